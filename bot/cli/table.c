@@ -1,0 +1,14 @@
+/* The subcommands. */
+#include "bot/cli/cli.h"
+
+/* clang-format off */
+#define COMMANDS(ROW) \
+    /* the end of the list */
+/* clang-format on */
+
+#define DECLARE(name) extern const CliCommand cli_##name;
+#define POINT(name) &cli_##name,
+
+COMMANDS(DECLARE)
+
+const CliCommand *const cli_commands[] = {COMMANDS(POINT) NULL};

@@ -1,0 +1,68 @@
+/* The one streaming interface from a harness's bytes to a suite. */
+#pragma once
+
+#include "mpitally/result.h"
+
+/* A site's own format: regular expressions for whole lines, each with a group called "name" and
+ * optionally "group" and "message". Any but pass may be NULL. */
+typedef struct {
+    char *name;
+    char *start;
+    char *pass;
+    char *fail;
+    char *skip;
+    char *end; /* when given, a log without such a line is not finished */
+} CustomFormat;
+
+typedef struct {
+    const char *format;         /* a name from parser_formats(); NULL or "auto" detects */
+    const CustomFormat *custom; /* used instead of format; borrowed */
+    int ranks;                  /* how many ranks write, or 0 when not known */
+} ParserOptions;
+
+/* How the command behind the log ended. All zero means that nothing is known. */
+typedef struct {
+    gboolean exit_known;
+    int exit_code; /* as a shell gives it: 128 + N for signal N */
+    /* Where the caller knows better than the log why it stops. These go to the test that was
+     * running, or else to a synthetic one, and with a cause the suite is never ok. */
+    const char *cause;   /* "timeout", "crash", "log limit", ... */
+    const char *message; /* "hung for 60 s with 4 ranks", "rank 1 died of SIGSEGV" */
+    const char *stacks;  /* see Evidence */
+    const GArray
+        *culprits; /* of int: ranks that failed by themselves, not by the launcher's kill */
+    gboolean tests_optional; /* see parser_finish */
+} ParserEnd;
+
+#define PARSER_MIXED (-1)
+
+typedef struct Parser Parser;
+
+/* Borrowed and NULL-terminated; without "auto". */
+const char *const *parser_formats(void);
+/* Whether each pattern compiles and has the groups that it needs. */
+gboolean custom_format_check(const CustomFormat *format, GError **error);
+
+/* NULL with error set for an unknown format. */
+Parser *parser_new(const ParserOptions *options, GError **error);
+/* Takes the next bytes of one rank's own output or, with PARSER_MIXED, of a log in which ranks may
+ * be tagged, mixed or absent. Any chunking gives the same result. Fails only past a limit. */
+gboolean parser_feed(Parser *parser, int rank, const char *bytes, gsize len, GError **error);
+/* The tally so far, for progress. */
+void parser_progress(const Parser *parser, guint counts[TEST_STATUS_COUNT]);
+/* Ends the input and returns a suite that the caller frees. Whatever is wrong with the whole is a
+ * synthetic error test, so a suite that is not ok always has a bad test. A log in no known format
+ * has the format "unknown" and the error "(no tests)", unless tests_optional is set and it ended
+ * well: it is then finished and empty. NULL with error set where detection is ambiguous or a limit
+ * was passed. */
+Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error);
+/* Accepts NULL. */
+void parser_free(Parser *parser);
+
+/* Borrowed: the kind of host fault that this output looks like, or NULL. */
+const char *host_fault_find(const char *bytes, gsize len);
+/* Fills message, file, line and seed, where they are unset, from the most telling lines of output
+ * that no harness wrote: a build's or a single program's. */
+void evidence_from_output(Evidence *evidence, const char *bytes, gsize len);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Parser, parser_free)

@@ -1,0 +1,96 @@
+/* The result model: a suite of tests, as parsers make it and as everything above reads it. */
+#pragma once
+
+#include <glib.h>
+#include <stdio.h>
+
+#include "mpitally/json.h"
+
+#define RESULT_MAX_TESTS 5000000
+#define RESULT_MAX_OUTPUT_BYTES (64 * 1024)
+
+/* The numbers are stored in the database. */
+typedef enum {
+    TEST_PASSED = 0,
+    TEST_FAILED = 1,
+    TEST_ERROR = 2, /* crashed, hung or never finished */
+    TEST_SKIPPED = 3,
+    TEST_XFAIL = 4,
+    TEST_XPASS = 5,
+    TEST_STATUS_COUNT
+} TestStatus;
+
+/* All strings are clean (text_clean), owned, and NULL when unknown. */
+typedef struct {
+    char *message; /* why it failed or was skipped */
+    char *output;  /* its own, at most RESULT_MAX_OUTPUT_BYTES */
+    char *file;
+    int line;
+    char *cause;          /* of an error: "crash", "timeout", "unfinished", "exit", ... */
+    char *seed;           /* the random seed that reproduces it */
+    GArray *ranks_failed; /* of int, ascending; NULL when not known */
+    char *stacks;         /* of a hang: ranks grouped by call and site, or why there are none */
+    int exit_code;        /* where the test is a process of its own; else 0 */
+    char *selector;       /* what the harness calls this test, where that is not test_id() */
+    char *log;            /* where the test has logs of its own: the key for job_log_path() */
+} Evidence;
+
+typedef struct {
+    const char *group; /* "" when there is none; both strings belong to the suite */
+    const char *name;
+    Evidence *evidence; /* NULL when there is nothing to say, as for most passes */
+    float seconds;      /* negative when unknown */
+    TestStatus status;
+} Test;
+
+typedef struct {
+    char *format;
+    gboolean finished;                /* the harness reached its end */
+    char *host_fault;                 /* the kind of host fault that the log looks like, or NULL */
+    GPtrArray *tests;                 /* of Test *, owned. test_id() is unique in a parsed suite */
+    guint unnamed[TEST_STATUS_COUNT]; /* counted by the log but not named */
+    gpointer storage;                 /* private */
+} Suite;
+
+const char *test_status_name(TestStatus status);
+/* Failed or error. */
+gboolean test_status_is_bad(TestStatus status);
+/* Whether it stands for the suite as a whole, as "(exit status)" does. */
+gboolean test_is_synthetic(const Test *test);
+/* The name that people see and type: the name alone without a group, "group::name" where the group
+ * is a pytest node id, "group/name" where it is another path, else "group.name". Caller frees. */
+char *test_id(const char *group, const char *name);
+/* Borrowed; made empty on first use. */
+Evidence *test_evidence(Test *test);
+/* The object of `parse --json`, which the caller frees. */
+cJSON *test_to_json(const Test *test);
+
+/* Only the fields that are set. */
+void evidence_to_json(const Evidence *evidence, cJSON *object);
+void evidence_from_json(Evidence *evidence, const cJSON *object);
+
+/* Empty and not finished. */
+Suite *suite_new(const char *format);
+/* Appends a test, borrowed until the suite is freed. Copies the names; group may be NULL. */
+Test *suite_add(Suite *suite, const char *group, const char *name, TestStatus status);
+/* The same, with a deep copy of a test of another suite. */
+Test *suite_add_copy(Suite *suite, const Test *test);
+/* Appends an error such as "(exit status)"; name includes the parentheses. */
+Test *suite_add_problem(Suite *suite, const char *name, const char *cause, const char *message);
+/* Moves everything of other into suite, tells repeated names apart, and frees other. */
+void suite_merge(Suite *suite, Suite *other);
+/* Named and unnamed tests. */
+void suite_count(const Suite *suite, guint counts[TEST_STATUS_COUNT]);
+/* Finished, with at least one test and no bad one. */
+gboolean suite_ok(const Suite *suite);
+/* Accepts NULL. */
+void suite_free(Suite *suite);
+
+/* The "counts" object, which the caller frees. */
+cJSON *counts_to_json(const guint counts[TEST_STATUS_COUNT]);
+/* Writes the document of `parse --json`, a test at a time. The caller checks the stream. */
+void suite_write_json(const Suite *suite, FILE *out);
+/* Reads back all that suite_write_json wrote, a test at a time. A cut document is an error. */
+Suite *suite_read_json(FILE *in, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Suite, suite_free)

@@ -1,0 +1,49 @@
+# Tests, linters and conformance.
+.PHONY: test test-programs unit-programs sanitized lint format conformance
+
+SHARED ?= ../shared
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -DMPITALLY_CRASH_POINTS
+PYTEST = MPITALLY_BUILD=$(abspath $(B)) MPITALLY_SHARED=$(abspath $(SHARED)) \
+	tests/private-net $(PYTHON) -m pytest
+
+# Each tests/unit/test_*.c is a program; the other sources there are linked into all of them.
+UNIT_PROGRAMS := $(patsubst tests/%.c,$(B)/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(patsubst %.c,$(B)/obj/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
+
+$(B)/unit/%: $(B)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(B)/libmpitally.a
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LIBS) -o $@
+
+unit-programs: $(UNIT_PROGRAMS)
+
+sanitized:
+	@$(MAKE) B=$(B)/asan CFLAGS='$(SANITIZE)' all unit-programs
+
+test-programs: all unit-programs sanitized
+
+test: test-programs
+	@$(PYTEST) -n $$(($(JOBS) + 1)) --dist loadgroup tests/unit tests/e2e $(TESTS)
+
+conformance: all
+	@if [ -d $(SHARED) ]; then $(PYTEST) -n $(JOBS) -rP tests/conformance; \
+	else echo 'conformance: skipped, because $(SHARED) is absent'; fi
+
+FIND = $(sort $(shell find $(1) -path tests/fixtures -prune -o -name '$(2)' -print))
+LINT_C := $(call FIND,parsers runner bot tests,*.c)
+FORMAT_C := $(LINT_C) $(call FIND,include parsers runner bot tests,*.h) $(call FIND,configs,*.c)
+TIDY_C := $(filter-out tests/e2e/% tests/bench/programs/%,$(LINT_C))
+LINT_SH = $(shell grep -rlE '^.!/.*\b(ba)?sh$$' .ci configs tests runner bot --exclude-dir=fixtures)
+
+$(B)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(FORMAT_C))
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(OUR_CFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
+	@mv $@.log $@
+
+lint: all $(TIDY_C:%.c=$(B)/tidy/%.ok)
+	@clang-format --dry-run -Werror $(FORMAT_C)
+	@shellcheck $(LINT_SH)
+	@$(PYTHON) -m flake8 configs tests
+	@echo 'lint: clean'
+
+format:
+	@clang-format -i $(FORMAT_C)
