@@ -1,0 +1,104 @@
+/* What to run and where, as the configuration describes it. Every field is owned, has its default
+ * filled in, and is NULL or 0 only where its comment allows. Vectors are never NULL. */
+#pragma once
+
+#include "mpitally/parser.h"
+
+typedef enum { HOST_LOCAL, HOST_SSH, HOST_SLURM, HOST_JENKINS } HostKind;
+
+typedef struct {
+    gboolean enabled; /* by default on local hosts only */
+    GStrv read;
+    GStrv write;
+    GStrv devices;
+    gboolean network;
+} SandboxSpec;
+
+/* A job on a Jenkins server. */
+typedef struct {
+    char *url;
+    char *job;        /* "NAME" or "FOLDER/NAME" */
+    char *user;       /* NULL: anonymous */
+    char *token_file; /* NULL with it */
+    char *ca_file;    /* or NULL */
+} JenkinsSpec;
+
+typedef struct {
+    char *name;
+    HostKind kind;
+    int slots;
+    int cores; /* for a suite's parallel; 0: all that the host has */
+    GStrv labels;
+    char *address; /* for ssh; NULL on a Slurm host means this machine */
+    GStrv ssh_options;
+    char *workdir;   /* NULL: the state folder here, ~/.cache/mpitally elsewhere */
+    char *preflight; /* or NULL */
+    char *agent;     /* a prebuilt agent on that host, or NULL */
+    GStrv env;       /* NAME=VALUE for every script on this host */
+    SandboxSpec sandbox;
+    GStrv sbatch;
+    gint64 queue_timeout_ms; /* the longest wait in Slurm's or Jenkins's queue */
+    gint64 lost_timeout_ms;  /* how long it may be out of reach in mid-job */
+    gint64 min_free_bytes;
+    JenkinsSpec jenkins;
+} HostSpec;
+
+typedef struct {
+    char *name;
+    char *run;            /* exactly one of run and programs is set */
+    GStrv programs;       /* globs */
+    char *rerun;          /* runs $MPITALLY_TEST alone; or NULL */
+    char *format;         /* "auto", a name from parser_formats(), or the custom format's name */
+    CustomFormat *custom; /* or NULL */
+    GArray *ranks;        /* of int; empty: not started under a launcher */
+    GStrv reports;        /* globs of JUnit files that it writes */
+    gint64 timeout_ms;
+    gint64 program_timeout_ms; /* 0: only the suite's */
+    gint64 stall_ms;           /* 0: never */
+    gboolean parallel;
+} SuiteSpec;
+
+typedef struct {
+    char *name;
+    char *clone;
+    char *ref;
+} SourceSpec;
+
+/* One cell of a matrix. */
+typedef struct {
+    char *name;   /* "oshmpi/mpich/builtin" */
+    GStrv matrix; /* key=value, in order */
+    GStrv env;    /* NAME=VALUE */
+    char *setup;  /* or NULL */
+    char *build;  /* or NULL */
+    gint64 build_timeout_ms;
+    gint64 log_limit_bytes; /* of a step */
+    gboolean builds_mpi;    /* said outright; a launcher or compiler inside the tree also tells */
+    GPtrArray *sources;     /* of SourceSpec * */
+    GStrv artifacts;
+    GPtrArray *suites; /* of SuiteSpec *; may be empty, where the build or Jenkins is the test */
+} JobSpec;
+
+/* Empty but valid, with the defaults. The free functions accept NULL. */
+HostSpec *host_spec_new(const char *name, HostKind kind);
+void host_spec_free(HostSpec *host);
+SuiteSpec *suite_spec_new(const char *name);
+void suite_spec_free(SuiteSpec *suite);
+void source_spec_free(SourceSpec *source);
+void custom_format_free(CustomFormat *format);
+void jenkins_spec_clear(JenkinsSpec *jenkins);
+JobSpec *job_spec_new(const char *name);
+void job_spec_free(JobSpec *job);
+
+/* Borrowed, or NULL. */
+const SuiteSpec *job_spec_suite(const JobSpec *job, const char *name);
+const char *host_kind_name(HostKind kind);
+
+/* Every field, there and back; the caller frees the result. Equal specs give equal JSON. */
+cJSON *host_spec_to_json(const HostSpec *host);
+HostSpec *host_spec_from_json(const cJSON *json);
+cJSON *job_spec_to_json(const JobSpec *job);
+JobSpec *job_spec_from_json(const cJSON *json);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(HostSpec, host_spec_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobSpec, job_spec_free)
