@@ -1,0 +1,14 @@
+/* The formats. Where two are sure of the same line, the earlier one has it. */
+#include "parsers/format.h"
+
+/* clang-format off */
+#define FORMATS(ROW) \
+    /* the end of the list */
+/* clang-format on */
+
+#define DECLARE(name) extern const Format format_##name;
+#define POINT(name) &format_##name,
+
+FORMATS(DECLARE)
+
+const Format *const format_table[] = {FORMATS(POINT) NULL};
