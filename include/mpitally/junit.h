@@ -17,12 +17,15 @@ typedef struct {
     gint64 started_ms;             /* since the epoch; 0 leaves the timestamp out */
     double seconds;                /* negative: the sum of the cases */
     const char *const *properties; /* name, value, ..., NULL; or NULL */
-    /* Optional. Fills a zeroed note, which must stay valid until the next call. */
+    /* Optional. Fills a zeroed note, which must stay valid until the next call. It is asked twice
+     * about each test, since the totals come first, and must answer the same. */
     void (*annotate)(const Test *test, JunitNote *note, gpointer data);
     gpointer data;
 } JunitOptions;
 
-/* Writes one whole document. Tests that were counted but not named become numbered cases. */
+/* Writes one whole document. Tests that were counted but not named become numbered cases, an
+ * expected failure is skipped, and a suite that is not finished always has an error or a failure.
+ * Flushes out, and fails where it cannot be written. */
 gboolean junit_write(const Suite *suite, const JunitOptions *options, FILE *out, GError **error);
 /* The same for a testsuite element alone, to go inside the caller's testsuites element. */
 gboolean junit_write_element(const Suite *suite, const JunitOptions *options, FILE *out,

@@ -65,19 +65,31 @@ Evidence *test_evidence(Test *test);
 /* The object of `parse --json`, which the caller frees. */
 cJSON *test_to_json(const Test *test);
 
-/* Only the fields that are set. */
+/* Frees what it holds and zeroes it. */
+void evidence_clear(Evidence *evidence);
+/* Replaces all of to, which must be zeroed or valid, with a deep copy. */
+void evidence_copy(Evidence *to, const Evidence *from);
+/* Only the fields that are set; evidence may be NULL. */
 void evidence_to_json(const Evidence *evidence, cJSON *object);
+/* Replaces all of evidence, which must be zeroed or valid. */
 void evidence_from_json(Evidence *evidence, const cJSON *object);
 
 /* Empty and not finished. */
 Suite *suite_new(const char *format);
-/* Appends a test, borrowed until the suite is freed. Copies the names; group may be NULL. */
+/* Appends a test, borrowed until the suite is freed. Copies and cleans the names; group may be
+ * NULL. */
 Test *suite_add(Suite *suite, const char *group, const char *name, TestStatus status);
 /* The same, with a deep copy of a test of another suite. */
 Test *suite_add_copy(Suite *suite, const Test *test);
 /* Appends an error such as "(exit status)"; name includes the parentheses. */
 Test *suite_add_problem(Suite *suite, const char *name, const char *cause, const char *message);
-/* Moves everything of other into suite, tells repeated names apart, and frees other. */
+/* Copies and cleans the names, as suite_add does. */
+void suite_rename(Suite *suite, Test *test, const char *group, const char *name);
+/* Makes test_id() unique: in order, repeats become "name #2", "name #3" and "(exit status #2)". A
+ * renamed failure without a selector gets its former id as one. */
+void suite_number_repeats(Suite *suite);
+/* Moves everything of other into suite, tells repeated names apart, and frees other. The result is
+ * finished if both were; a suite straight from suite_new counts as finished. */
 void suite_merge(Suite *suite, Suite *other);
 /* Named and unnamed tests. */
 void suite_count(const Suite *suite, guint counts[TEST_STATUS_COUNT]);

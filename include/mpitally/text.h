@@ -10,6 +10,8 @@
  * whatever XML 1.0 forbids; invalid UTF-8 becomes U+FFFD. Safe for a terminal and for an XML
  * writer. The functions below all start with this. */
 char *text_clean(const char *bytes, gssize len);
+/* Whether text_clean would change nothing. */
+gboolean text_is_clean(const char *bytes, gssize len);
 /* One line of at most max_chars characters, ending in an ellipsis where it was cut. */
 char *text_line(const char *bytes, gssize len, gsize max_chars);
 /* At most max_bytes: the head and the tail, with the cut marked. */
