@@ -1,0 +1,11 @@
+/* The daemon's log, on standard error, and its clock. */
+#pragma once
+
+#include <glib.h>
+
+/* One cleaned line with the time before it. */
+void log_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* Drops every later line, for commands that show progress themselves. */
+void log_silence(void);
+/* Milliseconds since the epoch. It can jump, so no wait may rest on it alone. */
+gint64 clock_now_ms(void);

@@ -1,0 +1,47 @@
+/* What the forge should show for one pull request, worked out from the state alone. */
+#pragma once
+
+#include "bot/config/config.h"
+#include "bot/store/store.h"
+
+/* Leaves room for the publisher's hidden marker within GitHub's 65,535 bytes. */
+#define ANSWER_MAX_COMMENT_BYTES 65000
+
+typedef struct {
+    char *path; /* relative to the top of the repository */
+    int line;
+    char *title;
+    char *message;
+    gboolean blocking;
+} Annotation;
+
+typedef struct {
+    char *sha;
+    char *context;          /* "SITE" or "SITE/JOB" */
+    const char *state;      /* pending, success, failure or error; static */
+    char *description;      /* one clean line; the forge cuts it to its own rules */
+    char *url;              /* or NULL */
+    gboolean cancelled;     /* an error that stands for a cancelled job */
+    gint64 job_id;          /* whose result it is, or 0: a new id is a new check run */
+    char *summary;          /* Markdown for a check run, or NULL */
+    GPtrArray *annotations; /* of Annotation * */
+} CommitStatus;
+
+typedef struct {
+    /* Markdown; NULL where there is nothing to say. It changes only when the state does: it holds
+     * no running clock. */
+    char *comment;
+    gboolean final; /* nothing is queued or running */
+    /* Of CommitStatus *, for the current head and for each of other_heads. Where pull requests
+     * share a commit, each of them gives the same, worst statuses for it. */
+    GPtrArray *statuses;
+} Answer;
+
+/* other_heads are earlier commits on which something is still pending on the forge, or NULL.
+ * Returns an answer that the caller frees, or NULL with error set. Call it outside a transaction.
+ */
+Answer *answer_build(Store *store, const Config *config, const RepoConfig *repo, gint64 pr,
+                     char *const *other_heads, GError **error);
+void answer_free(Answer *answer);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Answer, answer_free)

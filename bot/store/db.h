@@ -1,0 +1,33 @@
+/* Statements, for the files of bot/store alone. Errors stick to the store (see store.h).
+ *
+ * sql must be a string literal: its statement is prepared once and kept. types has a letter for
+ * each parameter: s a string or NULL, i an int or gboolean, l a gint64, n a gint64 with 0 bound as
+ * NULL, d a double. */
+#pragma once
+
+#include "bot/store/store.h"
+
+typedef struct Rows Rows;
+
+/* Returns how many rows it changed. */
+int db_run(Store *store, const char *sql, const char *types, ...);
+/* Returns the new row's id, or 0 where none was inserted. */
+gint64 db_insert(Store *store, const char *sql, const char *types, ...);
+/* The first column of the first row: 0 or NULL where there is none. The caller frees the text. */
+gint64 db_int(Store *store, const char *sql, const char *types, ...);
+char *db_text(Store *store, const char *sql, const char *types, ...);
+/* The first column of every row, without NULLs. The caller frees the vector. */
+GStrv db_strv(Store *store, const char *sql, const char *types, ...);
+
+/* Never NULL. Free it before the transaction ends. */
+Rows *db_query(Store *store, const char *sql, const char *types, ...);
+gboolean rows_next(Rows *rows);
+gint64 rows_int(Rows *rows, int column);
+double rows_double(Rows *rows, int column);
+gboolean rows_is_null(Rows *rows, int column);
+/* Borrowed until the next row, or NULL; rows_dup is the caller's. */
+const char *rows_text(Rows *rows, int column);
+char *rows_dup(Rows *rows, int column);
+void rows_free(Rows *rows);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
