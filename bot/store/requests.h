@@ -13,6 +13,8 @@ typedef struct {
     int repeat;           /* 0 means 1 */
     gboolean failed_only; /* only the suites and tests that failed last time on this head */
     GStrv custom;         /* NAME=VALUE from a custom form, or NULL */
+    const char *suite;    /* of a local run: only this suite, or NULL */
+    int ranks;            /* likewise: only this rank count, or 0 */
 } JobRequest;
 
 typedef struct {
@@ -28,6 +30,11 @@ typedef struct {
     const JobRequest *jobs; /* a bisect takes one of requests_failed_jobs, and perhaps only */
     guint job_count;
 } RunRequest;
+
+/* The kind that the database calls by this name. */
+RunKind requests_kind(const char *name);
+/* Says that what the forge should show for this run's pull request may have changed. */
+void requests_touch_run(Store *store, gint64 run_id);
 
 /* Queues a run of the jobs that are not already queued or running in the same way for that pull
  * request, head and base. Returns its id, or that of the run that it joined when none is left. */

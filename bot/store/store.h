@@ -13,10 +13,13 @@ typedef struct Store Store;
 typedef enum {
     STORE_CREATE, /* makes the folder and the database where they are absent */
     STORE_READ,   /* changes nothing; where there is no state yet, it is empty */
+    STORE_VERIFY, /* as STORE_CREATE, after reading every page for damage: slow on a large state */
 } StoreMode;
 
 /* Refuses, untouched, a database that is damaged or newer than this program. */
 Store *store_open(const char *state_dir, StoreMode mode, GError **error);
+/* Borrowed: the name of the network file system with this statfs type, or NULL. */
+const char *store_network_file_system(guint32 magic);
 /* Accepts NULL. */
 void store_close(Store *store);
 /* Borrowed. */

@@ -61,6 +61,8 @@ CREATE TABLE jobs (
     run_id INTEGER NOT NULL REFERENCES runs,
     name TEXT NOT NULL,
     only TEXT,                          -- only=
+    only_suite TEXT,                    -- `run --suite` and `--ranks`
+    only_ranks INTEGER NOT NULL DEFAULT 0,
     failed_only INTEGER NOT NULL DEFAULT 0,
     repeat INTEGER NOT NULL DEFAULT 1,
     variant TEXT NOT NULL DEFAULT '',   -- a custom form's values: a JSON array of NAME=VALUE

@@ -1,0 +1,39 @@
+/* The daemon's log and clock. */
+#include "bot/daemon/log.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#include "mpitally/text.h"
+
+#define MAX_LINE_CHARS 2000
+
+static gint silent;
+
+void log_line(const char *format, ...)
+{
+    if (g_atomic_int_get(&silent))
+        return;
+
+    va_list args;
+    va_start(args, format);
+    g_autofree char *raw = g_strdup_vprintf(format, args);
+    va_end(args);
+
+    g_autofree char *line = text_line(raw, -1, MAX_LINE_CHARS);
+    time_t now = clock_now_ms() / 1000;
+    struct tm parts;
+    char stamp[32];
+    strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts));
+    fprintf(stderr, "%s %s\n", stamp, line);
+}
+
+void log_silence(void)
+{
+    g_atomic_int_set(&silent, TRUE);
+}
+
+gint64 clock_now_ms(void)
+{
+    return g_get_real_time() / 1000;
+}

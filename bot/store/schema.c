@@ -1,0 +1,70 @@
+/* The database's version. bot/store/schema/ is always the newest schema; a released change to it
+ * also adds a row to migrations, which brings the version before it up to date. */
+#include "bot/store/db.h"
+#include "bot/store/internal.h"
+#include "mpitally/embed.h"
+#include "mpitally/error.h"
+
+#define APPLICATION_ID 0x6d707479 /* "mpty" */
+
+EMBED(schema_sql, "schema.sql");
+
+/* Row N takes version N to version N + 1. */
+static const char *const migrations[] = {NULL};
+
+#define NEWEST ((int)G_N_ELEMENTS(migrations))
+
+int schema_version(Store *store, GError **error)
+{
+    gint64 application = 0, version = 0, tables = 0;
+    {
+        g_autoptr(Rows) rows = db_query(store,
+                                        "SELECT application_id, user_version,"
+                                        " (SELECT count(*) FROM sqlite_master)"
+                                        " FROM pragma_application_id, pragma_user_version",
+                                        "");
+        if (rows_next(rows)) {
+            application = rows_int(rows, 0);
+            version = rows_int(rows, 1);
+            tables = rows_int(rows, 2);
+        }
+    }
+    if (!store_check(store, error))
+        return -1;
+    if (tables == 0 && version == 0)
+        return 0;
+    if (application != APPLICATION_ID || version < 1)
+        error_input(error, "%s is not mpitally's database", store->path);
+    else if (version > NEWEST)
+        error_input(error,
+                    "%s has schema version %d, from a newer mpitally; this one knows version %d",
+                    store->path, (int)version, NEWEST);
+    else
+        return (int)version;
+    return -1;
+}
+
+gboolean schema_prepare(Store *store, GError **error)
+{
+    int version = schema_version(store, error);
+    if (version < 0 || version == NEWEST)
+        return version == NEWEST;
+
+    /* Another process may have done it while this one waited for the lock. */
+    store_begin(store);
+    version = schema_version(store, error);
+    if (version < 0) {
+        store_rollback(store);
+        return FALSE;
+    }
+    if (version == 0) {
+        store_script(store, schema_sql);
+        db_run(store, "INSERT INTO meta VALUES ('id', lower(hex(randomblob(5))))", "");
+    }
+    for (; version > 0 && version < NEWEST; version++)
+        store_script(store, migrations[version]);
+    g_autofree char *stamp = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
+                                             APPLICATION_ID, NEWEST);
+    store_script(store, stamp);
+    return store_commit(store, error);
+}

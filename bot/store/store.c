@@ -1,0 +1,235 @@
+/* Opening the state, transactions, and the few rows that every part uses. */
+#include "bot/store/store.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "bot/store/db.h"
+#include "bot/store/internal.h"
+#include "mpitally/crash.h"
+#include "mpitally/error.h"
+#include "mpitally/files.h"
+
+#define BUSY_TIMEOUT_MS 60000
+
+const char *store_network_file_system(guint32 magic)
+{
+    static const struct {
+        guint32 magic;
+        const char *name;
+    } kinds[] = {
+        {0x6969, "NFS"},        {0xff534d42, "CIFS"}, {0xfe534d42, "SMB"},
+        {0x0bd00bd0, "Lustre"}, {0x47504653, "GPFS"}, {0x00c36400, "CephFS"},
+        {0x19830326, "BeeGFS"}, {0x5346414f, "AFS"},  {0xaad7aaea, "PanFS"},
+    };
+    for (guint i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (kinds[i].magic == magic)
+            return kinds[i].name;
+    }
+    return NULL;
+}
+
+static gboolean check_file_system(const char *dir, GError **error)
+{
+    struct statfs info;
+    const char *kind = statfs(dir, &info) == 0 ? store_network_file_system(info.f_type) : NULL;
+
+    return !kind || error_input(error,
+                                "%s is on a network file system (%s), where SQLite's write-ahead "
+                                "log is unsafe; set state_dir to a folder on a local disk",
+                                dir, kind);
+}
+
+static void statement_free(gpointer statement)
+{
+    sqlite3_finalize(statement);
+}
+
+static gboolean connect_to(Store *store, const char *path, int flags, GError **error)
+{
+    g_hash_table_remove_all(store->statements);
+    sqlite3_close(store->db);
+    if (sqlite3_open_v2(path, &store->db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        store_fail(store);
+    sqlite3_busy_timeout(store->db, BUSY_TIMEOUT_MS);
+    /* Until it is known to be ours and whole, not even closing it may write to it. */
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    return store_check(store, error);
+}
+
+static gboolean verify(Store *store, GError **error)
+{
+    g_autofree char *answer = db_text(store, "PRAGMA quick_check(1)", "");
+
+    if (!store_check(store, error))
+        return FALSE;
+    return g_strcmp0(answer, "ok") == 0 ||
+           error_service(error, "%s is damaged (%s); restore it from a backup, or move it away",
+                         store->path, g_strdelimit(answer, "\n", ' '));
+}
+
+/* Changing the journal mode does not wait for a lock as other statements do, so first starts take
+ * turns. */
+static gboolean prepare_alone(Store *store, GError **error)
+{
+    g_autofree char *path = g_build_filename(store->dir, "schema.lock", NULL);
+    int lock = files_lock(path, TRUE, error);
+
+    if (lock < 0)
+        return FALSE;
+    store_script(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                        "PRAGMA journal_size_limit = 8388608");
+    gboolean ready = schema_prepare(store, error);
+    close(lock);
+    return ready;
+}
+
+static gboolean open_for_writing(Store *store, StoreMode mode, GError **error)
+{
+    /* Someone who may only read the folder cannot make the log's files, so they stay. */
+    int persist = 1;
+
+    if (!files_make_dir(store->dir, error) || !check_file_system(store->dir, error) ||
+        !connect_to(store, store->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, error))
+        return FALSE;
+    sqlite3_file_control(store->db, NULL, SQLITE_FCNTL_PERSIST_WAL, &persist);
+    if (schema_version(store, error) < 0 || (mode == STORE_VERIFY && !verify(store, error)) ||
+        !prepare_alone(store, error))
+        return FALSE;
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    return TRUE;
+}
+
+static gboolean open_for_reading(Store *store, GError **error)
+{
+    struct stat info;
+    int version = 0;
+
+    if (stat(store->path, &info) == 0) {
+        if (!check_file_system(store->dir, error) ||
+            !connect_to(store, store->path, SQLITE_OPEN_READONLY, error))
+            return FALSE;
+        version = schema_version(store, error);
+    } else if (errno != ENOENT) {
+        return error_errno(error, "cannot read %s", store->path);
+    }
+    if (version != 0)
+        return version > 0 && schema_prepare(store, error);
+    return connect_to(store, ":memory:", SQLITE_OPEN_READWRITE, error) &&
+           schema_prepare(store, error);
+}
+
+Store *store_open(const char *state_dir, StoreMode mode, GError **error)
+{
+    g_autoptr(Store) store = g_new0(Store, 1);
+
+    store->dir = g_strdup(state_dir);
+    store->path = g_build_filename(state_dir, "mpitally.db", NULL);
+    store->statements = g_hash_table_new_full(NULL, NULL, NULL, statement_free);
+    if (mode == STORE_READ ? open_for_reading(store, error) : open_for_writing(store, mode, error))
+        return g_steal_pointer(&store);
+    return NULL;
+}
+
+void store_close(Store *store)
+{
+    if (!store)
+        return;
+    g_hash_table_unref(store->statements);
+    sqlite3_close(store->db);
+    g_clear_error(&store->error);
+    g_free(store->path);
+    g_free(store->dir);
+    g_free(store);
+}
+
+const char *store_dir(const Store *store)
+{
+    return store->dir;
+}
+
+char *store_run_dir(const Store *store, gint64 run_id)
+{
+    return g_strdup_printf("%s/runs/%" G_GINT64_FORMAT, store->dir, run_id);
+}
+
+char *store_attempt_dir(const Store *store, gint64 run_id, gint64 attempt_id)
+{
+    g_autofree char *run = store_run_dir(store, run_id);
+    return g_strdup_printf("%s/%" G_GINT64_FORMAT, run, attempt_id);
+}
+
+void store_begin(Store *store)
+{
+    db_run(store, "BEGIN IMMEDIATE", "");
+    store->writing = TRUE;
+}
+
+void store_begin_read(Store *store)
+{
+    db_run(store, "BEGIN", "");
+    store->writing = FALSE;
+}
+
+gboolean store_commit(Store *store, GError **error)
+{
+    if (store->writing)
+        crash_point();
+    db_run(store, "COMMIT", "");
+    if (store->error) {
+        g_propagate_error(error, g_steal_pointer(&store->error));
+        store_rollback(store);
+        return FALSE;
+    }
+    if (store->writing)
+        crash_point();
+    return TRUE;
+}
+
+void store_rollback(Store *store)
+{
+    g_clear_error(&store->error);
+    /* A full disk has rolled it back already. */
+    if (!sqlite3_get_autocommit(store->db))
+        sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+}
+
+gboolean store_check(Store *store, GError **error)
+{
+    if (!store->error)
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&store->error));
+    return FALSE;
+}
+
+char *store_meta_get(Store *store, const char *key)
+{
+    return db_text(store, "SELECT value FROM meta WHERE key = ?", "s", key);
+}
+
+void store_meta_set(Store *store, const char *key, const char *value)
+{
+    if (value)
+        db_run(store, "INSERT OR REPLACE INTO meta VALUES (?, ?)", "ss", key, value);
+    else
+        db_run(store, "DELETE FROM meta WHERE key = ?", "s", key);
+}
+
+gint64 store_repo_id(Store *store, const char *name, gboolean add)
+{
+    gint64 id = db_int(store, "SELECT id FROM repos WHERE name = ?", "s", name);
+
+    if (id || !add)
+        return id;
+    db_run(store, "INSERT OR IGNORE INTO repos (name) VALUES (?)", "s", name);
+    return store_repo_id(store, name, FALSE);
+}
+
+void store_touch_pull(Store *store, gint64 repo_id, gint64 number)
+{
+    db_run(store, "UPDATE pulls SET revision = revision + 1 WHERE repo_id = ? AND number = ?", "ll",
+           repo_id, number);
+}
