@@ -31,6 +31,8 @@ void http_free(Http *http);
 /* Follows no redirect and never sends a POST twice. Returns a reply of any status, which the caller
  * frees, or NULL with error set, in which case the request may still have arrived. */
 HttpReply *http_send(Http *http, const HttpRequest *request, GError **error);
+/* After a failure: FALSE where nothing of that request left this machine. */
+gboolean http_may_have_arrived(const Http *http);
 /* Borrowed, or NULL. */
 const char *http_header(const HttpReply *reply, const char *lower_case_name);
 void http_reply_free(HttpReply *reply);
