@@ -1,0 +1,176 @@
+/* The one model of a run, which the terminal, Markdown, JSON, JUnit and HTML all render.
+ * Everything is owned by the Report unless it is said to be borrowed. Strings are NULL and times
+ * are 0 where unknown; arrays are never NULL. Text is as it was stored: escape it on its way out.
+ */
+#pragma once
+
+#include "mpitally/result.h"
+
+typedef enum {
+    REPORT_QUEUED,
+    REPORT_RUNNING,
+    REPORT_PASSED,
+    REPORT_FAILED,
+    REPORT_ERROR,
+    REPORT_CANCELLED,
+} ReportState;
+
+/* In the order in which they are shown. */
+typedef enum {
+    BLAME_NEW,
+    BLAME_UNKNOWN,
+    BLAME_UNDECIDED, /* only while the job runs; afterwards it is unknown */
+    BLAME_BASE,
+    BLAME_FLAKY,
+    BLAME_KNOWN,
+    BLAME_COUNT
+} Blame;
+
+/* Each includes those before it. */
+typedef enum {
+    REPORT_COUNTS,   /* jobs, suites and findings, without evidence */
+    REPORT_FAILURES, /* the items, and the evidence of each job's first 500 failures */
+    REPORT_TESTS,    /* every test, with all evidence */
+} ReportDepth;
+
+typedef struct ReportJob ReportJob;
+
+/* A suite at one rank count: its first try, with the failures of later tries laid over it. */
+typedef struct {
+    char *name;
+    int ranks;     /* 0: no launcher */
+    gint64 try_id; /* 0 where it has only failures carried from an earlier run */
+    int task;
+    gint64 started_ms;
+    gint64 duration_ms;
+    guint counts[TEST_STATUS_COUNT]; /* of the whole suite, at any depth */
+    Suite *results;                  /* the failures alone, below REPORT_TESTS */
+    GHashTable *failures;            /* from a Test of results to its ReportFinding; borrowed */
+} ReportSuite;
+
+/* A failure, or another thing that triage has to say. */
+typedef struct {
+    const ReportJob *job;
+    char *kind; /* failure, fixed, vanished, skipped, unexpected_pass or unused_rule */
+    char *suite;
+    int ranks;
+    gint64 name_id;
+    char *label; /* test_id(), or a rule's pattern */
+    char *note;  /* plain text, perhaps empty: "passes on main" */
+    /* The rest is for failures only. */
+    Test *test; /* the failing result, borrowed from its suite */
+    Blame blame;
+    gboolean blocking;
+    int tries;
+    int failures;
+    char *signature;
+    gboolean carried; /* a narrowed run did not rerun it */
+    gint64 try_id;    /* where the failing result is, */
+    gint64 run_id;    /* and the run whose logs have it */
+    Suite *reruns;    /* its failures on other tries; NULL below REPORT_TESTS */
+} ReportFinding;
+
+/* One build on one host. */
+typedef struct {
+    gint64 id;
+    gint64 run_id; /* for store_attempt_dir */
+    char *side;    /* head, base or bisect */
+    char *commit;
+    char *host;
+    char *outcome; /* NULL while it runs; see the table attempts */
+    char *message;
+} ReportAttempt;
+
+struct ReportJob {
+    gint64 id;
+    gint64 run_id;
+    gint64 pr;
+    char *branch; /* of its run, as are base and imported */
+    char *base;
+    gboolean imported;
+    char *name;
+    GStrv variant; /* NAME=VALUE from a custom form; never NULL */
+    char *only;
+    gboolean failed_only;
+    int repeat;
+    gboolean whole;
+    ReportState state;
+    gboolean blocked; /* it has a failure that blocks */
+    char *phase;
+    char *message;
+    char *base_note;
+    gint64 attempt_id; /* whose results count */
+    char *host;        /* of that attempt */
+    gint64 started_ms;
+    gint64 ended_ms;
+    /* The rest is empty until the job is filled (report_fill_job). */
+    int queue_place;     /* from 1 while it is queued; else 0 */
+    GPtrArray *attempts; /* of ReportAttempt *, oldest first */
+    GPtrArray *suites;   /* of ReportSuite * */
+    GPtrArray *failures; /* of ReportFinding *, those that block first */
+    GPtrArray *remarks;  /* of ReportFinding *: the other kinds */
+    guint counts[TEST_STATUS_COUNT];
+};
+
+/* Failures that are told as one: those that share a signature, or one test's in several places. */
+typedef struct {
+    Blame blame;
+    gboolean urgent;     /* it blocks, or still may */
+    GPtrArray *findings; /* of ReportFinding *, borrowed; never empty */
+    GPtrArray *labels;   /* of char *, borrowed: its tests, each once */
+    GPtrArray *jobs;     /* of char *, borrowed: its jobs' names, each once */
+    char *only_with;     /* matrix values without which it passes: "mpich"; or NULL */
+    int only_ranks;      /* the one rank count at which it fails, where it passes at others; or 0 */
+} ReportItem;
+
+typedef struct {
+    gint64 id;
+    gint64 repo_id;
+    char *repo;
+    char *kind; /* pull, bisect, import, watch or local */
+    gint64 pr;
+    char *title; /* of the pull request, as is url */
+    char *url;
+    char *branch;
+    char *head;
+    char *base;
+    char *merged;
+    char *source_dir;
+    char *requester;
+    char *cause;
+    ReportState state;
+    char *message;
+    gint64 created_ms;
+    gint64 started_ms;
+    gint64 ended_ms;
+    GPtrArray *jobs;  /* of ReportJob * */
+    GPtrArray *items; /* of ReportItem *, the urgent ones first */
+} Report;
+
+/* Static: the words of the JSON. blame_name gives NULL for BLAME_UNDECIDED. */
+const char *report_state_name(ReportState state);
+const char *blame_name(Blame blame);
+/* A word that this version does not know is an error, or unknown: never a pass. */
+ReportState report_state_parse(const char *name);
+Blame blame_parse(const char *name);
+/* Queued or running. */
+gboolean report_state_is_open(ReportState state);
+
+/* Empty but valid. The free functions accept NULL. */
+Report *report_new(void);
+void report_free(Report *report);
+ReportJob *report_job_new(void);
+void report_job_free(ReportJob *job);
+void report_attempt_free(ReportAttempt *attempt);
+void report_finding_free(ReportFinding *finding);
+void report_item_free(ReportItem *item);
+
+/* Borrowed, or NULL. */
+ReportSuite *report_job_suite(const ReportJob *job, const char *name, int ranks);
+/* Appends an empty suite, which is borrowed. */
+ReportSuite *report_job_add_suite(ReportJob *job, const char *name, int ranks);
+/* Borrowed; with nothing set where the test has none. */
+const Evidence *report_evidence(const Test *test);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReportAttempt, report_attempt_free)
