@@ -1,0 +1,122 @@
+/* What the collector and the agent agree on. This header needs libc alone.
+ *
+ *   AGENT serve FOLDER   answers requests on standard input, until that ends
+ *   AGENT work FOLDER    runs the folder's steps until it is told to stop. On SIGTERM it sweeps and
+ *                        leaves, and the step that was running gets no end
+ *   AGENT stacks FOLDER MARK, AGENT sweep FOLDER
+ *                        for one node; `work` itself runs them on each node of a Slurm allocation
+ *
+ * The agent's folder:
+ *   ctl/NAME.step     what to run; one is put at a time
+ *   ctl/NAME.journal  all that the step printed and did, as records. It only grows, and a step
+ *                     that has one is never run again
+ *   ctl/lock          held by the living agent;  ctl/started, ctl/gone: it came, it left
+ *   ctl/stop          tells it to leave;  ctl/lease: when last a collector was there
+ *   work/ sources/ home/ tmp/ cache/ out/NAME/    the job's own, and so untrusted
+ *
+ * A step file is a list of KEY=VALUE, each ending in a NUL. Keys with a star may repeat.
+ *   setup, env*             sourced first; NAME=VALUE
+ *   script, test*           one unit, or one for each test with $MPITALLY_TEST set
+ *   program*, only*, pattern  or else globs, a unit for each file; selectors and a pattern to keep
+ *   ranks                   start each unit under $MPIEXEC
+ *   cores, took*            run units side by side (0: on all cores); "MS PATH" of earlier runs
+ *   report*                 globs of files to send after each unit
+ *   timeout_ms, unit_timeout_ms, stall_ms, log_limit
+ *   outside                 start in ctl/, not in the tree
+ *   sandbox, network, read*, write*, device*, hide*, cache, cache_at
+ *   reset, snapshot         first remove the files that a snapshot lacks; then take one
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The first line that `serve` prints. A login script may have printed anything before it. */
+#define AGENT_GREETING "mpitally-agent protocol 1\n"
+
+/* Requests, replies and journals are all made of records: a head, then len bytes. */
+#define RECORD_HEAD_BYTES 13
+#define RECORD_MAX_BYTES (64 * 1024)         /* in a journal */
+#define REQUEST_MAX_BYTES (64 * 1024 * 1024) /* on the link */
+#define AGENT_MAX_UNITS 5000000
+
+typedef struct {
+    int type;
+    int32_t unit; /* from 1; 0 is the step itself */
+    int32_t rank; /* -1: no rank's */
+    uint32_t len;
+} Record;
+
+/* In a journal. Numbers in a body are decimal, with a space between them. */
+enum {
+    /* From the agent alone. */
+    RECORD_BEGAN = 'B',  /* the time, in ms since the epoch */
+    RECORD_STACKS = 'K', /* part of what the stack tools printed; from inside, a plea for that */
+    RECORD_END = 'Z',    /* Stop, exit status, ms, free bytes; then any text */
+    /* From inside the sandbox, and so no more to be trusted than a test's own word. */
+    RECORD_ENTERED = 'E', /* the sandbox works */
+    RECORD_READY = 'R',   /* setup worked */
+    RECORD_PLANNED = 'P', /* a unit that is to run, numbered in order: its program or test */
+    RECORD_START = 'S',
+    RECORD_OUTPUT = 'O',
+    RECORD_STOP = 'T',    /* Stop, ms: the unit is about to be killed */
+    RECORD_RANK = 'N',    /* RankState, exit code, signal */
+    RECORD_FILE = 'F',    /* a path; its bytes follow */
+    RECORD_DATA = 'D',    /* part of that file */
+    RECORD_MISSING = 'M', /* why a file or a glob gave nothing */
+    RECORD_EXIT = 'X',    /* exit code, signal, ms: the unit is over */
+    RECORD_DONE = 'Y',    /* Stop: no further unit will start */
+};
+
+typedef enum {
+    STOP_NONE,
+    STOP_TIMEOUT,
+    STOP_UNIT_TIMEOUT,
+    STOP_STALL,
+    STOP_LOG_LIMIT,
+    STOP_DISK_FULL,
+    STOP_FAULT, /* the agent could not do its part */
+} Stop;
+
+typedef enum {
+    RANK_NEVER_RAN,
+    RANK_KILLED, /* by the launcher or by us */
+    RANK_ENDED,  /* by itself */
+} RankState;
+
+/* On the link. Each request gets REPLY_OK or REPLY_FAILED, the latter with a message. */
+enum {
+    REQUEST_OPEN = 'o',  /* makes the folder. Reply: its free bytes */
+    REQUEST_START = 's', /* starts `work`, detached, unless that was ever done */
+    REQUEST_PUT = 'p',   /* a step's name, a NUL, its file */
+    REQUEST_FOLLOW =
+        'f',            /* "OFFSET WAIT_MS NAME". Reply: journal bytes; its unit is AGENT_ flags */
+    REQUEST_DROP = 'd', /* a step's name: forgets it */
+    REQUEST_STOP = 't', /* asks the agent to leave, waits, sweeps. "1": wait in spite of the lock */
+    REQUEST_FETCH = 'g',  /* globs, each with a NUL. FILE, DATA and MISSING precede the reply */
+    REQUEST_REMOVE = 'r', /* removes the folder */
+    REPLY_OK = 'k',
+    REPLY_FAILED = 'e',
+};
+
+enum { AGENT_STARTED = 1, AGENT_LOCKED = 2, AGENT_GONE = 4 };
+
+/* Little-endian, whatever the two machines are. */
+static inline void record_encode(const Record *record, unsigned char head[RECORD_HEAD_BYTES])
+{
+    const uint32_t words[] = {(uint32_t)record->unit, (uint32_t)record->rank, record->len};
+
+    head[0] = (unsigned char)record->type;
+    for (int i = 0; i < 12; i++)
+        head[1 + i] = (unsigned char)(words[i / 4] >> (i % 4 * 8));
+}
+
+static inline Record record_decode(const void *bytes)
+{
+    const unsigned char *head = bytes;
+    uint32_t words[3] = {0};
+
+    for (int i = 0; i < 12; i++)
+        words[i / 4] |= (uint32_t)head[1 + i] << (i % 4 * 8);
+    return (Record){head[0], (int32_t)words[0], (int32_t)words[1], words[2]};
+}
