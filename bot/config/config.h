@@ -4,6 +4,8 @@
 
 #include "mpitally/spec.h"
 
+#define CONFIG_MAX_JOBS 1024
+
 typedef enum { FORGE_GITHUB, FORGE_GITEA, FORGE_LOCAL } ForgeKind;
 
 typedef struct {
@@ -32,8 +34,10 @@ typedef struct {
     char *job; /* patterns for text_glob; "*" by default */
     char *suite;
     char *test;    /* fits test_id() or the name alone; with regex, only names the rule */
-    GRegex *regex; /* instead of test, searched for in test_id(); or NULL */
-    int ranks;     /* 0: any */
+    GRegex *regex; /* instead of test, searched for in the name of a test in folder; or NULL */
+    char *folder;
+    GHashTable *jobs; /* with regex, the names of the jobs that meet its conditions; else NULL */
+    int ranks;        /* 0: any */
     char *reason;
     char *origin; /* "FILE:LINE" */
 } KnownFailure;
@@ -77,6 +81,7 @@ typedef struct {
     GPtrArray *watch;    /* of Watch * */
     GPtrArray *jobs;     /* of JobConfig *, in the file's order */
     JenkinsSpec *notify; /* the job to trigger when a run ends, or NULL */
+    GStrv selectors;     /* every alias, job name and run of leading parts */
 } RepoConfig;
 
 typedef struct {
@@ -101,6 +106,8 @@ typedef struct {
 /* With a NULL path: $MPITALLY_CONFIG, ./mpitally.yml, then the user's and the system's folders.
  * Reads no token, and needs no path in the file to exist but an xfail.conf. */
 Config *config_load(const char *path, GError **error);
+/* The same from memory, as though it were the file at path. */
+Config *config_parse(const char *path, const char *bytes, gsize len, GError **error);
 /* Threads may share a configuration. config_unref accepts NULL. */
 Config *config_ref(Config *config);
 void config_unref(Config *config);
@@ -122,7 +129,7 @@ GPtrArray *repo_automatic_jobs(const RepoConfig *repo, const char *branch);
 /* A job, an alias, leading parts or a glob, ignoring case; among the jobs for that branch. Jobs
  * that take the custom form are selected only by their whole name. Empty when nothing fits. */
 GPtrArray *repo_select_jobs(const RepoConfig *repo, const char *branch, const char *selector);
-/* Borrowed: the job or alias that was probably meant (parts in another order too), or NULL. */
+/* Borrowed: the selector that was probably meant (parts in another order too), or NULL. */
 const char *repo_nearest_job(const RepoConfig *repo, const char *selector);
 /* Whether a rule is about this job, suite and rank count; and whether about this test. */
 gboolean known_failure_applies(const KnownFailure *rule, const char *job, const char *suite,

@@ -1,0 +1,131 @@
+/* The "hosts" section. */
+#include <string.h>
+
+#include "bot/config/binder.h"
+
+#define LOCAL (1U << HOST_LOCAL)
+#define SSH (1U << HOST_SSH)
+#define SLURM (1U << HOST_SLURM)
+#define JENKINS (1U << HOST_JENKINS)
+#define WITH_AGENT (LOCAL | SSH | SLURM)
+#define HOST(field) .offset = offsetof(HostSpec, field)
+#define SANDBOX(field) .offset = offsetof(SandboxSpec, field)
+
+static const char *const host_kinds[] = {"local", "ssh", "slurm", "jenkins", NULL};
+
+static gboolean bind_absolute_paths(Binder *binder, const Key *key, const Node *value, void *field)
+{
+    const GPtrArray *hosts = binder->config->hosts;
+    const HostSpec *host = hosts->pdata[hosts->len - 1];
+
+    if (!bind_list(binder, key, value, field))
+        return FALSE;
+    GStrv paths = *(GStrv *)field;
+    for (guint i = 0; paths[i]; i++) {
+        if (host->address && !g_path_is_absolute(paths[i]))
+            return binder_fail(binder, node_item(value, i),
+                               "a path on another machine must be absolute here");
+        g_autofree char *given = paths[i];
+        paths[i] = binder_path(binder, given);
+    }
+    return TRUE;
+}
+
+static const Key sandbox_keys[] = {
+    {"read", bind_absolute_paths, SANDBOX(read)},
+    {"write", bind_absolute_paths, SANDBOX(write)},
+    {"devices", bind_absolute_paths, SANDBOX(devices)},
+    {"network", bind_bool, SANDBOX(network)},
+    {NULL},
+};
+
+static gboolean bind_sandbox(Binder *binder, const Key *key, const Node *value, void *field)
+{
+    SandboxSpec *sandbox = field;
+
+    if (value->kind == NODE_SCALAR)
+        return bind_bool(binder, key, value, &sandbox->enabled);
+    sandbox->enabled = TRUE;
+    return bind_section(binder, key, value, sandbox);
+}
+
+/* On another machine a path stays as it is written. */
+static gboolean bind_host_path(Binder *binder, const Key *key, const Node *value, void *field)
+{
+    const HostSpec *host = (const HostSpec *)((char *)field - key->offset);
+    return (host->address ? bind_text : bind_path)(binder, key, value, field);
+}
+
+static gboolean bind_address(Binder *binder, const Key *key, const Node *value, void *field)
+{
+    if (!bind_text(binder, key, value, field))
+        return FALSE;
+    return (*value->text != '-' && !strpbrk(value->text, " \t\r\n")) ||
+           binder_fail(binder, value, "address takes HOST or USER@HOST; options go in ssh_options");
+}
+
+const Key host_keys[] = {
+    {"kind", .choices = host_kinds},
+    {"slots", bind_int, HOST(slots), .min = 1, .max = 10000},
+    {"labels", bind_list, HOST(labels)},
+    {"env", bind_env, HOST(env)},
+    {"lost_timeout", bind_duration, HOST(lost_timeout_ms), .min = 1},
+    {"address", bind_address, HOST(address), .kinds = SSH | SLURM},
+    {"ssh_options", bind_words, HOST(ssh_options), .kinds = SSH | SLURM},
+    {"cores", bind_int, HOST(cores), .max = 1000000, .kinds = WITH_AGENT},
+    {"workdir", bind_host_path, HOST(workdir), .kinds = WITH_AGENT},
+    {"agent", bind_host_path, HOST(agent), .kinds = WITH_AGENT},
+    {"preflight", bind_text, HOST(preflight), .kinds = WITH_AGENT},
+    {"min_free", bind_size, HOST(min_free_bytes), .kinds = WITH_AGENT},
+    {"sandbox", bind_sandbox, HOST(sandbox), .keys = sandbox_keys, .kinds = WITH_AGENT},
+    {"sbatch", bind_words, HOST(sbatch), .kinds = SLURM},
+    {"queue_timeout", bind_duration, HOST(queue_timeout_ms), .min = 1, .kinds = SLURM | JENKINS},
+    {"url", bind_url, HOST(jenkins.url), .kinds = JENKINS},
+    {"job", bind_text, HOST(jenkins.job), .kinds = JENKINS},
+    {"user", bind_text, HOST(jenkins.user), .kinds = JENKINS},
+    {"token_file", bind_path, HOST(jenkins.token_file), .kinds = JENKINS},
+    {"ca_file", bind_path, HOST(jenkins.ca_file), .kinds = JENKINS},
+    {NULL},
+};
+
+gboolean binder_check_jenkins(Binder *binder, const Node *map, const JenkinsSpec *jenkins)
+{
+    if (!jenkins->url || !jenkins->job)
+        return binder_fail(binder, map, "Jenkins needs the key \"%s\"",
+                           jenkins->url ? "job" : "url");
+    return !jenkins->user == !jenkins->token_file ||
+           binder_fail(binder, map, "Jenkins needs both user and token_file, or neither");
+}
+
+static gboolean bind_host(Binder *binder, const char *name, const Node *map, GPtrArray *hosts)
+{
+    int kind = binder_kind(binder, map, "host", host_keys, host_kinds, HOST_LOCAL);
+    if (kind < 0)
+        return FALSE;
+
+    HostSpec *host = host_spec_new(name, kind);
+    g_ptr_array_add(hosts, host);
+    if (!binder_map(binder, map, "a host", host_keys, host))
+        return FALSE;
+    if (kind == HOST_SSH && !host->address)
+        return binder_fail(binder, map, "a host of kind ssh needs the key \"address\"");
+    return kind != HOST_JENKINS || binder_check_jenkins(binder, map, &host->jenkins);
+}
+
+gboolean bind_hosts(Binder *binder, const Key *key, const Node *value, void *field)
+{
+    g_autoptr(GHashTable) seen = binder_names_new();
+    GPtrArray *hosts = *(GPtrArray **)field;
+
+    if (!binder_expect_map(binder, value, key->name))
+        return FALSE;
+    if (value->keys->len > 0)
+        g_ptr_array_set_size(hosts, 0);
+    for (guint i = 0; i < value->keys->len; i++) {
+        const Node *name = value->keys->pdata[i];
+        if (!binder_name(binder, name, "host", seen) ||
+            !bind_host(binder, name->text, value->items->pdata[i], hosts))
+            return FALSE;
+    }
+    return TRUE;
+}

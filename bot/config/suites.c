@@ -1,0 +1,176 @@
+/* A job's "suites", and the site's own "formats" that they may name. */
+#include <string.h>
+
+#include "bot/config/binder.h"
+
+#define FORMAT(field) .offset = offsetof(CustomFormat, field)
+#define SUITE(field) .offset = offsetof(SuiteSpec, field)
+
+const Key format_keys[] = {
+    {"start", bind_text, FORMAT(start)}, {"pass", bind_text, FORMAT(pass), .required = TRUE},
+    {"fail", bind_text, FORMAT(fail)},   {"skip", bind_text, FORMAT(skip)},
+    {"end", bind_text, FORMAT(end)},     {NULL},
+};
+
+/* Borrowed names, ending in NULL: the built-in formats, then the site's. */
+static GPtrArray *format_names(const Config *config)
+{
+    GPtrArray *names = g_ptr_array_new();
+
+    g_ptr_array_add(names, "auto");
+    if (!g_strv_contains(parser_formats(), "exit"))
+        g_ptr_array_add(names, "exit");
+    for (const char *const *name = parser_formats(); *name; name++)
+        g_ptr_array_add(names, (gpointer)*name);
+    for (guint i = 0; i < config->formats->len; i++)
+        g_ptr_array_add(names, ((CustomFormat *)config->formats->pdata[i])->name);
+    g_ptr_array_add(names, NULL);
+    return names;
+}
+
+static gboolean bind_patterns(Binder *binder, const Node *map, CustomFormat *format)
+{
+    g_autoptr(GError) cause = NULL;
+
+    if (!binder_map(binder, map, "a format", format_keys, format))
+        return FALSE;
+    /* One at a time first, so that the error points at the pattern. */
+    for (const Key *key = format_keys; key->name; key++) {
+        const Node *pattern = node_get(map, key->name);
+        g_autoptr(GRegex) regex = pattern ? binder_regex(binder, pattern, pattern->text) : NULL;
+        if (pattern && !regex)
+            return FALSE;
+    }
+    return custom_format_check(format, &cause) || binder_fail(binder, map, "%s", cause->message);
+}
+
+gboolean bind_formats(Binder *binder, const Key *key, const Node *value, void *field)
+{
+    g_autoptr(GHashTable) seen = binder_names_new();
+    g_autoptr(GPtrArray) built_in = format_names(binder->config);
+
+    if (!binder_expect_map(binder, value, key->name))
+        return FALSE;
+    for (guint i = 0; i < value->keys->len; i++) {
+        const Node *name = value->keys->pdata[i];
+        g_autofree char *lower = g_ascii_strdown(name->text, -1);
+        if (!binder_name(binder, name, "format", seen))
+            return FALSE;
+        if (g_strv_contains((const char *const *)built_in->pdata, lower))
+            return binder_fail(binder, name, "\"%s\" is the name of a built-in format", lower);
+        CustomFormat *format = g_new0(CustomFormat, 1);
+        format->name = g_strdup(name->text);
+        g_ptr_array_add(*(GPtrArray **)field, format);
+        if (!bind_patterns(binder, value->items->pdata[i], format))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean copy_format(Binder *binder, const Node *at, const CustomFormat *from,
+                            CustomFormat *to)
+{
+    Node copied = *at;
+
+    to->name = g_strdup(from->name);
+    for (const Key *key = format_keys; key->name; key++) {
+        const char *pattern = G_STRUCT_MEMBER(char *, from, key->offset);
+        G_STRUCT_MEMBER(char *, to, key->offset) = g_strdup(pattern);
+        copied.bytes += pattern ? strlen(pattern) : 0;
+    }
+    return binder_charge(binder, &copied, 1);
+}
+
+static gboolean bind_format(Binder *binder, const Key *key, const Node *value, void *field)
+{
+    SuiteSpec *suite = field;
+
+    g_clear_pointer(&suite->format, g_free);
+    if (value->kind == NODE_MAP) {
+        suite->format = g_strdup("custom");
+        suite->custom = g_new0(CustomFormat, 1);
+        suite->custom->name = g_strdup(suite->format);
+        return bind_patterns(binder, value, suite->custom);
+    }
+    g_autoptr(GPtrArray) names = format_names(binder->config);
+    int choice = binder_choice(binder, value, key->name, (const char *const *)names->pdata);
+    if (choice < 0)
+        return FALSE;
+    suite->format = g_strdup(names->pdata[choice]);
+    const CustomFormat *custom = config_find_format(binder->config, suite->format);
+    if (!custom)
+        return TRUE;
+    suite->custom = g_new0(CustomFormat, 1);
+    return copy_format(binder, value, custom, suite->custom);
+}
+
+static gboolean bind_ranks(Binder *binder, const Key *key, const Node *value, void *field)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < node_count(value); i++) {
+        int ranks = 0;
+        if (!bind_int(binder, key, node_item(value, i), &ranks))
+            return FALSE;
+        if (!g_hash_table_add(seen, GINT_TO_POINTER(ranks)))
+            return binder_fail(binder, node_item(value, i), "ranks has %d twice", ranks);
+        g_array_append_val(*(GArray **)field, ranks);
+    }
+    return TRUE;
+}
+
+const Key suite_keys[] = {
+    {"run", bind_text, SUITE(run)},
+    {"programs", bind_globs, SUITE(programs)},
+    {"rerun", bind_text, SUITE(rerun)},
+    {"format", bind_format, .keys = format_keys},
+    {"ranks", bind_ranks, SUITE(ranks), .min = 1, .max = 1000000},
+    {"reports", bind_globs, SUITE(reports)},
+    {"timeout", bind_duration, SUITE(timeout_ms), .min = 1},
+    {"program_timeout", bind_duration, SUITE(program_timeout_ms)},
+    {"stall", bind_duration, SUITE(stall_ms)},
+    {"parallel", bind_bool, SUITE(parallel)},
+    {NULL},
+};
+
+static gboolean check_suite(Binder *binder, const Node *map, const SuiteSpec *suite)
+{
+    gboolean programs = suite->programs && *suite->programs;
+
+    if (programs == !!suite->run)
+        return binder_fail(binder, map, "suite \"%s\" needs either run or programs%s", suite->name,
+                           programs ? ", not both" : "");
+    if (programs && suite->rerun)
+        return binder_fail(binder, node_get(map, "rerun"),
+                           "rerun goes with run: programs are rerun one by one anyway");
+    if (!programs && suite->program_timeout_ms)
+        return binder_fail(binder, node_get(map, "program_timeout"),
+                           "program_timeout goes with programs; for run, use timeout or stall");
+    if (!programs && suite->parallel)
+        return binder_fail(binder, node_get(map, "parallel"), "parallel goes with programs");
+    return TRUE;
+}
+
+gboolean bind_suites(Binder *binder, const Key *key, const Node *value, void *field)
+{
+    g_autoptr(GHashTable) seen = binder_names_new();
+
+    if (!binder_expect_map(binder, value, key->name))
+        return FALSE;
+    for (guint i = 0; i < value->keys->len; i++) {
+        const Node *name = value->keys->pdata[i];
+        const Node *map = value->items->pdata[i];
+        if (!binder_name(binder, name, "suite", seen))
+            return FALSE;
+        if (g_ascii_strcasecmp(name->text, "build") == 0)
+            return binder_fail(binder, name,
+                               "a suite cannot be called \"build\": reports use that name for the "
+                               "job's build");
+        SuiteSpec *suite = suite_spec_new(name->text);
+        g_ptr_array_add(*(GPtrArray **)field, suite);
+        if (!binder_map(binder, map, "a suite", suite_keys, suite) ||
+            !check_suite(binder, map, suite))
+            return FALSE;
+    }
+    return TRUE;
+}
