@@ -91,11 +91,12 @@ struct ReportJob {
     char *name;
     GStrv variant; /* NAME=VALUE from a custom form; never NULL */
     char *only;
+    char *only_suite;
+    int only_ranks;
     gboolean failed_only;
     int repeat;
     gboolean whole;
     ReportState state;
-    gboolean blocked; /* it has a failure that blocks */
     char *phase;
     char *message;
     char *base_note;
@@ -103,7 +104,7 @@ struct ReportJob {
     char *host;        /* of that attempt */
     gint64 started_ms;
     gint64 ended_ms;
-    /* The rest is empty until the job is filled (report_fill_job). */
+    gboolean blocked;    /* it has a failure that blocks */
     int queue_place;     /* from 1 while it is queued; else 0 */
     GPtrArray *attempts; /* of ReportAttempt *, oldest first */
     GPtrArray *suites;   /* of ReportSuite * */

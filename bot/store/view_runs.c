@@ -1,0 +1,307 @@
+/* Reads runs, jobs, attempts and pull requests for the report. */
+#include "bot/store/view.h"
+
+#include <string.h>
+
+#include "bot/store/db.h"
+
+#define SELECT_ATTEMPTS                                                                            \
+    "SELECT attempts.id, run_id, side, commit_id, host, outcome, attempts.message FROM attempts"   \
+    " JOIN jobs ON jobs.id = attempts.job_id"
+
+static ReportAttempt *read_attempt(Rows *rows)
+{
+    ReportAttempt *attempt = g_new(ReportAttempt, 1);
+
+    *attempt = (ReportAttempt){.id = rows_int(rows, 0),
+                               .run_id = rows_int(rows, 1),
+                               .side = rows_dup(rows, 2),
+                               .commit = rows_dup(rows, 3),
+                               .host = rows_dup(rows, 4),
+                               .outcome = rows_dup(rows, 5),
+                               .message = rows_dup(rows, 6)};
+    return attempt;
+}
+
+static void add_attempts(Store *store, ReportJob *job)
+{
+    g_autoptr(Rows) rows =
+        db_query(store, SELECT_ATTEMPTS " WHERE job_id = ? ORDER BY attempts.id", "l", job->id);
+
+    while (rows_next(rows)) {
+        ReportAttempt *attempt = read_attempt(rows);
+        g_ptr_array_add(job->attempts, attempt);
+        if (attempt->id == job->attempt_id)
+            job->host = g_strdup(attempt->host);
+    }
+}
+
+ReportAttempt *view_base_attempt(Store *store, const ReportJob *job)
+{
+    g_autoptr(Rows) rows = db_query(
+        store,
+        SELECT_ATTEMPTS " WHERE baseline AND commit_id = ?"
+                        " AND fingerprint = (SELECT fingerprint FROM attempts WHERE id = ?)"
+                        " AND jobs.name = ? ORDER BY job_id = ? DESC,"
+                        " outcome IN ('done', 'build_failed') DESC, attempts.id DESC",
+        "slsl", job->base, job->attempt_id, job->name, job->id);
+    return rows_next(rows) ? read_attempt(rows) : NULL;
+}
+
+ReportAttempt *view_try_attempt(Store *store, gint64 try_id, int *task)
+{
+    g_autoptr(Rows) rows = db_query(
+        store, SELECT_ATTEMPTS " WHERE attempts.id = (SELECT attempt_id FROM tries WHERE id = ?)",
+        "l", try_id);
+
+    *task = (int)db_int(store, "SELECT task FROM tries WHERE id = ?", "l", try_id);
+    return rows_next(rows) ? read_attempt(rows) : NULL;
+}
+
+static void set_variant(ReportJob *job, const char *text)
+{
+    if (!text || !*text)
+        return;
+    g_autoptr(cJSON) holder = cJSON_CreateObject();
+    cJSON *values = json_parse(text, strlen(text), NULL);
+
+    /* Even one that cannot be read must not pass for the plain job. */
+    if (cJSON_GetArraySize(values) == 0) {
+        cJSON_Delete(values);
+        values = cJSON_CreateStringArray(&text, 1);
+    }
+    cJSON_AddItemToObject(holder, "values", values);
+    g_strfreev(job->variant);
+    job->variant = json_strv(holder, "values");
+}
+
+#define SELECT_JOBS                                                                                \
+    "SELECT jobs.id, run_id, pr, branch, base, kind = 'import', name, variant, only, only_suite,"  \
+    " only_ranks, failed_only, repeat, whole, jobs.state, phase, jobs.message, base_note,"         \
+    " attempt_id, jobs.started_ms, jobs.ended_ms, runs.message"                                    \
+    " FROM runs JOIN jobs ON run_id = runs.id"
+
+static ReportJob *read_job(Rows *rows)
+{
+    ReportJob *job = report_job_new();
+
+    job->id = rows_int(rows, 0);
+    job->run_id = rows_int(rows, 1);
+    job->pr = rows_int(rows, 2);
+    job->branch = rows_dup(rows, 3);
+    job->base = rows_dup(rows, 4);
+    job->imported = rows_int(rows, 5);
+    job->name = rows_dup(rows, 6);
+    set_variant(job, rows_text(rows, 7));
+    job->only = rows_dup(rows, 8);
+    job->only_suite = rows_dup(rows, 9);
+    job->only_ranks = rows_int(rows, 10);
+    job->failed_only = rows_int(rows, 11);
+    job->repeat = rows_int(rows, 12);
+    job->whole = rows_int(rows, 13);
+    job->state = report_state_parse(rows_text(rows, 14));
+    job->phase = rows_dup(rows, 15);
+    job->message = rows_dup(rows, 16);
+    job->base_note = rows_dup(rows, 17);
+    job->attempt_id = rows_int(rows, 18);
+    job->started_ms = rows_int(rows, 19);
+    job->ended_ms = rows_int(rows, 20);
+    /* What ends a whole run before its jobs start, such as a conflict, is told on the run. */
+    if (!job->message && !job->attempt_id && job->state >= REPORT_FAILED)
+        job->message = rows_dup(rows, 21);
+    return job;
+}
+
+/* Numbers the queued ones among jobs, in the order in which the whole site's jobs were asked for.
+ */
+static void add_queue_places(Store *store, GPtrArray *jobs)
+{
+    g_autoptr(GHashTable) queued = g_hash_table_new(g_int64_hash, g_int64_equal);
+
+    for (guint i = 0; i < jobs->len; i++) {
+        ReportJob *job = jobs->pdata[i];
+        if (job->state == REPORT_QUEUED)
+            g_hash_table_insert(queued, &job->id, job);
+    }
+    if (g_hash_table_size(queued) == 0)
+        return;
+    g_autoptr(Rows) rows =
+        db_query(store,
+                 "SELECT jobs.id FROM runs INDEXED BY runs_open CROSS JOIN jobs ON run_id = runs.id"
+                 " WHERE runs.ended_ms IS NULL AND jobs.state = 'queued' ORDER BY jobs.id",
+                 "");
+    for (int place = 1; rows_next(rows); place++) {
+        gint64 id = rows_int(rows, 0);
+        ReportJob *job = g_hash_table_lookup(queued, &id);
+        if (job)
+            job->queue_place = place;
+    }
+}
+
+static void add_jobs(Store *store, Rows *rows, ReportDepth depth, GPtrArray *jobs)
+{
+    while (rows_next(rows)) {
+        ReportJob *job = read_job(rows);
+        g_ptr_array_add(jobs, job);
+        add_attempts(store, job);
+        view_job_results(store, job, depth);
+    }
+    add_queue_places(store, jobs);
+}
+
+GPtrArray *view_commit_jobs(Store *store, gint64 repo_id, const char *head, ReportDepth depth)
+{
+    GPtrArray *jobs = g_ptr_array_new_with_free_func((GDestroyNotify)report_job_free);
+    g_autoptr(Rows) rows = db_query(store,
+                                    SELECT_JOBS " WHERE repo_id = ? AND head = ?"
+                                                " AND kind IN ('pull', 'import') ORDER BY +jobs.id",
+                                    "ls", repo_id, head);
+    add_jobs(store, rows, depth, jobs);
+    return jobs;
+}
+
+Report *view_run(Store *store, gint64 run_id, ReportDepth depth)
+{
+    g_autoptr(Rows) rows = db_query(
+        store,
+        "SELECT runs.repo_id, repos.name, kind, pr, title, url, branch, runs.head, base, merged,"
+        " source_dir, requester, cause, state, message, created_ms, started_ms, ended_ms"
+        " FROM runs JOIN repos ON repos.id = runs.repo_id"
+        " LEFT JOIN pulls ON pulls.repo_id = runs.repo_id AND number = pr WHERE runs.id = ?",
+        "l", run_id);
+    if (!rows_next(rows))
+        return NULL;
+
+    Report *report = report_new();
+    report->id = run_id;
+    report->repo_id = rows_int(rows, 0);
+    report->repo = rows_dup(rows, 1);
+    report->kind = rows_dup(rows, 2);
+    report->pr = rows_int(rows, 3);
+    report->title = rows_dup(rows, 4);
+    report->url = rows_dup(rows, 5);
+    report->branch = rows_dup(rows, 6);
+    report->head = rows_dup(rows, 7);
+    report->base = rows_dup(rows, 8);
+    report->merged = rows_dup(rows, 9);
+    report->source_dir = rows_dup(rows, 10);
+    report->requester = rows_dup(rows, 11);
+    report->cause = rows_dup(rows, 12);
+    report->state = report_state_parse(rows_text(rows, 13));
+    report->message = rows_dup(rows, 14);
+    report->created_ms = rows_int(rows, 15);
+    report->started_ms = rows_int(rows, 16);
+    report->ended_ms = rows_int(rows, 17);
+
+    g_autoptr(Rows) jobs =
+        db_query(store, SELECT_JOBS " WHERE runs.id = ? ORDER BY jobs.id", "l", run_id);
+    add_jobs(store, jobs, depth, report->jobs);
+    return report;
+}
+
+#define AND_UNFINISHED                                                                             \
+    " ORDER BY id DESC LIMIT ?3) UNION SELECT id FROM runs INDEXED BY runs_open"                   \
+    " WHERE ended_ms IS NULL AND ?1 IN (0, repo_id) AND ?2 IN (0, pr) ORDER BY 1 DESC"
+
+GArray *view_run_ids(Store *store, gint64 repo_id, gint64 pr, int limit)
+{
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(gint64));
+    g_autoptr(Rows) rows = db_query(
+        store,
+        pr ? "SELECT id FROM (SELECT id FROM runs WHERE repo_id = ?1 AND pr = ?2" AND_UNFINISHED
+           : "SELECT id FROM (SELECT id FROM runs WHERE ?1 IN (0, repo_id)" AND_UNFINISHED,
+        "lli", repo_id, pr, limit);
+
+    while (rows_next(rows)) {
+        gint64 id = rows_int(rows, 0);
+        g_array_append_val(ids, id);
+    }
+    return ids;
+}
+
+gint64 view_usual_ms(Store *store, gint64 repo_id, const char *job)
+{
+    /* The median, of runs that got past the build. */
+    return db_int(store,
+                  "WITH last AS (SELECT jobs.ended_ms - jobs.started_ms AS ms"
+                  "  FROM jobs CROSS JOIN runs ON runs.id = run_id"
+                  "  CROSS JOIN attempts ON attempts.id = attempt_id"
+                  "  WHERE name = ? AND repo_id = ? AND kind != 'import' AND whole AND only IS NULL"
+                  "  AND NOT failed_only AND repeat = 1 AND outcome = 'done' AND ms > 0"
+                  "  AND jobs.state IN ('passed', 'failed') ORDER BY jobs.id DESC LIMIT 5)"
+                  " SELECT ms FROM last ORDER BY ms LIMIT 1 OFFSET (SELECT count(*) / 2 FROM last)",
+                  "sl", job, repo_id);
+}
+
+#define SELECT_PULLS "SELECT number, open, title, author, url, head, base_ref FROM pulls"
+
+static PullView *read_pull(Rows *rows)
+{
+    PullView *pull = g_new(PullView, 1);
+
+    *pull = (PullView){.number = rows_int(rows, 0),
+                       .open = rows_int(rows, 1),
+                       .title = rows_dup(rows, 2),
+                       .author = rows_dup(rows, 3),
+                       .url = rows_dup(rows, 4),
+                       .head = rows_dup(rows, 5),
+                       .base_ref = rows_dup(rows, 6)};
+    return pull;
+}
+
+PullView *view_pull(Store *store, gint64 repo_id, gint64 number)
+{
+    g_autoptr(Rows) rows =
+        db_query(store, SELECT_PULLS " WHERE repo_id = ? AND number = ?", "ll", repo_id, number);
+    return rows_next(rows) ? read_pull(rows) : NULL;
+}
+
+GPtrArray *view_milestone(Store *store, gint64 repo_id, const char *milestone)
+{
+    GPtrArray *pulls = g_ptr_array_new_with_free_func((GDestroyNotify)pull_view_free);
+    g_autoptr(Rows) rows = db_query(
+        store,
+        SELECT_PULLS " WHERE repo_id = ? AND open AND milestone = ? COLLATE NOCASE ORDER BY number",
+        "ls", repo_id, milestone);
+
+    while (rows_next(rows))
+        g_ptr_array_add(pulls, read_pull(rows));
+    return pulls;
+}
+
+GStrv view_milestone_names(Store *store, gint64 repo_id)
+{
+    return db_strv(store, "SELECT DISTINCT milestone FROM pulls WHERE repo_id = ? ORDER BY 1", "l",
+                   repo_id);
+}
+
+void pull_view_free(PullView *pull)
+{
+    if (!pull)
+        return;
+    g_free(pull->title);
+    g_free(pull->author);
+    g_free(pull->url);
+    g_free(pull->head);
+    g_free(pull->base_ref);
+    g_free(pull);
+}
+
+char *view_previous_head(Store *store, gint64 repo_id, gint64 pr, const char *head)
+{
+    return db_text(store,
+                   "SELECT head FROM runs WHERE repo_id = ? AND pr = ? AND head != ?"
+                   " AND kind IN ('pull', 'import') AND EXISTS (SELECT 1 FROM jobs"
+                   "  WHERE run_id = runs.id AND (state IN ('passed', 'failed', 'error')"
+                   "  OR EXISTS (SELECT 1 FROM findings WHERE job_id = jobs.id AND blocking)))"
+                   " ORDER BY id DESC LIMIT 1",
+                   "lls", repo_id, pr, head);
+}
+
+gint64 view_bisect_id(Store *store, gint64 repo_id, gint64 pr, const char *head)
+{
+    return db_int(store,
+                  "SELECT id FROM runs WHERE repo_id = ? AND pr = ? AND head = ?"
+                  " AND kind = 'bisect' ORDER BY id DESC LIMIT 1",
+                  "lls", repo_id, pr, head);
+}
