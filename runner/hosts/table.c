@@ -4,6 +4,9 @@
 /* clang-format off */
 #define KINDS(ROW) \
     ROW(HOST_LOCAL, local) \
+    ROW(HOST_SSH, ssh) \
+    ROW(HOST_SLURM, slurm) \
+    ROW(HOST_JENKINS, jenkins) \
     /* the end of the list */
 /* clang-format on */
 
