@@ -28,9 +28,11 @@ typedef struct Case {
     /* The rest is private. */
     guint hash;
     guint open;    /* starts without a result */
-    guint repeats; /* further tests of this name */
-    gboolean judged;
-    gboolean dropped;
+    guint repeats; /* how often first_rank gave this name to tally_next */
+    int first_rank;
+    guint judged : 1;
+    guint dropped : 1;
+    struct CaseOutput *output;
 } Case;
 
 /* Naming a test. group may be SPAN_NONE. A test that never gets a result ends as an error. */
@@ -89,6 +91,8 @@ void tally_append(Tally *tally, Case *item, Span text);
 void tally_begin(Tally *tally, int rank);
 /* The harness printed its last word on that rank. Harmless when no run is open. */
 void tally_end(Tally *tally, int rank);
+/* Counts as a sure clue, where that takes more than one line to see. */
+void tally_claim(Tally *tally);
 /* Whether that rank has an open run. */
 gboolean tally_is_open(Tally *tally, int rank);
 /* Adds a synthetic error such as "(totals)", once for each name; name includes the parentheses. */
@@ -107,6 +111,8 @@ void tally_count(const Tally *tally, guint counts[TEST_STATUS_COUNT]);
 /* Cases in the order of their naming, dropped ones included. */
 guint tally_size(const Tally *tally);
 Case *tally_at(const Tally *tally, guint index);
+/* Whether any test has failed or is an error. */
+gboolean tally_any_bad(const Tally *tally);
 /* The reader's own state for that rank: size zeroed bytes on first use. clear, which may be NULL,
  * releases what the state points to when the tally is freed. */
 gpointer tally_rank_state(Tally *tally, int rank, gsize size, GDestroyNotify clear);

@@ -1,0 +1,214 @@
+/* Decides which format wrote a log, while the log streams past. */
+#include "parsers/detect.h"
+
+#include "mpitally/error.h"
+#include "parsers/formats/custom.h"
+
+void detector_init(Detector *detector, int ranks)
+{
+    *detector = (Detector){.ranks = ranks};
+    while (format_table[detector->count])
+        detector->count++;
+    detector->readers = g_new0(Reader, MAX(detector->count, 1));
+    for (guint i = 0; i < detector->count; i++)
+        detector->readers[i].format = format_table[i];
+}
+
+static void release_readers(Detector *detector)
+{
+    for (guint i = 0; i < detector->count; i++) {
+        Reader *reader = &detector->readers[i];
+        if (reader->tally && reader->format->destroy)
+            reader->format->destroy(reader->state);
+        tally_free(reader->tally);
+    }
+}
+
+void detector_clear(Detector *detector)
+{
+    release_readers(detector);
+    g_free(detector->readers);
+}
+
+void detector_give(Detector *detector, const Format *format, const CustomFormat *custom)
+{
+    Reader *reader = detector->readers;
+
+    release_readers(detector);
+    *reader = (Reader){.format = format, .clue = CLUE_SURE};
+    reader->tally = tally_new(custom && custom->name ? custom->name : format->name, detector->ranks);
+    reader->state = custom ? custom_create(reader->tally, custom) : format->create(reader->tally);
+    detector->count = 1;
+    detector->given = reader;
+    detector->owner = NULL;
+}
+
+static gboolean is_open(const Reader *reader)
+{
+    return reader->tally && reader->tally->open_ranks > 0;
+}
+
+static void read_line(Reader *reader, const Line *line)
+{
+    reader->format->line(reader->state, line);
+    if (reader->tally->claimed)
+        reader->clue = CLUE_SURE;
+}
+
+static Reader *find_outer(Detector *detector, const Reader *inner)
+{
+    for (guint i = 0; i < detector->count; i++) {
+        Reader *reader = &detector->readers[i];
+        if (reader != inner && reader->format->runs_programs && is_open(reader))
+            return reader;
+    }
+    return NULL;
+}
+
+/* Returns the first reader that is sure of this line, if any. */
+static Reader *sniff_all(Detector *detector, const Line *line)
+{
+    for (guint i = 0; i < detector->count; i++) {
+        Reader *reader = &detector->readers[i];
+        Clue clue = reader->format->sniff ? reader->format->sniff(line) : CLUE_NONE;
+
+        if (clue == CLUE_NONE)
+            continue;
+        if (!reader->tally) {
+            reader->tally = tally_new(reader->format->name, detector->ranks);
+            reader->state = reader->format->create(reader->tally);
+        }
+        if (clue == CLUE_SURE && reader->clue != CLUE_SURE)
+            reader->outer = find_outer(detector, reader);
+        reader->clue = MAX(reader->clue, clue);
+        if (clue == CLUE_SURE)
+            return reader;
+    }
+    return NULL;
+}
+
+/* automake's serial harness prints a program's output before its own first verdict. So it goes on
+ * listening beside the harness inside that program, and takes over once it is sure. */
+static void read_as_owner(Detector *detector, Reader *owner, const Line *line)
+{
+    Reader *outer = owner->outer;
+
+    if (G_UNLIKELY(outer) && is_open(outer)) {
+        read_line(outer, line);
+        if (outer->clue == CLUE_SURE) {
+            detector->owner = is_open(outer) ? outer : NULL;
+            return;
+        }
+    }
+    owner->format->line(owner->state, line);
+    detector->owner = is_open(owner) ? owner : NULL;
+}
+
+void detector_line(Detector *detector, const Line *line)
+{
+    Reader *owner = detector->owner ? detector->owner : detector->given;
+
+    if (owner || (owner = sniff_all(detector, line))) {
+        read_as_owner(detector, owner, line);
+        return;
+    }
+    for (guint i = 0; i < detector->count && !detector->owner; i++) {
+        Reader *reader = &detector->readers[i];
+        if (!reader->tally)
+            continue;
+        read_line(reader, line);
+        if (reader->clue == CLUE_SURE && is_open(reader))
+            detector->owner = reader;
+    }
+}
+
+static guint count_results(const Reader *reader)
+{
+    guint counts[TEST_STATUS_COUNT];
+    guint sum = 0;
+
+    tally_count(reader->tally, counts);
+    for (int status = 0; status < TEST_STATUS_COUNT; status++)
+        sum += counts[status];
+    return sum;
+}
+
+static gboolean is_nested(const Reader *reader)
+{
+    return reader->outer && reader->outer->clue == CLUE_SURE;
+}
+
+/* A sure format with tests or an open run has the best claim, then hints with real results, then a
+ * sure format that ran nothing. */
+typedef enum { CLAIM_NONE, CLAIM_EMPTY, CLAIM_HINTED, CLAIM_SURE } Claim;
+
+static Claim claim_of(const Reader *reader)
+{
+    if (!reader->tally || is_nested(reader))
+        return CLAIM_NONE;
+    if (reader->clue == CLUE_SURE)
+        return count_results(reader) > 0 || is_open(reader) ? CLAIM_SURE : CLAIM_EMPTY;
+    return reader->clue == CLUE_HINT && count_results(reader) > reader->tally->problems
+               ? CLAIM_HINTED
+               : CLAIM_NONE;
+}
+
+const Reader *detector_leader(const Detector *detector)
+{
+    const Reader *best = NULL;
+
+    for (guint i = 0; i < detector->count; i++) {
+        const Reader *reader = &detector->readers[i];
+        Claim claim = claim_of(reader);
+
+        if (claim != CLAIM_NONE &&
+            (!best || claim > claim_of(best) ||
+             (claim == claim_of(best) && count_results(reader) > count_results(best))))
+            best = reader;
+    }
+    return best;
+}
+
+/* A mere hint is a rival where to ignore it would hide the only failure. */
+static gboolean is_rival(const Reader *reader, const Reader *winner)
+{
+    Claim claim = claim_of(reader);
+
+    return reader != winner &&
+           (claim == CLAIM_SURE || (claim == CLAIM_HINTED && !tally_any_bad(winner->tally) &&
+                                    reader->tally->counts[TEST_FAILED] > 0));
+}
+
+gboolean detector_finish(Detector *detector, gboolean tests_optional, const Reader **winner,
+                         GError **error)
+{
+    for (guint i = 0; i < detector->count; i++) {
+        Reader *reader = &detector->readers[i];
+        if (reader->tally && reader->format->finish)
+            reader->format->finish(reader->state);
+    }
+    const Reader *best = *winner = detector_leader(detector);
+    for (guint i = 0; best && i < detector->count; i++) {
+        const Reader *reader = &detector->readers[i];
+        if (is_rival(reader, best))
+            return error_input(error,
+                               "the format is ambiguous: the log has results of both %s and %s. "
+                               "Choose one with --format (in a configuration, with format:), or "
+                               "give each harness's log as a file of its own",
+                               MIN(reader, best)->format->name, MAX(reader, best)->format->name);
+    }
+    if (best && tests_optional && best->clue == CLUE_HINT && is_open(best) &&
+        best->tally->counts[TEST_FAILED] == 0)
+        *winner = NULL;
+    return TRUE;
+}
+
+const char *detector_refusal(const Detector *detector)
+{
+    for (guint i = 0; i < detector->count; i++) {
+        const Tally *tally = detector->readers[i].tally;
+        if (tally && tally->refusal)
+            return tally->refusal;
+    }
+    return NULL;
+}

@@ -1,0 +1,9 @@
+/* A site's own format. It is not in the table: it is never detected, and has no create. */
+#pragma once
+
+#include "parsers/format.h"
+
+extern const Format format_custom;
+
+/* The reader's state. The patterns must have passed custom_format_check(). */
+gpointer custom_create(Tally *tally, const CustomFormat *format);
