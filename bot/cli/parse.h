@@ -1,0 +1,24 @@
+/* The parts of `mpitally parse`: its files, its command and its summary. */
+#pragma once
+
+#include "mpitally/parser.h"
+
+typedef struct {
+    char *path; /* "-" for standard input */
+    int rank;   /* PARSER_MIXED unless it is one rank's own */
+} ParseFile;
+
+/* Expands folders and patterns, and gathers the files of each launch. Returns an array of logs,
+ * each a GArray of ParseFile, which the caller frees. What does not exist stays in, to be reported
+ * when it is read. ranks is --ranks, or 0. */
+GPtrArray *parse_find_logs(char *const *names, int ranks);
+/* Feeds one file to the parser. */
+gboolean parse_feed_file(Parser *parser, const ParseFile *file, GError **error);
+
+/* Runs argv, copies its output to copy_fd and, unless it is NULL, to the parser. Sets the exit
+ * status in end. Signals go on to the command, so that an aborted build still gets its report. */
+gboolean parse_run_command(char **argv, int copy_fd, Parser *parser, ParserEnd *end,
+                           GError **error);
+
+/* The failures and the counts, for people. */
+void parse_print_summary(const Suite *suite, FILE *out);
