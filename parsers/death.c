@@ -118,17 +118,22 @@ gboolean death_from_exit(Death *death, int exit_code)
         gboolean sent = number == SIGKILL || number == SIGTERM || number == SIGINT ||
                         number == SIGHUP || number == SIGPIPE;
         death->cause = sent ? "killed" : "crash";
-        death->message = g_strdup_printf("the command ended with status %d, as after signal %d (%s)",
-                                         exit_code, number, g_strsignal(number));
+        death->message =
+            g_strdup_printf("the command ended with status %d, as after signal %d (%s)", exit_code,
+                            number, g_strsignal(number));
     }
     return death->cause != NULL;
 }
 
 gboolean death_is_own(const char *bytes, gsize len)
 {
-    static const char *const marks[] = {"*** Process received signal ***", "Fatal Python error: ",
-                                        "Caught signal ", "Sanitizer: ", "Program received signal ",
-                                        "application called MPI_Abort", "terminate called ",
+    static const char *const marks[] = {"*** Process received signal ***",
+                                        "Fatal Python error: ",
+                                        "Caught signal ",
+                                        "Sanitizer: ",
+                                        "Program received signal ",
+                                        "application called MPI_Abort",
+                                        "terminate called ",
                                         "' failed.\n"};
 
     for (guint i = 0; len > 0 && i < G_N_ELEMENTS(marks); i++) {

@@ -36,7 +36,8 @@ void detector_give(Detector *detector, const Format *format, const CustomFormat 
 
     release_readers(detector);
     *reader = (Reader){.format = format, .clue = CLUE_SURE};
-    reader->tally = tally_new(custom && custom->name ? custom->name : format->name, detector->ranks);
+    reader->tally =
+        tally_new(custom && custom->name ? custom->name : format->name, detector->ranks);
     reader->state = custom ? custom_create(reader->tally, custom) : format->create(reader->tally);
     detector->count = 1;
     detector->given = reader;

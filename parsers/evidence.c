@@ -61,9 +61,9 @@ static const Mark marks[] = {
 static const char *const launcher_notes[] = {"Primary job ", "detected that one or more processes",
                                              "MPI_ABORT was invoked", "BAD TERMINATION"};
 
-static const char *const error_words[] = {"error",    "fail",   "mismatch", "expected", "wrong",
-                                          "cannot",   "unable", "invalid",  "fatal",    "incorrect",
-                                          "not found"};
+static const char *const error_words[] = {"error", "fail",      "mismatch", "expected",
+                                          "wrong", "cannot",    "unable",   "invalid",
+                                          "fatal", "incorrect", "not found"};
 
 static gboolean holds_any(const char *line, const char *const *words, gsize count)
 {

@@ -5,8 +5,8 @@
 typedef struct {
     const char *kind;
     const char *text;
-    const char *also;   /* on the same line, or NULL */
-    gboolean symptom;   /* a build that failed has the same effect */
+    const char *also; /* on the same line, or NULL */
+    gboolean symptom; /* a build that failed has the same effect */
 } Fault;
 
 /* Causes come before their consequences. */
@@ -23,7 +23,8 @@ static const Fault faults[] = {
     {"process_limit", "Resource temporarily unavailable", "fork: ", FALSE},
     {"run_as_root", "has detected an attempt to run as root", NULL, FALSE},
     {"not_enough_slots", "There are not enough slots available", NULL, FALSE},
-    {"not_enough_slots", "All nodes which are allocated for this job are already filled", NULL, FALSE},
+    {"not_enough_slots", "All nodes which are allocated for this job are already filled", NULL,
+     FALSE},
     {"not_enough_slots", "More processors requested than permitted", NULL, FALSE},
     {"ssh_failed", "ssh: connect to host ", NULL, FALSE},
     {"ssh_failed", "ssh: Could not resolve hostname", NULL, FALSE},

@@ -200,9 +200,8 @@ static void check_aftermath(Judge *judge)
             death_from_exit(&judge->death, end->exit_code);
 
         const char *why = end->message ? end->message : judge->death.message;
-        g_autofree char *message =
-            g_strdup_printf("no test failed, but the exit status was %d%s%s", end->exit_code,
-                            why ? ": " : "", why ? why : "");
+        g_autofree char *message = g_strdup_printf("no test failed, but the exit status was %d%s%s",
+                                                   end->exit_code, why ? ": " : "", why ? why : "");
         if (end->culprits && end->culprits->len > 0) {
             g_clear_pointer(&judge->death.culprits, g_array_unref);
             judge->death.culprits = g_array_ref((GArray *)end->culprits);
@@ -247,7 +246,8 @@ static void weigh(Judge *judge)
     tally->suite->finished = ended;
     if (judge->log->damaged)
         add_problem(judge, "(damaged log)", "unfinished", "the gzip data is damaged or cut off");
-    if (empty && end->tests_optional && !end->cause && strcmp(tally->suite->format, "unknown") == 0) {
+    if (empty && end->tests_optional && !end->cause &&
+        strcmp(tally->suite->format, "unknown") == 0) {
         check_aftermath(judge);
         tally->suite->finished = !tally_any_bad(tally);
     } else if (empty || open_tests || !ended || end->cause) {

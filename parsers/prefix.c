@@ -27,7 +27,7 @@ static const char *escape_end(const char *at, const char *end)
     }
     while (at < end && *at >= ' ' && *at <= last_inner)
         at++;
-    return at + (at < end && *at > last_inner && *at <= '~');
+    return at + (at<end && * at> last_inner && *at <= '~');
 }
 
 gsize prefix_strip_escapes(char *text, gsize len)

@@ -1,4 +1,5 @@
-/* The core's side of a Tally: making one, and turning it into a suite. Formats do not include it. */
+/* The core's side of a Tally: making one, and turning it into a suite. Formats do not include it.
+ */
 #pragma once
 
 #include "parsers/clip.h"

@@ -97,7 +97,8 @@ static Case *find_or_add(Tally *tally, Span group, Span name)
         return item;
     if (tally->size == RESULT_MAX_TESTS) {
         g_autofree char *limit = text_count(RESULT_MAX_TESTS);
-        tally_refuse(tally, "the log has more than %s tests, which is the limit for a suite", limit);
+        tally_refuse(tally, "the log has more than %s tests, which is the limit for a suite",
+                     limit);
         return tally_at(tally, 0);
     }
     if (tally->size % BLOCK_CASES == 0)

@@ -52,7 +52,8 @@ static gboolean is_builtin_format(const char *name)
 }
 
 /* Only a name that is not built in needs the configuration. */
-static gboolean choose_format(const Cli *cli, Config **config, ParserOptions *chosen, GError **error)
+static gboolean choose_format(const Cli *cli, Config **config, ParserOptions *chosen,
+                              GError **error)
 {
     g_autoptr(GError) unread = NULL;
 
@@ -66,8 +67,8 @@ static gboolean choose_format(const Cli *cli, Config **config, ParserOptions *ch
     if (trial)
         return TRUE;
     if (unread)
-        return error_input(error, "%s\nA site's own formats could not be read: %s", unknown->message,
-                           unread->message);
+        return error_input(error, "%s\nA site's own formats could not be read: %s",
+                           unknown->message, unread->message);
     return error_input(error, "%s", unknown->message);
 }
 
@@ -112,7 +113,8 @@ static gboolean remove_old_junit(const Cli *cli, GError **error)
              input.st_dev == old.st_dev && input.st_ino == old.st_ino))
             return error_input(error, "--junit %s would overwrite an input", flags.junit);
     }
-    return !exists || unlink(flags.junit) == 0 || error_errno(error, "cannot remove %s", flags.junit);
+    return !exists || unlink(flags.junit) == 0 ||
+           error_errno(error, "cannot remove %s", flags.junit);
 }
 
 static gboolean write_junit(const Suite *suite, GError **error)
@@ -129,7 +131,8 @@ static gboolean write_junit(const Suite *suite, GError **error)
                (fflush(out) == 0 || error_errno(error, "cannot write %s", flags.junit));
     }
     g_autofree char *folder = g_path_get_dirname(flags.junit);
-    g_autoptr(NewFile) file = files_make_dir(folder, error) ? new_file_open(flags.junit, error) : NULL;
+    g_autoptr(NewFile) file =
+        files_make_dir(folder, error) ? new_file_open(flags.junit, error) : NULL;
     return file && junit_write(suite, &junit, file->stream, error) && new_file_commit(file, error);
 }
 
@@ -163,10 +166,10 @@ static Suite *refuse_report(const Reading *reading, const char *path)
         return NULL;
 
     Suite *suite = suite_new("unknown");
-    g_autofree char *message = g_strdup_printf(
-        "%s %s; the command's exit status was %d", path,
-        missing ? "was not written" : "is stale: it is older than the command",
-        reading->end.exit_code);
+    g_autofree char *message =
+        g_strdup_printf("%s %s; the command's exit status was %d", path,
+                        missing ? "was not written" : "is stale: it is older than the command",
+                        reading->end.exit_code);
     suite_add_problem(suite, missing ? "(no report)" : "(stale report)",
                       missing ? "no report" : "stale report", message);
     return suite;
@@ -250,11 +253,13 @@ static Suite *merge_logs(const Reading *reading, const GPtrArray *logs, GError *
 static Suite *read_files(const Reading *reading, char *const *names, GError **error)
 {
     g_autoptr(GPtrArray) logs = parse_find_logs(names, reading->options.ranks);
-    g_autoptr(Suite) suite = logs->len == 1 ? read_log(reading, logs->pdata[0], &reading->end, error)
-                                            : merge_logs(reading, logs, error);
+    g_autoptr(Suite) suite = logs->len == 1
+                                 ? read_log(reading, logs->pdata[0], &reading->end, error)
+                                 : merge_logs(reading, logs, error);
 
     if (suite && suite->tests->len > RESULT_MAX_TESTS + 1) {
-        error_input(error, "the files have more than 5,000,000 tests, which is the limit for a suite");
+        error_input(error,
+                    "the files have more than 5,000,000 tests, which is the limit for a suite");
         return NULL;
     }
     return g_steal_pointer(&suite);
@@ -291,8 +296,9 @@ static ExitStatus parse_run(const Cli *cli, GError **error)
         return EXIT_USAGE;
 
     g_autoptr(Suite) suite =
-        cli->tail ? read_command(cli, &reading, stdout_taken ? STDERR_FILENO : STDOUT_FILENO, error)
-                  : read_files(&reading, cli->arg_count ? cli->args : (char *[]){dash, NULL}, error);
+        cli->tail
+            ? read_command(cli, &reading, stdout_taken ? STDERR_FILENO : STDOUT_FILENO, error)
+            : read_files(&reading, cli->arg_count ? cli->args : (char *[]){dash, NULL}, error);
     if (!suite || (flags.junit && !write_junit(suite, error)))
         return EXIT_USAGE;
     if (cli->json)

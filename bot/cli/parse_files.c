@@ -185,8 +185,8 @@ gboolean parse_feed_file(Parser *parser, const ParseFile *file, GError **error)
         return feed_descriptor(parser, file, STDIN_FILENO, error);
 
     int fd = open(file->path, O_RDONLY | O_CLOEXEC);
-    gboolean done =
-        fd >= 0 ? feed_descriptor(parser, file, fd, error) : error_input(error, "%s", g_strerror(errno));
+    gboolean done = fd >= 0 ? feed_descriptor(parser, file, fd, error)
+                            : error_input(error, "%s", g_strerror(errno));
     if (fd >= 0)
         close(fd);
     if (!done)

@@ -3,6 +3,7 @@
 
 /* clang-format off */
 #define COMMANDS(ROW) \
+    ROW(parse) \
     /* the end of the list */
 /* clang-format on */
 

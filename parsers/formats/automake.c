@@ -1,5 +1,6 @@
 /* automake's `make check`: the parallel harness with its TAP driver, the older serial one, and
- * test-suite.log, whether make prints it or it stands alone. Each directory is a run and a group. */
+ * test-suite.log, whether make prints it or it stands alone. Each directory is a run and a group.
+ */
 #include "parsers/format.h"
 #include "parsers/formats/make_dirs.h"
 
@@ -13,8 +14,8 @@ typedef struct {
     Tally *tally;
     MakeDirs dirs;
     Part part;
-    gboolean expected;             /* make has said that it runs tests here */
-    guint run_depth;               /* of make, when the run began */
+    gboolean expected; /* make has said that it runs tests here */
+    guint run_depth;   /* of make, when the run began */
     gboolean after_rule;
     guint seen[TEST_STATUS_COUNT]; /* result lines in this run */
     int totals[TEST_STATUS_COUNT];
@@ -172,7 +173,8 @@ static Case *take_result(Automake *reader, Span dir, const Result *result)
         return item;
     tally_message(item, result->reason);
     tally_cause(item, result->status == TEST_ERROR ? "hard error" : NULL);
-    if (test_status_is_bad(result->status) && (dir.len > 0 || result->name.len > result->program.len))
+    if (test_status_is_bad(result->status) &&
+        (dir.len > 0 || result->name.len > result->program.len))
         tally_selector(item, result->program);
     remember_log(reader, dir, result->program, item);
     return item;

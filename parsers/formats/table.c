@@ -3,6 +3,9 @@
 
 /* clang-format off */
 #define FORMATS(ROW) \
+    ROW(automake) \
+    ROW(unittest) \
+    ROW(tap) \
     /* the end of the list */
 /* clang-format on */
 

@@ -103,7 +103,8 @@ static gboolean end_subtests(TapStream *stream, guint depth)
         return FALSE;
 
     const TapSubtest *below = &stream->subtests[depth + 1];
-    gboolean failed = below->failed || (below->has_plan && (guint64)below->planned != below->points);
+    gboolean failed =
+        below->failed || (below->has_plan && (guint64)below->planned != below->points);
     for (; stream->deepest > depth; stream->deepest--)
         stream->subtests[stream->deepest] = (TapSubtest){0};
     return failed;

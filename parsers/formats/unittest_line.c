@@ -68,8 +68,8 @@ static gboolean read_start(const char *text, const char *open, UnittestStart *st
     sure |= test == id->name.text;
     start->begin = open - 1 - id->name.len;
     start->rest = id->end;
-    start->subtest = span_ends(before, "  ") && (text_starts(id->end, " (") ||
-                                                 text_starts(id->end, " ["));
+    start->subtest =
+        span_ends(before, "  ") && (text_starts(id->end, " (") || text_starts(id->end, " ["));
     start->doubtful = FALSE;
     if (start->subtest) {
         const char *dots = strstr(id->end, " ... ");
@@ -176,10 +176,12 @@ gboolean unittest_find_ran(const char **cursor, int *count)
 
 static gboolean read_counts(const char **cursor, int counts[TEST_STATUS_COUNT])
 {
-    static const char *const keys[TEST_STATUS_COUNT] = {
-        [TEST_PASSED] = "successes=",        [TEST_FAILED] = "failures=",
-        [TEST_ERROR] = "errors=",            [TEST_SKIPPED] = "skipped=",
-        [TEST_XFAIL] = "expected failures=", [TEST_XPASS] = "unexpected successes="};
+    static const char *const keys[TEST_STATUS_COUNT] = {[TEST_PASSED] = "successes=",
+                                                        [TEST_FAILED] = "failures=",
+                                                        [TEST_ERROR] = "errors=",
+                                                        [TEST_SKIPPED] = "skipped=",
+                                                        [TEST_XFAIL] = "expected failures=",
+                                                        [TEST_XPASS] = "unexpected successes="};
 
     do {
         int status = 0;
@@ -230,8 +232,8 @@ static void take_frame(Traceback *traceback, const char *path, const char *test_
         return;
 
     Span file = span_between(path, close);
-    gboolean library = span_find(file, "/lib/python") || span_find(file, "-packages/") ||
-                       !span_ends(file, ".py");
+    gboolean library =
+        span_find(file, "/lib/python") || span_find(file, "-packages/") || !span_ends(file, ".py");
     int worth = scan_text(&at, ", in ") && strcmp(at, test_name) == 0 ? 3 : library ? 1 : 2;
     if (worth < traceback->place_worth)
         return;

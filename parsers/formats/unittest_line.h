@@ -7,8 +7,8 @@
 typedef struct {
     Span name;
     Span group;
-    const char *end;    /* past the closing parenthesis */
-    gboolean repeated;  /* the newer form, which nothing else looks like */
+    const char *end;     /* past the closing parenthesis */
+    gboolean repeated;   /* the newer form, which nothing else looks like */
     gboolean is_fixture; /* setUpClass and its kin, which "Ran N tests" leaves out */
 } UnittestName;
 

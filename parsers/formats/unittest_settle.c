@@ -55,8 +55,8 @@ static void weigh_rank(gpointer data, int rank, gpointer rank_state)
     guint writers = count_writers(verdict, run);
     verdict->unannounced = MAX(verdict->unannounced, excess(run->ran, run->starts) / writers);
     for (int status = TEST_SKIPPED; status < TEST_STATUS_COUNT; status++)
-        verdict->unnamed[status] = MAX(verdict->unnamed[status],
-                                       excess(run->totals[status], run->verdicts[status]) / writers);
+        verdict->unnamed[status] = MAX(
+            verdict->unnamed[status], excess(run->totals[status], run->verdicts[status]) / writers);
 }
 
 static TestStatus decide(const Verdict *verdict, const UnittestNote *note)
