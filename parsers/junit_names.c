@@ -64,6 +64,9 @@ static gboolean is_class_name(const char *text)
 
 static char *class_for(const char *group)
 {
+    if (g_str_has_prefix(group, "./") && group[2])
+        group += 2;
+
     GString *class = g_string_new(group);
     const char *py = g_str_has_suffix(group, ".py") ? strrchr(group, '.') : strstr(group, ".py::");
 

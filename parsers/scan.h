@@ -19,6 +19,11 @@ static inline Span span_of(const char *text)
     return text ? (Span){text, strlen(text)} : SPAN_NONE;
 }
 
+static inline Span span_of_string(const GString *string)
+{
+    return (Span){string->str, string->len};
+}
+
 static inline Span span_between(const char *start, const char *end)
 {
     return (Span){start, (gsize)(end - start)};

@@ -6,6 +6,13 @@
     ROW(automake) \
     ROW(unittest) \
     ROW(tap) \
+    ROW(ctest) \
+    ROW(gtest) \
+    ROW(hdf5) \
+    ROW(junit) \
+    ROW(meson) \
+    ROW(mpich) \
+    ROW(pytest) \
     /* the end of the list */
 /* clang-format on */
 

@@ -1,0 +1,379 @@
+/* CTest's console. Tests run side by side, so a line belongs to a test by its number. A failed
+ * test's output follows its result and may be a whole other ctest run, which stays mere output.
+ * With --repeat the last try decides, as it does for ctest. */
+#include "parsers/clip.h"
+#include "parsers/format.h"
+
+typedef struct {
+    Case *item;
+    char *name;
+    Clip output; /* under -V, until the result */
+    gboolean running;
+    gboolean bad;
+} Slot;
+
+typedef struct {
+    Tally *tally;
+    GHashTable *slots; /* of this run, by test number */
+    Slot *quoted;      /* the failure whose output may follow */
+    int nested;        /* runs open inside that output */
+    int planned;
+    int disabled;
+    int total; /* from the summary, or -1 before it */
+    int failed;
+    gboolean announces; /* --progress is on */
+    gboolean listing;   /* in "The following tests FAILED:" */
+} Ctest;
+
+/* " 3/16 Test  #5: name ....***Failed    0.35 sec"; a repeat has no "3/16". */
+typedef struct {
+    int planned;
+    int number;
+    const char *rest;
+} ResultLine;
+
+static gboolean scan_result(const char *at, ResultLine *result)
+{
+    int done = 0;
+
+    result->planned = 0;
+    scan_blanks(&at);
+    if (scan_number(&at, &done) &&
+        !(scan_text(&at, "/") && scan_number(&at, &result->planned) && scan_blanks(&at)))
+        return FALSE;
+    if (!(scan_text(&at, "Test") || scan_text(&at, "MemCheck")) || !scan_blanks(&at))
+        return FALSE;
+    if (!scan_text(&at, "#") || !scan_number(&at, &result->number) || !scan_text(&at, ": "))
+        return FALSE;
+    result->rest = at;
+    return TRUE;
+}
+
+/* "40% tests passed, 9 tests failed out of 15"; newer versions leave out a count of 0. */
+static gboolean scan_summary(const char *at, int *failed, int *total)
+{
+    int percent = 0;
+
+    *failed = 0;
+    if (!scan_number(&at, &percent) || !scan_text(&at, "% tests passed"))
+        return FALSE;
+    if (scan_text(&at, ", ") && !(scan_number(&at, failed) && scan_text(&at, " tests failed")))
+        return FALSE;
+    return scan_text(&at, " out of ") && scan_number(&at, total);
+}
+
+static Clue ctest_sniff(const Line *line)
+{
+    ResultLine result;
+
+    if (text_starts(line->text, "Test project /"))
+        return CLUE_SURE;
+    return scan_result(line->text, &result) && result.planned ? CLUE_SURE : CLUE_NONE;
+}
+
+static void slot_free(gpointer data)
+{
+    Slot *slot = data;
+
+    g_free(slot->name);
+    clip_clear(&slot->output);
+    g_free(slot);
+}
+
+static Slot *find_slot(Ctest *ctest, int number)
+{
+    return g_hash_table_lookup(ctest->slots, GINT_TO_POINTER(number));
+}
+
+static Slot *add_slot(Ctest *ctest, int number, Span name)
+{
+    Slot *slot = g_new0(Slot, 1);
+
+    slot->name = g_strndup(name.text, name.len);
+    slot->item = tally_next(ctest->tally, PARSER_MIXED, SPAN_NONE, name);
+    g_hash_table_insert(ctest->slots, GINT_TO_POINTER(number), slot);
+    return slot;
+}
+
+static void release_output(Ctest *ctest, Slot *slot, gboolean keep)
+{
+    if (keep && slot->output.len > 0) {
+        g_autofree char *text = clip_text(&slot->output);
+        tally_append(ctest->tally, slot->item, span_of(text));
+    }
+    clip_clear(&slot->output);
+}
+
+static void check_totals(Ctest *ctest, int named, int named_bad)
+{
+    /* --progress names only the failures. */
+    int unnamed = ctest->total - ctest->failed - (named - named_bad - ctest->disabled);
+
+    if (ctest->failed > named_bad)
+        tally_problem(ctest->tally, "(totals)", "totals",
+                      "ctest counts %d failed tests, but the log names %d", ctest->failed,
+                      named_bad);
+    if (unnamed > 0)
+        tally_unnamed(ctest->tally, TEST_PASSED, unnamed);
+    if (ctest->planned - ctest->disabled > ctest->total && ctest->failed == 0)
+        tally_problem(ctest->tally, "(plan)", "plan", "ctest ran only %d of %d tests", ctest->total,
+                      ctest->planned);
+}
+
+static void settle_run(gpointer state)
+{
+    Ctest *ctest = state;
+    GHashTableIter iter;
+    gpointer value = NULL;
+    int named_bad = 0;
+
+    g_hash_table_iter_init(&iter, ctest->slots);
+    while (g_hash_table_iter_next(&iter, NULL, &value)) {
+        Slot *slot = value;
+        release_output(ctest, slot, TRUE);
+        named_bad += slot->bad || slot->running;
+    }
+    if (ctest->total >= 0)
+        check_totals(ctest, (int)g_hash_table_size(ctest->slots), named_bad);
+    g_hash_table_remove_all(ctest->slots);
+    *ctest = (Ctest){.tally = ctest->tally, .slots = ctest->slots, .total = -1};
+}
+
+static void read_start(Ctest *ctest, int number, const char *name)
+{
+    Slot *slot = find_slot(ctest, number);
+
+    if (!slot || !g_str_equal(slot->name, name))
+        slot = add_slot(ctest, number, span_of(name));
+    slot->running = TRUE;
+    ctest->quoted = NULL;
+    tally_start(ctest->tally, PARSER_MIXED, slot->item);
+}
+
+static void judge(Ctest *ctest, Slot *slot, TestStatus status, const char *cause, Span message)
+{
+    Evidence *earlier = slot->item->test->evidence;
+    gboolean bad = test_status_is_bad(status);
+
+    if (earlier) {
+        g_clear_pointer(&earlier->message, g_free);
+        g_clear_pointer(&earlier->cause, g_free);
+    }
+    if (bad)
+        tally_keep_output(ctest->tally, PARSER_MIXED, slot->item);
+    tally_forget_output(ctest->tally, PARSER_MIXED);
+    release_output(ctest, slot, bad);
+    /* This opens the run where the log lacks its first lines. */
+    tally_result(ctest->tally, PARSER_MIXED, slot->item, status);
+    tally_overrule(ctest->tally, slot->item, status);
+    tally_message(slot->item, slot->bad && !bad ? span_of("passed on a repeat") : message);
+    if (cause)
+        tally_cause(slot->item, cause);
+    slot->running = FALSE;
+    slot->bad = bad;
+    ctest->quoted = bad ? slot : NULL;
+}
+
+/* Takes "  0.35 sec" off the end. A reason that holds a newline has it on the next line. */
+static Span take_seconds(Span text, Test *test)
+{
+    if (!span_ends(text, " sec"))
+        return text;
+    text.len -= strlen(" sec");
+    while (text.len && (g_ascii_isdigit(text.text[text.len - 1]) || text.text[text.len - 1] == '.'))
+        text.len--;
+    test->seconds = (float)g_ascii_strtod(text.text + text.len, NULL);
+    return span_trim(text);
+}
+
+static void read_verdict(Ctest *ctest, Slot *slot, const char *at)
+{
+    at += strspn(at, " .");
+    Span verdict = take_seconds(span_trim(span_of(at)), slot->item->test);
+    const char *stars = span_find(verdict, "***");
+    Span word = stars ? span_between(stars + 3, verdict.text + verdict.len) : verdict;
+
+    if (!stars && span_starts(word, "Passed")) {
+        judge(ctest, slot, TEST_PASSED, NULL, SPAN_NONE);
+    } else if (span_starts(word, "Not Run (Disabled)")) {
+        ctest->disabled++;
+        judge(ctest, slot, TEST_SKIPPED, NULL, span_of("disabled"));
+    } else if (span_starts(word, "Skipped")) {
+        judge(ctest, slot, TEST_SKIPPED, NULL, SPAN_NONE);
+    } else if (span_starts(word, "Not Run")) {
+        judge(ctest, slot, TEST_ERROR, "not run", SPAN_NONE);
+    } else if (span_starts(word, "Timeout")) {
+        judge(ctest, slot, TEST_ERROR, "timeout", span_of("timed out"));
+    } else if (span_starts(word, "Exception")) {
+        judge(ctest, slot, TEST_ERROR, "crash",
+              stars > verdict.text ? span_between(verdict.text, stars) : word);
+    } else {
+        if (span_starts(word, "Failed"))
+            word = span_between(word.text + strlen("Failed"), word.text + word.len);
+        judge(ctest, slot, TEST_FAILED, NULL, span_trim(word));
+    }
+}
+
+/* Where no Start line gave the name, it ends at the last run of dots before the verdict. NULL for
+ * a line without a verdict, as --progress prints when a test starts. */
+static const char *name_end(const char *rest)
+{
+    const char *verdict = strstr(rest, "***") ? strstr(rest, "***") : strstr(rest, "   Passed");
+    const char *end = verdict ? g_strrstr_len(rest, verdict - rest, "..") : NULL;
+
+    while (end && end > rest && end[-1] == '.')
+        end--;
+    return end && end > rest && end[-1] == ' ' ? end - 1 : end;
+}
+
+/* --progress prints a result over the line that announced the test, without a return. */
+static void skip_announcement(ResultLine *result)
+{
+    char number[24];
+
+    g_snprintf(number, sizeof number, " #%d: ", result->number);
+    const char *again = strstr(result->rest, number);
+    if (again)
+        result->rest = again + strlen(number);
+}
+
+static gboolean read_result(Ctest *ctest, const ResultLine *result)
+{
+    Slot *slot = find_slot(ctest, result->number);
+    gboolean same_plan = !result->planned || !ctest->planned || result->planned == ctest->planned;
+    gboolean awaited = slot && slot->running && g_str_has_prefix(result->rest, slot->name);
+
+    if (ctest->nested && !(awaited && same_plan))
+        return FALSE;
+    if (!awaited) {
+        const char *end = name_end(result->rest);
+        ctest->announces |= !end;
+        if (!end)
+            return TRUE;
+        Span name = span_between(result->rest, end);
+        if (!slot || !span_is(name, slot->name))
+            slot = add_slot(ctest, result->number, name);
+    }
+    ctest->nested = 0;
+    ctest->planned = MAX(ctest->planned, result->planned);
+    read_verdict(ctest, slot, result->rest + strlen(slot->name));
+    return TRUE;
+}
+
+/* "\t  6 - deadlock (Timeout)", and in newer versions the labels after it. */
+static void read_listed(Ctest *ctest, const char *at)
+{
+    int number = 0;
+
+    scan_blanks(&at);
+    ctest->listing = scan_number(&at, &number) && scan_text(&at, " - ");
+    const char *reason = ctest->listing ? g_strrstr(at, " (") : NULL;
+    if (!reason)
+        return;
+
+    Slot *slot = find_slot(ctest, number);
+    if (!slot)
+        slot = add_slot(ctest, number, span_between(at, reason));
+    if (!slot->bad)
+        tally_overrule(ctest->tally, slot->item, TEST_FAILED);
+    slot->bad = TRUE;
+}
+
+static gboolean read_outer_line(Ctest *ctest, const char *text)
+{
+    const char *at = text;
+    int number = 0;
+    int failed = 0;
+
+    if (scan_summary(text, &failed, &number) || text_starts(text, "No tests were found")) {
+        ctest->failed = failed;
+        ctest->total = number;
+        ctest->quoted = NULL;
+        tally_end(ctest->tally, PARSER_MIXED);
+        return TRUE;
+    }
+    if (scan_number(&at, &number) && scan_text(&at, ":") && find_slot(ctest, number)) {
+        Slot *slot = find_slot(ctest, number);
+        if (!slot->running)
+            return FALSE;
+        at += *at == ' ';
+        clip_add_line(&slot->output, at, strlen(at));
+        return TRUE;
+    }
+    at = text;
+    if (scan_text(&at, "test ") && scan_number(&at, &number) && !*at)
+        return TRUE;
+    at = text;
+    if (!scan_blanks(&at) || !scan_text(&at, "Start") || !scan_blanks(&at) ||
+        !scan_number(&at, &number) || !scan_text(&at, ": "))
+        return FALSE;
+    read_start(ctest, number, at);
+    return TRUE;
+}
+
+static void ctest_line(gpointer state, const Line *line)
+{
+    Ctest *ctest = state;
+    ResultLine result;
+    int failed = 0;
+    int total = 0;
+
+    if (text_starts(line->text, "Test project ")) {
+        if (!ctest->quoted) {
+            settle_run(ctest);
+            tally_begin(ctest->tally, PARSER_MIXED);
+            return;
+        }
+        ctest->nested++;
+    } else if (scan_result(line->text, &result)) {
+        if (ctest->total >= 0)
+            settle_run(ctest);
+        if (ctest->announces)
+            skip_announcement(&result);
+        if (read_result(ctest, &result))
+            return;
+    } else if (ctest->total >= 0) {
+        if (ctest->listing)
+            read_listed(ctest, line->text);
+        else
+            ctest->listing = text_starts(line->text, "The following tests FAILED:");
+        return;
+    } else if (ctest->nested) {
+        ctest->nested -= scan_summary(line->text, &failed, &total) ||
+                         text_starts(line->text, "No tests were found");
+    } else if (read_outer_line(ctest, line->text)) {
+        return;
+    }
+    if (ctest->quoted && line->len > 0)
+        tally_append(ctest->tally, ctest->quoted->item, (Span){line->text, line->len});
+    else if (line->len > 0)
+        tally_output(ctest->tally, line);
+}
+
+static gpointer ctest_create(Tally *tally)
+{
+    Ctest *ctest = g_new0(Ctest, 1);
+
+    ctest->tally = tally;
+    ctest->slots = g_hash_table_new_full(NULL, NULL, NULL, slot_free);
+    ctest->total = -1;
+    return ctest;
+}
+
+static void ctest_destroy(gpointer state)
+{
+    Ctest *ctest = state;
+
+    g_hash_table_unref(ctest->slots);
+    g_free(ctest);
+}
+
+const Format format_ctest = {
+    .name = "ctest",
+    .runs_programs = TRUE,
+    .sniff = ctest_sniff,
+    .create = ctest_create,
+    .line = ctest_line,
+    .finish = settle_run,
+    .destroy = ctest_destroy,
+};

@@ -1,0 +1,298 @@
+/* GoogleTest's console, and cmocka's, which imitates it. A marker can follow a test's output in
+ * mid-line. Every result names its test, so ranks that are mixed cannot confuse the verdicts. */
+#include "parsers/format.h"
+
+#define MARKER_BYTES 13
+#define MAX_MESSAGE_LINES 6
+
+typedef enum { RUN, OK, FAILED, SKIPPED, DISABLED, PASSED, BANNER, RULE, NO_MARKER } Marker;
+
+static const char *const markers[] = {
+    [RUN] = "[ RUN      ] ",     [OK] = "[       OK ] ",       [FAILED] = "[  FAILED  ] ",
+    [SKIPPED] = "[  SKIPPED ] ", [DISABLED] = "[ DISABLED ] ", [PASSED] = "[  PASSED  ] ",
+    [BANNER] = "[==========] ",  [RULE] = "[----------] ",
+};
+
+/* The first "file:7: Failure" or "file:7: Skipped" since a result, and the lines after it. */
+typedef struct {
+    GString *file;
+    GString *message;
+    int line;
+    int lines_wanted;
+    gboolean noted;
+    guint running;
+} Rank;
+
+typedef struct {
+    Tally *tally;
+    gint64 ran; /* these four are summed over ranks */
+    gint64 results;
+    gint64 passed;
+    int summaries;
+    int tagged_ranks;
+    gboolean any_start; /* --gtest_brief prints none, and no pass */
+} Gtest;
+
+static const char *find_marker(const char *at, Marker *marker)
+{
+    for (at = strchr(at, '['); at; at = strchr(at + 1, '[')) {
+        if (at[1] != ' ' && at[1] != '=' && at[1] != '-')
+            continue;
+        for (*marker = 0; *marker < NO_MARKER; ++*marker) {
+            if (strncmp(at, markers[*marker], MARKER_BYTES) == 0)
+                return at;
+        }
+    }
+    return NULL;
+}
+
+static Clue gtest_sniff(const Line *line)
+{
+    if (text_starts(line->text, markers[BANNER]) || text_starts(line->text, markers[RUN]))
+        return CLUE_SURE;
+    if (text_starts(line->text, markers[FAILED]) || text_starts(line->text, "Note: Randomizing"))
+        return CLUE_HINT;
+    return span_ends((Span){line->text, line->len}, ": Failure") ? CLUE_WAKE : CLUE_NONE;
+}
+
+static void rank_clear(gpointer data)
+{
+    Rank *rank = data;
+
+    g_string_free(rank->file, TRUE);
+    g_string_free(rank->message, TRUE);
+}
+
+static Rank *rank_of(Gtest *gtest, int number)
+{
+    Rank *rank = tally_rank_state(gtest->tally, number, sizeof(Rank), rank_clear);
+
+    if (!rank->file) {
+        rank->file = g_string_new(NULL);
+        rank->message = g_string_new(NULL);
+        gtest->tagged_ranks += number != PARSER_MIXED;
+    }
+    return rank;
+}
+
+/* "Sizes/Blocks.Divides/2, where GetParam() = 24 (0 ms)" */
+static Case *name_case(Gtest *gtest, Span text)
+{
+    gsize len = 0;
+
+    while (len < text.len && text.text[len] != ' ' && text.text[len] != ',')
+        len++;
+    const char *dot = memchr(text.text, '.', len);
+    return tally_case(gtest->tally, dot ? span_between(text.text, dot) : SPAN_NONE,
+                      span_between(dot ? dot + 1 : text.text, text.text + len));
+}
+
+static gboolean take_seconds(Span text, Test *test)
+{
+    const char *open = span_ends(text, " ms)") ? memrchr(text.text, '(', text.len) : NULL;
+    int ms = 0;
+
+    if (!open || !scan_text(&open, "(") || !scan_number(&open, &ms))
+        return FALSE;
+    test->seconds = MAX(test->seconds, (float)ms / 1000);
+    return TRUE;
+}
+
+static void give_note(Rank *rank, Case *item)
+{
+    if (rank->noted) {
+        tally_message(item, span_trim((Span){rank->message->str, rank->message->len}));
+        tally_place(item, (Span){rank->file->str, rank->file->len}, rank->line);
+    }
+    rank->noted = FALSE;
+}
+
+/* A failure in SetUpTestSuite or in a global environment, after which the tests read as skipped. */
+static void fail_outside_test(Gtest *gtest, int number)
+{
+    Case *item = tally_case(gtest->tally, SPAN_NONE, span_of("(set-up or tear-down)"));
+
+    tally_overrule(gtest->tally, item, TEST_ERROR);
+    tally_cause(item, "fixture");
+    tally_keep_output(gtest->tally, number, item);
+    give_note(rank_of(gtest, number), item);
+    tally_blame(item, number);
+}
+
+/* A case's mark counts its starts that have no result yet. */
+static void read_result(Gtest *gtest, int number, Span text, TestStatus status)
+{
+    Rank *rank = rank_of(gtest, number);
+    Case *item = name_case(gtest, text);
+    gboolean timed = take_seconds(text, item->test);
+    gboolean known_bad = item->test->status == TEST_FAILED;
+
+    /* The closing list repeats failures and skips. */
+    if (!timed && (item->mark == 0 || rank->running == 0)) {
+        if (status == TEST_FAILED && !known_bad)
+            tally_overrule(gtest->tally, item, status);
+        else if (status != TEST_FAILED)
+            tally_result(gtest->tally, number, item, status);
+        return;
+    }
+    item->mark -= item->mark > 0;
+    rank->running -= rank->running > 0;
+    gtest->results++;
+    if (known_bad && number == PARSER_MIXED)
+        tally_forget_output(gtest->tally, number);
+    if (status == TEST_FAILED && !known_bad && item->test->evidence)
+        evidence_clear(item->test->evidence);
+    if (status == TEST_FAILED || (status == TEST_SKIPPED && !known_bad))
+        give_note(rank, item);
+    rank->noted = FALSE;
+    tally_result(gtest->tally, number, item, status);
+}
+
+/* "4 tests, listed below:" */
+static gboolean scan_count(Span text, int *count)
+{
+    const char *at = text.text;
+    return scan_number(&at, count) && text_starts(at, " test");
+}
+
+static void read_banner(Gtest *gtest, int number, Span text)
+{
+    int count = 0;
+
+    if (span_find(text, "Running ") || !tally_is_open(gtest->tally, number))
+        tally_begin(gtest->tally, number);
+    if (scan_count(text, &count))
+        gtest->ran += count;
+}
+
+static void read_marker(Gtest *gtest, int number, Marker marker, Span text)
+{
+    Rank *rank = rank_of(gtest, number);
+    int count = 0;
+
+    rank->lines_wanted = 0;
+    if (rank->noted && rank->running == 0 && marker != FAILED && marker != SKIPPED)
+        fail_outside_test(gtest, number);
+    if (marker == BANNER) {
+        read_banner(gtest, number, text);
+    } else if (marker == PASSED && scan_count(text, &count)) {
+        gtest->passed += count;
+        gtest->summaries++;
+        tally_end(gtest->tally, number);
+    } else if (marker == FAILED && (span_find(text, ": SetUpTestSuite or TearDownTestSuite") ||
+                                    (scan_count(text, &count) && count == 0))) {
+        fail_outside_test(gtest, number);
+    } else if (marker == RULE || marker == PASSED || !text.len || scan_count(text, &count)) {
+        return;
+    } else if (marker == RUN) {
+        Case *item = name_case(gtest, text);
+        item->mark++;
+        rank->running++;
+        gtest->any_start = TRUE;
+        tally_start(gtest->tally, number, item);
+    } else if (marker == DISABLED) {
+        Case *item = name_case(gtest, text);
+        tally_message(item, span_of("disabled"));
+        tally_result(gtest->tally, number, item, TEST_SKIPPED);
+    } else {
+        read_result(gtest, number, text,
+                    marker == OK       ? TEST_PASSED
+                    : marker == FAILED ? TEST_FAILED
+                                       : TEST_SKIPPED);
+    }
+}
+
+static void open_note(Rank *rank, Span place)
+{
+    const char *colon = memrchr(place.text, ':', place.len);
+    const char *digits = colon ? colon + 1 : "";
+
+    rank->line = 0;
+    g_string_truncate(rank->file, 0);
+    if (scan_number(&digits, &rank->line))
+        g_string_append_len(rank->file, place.text, colon - place.text);
+    g_string_truncate(rank->message, 0);
+    rank->lines_wanted = MAX_MESSAGE_LINES;
+    rank->noted = TRUE;
+}
+
+static void read_output(Gtest *gtest, const Line *line)
+{
+    Rank *rank = rank_of(gtest, line->rank);
+    Span text = {line->text, line->len};
+    const char *at = line->text;
+
+    tally_output(gtest->tally, line);
+    if (span_ends(text, ": Failure") || (rank->running && span_ends(text, ": Skipped"))) {
+        rank->lines_wanted = 0;
+        if (!rank->noted)
+            open_note(rank, (Span){text.text, text.len - strlen(": Failure")});
+    } else if (rank->lines_wanted > 0) {
+        rank->lines_wanted--;
+        g_string_append_len(rank->message, text.text, MIN(text.len, 1000));
+        g_string_append_c(rank->message, '\n');
+    } else if (scan_text(&at, "Note: Randomizing tests' orders with a seed of ")) {
+        tally_seed(gtest->tally, (Span){at, strspn(at, G_CSET_DIGITS)});
+    }
+}
+
+static void gtest_line(gpointer state, const Line *line)
+{
+    Marker marker = NO_MARKER;
+    const char *at = find_marker(line->text, &marker);
+
+    if (!at) {
+        read_output(state, line);
+        return;
+    }
+    if (at > line->text) {
+        g_autofree char *before = g_strndup(line->text, at - line->text);
+        read_output(state, &(Line){before, at - line->text, line->rank, line->mixed, FALSE});
+    }
+    while (at) {
+        Marker next_marker = NO_MARKER;
+        const char *next = find_marker(at + MARKER_BYTES, &next_marker);
+        Span text = span_between(at + MARKER_BYTES, next ? next : line->text + line->len);
+        read_marker(state, line->rank, marker, span_trim(text));
+        at = next;
+        marker = next_marker;
+    }
+}
+
+static void gtest_finish(gpointer state)
+{
+    Gtest *gtest = state;
+
+    for (guint i = 0; i < tally_size(gtest->tally); i++) {
+        Case *item = tally_at(gtest->tally, i);
+        const Test *test = item->test;
+        if (strchr(test->group, '/') && (item->mark || test_status_is_bad(test->status))) {
+            g_autofree char *filter = g_strconcat(test->group, ".", test->name, NULL);
+            tally_selector(item, span_of(filter));
+        }
+    }
+    if (gtest->any_start && gtest->results < gtest->ran) {
+        tally_problem(gtest->tally, "(totals)", "totals",
+                      "gtest counts more tests than have a result in the log");
+    } else if (!gtest->any_start && gtest->summaries > 0) {
+        int ranks = CLAMP(MAX(gtest->tagged_ranks, tally_ranks(gtest->tally)), 1, gtest->summaries);
+        tally_unnamed(gtest->tally, TEST_PASSED, MIN(gtest->passed / ranks, G_MAXINT));
+    }
+}
+
+static gpointer gtest_create(Tally *tally)
+{
+    Gtest *gtest = g_new0(Gtest, 1);
+
+    gtest->tally = tally;
+    return gtest;
+}
+
+const Format format_gtest = {
+    .name = "gtest",
+    .sniff = gtest_sniff,
+    .create = gtest_create,
+    .line = gtest_line,
+    .finish = gtest_finish,
+    .destroy = g_free,
+};

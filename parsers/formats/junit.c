@@ -1,0 +1,369 @@
+/* JUnit XML as input. No schema is applied and the count attributes are ignored, since few writers
+ * get them right. An error outranks a failure, and a failure a skip. A file that is cut off or
+ * damaged gives up the cases that it has, and is not green: others may have been lost. */
+#include "mpitally/text.h"
+#include "parsers/clip.h"
+#include "parsers/format.h"
+#include "parsers/formats/mpich.h"
+#include "parsers/xml_stream.h"
+
+#define MAX_MESSAGE_BYTES 2000
+
+typedef struct {
+    Tally *tally;
+    XmlStream *xml;
+    GPtrArray *suites; /* the names of the open testsuite elements */
+    GString *name;
+    GString *classname;
+    GString *value;
+    int depth;
+
+    /* The open case. */
+    Case *item;
+    int item_depth;
+    TestStatus status;
+    gboolean from_mpich;
+    gboolean from_ctest;
+    gboolean not_run; /* by its status attribute */
+    GString *message;
+    GString *file;
+    int line;
+    Clip output;
+    int text_depth; /* of the element whose text is being kept, or 0 */
+} Junit;
+
+static gboolean junit_claims(const char *head, gsize len)
+{
+    Span rest = span_trim((Span){head, len});
+
+    while (span_starts(rest, "<?") || span_starts(rest, "<!")) {
+        const char *close = span_starts(rest, "<!--") ? "-->" : ">";
+        const char *end = span_find(rest, close);
+        /* A licence or a DOCTYPE can fill the head. */
+        if (!end || span_starts(rest, "<!DOCTYPE testsuite"))
+            return span_starts(span_trim((Span){head, len}), "<?xml") || end;
+        rest = span_trim(span_between(end + strlen(close), rest.text + rest.len));
+    }
+    if (span_starts(rest, "<testsuite") || span_starts(rest, "<testcase"))
+        return TRUE;
+    return span_starts(rest, "<") &&
+           (span_find(rest, "<testsuite") || span_find(rest, ":testsuite"));
+}
+
+static const char *suite_name(const Junit *junit)
+{
+    return junit->suites->len ? junit->suites->pdata[junit->suites->len - 1] : "";
+}
+
+/* "00012 - ./attr/attrt 2", or without the number. */
+static gboolean is_mpich_name(const Junit *junit)
+{
+    const char *at = junit->name->str + strspn(junit->name->str, " " G_CSET_DIGITS);
+    return text_starts(at, "- ./") || g_str_equal(suite_name(junit), "summary_junit_xml");
+}
+
+static void begin_case(Junit *junit, Case *item)
+{
+    junit->item = item;
+    junit->item_depth = junit->depth;
+    junit->status = TEST_PASSED;
+    junit->not_run = FALSE;
+    junit->line = 0;
+    g_string_truncate(junit->file, 0);
+    g_string_truncate(junit->message, 0);
+    clip_reset(&junit->output);
+}
+
+/* Some writers mark a case by this attribute alone. */
+static void read_status(Junit *junit, const char *status)
+{
+    static const char *const skips[] = {"disabled", "notrun", "skip", "skipped", "ignored", NULL};
+
+    junit->not_run = g_str_equal(status, "notrun");
+    if (g_ascii_strncasecmp(status, "fail", 4) == 0)
+        junit->status = TEST_FAILED;
+    else if (g_ascii_strncasecmp(status, "error", 5) == 0)
+        junit->status = TEST_ERROR;
+    else if (g_strv_contains(skips, status))
+        junit->status = TEST_SKIPPED;
+}
+
+static void open_case(Junit *junit, const XmlAttributes *attributes)
+{
+    xml_attribute(attributes, "name", junit->name);
+    if (!xml_attribute(attributes, "classname", junit->classname))
+        g_string_assign(junit->classname, suite_name(junit));
+    junit->from_mpich = is_mpich_name(junit);
+    junit->from_ctest = g_string_equal(junit->name, junit->classname);
+
+    Span group = junit->from_ctest ? SPAN_NONE : span_of_string(junit->classname);
+    Span name = junit->name->len ? span_of_string(junit->name) : span_of("unnamed");
+    begin_case(junit, junit->from_mpich ? mpich_name_case(junit->tally, name)
+                                        : tally_next(junit->tally, PARSER_MIXED, group, name));
+
+    if (xml_attribute(attributes, "time", junit->value) && junit->value->len) {
+        /* "1,234.5" has a thousands mark and "1,5" a decimal comma. */
+        char *comma = NULL;
+        while ((comma = strchr(junit->value->str, ',')) && strchr(comma, '.'))
+            g_string_erase(junit->value, comma - junit->value->str, 1);
+        double seconds = g_ascii_strtod(g_strdelimit(junit->value->str, ",", '.'), NULL);
+        junit->item->test->seconds = seconds >= 0 ? (float)MIN(seconds, 1e9) : -1;
+    }
+    if (xml_attribute(attributes, "status", junit->value))
+        read_status(junit, junit->value->str);
+    if (xml_attribute(attributes, "file", junit->file) &&
+        xml_attribute(attributes, "line", junit->value))
+        scan_number(&(const char *){junit->value->str}, &junit->line);
+}
+
+static void keep_text(Junit *junit)
+{
+    junit->text_depth = junit->depth;
+    if (junit->output.len && junit->output.bytes[junit->output.len - 1] != '\n')
+        clip_add(&junit->output, "\n", 1);
+}
+
+static void open_outcome(Junit *junit, TestStatus status, const XmlAttributes *attributes)
+{
+    gboolean was_bad = test_status_is_bad(junit->status);
+
+    if (status == TEST_SKIPPED && was_bad)
+        return;
+    xml_attribute(attributes, "type", junit->value);
+    if (status == TEST_SKIPPED && (strstr(junit->value->str, "xfail") ||
+                                   (junit->from_mpich && strstr(junit->value->str, "TestFailed"))))
+        status = TEST_XFAIL;
+    if (!was_bad || !junit->message->len || (status == TEST_ERROR && junit->status != status))
+        xml_attribute(attributes, "message", junit->message);
+    if (junit->status != TEST_ERROR)
+        junit->status = status;
+    keep_text(junit);
+}
+
+/* pytest writes tests/test_io.py::TestFile::test_open as tests.test_io.TestFile and test_open. */
+static void set_pytest_selector(Junit *junit)
+{
+    g_auto(GStrv) parts = g_strsplit(junit->classname->str, ".", -1);
+    g_autoptr(GString) id = g_string_new(parts[0]);
+    guint i = 1;
+
+    for (; parts[i] && !g_ascii_isupper(parts[i][0]); i++)
+        g_string_append_printf(id, "/%s", parts[i]);
+    g_string_append(id, ".py");
+    for (; parts[i]; i++)
+        g_string_append_printf(id, "::%s", parts[i]);
+    g_string_append_printf(id, "::%s", junit->name->str);
+    tally_selector(junit->item, span_of_string(id));
+}
+
+/* Its text is the TAP point again, with the program's output as comments. */
+static void give_mpich_output(Junit *junit, const char *text)
+{
+    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
+
+    for (char **line = lines; *line; line++) {
+        if (text_starts(*line, "## ") && !text_starts(*line, "## Test output (expected"))
+            mpich_add_output(junit->tally, junit->item, span_of(*line + 3));
+    }
+}
+
+static void give_message(Junit *junit, Span message)
+{
+    const char *newline = memchr(message.text, '\n', message.len);
+    const char *colon = newline ? memrchr(message.text, ':', newline - message.text) : NULL;
+    const char *at = colon ? colon + 1 : "";
+    int line = 0;
+
+    /* gtest's message starts with a line that is the place. */
+    if (scan_number(&at, &line) && at == newline && !memchr(message.text, ' ', at - message.text)) {
+        tally_place(junit->item, span_between(message.text, colon), line);
+        message = span_between(newline + 1, message.text + message.len);
+    }
+    g_autofree char *clipped = text_clip(message.text, (gssize)message.len, MAX_MESSAGE_BYTES);
+    tally_message(junit->item, span_of(clipped));
+}
+
+static void give_failure(Junit *junit)
+{
+    g_autofree char *text = clip_text(&junit->output);
+    Span output = span_trim(span_of(text));
+
+    if (junit->from_mpich) {
+        give_mpich_output(junit, text);
+        return;
+    }
+    give_message(junit, span_trim(span_of_string(junit->message)));
+    if (output.len)
+        tally_append(junit->tally, junit->item, output);
+    if (junit->file->len)
+        tally_place(junit->item, span_of_string(junit->file), junit->line);
+    if (junit->status == TEST_ERROR)
+        tally_cause(junit->item, "error");
+    if (junit->classname->len && g_str_equal(suite_name(junit), "pytest")) {
+        set_pytest_selector(junit);
+    } else if (g_str_equal(suite_name(junit), junit->classname->str) && !junit->from_ctest &&
+               strchr(junit->classname->str, '/')) {
+        g_autofree char *filter = g_strconcat(junit->classname->str, ".", junit->name->str, NULL);
+        tally_selector(junit->item, span_of(filter));
+    }
+}
+
+static void give_skip(Junit *junit)
+{
+    g_autofree char *text = clip_text(&junit->output);
+    Span reason = span_trim(span_of(junit->message->len ? junit->message->str : text));
+    const char *directive = junit->from_mpich ? span_find(reason, "# ") : NULL;
+
+    if (directive && reason.text + reason.len - directive > (gssize)strlen("# SKIP "))
+        reason = span_between(directive + strlen("# SKIP "), reason.text + reason.len);
+    /* ctest fails a run in which a test could not start, yet writes that test as skipped. */
+    if (junit->from_ctest && junit->not_run && junit->message->len &&
+        !span_starts(reason, "SKIP_") && !span_starts(reason, "Disabled"))
+        tally_problem(junit->tally, "(not run)", "not run", "%s could not run: %s",
+                      junit->name->str, junit->message->str);
+    give_message(junit, reason);
+}
+
+static void close_case(Junit *junit)
+{
+    tally_result(junit->tally, PARSER_MIXED, junit->item, junit->status);
+    if (test_status_is_bad(junit->status))
+        give_failure(junit);
+    else if (junit->status != TEST_PASSED)
+        give_skip(junit);
+    junit->item = NULL;
+    junit->text_depth = 0;
+}
+
+/* An error in a class's set-up, which Ant writes directly in the suite. */
+static void open_suite_error(Junit *junit, const XmlAttributes *attributes)
+{
+    begin_case(junit, tally_next(junit->tally, PARSER_MIXED, span_of(suite_name(junit)),
+                                 span_of("initialization")));
+    junit->from_mpich = junit->from_ctest = FALSE;
+    g_string_truncate(junit->classname, 0);
+    open_outcome(junit, TEST_ERROR, attributes);
+}
+
+static void on_open(gpointer data, const char *name, const XmlAttributes *attributes)
+{
+    Junit *junit = data;
+
+    junit->depth++;
+    if (g_str_equal(name, "testcase")) {
+        if (junit->item)
+            close_case(junit);
+        open_case(junit, attributes);
+    } else if (g_str_equal(name, "testsuite")) {
+        xml_attribute(attributes, "name", junit->value);
+        g_ptr_array_add(junit->suites, g_strdup(junit->value->str));
+    } else if (g_str_equal(name, "failure") || g_str_equal(name, "error")) {
+        if (junit->item)
+            open_outcome(junit, name[0] == 'f' ? TEST_FAILED : TEST_ERROR, attributes);
+        else
+            open_suite_error(junit, attributes);
+    } else if (junit->item && junit->depth == junit->item_depth + 1) {
+        if (g_str_equal(name, "skipped"))
+            open_outcome(junit, TEST_SKIPPED, attributes);
+        else if (g_str_has_prefix(name, "system-"))
+            keep_text(junit);
+    }
+}
+
+static void on_close(gpointer data, const char *name)
+{
+    Junit *junit = data;
+
+    if (junit->depth == junit->text_depth)
+        junit->text_depth = 0;
+    if (junit->item && junit->depth == junit->item_depth)
+        close_case(junit);
+    if (junit->suites->len && g_str_equal(name, "testsuite"))
+        g_ptr_array_set_size(junit->suites, (int)junit->suites->len - 1);
+    junit->depth--;
+}
+
+static void on_text(gpointer data, Span text)
+{
+    Junit *junit = data;
+
+    if (junit->text_depth)
+        clip_add(&junit->output, text.text, text.len);
+}
+
+static gpointer junit_create(Tally *tally)
+{
+    static const XmlHandler handler = {on_open, on_close, on_text};
+    Junit *junit = g_new0(Junit, 1);
+
+    junit->tally = tally;
+    junit->xml = xml_stream_new(&handler, junit);
+    junit->suites = g_ptr_array_new_with_free_func(g_free);
+    junit->name = g_string_new(NULL);
+    junit->classname = g_string_new(NULL);
+    junit->value = g_string_new(NULL);
+    junit->message = g_string_new(NULL);
+    junit->file = g_string_new(NULL);
+    tally_begin(tally, PARSER_MIXED);
+    return junit;
+}
+
+static gboolean check_limits(Junit *junit)
+{
+    const char *refusal = xml_stream_refusal(junit->xml);
+
+    if (refusal && !tally_refused(junit->tally))
+        tally_refuse(junit->tally, "%s", refusal);
+    return !refusal;
+}
+
+static void junit_feed(gpointer state, const char *bytes, gsize len)
+{
+    Junit *junit = state;
+
+    xml_stream_feed(junit->xml, bytes, len);
+    check_limits(junit);
+}
+
+static void junit_finish(gpointer state)
+{
+    Junit *junit = state;
+
+    xml_stream_finish(junit->xml);
+    if (!check_limits(junit))
+        return;
+    if (junit->item && !test_status_is_bad(junit->status)) {
+        junit->status = TEST_ERROR;
+        tally_cause(junit->item, "unfinished");
+        g_string_assign(junit->message, "the report is cut off in this case");
+    }
+    if (junit->item)
+        close_case(junit);
+    if (xml_stream_damage(junit->xml))
+        tally_problem(junit->tally, "(malformed report)", "malformed",
+                      "the report is not well-formed XML: %s", xml_stream_damage(junit->xml));
+    if (xml_stream_complete(junit->xml))
+        tally_end(junit->tally, PARSER_MIXED);
+}
+
+static void junit_destroy(gpointer state)
+{
+    Junit *junit = state;
+    GString *strings[] = {junit->name, junit->classname, junit->value, junit->message, junit->file};
+
+    for (gsize i = 0; i < G_N_ELEMENTS(strings); i++)
+        g_string_free(strings[i], TRUE);
+    clip_clear(&junit->output);
+    g_ptr_array_unref(junit->suites);
+    xml_stream_free(junit->xml);
+    g_free(junit);
+}
+
+const Format format_junit = {
+    .name = "junit",
+    .claims = junit_claims,
+    .create = junit_create,
+    .feed = junit_feed,
+    .finish = junit_finish,
+    .destroy = junit_destroy,
+};

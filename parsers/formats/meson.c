@@ -1,0 +1,265 @@
+/* `meson test` on the console. A result is one line; a test's output stands between two rules,
+ * after the result or, under --verbose, before it. Failures are listed again before the totals. */
+#include "parsers/format.h"
+
+#define SCISSORS "\342\234\200"
+#define DASH "\342\200\225"
+
+typedef struct {
+    const char *word;
+    TestStatus status;
+    const char *cause;
+} Verdict;
+
+static const Verdict verdicts[] = {
+    {"OK", TEST_PASSED, NULL},
+    {"FAIL", TEST_FAILED, NULL},
+    {"SKIP", TEST_SKIPPED, NULL},
+    {"IGNORED", TEST_SKIPPED, NULL},
+    {"EXPECTEDFAIL", TEST_XFAIL, NULL},
+    {"UNEXPECTEDPASS", TEST_XPASS, NULL},
+    {"ERROR", TEST_ERROR, "exit"},
+    {"TIMEOUT", TEST_ERROR, "timeout"},
+    {"INTERRUPT", TEST_ERROR, "interrupted"},
+};
+
+static const struct {
+    const char *label;
+    TestStatus status;
+} totals[] = {
+    {"Ok:", TEST_PASSED},       {"Expected Fail:", TEST_XFAIL},   {"Fail:", TEST_FAILED},
+    {"Skipped:", TEST_SKIPPED}, {"Unexpected Pass:", TEST_XPASS}, {"Timeout:", TEST_FAILED},
+    {"Ignored:", TEST_SKIPPED},
+};
+
+/* " 2/11 project:suite / name   FAIL   0.01s   exit status 1" */
+typedef struct {
+    int planned;
+    Span title;
+    const Verdict *verdict; /* NULL for RUNNING */
+    double seconds;
+    const char *details;
+} ResultLine;
+
+typedef struct {
+    Tally *tally;
+    Case *failed;     /* the test whose output may follow */
+    gsize rule_bytes; /* of the rule that opened quoted output; 0 outside it */
+    gboolean repeating;
+    gboolean in_totals;
+    int planned;
+    gint64 named[TEST_STATUS_COUNT]; /* errors count as failed, as in the totals */
+    gint64 counted[TEST_STATUS_COUNT];
+} Meson;
+
+static gboolean scan_verdict(const char *at, ResultLine *result)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(verdicts); i++) {
+        const char *rest = at;
+        int digits = 0;
+        if (!scan_text(&rest, verdicts[i].word) || !scan_blanks(&rest))
+            continue;
+        const char *number = rest;
+        if (!scan_number(&rest, &digits) || !scan_text(&rest, ".") || !scan_number(&rest, &digits))
+            return FALSE;
+        scan_blanks(&rest);
+        if (!scan_text(&rest, "s") || (*rest && !scan_blanks(&rest)))
+            return FALSE;
+        result->verdict = &verdicts[i];
+        result->seconds = g_ascii_strtod(number, NULL);
+        result->details = rest;
+        return TRUE;
+    }
+    return scan_text(&at, "RUNNING") && (scan_blanks(&at), !*at);
+}
+
+static gboolean scan_result(const char *at, ResultLine *result)
+{
+    int number = 0;
+
+    *result = (ResultLine){0};
+    scan_blanks(&at);
+    if (!scan_number(&at, &number) || !scan_text(&at, "/") || !scan_number(&at, &result->planned) ||
+        !scan_blanks(&at))
+        return FALSE;
+    for (const char *gap = strchr(at, ' '); gap; gap = strchr(gap + 1, ' ')) {
+        if (g_ascii_isupper(gap[1]) && scan_verdict(gap + 1, result)) {
+            result->title = span_trim(span_between(at, gap));
+            return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+static gboolean scan_total(const char *at, const char *label, int *count)
+{
+    return scan_text(&at, label) && scan_blanks(&at) && scan_number(&at, count) &&
+           (scan_blanks(&at), !*at);
+}
+
+static Clue meson_sniff(const Line *line)
+{
+    ResultLine result;
+    int count = 0;
+
+    if (scan_result(line->text, &result))
+        return CLUE_SURE;
+    return scan_total(line->text, "Ok:", &count) ? CLUE_HINT : CLUE_NONE;
+}
+
+static void settle_run(gpointer state)
+{
+    Meson *meson = state;
+    gint64 ran = 0;
+
+    if (!meson->in_totals)
+        return;
+    for (int status = 0; status < TEST_STATUS_COUNT; status++) {
+        ran += MAX(meson->counted[status], meson->named[status]);
+        /* --quiet names only what went wrong. */
+        if (status != TEST_FAILED && meson->counted[status] > meson->named[status])
+            tally_unnamed(meson->tally, status, meson->counted[status] - meson->named[status]);
+    }
+    if (meson->counted[TEST_FAILED] > meson->named[TEST_FAILED])
+        tally_problem(meson->tally, "(totals)", "totals",
+                      "meson counts more failed tests than the log names");
+    else if (ran < meson->planned && !meson->named[TEST_FAILED])
+        tally_problem(meson->tally, "(plan)", "plan", "meson ran only %d of %d tests", (int)ran,
+                      meson->planned);
+    if (meson->counted[TEST_XPASS] || meson->named[TEST_XPASS])
+        tally_problem(meson->tally, "(unexpected pass)", "xpass",
+                      "a test marked should_fail passed, which fails a meson run");
+    *meson = (Meson){.tally = meson->tally};
+}
+
+static Case *name_case(Meson *meson, Span title, Span *name)
+{
+    const char *slash = span_find(title, " / ");
+
+    *name = slash ? span_between(slash + 3, title.text + title.len) : title;
+    return tally_case(meson->tally, slash ? span_between(title.text, slash) : SPAN_NONE, *name);
+}
+
+static void read_result(Meson *meson, const ResultLine *result)
+{
+    Span name = SPAN_NONE;
+    Case *item = name_case(meson, result->title, &name);
+
+    meson->planned = result->planned;
+    meson->failed = NULL;
+    if (!result->verdict) {
+        tally_start(meson->tally, PARSER_MIXED, item);
+        return;
+    }
+    TestStatus status = result->verdict->status;
+    const char *cause = result->verdict->cause;
+    const char *details = result->details;
+
+    if (status == TEST_FAILED && strstr(details, "signal ")) {
+        status = TEST_ERROR;
+        cause = "crash";
+    }
+    item->test->seconds = (float)result->seconds;
+    tally_result(meson->tally, PARSER_MIXED, item, status);
+    meson->named[status == TEST_ERROR ? TEST_FAILED : status]++;
+    if (!test_status_is_bad(status))
+        return;
+
+    meson->failed = item;
+    if (name.len < result->title.len)
+        tally_selector(item, name);
+    if (cause)
+        tally_cause(item, cause);
+    /* A bare exit status says less than the output, from which the message is then taken. */
+    if (scan_text(&details, "exit status "))
+        scan_number(&details, &test_evidence(item->test)->exit_code);
+    else
+        tally_message(item, span_of(g_strcmp0(cause, "timeout") == 0 ? "timed out" : details));
+}
+
+static gboolean read_total(Meson *meson, const char *text)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(totals); i++) {
+        int count = 0;
+        if (!scan_total(text, totals[i].label, &count))
+            continue;
+        if (i == 0) {
+            settle_run(meson);
+            if (!tally_is_open(meson->tally, PARSER_MIXED))
+                tally_begin(meson->tally, PARSER_MIXED);
+            meson->in_totals = TRUE;
+            meson->repeating = FALSE;
+            meson->failed = NULL;
+        }
+        if (meson->in_totals)
+            meson->counted[totals[i].status] += count;
+        /* The only other line that every version always prints. */
+        if (meson->in_totals && text[0] == 'F')
+            tally_end(meson->tally, PARSER_MIXED);
+        return TRUE;
+    }
+    return FALSE;
+}
+
+/* Without UTF-8 the rules are of hyphens, as are Open MPI's: only the width tells them apart. */
+static gboolean read_rule(Meson *meson, const Line *line)
+{
+    gboolean wide = text_starts(line->text, DASH DASH DASH);
+
+    if (!wide && !text_starts(line->text, "-----"))
+        return FALSE;
+    if (!meson->rule_bytes && strstr(line->text, wide ? " " SCISSORS " " : " 8< "))
+        meson->rule_bytes = line->len;
+    else if (meson->rule_bytes &&
+             (wide ? !strchr(line->text, ' ') : line->len == meson->rule_bytes))
+        meson->rule_bytes = 0;
+    else
+        return FALSE;
+    return TRUE;
+}
+
+static void meson_line(gpointer state, const Line *line)
+{
+    Meson *meson = state;
+    ResultLine result;
+
+    if (read_rule(meson, line))
+        return;
+    if (meson->rule_bytes && meson->failed) {
+        tally_append(meson->tally, meson->failed, (Span){line->text, line->len});
+    } else if (meson->rule_bytes) {
+        tally_output(meson->tally, line);
+    } else if (scan_result(line->text, &result)) {
+        settle_run(meson);
+        if (!meson->repeating)
+            read_result(meson, &result);
+        else
+            meson->failed = NULL;
+    } else if (text_starts(line->text, "Summary of Failures:")) {
+        meson->repeating = TRUE;
+    } else if (text_starts(line->text, "\342\226\266 ")) {
+        /* A failed TAP point, which is printed before its test's result. */
+        meson->failed = NULL;
+        tally_output(meson->tally, line);
+    } else {
+        read_total(meson, line->text);
+    }
+}
+
+static gpointer meson_create(Tally *tally)
+{
+    Meson *meson = g_new0(Meson, 1);
+
+    meson->tally = tally;
+    return meson;
+}
+
+const Format format_meson = {
+    .name = "meson",
+    .runs_programs = TRUE,
+    .sniff = meson_sniff,
+    .create = meson_create,
+    .line = meson_line,
+    .finish = settle_run,
+    .destroy = g_free,
+};

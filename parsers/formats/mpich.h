@@ -1,0 +1,11 @@
+/* What the three reports of MPICH's runtests share: its console, its TAP and its JUnit. */
+#pragma once
+
+#include "parsers/tally.h"
+
+/* The next test called "./dir/program ranks arguments". A running number before it ("00012 - ")
+ * is dropped, because it shifts whenever a test is added. */
+Case *mpich_name_case(Tally *tally, Span title);
+/* Adds a line to a failed test's output, and makes an error of a test that it shows to have
+ * crashed or hung. */
+void mpich_add_output(Tally *tally, Case *item, Span line);

@@ -1,0 +1,27 @@
+/* The grammar of single lines of pytest's console. */
+#pragma once
+
+#include "mpitally/result.h"
+#include "parsers/scan.h"
+
+typedef struct {
+    TestStatus status;
+    gboolean counts; /* FALSE for a try that is rerun, and for a subtest that went well */
+    Span reason;
+    int percent; /* of the progress after it, or -1 */
+    const char *start;
+    const char *end;
+} PytestVerdict;
+
+/* The title between two runs of that character: "==== FAILURES ====". */
+gboolean pytest_scan_rule(Span line, char rule, Span *title);
+/* "3 failed, 8 passed, 2 errors in 0.48s", to which counts is set. */
+gboolean pytest_scan_totals(Span text, gint64 counts[TEST_STATUS_COUNT]);
+/* "..F.s    [ 40%]" alone, as -q prints it. */
+gboolean pytest_is_dots(Span line);
+/* A node id, "tests/test_io.py::TestFile::test_open[a b]", and what follows it in *cursor. */
+gboolean pytest_scan_id(const char **cursor, Span *group, Span *name);
+/* A verdict's word at the cursor, with the parameters that a subtest's has. */
+gboolean pytest_scan_word(const char **cursor, PytestVerdict *verdict);
+/* The first verdict in text that is followed by the progress, another verdict or the line's end. */
+gboolean pytest_find_verdict(const char *text, PytestVerdict *verdict);
