@@ -1,0 +1,74 @@
+/* Whether a command may run a pull request's head.
+ *
+ * A comment names no commit, and a commit's own dates are its author's to choose. So the only proof
+ * that a stranger's head is older than a comment is that we saw it first. */
+#include "bot/commands/order.h"
+#include "bot/store/sightings.h"
+
+/* Long enough for somebody to review a commit that we never saw. */
+#define BLIND_MS ((gint64)5 * 60 * 1000)
+/* How much later than a comment the forge may date the pull request's change by that comment. */
+#define ECHO_MS 2000
+
+static gboolean was_seen_first(const Sighting *sighting, const InboxItem *item)
+{
+    gint64 seen_s = sighting->seen_at / 1000, written_s = item->created_at / 1000;
+
+    if (sighting->seen_at == 0)
+        return FALSE;
+    /* The forge's clock has whole seconds. Within one, the head came first if we read the comments
+     * after seeing it, and this one was not among them. */
+    return seen_s < written_s || (seen_s == written_s && sighting->seen_round < item->round);
+}
+
+/* While we were not looking, another commit may have been shown, approved and taken back. */
+static gboolean may_have_moved_back(const ForgePull *pull, const InboxItem *item)
+{
+    return item->created_at - item->polled_at > BLIND_MS &&
+           pull->updated_ms > item->created_at + ECHO_MS;
+}
+
+static gboolean is_head_of_comment(const Order *order)
+{
+    const InboxItem *item = order->item;
+    const ForgePull *pull = order->pull;
+    g_autoptr(Sighting) sighting = sighting_load(order->desk->store, item->repo_id, item->number);
+
+    return sighting && g_strcmp0(sighting->head, pull->head) == 0 &&
+           (!item->head || g_str_equal(item->head, pull->head)) && was_seen_first(sighting, item) &&
+           !may_have_moved_back(pull, item);
+}
+
+/* The line to type for this head. */
+static char *offer(const Order *order, const Typed *typed)
+{
+    g_autoptr(GRegex) option = g_regex_new("\\s*\\bsha\\s*=\\s*\\S+", G_REGEX_CASELESS, 0, NULL);
+    g_autofree char *bare = g_regex_replace_literal(option, typed->text, -1, 0, "", 0, NULL);
+
+    return g_strconcat(bare, " sha=", order->pull->head, NULL);
+}
+
+gboolean approval_check(const Order *order, Plan *plan)
+{
+    const Typed *typed = plan->typed;
+    const char *head = order->pull->head;
+
+    if (!order->pull->open) {
+        plan_refuse(plan, "This pull request is closed.");
+        return FALSE;
+    }
+    if (typed->sha ? g_str_has_prefix(head, typed->sha)
+                   : order->author_is_trusted || is_head_of_comment(order))
+        return TRUE;
+
+    g_autofree char *line = offer(order, typed);
+    if (typed->sha)
+        plan_refuse(plan, "Nothing ran, because the head is not %s. To run the present head: %s",
+                    typed->sha, line);
+    else
+        plan_refuse(plan,
+                    "Nothing ran, because the head may have moved since this was written. "
+                    "If you have looked at the present head, comment: %s",
+                    line);
+    return FALSE;
+}

@@ -1,0 +1,186 @@
+/* Finds the commands that are this site's, and gathers what the forge must say before they, or an
+ * automatic run, can be decided. */
+#include "bot/commands/order.h"
+#include "bot/commands/roles.h"
+#include "bot/store/sightings.h"
+#include "mpitally/crash.h"
+#include "mpitally/text.h"
+
+#include <string.h>
+
+static gboolean same_first_part(const char *pattern, const char *name)
+{
+    g_autofree char *wanted = g_ascii_strdown(pattern, (gssize)strcspn(pattern, "/"));
+    g_autofree char *first = g_ascii_strdown(name, (gssize)strcspn(name, "/"));
+
+    return text_glob(wanted, first);
+}
+
+/* Any other test: is another site's, or prose. */
+static gboolean names_something(const RepoConfig *repo, const char *selector)
+{
+    GHashTableIter aliases;
+    gpointer alias = NULL;
+
+    for (guint i = 0; i < repo->jobs->len; i++)
+        if (same_first_part(selector, ((const JobConfig *)repo->jobs->pdata[i])->spec->name))
+            return TRUE;
+    g_hash_table_iter_init(&aliases, repo->aliases);
+    while (g_hash_table_iter_next(&aliases, &alias, NULL))
+        if (same_first_part(selector, alias))
+            return TRUE;
+    return FALSE;
+}
+
+GPtrArray *commands_find(const Desk *desk, const char *body)
+{
+    const RepoConfig *repo = desk->repo;
+    g_autoptr(GPtrArray) form_jobs = g_ptr_array_new();
+
+    for (guint i = 0; i < repo->jobs->len; i++) {
+        const JobConfig *job = repo->jobs->pdata[i];
+        if (job->custom->len > 0)
+            g_ptr_array_add(form_jobs, job->spec->name);
+    }
+    g_ptr_array_add(form_jobs, NULL);
+
+    CommentRules rules = {desk->config->site, repo->match_anywhere, (char **)form_jobs->pdata};
+    GPtrArray *commands = comment_parse(body, strlen(body), &rules);
+    for (guint i = commands->len; i-- > 0;) {
+        const Typed *typed = commands->pdata[i];
+        if (!command_is_offered(typed->command, repo) ||
+            (typed->command->takes == TAKES_JOB && !names_something(repo, typed->name)))
+            g_ptr_array_remove_index(commands, i);
+    }
+    return commands;
+}
+
+const char *commands_hold(const Desk *desk, const ForgePull *pull)
+{
+    CommentRules rules = {.site = desk->config->site, .anywhere = desk->repo->match_anywhere};
+
+    if (!pull->open)
+        return "No automatic run: it is closed.";
+    if (pull->draft && !desk->repo->test_drafts)
+        return "No automatic run: it is a draft.";
+    if (comment_skips_ci(pull->title, pull->body, &rules))
+        return "No automatic run: it says `bot:notest` or `[skip ci]`.";
+    return NULL;
+}
+
+static gboolean look_up_roles(Order *order, GError **error)
+{
+    gboolean needed[ROLE_COUNT] = {FALSE};
+
+    order->holds[ROLE_ANYONE] = TRUE;
+    for (guint i = 0; i < order->commands->len; i++)
+        needed[((const Typed *)order->commands->pdata[i])->command->role] = TRUE;
+    for (Role role = ROLE_TEST; role < ROLE_COUNT; role++)
+        if (needed[role] &&
+            !role_check(order->desk, role, order->item->author, &order->holds[role], error))
+            return FALSE;
+    return TRUE;
+}
+
+static gboolean look_up_author(Order *order, GError **error)
+{
+    const char *author = order->pull->author.login;
+
+    order->author_is_trusted = g_strcmp0(author, order->item->author) == 0;
+    return order->author_is_trusted ||
+           role_check(order->desk, ROLE_TEST, author, &order->author_is_trusted, error);
+}
+
+static gboolean look_up(Order *order, GError **error)
+{
+    const Desk *desk = order->desk;
+    gboolean author = FALSE, labels = FALSE, milestones = FALSE;
+
+    if (!look_up_roles(order, error))
+        return FALSE;
+    for (guint i = 0; i < order->commands->len; i++) {
+        const Typed *typed = order->commands->pdata[i];
+        Takes takes = typed->command->takes;
+        if (typed->mistake || !order->holds[typed->command->role])
+            continue;
+        author = author || ((takes == TAKES_JOB || takes == TAKES_OPTIONS) && !typed->sha);
+        labels = labels || takes == TAKES_LABEL || typed->command->plan == plan_thumbs;
+        milestones = milestones || takes == TAKES_MILESTONE;
+    }
+    if (author && order->pull->is_pull && !look_up_author(order, error))
+        return FALSE;
+    if (labels && !(order->labels = forge_labels(desk->forge, desk->repo->name, error)))
+        return FALSE;
+    return !milestones ||
+           (order->milestones = forge_milestones(desk->forge, desk->repo->name, error)) != NULL;
+}
+
+static gboolean finish(const Desk *desk, const InboxItem *item, GError **error)
+{
+    inbox_finish(desk->store, item->id);
+    crash_point();
+    gboolean committed = store_commit(desk->store, error);
+    crash_point();
+    return committed;
+}
+
+gboolean commands_handle_text(const Desk *desk, const InboxItem *item, const ForgePull *pull,
+                              gint64 now_ms, GError **error)
+{
+    g_autoptr(GPtrArray) commands = commands_find(desk, item->body);
+    Order order = {.desk = desk, .item = item, .pull = pull, .commands = commands};
+    gboolean handled = !pull || look_up(&order, error);
+
+    if (handled) {
+        store_begin(desk->store);
+        order_carry_out(&order, now_ms);
+        handled = finish(desk, item, error);
+    }
+    g_strfreev(order.labels);
+    g_strfreev(order.milestones);
+    return handled;
+}
+
+static void run_head(const Desk *desk, const InboxItem *item, const char *base_ref, gint64 now_ms)
+{
+    /* Every result against the old base is to be replaced, whoever asked for it. */
+    g_autoptr(GPtrArray) jobs = g_str_equal(item->body, CAUSE_RETARGETED)
+                                    ? testing_usual_jobs(desk, item->number, base_ref)
+                                    : repo_automatic_jobs(desk->repo, base_ref);
+    g_autofree JobRequest *asked = g_new0(JobRequest, jobs->len);
+    RunRequest request = {.kind = RUN_PULL,
+                          .repo_id = item->repo_id,
+                          .pr = item->number,
+                          .head = item->head,
+                          .branch = base_ref,
+                          .requester = item->author,
+                          .cause = item->body,
+                          .jobs = asked,
+                          .job_count = jobs->len};
+
+    for (guint i = 0; i < jobs->len; i++)
+        asked[i].name = ((const JobConfig *)jobs->pdata[i])->spec->name;
+    requests_add(desk->store, &request, now_ms);
+}
+
+gboolean commands_handle_head(const Desk *desk, const InboxItem *item, gint64 now_ms,
+                              GError **error)
+{
+    g_autoptr(Sighting) sighting = sighting_load(desk->store, item->repo_id, item->number);
+    gboolean current = sighting && g_strcmp0(sighting->head, item->head) == 0, trusted = FALSE;
+    g_autofree char *text = g_strdup_printf("(%s)", item->body);
+
+    if (!store_check(desk->store, error) ||
+        (current && !sighting->hold && !role_check(desk, ROLE_TEST, item->author, &trusted, error)))
+        return FALSE;
+
+    store_begin(desk->store);
+    if (trusted) {
+        run_head(desk, item, sighting->base_ref, now_ms);
+    } else if (current) {
+        const char *why = "No automatic run: its author does not have the `test` role.";
+        inbox_record(desk->store, item, text, "", OUTCOME_IGNORED,
+                     sighting->hold ? sighting->hold : why, now_ms);
+    }
+    return finish(desk, item, error);
+}

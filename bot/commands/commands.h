@@ -1,0 +1,32 @@
+/* What the poller needs of the commands: finding them, and carrying them out. */
+#pragma once
+
+#include "bot/commands/comment.h"
+#include "bot/forge/forge.h"
+#include "bot/store/inbox.h"
+
+/* One repository of this site. All borrowed. */
+typedef struct {
+    const Config *config;
+    const RepoConfig *repo;
+    gint64 repo_id;
+    Store *store;
+    Forge *forge;
+} Desk;
+
+/* The commands in a text on which this site does not stay silent: an array of Typed * that the
+ * caller frees. */
+GPtrArray *commands_find(const Desk *desk, const char *body);
+/* Why a pull request gets no automatic runs, whoever wrote it; static, or NULL. */
+const char *commands_hold(const Desk *desk, const ForgePull *pull);
+
+/* Both ask the forge what they need to know, and then finish the item in one transaction with its
+ * effects. After an error nothing has changed, and the item still waits. */
+/* pull was fetched after the item was, and the store knows it; NULL where it is gone. */
+gboolean commands_handle_text(const Desk *desk, const InboxItem *item, const ForgePull *pull,
+                              gint64 now_ms, GError **error);
+gboolean commands_handle_head(const Desk *desk, const InboxItem *item, gint64 now_ms,
+                              GError **error);
+
+/* The cause of a head's item after a change of base. */
+#define CAUSE_RETARGETED "new base"

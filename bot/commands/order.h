@@ -1,0 +1,71 @@
+/* An order is one text with all that the forge had to say about it; a plan is what one of its
+ * commands is to do. For the files of bot/commands alone. */
+#pragma once
+
+#include "bot/commands/commands.h"
+#include "bot/store/requests.h"
+#include "bot/store/writes.h"
+
+struct Order {
+    const Desk *desk;
+    const InboxItem *item;
+    const ForgePull *pull;
+    GPtrArray *commands;        /* of Typed * */
+    gboolean holds[ROLE_COUNT]; /* the writer's roles, of those that the commands need */
+    gboolean author_is_trusted; /* the pull request's; known only where a command runs code */
+    GStrv labels;               /* each NULL unless a command needs it */
+    GStrv milestones;
+};
+
+struct Plan {
+    const Typed *typed;
+    CommandOutcome outcome; /* starts as done */
+    char *detail;           /* for the record and, when it is refused, for the reply */
+    char *name;             /* what typed->name turned out to mean, or NULL */
+    gboolean may_recur;     /* refused for its company: an edit of that may let it through */
+    char *reply;            /* Markdown to post, or NULL */
+    char *said;             /* what is not to be said again once it is, or NULL */
+    gboolean cancels;
+    RunKind kind;
+    GPtrArray *jobs; /* of const JobConfig *, borrowed; or NULL */
+    gboolean failed_only;
+    GStrv custom;
+    GArray *changes; /* of Write, whose texts it owns */
+};
+
+Plan *plan_new(const Typed *typed);
+void plan_free(gpointer plan);
+/* These set the outcome and the detail; format is that of phrase_new. A refusal gets a reply. */
+void plan_accept(Plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void plan_refuse(Plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void plan_ignore(Plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void plan_add_change(Plan *plan, WriteKind kind, const char *text, gboolean present);
+/* Equal for commands that do the same. The caller frees it. */
+char *plan_meaning(const Plan *plan);
+
+/* The table's functions. */
+void plan_retest(const Order *order, Plan *plan);
+void plan_retest_failed(const Order *order, Plan *plan);
+void plan_test(const Order *order, Plan *plan);
+void plan_bisect(const Order *order, Plan *plan);
+void plan_cancel(const Order *order, Plan *plan);
+void plan_milestone(const Order *order, Plan *plan);
+void plan_label(const Order *order, Plan *plan);
+void plan_nolabel(const Order *order, Plan *plan);
+void plan_assign(const Order *order, Plan *plan);
+void plan_unassign(const Order *order, Plan *plan);
+void plan_reviewer(const Order *order, Plan *plan);
+void plan_thumbs(const Order *order, Plan *plan);
+void plan_list(const Order *order, Plan *plan);
+void plan_help(const Order *order, Plan *plan);
+
+/* Whether the command may run the pull request's head. If not, it has refused the plan. */
+gboolean approval_check(const Order *order, Plan *plan);
+/* Sets plan->custom from a custom form, or refuses the plan. */
+gboolean form_check(const JobConfig *job, Plan *plan);
+/* The automatic jobs and those asked for before: an array of borrowed const JobConfig *. */
+GPtrArray *testing_usual_jobs(const Desk *desk, gint64 number, const char *base_ref);
+/* Whether this site answers that command at all. */
+gboolean command_is_offered(const Command *command, const RepoConfig *repo);
+/* Decides the order's commands, and records them with their effects. Call it in a transaction. */
+void order_carry_out(const Order *order, gint64 now_ms);

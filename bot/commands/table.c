@@ -1,0 +1,78 @@
+/* The commands, and finding one by its name. */
+#include "bot/commands/table.h"
+
+#include "bot/commands/order.h"
+#include "mpitally/text.h"
+
+const Command command_table[] = {
+    {"retest", TRUE, "bot:retest", "Run the automatic jobs, and those asked for here before",
+     ROLE_TEST, TAKES_OPTIONS, .pulls_only = TRUE, .plan = plan_retest},
+    {"retest:failed", FALSE, "bot:retest:failed", "Run only what failed last time", ROLE_TEST,
+     TAKES_OPTIONS, .pulls_only = TRUE, .plan = plan_retest_failed},
+    {"test", FALSE, "test:NAME", "Run a job, an alias, or the jobs that fit a prefix or a glob",
+     ROLE_TEST, TAKES_JOB, .pulls_only = TRUE, .plan = plan_test},
+    {"test:?", FALSE, "test:?", "List the jobs", ROLE_TEST, TAKES_NOTHING, .plan = plan_list},
+    {"bisect", TRUE, "bot:bisect", "Find the commit that brought a new failure", ROLE_TEST,
+     TAKES_OPTIONS, .pulls_only = TRUE, .plan = plan_bisect},
+    {"cancel", TRUE, "bot:cancel", "Stop this pull request's runs", ROLE_TEST, TAKES_NOTHING,
+     .pulls_only = TRUE, .plan = plan_cancel},
+    {"milestone", TRUE, "bot:milestone:NAME", "Set the milestone", ROLE_MANAGE, TAKES_MILESTONE,
+     .plan = plan_milestone},
+    {"nomilestone", TRUE, "bot:nomilestone", "Clear the milestone", ROLE_MANAGE, TAKES_NOTHING,
+     .plan = plan_milestone},
+    {"label", TRUE, "bot:label:NAME", "Add a label that exists", ROLE_MANAGE, TAKES_LABEL,
+     .plan = plan_label},
+    {"nolabel", TRUE, "bot:nolabel:NAME", "Remove a label", ROLE_MANAGE, TAKES_LABEL,
+     .plan = plan_nolabel},
+    {"assign", TRUE, "bot:assign:USER", "Add an assignee", ROLE_MANAGE, TAKES_USER,
+     .plan = plan_assign},
+    {"unassign", TRUE, "bot:unassign", "Remove every assignee, or the one that is named",
+     ROLE_MANAGE, TAKES_USER_OR_NOTHING, .plan = plan_unassign},
+    {"reviewer", TRUE, "bot:reviewer:USER", "Ask for a review", ROLE_MANAGE, TAKES_USER,
+     .pulls_only = TRUE, .plan = plan_reviewer},
+    {"+1", FALSE, ":+1:", "Set the thumbs-up label and drop the thumbs-down label", ROLE_MANAGE,
+     TAKES_NOTHING, .plan = plan_thumbs},
+    {"-1", FALSE, ":-1:", "Set the thumbs-down label and drop the thumbs-up label", ROLE_MANAGE,
+     TAKES_NOTHING, .plan = plan_thumbs},
+    {"help", TRUE, "bot:help", "List the commands and jobs, once for each pull request",
+     ROLE_ANYONE, TAKES_NOTHING, .plan = plan_help},
+    {"notest", TRUE, "bot:notest", "In the title or description: no automatic runs", ROLE_ANYONE,
+     TAKES_NOTHING, .pulls_only = TRUE},
+    {NULL},
+};
+
+const Command *command_find(const char *name)
+{
+    for (const Command *command = command_table; name && command->name; command++)
+        if (g_ascii_strcasecmp(command->name, name) == 0)
+            return command;
+    return NULL;
+}
+
+const Command *command_find_verb(const char *word)
+{
+    const Command *command = command_find(word);
+    return command && command->is_verb ? command : NULL;
+}
+
+const Command *command_nearest_verb(const char *word)
+{
+    const char *verbs[G_N_ELEMENTS(command_table)] = {NULL};
+    gsize count = 0;
+
+    for (const Command *command = command_table; command->name; command++)
+        if (command->is_verb)
+            verbs[count++] = command->name;
+    return command_find(text_nearest(word, verbs));
+}
+
+const char *role_name(Role role)
+{
+    return role == ROLE_TEST ? "test" : role == ROLE_MANAGE ? "manage" : "anyone";
+}
+
+char *command_describe(const Command *command)
+{
+    return g_strdup_printf("| `%s` | %s | %s |\n", command->usage, role_name(command->role),
+                           command->help);
+}

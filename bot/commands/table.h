@@ -1,0 +1,43 @@
+/* The commands. This one table drives the parser, the roles, dispatch, bot:help and the manual. */
+#pragma once
+
+#include <glib.h>
+
+typedef struct Order Order;
+typedef struct Plan Plan;
+
+typedef enum { ROLE_ANYONE, ROLE_TEST, ROLE_MANAGE, ROLE_COUNT } Role;
+
+typedef enum {
+    TAKES_NOTHING,
+    TAKES_OPTIONS, /* sha=, only= and repeat= */
+    TAKES_JOB,     /* a job's name, then options */
+    TAKES_LABEL,   /* a name that may hold spaces, as does a milestone's */
+    TAKES_MILESTONE,
+    TAKES_USER,
+    TAKES_USER_OR_NOTHING,
+} Takes;
+
+typedef struct {
+    const char *name;
+    gboolean is_verb; /* whether it is typed as bot:NAME */
+    const char *usage;
+    const char *help;
+    Role role;
+    Takes takes;
+    gboolean pulls_only;
+    /* Decides what is to be done, and changes nothing. NULL where a comment has no effect. */
+    void (*plan)(const Order *order, Plan *plan);
+} Command;
+
+/* Ends with a row whose name is NULL. */
+extern const Command command_table[];
+
+/* These ignore case, and return a row or NULL. */
+const Command *command_find(const char *name);
+const Command *command_find_verb(const char *word);
+const Command *command_nearest_verb(const char *word);
+
+const char *role_name(Role role);
+/* The command's line in a Markdown table of command, role and effect. The caller frees it. */
+char *command_describe(const Command *command);

@@ -1,0 +1,45 @@
+/* A backoff, and the latest failure, for each row of a queue that is in the database. */
+#include "bot/daemon/retries.h"
+
+#include "bot/daemon/log.h"
+
+void retry_fail(Retry *retry, char *message)
+{
+    if (g_strcmp0(retry->error, message) != 0)
+        log_line("%s", message);
+    g_free(retry->error);
+    retry->error = message;
+    backoff_fail(&retry->backoff);
+}
+
+void retry_clear(Retry *retry)
+{
+    g_free(retry->error);
+    *retry = (Retry){0};
+}
+
+static void retry_free(gpointer retry)
+{
+    retry_clear(retry);
+    g_free(retry);
+}
+
+GHashTable *retries_new(void)
+{
+    return g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, retry_free);
+}
+
+Retry *retries_get(GHashTable *retries, gint64 id)
+{
+    if (!g_hash_table_contains(retries, &id)) {
+        gint64 *key = g_new(gint64, 1);
+        *key = id;
+        g_hash_table_insert(retries, key, g_new0(Retry, 1));
+    }
+    return g_hash_table_lookup(retries, &id);
+}
+
+const Retry *retries_find(GHashTable *retries, gint64 id)
+{
+    return g_hash_table_lookup(retries, &id);
+}

@@ -1,0 +1,21 @@
+/* A backoff, and the latest failure, for each row of a queue that is in the database. */
+#pragma once
+
+#include "bot/daemon/backoff.h"
+
+typedef struct {
+    Backoff backoff;
+    char *error;
+} Retry;
+
+/* Counts a failure, and logs it unless it is the same as the last. Takes over message. */
+void retry_fail(Retry *retry, char *message);
+/* Forgets the failures. */
+void retry_clear(Retry *retry);
+
+/* A table of Retry by id, which the caller frees. */
+GHashTable *retries_new(void);
+/* Borrowed; a new one where that id has none. */
+Retry *retries_get(GHashTable *retries, gint64 id);
+/* Borrowed, or NULL where that id has not failed. */
+const Retry *retries_find(GHashTable *retries, gint64 id);

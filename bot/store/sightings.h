@@ -1,0 +1,67 @@
+/* What the poller has seen of repositories and pull requests. Times that end in _at are on the
+ * forge's clock, in milliseconds. */
+#pragma once
+
+#include "bot/store/store.h"
+
+/* The numbers are stored. */
+typedef enum { FEED_PULLS, FEED_CONVERSATION, FEED_INLINE, FEED_COUNT } Feed;
+
+typedef struct {
+    gint64 start_at; /* the first start; 0 before it */
+    gint64 round;    /* how many polls were completed */
+    gint64 polled_at;
+    gint64 since_at[FEED_COUNT];
+    char *tag[FEED_COUNT]; /* or NULL */
+} Cursor;
+
+/* Never NULL; the caller frees it. */
+Cursor *cursor_load(Store *store, gint64 repo_id);
+void cursor_save(Store *store, gint64 repo_id, const Cursor *cursor);
+void cursor_free(Cursor *cursor);
+
+/* Where the name now stands for another repository, all that was seen of the old one is forgotten,
+ * so that this is a first start. */
+void sightings_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const char *clone_url,
+                        const char *web_url);
+
+/* A row of pulls. All borrowed. */
+typedef struct {
+    gint64 number;
+    gboolean open;
+    gboolean draft;
+    const char *title;
+    const char *author;
+    const char *url;
+    const char *milestone;
+    const char *head;
+    const char *head_ref;
+    const char *head_clone_url;
+    const char *base_ref;
+} PullRow;
+
+typedef struct {
+    gboolean open;
+    char *head;
+    char *base_ref;
+    gint64 seen_at; /* when this head was first seen on this base; 0 until the next poll */
+    gint64 seen_round;
+    gint64 updated_at;
+    gint64 reviewed_at; /* when its reviews were last asked for */
+    char *hold;         /* why it gets no automatic runs, or NULL */
+} Sighting;
+
+/* The caller frees it; NULL where that pull request was never seen. */
+Sighting *sighting_load(Store *store, gint64 repo_id, gint64 number);
+/* open, head and base_ref are taken from the row. */
+void sighting_save(Store *store, gint64 repo_id, const PullRow *row, const Sighting *sighting);
+void sighting_free(Sighting *sighting);
+/* Dates the heads that were seen between polls. */
+void sightings_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round);
+
+/* Whether a job's latest result on that head has a new failure that fits the pattern. */
+gboolean sightings_has_new_failure(Store *store, gint64 repo_id, gint64 number, const char *head,
+                                   const char *job, const char *pattern);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cursor, cursor_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sighting, sighting_free)
