@@ -5,10 +5,13 @@
 #include "bot/commands/order.h"
 #include "bot/store/sightings.h"
 
+#include <string.h>
+
 /* Long enough for somebody to review a commit that we never saw. */
 #define BLIND_MS ((gint64)5 * 60 * 1000)
 /* How much later than a comment the forge may date the pull request's change by that comment. */
 #define ECHO_MS 2000
+#define UNFORGEABLE_DIGITS 32
 
 static gboolean was_seen_first(const Sighting *sighting, const InboxItem *item)
 {
@@ -21,11 +24,15 @@ static gboolean was_seen_first(const Sighting *sighting, const InboxItem *item)
     return seen_s < written_s || (seen_s == written_s && sighting->seen_round < item->round);
 }
 
+static gboolean was_written_blind(const InboxItem *item)
+{
+    return item->created_at - item->polled_at > BLIND_MS;
+}
+
 /* While we were not looking, another commit may have been shown, approved and taken back. */
 static gboolean may_have_moved_back(const ForgePull *pull, const InboxItem *item)
 {
-    return item->created_at - item->polled_at > BLIND_MS &&
-           pull->updated_ms > item->created_at + ECHO_MS;
+    return was_written_blind(item) && pull->updated_ms > item->created_at + ECHO_MS;
 }
 
 static gboolean is_head_of_comment(const Order *order)
@@ -37,6 +44,18 @@ static gboolean is_head_of_comment(const Order *order)
     return sighting && g_strcmp0(sighting->head, pull->head) == 0 &&
            (!item->head || g_str_equal(item->head, pull->head)) && was_seen_first(sighting, item) &&
            !may_have_moved_back(pull, item);
+}
+
+/* Forging a commit with a given short hash takes minutes. A short one will do as long as the commit
+ * that was reviewed is among those that we saw, and no other of them fits. */
+static gboolean is_only_fit(const Order *order, const char *sha)
+{
+    const InboxItem *item = order->item;
+
+    if (strlen(sha) >= UNFORGEABLE_DIGITS)
+        return TRUE;
+    return sightings_count_heads(order->desk->store, item->repo_id, item->number, sha) == 1 &&
+           (!was_written_blind(item) || is_head_of_comment(order));
 }
 
 /* The line to type for this head. */
@@ -57,12 +76,13 @@ gboolean approval_check(const Order *order, Plan *plan)
         plan_refuse(plan, "This pull request is closed.");
         return FALSE;
     }
-    if (typed->sha ? g_str_has_prefix(head, typed->sha)
-                   : order->author_is_trusted || is_head_of_comment(order))
+    gboolean names_another = typed->sha && !g_str_has_prefix(head, typed->sha);
+    if (!names_another && (order->author_is_trusted || (typed->sha ? is_only_fit(order, typed->sha)
+                                                                   : is_head_of_comment(order))))
         return TRUE;
 
     g_autofree char *line = offer(order, typed);
-    if (typed->sha)
+    if (names_another)
         plan_refuse(plan, "Nothing ran, because the head is not %s. To run the present head: %s",
                     typed->sha, line);
     else

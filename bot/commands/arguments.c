@@ -119,6 +119,8 @@ static gboolean take_option(Typed *typed, const char **at, gboolean strict)
     value_at += 1 + strspn(value_at + 1, BLANKS);
     g_autofree char *value = take_value(&value_at);
     *at = value_at;
+    if (!g_str_equal(key, "only"))
+        trim_end(value, ")");
     if (known)
         set_option(typed, key, value);
     else if (nearest)

@@ -103,7 +103,7 @@ static gboolean look_up(Order *order, GError **error)
         Takes takes = typed->command->takes;
         if (typed->mistake || !order->holds[typed->command->role])
             continue;
-        author = author || ((takes == TAKES_JOB || takes == TAKES_OPTIONS) && !typed->sha);
+        author = author || takes == TAKES_JOB || takes == TAKES_OPTIONS;
         labels = labels || takes == TAKES_LABEL || typed->command->plan == plan_thumbs;
         milestones = milestones || takes == TAKES_MILESTONE;
     }

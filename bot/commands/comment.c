@@ -11,7 +11,7 @@ typedef struct {
     GPtrArray *commands;
     Typed *form;   /* borrowed: the custom form that the lines now belong to */
     gboolean tidy; /* whether the last line that held a command held nothing else */
-} Parser;
+} Reading;
 
 static gboolean follows_sentence(const char *line, const char *at)
 {
@@ -72,21 +72,21 @@ static GArray *find_candidates(const char *line, const char *in_code, const Comm
     return candidates;
 }
 
-static void add_command(Parser *parser, Typed *typed)
+static void add_command(Reading *reading, Typed *typed)
 {
-    if (parser->commands->len > COMMENT_MAX_COMMANDS) {
+    if (reading->commands->len > COMMENT_MAX_COMMANDS) {
         typed_free(typed);
         return;
     }
-    if (parser->commands->len == COMMENT_MAX_COMMANDS) {
+    if (reading->commands->len == COMMENT_MAX_COMMANDS) {
         g_clear_pointer(&typed->mistake, g_free);
         typed_mistake(typed,
                       "A comment may hold %d commands. This one and those after it were "
                       "not carried out.",
                       COMMENT_MAX_COMMANDS);
     }
-    g_ptr_array_add(parser->commands, typed);
-    parser->form = typed->form ? typed : NULL;
+    g_ptr_array_add(reading->commands, typed);
+    reading->form = typed->form ? typed : NULL;
 }
 
 /* Returns the first of the candidates that fill the rest of the line. */
@@ -106,17 +106,17 @@ static guint read_arguments(GArray *candidates, const char *line, const CommentR
 }
 
 /* Returns whether the line held a command. */
-static gboolean read_line(Parser *parser, const char *line, const char *in_code)
+static gboolean read_line(Reading *reading, const char *line, const char *in_code)
 {
-    g_autoptr(GArray) candidates = find_candidates(line, in_code, parser->rules);
-    guint first_tidy = read_arguments(candidates, line, parser->rules);
+    g_autoptr(GArray) candidates = find_candidates(line, in_code, reading->rules);
+    guint first_tidy = read_arguments(candidates, line, reading->rules);
     gboolean any = FALSE, goes_on = FALSE, after_sentence = FALSE;
 
     for (guint i = 0; i < candidates->len; i++) {
         Candidate *candidate = &g_array_index(candidates, Candidate, i);
         gboolean is_prose =
             candidate->opener == OPENER_TEST && candidate->spaced && !candidate->tidy;
-        gboolean counts = parser->rules->anywhere || goes_on ||
+        gboolean counts = reading->rules->anywhere || goes_on ||
                           (i == 0 && candidate->start == line + strspn(line, " "));
         if (!counts && i >= first_tidy && follows_sentence(line, candidate->start))
             counts = after_sentence = TRUE;
@@ -127,18 +127,18 @@ static gboolean read_line(Parser *parser, const char *line, const char *in_code)
         any = any || counts;
         if (!counts || !candidate->typed) {
             typed_free(candidate->typed);
-            parser->form = counts ? NULL : parser->form;
+            reading->form = counts ? NULL : reading->form;
             continue;
         }
         candidate->typed->ends_line = after_sentence;
-        parser->tidy = first_tidy == 0;
-        add_command(parser, candidate->typed);
+        reading->tidy = first_tidy == 0;
+        add_command(reading, candidate->typed);
     }
     return any;
 }
 
 /* Reads a comment that is nothing but a code span, in which one command and no more may stand. */
-static gboolean read_lone_span(Parser *parser, const char *body, gsize len, const Prose *prose)
+static gboolean read_lone_span(Reading *reading, const char *body, gsize len, const Prose *prose)
 {
     g_autofree char *raw = g_strstrip(g_strndup(body, len));
     g_autofree char *span = g_strstrip(g_strdup(prose->text));
@@ -152,30 +152,30 @@ static gboolean read_lone_span(Parser *parser, const char *body, gsize len, cons
 
     g_autofree char *inner = g_strstrip(g_strndup(span + ticks, inner_len));
     g_autofree char *in_code = g_malloc0(inner_len + 1);
-    read_line(parser, inner, in_code);
-    const Typed *typed = parser->commands->len == 1 ? parser->commands->pdata[0] : NULL;
-    if (!typed || !parser->tidy || !g_str_has_prefix(inner, typed->text))
-        g_ptr_array_set_size(parser->commands, 0);
+    read_line(reading, inner, in_code);
+    const Typed *typed = reading->commands->len == 1 ? reading->commands->pdata[0] : NULL;
+    if (!typed || !reading->tidy || !g_str_has_prefix(inner, typed->text))
+        g_ptr_array_set_size(reading->commands, 0);
     return TRUE;
 }
 
 GPtrArray *comment_parse(const char *body, gsize len, const CommentRules *rules)
 {
-    Parser parser = {rules, g_ptr_array_new_with_free_func(typed_free), NULL, FALSE};
+    Reading reading = {rules, g_ptr_array_new_with_free_func(typed_free), NULL, FALSE};
     g_autoptr(Prose) prose = prose_new(body, len);
 
-    if (read_lone_span(&parser, body, len, prose))
-        return parser.commands;
-    for (char *line = prose->text; *line && parser.commands->len <= COMMENT_MAX_COMMANDS;) {
+    if (read_lone_span(&reading, body, len, prose))
+        return reading.commands;
+    for (char *line = prose->text; *line && reading.commands->len <= COMMENT_MAX_COMMANDS;) {
         const char *in_code = prose->in_code + (line - prose->text);
         char *end = strchrnul(line, '\n');
         char *next = *end ? end + 1 : end;
         *end = '\0';
-        if (!read_line(&parser, line, in_code) && parser.form && !*in_code)
-            arguments_read_form(parser.form, line);
+        if (!read_line(&reading, line, in_code) && reading.form && !*in_code)
+            arguments_read_form(reading.form, line);
         line = next;
     }
-    return parser.commands;
+    return reading.commands;
 }
 
 static gboolean says_skip_ci(const char *text)

@@ -1,7 +1,6 @@
 /* The commands that only answer: bot:help and test:?. */
 #include "bot/commands/order.h"
 #include "bot/commands/phrase.h"
-#include "bot/commands/roles.h"
 
 /* Leaves room in a comment for the table of commands, and for mistakes. */
 #define MAX_LIST_BYTES 24000

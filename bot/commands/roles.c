@@ -4,11 +4,6 @@
 
 #include <string.h>
 
-char *const *role_members(const RepoConfig *repo, Role role)
-{
-    return role == ROLE_TEST ? repo->allow_test : repo->allow_manage;
-}
-
 static gboolean check_entry(const Desk *desk, const char *entry, const char *login, gboolean *holds,
                             GError **error)
 {

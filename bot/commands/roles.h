@@ -3,8 +3,6 @@
 
 #include "bot/commands/commands.h"
 
-/* Borrowed. */
-char *const *role_members(const RepoConfig *repo, Role role);
 /* Sets holds. A NULL login holds nothing. Fails where no entry says yes and one got no answer. */
 gboolean role_check(const Desk *desk, Role role, const char *login, gboolean *holds,
                     GError **error);

@@ -71,6 +71,11 @@ const char *role_name(Role role)
     return role == ROLE_TEST ? "test" : role == ROLE_MANAGE ? "manage" : "anyone";
 }
 
+char *const *role_members(const RepoConfig *repo, Role role)
+{
+    return role == ROLE_TEST ? repo->allow_test : repo->allow_manage;
+}
+
 char *command_describe(const Command *command)
 {
     return g_strdup_printf("| `%s` | %s | %s |\n", command->usage, role_name(command->role),

@@ -1,7 +1,7 @@
 /* The commands. This one table drives the parser, the roles, dispatch, bot:help and the manual. */
 #pragma once
 
-#include <glib.h>
+#include "bot/config/config.h"
 
 typedef struct Order Order;
 typedef struct Plan Plan;
@@ -39,5 +39,7 @@ const Command *command_find_verb(const char *word);
 const Command *command_nearest_verb(const char *word);
 
 const char *role_name(Role role);
+/* Borrowed: the list in the configuration. Not for ROLE_ANYONE. */
+char *const *role_members(const RepoConfig *repo, Role role);
 /* The command's line in a Markdown table of command, role and effect. The caller frees it. */
 char *command_describe(const Command *command);

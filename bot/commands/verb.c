@@ -142,9 +142,9 @@ static void take_slip(Candidate *candidate, const Segments *segments, int first)
 
     if (first == 0 && meant) {
         const Command *next = command_find_verb(segments->word[1]);
-        gboolean names_a_site = find_retest(segments, 1) >= 0 || (next && !takes_name(meant)) ||
-                                (next && (segments->count > 2 || next->role != ROLE_MANAGE)) ||
-                                (next && next->takes == TAKES_NOTHING);
+        /* A label may well start with "help". */
+        gboolean names_a_site = find_retest(segments, 1) >= 0 ||
+                                (next && (next != command_find("help") || *end != ' '));
         gboolean is_prose = candidate->spaced && segments->count == 1 && strchr(end, ' ');
         if (names_a_site || is_prose)
             meant = NULL;

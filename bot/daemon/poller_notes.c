@@ -148,7 +148,8 @@ void poller_note_pull(const Desk *desk, const Cursor *cursor, const ForgePull *p
         cause = "reopened"; /* or the first poll would have found it */
     }
     gboolean differs = !before || poller_pull_differs(before, pull);
-    if (!differs) {
+    if (before && g_strcmp0(before->head, pull->head) == 0 &&
+        g_strcmp0(before->base_ref, pull->base_ref) == 0) {
         now.seen_at = before->seen_at;
         now.seen_round = before->seen_round;
     }

@@ -91,6 +91,8 @@ void sighting_save(Store *store, gint64 repo_id, const PullRow *row, const Sight
            " WHERE repo_id = ? AND number = ?",
            "iissssssssll", row->open, row->draft, row->title, row->author, row->url, row->milestone,
            row->head, row->head_ref, row->head_clone_url, row->base_ref, repo_id, row->number);
+    db_run(store, "INSERT OR IGNORE INTO heads VALUES (?, ?, ?)", "lls", repo_id, row->number,
+           row->head);
     db_run(store, "INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?)", "llnllls",
            repo_id, row->number, sighting->seen_at, sighting->seen_round, sighting->updated_at,
            sighting->reviewed_at, sighting->hold);
@@ -102,6 +104,14 @@ void sighting_free(Sighting *sighting)
     g_free(sighting->base_ref);
     g_free(sighting->hold);
     g_free(sighting);
+}
+
+int sightings_count_heads(Store *store, gint64 repo_id, gint64 number, const char *prefix)
+{
+    return (int)db_int(store,
+                       "SELECT count(*) FROM heads"
+                       " WHERE repo_id = ? AND number = ? AND instr(head, ?) = 1",
+                       "lls", repo_id, number, prefix);
 }
 
 void sightings_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round)

@@ -56,6 +56,8 @@ Sighting *sighting_load(Store *store, gint64 repo_id, gint64 number);
 /* open, head and base_ref are taken from the row. */
 void sighting_save(Store *store, gint64 repo_id, const PullRow *row, const Sighting *sighting);
 void sighting_free(Sighting *sighting);
+/* How many of the heads that a pull request was ever seen with start so. */
+int sightings_count_heads(Store *store, gint64 repo_id, gint64 number, const char *prefix);
 /* Dates the heads that were seen between polls. */
 void sightings_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round);
 

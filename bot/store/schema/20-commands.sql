@@ -30,6 +30,14 @@ CREATE TABLE sightings (
 ) WITHOUT ROWID;
 CREATE INDEX sightings_undated ON sightings (repo_id) WHERE seen_at IS NULL;
 
+-- Every head that was seen, to tell whether a short hash names just one.
+CREATE TABLE heads (
+    repo_id INTEGER NOT NULL REFERENCES repos,
+    number INTEGER NOT NULL,
+    head TEXT NOT NULL,
+    PRIMARY KEY (repo_id, number, head)
+) WITHOUT ROWID;
+
 -- Every comment that was read, so that it is known when it comes again or is edited.
 CREATE TABLE handled (
     repo_id INTEGER NOT NULL REFERENCES repos,
