@@ -4,6 +4,7 @@
 /* clang-format off */
 #define COMMANDS(ROW) \
     ROW(parse) \
+    ROW(comment) \
     /* the end of the list */
 /* clang-format on */
 

@@ -32,6 +32,7 @@ static const Key forge_keys[] = {
     {"ca_file", bind_path, FORGE(ca_file)},
     {"poll", bind_duration, FORGE(poll_ms), .min = 1},
     {"write_gap", bind_duration, FORGE(write_gap_ms)},
+    {"writes_per_hour", bind_int, FORGE(writes_per_hour), .max = 1000000, .kinds = GITHUB},
     {"timeout", bind_duration, FORGE(timeout_ms), .min = 1},
     {"fetch_timeout", bind_duration, FORGE(fetch_timeout_ms), .min = 1},
     {NULL},
@@ -126,6 +127,7 @@ static Config *config_new(void)
                                   .api_version = g_strdup("2022-11-28"),
                                   .poll_ms = 15 * SECOND_MS,
                                   .write_gap_ms = SECOND_MS,
+                                  .writes_per_hour = 500,
                                   .timeout_ms = 30 * SECOND_MS,
                                   .fetch_timeout_ms = 30 * MINUTE_MS};
     config->retention = (Retention){.logs_ms = 30 * DAY_MS, .mirrors_ms = 30 * DAY_MS};

@@ -20,6 +20,7 @@ typedef struct {
     char *webhook_secret_file; /* or NULL */
     gint64 poll_ms;
     gint64 write_gap_ms;
+    int writes_per_hour;     /* on GitHub; 0: no limit */
     gint64 timeout_ms;       /* of one request */
     gint64 fetch_timeout_ms; /* of one checkout */
 } ForgeConfig;

@@ -12,3 +12,14 @@ char *credentials_git_url(const ForgeConfig *forge);
 /* Takes $GITHUB_TOKEN out of the environment, so that no child inherits it, and keeps it here. Call
  * it before any thread starts. */
 void credentials_init(void);
+
+/* The rest is for bot/forge alone. */
+
+/* The token of the file or the environment, which the caller frees; or NULL with error set. */
+char *credentials_token(const ForgeConfig *forge, GError **error);
+/* Whether that text, which may be NULL, can stand in a header. */
+gboolean credentials_is_token(const char *text);
+/* Says that an App is logging in: for some seconds, credentials_git_token waits for the outcome. */
+void credentials_expect_app_tokens(void);
+/* A NULL token says that the renewal failed, and keeps an earlier one. */
+void credentials_set_app_token(const char *repo_name, const char *token);

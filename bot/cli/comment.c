@@ -1,0 +1,87 @@
+/* `mpitally comment`: the embedded forge's one door. */
+#include "bot/cli/cli.h"
+#include "bot/daemon/wake.h"
+#include "bot/forge/conversation.h"
+#include "mpitally/error.h"
+#include "mpitally/text.h"
+
+static char *base;
+static char **new_labels;
+static char **new_milestones;
+
+static const GOptionEntry options[] = {
+    {"base", 0, 0, G_OPTION_ARG_STRING, &base, "The branch to merge into (default: main or master)",
+     "BRANCH"},
+    {"new-label", 0, 0, G_OPTION_ARG_STRING_ARRAY, &new_labels,
+     "Make a label exist, for bot:label:NAME", "NAME"},
+    {"new-milestone", 0, 0, G_OPTION_ARG_STRING_ARRAY, &new_milestones,
+     "Make a milestone exist, for bot:milestone:NAME", "NAME"},
+    {NULL},
+};
+
+static void confirm(const Config *config, const Remark *remark, gint64 number)
+{
+    g_autofree char *word = text_shell_word(remark->branch);
+    g_autofree char *branch = text_clean(word, -1);
+
+    printf("%s pull request %" G_GINT64_FORMAT ". `mpitally comment %s` shows the answer.\n",
+           remark->text ? "Commented on" : "Updated", number, branch);
+    if (!wake_daemon_runs(config->state_dir))
+        puts("No daemon is running: `mpitally serve --until-idle` will act on it.");
+}
+
+static gboolean comment(const Cli *cli, const Config *config, GError **error)
+{
+    const RepoConfig *repo = config_pick_repo(config, cli->repo, error);
+    g_autofree char *text = cli->arg_count > 1 ? g_strjoinv(" ", cli->args + 1) : NULL;
+    Remark remark = {cli->args[0], text, base, new_labels, new_milestones};
+    gboolean writes = text || base || new_labels || new_milestones;
+
+    if (!repo)
+        return FALSE;
+    if (config->forge.kind != FORGE_LOCAL)
+        return error_input(error,
+                           "this site's pull requests are at %s: comment there, or use "
+                           "`mpitally start --pr N`",
+                           config->forge.url);
+    g_autoptr(Store) store =
+        store_open(config->state_dir, writes ? STORE_CREATE : STORE_READ, error);
+    gint64 number = store && writes ? conversation_add(store, repo, &remark, error) : 0;
+    if (!store || (writes && !number))
+        return FALSE;
+    if (writes && !cli->json) {
+        confirm(config, &remark, number);
+        return TRUE;
+    }
+
+    g_autoptr(cJSON) conversation = conversation_read(store, repo, remark.branch, error);
+    if (conversation && cli->json)
+        cli_print_json(conversation);
+    else if (conversation)
+        conversation_print(conversation, stdout);
+    return conversation != NULL;
+}
+
+static ExitStatus run(const Cli *cli, GError **error)
+{
+    g_autoptr(Config) config = config_load(cli->config_path, error);
+    return config && comment(cli, config, error) ? EXIT_FINE : EXIT_USAGE;
+}
+
+const CliCommand cli_comment = {
+    .name = "comment",
+    .usage = "BRANCH [TEXT...]",
+    .summary = "Comment on a branch of the embedded forge, or read its conversation",
+    .details =
+        "The first comment on a branch makes it a pull request, and later commits on it are\n"
+        "pushes. Without TEXT, prints the comments and the statuses.\n"
+        "\n"
+        "  mpitally comment fix bot:retest\n"
+        "  mpitally serve --until-idle\n"
+        "  mpitally comment fix",
+    .shared = CLI_CONFIG | CLI_REPO | CLI_JSON,
+    .min_args = 1,
+    .max_args = -1,
+    .options = options,
+    .run = run,
+};
