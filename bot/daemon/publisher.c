@@ -1,0 +1,382 @@
+/* Chooses the next write among all pull requests. Each thing that fails waits by itself, so it
+ * holds up nothing else; and a plan is used only while it is of the latest revision. */
+#include "bot/daemon/publisher.h"
+
+#include "bot/daemon/log.h"
+#include "bot/daemon/publisher_plan.h"
+#include "mpitally/error.h"
+
+#define LOOK_MS 200
+#define LONG_WAIT_MS 60000
+#define LONGEST_REFUSAL_WAIT_MS ((gint64)3600 * 1000)
+
+/* A pull request that is not up to date. */
+typedef struct {
+    const Unsent *pull; /* of the latest look */
+    Plan *plan;         /* NULL until it is made */
+    gint64 revision;    /* the plan's */
+    gint64 planned_ms;
+    Effort planning;
+    GHashTable *efforts; /* Effort * by key_of */
+} Task;
+
+struct Publisher {
+    Channel channel;
+    GPtrArray *unsent; /* of the latest look; or NULL */
+    GPtrArray *queue;  /* Task *, borrowed, in that order */
+    GHashTable *tasks; /* by "REPO#NUMBER" */
+    Effort looking;
+};
+
+static void effort_free(gpointer data)
+{
+    g_free(((Effort *)data)->complaint);
+    g_free(data);
+}
+
+static void task_free(gpointer data)
+{
+    Task *task = data;
+
+    plan_free(task->plan);
+    g_free(task->planning.complaint);
+    g_hash_table_unref(task->efforts);
+    g_free(task);
+}
+
+static GHashTable *task_table(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, task_free);
+}
+
+Publisher *publisher_new(const Config *config, Store *store, Forge *forge)
+{
+    Publisher *publisher = g_new0(Publisher, 1);
+
+    publisher->channel = (Channel){config, store, forge};
+    publisher->queue = g_ptr_array_new();
+    publisher->tasks = task_table();
+    return publisher;
+}
+
+void publisher_free(Publisher *publisher)
+{
+    if (!publisher)
+        return;
+    g_hash_table_unref(publisher->tasks);
+    g_ptr_array_unref(publisher->queue);
+    g_clear_pointer(&publisher->unsent, g_ptr_array_unref);
+    g_free(publisher->looking.complaint);
+    g_free(publisher);
+}
+
+static char *name_of(const Unsent *pull)
+{
+    return g_strdup_printf("%s#%" G_GINT64_FORMAT, pull->repo, pull->number);
+}
+
+/* Logs only what is new, or an hour's outage would fill the log with one sentence. */
+static void note_failure(Effort *effort, const Unsent *pull, const GError *error)
+{
+    g_autofree char *name = pull ? name_of(pull) : g_strdup("the state");
+    g_autofree char *complaint = g_strdup_printf("cannot publish %s: %s", name, error->message);
+    gboolean refused = forge_error_is(error, FORGE_REFUSED) || forge_error_is(error, FORGE_GONE);
+
+    if (!effort->complaint || refused != effort->refused)
+        log_line("%s", complaint);
+    g_free(effort->complaint);
+    effort->complaint = g_steal_pointer(&complaint);
+    effort->refused = refused;
+    backoff_fail(&effort->backoff);
+    /* Someone may mend the token, but each refusal costs a write of the budget. */
+    if (refused) {
+        gint64 wait_ms = (gint64)1000 << MIN(2 * (effort->backoff.failures - 1), 16);
+        effort->backoff.due_ms = backoff_clock_ms() + MIN(wait_ms, LONGEST_REFUSAL_WAIT_MS);
+    }
+}
+
+static void note_success(Effort *effort)
+{
+    g_free(effort->complaint);
+    *effort = (Effort){0};
+}
+
+static void make_plan(Publisher *publisher, Task *task)
+{
+    const Channel *channel = &publisher->channel;
+    const RepoConfig *repo = config_find_repo(channel->config, task->pull->repo);
+    g_autoptr(GError) error = NULL;
+
+    plan_free(task->plan);
+    task->plan = plan_build(channel, repo, task->pull, &error);
+    task->revision = task->pull->revision;
+    task->planned_ms = backoff_clock_ms();
+    if (error)
+        note_failure(&task->planning, task->pull, error);
+    else
+        note_success(&task->planning);
+}
+
+static Task *take_task(Publisher *publisher, const char *name, const Unsent *pull)
+{
+    gpointer key = NULL;
+    gpointer found = NULL;
+    Task *task = NULL;
+
+    if (g_hash_table_lookup_extended(publisher->tasks, name, &key, &found)) {
+        g_hash_table_steal(publisher->tasks, name);
+        g_free(key);
+        task = found;
+    } else {
+        task = g_new0(Task, 1);
+        task->efforts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, effort_free);
+    }
+    task->pull = pull;
+    if (task->revision != pull->revision)
+        g_clear_pointer(&task->plan, plan_free);
+    return task;
+}
+
+static gboolean is_done(const Task *task)
+{
+    return task->plan && task->plan->writes->len == 0;
+}
+
+/* Records which pull requests have nothing left to send. */
+static void settle(Publisher *publisher, GError **error)
+{
+    const Channel *channel = &publisher->channel;
+    guint done = 0;
+
+    for (guint i = 0; i < publisher->queue->len; i++) {
+        const Task *task = publisher->queue->pdata[i];
+        if (!is_done(task))
+            continue;
+        if (done++ == 0)
+            store_begin(channel->store);
+        sent_settle(channel->store, forge_is_dry(channel->forge), task->pull);
+    }
+    if (done)
+        store_commit(channel->store, error);
+}
+
+static void reload_queue(Publisher *publisher, GError **error)
+{
+    const Channel *channel = &publisher->channel;
+    g_autoptr(GPtrArray) unsent = sent_unsent(channel->store, forge_is_dry(channel->forge));
+    GHashTable *tasks = task_table();
+
+    g_ptr_array_set_size(publisher->queue, 0);
+    if (!store_check(channel->store, error))
+        g_ptr_array_set_size(unsent, 0);
+    for (guint i = 0; i < unsent->len; i++) {
+        Unsent *pull = unsent->pdata[i];
+        const RepoConfig *repo = config_find_repo(channel->config, pull->repo);
+        if (!repo)
+            continue;
+        /* The configuration may spell it in another case by now. */
+        g_free(pull->repo);
+        pull->repo = g_strdup(repo->name);
+        char *name = name_of(pull);
+        Task *task = take_task(publisher, name, pull);
+        g_hash_table_insert(tasks, name, task);
+        g_ptr_array_add(publisher->queue, task);
+    }
+    g_hash_table_unref(publisher->tasks);
+    publisher->tasks = tasks;
+    g_clear_pointer(&publisher->unsent, g_ptr_array_unref);
+    publisher->unsent = g_steal_pointer(&unsent);
+}
+
+void publisher_look(Publisher *publisher)
+{
+    g_autoptr(GError) error = NULL;
+    gint64 end_ms = backoff_clock_ms() + LOOK_MS;
+
+    if (backoff_wait_ms(&publisher->looking.backoff) > 0)
+        return;
+    settle(publisher, &error);
+    reload_queue(publisher, error ? NULL : &error);
+    if (error)
+        note_failure(&publisher->looking, NULL, error);
+    else
+        note_success(&publisher->looking);
+
+    /* A plan that cannot be acted on yet would only go stale. */
+    if (forge_write_wait_ms(publisher->channel.forge, FORGE_FINAL) > 0)
+        return;
+    for (guint i = 0; i < publisher->queue->len && backoff_clock_ms() < end_ms; i++) {
+        Task *task = publisher->queue->pdata[i];
+        if (!task->plan && backoff_wait_ms(&task->planning.backoff) == 0)
+            make_plan(publisher, task);
+    }
+}
+
+static char *key_of(const Write *write)
+{
+    return g_strdup_printf("%d %s %s", write->sent->kind, write->sent->place, write->sent->name);
+}
+
+/* NULL where it was never tried. */
+static Effort *effort_of(const Task *task, const Write *write)
+{
+    g_autofree char *key = g_hash_table_size(task->efforts) ? key_of(write) : NULL;
+    return key ? g_hash_table_lookup(task->efforts, key) : NULL;
+}
+
+/* Without the forge's own waits. */
+static gint64 write_wait_ms(const Task *task, const Write *write)
+{
+    const Effort *effort = effort_of(task, write);
+    gint64 hold_ms = task->planned_ms + write->hold_ms - backoff_clock_ms();
+    gint64 retry_ms = effort ? backoff_wait_ms(&effort->backoff) : 0;
+
+    return MAX(hold_ms, retry_ms);
+}
+
+typedef struct {
+    Task *task;
+    Write *write; /* NULL where none is due */
+    gint64 wait_ms;
+} Choice;
+
+/* What takes a green away goes first, and what has failed before goes last. */
+static int precedence(const Task *task, const Write *write)
+{
+    const Effort *effort = effort_of(task, write);
+    return (effort && effort->backoff.failures > 1 ? 2 : 0) + (write->rank != RANK_REVOKE);
+}
+
+static void consider(Choice *choice, Task *task, ForgeUrgency urgency)
+{
+    for (guint i = 0; task->plan && i < task->plan->writes->len; i++) {
+        Write *write = task->plan->writes->pdata[i];
+        if (write->urgency != urgency)
+            continue;
+        gint64 wait_ms = write_wait_ms(task, write);
+        choice->wait_ms = MIN(choice->wait_ms, wait_ms);
+        if (wait_ms == 0 &&
+            (!choice->write || precedence(task, write) < precedence(choice->task, choice->write))) {
+            choice->task = task;
+            choice->write = write;
+        }
+    }
+}
+
+/* Of a commit or a pull request that nobody waits for, and that the forge will never take. */
+static gboolean is_hopeless(const Publisher *publisher, const Task *task, const Write *write,
+                            const GError *error)
+{
+    if (!write->status)
+        return !task->pull->open &&
+               (forge_error_is(error, FORGE_REFUSED) || forge_error_is(error, FORGE_GONE));
+    return forge_error_is(error, FORGE_REFUSED) && !g_str_equal(write->state, "pending") &&
+           forge_found_it_invalid(publisher->channel.forge) &&
+           (!task->pull->open || g_strcmp0(write->status->sha, task->pull->head) != 0);
+}
+
+static void deliver(Publisher *publisher, Task *task, Write *write)
+{
+    const Channel *channel = &publisher->channel;
+    g_autofree char *key = key_of(write);
+    Effort *effort = effort_of(task, write);
+    g_autoptr(GError) error = NULL;
+
+    if (!effort) {
+        effort = g_new0(Effort, 1);
+        g_hash_table_insert(task->efforts, g_strdup(key), effort);
+    }
+    Delivery delivery = plan_deliver(channel, task->pull, write, effort, &error);
+    /* A rate limit is no fault of this write. */
+    if (delivery == DELIVERY_FAILED && forge_wait_ms(channel->forge) == 0) {
+        note_failure(effort, task->pull, error);
+        if (is_hopeless(publisher, task, write, error) &&
+            plan_abandon(channel, task->pull, write, NULL))
+            delivery = DELIVERY_DONE;
+    }
+    if (delivery == DELIVERY_DONE) {
+        g_hash_table_remove(task->efforts, key);
+        g_ptr_array_remove(task->plan->writes, write);
+    } else {
+        /* The record has changed, and with it perhaps the write's rank. */
+        g_clear_pointer(&task->plan, plan_free);
+    }
+}
+
+gint64 publisher_step(Publisher *publisher, ForgeUrgency urgency)
+{
+    gint64 pace_ms = forge_write_wait_ms(publisher->channel.forge, urgency);
+    Choice choice = {.wait_ms = WAIT_FOREVER_MS};
+
+    if (publisher->looking.complaint)
+        return MAX(backoff_wait_ms(&publisher->looking.backoff), 1);
+    for (guint i = 0; i < publisher->queue->len; i++) {
+        Task *task = publisher->queue->pdata[i];
+        gint64 plan_ms = backoff_wait_ms(&task->planning.backoff);
+
+        if (!task->plan || is_done(task))
+            choice.wait_ms = MIN(choice.wait_ms, plan_ms);
+        consider(&choice, task, urgency);
+    }
+    if (pace_ms > 0 || !choice.write)
+        return MAX(choice.wait_ms, pace_ms);
+
+    /* Another pull request may have spoken about this commit since. */
+    Task *task = choice.task;
+    if (task->plan->shared) {
+        make_plan(publisher, task);
+        choice = (Choice){.wait_ms = WAIT_FOREVER_MS};
+        consider(&choice, task, urgency);
+    }
+    if (choice.write)
+        deliver(publisher, task, choice.write);
+    return 0;
+}
+
+static gboolean is_stuck(const Effort *effort)
+{
+    return effort && (backoff_is_stuck(&effort->backoff) ||
+                      (effort->refused && effort->backoff.failures > 1));
+}
+
+/* Returns whether the task can be waited for; else it may set why not. */
+static gboolean is_moving(const Publisher *publisher, const Task *task, const char **why)
+{
+    Forge *forge = publisher->channel.forge;
+
+    if (!task->plan && is_stuck(&task->planning)) {
+        *why = task->planning.complaint;
+        return FALSE;
+    }
+    if (!task->plan)
+        return forge_write_wait_ms(forge, FORGE_FINAL) <= LONG_WAIT_MS;
+    for (guint i = 0; i < task->plan->writes->len; i++) {
+        const Write *write = task->plan->writes->pdata[i];
+        const Effort *effort = effort_of(task, write);
+
+        if (is_stuck(effort))
+            *why = effort->complaint;
+        else if (forge_write_wait_ms(forge, write->urgency) <= LONG_WAIT_MS)
+            return TRUE;
+    }
+    return is_done(task);
+}
+
+LiaisonState publisher_state(Publisher *publisher, GError **error)
+{
+    const char *why = "results wait to be sent, but the forge's limit on writes is reached";
+
+    if (publisher->looking.complaint) {
+        if (!is_stuck(&publisher->looking))
+            return LIAISON_BUSY;
+        why = publisher->looking.complaint;
+    } else if (publisher->queue->len == 0) {
+        return LIAISON_IDLE;
+    }
+    for (guint i = 0; !publisher->looking.complaint && i < publisher->queue->len; i++) {
+        if (is_moving(publisher, publisher->queue->pdata[i], &why))
+            return LIAISON_BUSY;
+    }
+    error_service(error, "%s", why);
+    return LIAISON_STUCK;
+}

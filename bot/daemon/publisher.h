@@ -1,0 +1,22 @@
+/* Makes the forge show what the state says: one comment for each pull request, and its statuses and
+ * check runs. It sends only the difference from what it sent before, so an outage or a limit delays
+ * it and no more, and changes that come meanwhile are coalesced. */
+#pragma once
+
+#include "bot/daemon/liaison.h"
+#include "bot/forge/forge.h"
+
+typedef struct Publisher Publisher;
+
+/* Borrows all three. */
+Publisher *publisher_new(const Config *config, Store *store, Forge *forge);
+/* Accepts NULL. */
+void publisher_free(Publisher *publisher);
+
+/* Works out what there is to send. */
+void publisher_look(Publisher *publisher);
+/* Makes at most one write of that urgency, FORGE_FINAL or FORGE_PROGRESS, from what the last look
+ * found. Returns the milliseconds until there is another: 0 at once. It logs its failures. */
+gint64 publisher_step(Publisher *publisher, ForgeUrgency urgency);
+/* Sets error when stuck. */
+LiaisonState publisher_state(Publisher *publisher, GError **error);

@@ -1,0 +1,262 @@
+/* Compares a pull request's answer with what was sent, and ranks the differences. */
+#include "bot/daemon/publisher_plan.h"
+
+#include <string.h>
+
+#include "bot/daemon/log.h"
+
+/* Progress on one status or comment is sent at most once in this many write gaps. */
+#define PROGRESS_GAPS 30
+/* Of the statuses that a commit and context can take, the last hundred are kept for results. */
+#define PROGRESS_STATUSES (FORGE_MAX_STATUSES - 100)
+
+typedef struct {
+    const Channel *channel;
+    const Unsent *pull;
+    Plan *plan;
+    GHashTable *covered; /* "SHA context" of every status that is wanted */
+} Planner;
+
+static void write_free(gpointer data)
+{
+    Write *write = data;
+
+    sent_free(write->sent);
+    g_free(write->body);
+    g_free(write->digest);
+    g_free(write);
+}
+
+static void extra_free(gpointer data)
+{
+    CommitStatus *status = data;
+
+    g_free(status->sha);
+    g_free(status->context);
+    g_free(status->description);
+    g_free(status);
+}
+
+void plan_free(Plan *plan)
+{
+    if (!plan)
+        return;
+    g_ptr_array_unref(plan->writes);
+    g_ptr_array_unref(plan->extra);
+    if (plan->answer)
+        answer_free(plan->answer);
+    g_free(plan);
+}
+
+char *plan_marker(const Config *config)
+{
+    return g_strdup_printf("<!-- mpitally summary: %s -->", config->site);
+}
+
+static Sent *recall(const Planner *planner, const char *place, SentKind kind, const char *name)
+{
+    const Channel *channel = planner->channel;
+
+    return sent_get(channel->store, forge_is_dry(channel->forge), planner->pull->repo_id, place,
+                    kind, name);
+}
+
+static gboolean may_be_green(const Sent *sent)
+{
+    return sent->was_green || g_str_equal(sent->state, "success");
+}
+
+static gboolean is_unsettled(const Sent *sent)
+{
+    return sent->doubt || g_str_equal(sent->state, "pending");
+}
+
+static gint64 hold_ms(const Planner *planner, const Sent *sent)
+{
+    gint64 span_ms = PROGRESS_GAPS * forge_write_gap_ms(planner->channel->forge);
+    gint64 age_ms = clock_now_ms() - sent->sent_ms;
+
+    /* An age below zero means that the clock has jumped. */
+    if (sent->doubt || !g_str_equal(sent->state, "pending") || age_ms < 0)
+        return 0;
+    return MAX(span_ms - age_ms, 0);
+}
+
+/* Takes sent. Returns the write, or NULL where the forge shows that already. */
+static Write *add_write(Planner *planner, Sent *sent, const char *state, const char *shown,
+                        WriteRank rank, gboolean incomplete)
+{
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, shown, -1);
+
+    if (!sent->doubt && !incomplete && g_str_equal(digest, sent->digest)) {
+        sent_free(sent);
+        return NULL;
+    }
+    gboolean revokes = may_be_green(sent) && !g_str_equal(state, "success");
+    gboolean progress = !revokes && g_str_equal(state, "pending");
+    Write *write = g_new(Write, 1);
+    *write = (Write){.sent = sent,
+                     .state = state,
+                     .digest = g_steal_pointer(&digest),
+                     .urgency = progress ? FORGE_PROGRESS : FORGE_FINAL,
+                     .rank = revokes ? RANK_REVOKE : rank,
+                     .hold_ms = progress ? hold_ms(planner, sent) : 0};
+    g_ptr_array_add(planner->plan->writes, write);
+    return write;
+}
+
+static const CommitStatus *add_extra(Planner *planner, const char *sha, const char *context,
+                                     const char *state, const char *description)
+{
+    CommitStatus *status = g_new(CommitStatus, 1);
+
+    *status = (CommitStatus){.sha = g_strdup(sha),
+                             .context = g_strdup(context),
+                             .state = state,
+                             .description = g_strdup(description),
+                             .cancelled = TRUE};
+    g_ptr_array_add(planner->plan->extra, status);
+    return status;
+}
+
+static gboolean is_site(const Planner *planner, const char *context)
+{
+    return g_ascii_strcasecmp(context, planner->channel->config->site) == 0;
+}
+
+static void want_status(Planner *planner, const CommitStatus *status)
+{
+    g_autoptr(Sent) sent = recall(planner, status->sha, SENT_STATUS, status->context);
+
+    /* The last status that GitHub takes stays for ever, so it must not be a green one. */
+    if (forge_kind(planner->channel->forge) == FORGE_GITHUB) {
+        if (sent->writes >= FORGE_MAX_STATUSES - 1)
+            status = add_extra(planner, status->sha, status->context, "error",
+                               "This commit can take no more statuses; push a new one");
+        else if (sent->writes >= PROGRESS_STATUSES && g_str_equal(status->state, "pending") &&
+                 !may_be_green(sent))
+            return;
+    }
+    g_autofree char *shown = g_strjoin("\n", status->state, status->description, status->url, NULL);
+    Write *write = add_write(planner, g_steal_pointer(&sent), status->state, shown,
+                             is_site(planner, status->context) ? RANK_SITE : RANK_JOB, FALSE);
+    if (write)
+        write->status = status;
+}
+
+/* A job's status shows its progress, so a check run is pending only to replace an earlier result.
+ */
+static void want_check(Planner *planner, const CommitStatus *status)
+{
+    if (!forge_takes_checks(planner->channel->forge, planner->pull->repo))
+        return;
+    g_autoptr(Sent) sent = recall(planner, status->sha, SENT_CHECK, status->context);
+    gboolean pending = g_str_equal(status->state, "pending");
+
+    if (!*sent->state && (pending || !status->job_id || is_site(planner, status->context)))
+        return;
+    g_autofree char *shown =
+        pending ? g_strdup(status->state)
+                : g_strdup_printf("%s\n%" G_GINT64_FORMAT "\n%s\n%s", status->state, status->job_id,
+                                  status->description, status->summary ? status->summary : "");
+    gboolean incomplete =
+        !pending && status->annotations && sent->annotations < status->annotations->len;
+    Write *write =
+        add_write(planner, g_steal_pointer(&sent), status->state, shown, RANK_CHECK, incomplete);
+    if (write)
+        write->status = status;
+}
+
+/* Returns whether that is news. */
+static gboolean cover(Planner *planner, const char *sha, const char *context)
+{
+    g_autofree char *key = g_strconcat(sha, " ", context, NULL);
+    return g_hash_table_add(planner->covered, g_ascii_strdown(key, -1));
+}
+
+/* Nothing may stay pending because its job has left the configuration, or the site has a new name.
+ */
+static void settle_leftovers(Planner *planner, const char *sha, gboolean is_head)
+{
+    const Channel *channel = planner->channel;
+    g_auto(GStrv) contexts = sent_unsettled_contexts(channel->store, forge_is_dry(channel->forge),
+                                                     planner->pull->repo_id, sha);
+
+    planner->plan->shared |= sent_commit_is_shared(channel->store, planner->pull, sha);
+    for (char **context = contexts; *context; context++) {
+        g_autoptr(Sent) sent = recall(planner, sha, SENT_STATUS, *context);
+        gboolean may_come = is_head && !planner->plan->answer->final;
+
+        if (may_come || !cover(planner, sha, *context))
+            continue;
+        const CommitStatus *status =
+            add_extra(planner, sha, *context, "error", "No result will come for this commit");
+        if (is_unsettled(sent))
+            want_status(planner, status);
+        want_check(planner, status);
+    }
+}
+
+static void want_all(Planner *planner, const GPtrArray *statuses, gboolean only_to_replace)
+{
+    for (guint i = 0; statuses && i < statuses->len; i++) {
+        const CommitStatus *status = statuses->pdata[i];
+        g_autoptr(Sent) sent =
+            only_to_replace ? recall(planner, status->sha, SENT_STATUS, status->context) : NULL;
+
+        if ((sent && !*sent->state) || !cover(planner, status->sha, status->context))
+            continue;
+        want_status(planner, status);
+        want_check(planner, status);
+    }
+}
+
+static void want_comment(Planner *planner)
+{
+    const Answer *answer = planner->plan->answer;
+    g_autofree char *place = g_strdup_printf("#%" G_GINT64_FORMAT, planner->pull->number);
+    g_autofree char *marker = plan_marker(planner->channel->config);
+    gint64 last_job = 0;
+
+    /* Each run edits the comment, if only to the same words: so we learn that it was deleted. */
+    for (guint i = 0; i < answer->statuses->len; i++)
+        last_job = MAX(last_job, ((const CommitStatus *)answer->statuses->pdata[i])->job_id);
+    g_autofree char *shown = g_strdup_printf("%" G_GINT64_FORMAT "\n%s", last_job, answer->comment);
+    Write *write =
+        add_write(planner, recall(planner, place, SENT_COMMENT, planner->channel->config->site),
+                  answer->final ? "final" : "pending", shown, RANK_COMMENT, FALSE);
+    if (write)
+        write->body = g_strconcat(answer->comment, "\n\n", marker, NULL);
+}
+
+static int by_rank(gconstpointer a, gconstpointer b)
+{
+    return (int)(*(Write *const *)a)->rank - (int)(*(Write *const *)b)->rank;
+}
+
+Plan *plan_build(const Channel *channel, const RepoConfig *repo, const Unsent *pull, GError **error)
+{
+    g_autoptr(Plan) plan = g_new0(Plan, 1);
+    g_autoptr(GHashTable) covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Planner planner = {channel, pull, plan, covered};
+    g_auto(GStrv) others = sent_unsettled_heads(channel->store, forge_is_dry(channel->forge), pull);
+
+    plan->extra = g_ptr_array_new_with_free_func(extra_free);
+    plan->writes = g_ptr_array_new_with_free_func(write_free);
+    if (!store_check(channel->store, error))
+        return NULL;
+    plan->answer = answer_build(channel->store, channel->config, repo, pull->number, others, error);
+    if (!plan->answer)
+        return NULL;
+
+    want_all(&planner, plan->answer->statuses, FALSE);
+    want_all(&planner, plan->answer->replacements, TRUE);
+    for (char **sha = others; *sha; sha++)
+        settle_leftovers(&planner, *sha, FALSE);
+    if (pull->head)
+        settle_leftovers(&planner, pull->head, TRUE);
+    if (plan->answer->comment)
+        want_comment(&planner);
+    g_ptr_array_sort(plan->writes, by_rank);
+    return store_check(channel->store, error) ? g_steal_pointer(&plan) : NULL;
+}
