@@ -35,6 +35,10 @@ typedef struct {
     /* Of CommitStatus *, for the current head and for each of other_heads. Where pull requests
      * share a commit, each of them gives the same, worst statuses for it. */
     GPtrArray *statuses;
+    /* Of CommitStatus *, none of them pending or a success. Each replaces what the forge already
+     * shows under that commit and context, and is not sent where it shows nothing: a job that was
+     * added to the configuration can leave SITE with nothing to say after it has spoken. */
+    GPtrArray *replacements;
 } Answer;
 
 /* other_heads are earlier commits on which something is still pending on the forge, or NULL.
