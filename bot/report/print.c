@@ -59,7 +59,8 @@ static void print_jobs(const Term *term, const Report *report)
         table_take(table, INK_PLAIN, g_strdup(job->host));
         table_take(table, INK_DIM,
                    job->started_ms ? text_duration(end_ms - job->started_ms) : NULL);
-        table_take(table, INK_PLAIN, words_job(job, &quoting_plain));
+        table_take(table, INK_PLAIN,
+                   words_job(job, &quoting_plain, job->state == REPORT_CANCELLED));
     }
     fputc('\n', term->out);
     table_print(table, term);

@@ -37,7 +37,7 @@ char *progress_phase(Store *store, const ReportJob *job, gboolean with_counts)
     g_autoptr(JobProgress) now = read_progress(store, job);
 
     if (!now || !now->phase)
-        return words_job(job, &quoting_plain);
+        return words_job(job, &quoting_plain, TRUE);
     GString *text = g_string_new(NULL);
     guint bad = now->counts[TEST_FAILED] + now->counts[TEST_ERROR];
 

@@ -176,7 +176,7 @@ char *words_tally(const GPtrArray *jobs, const Quoting *quoting)
     return g_string_free(text, FALSE);
 }
 
-char *words_job(const ReportJob *job, const Quoting *quoting)
+char *words_job(const ReportJob *job, const Quoting *quoting, gboolean with_reason)
 {
     g_autoptr(GPtrArray) one = g_ptr_array_new();
     GString *text = g_string_new(NULL);
@@ -189,7 +189,7 @@ char *words_job(const ReportJob *job, const Quoting *quoting)
         g_string_append(text, text->len ? ", " : "");
         words_quote(text, quoting->prose, job->phase);
     }
-    if (words_job_needs_telling(job) && job->message)
+    if (with_reason && words_job_needs_telling(job) && job->message)
         words_quote(text, quoting->name, job->message);
 
     g_ptr_array_add(one, (gpointer)job);

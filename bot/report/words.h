@@ -33,8 +33,9 @@ char *words_headline(const GPtrArray *jobs);
 /* "1,412 passed · 2 new · 1 also fails on main · 1 flaky"; empty without results. A test that fails
  * in several places counts once. */
 char *words_tally(const GPtrArray *jobs, const Quoting *quoting);
-/* One job in a line: its place in the queue, its phase, its tally or its error. */
-char *words_job(const ReportJob *job, const Quoting *quoting);
+/* One job in a line: its place in the queue, its phase, its tally and, if asked for, the
+ * reason why it did not pass. */
+char *words_job(const ReportJob *job, const Quoting *quoting, gboolean with_reason);
 /* "only=X repeat=5", a custom form's values and the like; empty for a plain job. Not quoted. */
 char *words_scope(const ReportJob *job);
 /* "py at 4 ranks". Not quoted. */
