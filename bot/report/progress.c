@@ -19,7 +19,8 @@ Progress *progress_new(FILE *out)
 {
     Progress *progress = g_new(Progress, 1);
 
-    *progress = (Progress){out, screen_new(out), g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    *progress =
+        (Progress){out, screen_new(out, TRUE), g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     return progress;
 }
 
@@ -69,9 +70,9 @@ static gint64 usual_ms_of(Store *store, const Report *report, const ReportJob *j
                : 0;
 }
 
-static char *time_cell(const ReportJob *job, gint64 usual_ms)
+static char *time_cell(const ReportJob *job, gint64 usual_ms, gint64 now_ms)
 {
-    gint64 spent_ms = (job->ended_ms ? job->ended_ms : term_now_ms()) - job->started_ms;
+    gint64 spent_ms = (job->ended_ms ? job->ended_ms : now_ms) - job->started_ms;
     g_autofree char *spent = whole_seconds(spent_ms);
     g_autofree char *usual = text_duration(usual_ms);
     g_autofree char *left = whole_seconds(usual_ms - spent_ms + 999);
@@ -84,13 +85,15 @@ static char *time_cell(const ReportJob *job, gint64 usual_ms)
                                : g_strdup_printf("%s, usually %s", spent, usual);
 }
 
-void progress_add_cells(Table *table, Store *store, const Report *report, const ReportJob *job)
+void progress_add_cells(Table *table, Store *store, const Report *report, const ReportJob *job,
+                        gint64 now_ms)
 {
     table_add(table, INK_PLAIN, "%s", job->name);
     table_add(table, term_state_ink(job->state), "%s", term_state_word(job->state));
     table_take(table, INK_PLAIN, g_strdup(job->host));
-    table_take(table, INK_DIM, time_cell(job, usual_ms_of(store, report, job)));
-    table_take(table, INK_PLAIN, progress_phase(store, job, TRUE));
+    table_take(table, INK_DIM,
+               now_ms ? time_cell(job, usual_ms_of(store, report, job), now_ms) : NULL);
+    table_take(table, INK_PLAIN, progress_phase(store, job, now_ms != 0));
 }
 
 static void draw(Progress *progress, Store *store, const Report *report)
@@ -107,7 +110,7 @@ static void draw(Progress *progress, Store *store, const Report *report)
         for (guint i = 0; i < report->jobs->len; i++) {
             const ReportJob *job = report->jobs->pdata[i];
             if (!crowded || job->state == order[pass])
-                progress_add_cells(table, store, report, job);
+                progress_add_cells(table, store, report, job, term_now_ms());
         }
     }
     term_print(term, INK_BOLD, "Run %" G_GINT64_FORMAT ": %s", report->id, headline);

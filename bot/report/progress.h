@@ -5,7 +5,9 @@
 #include "bot/report/term.h"
 #include "bot/store/store.h"
 
-/* Adds the cells JOB, STATE, HOST, TIME and PROGRESS to a table. */
-void progress_add_cells(Table *table, Store *store, const Report *report, const ReportJob *job);
-/* The job's phase, finer than the database has it; the caller frees it. Holds no clock. */
+/* Adds the cells JOB, STATE, HOST, TIME and PROGRESS to a table. A now_ms of 0 leaves out the time
+ * and the running counts. */
+void progress_add_cells(Table *table, Store *store, const Report *report, const ReportJob *job,
+                        gint64 now_ms);
+/* The job's phase, finer than the database has it, or its results. The caller frees it. */
 char *progress_phase(Store *store, const ReportJob *job, gboolean with_counts);

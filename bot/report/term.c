@@ -242,6 +242,7 @@ void table_free(Table *table)
 
 struct Screen {
     FILE *out;
+    gboolean in_place;
     Term term; /* prints into frame */
     char *frame;
     size_t frame_bytes;
@@ -249,17 +250,19 @@ struct Screen {
     int shown_lines;
 };
 
-Screen *screen_new(FILE *out)
+Screen *screen_new(FILE *out, gboolean in_place)
 {
     Screen *screen = g_new0(Screen, 1);
 
     screen->out = out;
+    screen->in_place = in_place;
     return screen;
 }
 
 const Term *screen_begin(Screen *screen)
 {
     screen->term = term_for(screen->out);
+    screen->term.live &= screen->in_place;
     screen->term.out = open_memstream(&screen->frame, &screen->frame_bytes);
     if (!screen->term.out)
         g_error("out of memory");
@@ -290,7 +293,7 @@ static void redraw(Screen *screen)
 
 void screen_show(Screen *screen)
 {
-    fclose(screen->term.out);
+    g_clear_pointer(&screen->term.out, fclose);
     if (g_strcmp0(screen->frame, screen->shown) != 0) {
         g_free(screen->shown);
         screen->shown = g_strdup(screen->frame);
@@ -317,6 +320,8 @@ void screen_free(Screen *screen)
 {
     if (!screen)
         return;
+    g_clear_pointer(&screen->term.out, fclose);
+    free(screen->frame);
     g_free(screen->shown);
     g_free(screen);
 }

@@ -45,7 +45,8 @@ void table_free(Table *table);
 /* Lines that are drawn again and again in one place on a terminal. */
 typedef struct Screen Screen;
 
-Screen *screen_new(FILE *out);
+/* Without in_place it treats a terminal as it does a pipe, but for colour and width. */
+Screen *screen_new(FILE *out, gboolean in_place);
 /* Starts a frame: print it on the Term, which is borrowed, and then call screen_show. */
 const Term *screen_begin(Screen *screen);
 /* Replaces the frame before, cut to the terminal's size. Elsewhere than on a terminal it prints a

@@ -1,0 +1,52 @@
+/* Looking across runs: a test's record, the flaky tests, and the hosts. As with view.h, read inside
+ * one transaction and check it. What is returned is the caller's to free. */
+#pragma once
+
+#include "bot/store/store.h"
+#include "mpitally/result.h"
+
+/* One test in one build, with all of its tries there. */
+typedef struct {
+    char *label;
+    gint64 run_id;
+    gint64 pr;
+    char *kind;        /* of the run */
+    char *branch;      /* the run's; or NULL */
+    gboolean baseline; /* the branch's own commit, with no pull request in it */
+    char *commit;
+    char *job;
+    char *host;
+    char *suite;
+    int ranks;
+    TestStatus status; /* the worst try's */
+    char *verdict;     /* or NULL */
+    int tries;
+    int failures;
+    gint64 ms; /* of the first try; -1 when unknown */
+    gint64 at_ms;
+} Sighting;
+
+/* The labels of tests that text stands for: itself; else those with that name, or that fit it as a
+ * pattern; else those that contain it. At most limit. */
+GStrv survey_find_tests(Store *store, const char *text, int limit);
+/* Of Sighting *, newest first, from the test's latest max_tries results. A repo_id of 0 is every
+ * repository. */
+GPtrArray *survey_history(Store *store, gint64 repo_id, const char *label, int max_tries);
+/* Of Sighting *, newest first: the latest failures since a time that were found to be flaky. */
+GPtrArray *survey_flakes(Store *store, gint64 repo_id, gint64 since_ms, int limit);
+
+typedef struct {
+    int busy; /* slots in use */
+    gboolean drained;
+    gint64 benched_ms; /* since when it has been unfit, or 0 */
+    gint64 probe_ms;
+    char *reason;
+} HostView;
+
+/* Of any name: a host that nothing has happened to is idle and fit. */
+HostView survey_host(Store *store, const char *name);
+void host_view_clear(HostView *host);
+/* The one write here. Resuming also ends a bench. */
+void survey_drain_host(Store *store, const char *name, gboolean drained);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HostView, host_view_clear)
