@@ -38,7 +38,7 @@ char *progress_phase(Store *store, const ReportJob *job, gboolean with_counts)
     g_autoptr(JobProgress) now = read_progress(store, job);
 
     if (!now || !now->phase)
-        return words_job(job, &quoting_plain, TRUE);
+        return NULL;
     GString *text = g_string_new(NULL);
     guint bad = now->counts[TEST_FAILED] + now->counts[TEST_ERROR];
 
@@ -54,6 +54,12 @@ char *progress_phase(Store *store, const ReportJob *job, gboolean with_counts)
         words_count(text, bad, "failed", "failed");
     }
     return g_string_free(text, FALSE);
+}
+
+static char *phase_or_results(Store *store, const ReportJob *job, gboolean with_counts)
+{
+    char *phase = progress_phase(store, job, with_counts);
+    return phase ? phase : words_job(job, &quoting_plain, TRUE);
 }
 
 static char *whole_seconds(gint64 ms)
@@ -93,7 +99,7 @@ void progress_add_cells(Table *table, Store *store, const Report *report, const 
     table_take(table, INK_PLAIN, g_strdup(job->host));
     table_take(table, INK_DIM,
                now_ms ? time_cell(job, usual_ms_of(store, report, job), now_ms) : NULL);
-    table_take(table, INK_PLAIN, progress_phase(store, job, now_ms != 0));
+    table_take(table, INK_PLAIN, phase_or_results(store, job, now_ms != 0));
 }
 
 static void draw(Progress *progress, Store *store, const Report *report)
@@ -125,7 +131,7 @@ static void tell_changes(Progress *progress, const Term *term, Store *store, con
         const ReportJob *job = report->jobs->pdata[i];
         const char *before = g_hash_table_lookup(progress->told, GUINT_TO_POINTER(i));
         g_autofree char *phase =
-            job->state == REPORT_QUEUED ? NULL : progress_phase(store, job, FALSE);
+            job->state == REPORT_QUEUED ? NULL : phase_or_results(store, job, FALSE);
         g_autofree char *text =
             g_strconcat(job->name, ": ", report_state_name(job->state), job->host ? " on " : "",
                         job->host ? job->host : "", phase && *phase ? ": " : NULL, phase, NULL);

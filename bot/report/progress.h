@@ -9,5 +9,5 @@
  * and the running counts. */
 void progress_add_cells(Table *table, Store *store, const Report *report, const ReportJob *job,
                         gint64 now_ms);
-/* The job's phase, finer than the database has it, or its results. The caller frees it. */
+/* A running job's phase, finer than the database has it; or NULL. The caller frees it. */
 char *progress_phase(Store *store, const ReportJob *job, gboolean with_counts);

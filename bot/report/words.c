@@ -239,6 +239,15 @@ static const ReportAttempt *next_on_head(const ReportJob *job, guint after)
     return NULL;
 }
 
+/* Whether it ended by a host's fault that the job's own message does not tell. */
+static gboolean ended_untold(const ReportJob *job, const ReportAttempt *attempt)
+{
+    static const char *const faults[] = {"host_error", "site_error", NULL};
+
+    return attempt->outcome && g_strv_contains(faults, attempt->outcome) &&
+           !(job->message && attempt->message && strstr(job->message, attempt->message));
+}
+
 GPtrArray *words_moves(const ReportJob *job, const Quoting *quoting)
 {
     GPtrArray *moves = g_ptr_array_new_with_free_func(g_free);
@@ -246,7 +255,7 @@ GPtrArray *words_moves(const ReportJob *job, const Quoting *quoting)
     for (guint i = 0; i < job->attempts->len; i++) {
         const ReportAttempt *left = job->attempts->pdata[i];
         const ReportAttempt *next = next_on_head(job, i);
-        if (!next || strcmp(left->side, "head") != 0)
+        if (strcmp(left->side, "head") != 0 || !(next || ended_untold(job, left)))
             continue;
         GString *text = g_string_new(NULL);
         words_quote(text, quoting->name, left->host);
@@ -258,8 +267,11 @@ GPtrArray *words_moves(const ReportJob *job, const Quoting *quoting)
             words_quote(text, quoting->name, left->message);
             g_string_append(text, ")");
         }
-        g_string_append(text, strcmp(left->host, next->host) ? "; moved to " : "; tried again on ");
-        words_quote(text, quoting->name, next->host);
+        if (next) {
+            g_string_append(text,
+                            strcmp(left->host, next->host) ? "; moved to " : "; tried again on ");
+            words_quote(text, quoting->name, next->host);
+        }
         g_ptr_array_add(moves, g_string_free(text, FALSE));
     }
     return moves;

@@ -1,0 +1,79 @@
+/* mpitally history: one test's record. */
+#include "bot/report/history.h"
+
+#include "bot/cli/reader.h"
+#include "bot/report/words.h"
+#include "mpitally/error.h"
+
+/* Keeps the answer quick however old the site is. */
+#define MAX_TRIES 2000
+#define MAX_CANDIDATES 11
+
+static HistoryFilter filter;
+static int limit = 20;
+
+static gboolean check_found(const char *text, GStrv labels, GError **error)
+{
+    g_autoptr(GString) list = g_string_new(NULL);
+
+    if (!labels[0])
+        return error_input(error, "no test like \"%s\" has run here", text);
+    if (!labels[1])
+        return TRUE;
+    for (guint i = 0; labels[i]; i++) {
+        g_string_append(list, "\n  ");
+        words_quote(list, quoting_plain.name, i + 1 < MAX_CANDIDATES ? labels[i] : "and more");
+    }
+    return error_input(error, "\"%s\" fits several tests; name one of them:%s", text, list->str);
+}
+
+static ExitStatus history_run(const Cli *cli, GError **error)
+{
+    if (limit < 0)
+        return error_input(error, "--limit must not be negative");
+    g_autoptr(Reader) reader = reader_open(cli, FALSE, error);
+    if (!reader)
+        return EXIT_USAGE;
+
+    store_begin_read(reader->store);
+    g_auto(GStrv) labels = survey_find_tests(reader->store, cli->args[0], MAX_CANDIDATES);
+    g_autoptr(GPtrArray) sightings =
+        survey_history(reader->store, reader->repo_id, labels[0], MAX_TRIES);
+    if (!store_commit(reader->store, error) || !check_found(cli->args[0], labels, error))
+        return EXIT_USAGE;
+
+    history_filter(sightings, &filter);
+    if (cli->json) {
+        g_autoptr(cJSON) json = history_to_json(labels[0], sightings, limit);
+        cli_print_json(json);
+    } else {
+        const Term term = term_for(stdout);
+        history_print(&term, labels[0], sightings, limit);
+    }
+    return EXIT_FINE;
+}
+
+static const GOptionEntry entries[] = {
+    {"branch", 0, 0, G_OPTION_ARG_FILENAME, &filter.branch,
+     "Only on that branch, and in pull requests into it", "NAME"},
+    {"job", 0, 0, G_OPTION_ARG_FILENAME, &filter.job, "Only in those jobs", "JOB"},
+    {"host", 0, 0, G_OPTION_ARG_FILENAME, &filter.host, "Only on that host", "HOST"},
+    {"limit", 'L', 0, G_OPTION_ARG_INT, &limit, "How many results to list (default: 20)", "N"},
+    {NULL},
+};
+
+const CliCommand cli_history = {
+    .name = "history",
+    .usage = "TEST",
+    .summary = "Show a test's record by branch, job and host",
+    .details = "TEST is a test's whole name, or a part or pattern that fits one test. Its latest\n"
+               "2,000 tries are counted.\n\n"
+               "Examples:\n"
+               "  mpitally history testPreallocate\n"
+               "  mpitally history split_comm --branch main --job oshmpi/mpich\n",
+    .shared = CLI_CONFIG | CLI_REPO | CLI_JSON,
+    .min_args = 1,
+    .max_args = 1,
+    .options = entries,
+    .run = history_run,
+};

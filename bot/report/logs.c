@@ -1,0 +1,358 @@
+/* From a job, a test and a rank to files in a job folder. */
+#include "bot/report/logs.h"
+
+#include <errno.h>
+#include <glib/gstdio.h>
+#include <string.h>
+
+#include "bot/report/words.h"
+#include "bot/store/results.h"
+#include "bot/store/view.h"
+#include "mpitally/error.h"
+#include "mpitally/files.h"
+#include "mpitally/job.h"
+#include "mpitally/text.h"
+
+#define CHUNK_BYTES (256 * 1024)
+#define MAX_ARTIFACTS 1000
+#define MAX_CANDIDATES 10
+
+typedef struct {
+    Store *store;
+    const ReportJob *job;
+    const LogQuery *query;
+    char *dir;
+    GPtrArray *tries; /* of TryRow *: those of the suite and rank count that were asked for */
+    int next_task;    /* the first that is not stored */
+    Logs *logs;
+} Search;
+
+static void source_free(gpointer data)
+{
+    LogSource *source = data;
+
+    g_free(source->title);
+    g_free(source->suite);
+    g_free(source->path);
+    g_free(source);
+}
+
+void logs_free(Logs *logs)
+{
+    if (!logs)
+        return;
+    g_ptr_array_unref(logs->sources);
+    g_ptr_array_unref(logs->artifacts);
+    suite_free(logs->tests);
+    g_free(logs->host);
+    g_free(logs);
+}
+
+static LogSource *add_source(Search *search, const TryRow *row)
+{
+    LogSource *source = g_new(LogSource, 1);
+    g_autofree char *suite = words_suite(row->suite, row->ranks);
+
+    *source =
+        (LogSource){.title = row->number > 1 ? g_strdup_printf("%s, try %d", suite, row->number)
+                                             : g_steal_pointer(&suite),
+                    .suite = g_strdup(row->suite),
+                    .ranks = row->ranks,
+                    .try_number = row->number};
+    g_ptr_array_add(search->logs->sources, source);
+    return source;
+}
+
+/* A task that is running, or that a host lost, has a log and no row. */
+static void add_unstored_tasks(Search *search)
+{
+    for (int task = search->next_task;; task++) {
+        g_autofree char *all = job_log_path(search->dir, task, NULL, -1);
+        if (!g_file_test(all, G_FILE_TEST_EXISTS))
+            return;
+        LogSource *source = g_new0(LogSource, 1);
+        source->title = task ? g_strdup_printf("step %d", task) : g_strdup("build");
+        source->path = job_log_path(search->dir, task, NULL, search->query->rank);
+        g_ptr_array_add(search->logs->sources, source);
+    }
+}
+
+static void add_whole_logs(Search *search)
+{
+    const LogQuery *query = search->query;
+
+    for (guint i = 0; i < search->tries->len; i++) {
+        const TryRow *row = search->tries->pdata[i];
+        if (query->try_number ? row->number == query->try_number
+                              : row->number == 1 || query->all_tries)
+            add_source(search, row)->path = job_log_path(search->dir, row->task, NULL, query->rank);
+    }
+    gboolean fits_build = !query->suite || strcmp(query->suite, "build") == 0;
+    if (!query->ranks && query->try_number <= 1 && (search->next_task ? !query->suite : fits_build))
+        add_unstored_tasks(search);
+}
+
+static void add_test_source(Search *search, const TryRow *row, Test *test)
+{
+    const Evidence *evidence = report_evidence(test);
+    LogSource *source = add_source(search, row);
+    int rank = search->query->rank;
+
+    source->test = test;
+    source->own = evidence->log != NULL;
+    if (search->job->imported)
+        return;
+    /* Only a whole log tells one rank from another; and a pass has no output of its own. */
+    if (source->own || rank >= 0 || !evidence->output || test_is_synthetic(test))
+        source->path = job_log_path(search->dir, row->task, evidence->log, rank);
+}
+
+/* 3: its whole name; 2: its name alone; 1: a pattern. */
+static int fit_of(const char *text, const Test *test, const char *label)
+{
+    if (strcmp(text, label) == 0)
+        return 3;
+    if (strcmp(text, test->name) == 0)
+        return 2;
+    return text_glob(text, label) || text_glob(text, test->name);
+}
+
+static gboolean no_one_test(const char *text, const GPtrArray *fitting, GHashTable *all,
+                            GError **error)
+{
+    g_autoptr(GString) list = g_string_new(NULL);
+
+    if (fitting->len > 1) {
+        words_list(list, fitting, MAX_CANDIDATES, &quoting_plain);
+        return error_input(error, "\"%s\" fits several tests: %s", text, list->str);
+    }
+    g_autofree gpointer *names = g_hash_table_get_keys_as_array(all, NULL);
+    const char *nearest = text_nearest(text, (const char *const *)names);
+    if (nearest)
+        return error_input(error, "there is no test \"%s\" (did you mean \"%s\"?)", text, nearest);
+    return error_input(error, "there is no test \"%s\" in that job", text);
+}
+
+/* The id of the one test that was meant, or 0. Where several have that name, the one that failed.
+ */
+static gint64 find_test(Search *search, GError **error)
+{
+    const char *text = search->query->test;
+    g_autoptr(GHashTable) all = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GPtrArray) fitting = g_ptr_array_new_with_free_func(g_free);
+    gint64 name_id = 0;
+    int best = 1;
+
+    for (guint i = 0; i < search->tries->len && best < 6; i++) {
+        g_autoptr(Suite) suite =
+            results_load(search->store, ((TryRow *)search->tries->pdata[i])->id);
+        for (guint j = 0; j < suite->tests->len; j++) {
+            const Test *test = suite->tests->pdata[j];
+            char *label = test_id(test->group, test->name);
+            int fit = fit_of(text, test, label);
+            fit = fit ? 2 * fit + test_status_is_bad(test->status) : 0;
+            if (fit > best) {
+                g_ptr_array_set_size(fitting, 0);
+                name_id = results_name_id(search->store, test->group, test->name, FALSE);
+                best = fit;
+            }
+            if (fit == best && fitting->len <= MAX_CANDIDATES &&
+                !g_ptr_array_find_with_equal_func(fitting, label, g_str_equal, NULL))
+                g_ptr_array_add(fitting, g_strdup(label));
+            g_hash_table_add(all, g_strdup(test->name));
+            g_hash_table_add(all, label);
+        }
+    }
+    return fitting->len == 1 ? name_id : no_one_test(text, fitting, all, error);
+}
+
+static gboolean has_source(const Search *search, const TryRow *row)
+{
+    for (guint i = 0; i < search->logs->sources->len; i++) {
+        const LogSource *source = search->logs->sources->pdata[i];
+        if (source->ranks == row->ranks && strcmp(source->suite, row->suite) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* For each suite and rank count where it failed, the first failure; else each first try. */
+static gboolean add_test_logs(Search *search, GError **error)
+{
+    gint64 name_id = find_test(search, error);
+    int number = search->query->try_number;
+
+    for (int pass = 0; name_id && pass < 2 && search->logs->sources->len == 0; pass++) {
+        for (guint i = 0; i < search->tries->len; i++) {
+            const TryRow *row = search->tries->pdata[i];
+            if (number ? row->number != number : has_source(search, row))
+                continue;
+            Test *test = results_load_test(search->store, row->id, name_id, search->logs->tests);
+            if (test && (pass == 1 || number || test_status_is_bad(test->status)))
+                add_test_source(search, row, test);
+        }
+    }
+    return name_id != 0;
+}
+
+static gboolean pick_tries(Search *search, GError **error)
+{
+    const LogQuery *query = search->query;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GString) list = g_string_new(NULL);
+
+    for (guint i = search->tries->len; i-- > 0;) {
+        const TryRow *row = search->tries->pdata[i];
+        search->next_task = MAX(search->next_task, row->task + 1);
+        if (row->number == 1)
+            g_ptr_array_insert(names, 0, words_suite(row->suite, row->ranks));
+        if ((query->suite && strcmp(query->suite, row->suite) != 0) ||
+            (query->ranks && query->ranks != row->ranks))
+            g_ptr_array_remove_index(search->tries, i);
+    }
+    if (search->tries->len > 0 || names->len == 0)
+        return TRUE;
+    words_list(list, names, MAX_CANDIDATES, &quoting_plain);
+    return error_input(error, "no suite fits --suite and --ranks; the job has %s", list->str);
+}
+
+/* Links are listed, never followed: the job made them. */
+static void add_artifacts(GPtrArray *paths, const char *dir)
+{
+    g_autoptr(GDir) listing = g_dir_open(dir, 0, NULL);
+
+    for (const char *name = NULL;
+         listing && paths->len < MAX_ARTIFACTS && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(dir, name, NULL);
+        GStatBuf info;
+        if (g_lstat(path, &info) == 0 && S_ISDIR(info.st_mode))
+            add_artifacts(paths, path);
+        else
+            g_ptr_array_add(paths, g_steal_pointer(&path));
+    }
+}
+
+static int compare_paths(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static gboolean search_attempt(Search *search, const ReportAttempt *attempt, GError **error)
+{
+    g_autofree char *dir = store_attempt_dir(search->store, attempt->run_id, attempt->id);
+    g_autofree char *artifacts = job_artifacts_dir(dir);
+    g_autoptr(GPtrArray) tries = results_tries(search->store, attempt->id);
+    Logs *logs = search->logs;
+    GStatBuf info;
+
+    search->dir = dir;
+    search->tries = tries;
+    logs->host = g_strdup(attempt->host);
+    logs->removed =
+        !search->job->imported && attempt->outcome && g_stat(dir, &info) != 0 && errno == ENOENT;
+    add_artifacts(logs->artifacts, artifacts);
+    g_ptr_array_sort(logs->artifacts, compare_paths);
+    if (!pick_tries(search, error))
+        return FALSE;
+    if (search->query->test)
+        return add_test_logs(search, error);
+    add_whole_logs(search);
+    return TRUE;
+}
+
+/* Borrowed: the latest that fits, but the one that counts where it does. */
+static const ReportAttempt *own_attempt(const ReportJob *job, const LogQuery *query)
+{
+    const ReportAttempt *found = NULL;
+
+    for (guint i = 0; i < job->attempts->len; i++) {
+        const ReportAttempt *attempt = job->attempts->pdata[i];
+        if ((strcmp(attempt->side, "base") == 0) != query->base ||
+            (query->host && strcmp(query->host, attempt->host) != 0))
+            continue;
+        if (!found || found->id != job->attempt_id || report_state_is_open(job->state))
+            found = attempt;
+    }
+    return found;
+}
+
+static gboolean search_job(Search *search, GError **error)
+{
+    const ReportJob *job = search->job;
+    const LogQuery *query = search->query;
+    const ReportAttempt *attempt = own_attempt(job, query);
+    g_autoptr(ReportAttempt) shared =
+        !attempt && query->base && !query->host ? view_base_attempt(search->store, job) : NULL;
+
+    if (attempt || shared)
+        return search_attempt(search, attempt ? attempt : shared, error);
+    if (query->host)
+        return error_input(error, "%s did not run on a host named \"%s\"", job->name, query->host);
+    if (query->base)
+        return error_input(error, "%s has not run on the base commit%s%s", job->name,
+                           job->base_note ? ": " : "", job->base_note ? job->base_note : "");
+    return TRUE;
+}
+
+Logs *logs_find(Store *store, const ReportJob *job, const LogQuery *query, GError **error)
+{
+    g_autoptr(Logs) logs = g_new0(Logs, 1);
+    g_autoptr(GError) refusal = NULL;
+    Search search = {.store = store, .job = job, .query = query, .logs = logs};
+
+    logs->sources = g_ptr_array_new_with_free_func(source_free);
+    logs->artifacts = g_ptr_array_new_with_free_func(g_free);
+    logs->tests = suite_new("unknown");
+    store_begin_read(store);
+    gboolean found = search_job(&search, &refusal);
+    /* A store that failed finds nothing, which is not the user's mistake. */
+    if (!store_commit(store, error))
+        return NULL;
+    if (!found) {
+        g_propagate_error(error, g_steal_pointer(&refusal));
+        return NULL;
+    }
+    return g_steal_pointer(&logs);
+}
+
+/* How much of a chunk can be cleaned without the bytes that follow it. */
+static gsize whole_part(const char *bytes, gsize length, gboolean final)
+{
+    const char *newline = memrchr(bytes, '\n', length);
+
+    if (length < CHUNK_BYTES && final)
+        return length;
+    if (newline || length < CHUNK_BYTES)
+        return newline ? (gsize)(newline - bytes) + 1 : 0;
+    /* One line fills it: stop before its last character, which may be cut. */
+    gsize end = length - 1;
+    while (end > length - 4 && ((guchar)bytes[end] & 0xC0) == 0x80)
+        end--;
+    return end;
+}
+
+gboolean logs_copy(const char *path, gint64 *offset, gboolean final, gboolean raw, FILE *out,
+                   GError **error)
+{
+    g_autoptr(FILE) file = fopen(path, "re");
+
+    if (!file)
+        return errno == ENOENT || error_errno(error, "cannot read %s", path);
+    g_autofree char *bytes = g_malloc(CHUNK_BYTES);
+    while (!ferror(out) && fseeko(file, *offset, SEEK_SET) == 0) {
+        gsize length = fread(bytes, 1, CHUNK_BYTES, file);
+        gsize taken = raw ? length : whole_part(bytes, length, final);
+        if (taken == 0)
+            break;
+        *offset += (gint64)taken;
+        if (raw) {
+            fwrite(bytes, 1, taken, out);
+            continue;
+        }
+        g_autofree char *clean = text_clean(bytes, (gssize)taken);
+        fputs(clean, out);
+        if (length < CHUNK_BYTES && bytes[taken - 1] != '\n')
+            fputc('\n', out);
+    }
+    return !ferror(file) || error_errno(error, "cannot read %s", path);
+}
