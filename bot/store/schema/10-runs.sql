@@ -74,10 +74,16 @@ CREATE TABLE jobs (
     message TEXT,                       -- plain text: the cause of an error, or of a failure without findings
     attempt_id INTEGER,                 -- the attempt on the head whose results count
     base_note TEXT,                     -- why there is no comparison with the base
+    -- What the scheduler owes it: decide; a host for an attempt on the side head, base or bisect,
+    -- with this commit and plan; or nothing while it waits (wait, or share: for another job's base).
+    next TEXT NOT NULL DEFAULT 'decide',
+    next_commit TEXT,
+    next_plan TEXT,
     started_ms INTEGER,
     ended_ms INTEGER
 );
 CREATE INDEX jobs_by_run ON jobs (run_id);
+CREATE INDEX jobs_open ON jobs (next) WHERE ended_ms IS NULL;
 CREATE INDEX jobs_by_name ON jobs (name, id);
 
 -- One tree built on one host, in the job folder store_attempt_dir(). An import has one, with no folder.
@@ -89,6 +95,8 @@ CREATE TABLE attempts (
     fingerprint TEXT NOT NULL,   -- of the job's configuration and sources
     baseline INTEGER NOT NULL,   -- whether it tests a branch's own commit, with no pull request in it
     host TEXT NOT NULL,
+    plan TEXT,                   -- plan_print()
+    task TEXT,                   -- the task that it is on, as a plan of one; NULL for task 0
     stage TEXT NOT NULL,         -- checkout, running, closing or closed; all but the last hold a slot
     -- NULL while it runs; then done, build_failed, conflict, suspect (its log looked like a host's
     -- fault, so the job moved on), site_error, host_error or cancelled.

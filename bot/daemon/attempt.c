@@ -1,0 +1,201 @@
+/* Takes each attempt through its stages: checkout, running, closing. The database moves first and
+ * the job folder follows, so whatever is done twice after a crash is harmless. */
+#include "bot/daemon/engine.h"
+
+#include "bot/daemon/log.h"
+#include "mpitally/files.h"
+
+#define COLLECTOR_TRIES 9
+#define COLLECTOR_RETRY_MS 50
+/* A collector that lasted this long was not failing at its start. */
+#define COLLECTOR_SETTLED_MS 10000
+/* Worker.told is the latest task that was written, or this. */
+#define TOLD_TO_END (-1)
+
+char *collector_keep(Scheduler *scheduler, Worker *worker, const char *dir)
+{
+    Child *child = &worker->child;
+    g_autoptr(GError) error = NULL;
+
+    if (child_take_exit(child) && !job_has_ended(dir)) {
+        if (monotonic_ms() - child->started_ms > COLLECTOR_SETTLED_MS)
+            child->failures = 0;
+        child_back_off(child, COLLECTOR_RETRY_MS);
+    }
+    if (child->pid || job_has_ended(dir))
+        return NULL;
+    if (child->failures >= COLLECTOR_TRIES) {
+        g_autofree char *how = child_describe_exit(child);
+        child->failures = 0;
+        return g_strdup_printf("the collector keeps failing (it %s); see the daemon's log", how);
+    }
+    if (monotonic_ms() >= child->retry_ms && !child_start(child, "collect", dir, NULL, &error)) {
+        log_line("cannot start a collector: %s", error->message);
+        child_back_off(child, COLLECTOR_RETRY_MS);
+    }
+    if (!child->pid)
+        engine_due(scheduler, child->retry_ms);
+    return NULL;
+}
+
+static gboolean end(Scheduler *scheduler, const AttemptRow *attempt, const char *outcome,
+                    const char *message, GError **error)
+{
+    store_begin(scheduler->store);
+    schedule_end_attempt(scheduler->store, attempt, outcome, message, scheduler->now_ms);
+    return engine_commit(scheduler, error);
+}
+
+static gboolean enter(Scheduler *scheduler, const AttemptRow *attempt, const char *stage,
+                      GError **error)
+{
+    store_begin(scheduler->store);
+    schedule_set_stage(scheduler->store, attempt->id, stage);
+    return engine_commit(scheduler, error);
+}
+
+typedef struct {
+    const Work *work;
+    const AttemptRow *attempt;
+    const char *dir;
+} Laying;
+
+static cJSON *lay_request(const CheckoutRemote *remote, gconstpointer data)
+{
+    const Laying *laying = data;
+    const RunRow *run = laying->work->run;
+    g_autoptr(cJSON) pin = json_parse(run->pin, strlen(run->pin), NULL);
+    g_autofree char *tree = job_tree_dir(laying->dir);
+    g_autofree char *sources = job_sources_dir(laying->dir);
+
+    /* A failure here is the checkout's to report. */
+    files_make_dir(laying->dir, NULL);
+    return checkout_lay_request(
+        remote, laying->attempt->commit, is(laying->attempt->side, "bisect") ? run->base : NULL,
+        laying->work->config->spec->sources, json_get(pin, "sources"), tree, sources);
+}
+
+static gboolean check_out(Scheduler *scheduler, const AttemptRow *attempt, const char *dir,
+                          GError **error)
+{
+    g_autoptr(Work) work = work_load(scheduler, attempt->job_id);
+    const HostSpec *host = config_find_host(scheduler->config, attempt->host);
+
+    if (!work)
+        return store_check(scheduler->store, error);
+    if (!host || !work->config)
+        return end(scheduler, attempt, "site_error", "it is no longer in the configuration", error);
+    if (host->kind != HOST_JENKINS) {
+        const Laying laying = {work, attempt, dir};
+        Worker *worker = engine_worker(scheduler, "lay %" G_GINT64_FORMAT, attempt->id);
+        g_autoptr(cJSON) answer = fetch_step(scheduler, worker, work->run, lay_request, &laying);
+        g_autofree char *conflict = fetch_conflict(answer, work->run->branch);
+        const char *problem = conflict ? conflict : json_string(answer, "error");
+        if (!answer)
+            return TRUE;
+        if (problem)
+            return end(scheduler, attempt,
+                       conflict || json_bool(answer, "code_fault") ? "conflict" : "site_error",
+                       problem, error);
+    }
+    g_autofree char *name = g_strdup_printf("%" G_GINT64_FORMAT, attempt->id);
+    return order_write(scheduler, dir, name, host, work, attempt, error) &&
+           enter(scheduler, attempt, "running", error);
+}
+
+static gboolean record(Scheduler *scheduler, const AttemptRow *attempt, const TaskResult *result,
+                       GError **error)
+{
+    store_begin(scheduler->store);
+    g_autoptr(Work) work = work_load(scheduler, attempt->job_id);
+    if (work)
+        tasks_record(work, attempt, result);
+    return engine_commit(scheduler, error);
+}
+
+static gboolean follow(Scheduler *scheduler, const AttemptRow *attempt, const char *dir,
+                       GError **error)
+{
+    Worker *worker = engine_worker(scheduler, "collect %" G_GINT64_FORMAT, attempt->id);
+    g_autoptr(GError) unreadable = NULL;
+    /* Asked first: a collector leaves its last result before it ends. */
+    gboolean ended = job_has_ended(dir);
+    g_autoptr(TaskResult) result = job_read_result(dir, attempt->task_number, &unreadable);
+
+    if (result) {
+        worker->child.failures = 0;
+        if (!record(scheduler, attempt, result, error))
+            return FALSE;
+        job_drop_result(dir, attempt->task_number);
+        return TRUE;
+    }
+    if (unreadable || ended || !g_file_test(dir, G_FILE_TEST_IS_DIR))
+        return end(scheduler, attempt, "site_error",
+                   unreadable ? unreadable->message : "the job ended without a result", error);
+    if (worker->told != attempt->task_number) {
+        if (!tasks_write(scheduler->store, attempt, dir, error))
+            return FALSE;
+        worker->told = attempt->task_number;
+        child_nudge(&worker->child);
+    }
+    g_autofree char *problem = collector_keep(scheduler, worker, dir);
+    return !problem || end(scheduler, attempt, "site_error", problem, error);
+}
+
+static gboolean tell_to_end(Scheduler *scheduler, const AttemptRow *attempt, const char *dir,
+                            GError **error)
+{
+    if (is(attempt->outcome, "cancelled"))
+        return job_cancel(dir, error);
+    gboolean failed = !is(attempt->outcome, "done") ||
+                      ledger_has_failures(scheduler->store, attempt->id);
+    return store_check(scheduler->store, error) && job_finish(dir, failed, error);
+}
+
+static gboolean close_down(Scheduler *scheduler, const AttemptRow *attempt, const char *dir,
+                           GError **error)
+{
+    Worker *worker = engine_worker(scheduler, "collect %" G_GINT64_FORMAT, attempt->id);
+
+    if (worker->told != TOLD_TO_END && !job_has_ended(dir)) {
+        g_autoptr(JobOrder) order = job_read_order(dir, NULL);
+        if (!order) {
+            /* It never got past its checkout, which must stop before its files can go. */
+            child_clear(&engine_worker(scheduler, "lay %" G_GINT64_FORMAT, attempt->id)->child);
+            files_remove_tree(dir, NULL);
+            return enter(scheduler, attempt, "closed", error);
+        }
+        if (!tell_to_end(scheduler, attempt, dir, error))
+            return FALSE;
+        worker->told = TOLD_TO_END;
+        child_nudge(&worker->child);
+    }
+    g_autofree char *problem = collector_keep(scheduler, worker, dir);
+    if (problem)
+        log_line("run %" G_GINT64_FORMAT ": %s is not cleaned up: %s", attempt->run_id,
+                 attempt->host, problem);
+    /* Its collector has nothing left to do but exit, and is reaped first. */
+    return worker->child.pid || !(problem || job_has_ended(dir)) ||
+           enter(scheduler, attempt, "closed", error);
+}
+
+gboolean attempts_step(Scheduler *scheduler, GError **error)
+{
+    g_autoptr(GPtrArray) attempts = schedule_open_attempts(scheduler->store);
+    gboolean fine = store_check(scheduler->store, error);
+
+    for (guint i = 0; i < attempts->len; i++) {
+        const AttemptRow *attempt = attempts->pdata[i];
+        if (!engine_in_charge(scheduler, attempt->run_id))
+            continue;
+        g_autofree char *dir = store_attempt_dir(scheduler->store, attempt->run_id, attempt->id);
+        GError **first_error = fine ? error : NULL;
+        if (is(attempt->stage, "checkout"))
+            fine &= check_out(scheduler, attempt, dir, first_error);
+        else if (is(attempt->stage, "running"))
+            fine &= follow(scheduler, attempt, dir, first_error);
+        else
+            fine &= close_down(scheduler, attempt, dir, first_error);
+    }
+    return fine;
+}

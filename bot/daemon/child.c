@@ -1,0 +1,138 @@
+/* Starts, watches and reaps the scheduler's children. */
+#include "bot/daemon/child.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "mpitally/files.h"
+
+gint64 monotonic_ms(void)
+{
+    return g_get_monotonic_time() / 1000;
+}
+
+/* A group of its own keeps a terminal's Ctrl-C for the parent, which decides what it means. */
+static void set_up(gpointer dies_with_parent)
+{
+    setsid();
+    if (dies_with_parent)
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+static void send_all(int fd, const char *text)
+{
+    for (gsize left = strlen(text); left > 0;) {
+        ssize_t sent = TEMP_FAILURE_RETRY(write(fd, text, left));
+        if (sent <= 0)
+            return; /* It has died, which its exit will tell. */
+        text += sent;
+        left -= sent;
+    }
+}
+
+gboolean child_start(Child *child, const char *command, const char *argument, const char *request,
+                     GError **error)
+{
+    const char *argv[] = {files_self(), "mpitally", command, argument, NULL};
+
+    if (!g_spawn_async_with_pipes(NULL, (char **)argv, NULL,
+                                  G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO |
+                                      G_SPAWN_CLOEXEC_PIPES,
+                                  set_up, (gpointer)request, &child->pid, &child->input,
+                                  &child->output, NULL, error)) {
+        child->pid = 0;
+        return FALSE;
+    }
+    child->said = child->said ? g_string_truncate(child->said, 0) : g_string_new(NULL);
+    child->started_ms = monotonic_ms();
+    child->exited = FALSE;
+    fcntl(child->output, F_SETFL, O_NONBLOCK);
+    if (request) {
+        send_all(child->input, request);
+        close(child->input);
+        child->input = -1;
+    } else {
+        fcntl(child->input, F_SETFL, O_NONBLOCK);
+    }
+    return TRUE;
+}
+
+void child_nudge(const Child *child)
+{
+    if (child->pid && child->input >= 0)
+        send_all(child->input, "\n");
+}
+
+static void close_fd(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+static void take_output(Child *child)
+{
+    char bytes[16384];
+    ssize_t got = -1;
+
+    while (child->output >= 0 && (got = read(child->output, bytes, sizeof bytes)) > 0)
+        g_string_append_len(child->said, bytes, got);
+    if (got == 0)
+        close_fd(&child->output);
+}
+
+static void reap(Child *child, int options)
+{
+    if (TEMP_FAILURE_RETRY(waitpid(child->pid, &child->status, options)) == 0)
+        return;
+    take_output(child);
+    close_fd(&child->input);
+    close_fd(&child->output);
+    child->pid = 0;
+    child->exited = TRUE;
+}
+
+void child_poll(Child *child)
+{
+    if (!child->pid)
+        return;
+    take_output(child);
+    reap(child, WNOHANG);
+}
+
+gboolean child_take_exit(Child *child)
+{
+    gboolean exited = child->exited;
+
+    child->exited = FALSE;
+    return exited;
+}
+
+char *child_describe_exit(const Child *child)
+{
+    if (WIFSIGNALED(child->status))
+        return g_strdup_printf("was ended by signal %d", WTERMSIG(child->status));
+    return g_strdup_printf("exited with status %d", WEXITSTATUS(child->status));
+}
+
+void child_back_off(Child *child, gint64 first_ms)
+{
+    child->retry_ms = monotonic_ms() + MIN(first_ms << MIN(child->failures, 16), 60000);
+    child->failures++;
+}
+
+void child_clear(Child *child)
+{
+    if (child->pid) {
+        kill(child->pid, SIGKILL);
+        reap(child, 0);
+    }
+    if (child->said)
+        g_string_free(child->said, TRUE);
+    *child = (Child){0};
+}

@@ -1,0 +1,244 @@
+/* Gives waiting jobs their hosts. The pull request that holds the fewest slots goes first, so a
+ * large matrix does not keep a small one waiting; among equals, the oldest job. */
+#include "bot/daemon/engine.h"
+
+#include "bot/daemon/log.h"
+#include "bot/daemon/wake.h"
+
+/* How a host stands with a job, best first. */
+typedef enum { HOST_FRESH, HOST_SECOND_CHANCE, HOST_BENCHED, HOST_OUT } Standing;
+
+gboolean attempt_was_unlucky(const AttemptRow *attempt)
+{
+    return is(attempt->outcome, "site_error") || is(attempt->outcome, "host_error") ||
+           is(attempt->outcome, "suspect");
+}
+
+static gboolean is_setback(const AttemptRow *attempt, const char *side, const char *commit)
+{
+    return is(attempt->side, side) && is(attempt->commit, commit) && attempt_was_unlucky(attempt);
+}
+
+static Standing standing_of(const Work *work, const GPtrArray *attempts, const char *side,
+                            const char *commit, const HostSpec *host)
+{
+    HostState state = schedule_host(work->store, host->name);
+    /* A batch system's verdict on a job is final: it is not submitted there again. */
+    int chances = host->kind == HOST_LOCAL || host->kind == HOST_SSH ? 2 : 1, used = 0;
+
+    for (guint i = 0; i < attempts->len; i++) {
+        const AttemptRow *attempt = attempts->pdata[i];
+        if (is(attempt->host, host->name) && is_setback(attempt, side, commit))
+            used += is(attempt->outcome, "site_error") ? 1 : chances;
+    }
+    if (state.drained || used >= chances)
+        return HOST_OUT;
+    /* With nothing else left a benched host is worth a try: it may have been mended. */
+    return state.benched ? HOST_BENCHED : used ? HOST_SECOND_CHANCE : HOST_FRESH;
+}
+
+gboolean placement_has_host(const Work *work, const GPtrArray *attempts, const char *side,
+                            const char *commit, const char *except)
+{
+    for (guint i = 0; i < work->config->hosts->len; i++) {
+        const HostSpec *host = work->config->hosts->pdata[i];
+        if (!is(except, host->name) &&
+            standing_of(work, attempts, side, commit, host) < (except ? HOST_BENCHED : HOST_OUT))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+char *placement_explain(const Work *work, const GPtrArray *attempts, const char *side,
+                        const char *commit)
+{
+    GString *text = g_string_new(NULL);
+
+    for (guint h = 0; h < work->config->hosts->len; h++) {
+        const HostSpec *host = work->config->hosts->pdata[h];
+        const char *cause = "it is drained";
+        for (guint i = 0; i < attempts->len; i++) {
+            const AttemptRow *attempt = attempts->pdata[i];
+            if (is(attempt->host, host->name) && is_setback(attempt, side, commit))
+                cause = attempt->message;
+        }
+        g_string_append_printf(text, "%s%s: %s", h ? "; " : "no host is left. ", host->name, cause);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static guint count_of(GHashTable *counts, const char *key)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(counts, key));
+}
+
+static void count_up(GHashTable *counts, const char *key)
+{
+    g_hash_table_insert(counts, g_strdup(key), GUINT_TO_POINTER(count_of(counts, key) + 1));
+}
+
+typedef struct {
+    Scheduler *scheduler;
+    GHashTable *by_host;  /* slots in use */
+    GHashTable *by_party; /* likewise */
+    GHashTable *parties;  /* run id to its party */
+} Floor;
+
+/* Who competes for slots: a pull request, or a run that has none. Borrowed. */
+static const char *party_of(Floor *floor, gint64 run_id)
+{
+    char *party = g_hash_table_lookup(floor->parties, GSIZE_TO_POINTER(run_id));
+    if (party)
+        return party;
+
+    g_autoptr(RunRow) run = schedule_run(floor->scheduler->store, run_id);
+    party = run && run->pr ? g_strdup_printf("%s#%" G_GINT64_FORMAT, run->repo, run->pr)
+                           : g_strdup_printf("%" G_GINT64_FORMAT, run_id);
+    g_hash_table_insert(floor->parties, GSIZE_TO_POINTER(run_id), party);
+    return party;
+}
+
+static void floor_clear(Floor *floor)
+{
+    g_hash_table_unref(floor->by_host);
+    g_hash_table_unref(floor->by_party);
+    g_hash_table_unref(floor->parties);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Floor, floor_clear)
+
+static Floor floor_survey(Scheduler *scheduler)
+{
+    Floor floor = {scheduler, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                   g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    g_autoptr(GPtrArray) attempts = schedule_open_attempts(scheduler->store);
+    /* The slots of a daemon that is down would never come free for `mpitally run`. */
+    gboolean served = wake_daemon_runs(store_dir(scheduler->store));
+
+    for (guint i = 0; i < attempts->len; i++) {
+        const AttemptRow *attempt = attempts->pdata[i];
+        if (!served && !engine_in_charge(scheduler, attempt->run_id) &&
+            !g_hash_table_contains(scheduler->foreign, GSIZE_TO_POINTER(attempt->run_id)))
+            continue;
+        count_up(floor.by_host, attempt->host);
+        count_up(floor.by_party, party_of(&floor, attempt->run_id));
+    }
+    return floor;
+}
+
+static gboolean has_room(const Floor *floor, const HostSpec *host)
+{
+    return (int)count_of(floor->by_host, host->name) < host->slots;
+}
+
+/* The base is best compared on the host that ran the head. */
+static const char *head_host(const JobRow *job, const GPtrArray *attempts)
+{
+    for (guint i = 0; is(job->next, "base") && i < attempts->len; i++) {
+        const AttemptRow *attempt = attempts->pdata[i];
+        if (attempt->id == job->attempt_id)
+            return attempt->host;
+    }
+    return NULL;
+}
+
+/* NULL while the best hosts are full, or with *hopeless set where there is none. */
+static const HostSpec *choose(const Floor *floor, const Work *work, gboolean *hopeless)
+{
+    const JobRow *job = work->job;
+    g_autoptr(GPtrArray) attempts = schedule_attempts_of(work->store, job->id);
+    const char *favourite = head_host(job, attempts);
+    const HostSpec *chosen = NULL;
+    Standing best = HOST_OUT;
+
+    for (guint i = 0; work->config && i < work->config->hosts->len; i++) {
+        const HostSpec *host = work->config->hosts->pdata[i];
+        Standing standing = standing_of(work, attempts, job->next, job->next_commit, host);
+        if (standing == HOST_FRESH && is(favourite, host->name))
+            return has_room(floor, host) ? host : NULL;
+        if (standing < best)
+            chosen = NULL;
+        best = MIN(best, standing);
+        if (standing == best && !chosen && has_room(floor, host))
+            chosen = host;
+    }
+    *hopeless = best == HOST_OUT;
+    return *hopeless ? NULL : chosen;
+}
+
+static gboolean place(Floor *floor, gint64 job_id)
+{
+    g_autoptr(Work) work = work_load(floor->scheduler, job_id);
+    gboolean hopeless = FALSE;
+
+    if (!work || !work->job->next_plan || is(work->job->next, "decide"))
+        return FALSE;
+    const HostSpec *host = choose(floor, work, &hopeless);
+    if (hopeless)
+        schedule_set_next(work->store, job_id, "decide", NULL, NULL);
+    if (!host)
+        return hopeless;
+
+    g_autofree char *fingerprint = work_fingerprint(work);
+    gboolean baseline = is(work->job->next, "base") || work->run->kind == RUN_WATCH;
+    if (!schedule_add_attempt(work->store, work->job, host->name, fingerprint, baseline,
+                              floor->scheduler->now_ms))
+        return FALSE;
+    log_line("run %" G_GINT64_FORMAT ": %s starts on %s (%s, %.7s)", work->run->id, work->job->name,
+             host->name, work->job->next, work->job->next_commit);
+    count_up(floor->by_host, host->name);
+    count_up(floor->by_party, party_of(floor, work->run->id));
+    return TRUE;
+}
+
+/* Only an ended attempt or a change of the hosts can help a job whose hosts are all full, so the
+ * queue is not looked through while every host is. */
+static gboolean all_full(const Floor *floor)
+{
+    const GPtrArray *hosts = floor->scheduler->config->hosts;
+
+    for (guint i = 0; i < hosts->len; i++) {
+        if (has_room(floor, hosts->pdata[i]))
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static gboolean place_all(Scheduler *scheduler, GPtrArray *jobs)
+{
+    g_auto(Floor) floor = floor_survey(scheduler);
+    gboolean changed = FALSE;
+    guint left = jobs->len;
+    g_autofree gboolean *done = g_new0(gboolean, jobs->len);
+
+    /* Round by round: a job's turn comes when its party holds no more slots than the round. */
+    for (guint round = 0; left > 0; round++) {
+        for (guint i = 0; i < jobs->len; i++) {
+            const JobRow *job = jobs->pdata[i];
+            if (all_full(&floor))
+                return changed;
+            if (done[i] || count_of(floor.by_party, party_of(&floor, job->run_id)) > round)
+                continue;
+            done[i] = TRUE;
+            left--;
+            if (engine_in_charge(scheduler, job->run_id))
+                changed |= place(&floor, job->id);
+        }
+    }
+    return changed;
+}
+
+gboolean placement_step(Scheduler *scheduler, GError **error)
+{
+    g_autoptr(GPtrArray) jobs = schedule_jobs_to_place(scheduler->store);
+
+    if (jobs->len == 0)
+        return store_check(scheduler->store, error);
+    store_begin(scheduler->store);
+    if (place_all(scheduler, jobs))
+        return engine_commit(scheduler, error);
+    gboolean fine = store_check(scheduler->store, error);
+    store_rollback(scheduler->store);
+    return fine;
+}

@@ -1,0 +1,209 @@
+/* The scheduler's step, its sleep, and which runs are in its charge. */
+#include "bot/daemon/engine.h"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include "bot/daemon/wake.h"
+#include "mpitally/files.h"
+
+/* How soon it notices what another process did to a shared host or run without a wake-up. */
+#define GLANCE_MS 1000
+#define IDLE_MS 60000
+
+static void worker_free(gpointer data)
+{
+    Worker *worker = data;
+
+    child_clear(&worker->child);
+    g_free(worker);
+}
+
+static void close_lock(gpointer fd)
+{
+    close(GPOINTER_TO_INT(fd));
+}
+
+Scheduler *scheduler_new(Config *config, Store *store, ScheduleMode mode)
+{
+    Scheduler *scheduler = g_new(Scheduler, 1);
+
+    *scheduler = (Scheduler){
+        .config = config_ref(config),
+        .store = store,
+        .mode = mode,
+        .owned = g_hash_table_new_full(NULL, NULL, NULL, close_lock),
+        .foreign = g_hash_table_new(NULL, NULL),
+        .children = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, worker_free)};
+    return scheduler;
+}
+
+void scheduler_free(Scheduler *scheduler)
+{
+    if (!scheduler)
+        return;
+    g_hash_table_unref(scheduler->children);
+    g_hash_table_unref(scheduler->foreign);
+    g_hash_table_unref(scheduler->owned);
+    config_unref(scheduler->config);
+    g_free(scheduler);
+}
+
+void scheduler_reload(Scheduler *scheduler, Config *config)
+{
+    g_autoptr(Config) old = scheduler->config;
+    scheduler->config = config_ref(config);
+}
+
+Worker *engine_worker(Scheduler *scheduler, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *key = g_strdup_vprintf(format, args);
+    va_end(args);
+
+    Worker *worker = g_hash_table_lookup(scheduler->children, key);
+    if (!worker) {
+        worker = g_new0(Worker, 1);
+        g_hash_table_insert(scheduler->children, g_steal_pointer(&key), worker);
+    }
+    worker->wanted = TRUE;
+    return worker;
+}
+
+gboolean engine_in_charge(const Scheduler *scheduler, gint64 run_id)
+{
+    if (scheduler->mode == SCHEDULE_OWN)
+        return g_hash_table_contains(scheduler->owned, GSIZE_TO_POINTER(run_id));
+    return !g_hash_table_contains(scheduler->foreign, GSIZE_TO_POINTER(run_id));
+}
+
+void engine_due(Scheduler *scheduler, gint64 due_ms)
+{
+    scheduler->due_ms = MIN(scheduler->due_ms, due_ms);
+}
+
+gboolean engine_commit(Scheduler *scheduler, GError **error)
+{
+    if (!store_commit(scheduler->store, error))
+        return FALSE;
+    scheduler->changed = TRUE;
+    return TRUE;
+}
+
+/* FALSE without an error where another process has the run. */
+gboolean scheduler_own(Scheduler *scheduler, gint64 run_id, GError **error)
+{
+    g_autofree char *dir = store_run_dir(scheduler->store, run_id);
+    g_autofree char *path = g_build_filename(dir, "owner.lock", NULL);
+    int lock = files_make_dir(dir, error) ? files_lock(path, FALSE, error) : -1;
+
+    if (lock >= 0)
+        g_hash_table_insert(scheduler->owned, GSIZE_TO_POINTER(run_id), GINT_TO_POINTER(lock));
+    return lock >= 0;
+}
+
+/* A local run whose `mpitally run` has died would hold its hosts for ever. */
+static gboolean adopt_orphans(Scheduler *scheduler, GError **error)
+{
+    g_autoptr(GPtrArray) runs = schedule_local_runs(scheduler->store);
+
+    if (!store_check(scheduler->store, error))
+        return FALSE;
+    g_hash_table_remove_all(scheduler->foreign);
+    for (guint i = 0; i < runs->len; i++) {
+        const RunRow *run = runs->pdata[i];
+        if (g_hash_table_contains(scheduler->owned, GSIZE_TO_POINTER(run->id)))
+            continue;
+        if (!scheduler_own(scheduler, run->id, NULL)) {
+            g_hash_table_add(scheduler->foreign, GSIZE_TO_POINTER(run->id));
+            engine_due(scheduler, monotonic_ms() + GLANCE_MS);
+            continue;
+        }
+        store_begin(scheduler->store);
+        requests_cancel_run(scheduler->store, run->id, "its `mpitally run` has gone");
+        if (!engine_commit(scheduler, error)) {
+            g_hash_table_remove(scheduler->owned, GSIZE_TO_POINTER(run->id));
+            return FALSE;
+        }
+    }
+    return TRUE;
+}
+
+static gboolean is_unwanted(G_GNUC_UNUSED gpointer key, gpointer value, G_GNUC_UNUSED gpointer data)
+{
+    Worker *worker = value;
+    gboolean unwanted = !worker->wanted;
+
+    worker->wanted = FALSE;
+    return unwanted;
+}
+
+static gboolean is_over(gpointer run_id, G_GNUC_UNUSED gpointer lock, gpointer store)
+{
+    return !schedule_is_busy(store, (gint64)GPOINTER_TO_SIZE(run_id)) && store_check(store, NULL);
+}
+
+/* One failing part does not hold up the others: cleaning up may be what frees a full disk. */
+static gboolean pass(Scheduler *scheduler, GError **error)
+{
+    static gboolean (*const parts[])(Scheduler *, GError **) = {
+        runs_step, attempts_step, decide_step, placement_step, bench_step};
+    gboolean fine = TRUE;
+    GHashTableIter iter;
+    gpointer worker = NULL;
+
+    g_hash_table_iter_init(&iter, scheduler->children);
+    while (g_hash_table_iter_next(&iter, NULL, &worker))
+        child_poll(&((Worker *)worker)->child);
+    if (!adopt_orphans(scheduler, error))
+        return FALSE;
+    for (guint i = 0; i < G_N_ELEMENTS(parts); i++)
+        fine &= parts[i](scheduler, fine ? error : NULL);
+    if (fine)
+        g_hash_table_foreach_remove(scheduler->children, is_unwanted, NULL);
+    g_hash_table_foreach_remove(scheduler->owned, is_over, scheduler->store);
+    return fine;
+}
+
+gboolean scheduler_step(Scheduler *scheduler, gint64 now_ms, GError **error)
+{
+    scheduler->now_ms = now_ms;
+    scheduler->changed = FALSE;
+    scheduler->due_ms = monotonic_ms() + IDLE_MS;
+
+    gboolean fine = pass(scheduler, error);
+    if (scheduler->changed)
+        wake_send(store_dir(scheduler->store), WAKE_PUBLISHER);
+    if (!fine || scheduler->changed)
+        engine_due(scheduler, monotonic_ms() + (fine ? 0 : GLANCE_MS));
+    return fine;
+}
+
+void scheduler_wait(Scheduler *scheduler, const int *fds, int fd_count, gint64 max_ms)
+{
+    g_autofree struct pollfd *polled =
+        g_new(struct pollfd, fd_count + g_hash_table_size(scheduler->children));
+    nfds_t count = 0;
+    GHashTableIter iter;
+    gpointer value = NULL;
+
+    for (int i = 0; i < fd_count; i++)
+        polled[count++] = (struct pollfd){.fd = fds[i], .events = POLLIN};
+    g_hash_table_iter_init(&iter, scheduler->children);
+    while (g_hash_table_iter_next(&iter, NULL, &value)) {
+        const Child *child = &((Worker *)value)->child;
+        if (child->pid)
+            polled[count++] = (struct pollfd){.fd = child->output, .events = POLLIN};
+    }
+    gint64 wait_ms = scheduler->due_ms - monotonic_ms();
+    poll(polled, count, (int)CLAMP(wait_ms, 0, max_ms));
+}
+
+gboolean scheduler_is_idle(Scheduler *scheduler)
+{
+    if (g_hash_table_size(scheduler->owned) > 0)
+        return FALSE;
+    gboolean busy = scheduler->mode != SCHEDULE_OWN && schedule_is_busy(scheduler->store, 0);
+    return store_check(scheduler->store, NULL) && !busy;
+}

@@ -1,0 +1,52 @@
+/* All tries of one suite at one rank count on one build, tallied by test. */
+#pragma once
+
+#include "mpitally/result.h"
+
+/* One test across the tries. Its pointers are borrowed from the series. */
+typedef struct {
+    char *label;         /* test_id() */
+    const Test *test;    /* its first failure, or else its first result */
+    gint64 try_id;       /* where that is */
+    int failures;        /* in its suite or alone */
+    int passes;          /* in its suite */
+    int passes_alone;
+    int absences;        /* later tries of the suite in which it gave no pass or failure */
+    gboolean lost_alone; /* a try alone was meant to run it and did not */
+    gboolean violent;    /* some failure was a crash or a hang */
+    gint64 hang_ms;      /* the longest that it hung */
+    GPtrArray *signatures; /* of its failures in its suite; NULL without any */
+} Record;
+
+typedef struct {
+    char *suite;
+    int ranks;
+    int first_task;
+    int suite_tries;
+    int alone_tries;
+    gboolean finished;   /* some try of the suite reached its end */
+    gboolean ok;         /* some try of the suite had no failure */
+    gboolean host_fault; /* some try's log looks like a host's fault */
+    guint size;          /* the most tests in one try, named or not */
+    guint passed;        /* likewise, the most passes */
+    guint unnamed_passes;
+    guint unnamed_failures;
+    GPtrArray *records; /* of Record *, in order of appearance */
+    /* private */
+    GHashTable *by_label;
+    GPtrArray *tries;
+} Series;
+
+Series *series_new(const char *suite, int ranks);
+/* Adds the next try, and takes its tests. alone: it ran only the tests that had failed. */
+void series_add(Series *series, gint64 try_id, int task, gboolean alone, gint64 duration_ms,
+                Suite *tests);
+/* Borrowed, or NULL. */
+const Record *series_find(const Series *series, const char *label);
+void series_free(Series *series);
+
+int record_tries(const Record *record);
+/* Whether every way in which a failed in its suite is a way in which b did. */
+gboolean record_fails_like(const Record *a, const Record *b);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Series, series_free)

@@ -1,0 +1,133 @@
+/* A failure's signature: its evidence, without what differs between two runs of the same code.
+ * Too strict a signature leaves a failure red, too lax a one clears a bug, so doubt goes to strict:
+ * numbers, files and lines all count. */
+#include "bot/triage/signature.h"
+
+#include <string.h>
+
+typedef struct {
+    GRegex *noise;
+    GRegex *filler;
+    GRegex *complaint;
+    GRegex *call;
+} Patterns;
+
+static GRegex *compile(const char *pattern)
+{
+    return g_regex_new(pattern, G_REGEX_CASELESS | G_REGEX_OPTIMIZE | G_REGEX_RAW, 0, NULL);
+}
+
+static const Patterns *patterns(void)
+{
+    static Patterns all;
+    static gsize ready;
+
+    if (!g_once_init_enter(&ready))
+        return &all;
+    all.noise = compile(
+        /* addresses */
+        "\\+0x[0-9a-f]+|\\b0x[0-9a-f]{6,}\\b|\\b(?=[0-9]*[a-f])[0-9a-f]{12,}\\b"
+        /* processes and ranks */
+        "|\\[[\\w.-]+:\\d+(?::\\d+)*\\]|\\[\\[?\\d+,\\d+\\](?:,\\d+\\])?|==\\d+=="
+        "|\\b(?:pid|tid|process|proc|thread|jobid|port|seed|ranks?)[ =:#(]+\\d+(?:[,-]\\d+)*"
+        "|(?<=: )\\s*\\d+(?= (?:Segmentation|Aborted|Killed|Bus|Floating|Illegal))"
+        /* hosts */
+        "|\\b(?:on|at|from) (?:node|host) [\\w.-]+|\\b(?:local )?(?:host|hostname|node) ?[=:] *[\\w.-]+"
+        "|\\brunning at [\\w.-]+|\\b\\d{1,3}(?:\\.\\d{1,3}){3}(?::\\d+)?"
+        /* temporary paths */
+        "|(?<![\\w.])(?:/var)?/tmp/[^\\s:'\"(),]*|/dev/shm/[^\\s:'\"(),]*|/tmp[\\w.-]{6,}"
+        /* times */
+        "|\\b\\d{4}-\\d\\d-\\d\\d(?:[T ]\\d\\d:\\d\\d\\S*)?|\\b\\d\\d?:\\d\\d:\\d\\d(?:[.,]\\d+)?"
+        "|\\b(?:mon|tue|wed|thu|fri|sat|sun) \\w{3} +\\d+"
+        "|\\b\\d+(?:\\.\\d+)? ?(?:[mun]?s|secs?|seconds?|min|minutes?)\\b");
+    /* The words of a message that says only that something went wrong. */
+    all.filler = compile("\\b(?:exit(?:ed)?|with|status|code|fail(?:ed|ure)?|error|test|not|ok|of|on"
+                         "|died|hung|for|timed?|out|timeout|after|killed|by|signal|sig[a-z]{3,4}"
+                         "|ranks?|no|output|segfault|segmentation|fault|abort(?:ed)?|subprocess"
+                         "|exception|core|dumped|and|the|it|was|assertionerror)\\b|[^a-z]+");
+    all.complaint = compile("assert|error|fail|mismatch|wrong|expected");
+    all.call = compile("^\\s*ranks? [\\d,-]+ +\\S+ {2,}\\S|\\bP?MPI_\\w+|\\bshmem_\\w+");
+    g_once_init_leave(&ready, 1);
+    return &all;
+}
+
+static char *without(const GRegex *pattern, const char *text, const char *mark)
+{
+    char *rest = g_regex_replace_literal(pattern, text, -1, 0, mark, 0, NULL);
+    return rest ? rest : g_strdup(text);
+}
+
+static gint compare_lines(gconstpointer a, gconstpointer b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* Ranks print in any order and repeat each other, so lines count as a set. Returns how many. */
+static guint add_lines(GChecksum *sum, const char *text, const GRegex *wanted)
+{
+    g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
+    g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
+
+    for (char **line = lines; *line; line++) {
+        if (!*g_strstrip(*line) || (wanted && !g_regex_match(wanted, *line, 0, NULL)))
+            continue;
+        g_autofree char *quiet = without(patterns()->noise, *line, "#");
+        /* Columns are padded to the widest pid or list of ranks. */
+        char *to = quiet;
+        for (const char *from = quiet; *from; from++) {
+            if (from[0] != ' ' || from[1] != ' ')
+                *to++ = *from;
+        }
+        g_ptr_array_add(kept, g_strndup(quiet, to - quiet));
+    }
+    g_ptr_array_sort(kept, compare_lines);
+    for (guint i = 0; i < kept->len; i++) {
+        if (i == 0 || strcmp(kept->pdata[i], kept->pdata[i - 1]) != 0)
+            g_checksum_update(sum, kept->pdata[i], (gssize)strlen(kept->pdata[i]) + 1);
+    }
+    g_checksum_update(sum, (const guchar *)"\n", 1);
+    return kept->len;
+}
+
+static gboolean says_something(const char *message)
+{
+    g_autofree char *quiet = without(patterns()->noise, message ? message : "", " ");
+    g_autofree char *rest = without(patterns()->filler, quiet, "");
+    return *rest != '\0';
+}
+
+char *signature_of(const Test *test, gboolean *telling)
+{
+    static const Evidence none;
+    const Evidence *evidence = test->evidence ? test->evidence : &none;
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_autofree char *facts =
+        g_strdup_printf("%d %s %d %s:%d\n", test->status, evidence->cause ? evidence->cause : "",
+                        evidence->exit_code, evidence->file ? evidence->file : "", evidence->line);
+
+    g_checksum_update(sum, (const guchar *)facts, -1);
+    add_lines(sum, evidence->message, NULL);
+    gboolean located = add_lines(sum, evidence->stacks, patterns()->call) > 0;
+    gboolean explained = located || says_something(evidence->message);
+    /* The message is one complaint of perhaps several: a second one makes it another failure. */
+    add_lines(sum, evidence->output, explained ? patterns()->complaint : NULL);
+    if (telling)
+        *telling = explained && !test_is_synthetic(test);
+    return g_strndup(g_checksum_get_string(sum), 24);
+}
+
+gboolean signature_is_hang(const Test *test)
+{
+    const char *cause = test->evidence ? test->evidence->cause : NULL;
+    return g_strcmp0(cause, "timeout") == 0 || g_strcmp0(cause, "stall") == 0;
+}
+
+gboolean signature_is_violent(const Test *test)
+{
+    const Evidence *evidence = test->evidence;
+
+    if (test_is_synthetic(test))
+        return TRUE;
+    return evidence && ((test->status == TEST_ERROR && evidence->cause) ||
+                        (evidence->exit_code > 128 && evidence->exit_code < 160));
+}

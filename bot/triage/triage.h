@@ -1,0 +1,83 @@
+/* Triage: tries and history in, the next step or the verdicts out. Nothing here has an effect. */
+#pragma once
+
+#include "bot/config/config.h"
+#include "bot/triage/series.h"
+
+/* With more failures than this, the suite runs again rather than each test. */
+#define TRIAGE_MAX_SINGLES 20
+
+/* What was seen of a test in this job without the pull request. */
+typedef struct {
+    int flakes;        /* builds on which it both failed and passed */
+    gboolean same_way; /* it failed with this signature on a branch, or flaked with it elsewhere */
+} Past;
+
+typedef struct {
+    const RepoConfig *repo;
+    const char *job;
+    const char *base_name; /* for notes */
+    Past (*recall)(const Series *series, const Record *record, gpointer data);
+    gpointer data;
+} Triage;
+
+/* Borrowed: the site's rule that expects this failure, or NULL. */
+const KnownFailure *triage_rule(const Triage *triage, const Series *series, const Test *test);
+
+typedef enum { RETRY_NOTHING, RETRY_ALONE, RETRY_SUITE } Retry;
+
+/* singles says whether tests of this suite can run alone. For RETRY_ALONE, selectors is set to a
+ * vector that the caller frees. */
+Retry triage_retry(const Triage *triage, const Series *series, gboolean singles, GStrv *selectors);
+
+typedef enum {
+    BASE_NONE,        /* no comparison was asked for */
+    BASE_PENDING,     /* retries or the comparison are still to come */
+    BASE_UNAVAILABLE, /* the base cannot be built or run */
+    BASE_READY,
+} BaseState;
+
+typedef struct {
+    BaseState state;
+    const Series *series; /* when ready */
+} Base;
+
+/* A row of the table findings, which says what the fields mean. Its strings are owned. */
+typedef struct {
+    char *kind;
+    char *suite;
+    int ranks;
+    char *group;
+    char *name;
+    char *verdict;
+    gboolean blocking;
+    int tries;
+    int failures;
+    char *note;
+    char *signature;
+    gint64 try_id;
+    gboolean carried;
+    /* Of a loaded failure: whether a pass apart from its suite can settle it. Not where it has
+     * passed that way before, nor where it may have kept other tests from running. */
+    gboolean separable;
+    char *selector; /* of a loaded failure */
+} Finding;
+
+/* An empty array of Finding * that frees its elements. */
+GPtrArray *findings_new(void);
+/* Appends a finding and returns it, borrowed. Takes note. */
+Finding *findings_add(GPtrArray *findings, const char *kind, const char *suite, int ranks,
+                      const char *group, const char *name, char *note);
+gboolean findings_block(const GPtrArray *findings);
+
+/* Appends what there is to say about a suite. subset says that only some of its tests were run. */
+void triage_judge(const Triage *triage, const Series *head, Base base, gboolean subset,
+                  GPtrArray *findings);
+/* Appends the rules for this job that match no test in any of its series. */
+void triage_unused_rules(const Triage *triage, const GPtrArray *all_series, GPtrArray *findings);
+
+typedef enum { COMMIT_UNTRIED, COMMIT_GOOD, COMMIT_BAD, COMMIT_SKIPPED } CommitMark;
+
+/* marks has count commits, oldest first; their parent is good and the last is bad. Returns the
+ * commit to try next; or -1, when the failure came with one of first to last. */
+int triage_bisect(const CommitMark *marks, int count, int *first, int *last);

@@ -1,0 +1,273 @@
+/* Whose fault a failure is. A verdict that clears a failure needs its evidence in full; whatever
+ * falls short is "unknown". */
+#include <string.h>
+
+#include "bot/triage/signature.h"
+#include "bot/triage/triage.h"
+
+typedef struct {
+    const char *name; /* NULL while it is being decided */
+    char *note;
+} Verdict;
+
+#define VERDICT(name, ...) ((Verdict){name, g_strdup_printf(__VA_ARGS__)})
+
+typedef struct {
+    const Triage *triage;
+    const Series *head;
+    Base base;
+    const char *on; /* the base's name */
+    GPtrArray *findings;
+} Hearing;
+
+/* Whether the base has this test, which a log that names only failures can show by its count. */
+static gboolean base_has(const Hearing *hearing, const Record *record)
+{
+    const Series *base = hearing->base.series;
+    const Record *before = series_find(base, record->label);
+
+    if (before)
+        return record_tries(before) > 0;
+    return test_is_synthetic(record->test) ||
+           (base->unnamed_passes && base->size >= hearing->head->size);
+}
+
+static Verdict judge_intermittent(const Hearing *hearing, const Record *record)
+{
+    const Series *base = hearing->base.series;
+    const Record *before = base ? series_find(base, record->label) : NULL;
+
+    if (base && !base_has(hearing, record))
+        return VERDICT("unknown", "it passed on another try, but does not run on %s, so the flake "
+                                  "may be this change's own", hearing->on);
+    Past past = hearing->triage->recall(hearing->head, record, hearing->triage->data);
+    if (record->violent && !past.same_way && !(before && record_fails_like(record, before)))
+        return VERDICT("unknown", "it passed on another try, but was never seen to %s like this "
+                                  "without this change: it may be a race",
+                       record->hang_ms ? "hang" : "crash");
+    if (past.flakes)
+        return VERDICT("flaky", "it has flaked %d time%s without this change", past.flakes,
+                       past.flakes == 1 ? "" : "s");
+    return VERDICT("flaky", "not seen to flake without this change");
+}
+
+static Verdict judge_against_failure(const Hearing *hearing, const Record *record,
+                                     const Record *before)
+{
+    if (!record_fails_like(record, before))
+        return VERDICT("unknown", "fails on %s too, but in another way", hearing->on);
+    if (before->failures < record_tries(before) || before->absences)
+        return VERDICT("unknown", "fails on %s only at times (%d of %d)", hearing->on,
+                       before->failures, record_tries(before) + before->absences);
+    if (hearing->head->host_fault)
+        return VERDICT("unknown", "fails on %s too, but the log looks like a host's fault",
+                       hearing->on);
+    if (test_is_synthetic(record->test) && hearing->head->size == 0)
+        return VERDICT("unknown", "fails on %s too, but no test ran", hearing->on);
+    return VERDICT("base", "also fails on %s", hearing->on);
+}
+
+static Verdict judge_persistent(const Hearing *hearing, const Record *record)
+{
+    const Series *base = hearing->base.series;
+
+    if (!base)
+        return VERDICT("unknown", "not compared with a base");
+    const Record *before = series_find(base, record->label);
+    if (before && before->failures)
+        return judge_against_failure(hearing, record, before);
+    if (before)
+        return VERDICT("new", "%s on %s", before->passes ? "passes" : "does not run", hearing->on);
+    if (test_is_synthetic(record->test) && !base->ok)
+        return VERDICT("unknown", "the suite fails on %s in another way", hearing->on);
+    if (!base->finished)
+        return VERDICT("unknown", "the suite ends early on %s", hearing->on);
+    return VERDICT("new", "%s %s", base_has(hearing, record) ? "passes on" : "is not on",
+                   hearing->on);
+}
+
+static Verdict judge_failure(const Hearing *hearing, const Record *record)
+{
+    const KnownFailure *rule = triage_rule(hearing->triage, hearing->head, record->test);
+
+    if (rule)
+        return VERDICT("known", "%s", rule->reason);
+    if (hearing->base.state == BASE_PENDING)
+        return (Verdict){NULL, g_strdup("")};
+    if (!record->passes && record->passes_alone)
+        return VERDICT("unknown", "passes alone, but fails in its suite");
+    if (!record->passes && record->absences)
+        return VERDICT("unknown", "missing from the retry");
+    if (hearing->base.state == BASE_UNAVAILABLE)
+        return VERDICT("unknown", "%s could not be built or run", hearing->on);
+    return record->passes ? judge_intermittent(hearing, record) : judge_persistent(hearing, record);
+}
+
+static Finding *add(const Hearing *hearing, const char *kind, const char *group, const char *name,
+                    char *note)
+{
+    return findings_add(hearing->findings, kind, hearing->head->suite, hearing->head->ranks, group,
+                        name, note);
+}
+
+static Finding *add_failure(const Hearing *hearing, const char *group, const char *name,
+                            Verdict verdict)
+{
+    Finding *finding = add(hearing, "failure", group, name, verdict.note);
+
+    finding->verdict = g_strdup(verdict.name);
+    finding->blocking = !verdict.name || g_strv_contains(
+                            (const char *const *)hearing->triage->repo->blocking, verdict.name);
+    finding->tries = finding->failures = 1;
+    return finding;
+}
+
+static void add_remark(const Hearing *hearing, const char *kind, const Record *record, char *note)
+{
+    Finding *finding = add(hearing, kind, record->test->group, record->test->name, note);
+
+    finding->tries = record_tries(record);
+    finding->try_id = record->try_id;
+}
+
+static void report_failure(const Hearing *hearing, const Record *record)
+{
+    Finding *finding = add_failure(hearing, record->test->group, record->test->name,
+                                   judge_failure(hearing, record));
+    gboolean telling = FALSE;
+    g_autofree char *signature = signature_of(record->test, &telling);
+
+    finding->tries = record_tries(record);
+    finding->failures = record->failures;
+    finding->try_id = record->try_id;
+    finding->signature = telling ? g_steal_pointer(&signature) : NULL;
+}
+
+static void report_change(const Hearing *hearing, const Record *record)
+{
+    const Series *base = hearing->base.series;
+    const Record *before = base ? series_find(base, record->label) : NULL;
+    const KnownFailure *rule =
+        record->passes ? triage_rule(hearing->triage, hearing->head, record->test) : NULL;
+
+    if (rule || record->test->status == TEST_XPASS)
+        add_remark(hearing, "unexpected_pass", record,
+                   g_strdup(rule ? rule->reason : "its harness expects it to fail"));
+    else if (before && record->passes && before->failures == record_tries(before) &&
+             before->failures)
+        add_remark(hearing, "fixed", record, g_strdup_printf("fails on %s", hearing->on));
+    else if (before && before->passes && !record->passes)
+        add_remark(hearing, "skipped", record, g_strdup_printf("passes on %s", hearing->on));
+}
+
+/* A harness may stop at a failure and still sign off, as a recursive `make check` does. */
+static gboolean may_have_stopped(const Hearing *hearing)
+{
+    const Series *head = hearing->head;
+
+    if (head->ok || !head->finished)
+        return !head->ok;
+    for (guint i = 0; i < head->records->len; i++) {
+        const Record *record = head->records->pdata[i];
+        const Record *before = series_find(hearing->base.series, record->label);
+        if (record->failures && !(before && before->failures && !before->passes))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Returns how many tests pass on the base and were cut off here; the others have vanished. */
+static guint report_missing(const Hearing *hearing)
+{
+    const Series *base = hearing->base.series, *head = hearing->head;
+    gboolean stopped = may_have_stopped(hearing);
+    guint missing = 0;
+
+    if (base->unnamed_passes || head->unnamed_passes)
+        return stopped && base->size > head->size ? base->size - head->size : 0;
+    for (guint i = 0; i < base->records->len; i++) {
+        const Record *before = base->records->pdata[i];
+        if (!before->passes || test_is_synthetic(before->test) || series_find(head, before->label))
+            continue;
+        if (stopped)
+            missing++;
+        else
+            add(hearing, "vanished", before->test->group, before->test->name,
+                g_strdup_printf("passes on %s", hearing->on));
+    }
+    return missing;
+}
+
+/* Failures that are all excused may still hide what the suite never got to, or never named. */
+static void report_hidden(const Hearing *hearing, gboolean subset, gboolean blocked)
+{
+    const Series *base = hearing->base.series, *head = hearing->head;
+    guint missing = base && !subset ? report_missing(hearing) : 0;
+    Finding *finding = NULL;
+
+    if (blocked)
+        return;
+    if (missing)
+        finding = add_failure(hearing, "", "(tests not run)",
+                              VERDICT("unknown", "the suite ended early: %u that pass%s on %s never ran",
+                                      missing, missing == 1 ? "es" : "", hearing->on));
+    else if (!head->finished && (!base || (base->finished && !subset && base->size > head->size)))
+        finding = add_failure(hearing, "", "(tests not run)",
+                              VERDICT("unknown", "the suite ended early, so tests may not have run"));
+    else if (head->unnamed_failures && !head->ok)
+        finding = add_failure(hearing, "", "(unnamed failures)",
+                              VERDICT("unknown", "the log counts %u more failures than it names",
+                                      head->unnamed_failures));
+    if (finding)
+        finding->failures = finding->tries = head->suite_tries;
+}
+
+void triage_judge(const Triage *triage, const Series *head, Base base, gboolean subset,
+                  GPtrArray *findings)
+{
+    const Hearing hearing = {triage, head, base, triage->base_name, findings};
+    gboolean blocked = FALSE;
+
+    for (guint i = 0; i < head->records->len; i++) {
+        const Record *record = head->records->pdata[i];
+        if (!record->failures) {
+            report_change(&hearing, record);
+            continue;
+        }
+        report_failure(&hearing, record);
+        blocked |= ((Finding *)findings->pdata[findings->len - 1])->blocking;
+    }
+    if (base.state != BASE_PENDING)
+        report_hidden(&hearing, subset, blocked);
+}
+
+static gboolean rule_is_idle(const Triage *triage, const KnownFailure *rule,
+                             const GPtrArray *all_series)
+{
+    gboolean applies = FALSE;
+
+    for (guint s = 0; s < all_series->len; s++) {
+        const Series *series = all_series->pdata[s];
+        if (!known_failure_applies(rule, triage->job, series->suite, series->ranks))
+            continue;
+        /* Its test may be one that was not reached, or passed without being named. */
+        if (!series->finished || series->unnamed_passes)
+            return FALSE;
+        applies = TRUE;
+        for (guint i = 0; i < series->records->len; i++) {
+            if (known_failure_matches(rule, ((const Record *)series->records->pdata[i])->test))
+                return FALSE;
+        }
+    }
+    return applies;
+}
+
+void triage_unused_rules(const Triage *triage, const GPtrArray *all_series, GPtrArray *findings)
+{
+    for (guint i = 0; i < triage->repo->known->len; i++) {
+        const KnownFailure *rule = triage->repo->known->pdata[i];
+        if (rule_is_idle(triage, rule, all_series))
+            findings_add(findings, "unused_rule", rule->suite, rule->ranks, "", rule->test,
+                         g_strdup(rule->reason));
+    }
+}
