@@ -113,7 +113,7 @@ static gboolean close_open_tests(Judge *judge)
     gboolean any = FALSE;
 
     for (guint i = 0; i < tally->size; i++) {
-        Case *item = tally_at(tally, i);
+        Case *item = tally_case_at(tally, i);
         if (item->dropped || (item->judged && item->open == 0))
             continue;
         any = TRUE;
@@ -183,9 +183,7 @@ static void add_no_tests(Judge *judge)
     if (went_wrong && why)
         g_string_append_printf(message, ": %s", why);
     add_problem(judge, "(no tests)", "no tests", message->str);
-    g_free(found.message);
-    g_free(found.file);
-    g_free(found.seed);
+    evidence_clear(&found);
 }
 
 /* With every test well, the command may still have gone wrong after them. */
@@ -217,7 +215,7 @@ static void check_aftermath(Judge *judge)
 static gboolean has_open_tests(const Tally *tally)
 {
     for (guint i = 0; i < tally->size; i++) {
-        const Case *item = tally_at(tally, i);
+        const Case *item = tally_case_at(tally, i);
         if (!item->dropped && (!item->judged || item->open > 0))
             return TRUE;
     }
@@ -290,23 +288,23 @@ static void complete_tests(Judge *judge)
     Tally *tally = judge->tally;
     GPtrArray *tests = tally->suite->tests;
     Evidence banner = {0};
+    gboolean any_bad = tally_any_bad(tally);
     guint kept = 0;
 
-    if (tally_any_bad(tally) && judge->log->before->len > 0)
+    if (any_bad && judge->log->before->len > 0)
         evidence_from_output(&banner, judge->log->before->bytes, judge->log->before->len);
     /* Cases and tests are in the same order. The dropped move to the end, to be freed there. */
     for (guint i = 0; i < tally->size; i++) {
-        Case *item = tally_at(tally, i);
+        Case *item = tally_case_at(tally, i);
         if (item->dropped)
             continue;
-        complete_evidence(item, banner.seed);
+        if (item->output || any_bad)
+            complete_evidence(item, banner.seed);
         tests->pdata[i] = tests->pdata[kept];
         tests->pdata[kept++] = item->test;
     }
     g_ptr_array_set_size(tests, kept);
-    g_free(banner.message);
-    g_free(banner.file);
-    g_free(banner.seed);
+    evidence_clear(&banner);
 }
 
 /* A test may print "No space left on device" on purpose, so the host is blamed only where that

@@ -111,9 +111,10 @@ static const char *skip_timestamp(Lines *lines, const char *text)
 {
     gboolean certain = FALSE;
     gsize len = prefix_timestamp(text, &certain);
+    gboolean stamped = len > 0 && (certain || lines->any_stamp);
 
-    lines->row_stamped = len > 0 && (certain || lines->any_stamp);
-    if (!lines->row_stamped)
+    lines->row_stamped = stamped || (lines->row_joined && lines->row_stamped);
+    if (!stamped)
         return text;
 
     /* Jenkins puts one space or two, by version; any more is the line's own indentation. */

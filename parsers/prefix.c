@@ -83,8 +83,9 @@ gsize prefix_timestamp(const char *text, gboolean *certain)
     gboolean bracketed = scan_text(&at, "[");
     gboolean zoned = FALSE;
 
-    /* Most lines leave here: every form has a digit or a space in fourth place. */
-    if (!at[0] || !at[1] || !at[2] || !(g_ascii_isdigit(at[3]) || at[3] == ' '))
+    /* Most lines leave here: every form starts with two digits, or with a name such as "Dec ". */
+    if (g_ascii_isdigit(at[0]) ? !g_ascii_isdigit(at[1])
+                               : !g_ascii_isupper(at[0]) || !at[1] || !at[2] || at[3] != ' ')
         return 0;
 
     gboolean iso = scan_shape(&at, "9999-99-99T");

@@ -5,9 +5,10 @@
 #include <string.h>
 
 #include "mpitally/text.h"
+#include "parsers/memory.h"
 
 #define FIRST_BLOCK_BYTES 1024
-#define MAX_BLOCK_BYTES (256 * 1024)
+#define MAX_BLOCK_BYTES (16 * 1024 * 1024)
 
 typedef struct {
     GPtrArray *blocks;
@@ -114,7 +115,7 @@ static gpointer storage_take(Storage *storage, gsize bytes)
     if (bytes > storage->spare_bytes) {
         storage->block_bytes = CLAMP(storage->block_bytes * 2, FIRST_BLOCK_BYTES, MAX_BLOCK_BYTES);
         storage->spare_bytes = MAX(bytes, storage->block_bytes);
-        storage->spare = g_malloc(storage->spare_bytes);
+        storage->spare = memory_new_large(storage->spare_bytes);
         g_ptr_array_add(storage->blocks, storage->spare);
     }
     storage->spare += bytes;

@@ -63,11 +63,13 @@ static inline const char *span_find(Span span, const char *needle)
 
 static inline gboolean scan_text(const char **cursor, const char *text)
 {
-    gsize len = strlen(text);
+    const char *at = *cursor;
 
-    if (**cursor != text[0] || strncmp(*cursor, text, len) != 0)
-        return FALSE;
-    *cursor += len;
+    for (; *text; text++, at++) {
+        if (*at != *text)
+            return FALSE;
+    }
+    *cursor = at;
     return TRUE;
 }
 

@@ -18,6 +18,12 @@ static void rank_free(gpointer data)
     g_free(own);
 }
 
+static void output_free(gpointer output)
+{
+    clip_clear(&((CaseOutput *)output)->clip);
+    g_free(output);
+}
+
 Tally *tally_new(const char *format, int ranks)
 {
     Tally *tally = g_new0(Tally, 1);
@@ -26,8 +32,8 @@ Tally *tally_new(const char *format, int ranks)
     tally->ranks = ranks;
     tally->blocks = g_ptr_array_new_with_free_func(g_free);
     tally->by_rank = g_ptr_array_new_with_free_func(rank_free);
-    tally->group = g_string_new(NULL);
-    tally->name = g_string_new(NULL);
+    tally->outputs = g_ptr_array_new_with_free_func(output_free);
+    names_init(&tally->names);
     return tally;
 }
 
@@ -36,31 +42,21 @@ void tally_free(Tally *tally)
     if (!tally)
         return;
     g_ptr_array_unref(tally->by_rank);
-    for (guint i = 0; i < tally->size; i++) {
-        CaseOutput *output = tally_at(tally, i)->output;
-        if (output)
-            clip_clear(&output->clip);
-        g_free(output);
-    }
-    g_clear_pointer(&tally->names, g_hash_table_unref);
+    g_ptr_array_unref(tally->outputs);
+    names_clear(&tally->names);
     g_ptr_array_unref(tally->blocks);
-    g_string_free(tally->group, TRUE);
-    g_string_free(tally->name, TRUE);
     suite_free(tally->suite);
     g_free(tally->seed);
     g_free(tally->refusal);
     g_free(tally);
 }
 
-TallyRank *tally_rank(Tally *tally, int rank)
+TallyRank *tally_add_rank(Tally *tally, int rank)
 {
     guint index = rank + 1;
 
-    if (G_UNLIKELY(index >= tally->by_rank->len))
-        g_ptr_array_set_size(tally->by_rank, index + 1);
-    if (G_UNLIKELY(!tally->by_rank->pdata[index]))
-        tally->by_rank->pdata[index] = g_new0(TallyRank, 1);
-    return tally->by_rank->pdata[index];
+    g_ptr_array_set_size(tally->by_rank, MAX(tally->by_rank->len, index + 1));
+    return tally->by_rank->pdata[index] = g_new0(TallyRank, 1);
 }
 
 static void open_unless_open(Tally *tally, int rank)
@@ -214,11 +210,12 @@ void tally_output(Tally *tally, const Line *line)
     clip_add_line(&tally_rank(tally, line->rank)->output, line->text, line->len);
 }
 
-static CaseOutput *case_output(Case *item)
+static CaseOutput *case_output(Tally *tally, Case *item)
 {
     if (!item->output) {
         item->output = g_new0(CaseOutput, 1);
         item->output->rank = PARSER_MIXED;
+        g_ptr_array_add(tally->outputs, item->output);
     }
     return item->output;
 }
@@ -230,7 +227,7 @@ void tally_keep_output(Tally *tally, int rank, Case *item)
     if (pending->len == 0)
         return;
 
-    CaseOutput *output = case_output(item);
+    CaseOutput *output = case_output(tally, item);
     if (rank != output->rank && rank != PARSER_MIXED && tally->ranks != 1) {
         char heading[32];
         clip_add(&output->clip, heading, g_snprintf(heading, sizeof heading, "[rank %d]\n", rank));
@@ -245,9 +242,9 @@ void tally_forget_output(Tally *tally, int rank)
     clip_reset(&tally_rank(tally, rank)->output);
 }
 
-void tally_append(Tally *tally G_GNUC_UNUSED, Case *item, Span text)
+void tally_append(Tally *tally, Case *item, Span text)
 {
-    clip_add_line(&case_output(item)->clip, text.len ? text.text : "",
+    clip_add_line(&case_output(tally, item)->clip, text.len ? text.text : "",
                   text.len - span_ends(text, "\n"));
 }
 

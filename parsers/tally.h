@@ -26,10 +26,9 @@ typedef struct Case {
     guint mark; /* the reader's own; starts as 0 */
 
     /* The rest is private. */
-    guint hash;
     guint open;    /* starts without a result */
     guint repeats; /* how often first_rank gave this name to tally_next */
-    int first_rank;
+    signed first_rank : 24;
     guint judged : 1;
     guint dropped : 1;
     struct CaseOutput *output;

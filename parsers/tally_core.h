@@ -3,7 +3,10 @@
 #pragma once
 
 #include "parsers/clip.h"
+#include "parsers/name_index.h"
 #include "parsers/tally.h"
+
+#define TALLY_FIRST_BLOCK 64
 
 typedef struct CaseOutput {
     Clip clip;
@@ -19,19 +22,31 @@ typedef struct {
     GDestroyNotify clear_state;
 } TallyRank;
 
+/* The index of cases by id, and the name in hand. */
+typedef struct {
+    NameIndex index;
+    guint64 key;
+    char *group;
+    gsize group_len;
+    char *id;
+    gsize name_offset;
+} Names;
+
+void names_init(Names *names);
+void names_clear(Names *names);
+
 struct Tally {
     Suite *suite;
     int ranks;
-    GPtrArray *blocks; /* of arrays of Case, which never move */
+    GPtrArray *blocks; /* of arrays of Case, which never move; each is twice the last */
     guint size;
-    GHashTable *names; /* a set of Case * */
-    GString *group;    /* scratch */
-    GString *name;
+    Names names;
     GPtrArray *by_rank; /* of TallyRank * or NULL, at rank + 1 */
     guint counts[TEST_STATUS_COUNT];
     guint open_ranks;
     guint ended_runs;
     guint problems;
+    GPtrArray *outputs; /* of CaseOutput *, which cases point to */
     gboolean claimed;
     char *seed;
     char *refusal;
@@ -48,9 +63,25 @@ typedef struct {
 Tally *tally_new(const char *format, int ranks);
 /* Accepts NULL. */
 void tally_free(Tally *tally);
-/* Made on first use. */
-TallyRank *tally_rank(Tally *tally, int rank);
+TallyRank *tally_add_rank(Tally *tally, int rank);
 /* Weighs all against a false green, and returns the suite, which the caller frees. */
 Suite *tally_judge(Tally *tally, const LogText *log, const ParserEnd *end);
+
+/* Made on first use. */
+static inline TallyRank *tally_rank(Tally *tally, int rank)
+{
+    TallyRank *own =
+        (guint)(rank + 1) < tally->by_rank->len ? tally->by_rank->pdata[rank + 1] : NULL;
+
+    return G_LIKELY(own) ? own : tally_add_rank(tally, rank);
+}
+
+static inline Case *tally_case_at(const Tally *tally, guint index)
+{
+    guint place = index + TALLY_FIRST_BLOCK;
+    guint block = __builtin_clz(TALLY_FIRST_BLOCK) - __builtin_clz(place);
+
+    return (Case *)tally->blocks->pdata[block] + (place - (TALLY_FIRST_BLOCK << block));
+}
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_free)

@@ -1,73 +1,117 @@
-/* A tally's tests by name: finding them, making them, and telling repeated names apart. */
+/* A tally's tests by name: finding them, making them, and telling repeated names apart.
+ * Tests are the same when test_id() is, wherever the group ends. */
 #include "mpitally/text.h"
+#include "parsers/memory.h"
 #include "parsers/tally_core.h"
 
-#define BLOCK_CASES 256
 #define MAX_NAME_BYTES 1000
+#define EACH_BYTE(byte) (0x0101010101010101U * (byte))
 
-static guint case_hash(gconstpointer item)
+static guint64 load_word(const char *bytes)
 {
-    return ((const Case *)item)->hash;
+    guint64 word;
+
+    memcpy(&word, bytes, sizeof word);
+    return word;
 }
 
-/* Tests are the same when test_id() is, wherever the group ends. */
-static gboolean case_equal(gconstpointer a, gconstpointer b)
+/* The key is random, so that a log cannot choose names that collide. */
+static guint32 hash_id(const Names *names, gsize len)
 {
-    const Test *one = ((const Case *)a)->test;
-    const Test *other = ((const Case *)b)->test;
+    guint64 hash = names->key;
 
-    if (strcmp(one->group, other->group) == 0)
-        return strcmp(one->name, other->name) == 0;
-
-    g_autofree char *one_id = test_id(one->group, one->name);
-    g_autofree char *other_id = test_id(other->group, other->name);
-    return strcmp(one_id, other_id) == 0;
-}
-
-/* FNV-1a, without what test_id() may put between group and name. */
-static guint hash_more(guint hash, const GString *text)
-{
-    for (const char *at = text->str; *at; at++) {
-        if (*at != '.' && *at != '/' && *at != ':')
-            hash = (hash ^ (guchar)*at) * 16777619U;
+    for (gsize at = 0; at < len; at += sizeof hash) {
+        hash = (hash ^ load_word(names->id + at)) * 0x9e3779b97f4a7c15U;
+        hash ^= hash >> 32;
     }
-    return hash;
+    return (hash * 0x9e3779b97f4a7c15U) >> 32;
 }
 
-static void set_clean(GString *text, Span raw)
+static gboolean is_printable_ascii(Span text)
 {
-    guchar odd = raw.len > MAX_NAME_BYTES;
+    guint64 odd = 0;
+    gsize at = 0;
 
-    for (gsize i = 0; i < raw.len; i++)
-        odd |= (guchar)(raw.text[i] - ' ') > '~' - ' ';
-    if (!odd) {
-        g_string_set_size(text, raw.len);
-        memcpy(text->str, raw.len ? raw.text : "", raw.len);
-        return;
+    for (; at + sizeof odd <= text.len; at += sizeof odd) {
+        guint64 word = load_word(text.text + at);
+        odd |= (word | (word - EACH_BYTE(' ')) | (word + EACH_BYTE(1))) & EACH_BYTE(0x80);
     }
-    g_autofree char *clean = g_strdelimit(text_clean(raw.text, raw.len), "\t\n", ' ');
-    g_string_assign(text, clean);
-    if (text->len > MAX_NAME_BYTES) {
-        g_string_truncate(text, g_utf8_find_prev_char(clean, clean + MAX_NAME_BYTES - 20) - clean);
-        g_string_append_printf(text, "... %08x", g_str_hash(clean));
-    }
+    for (; at < text.len; at++)
+        odd |= (guchar)(text.text[at] - ' ') > '~' - ' ';
+    return odd == 0;
 }
 
-/* Leaves the clean names in the tally's scratch strings. */
-static Case *look_up(Tally *tally, Span group, Span name, guint *hash)
+/* Writes at most MAX_NAME_BYTES, then a word of NULs for hash_id. Returns the length. */
+static gsize copy_clean(char *to, Span raw)
 {
-    set_clean(tally->group, group);
-    set_clean(tally->name, name);
-    if (tally->name->len == 0)
-        g_string_assign(tally->name, "unnamed");
-    if (!tally->names)
-        tally->names = g_hash_table_new(case_hash, case_equal);
+    g_autoptr(GString) clean = NULL;
 
-    Test test = {.group = tally->group->str, .name = tally->name->str};
-    Case probe = {.test = &test,
-                  .hash = hash_more(hash_more(2166136261U, tally->group), tally->name)};
-    *hash = probe.hash;
-    return g_hash_table_lookup(tally->names, &probe);
+    if (raw.len > MAX_NAME_BYTES || !is_printable_ascii(raw)) {
+        g_autofree char *text = g_strdelimit(text_clean(raw.text, raw.len), "\t\n", ' ');
+        clean = g_string_new(text);
+        if (clean->len > MAX_NAME_BYTES) {
+            g_string_truncate(clean,
+                              g_utf8_find_prev_char(text, text + MAX_NAME_BYTES - 20) - text);
+            g_string_append_printf(clean, "... %08x", g_str_hash(text));
+        }
+        raw = (Span){clean->str, clean->len};
+    }
+    if (raw.len > 0)
+        memcpy(to, raw.text, raw.len);
+    memset(to + raw.len, 0, sizeof(guint64));
+    return raw.len;
+}
+
+/* Leaves the clean group in names->group, and the id in names->id. Returns the id's length. */
+static gsize spell_id(Names *names, Span group, Span name)
+{
+    if (group.len != names->group_len ||
+        (group.len > 0 && memcmp(group.text, names->group, group.len) != 0)) {
+        names->group_len = copy_clean(names->group, group);
+
+        g_autofree char *prefix = test_id(names->group, "");
+        names->name_offset = g_stpcpy(names->id, prefix) - names->id;
+    }
+    char *own = names->id + names->name_offset;
+    gsize len = copy_clean(own, name);
+    return names->name_offset + (len > 0 ? len : copy_clean(own, span_of("unnamed")));
+}
+
+static gboolean has_id(const Names *names, const Test *test)
+{
+    if (strcmp(test->group, names->group) == 0)
+        return strcmp(test->name, names->id + names->name_offset) == 0;
+
+    g_autofree char *id = test_id(test->group, test->name);
+    return strcmp(id, names->id) == 0;
+}
+
+void names_init(Names *names)
+{
+    names->key = (guint64)g_random_int() << 32 | g_random_int();
+    names->group = g_malloc0(MAX_NAME_BYTES + sizeof(guint64));
+    names->id = g_malloc0(2 * (MAX_NAME_BYTES + sizeof(guint64)));
+}
+
+void names_clear(Names *names)
+{
+    name_index_clear(&names->index);
+    g_free(names->group);
+    g_free(names->id);
+}
+
+static Case *look_up(Tally *tally, Span group, Span name, guint32 *hash)
+{
+    Names *names = &tally->names;
+    gsize cursor = 0;
+
+    *hash = hash_id(names, spell_id(names, group, name));
+    for (guint32 number; (number = name_index_next(&names->index, *hash, &cursor));) {
+        Case *item = tally_at(tally, number - 1);
+        if (has_id(names, item->test))
+            return item;
+    }
+    return NULL;
 }
 
 guint tally_size(const Tally *tally)
@@ -77,12 +121,12 @@ guint tally_size(const Tally *tally)
 
 Case *tally_at(const Tally *tally, guint index)
 {
-    return (Case *)tally->blocks->pdata[index / BLOCK_CASES] + index % BLOCK_CASES;
+    return tally_case_at(tally, index);
 }
 
 Case *tally_find(Tally *tally, Span group, Span name)
 {
-    guint hash;
+    guint32 hash;
     Case *item = look_up(tally, group, name, &hash);
 
     return item && !item->dropped ? item : NULL;
@@ -90,7 +134,8 @@ Case *tally_find(Tally *tally, Span group, Span name)
 
 static Case *find_or_add(Tally *tally, Span group, Span name)
 {
-    guint hash;
+    Names *names = &tally->names;
+    guint32 hash;
     Case *item = look_up(tally, group, name, &hash);
 
     if (item)
@@ -101,12 +146,12 @@ static Case *find_or_add(Tally *tally, Span group, Span name)
                      limit);
         return tally_at(tally, 0);
     }
-    if (tally->size % BLOCK_CASES == 0)
-        g_ptr_array_add(tally->blocks, g_new0(Case, BLOCK_CASES));
+    guint place = tally->size + TALLY_FIRST_BLOCK;
+    if ((place & (place - 1)) == 0)
+        g_ptr_array_add(tally->blocks, memory_new_large(place * sizeof(Case)));
+    name_index_add(&names->index, hash);
     item = tally_at(tally, tally->size++);
-    item->hash = hash;
-    item->test = suite_add(tally->suite, tally->group->str, tally->name->str, TEST_ERROR);
-    g_hash_table_add(tally->names, item);
+    item->test = suite_add(tally->suite, names->group, names->id + names->name_offset, TEST_ERROR);
     return item;
 }
 

@@ -301,11 +301,13 @@ static ExitStatus parse_run(const Cli *cli, GError **error)
             : read_files(&reading, cli->arg_count ? cli->args : (char *[]){dash, NULL}, error);
     if (!suite || (flags.junit && !write_junit(suite, error)))
         return EXIT_USAGE;
+
+    gboolean ok = suite_ok(suite);
     if (cli->json)
         suite_write_json(suite, stdout);
     else
-        parse_print_summary(suite, stdout_taken ? stderr : stdout);
-    return suite_ok(suite) ? EXIT_FINE : EXIT_TESTS;
+        parse_print_summary(suite, ok, stdout_taken ? stderr : stdout);
+    return ok ? EXIT_FINE : EXIT_TESTS;
 }
 
 const CliCommand cli_parse = {

@@ -20,5 +20,5 @@ gboolean parse_feed_file(Parser *parser, const ParseFile *file, GError **error);
 gboolean parse_run_command(char **argv, int copy_fd, Parser *parser, ParserEnd *end,
                            GError **error);
 
-/* The failures and the counts, for people. */
-void parse_print_summary(const Suite *suite, FILE *out);
+/* The failures and the counts, for people. ok is suite_ok(). */
+void parse_print_summary(const Suite *suite, gboolean ok, FILE *out);

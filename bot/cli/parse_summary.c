@@ -46,12 +46,9 @@ static void print_failure(const Test *test, FILE *out)
     }
 }
 
-static void print_counts(const Suite *suite, FILE *out)
+static void print_counts(const Suite *suite, const guint *counts, gboolean ok, FILE *out)
 {
-    guint counts[TEST_STATUS_COUNT];
-
-    suite_count(suite, counts);
-    fprintf(out, "%s: %s:", suite_ok(suite) ? "OK" : "FAILED", suite->format);
+    fprintf(out, "%s: %s:", ok ? "OK" : "FAILED", suite->format);
     for (int status = 0; status < TEST_STATUS_COUNT; status++) {
         g_autofree char *count = text_count(counts[status]);
         if (counts[status] > 0 || status <= TEST_FAILED)
@@ -61,11 +58,12 @@ static void print_counts(const Suite *suite, FILE *out)
     fputs(suite->finished ? "\n" : " (not finished)\n", out);
 }
 
-void parse_print_summary(const Suite *suite, FILE *out)
+void parse_print_summary(const Suite *suite, gboolean ok, FILE *out)
 {
+    guint counts[TEST_STATUS_COUNT];
     guint failures = 0;
 
-    for (guint i = 0; i < suite->tests->len; i++) {
+    for (guint i = 0; !ok && i < suite->tests->len; i++) {
         const Test *test = suite->tests->pdata[i];
         if (test_status_is_bad(test->status) &&
             (++failures <= MAX_FAILURES || test_is_synthetic(test)))
@@ -78,5 +76,6 @@ void parse_print_summary(const Suite *suite, FILE *out)
         fprintf(out, "This looks like the host's fault, not the code's: %s\n", suite->host_fault);
     if (failures > 0)
         fputc('\n', out);
-    print_counts(suite, out);
+    suite_count(suite, counts);
+    print_counts(suite, counts, ok, out);
 }

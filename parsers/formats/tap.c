@@ -11,7 +11,7 @@ static void stream_clear(gpointer data)
     g_free(stream->announced);
     g_free(stream->file);
     g_free(stream->file_message);
-    g_array_unref(stream->seen);
+    g_ptr_array_unref(stream->seen);
     g_string_free(stream->buffer, TRUE);
     g_string_free(stream->strays, TRUE);
 }
@@ -23,7 +23,7 @@ static TapStream *stream_of(Tally *tally, int rank)
     if (G_UNLIKELY(!stream->tally)) {
         stream->tally = tally;
         stream->rank = rank;
-        stream->seen = g_array_new(FALSE, FALSE, sizeof(TapSeen));
+        stream->seen = g_ptr_array_new();
         stream->buffer = g_string_new(NULL);
         stream->strays = g_string_new(NULL);
     }
@@ -68,32 +68,33 @@ static void update_run(TapStream *stream)
     tally_end(stream->tally, stream->rank);
     stream->since_plan = 0;
     if (tally_ranks(stream->tally) <= 1)
-        g_array_set_size(stream->seen, 0);
+        g_ptr_array_set_size(stream->seen, 0);
 }
 
-static guint hash_span(Span text)
+/* Whether item is a test of that name, be it "name" or "name #2". */
+static gboolean is_called(TapStream *stream, const Case *item, Span name)
 {
-    guint hash = 5381;
+    const Case *first = tally_find(stream->tally, span_of(stream->file), name);
+    const char *rest = item->test->name;
 
-    for (gsize i = 0; i < text.len; i++)
-        hash = hash * 33 + (guchar)text.text[i];
-    return hash;
+    return first &&
+           (first == item || (scan_text(&rest, first->test->name) && text_starts(rest, " #")));
 }
 
 /* Without tags, a point that comes again with its number and name is another rank's. */
 static Case *name_point(TapStream *stream, const TapPoint *point, Span name)
 {
-    GArray *seen = stream->seen;
+    GPtrArray *seen = stream->seen;
     gboolean may_repeat = stream->rank == PARSER_MIXED && point->number > 0;
-    TapSeen now = {.hash = may_repeat ? hash_span(name) : 0};
     guint index = point->number - 1;
 
-    if (may_repeat && index < seen->len && g_array_index(seen, TapSeen, index).hash == now.hash)
-        return g_array_index(seen, TapSeen, index).item;
-    now.item = tally_next(stream->tally, stream->rank, span_of(stream->file), name);
+    if (may_repeat && index < seen->len && is_called(stream, seen->pdata[index], name))
+        return seen->pdata[index];
+
+    Case *item = tally_next(stream->tally, stream->rank, span_of(stream->file), name);
     if (may_repeat && index == seen->len)
-        g_array_append_val(seen, now);
-    return now.item;
+        g_ptr_array_add(seen, item);
+    return item;
 }
 
 /* Ends the subtests below that depth, and says whether the one just below went wrong. */
@@ -233,9 +234,13 @@ static void take_comment(TapStream *stream, const Line *line)
             tally_begin(stream->tally, stream->rank);
         return;
     }
-    if (scan_text(&at, "# random seed: ")) {
-        tally_seed(stream->tally, span_of(at));
-        return;
+    /* Before the first point, or between programs, a seed is not one test's own. */
+    if (stream->since_plan == 0 && !last_is_bad(stream) && strcasestr(at, "seed")) {
+        Evidence found = {0};
+        evidence_from_output(&found, at, line->len);
+        if (found.seed)
+            tally_seed(stream->tally, span_of(found.seed));
+        evidence_clear(&found);
     }
     if (stream->in_prove || tally_size(stream->tally) == 0)
         prove_keep_stray(stream, line);
@@ -297,7 +302,7 @@ static Clue tap_sniff(const Line *line)
         return CLUE_SURE;
     if (text_starts(text, "TAP version 1") || text_starts(text, "# Subtest: "))
         return CLUE_HINT;
-    if (text_starts(text, "# random seed: ") || text_starts(text, "#   Failed test"))
+    if ((text[0] == '#' && strcasestr(text, "seed")) || text_starts(text, "#   Failed test"))
         return CLUE_WAKE;
     if (tap_read_file(text, &file))
         return span_ends(file, ".t") ? CLUE_SURE : CLUE_WAKE;

@@ -22,11 +22,6 @@ typedef struct {
     gboolean failed;
 } TapSubtest;
 
-typedef struct {
-    guint hash; /* of its name */
-    Case *item;
-} TapSeen;
-
 /* One rank's. */
 typedef struct {
     Tally *tally;
@@ -41,7 +36,7 @@ typedef struct {
     TapSubtest subtests[TAP_MAX_DEPTH]; /* by depth, from 1 */
     guint deepest;
     char *announced; /* by "# Subtest:" */
-    GArray *seen;    /* of TapSeen by number, where ranks without tags may repeat a point */
+    GPtrArray *seen; /* of Case * by number, where ranks without tags may repeat a point */
     GString *buffer;
 
     gboolean in_prove;

@@ -41,7 +41,7 @@ void prove_end_file(TapStream *stream)
     stream->since_plan = 0;
     stream->file_told = stream->file_bad = FALSE;
     g_clear_pointer(&stream->announced, g_free);
-    g_array_set_size(stream->seen, 0);
+    g_ptr_array_set_size(stream->seen, 0);
 }
 
 /* With --timer, the time follows. */

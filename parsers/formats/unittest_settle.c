@@ -134,6 +134,8 @@ static void settle_test(const Verdict *verdict, const UnittestNote *note, gboole
             g_clear_pointer(&item->test->evidence->message, g_free);
         tally_overrule(tally, item, status);
         tally_cause(item, status == TEST_ERROR ? "exception" : NULL);
+        if (test_status_is_bad(status) && !note->reported)
+            tally_message(item, span_of("the run ended before unittest printed the traceback"));
     }
     set_selector(note);
 }

@@ -27,7 +27,8 @@ static Suite *parse(const char *bytes, gsize size, gsize chunk)
         if (!parser_feed(parser, rank, bytes + at, MIN(chunk, size - at), NULL))
             return NULL;
     }
-    return parser_finish(parser, &(ParserEnd){.exit_known = TRUE, .exit_code = size % 5 == 0}, NULL);
+    return parser_finish(parser, &(ParserEnd){.exit_known = TRUE, .exit_code = size % 5 == 0},
+                         NULL);
 }
 
 /* NULL for NULL. The caller frees it with free(). */
