@@ -23,6 +23,7 @@
 #define EARLIER_BYTES 2000 /* for each of two commits */
 #define END_BYTES 400
 #define MAX_UNFOLDED_JOBS 12
+#define MAX_IN_SIGHT 5 /* earlier failures */
 /* No line in the list of every test is shorter. */
 #define MIN_TEST_BYTES 10
 
@@ -82,7 +83,7 @@ static void add_jobs(GString *page, const CommentInput *input)
 
     words_count(summary, jobs->len, "job", "jobs");
     if (jobs->len > MAX_UNFOLDED_JOBS)
-        markdown_fold(page, summary->str);
+        markdown_fold(page, summary->str, FALSE);
     if (jobs->len > 0)
         markdown_job_table(page, TABLE_BYTES, jobs, input->config->web.public_url);
     if (jobs->len > MAX_UNFOLDED_JOBS)
@@ -113,7 +114,7 @@ static void add_others(GString *page, const GPtrArray *items)
                     "failures that are not this pull request's");
     else
         words_count(summary, tests, "failure that does not block", "failures that do not block");
-    markdown_fold(page, summary->str);
+    markdown_fold(page, summary->str, FALSE);
     markdown_items(page, OTHERS_BYTES, items, FALSE);
     markdown_unfold(page);
 }
@@ -126,7 +127,7 @@ static void add_remarks(GString *page, const GPtrArray *jobs, const RemarkKind *
     if (remarks->len == 0)
         return;
     words_count(piece, remarks->len, kind->one, kind->many);
-    markdown_fold(page, piece->str);
+    markdown_fold(page, piece->str, FALSE);
     Filler filler = filler_start(page, REMARKS_BYTES);
     for (guint i = 0; i < remarks->len; i++) {
         const ReportFinding *remark = remarks->pdata[i];
@@ -149,52 +150,56 @@ static char *place_of(const ReportFinding *finding)
                            finding->label);
 }
 
-/* Adds the failures of jobs at places that are not yet in told. found may be NULL. */
-static void collect_untold(GPtrArray *found, const GPtrArray *jobs, GHashTable *told)
+/* What the comment has said of a place: one that is cleared now must not hide that it blocked. */
+enum { UNTOLD, TOLD_CLEARED, TOLD_URGENT };
+
+/* Adds to found, which may be NULL, the failures of jobs that say more than told has, the newest
+ * first. Those that say less than least are passed over. */
+static void collect_untold(GPtrArray *found, const GPtrArray *jobs, GHashTable *told, int least)
 {
     for (guint i = jobs->len; i-- > 0;) {
         const ReportJob *job = jobs->pdata[i];
         for (guint j = 0; j < job->failures->len; j++) {
             ReportFinding *finding = job->failures->pdata[j];
-            /* One that is cleared now must not hide that it blocked before. */
-            if (!found && !finding_is_urgent(finding)) {
-                g_autofree char *place = place_of(finding);
-                g_hash_table_add(told, g_strconcat("cleared ", place, NULL));
-                continue;
-            }
             g_autofree char *place = place_of(finding);
-            g_autofree char *cleared = g_strconcat("cleared ", place, NULL);
-            if (found && !finding_is_urgent(finding) && g_hash_table_contains(told, cleared))
+            int level = finding_is_urgent(finding) ? TOLD_URGENT : TOLD_CLEARED;
+            if (level < least || level <= GPOINTER_TO_INT(g_hash_table_lookup(told, place)))
                 continue;
-            if (g_hash_table_add(told, g_steal_pointer(&place)) && found)
+            g_hash_table_insert(told, g_steal_pointer(&place), GINT_TO_POINTER(level));
+            if (found)
                 g_ptr_array_add(found, finding);
         }
     }
 }
 
-/* The summary names the first failure, so that it is in sight while the rest is folded. */
-static void add_earlier(GString *page, const GPtrArray *jobs, GHashTable *told, const char *where)
+typedef struct {
+    GHashTable *told;
+    gboolean red; /* then the present failures need all of the reader's attention */
+} Past;
+
+static void add_earlier(GString *page, const Past *past, const GPtrArray *jobs, int least,
+                        const char *where)
 {
     g_autoptr(GPtrArray) findings = g_ptr_array_new();
     g_autoptr(GPtrArray) troubled = g_ptr_array_new();
-    g_autoptr(GString) line = g_string_new(NULL);
+    g_autoptr(GString) summary = g_string_new(NULL);
 
-    collect_untold(findings, jobs, told);
+    collect_untold(findings, jobs, past->told, least);
     for (guint i = 0; i < jobs->len; i++) {
         ReportJob *job = jobs->pdata[i];
         if (job->state != REPORT_CANCELLED && words_job_needs_telling(job))
             g_ptr_array_add(troubled, job);
     }
     g_autoptr(GPtrArray) items = items_group(findings);
-    guint tests = 0;
+    guint count = troubled->len;
     for (guint i = 0; i < items->len; i++)
-        tests += ((ReportItem *)items->pdata[i])->labels->len;
-    if (tests + troubled->len == 0)
+        count += ((ReportItem *)items->pdata[i])->labels->len;
+    if (count == 0)
         return;
 
-    words_count(line, tests + troubled->len, "earlier failure", "earlier failures");
-    g_string_append_printf(line, " on %s", where);
-    markdown_fold(page, line->str);
+    words_count(summary, count, "earlier failure", "earlier failures");
+    g_string_append_printf(summary, " on %s", where);
+    markdown_fold(page, summary->str, !past->red && items->len + troubled->len <= MAX_IN_SIGHT);
     markdown_item_lines(page, troubled->len ? EARLIER_BYTES * 2 / 3 : EARLIER_BYTES, items);
     markdown_troubles(page, items->len ? EARLIER_BYTES / 3 : EARLIER_BYTES, troubled);
     markdown_unfold(page);
@@ -204,9 +209,10 @@ static void add_history(GString *page, const CommentInput *input, const char *pr
 {
     const Standing *standing = input->standing;
     g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Past past = {told, standing->light == LIGHT_FAILURE};
 
-    collect_untold(NULL, standing->current, told);
-    add_earlier(page, standing->earlier, told, "this commit");
+    collect_untold(NULL, standing->current, told, TOLD_CLEARED);
+    add_earlier(page, &past, standing->earlier, TOLD_CLEARED, "this commit");
     if (!previous)
         return;
 
@@ -220,7 +226,7 @@ static void add_history(GString *page, const CommentInput *input, const char *pr
         if (((ReportJob *)all->pdata[i])->pr == standing->pr)
             g_ptr_array_add(own, all->pdata[i]);
     }
-    add_earlier(page, own, told, where);
+    add_earlier(page, &past, own, TOLD_URGENT, where);
 }
 
 static void add_test_line(GString *list, const char *status, const char *label)
@@ -295,7 +301,7 @@ static void add_every_test(GString *page, const CommentInput *input)
     filler_end(&filler, "result", "results");
     g_string_assign(piece, "Every test: ");
     words_count(piece, total, "result", "results");
-    markdown_fold(page, piece->str);
+    markdown_fold(page, piece->str, FALSE);
     g_string_append(page, lists->str);
     markdown_unfold(page);
 }

@@ -17,9 +17,26 @@
 /* For the line that counts what was left out. */
 #define FILLER_RESERVE_BYTES 80
 
+/* GitHub's parser ends no code span that more than 80 backticks began. Takes text. */
+static char *split_backticks(char *text)
+{
+    g_autofree char *taken = text;
+    GString *split = g_string_new(NULL);
+
+    for (guint run = 0; *text; text++) {
+        run = *text == '`' ? run + 1 : 0;
+        if (run > 32) {
+            g_string_append_c(split, ' ');
+            run = 1;
+        }
+        g_string_append_c(split, *text);
+    }
+    return g_string_free(split, FALSE);
+}
+
 static char *code(const char *text, gboolean in_table)
 {
-    g_autofree char *line = text_line(text, -1, MAX_NAME_CHARS);
+    g_autofree char *line = split_backticks(text_line(text, -1, MAX_NAME_CHARS));
     return text_markdown_code(line, -1, in_table);
 }
 
@@ -120,9 +137,10 @@ void filler_end(Filler *filler, const char *one, const char *many)
 }
 
 /* Without the blank line, what follows is not read as Markdown and a fence protects nothing. */
-void markdown_fold(GString *page, const char *summary)
+void markdown_fold(GString *page, const char *summary, gboolean open)
 {
-    g_string_append_printf(page, "<details><summary>%s</summary>\n\n", summary);
+    g_string_append_printf(page, "<details%s><summary>%s</summary>\n\n", open ? " open" : "",
+                           summary);
 }
 
 void markdown_unfold(GString *page)
@@ -133,7 +151,7 @@ void markdown_unfold(GString *page)
 
 void markdown_block(GString *page, const char *text)
 {
-    g_autofree char *clipped = text_clip(text, -1, MAX_BLOCK_BYTES);
+    g_autofree char *clipped = split_backticks(text_clip(text, -1, MAX_BLOCK_BYTES));
     g_autofree char *fence = text_markdown_fence(clipped, -1);
 
     g_string_append(page, fence);
@@ -196,7 +214,7 @@ static void add_item_line(Filler *filler, const ReportItem *item)
         g_autofree char *evidence = words_evidence(item->findings->pdata[0], 1);
         add_sentence(piece, item, FALSE);
         if (*evidence) {
-            g_string_append(piece, ": ");
+            g_string_append(piece, " · ");
             words_quote(piece, quoting_markdown.name, evidence);
         }
         g_string_append_c(piece, '\n');
@@ -242,7 +260,7 @@ void markdown_items(GString *page, gsize budget, const GPtrArray *items, gboolea
     words_count(piece, rest_tests, "more failure", "more failures");
     gsize left = end - page->len - MIN(end - page->len, FOLD_BYTES);
     if (urgent)
-        markdown_fold(page, piece->str);
+        markdown_fold(page, piece->str, FALSE);
     markdown_item_lines(page, left, rest);
     if (urgent)
         markdown_unfold(page);

@@ -35,7 +35,7 @@ gboolean filler_add(Filler *filler, const GString *piece, guint count);
 void filler_end(Filler *filler, const char *one, const char *many);
 
 /* A folded part. summary is our own words: it is HTML. */
-void markdown_fold(GString *page, const char *summary);
+void markdown_fold(GString *page, const char *summary, gboolean open);
 void markdown_unfold(GString *page);
 /* Appends text that may have several lines, as a fenced block of a bounded size. */
 void markdown_block(GString *page, const char *text);

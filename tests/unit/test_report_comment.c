@@ -145,7 +145,8 @@ TEST(earlier_failures_stay_in_sight_after_a_pass)
     const char *comment = comment_of(scene);
     g_test_message("%s", comment);
     HAS(comment, "### lab: passed\n");
-    HAS(comment, "1 earlier failure on this commit</summary>\n\n- `once` failed 3 of 3");
+    HAS(comment, "<details open><summary>1 earlier failure on this commit</summary>\n\n- `once` "
+                 "failed 3 of 3");
     HAS(strstr(comment, "on the previous head, 0ddc0de"), "AssertionError: 10 != 100");
 }
 
@@ -212,7 +213,7 @@ static void check_node(const xmlNode *node, int *open_folds)
                                        name));
         if (strcmp(name, "html_block") == 0) {
             g_assert_true(g_regex_match_simple(
-                "^(<details><summary>[^<@]*</summary>|</details>)\\n$", text, 0, 0));
+                "^(<details( open)?><summary>[^<@]*</summary>|</details>)\\n$", text, 0, 0));
             *open_folds += text[1] == '/' ? -1 : 1;
         }
         if (strcmp(name, "text") == 0)
