@@ -5,6 +5,7 @@
 #define COMMANDS(ROW) \
     ROW(parse) \
     ROW(comment) \
+    ROW(collect) \
     /* the end of the list */
 /* clang-format on */
 

@@ -21,6 +21,7 @@
  *   ranks                   start each unit under $MPIEXEC
  *   cores, took*            run units side by side (0: on all cores); "MS PATH" of earlier runs
  *   report*                 globs of files to send after each unit
+ *   lease_s                 how long to wait afterwards for a sign of the collector
  *   timeout_ms, unit_timeout_ms, stall_ms, log_limit
  *   outside                 start in ctl/, not in the tree
  *   sandbox, network, read*, write*, device*, hide*, cache, cache_at
@@ -52,14 +53,14 @@ enum {
     /* From the agent alone. */
     RECORD_BEGAN = 'B',  /* the time, in ms since the epoch */
     RECORD_STACKS = 'K', /* part of what the stack tools printed; from inside, a plea for that */
-    RECORD_END = 'Z',    /* Stop, exit status, ms, free bytes; then any text */
+    RECORD_END = 'Z',    /* Stop, exit status, ms; then any text */
     /* From inside the sandbox, and so no more to be trusted than a test's own word. */
     RECORD_ENTERED = 'E', /* the sandbox works */
     RECORD_READY = 'R',   /* setup worked */
     RECORD_PLANNED = 'P', /* a unit that is to run, numbered in order: its program or test */
     RECORD_START = 'S',
     RECORD_OUTPUT = 'O',
-    RECORD_STOP = 'T',    /* Stop, ms: the unit is about to be killed */
+    RECORD_STOP = 'T',    /* Stop: the unit is about to be killed */
     RECORD_RANK = 'N',    /* RankState, exit code, signal */
     RECORD_FILE = 'F',    /* a path; its bytes follow */
     RECORD_DATA = 'D',    /* part of that file */

@@ -1,0 +1,16 @@
+/* `mpitally collect DIR`: the child that the scheduler starts for each job. */
+#include "bot/cli/cli.h"
+#include "mpitally/job.h"
+
+static ExitStatus collect_run(const Cli *cli, GError **error)
+{
+    return collector_run(cli->args[0], error) ? EXIT_FINE : EXIT_SERVICE;
+}
+
+const CliCommand cli_collect = {
+    .name = "collect",
+    .usage = "DIR",
+    .min_args = 1,
+    .max_args = 1,
+    .run = collect_run,
+};

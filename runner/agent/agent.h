@@ -1,0 +1,222 @@
+/* The parts of mpitally-agent. It uses libc alone and keeps to C99, since it is compiled on
+ * whatever a build host has. Its files are also joined into one, so static names must be unique. */
+#pragma once
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "runner/agent/protocol.h"
+
+/* Every process of a job carries JOB/STEP/UNIT in this variable, wherever it was started. */
+#define MARK_VARIABLE "MPITALLY_MARK"
+/* The socket from `run` to `work`; far above the numbers that scripts use. */
+#define CHANNEL_FD 198
+/* Waits end this often, because inotify hears nothing of a network file system's other clients. */
+#define TICK_MS 250
+
+#define PRINTF_LIKE(at) __attribute__((format(printf, at, (at) + 1)))
+#define SCOPED(clear) __attribute__((cleanup(clear)))
+#define AUTO_STRING SCOPED(string_clear) char *
+#define AUTO_BYTES SCOPED(bytes_clear) Bytes
+#define AUTO_LIST SCOPED(list_clear) List
+
+/* base.c. Running out of memory ends the process. */
+
+/* Both are empty when zeroed. Once filled, data ends in a NUL and items in a NULL. */
+typedef struct {
+    char *data;
+    size_t len, room;
+} Bytes;
+
+typedef struct {
+    char **items;
+    size_t count, room;
+} List;
+
+void die(const char *format, ...) PRINTF_LIKE(1) __attribute__((noreturn));
+void *grow(void *memory, size_t size);
+char *format_new(const char *format, ...) PRINTF_LIKE(1);
+void string_clear(char **string);
+void bytes_add(Bytes *bytes, const void *data, size_t len);
+void bytes_shift(Bytes *bytes, size_t len);
+/* One read; returns as read does. */
+ssize_t bytes_read(Bytes *bytes, int fd);
+/* Appends a regular file's first 64 MiB. */
+bool bytes_load(Bytes *bytes, const char *path);
+void bytes_clear(Bytes *bytes);
+void list_add(List *list, const char *format, ...) PRINTF_LIKE(2);
+/* Copies of the words up to a NULL. */
+void list_add_words(List *list, ...) __attribute__((sentinel));
+/* Also drops repeats. */
+void list_sort(List *list);
+bool list_sorted_has(const List *list, const char *item);
+void list_clear(List *list);
+void record_add(Bytes *out, int type, int unit, int rank, const void *body, size_t len);
+void record_add_text(Bytes *out, int type, int unit, int rank, const char *format, ...)
+    PRINTF_LIKE(5);
+bool write_all(int fd, const void *data, size_t len);
+bool file_put(const char *path, const void *data, size_t len);
+bool starts_with(const char *text, const char *prefix);
+/* Whether path is folder or lies below it. */
+bool path_within(const char *path, const char *folder);
+uint64_t hash_text(uint64_t seed, const char *text);
+int64_t now_ms(void);
+void sleep_ms(int ms);
+
+/* step.c. A step is the bytes of its file; values are borrowed. */
+
+/* The value of the next such key after the value `after`, or of the first with NULL. */
+const char *step_next(const Bytes *step, const char *key, const char *after);
+const char *step_get(const Bytes *step, const char *key);
+/* 0 when absent or out of range. */
+int64_t step_number(const Bytes *step, const char *key);
+bool step_name_is_valid(const char *name);
+#define STEP_EACH(value, step, key)                                                                \
+    for (const char *(value) = step_get(step, key); (value); (value) = step_next(step, key, value))
+
+/* process.c */
+
+/* The last of SIGTERM, SIGINT and SIGHUP that came since signals_catch, or 0. */
+extern volatile sig_atomic_t stop_signal;
+/* Returns a descriptor that becomes readable on those and on SIGCHLD. */
+int signals_catch(void);
+/* Empties a non-blocking descriptor. */
+void drain(int fd);
+/* Starts a program in its own session, with no input and both outputs on out (-1: none). One that
+ * cannot be started says so there and exits with 127. env may be NULL. Returns -1 on failure. */
+pid_t spawn(char *const *argv, char *const *env, int out);
+/* Waits for a child, and kills it at the deadline. Returns its status as a shell would. */
+int finish_by(pid_t child, int64_t deadline_ms);
+int shell_status(int wait_status);
+/* The words that run the script which comes next. */
+void shell_words(List *argv);
+/* Borrowed: this program's path. */
+const char *self_path(void);
+/* The rank that a launcher gave to the process with this environment, or -1. */
+int rank_of(const Bytes *environment);
+void rank_variables_unset(void);
+
+/* sweep.c */
+
+typedef struct {
+    pid_t pid, parent;
+    int rank;
+} Process;
+
+/* The job's part of the mark, which also names its temporary folders. */
+char *mark_of(const char *folder);
+/* Living processes other than this one whose mark is this one or starts with it and a slash; with
+ * NULL, this process's children. The caller frees the array. */
+Process *processes_find(const char *mark, size_t *count);
+/* Kills the marked, and unlinks the shared-memory files that they have mapped. */
+void sweep_marked(const char *mark);
+/* Kills and reaps until this subreaper has no descendant. */
+void sweep_children(void);
+/* The marked processes and temporary folders that a job has on this node. */
+void sweep_node(const char *folder);
+/* Whether this is a Slurm job of several nodes. */
+bool nodes_are_several(void);
+/* Runs one of our commands on each of them; mark may be NULL. */
+void nodes_run(const char *command, const char *folder, const char *mark);
+
+/* stacks.c */
+
+/* Appends "process RANK NAME" and a tool's output for each process that may be what hangs. */
+void stacks_take(const char *folder, const char *mark, Bytes *out);
+int stacks_main(const char *folder, const char *mark);
+
+/* tree.c */
+
+bool tree_make(const char *path);
+/* Follows no link; what is absent counts as removed. */
+bool tree_remove(const char *path);
+/* Appends the regular files that fit; "**" stands for any number of folders. */
+void tree_glob(const char *pattern, List *paths);
+/* Notes which files the tree has, and removes those that such a note lacks. */
+bool tree_snapshot(const char *tree, const char *note);
+bool tree_reset(const char *tree, const char *note);
+/* Writes FILE and DATA records to fd, or MISSING where the file leads out of the job's folders or
+ * is larger than what is left of the budget. */
+bool tree_send(int fd, int unit, const char *folder, const char *path, int64_t *budget);
+int64_t tree_free_bytes(const char *path);
+/* A descriptor that becomes readable on these inotify events, or -1. */
+int tree_watch(const char *path, uint32_t events);
+
+/* sandbox.c */
+
+/* The words that start a step's `run`, and its environment. False with errno set on failure. */
+bool sandbox_command(const char *folder, const char *name, const Bytes *step, List *argv,
+                     List *env);
+
+/* plan.c */
+
+/* The step's programs or tests, in the order in which to start them. */
+void plan_units(const Bytes *step, List *names);
+int plan_slots(const Bytes *step);
+/* $MPIEXEC with its flags, up to the program. */
+void plan_launcher(int ranks, List *argv);
+
+/* unit.c: what `run` starts. */
+
+typedef struct {
+    Bytes step;
+    const char *folder;
+    const char *script; /* NULL for programs */
+    char *out_dir, *mark;
+    int ranks;
+    int64_t unit_timeout_ms, stall_ms, log_left;
+    List launcher;
+    char **env; /* with room for a unit's own variables from env_count on */
+    size_t env_count;
+    Bytes pending; /* records not yet sent */
+} Run;
+
+typedef struct {
+    int number; /* 0: the slot is free */
+    pid_t pid;
+    int pipe;   /* or -1 */
+    int status; /* from wait; -1 while it lives */
+    Stop stop;
+    int64_t started_ms, heard_ms, ended_ms;
+    int64_t kill_at_ms; /* once it was stopped or has exited: when to wait no longer */
+    off_t *rank_offsets;
+    List old_reports;
+} Unit;
+
+void run_flush(Run *run);
+/* slot is -1 where units run one at a time. */
+void unit_start(Run *run, Unit *unit, int number, const char *name, int slot);
+void unit_read_pipe(Run *run, Unit *unit);
+/* Returns whether more is waiting. */
+bool unit_read_ranks(Run *run, Unit *unit);
+void unit_stop(Run *run, Unit *unit, Stop why);
+void unit_finish(Run *run, Unit *unit, bool alone);
+
+/* The commands. */
+
+/* Runs one step to its end, for `work`. False where the agent must leave. */
+bool supervise_step(const char *folder, const char *name, int signals, int news);
+/* Whether a signal or the folder says so. */
+bool work_must_end(void);
+/* The AGENT_ flags. */
+int work_state(void);
+int work_main(const char *folder);
+int serve_main(const char *folder);
+int run_main(const char *folder, const char *name, bool set_up);
+int rank_main(const char *prefix, int ranks, const char *mark, char **command);
+/* What a rank's wrapper has recorded so far. */
+RankState rank_read(const char *prefix, int rank, int *code, int *signal_number);

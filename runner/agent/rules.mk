@@ -1,0 +1,14 @@
+# The agent is built from the same single file that mpitally carries to remote hosts.
+AGENT_PARTS := runner/agent/protocol.h runner/agent/agent.h $(sort $(wildcard runner/agent/*.c))
+
+$(B)/mpitally-agent.c: $(AGENT_PARTS)
+	@mkdir -p $(@D)
+	@{ echo '#define _GNU_SOURCE 1'; for part in $^; do echo "#line 1 \"$$part\""; \
+		sed -e 's/^#pragma once//' -e 's/^#include ".*//' $$part; done; } >$@
+
+$(B)/mpitally-agent: $(B)/mpitally-agent.c
+	$(SAY) CC $@
+	@$(CC) -std=gnu99 $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $< -o $@
+
+all: $(B)/mpitally-agent
+$(B)/obj/runner/agent_source.o: $(B)/mpitally-agent.c

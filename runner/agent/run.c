@@ -1,0 +1,226 @@
+/* `run`: the part of a step that lives inside the sandbox. It has the shell source the job's setup
+ * and start it again, then starts the units and tells `work` about them in records. One sandbox and
+ * one setup serve a whole step, so a further program costs little more than its own start. */
+#include "runner/agent/agent.h"
+
+/* Records are sent in batches, and the ranks' files read, this often. */
+#define BATCH_MS 50
+/* How long output is still taken from what a unit left running. */
+#define UNIT_GRACE_MS 500
+
+typedef struct {
+    Run *run;
+    List names;
+    size_t started;
+    Unit *units;
+    int slots, busy;
+    int64_t deadline_ms;
+    Stop stop;
+} Loop;
+
+/* Whatever setup assigns is exported, since the units are processes of their own. */
+static void source_setup(Run *run, const char *name)
+{
+    const char *setup = step_get(&run->step, "setup");
+    AUTO_STRING path = format_new("%s/setup", run->out_dir);
+    AUTO_LIST argv = {0};
+
+    if (!file_put(path, setup, strlen(setup)))
+        die("cannot write %s: %m", path);
+    shell_words(&argv);
+    list_add_words(&argv,
+                   "readonly mpitally_agent=\"$1\" mpitally_folder=\"$2\" mpitally_step=\"$3\"\n"
+                   "set -a --\n"
+                   ". \"$mpitally_folder/out/$mpitally_step/setup\"\n"
+                   "exec \"$mpitally_agent\" resume \"$mpitally_folder\" \"$mpitally_step\"",
+                   "setup", self_path(), run->folder, name, NULL);
+    execv(argv.items[0], argv.items);
+    die("cannot run %s: %m", argv.items[0]);
+}
+
+static void run_prepare(Run *run, const char *name)
+{
+    AUTO_STRING job = mark_of(run->folder);
+
+    run->mark = format_new("%s/%s", job, name);
+    run->script = step_get(&run->step, "script");
+    run->ranks = (int)step_number(&run->step, "ranks");
+    run->unit_timeout_ms = step_number(&run->step, "unit_timeout_ms");
+    run->stall_ms = step_number(&run->step, "stall_ms");
+    run->log_left = step_number(&run->step, "log_limit");
+    if (run->ranks)
+        plan_launcher(run->ranks, &run->launcher);
+    unsetenv(MARK_VARIABLE);
+    unsetenv("MPITALLY_TEST");
+    while (environ[run->env_count])
+        run->env_count++;
+    run->env = grow(NULL, (run->env_count + 8) * sizeof(char *));
+    memcpy(run->env, environ, run->env_count * sizeof(char *));
+}
+
+static void start_units(Loop *loop)
+{
+    for (int i = 0; i < loop->slots && !loop->stop && loop->started < loop->names.count; i++) {
+        if (loop->units[i].number)
+            continue;
+        const char *name = loop->names.items[loop->started++];
+        unit_start(loop->run, &loop->units[i], (int)loop->started, name, loop->slots > 1 ? i : -1);
+        loop->busy++;
+    }
+}
+
+static void reap_units(Loop *loop)
+{
+    int status;
+
+    for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+        for (Unit *unit = loop->units; unit < loop->units + loop->slots; unit++) {
+            if (!unit->number || unit->pid != ended || unit->status >= 0)
+                continue;
+            unit->status = status;
+            if (!unit->stop) {
+                unit->ended_ms = now_ms();
+                unit->kill_at_ms = unit->ended_ms + UNIT_GRACE_MS;
+            }
+        }
+    }
+}
+
+static Stop reason_to_stop(const Loop *loop, const Unit *unit, int64_t now)
+{
+    const Run *run = loop->run;
+
+    if (loop->stop)
+        return loop->stop;
+    if (run->unit_timeout_ms && now - unit->started_ms >= run->unit_timeout_ms)
+        return STOP_UNIT_TIMEOUT;
+    return run->stall_ms && now - unit->heard_ms >= run->stall_ms ? STOP_STALL : STOP_NONE;
+}
+
+/* Taking one unit's stacks holds up the others, which must not look late or silent for that. */
+static void stop_unit(Loop *loop, Unit *unit, Stop why)
+{
+    int64_t before_ms = now_ms();
+
+    unit_stop(loop->run, unit, why);
+    for (Unit *other = loop->units; other < loop->units + loop->slots; other++) {
+        if (other != unit && other->number && other->status < 0 && !other->stop) {
+            other->started_ms += now_ms() - before_ms;
+            other->heard_ms += now_ms() - before_ms;
+        }
+    }
+    reap_units(loop);
+}
+
+static void judge_units(Loop *loop)
+{
+    int64_t now = now_ms();
+
+    if (!loop->stop && loop->run->log_left < 0)
+        loop->stop = STOP_LOG_LIMIT;
+    if (!loop->stop && now >= loop->deadline_ms)
+        loop->stop = STOP_TIMEOUT;
+    for (Unit *unit = loop->units; unit < loop->units + loop->slots; unit++) {
+        if (!unit->number)
+            continue;
+        if (unit->status < 0 && !unit->stop) {
+            Stop why = reason_to_stop(loop, unit, now);
+
+            if (why)
+                stop_unit(loop, unit, why);
+        } else if ((unit->status >= 0 && unit->pipe < 0) || now >= unit->kill_at_ms) {
+            unit_finish(loop->run, unit, loop->busy-- == 1);
+        }
+    }
+    if (!loop->stop && loop->run->log_left < 0)
+        loop->stop = STOP_LOG_LIMIT;
+}
+
+/* fds has room for each slot and two more. Returns false where the step must be given up. */
+static bool wait_for_units(Loop *loop, struct pollfd *fds, int signals, int timeout_ms)
+{
+    for (int i = 0; i < loop->slots; i++)
+        fds[i] = (struct pollfd){loop->units[i].number ? loop->units[i].pipe : -1, POLLIN, 0};
+    fds[loop->slots] = (struct pollfd){signals, POLLIN, 0};
+    fds[loop->slots + 1] = (struct pollfd){CHANNEL_FD, POLLIN, 0};
+    poll(fds, loop->slots + 2, timeout_ms);
+    for (int i = 0; i < loop->slots; i++) {
+        if (fds[i].revents)
+            unit_read_pipe(loop->run, &loop->units[i]);
+    }
+    if (fds[loop->slots].revents)
+        drain(signals);
+    reap_units(loop);
+    return !stop_signal && !fds[loop->slots + 1].revents;
+}
+
+static bool loop_run(Loop *loop, int signals)
+{
+    struct pollfd fds[loop->slots + 2];
+    int64_t batch_ms = 0;
+    bool behind = false;
+
+    for (start_units(loop); loop->busy; start_units(loop)) {
+        if (!wait_for_units(loop, fds, signals, behind ? 0 : BATCH_MS))
+            return false;
+        if (behind || now_ms() >= batch_ms) {
+            behind = false;
+            for (int i = 0; i < loop->slots; i++)
+                behind |= loop->units[i].number && unit_read_ranks(loop->run, &loop->units[i]);
+            run_flush(loop->run);
+            batch_ms = now_ms() + BATCH_MS;
+        }
+        judge_units(loop);
+    }
+    return true;
+}
+
+static int run_units(Run *run)
+{
+    int signals = signals_catch();
+    Loop loop = {.run = run, .slots = plan_slots(&run->step)};
+
+    loop.deadline_ms = step_number(&run->step, "deadline_ms");
+    loop.units = memset(grow(NULL, loop.slots * sizeof(Unit)), 0, loop.slots * sizeof(Unit));
+    fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    record_add(&run->pending, RECORD_READY, 0, -1, "", 0);
+    plan_units(&run->step, &loop.names);
+    if (loop.names.count > AGENT_MAX_UNITS)
+        die("more than the limit of 5,000,000 programs");
+    for (size_t i = 0; i < loop.names.count; i++)
+        record_add_text(&run->pending, RECORD_PLANNED, (int)i + 1, -1, "%s", loop.names.items[i]);
+
+    bool done = loop_run(&loop, signals);
+    if (done) {
+        record_add_text(&run->pending, RECORD_DONE, 0, -1, "%d", (int)loop.stop);
+        run_flush(run);
+    }
+    sweep_children();
+    return done ? 0 : 128 + SIGTERM;
+}
+
+int run_main(const char *folder, const char *name, bool set_up)
+{
+    static Run run;
+
+    run.folder = folder;
+    run.out_dir = format_new("%s/out/%s", folder, name);
+    AUTO_STRING path = format_new("%s/step", run.out_dir);
+    if (!bytes_load(&run.step, path))
+        die("cannot read %s: %m", path);
+    if (!set_up) {
+        AUTO_STRING start =
+            format_new("%s/%s", folder, step_get(&run.step, "outside") ? "ctl" : "work");
+
+        if (chdir(start) != 0)
+            die("cannot enter %s: %m", start);
+        setenv("PWD", start, 1);
+        record_add(&run.pending, RECORD_ENTERED, 0, -1, "", 0);
+        run_flush(&run);
+        if (step_get(&run.step, "setup"))
+            source_setup(&run, name);
+    }
+    run_prepare(&run, name);
+    return run_units(&run);
+}

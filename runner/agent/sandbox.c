@@ -1,0 +1,239 @@
+/* What a step sees: its environment and, under bubblewrap, its files. The sandbox starts empty and
+ * gets what is listed here; the job's folders keep their paths, so stack tools find its programs.
+ */
+#include "runner/agent/agent.h"
+
+#include <fnmatch.h>
+#include <pwd.h>
+
+/* /dev is the one folder that is ours to add to, whatever the site binds. */
+#define SANDBOX_AGENT "/dev/mpitally-agent"
+
+/* clang-format off */
+static const char *const system_paths[] = {
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/etc", "/sys",
+    "/opt", "/apps", "/sw", "/software", "/cvmfs", "/nix/store", "/gnu/store",
+    "/var/lib/sss/mc", "/var/lib/sss/pipes/nss", NULL,
+};
+
+static const char *const kept_variables[] = {
+    "PATH=*", "LANG=*", "LC_*", "TZ=*", "USER=*", "LOGNAME=*", "MODULEPATH=*", "MODULESHOME=*",
+    "CUDA_VISIBLE_DEVICES=*", "ROCR_VISIBLE_DEVICES=*", "ZE_AFFINITY_MASK=*", NULL,
+};
+
+/* Variables rather than flags, so that they also reach a launcher that `make check` starts. Jobs
+ * share their cores: ranks that are bound, or that spin, slow each other a hundredfold. */
+static const char *const default_variables[] = {
+    "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
+    "OMPI_MCA_rmaps_base_oversubscribe=1", "OMPI_MCA_hwloc_base_binding_policy=none",
+    "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
+    "PRTE_MCA_hwloc_default_binding_policy=none",
+    "OMPI_MCA_mpi_yield_when_idle=1",
+    "PYTHONUNBUFFERED=1", "PAGER=cat", "CCACHE_NOHASHDIR=1", "CI=true",
+    "PATH=/usr/local/bin:/usr/bin:/bin", NULL,
+};
+/* clang-format on */
+
+typedef struct {
+    const Bytes *step;
+    List *argv;
+    List covered; /* the folders directly in /tmp that have a mount of their own */
+} Sandbox;
+
+static void env_set(List *env, const char *entry)
+{
+    size_t len = strcspn(entry, "=") + 1;
+
+    for (size_t i = 0; i < env->count; i++) {
+        if (strncmp(env->items[i], entry, len) == 0) {
+            free(env->items[i]);
+            env->items[i] = format_new("%s", entry);
+            return;
+        }
+    }
+    list_add(env, "%s", entry);
+}
+
+static bool is_kept(const char *entry)
+{
+    for (const char *const *pattern = kept_variables; *pattern; pattern++) {
+        if (fnmatch(*pattern, entry, 0) == 0)
+            return true;
+    }
+    /* A proxy, unless its address holds a password. */
+    const char *suffix = strcasestr(entry, "_proxy=");
+    return suffix && suffix < strchr(entry, '=') && !strchr(entry, '@');
+}
+
+/* The names can be foreseen, so one that somebody else made is refused. */
+static bool make_private(const char *path)
+{
+    struct stat info;
+
+    if ((mkdir(path, 0700) != 0 && errno != EEXIST) || lstat(path, &info) != 0)
+        return false;
+    errno = EEXIST;
+    return S_ISDIR(info.st_mode) && info.st_uid == getuid();
+}
+
+static bool add_environment(const char *folder, const char *name, const Bytes *step, List *env)
+{
+    bool sandboxed = step_get(step, "sandbox");
+    AUTO_STRING mark = mark_of(folder);
+    AUTO_STRING temporary = format_new("/tmp/mpitally-%s", mark);
+    AUTO_STRING shared = format_new("/dev/shm/mpitally-%s", mark);
+    AUTO_LIST own = {0};
+
+    for (const char *const *entry = default_variables; *entry; entry++)
+        env_set(env, *entry);
+    for (char **entry = environ; *entry; entry++) {
+        if (!sandboxed || is_kept(*entry))
+            env_set(env, *entry);
+    }
+    if (sandboxed) {
+        list_add(&own, "HOME=%s/home", folder);
+        list_add(&own, "TMPDIR=/tmp");
+    } else {
+        /* Short, for sockets, and local to each node. */
+        if (!make_private(temporary))
+            return false;
+        list_add(&own, "TMPDIR=%s", temporary);
+        const char *backing = make_private(shared) && !nodes_are_several() ? shared : "/dev/shm";
+        list_add(&own, "OMPI_MCA_btl_vader_backing_directory=%s", backing);
+        list_add(&own, "OMPI_MCA_btl_sm_backing_directory=%s", backing);
+    }
+    list_add(&own, "TERM=dumb");
+    list_add(&own, "CCACHE_BASEDIR=%s", folder);
+    STEP_EACH (entry, step, "env")
+        list_add(&own, "%s", entry);
+    list_add(&own, MARK_VARIABLE "=%s/%s", mark, name);
+    for (size_t i = 0; i < own.count; i++)
+        env_set(env, own.items[i]);
+    return true;
+}
+
+/* Covers a secret that the binding of real at path would show. */
+static void hide_below(Sandbox *box, const char *real, const char *path, const char *secret)
+{
+    AUTO_STRING hidden = secret ? realpath(secret, NULL) : NULL;
+    struct stat info;
+
+    if (!hidden || !path_within(hidden, real) || stat(hidden, &info) != 0)
+        return;
+    AUTO_STRING at = format_new("%s%s", path, hidden + (real[1] ? strlen(real) : 1));
+    if (S_ISDIR(info.st_mode)) {
+        list_add_words(box->argv, "--tmpfs", at, NULL);
+    } else {
+        list_add_words(box->argv, "--ro-bind", "/dev/null", at, NULL);
+    }
+}
+
+static void bind_path(Sandbox *box, const char *option, const char *source, const char *path)
+{
+    /* Mount points must not be made in the job's own /tmp, where an earlier step could have left a
+     * link. The first level is safe, since it is a mount point in every step. */
+    if (starts_with(path, "/tmp/") && strchr(path + 5, '/')) {
+        AUTO_STRING first = format_new("%.*s", (int)(strchr(path + 5, '/') - path), path);
+
+        if (!list_sorted_has(&box->covered, first)) {
+            list_add_words(box->argv, "--tmpfs", first, NULL);
+            list_add(&box->covered, "%s", first);
+            list_sort(&box->covered);
+        }
+    }
+    list_add_words(box->argv, option, source, path, NULL);
+}
+
+static void bind_shown(Sandbox *box, const char *option, const char *path)
+{
+    AUTO_STRING real = realpath(path, NULL);
+
+    /* For one that is absent, bubblewrap has the message. */
+    bind_path(box, option, real ? real : path, path);
+    if (!real)
+        return;
+    STEP_EACH (secret, box->step, "hide")
+        hide_below(box, real, path, secret);
+}
+
+static void bind_system_path(Sandbox *box, const char *path)
+{
+    const struct passwd *user = getpwuid(getuid());
+    const char *homes[] = {getenv("HOME"), user ? user->pw_dir : NULL};
+    AUTO_STRING real = realpath(path, NULL);
+
+    if (!real)
+        return;
+    /* A merged /usr keeps its links, so that a file has the same true path inside and outside. */
+    if (strcmp(real, path) != 0 && path_within(real, "/usr") && !strchr(path + 1, '/')) {
+        list_add_words(box->argv, "--symlink", real + 1, path, NULL);
+        return;
+    }
+    bind_shown(box, "--ro-bind", path);
+    for (size_t i = 0; i < 2; i++) {
+        if (homes[i] && strcmp(homes[i], path) != 0 && !starts_with(homes[i], "/usr/sbin"))
+            hide_below(box, real, path, homes[i]);
+    }
+}
+
+static void bind_system(Sandbox *box)
+{
+    AUTO_STRING resolver = realpath("/etc/resolv.conf", NULL);
+
+    for (const char *const *path = system_paths; *path; path++)
+        bind_system_path(box, *path);
+    if (resolver && (path_within(resolver, "/run") || path_within(resolver, "/mnt")))
+        bind_shown(box, "--ro-bind", resolver);
+}
+
+/* Those below /tmp and /dev must come after the sandbox's own, and the others before. */
+static void bind_site(Sandbox *box, bool late)
+{
+    static const char *const kinds[][2] = {
+        {"read", "--ro-bind"}, {"write", "--bind"}, {"device", "--dev-bind"}};
+
+    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++) {
+        STEP_EACH (path, box->step, kinds[i][0]) {
+            if ((path_within(path, "/tmp") || path_within(path, "/dev")) == late)
+                bind_shown(box, kinds[i][1], path);
+        }
+    }
+}
+
+static void add_bubblewrap(const char *folder, const char *name, const Bytes *step, List *argv)
+{
+    Sandbox box = {step, argv, {0}};
+    AUTO_STRING temporary = format_new("%s/tmp", folder);
+    AUTO_LIST own = {0};
+
+    list_add_words(argv, "bwrap", "--unshare-all", "--die-with-parent", "--new-session",
+                   "--cap-drop", "ALL", NULL);
+    if (step_get(step, "network"))
+        list_add(argv, "--share-net");
+    bind_system(&box);
+    bind_site(&box, false);
+    list_add_words(argv, "--proc", "/proc", "--dev", "/dev", "--bind", temporary, "/tmp",
+                   "--ro-bind", self_path(), SANDBOX_AGENT, NULL);
+    bind_site(&box, true);
+
+    list_add(&own, "%s/work", folder);
+    list_add(&own, "%s/sources", folder);
+    list_add(&own, "%s/home", folder);
+    list_add(&own, "%s/out/%s", folder, name);
+    for (size_t i = 0; i < own.count; i++)
+        bind_path(&box, "--bind", own.items[i], own.items[i]);
+    if (step_get(step, "cache") && step_get(step, "cache_at"))
+        bind_path(&box, "--bind", step_get(step, "cache"), step_get(step, "cache_at"));
+    list_add_words(argv, "--remount-ro", "/", "--chdir", own.items[0], NULL);
+    list_clear(&box.covered);
+}
+
+bool sandbox_command(const char *folder, const char *name, const Bytes *step, List *argv, List *env)
+{
+    bool sandboxed = step_get(step, "sandbox");
+
+    if (sandboxed)
+        add_bubblewrap(folder, name, step, argv);
+    list_add_words(argv, sandboxed ? SANDBOX_AGENT : self_path(), "run", folder, name, NULL);
+    return add_environment(folder, name, step, env);
+}

@@ -1,0 +1,272 @@
+/* One step as `work` sees it, from outside the sandbox: starts `run`, copies its records to the
+ * journal, takes stacks when asked, and ends the step itself where `run` does not. */
+#include "runner/agent/agent.h"
+
+#include <sys/socket.h>
+
+/* How far past the deadline `run` may be, besides the time that stacks take. */
+#define OVERTIME_MS 60000
+/* Room in a journal for all that is not output: reports and stacks. */
+#define JOURNAL_EXTRA_BYTES ((int64_t)4 << 30)
+/* With less than this left, some write has probably failed. */
+#define FULL_DISK_BYTES (256 * 1024)
+
+typedef struct {
+    const char *folder, *name;
+    Bytes step;
+    int journal;
+    int channel, output; /* from `run`: its records, and what setup prints; -1 once closed */
+    pid_t child;
+    int status; /* the child's, as a shell gives it; -1 while it lives */
+    bool ready;
+    int64_t began_ms, deadline_ms, output_left, journal_left;
+    Bytes incoming, pending;
+    Stop stop;
+    char *problem;
+} Supervisor;
+
+static void sweep_step(Supervisor *s)
+{
+    AUTO_STRING job = mark_of(s->folder);
+    AUTO_STRING mark = format_new("%s/%s", job, s->name);
+
+    /* Ranks that srun started are no descendants. */
+    if (s->status != 0 || s->stop || getenv("SLURM_JOB_ID"))
+        sweep_marked(mark);
+    sweep_children();
+}
+
+static void give_up(Supervisor *s, Stop why, const char *doing)
+{
+    if (why == STOP_FAULT && (errno == ENOSPC || errno == EDQUOT))
+        why = STOP_DISK_FULL;
+    if (s->stop && why != STOP_DISK_FULL)
+        return;
+    s->stop = why;
+    if (doing && !s->problem)
+        s->problem = format_new("cannot %s: %m", doing);
+}
+
+/* On a full disk the job's files make way, so that the journal can still say what happened. */
+static void journal_flush(Supervisor *s)
+{
+    for (bool made_way = false; s->pending.len;) {
+        ssize_t done = TEMP_FAILURE_RETRY(write(s->journal, s->pending.data, s->pending.len));
+
+        if (done > 0) {
+            bytes_shift(&s->pending, done);
+            continue;
+        }
+        if (made_way)
+            die("cannot write the journal of step %s: %m", s->name);
+        give_up(s, STOP_FAULT, "keep the log");
+        sweep_step(s);
+        tree_remove("work");
+        tree_remove("tmp");
+        tree_remove("out");
+        made_way = true;
+    }
+}
+
+static void add_stacks(Supervisor *s, int unit)
+{
+    AUTO_STRING job = mark_of(s->folder);
+    AUTO_STRING mark = format_new("%s/%s/%d", job, s->name, unit);
+    AUTO_BYTES text = {0};
+    int64_t before_ms = now_ms();
+
+    stacks_take(s->folder, mark, &text);
+    for (size_t at = 0; at < text.len; at += RECORD_MAX_BYTES)
+        record_add(&s->pending, RECORD_STACKS, unit, -1, text.data + at,
+                   text.len - at < RECORD_MAX_BYTES ? text.len - at : RECORD_MAX_BYTES);
+    s->journal_left -= (int64_t)text.len;
+    /* Bounded, so that asking for stacks again and again keeps no step alive. */
+    if (s->deadline_ms < s->began_ms + step_number(&s->step, "timeout_ms") + 30 * OVERTIME_MS)
+        s->deadline_ms += now_ms() - before_ms;
+    send(s->channel, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+static void take_record(Supervisor *s, const Record *record, const char *body)
+{
+    s->journal_left -= RECORD_HEAD_BYTES + record->len;
+    if (record->type == RECORD_OUTPUT)
+        s->output_left -= record->len;
+    if (s->journal_left < 0 || s->output_left < 0)
+        give_up(s, STOP_LOG_LIMIT, NULL);
+    else if (record->type == RECORD_STACKS)
+        add_stacks(s, record->unit);
+    else if (record->type != RECORD_BEGAN && record->type != RECORD_END)
+        record_add(&s->pending, record->type, record->unit, record->rank, body, record->len);
+    if (record->type == RECORD_READY && !s->ready) {
+        s->ready = true;
+        s->deadline_ms += OVERTIME_MS;
+        s->output_left += step_number(&s->step, "log_limit"); /* `run` keeps to that by itself */
+    }
+}
+
+static void close_source(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+static void read_channel(Supervisor *s)
+{
+    size_t at = 0;
+
+    if (bytes_read(&s->incoming, s->channel) <= 0)
+        close_source(&s->channel);
+    while (!s->stop && s->incoming.len - at >= RECORD_HEAD_BYTES) {
+        Record record = record_decode(s->incoming.data + at);
+
+        if (record.len > RECORD_MAX_BYTES) {
+            errno = EPROTO;
+            give_up(s, STOP_FAULT, "read the step's records");
+        } else if (s->incoming.len - at - RECORD_HEAD_BYTES >= record.len) {
+            take_record(s, &record, s->incoming.data + at + RECORD_HEAD_BYTES);
+            at += RECORD_HEAD_BYTES + record.len;
+        } else {
+            break;
+        }
+    }
+    bytes_shift(&s->incoming, at);
+}
+
+static void read_output(Supervisor *s)
+{
+    AUTO_BYTES chunk = {0};
+
+    if (bytes_read(&chunk, s->output) <= 0)
+        close_source(&s->output);
+    else
+        take_record(s, &(Record){RECORD_OUTPUT, 0, -1, (uint32_t)chunk.len}, chunk.data);
+}
+
+/* Returns what could not be done, with errno set, or NULL. */
+static const char *prepare_files(Supervisor *s)
+{
+    const char *reset = step_get(&s->step, "reset");
+    const char *snapshot = step_get(&s->step, "snapshot");
+    AUTO_STRING old_note = format_new("ctl/%s.files", reset ? reset : "");
+    AUTO_STRING new_note = format_new("ctl/%s.files", snapshot ? snapshot : "");
+    AUTO_STRING out_dir = format_new("out/%s", s->name);
+    AUTO_STRING copy = format_new("%s/step", out_dir);
+
+    if (reset && !tree_reset("work", old_note))
+        return "reset the tree";
+    if (snapshot && !tree_snapshot("work", new_note))
+        return "list the tree's files";
+    if (!tree_make("work") || !tree_make("sources") || !tree_make("home") || !tree_make("tmp") ||
+        !tree_make(out_dir) ||
+        (step_get(&s->step, "cache") && !tree_make(step_get(&s->step, "cache"))))
+        return "make the job's folders";
+
+    s->deadline_ms = now_ms() + step_number(&s->step, "timeout_ms");
+    AUTO_STRING deadline = format_new("deadline_ms=%lld", (long long)s->deadline_ms);
+    bytes_add(&s->step, deadline, strlen(deadline) + 1);
+    return file_put(copy, s->step.data, s->step.len) ? NULL : "write the step's file";
+}
+
+static const char *start_child(Supervisor *s)
+{
+    AUTO_LIST argv = {0};
+    AUTO_LIST env = {0};
+    int sockets[2], ends[2];
+
+    if (!sandbox_command(s->folder, s->name, &s->step, &argv, &env))
+        return "make the job's temporary folder";
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0 ||
+        pipe2(ends, O_CLOEXEC) != 0 || dup2(sockets[1], CHANNEL_FD) < 0)
+        return "make a pipe";
+    s->child = spawn(argv.items, env.items, ends[1]);
+    close(CHANNEL_FD);
+    close(sockets[1]);
+    close(ends[1]);
+    s->channel = sockets[0];
+    s->output = ends[0];
+    return s->child < 0 ? "start the step" : NULL;
+}
+
+/* Returns false where the agent must leave. */
+static bool follow_child(Supervisor *s, int signals, int news)
+{
+    while (!s->stop && (s->status < 0 || s->channel >= 0 || s->output >= 0)) {
+        struct pollfd fds[] = {{s->output, POLLIN, 0},
+                               {s->channel, POLLIN, 0},
+                               {signals, POLLIN, 0},
+                               {news, POLLIN, 0}};
+        int status;
+
+        /* With the child dead and swept, a silent pipe is held by one who cannot be killed. */
+        if (poll(fds, 4, TICK_MS) == 0 && s->status >= 0)
+            break;
+        drain(signals);
+        drain(news);
+        if (work_must_end())
+            return false;
+        if (fds[0].revents)
+            read_output(s);
+        if (fds[1].revents)
+            read_channel(s);
+        journal_flush(s);
+        for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
+            if (ended == s->child) {
+                s->status = shell_status(status);
+                sweep_step(s);
+            }
+        }
+        if (s->status < 0 && now_ms() > s->deadline_ms)
+            give_up(s, STOP_TIMEOUT, NULL);
+    }
+    return !work_must_end();
+}
+
+static void record_end(Supervisor *s)
+{
+    if (tree_free_bytes(".") < FULL_DISK_BYTES)
+        give_up(s, STOP_DISK_FULL, NULL);
+    journal_flush(s);
+    tree_remove("out");
+    record_add_text(&s->pending, RECORD_END, 0, -1, "%d %d %lld %s", (int)s->stop, s->status,
+                    (long long)(now_ms() - s->began_ms), s->problem ? s->problem : "");
+    journal_flush(s);
+}
+
+bool supervise_step(const char *folder, const char *name, int signals, int news)
+{
+    Supervisor s = {.folder = folder, .name = name, .channel = -1, .output = -1, .status = -1};
+    AUTO_STRING step_path = format_new("ctl/%s.step", name);
+    AUTO_STRING journal_path = format_new("ctl/%s.journal", name);
+    struct timespec wall;
+
+    /* It was dropped meanwhile. */
+    if (!bytes_load(&s.step, step_path))
+        return errno == ENOENT;
+    s.journal = open(journal_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (s.journal < 0)
+        die("cannot write %s/%s: %m", folder, journal_path);
+    s.began_ms = now_ms();
+    s.output_left = step_number(&s.step, "log_limit");
+    s.journal_left = s.output_left + JOURNAL_EXTRA_BYTES;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    record_add_text(&s.pending, RECORD_BEGAN, 0, -1, "%lld",
+                    (long long)wall.tv_sec * 1000 + wall.tv_nsec / 1000000);
+
+    const char *failed = prepare_files(&s);
+    if (failed || (failed = start_child(&s)))
+        give_up(&s, STOP_FAULT, failed);
+    bool stays = follow_child(&s, signals, news);
+    if (s.status < 0)
+        sweep_step(&s);
+    if (stays)
+        record_end(&s);
+    close_source(&s.channel);
+    close_source(&s.output);
+    close(s.journal);
+    bytes_clear(&s.step);
+    bytes_clear(&s.incoming);
+    bytes_clear(&s.pending);
+    free(s.problem);
+    return stays;
+}

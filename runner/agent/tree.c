@@ -1,0 +1,255 @@
+/* Folders that a job has had its hands on: they may hold links, pipes, and nesting without end. */
+#include "runner/agent/agent.h"
+
+#include <fnmatch.h>
+#include <sys/inotify.h>
+#include <sys/statvfs.h>
+
+#define TREE_MAX_DEPTH 128
+
+bool tree_make(const char *path)
+{
+    if (mkdir(path, 0777) == 0 || errno == EEXIST)
+        return true;
+    const char *slash = strrchr(path, '/');
+    if (errno != ENOENT || !slash || slash == path)
+        return false;
+    AUTO_STRING parent = format_new("%.*s", (int)(slash - path), path);
+    return tree_make(parent) && (mkdir(path, 0777) == 0 || errno == EEXIST);
+}
+
+static DIR *open_below(int parent, const char *name)
+{
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return fd < 0 ? NULL : fdopendir(fd);
+}
+
+static const struct dirent *next_entry(DIR *dir)
+{
+    const struct dirent *entry;
+
+    do
+        entry = dir ? readdir(dir) : NULL;
+    while (entry && (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
+    return entry;
+}
+
+/* What lies too deep to hold a descriptor for each level is moved up to top, for another pass. */
+static bool remove_below(int parent, const char *name, int top, int depth, long *moved)
+{
+    struct stat info;
+
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return true;
+    if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(info.st_mode))
+        return false;
+    if ((info.st_mode & 0700) != 0700)
+        fchmodat(parent, name, 0700, 0);
+    if (depth > TREE_MAX_DEPTH) {
+        AUTO_STRING higher = format_new("deep-%llu", (unsigned long long)info.st_ino);
+        bool renamed = renameat(parent, name, top, higher) == 0;
+
+        *moved += renamed;
+        return renamed;
+    }
+    DIR *dir = open_below(parent, name);
+    if (!dir)
+        return errno == ENOENT;
+    for (const struct dirent *entry; (entry = next_entry(dir));)
+        remove_below(dirfd(dir), entry->d_name, depth ? top : dirfd(dir), depth + 1, moved);
+    closedir(dir);
+    return unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT;
+}
+
+static bool remove_entry(int parent, const char *name)
+{
+    for (;;) {
+        long moved = 0;
+
+        if (remove_below(parent, name, -1, 0, &moved))
+            return true;
+        if (!moved)
+            return false;
+    }
+}
+
+bool tree_remove(const char *path)
+{
+    return remove_entry(AT_FDCWD, path);
+}
+
+static void glob_from(const char *prefix, const char *pattern, List *paths);
+
+/* Goes on from a name that fits; rest is what follows it in the pattern. */
+static void glob_step(const char *prefix, const char *name, const char *rest, List *paths)
+{
+    AUTO_STRING path = format_new("%s%s%s", prefix, name, *rest ? "/" : "");
+    struct stat info;
+
+    if (*rest)
+        glob_from(path, rest + strspn(rest, "/"), paths);
+    else if (paths->count <= AGENT_MAX_UNITS && stat(path, &info) == 0 && S_ISREG(info.st_mode))
+        list_add(paths, "%s", path);
+}
+
+static void glob_from(const char *prefix, const char *pattern, List *paths)
+{
+    size_t len = strcspn(pattern, "/");
+    AUTO_STRING part = format_new("%.*s", (int)len, pattern);
+    const char *rest = pattern + len;
+    bool any_depth = strcmp(part, "**") == 0;
+
+    if (strcmp(part, ".") == 0 && *rest) {
+        glob_from(prefix, rest + strspn(rest, "/"), paths);
+        return;
+    }
+    if (!strpbrk(part, "*?[\\")) {
+        glob_step(prefix, part, rest, paths);
+        return;
+    }
+    if (any_depth)
+        glob_from(prefix, *rest ? rest + strspn(rest, "/") : "*", paths);
+
+    DIR *dir = opendir(*prefix ? prefix : ".");
+    for (const struct dirent *entry; (entry = next_entry(dir));) {
+        struct stat info;
+
+        if (fnmatch(part, entry->d_name, FNM_PERIOD) != 0)
+            continue;
+        if (!any_depth) {
+            glob_step(prefix, entry->d_name, rest, paths);
+        } else if (fstatat(dirfd(dir), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+                   S_ISDIR(info.st_mode)) {
+            AUTO_STRING below = format_new("%s%s/", prefix, entry->d_name);
+            glob_from(below, pattern, paths);
+        }
+    }
+    if (dir)
+        closedir(dir);
+}
+
+void tree_glob(const char *pattern, List *paths)
+{
+    glob_from("", pattern, paths);
+}
+
+static int compare_hashes(const void *a, const void *b)
+{
+    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
+    return (x > y) - (x < y);
+}
+
+/* A snapshot is the sorted hashes of all paths. This adds to one, or prunes by it. */
+static void snapshot_walk(int parent, const char *name, uint64_t seed, int depth, Bytes *hashes,
+                          bool prune)
+{
+    DIR *dir = depth < TREE_MAX_DEPTH ? open_below(parent, name) : NULL;
+
+    for (const struct dirent *entry; (entry = next_entry(dir));) {
+        uint64_t hash = hash_text(seed, entry->d_name);
+
+        if (!prune)
+            bytes_add(hashes, &hash, sizeof hash);
+        if (prune &&
+            !bsearch(&hash, hashes->data, hashes->len / sizeof hash, sizeof hash, compare_hashes))
+            remove_entry(dirfd(dir), entry->d_name);
+        else if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
+            snapshot_walk(dirfd(dir), entry->d_name, hash, depth + 1, hashes, prune);
+    }
+    if (dir)
+        closedir(dir);
+}
+
+bool tree_snapshot(const char *tree, const char *note)
+{
+    AUTO_BYTES hashes = {0};
+
+    snapshot_walk(AT_FDCWD, tree, 0, 0, &hashes, false);
+    if (hashes.len)
+        qsort(hashes.data, hashes.len / sizeof(uint64_t), sizeof(uint64_t), compare_hashes);
+    return file_put(note, hashes.data, hashes.len);
+}
+
+bool tree_reset(const char *tree, const char *note)
+{
+    AUTO_BYTES hashes = {0};
+
+    if (!bytes_load(&hashes, note))
+        return errno == ENOENT; /* that task never got as far as the tree */
+    /* By a snapshot that was not read in full, old files would be taken for new ones. */
+    if (hashes.len < (size_t)REQUEST_MAX_BYTES)
+        snapshot_walk(AT_FDCWD, tree, 0, 0, &hashes, true);
+    return true;
+}
+
+/* The job's own files, or one that the site names by its true absolute path. */
+static bool may_send(const char *folder, const char *path, const char *real)
+{
+    AUTO_STRING control = format_new("%s/ctl", folder);
+    return (path_within(real, folder) && !path_within(real, control)) || strcmp(path, real) == 0;
+}
+
+static const char *open_to_send(const char *folder, const char *path, int64_t *budget, int *fd,
+                                off_t *size)
+{
+    AUTO_STRING real = realpath(path, NULL);
+    struct stat info;
+
+    if (real && !may_send(folder, path, real))
+        return "it leads out of the job's folder";
+    *fd = real ? open(real, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (*fd < 0 || fstat(*fd, &info) != 0)
+        return strerror(errno);
+    if (!S_ISREG(info.st_mode))
+        return "it is not a regular file";
+    if (info.st_size > *budget)
+        return "it is over the size limit";
+    *size = info.st_size;
+    *budget -= info.st_size;
+    return NULL;
+}
+
+bool tree_send(int fd, int unit, const char *folder, const char *path, int64_t *budget)
+{
+    AUTO_BYTES out = {0};
+    char chunk[RECORD_MAX_BYTES];
+    int file = -1;
+    off_t left = 0;
+    const char *problem = open_to_send(folder, path, budget, &file, &left);
+
+    if (problem)
+        record_add_text(&out, RECORD_MISSING, unit, -1, "%s was not read: %s", path, problem);
+    else
+        record_add_text(&out, RECORD_FILE, unit, -1, "%s", path);
+    bool sent = write_all(fd, out.data, out.len);
+    for (ssize_t got; sent && left > 0 && (got = read(file, chunk, sizeof chunk)) > 0;
+         left -= got) {
+        out.len = 0;
+        record_add(&out, RECORD_DATA, unit, -1, chunk, got);
+        sent = write_all(fd, out.data, out.len);
+    }
+    if (file >= 0)
+        close(file);
+    return sent;
+}
+
+int64_t tree_free_bytes(const char *path)
+{
+    struct statvfs disk;
+
+    /* Some file systems tell nothing. */
+    if (statvfs(path, &disk) != 0 || disk.f_blocks == 0)
+        return INT64_MAX;
+    return disk.f_files && !disk.f_favail ? 0 : (int64_t)(disk.f_bavail * disk.f_frsize);
+}
+
+int tree_watch(const char *path, uint32_t events)
+{
+    int fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+
+    if (fd >= 0 && inotify_add_watch(fd, path, events) < 0) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}

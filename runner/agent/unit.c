@@ -1,0 +1,265 @@
+/* One unit of a step (a program, or one call of a script) from its start to its last record. */
+#include "runner/agent/agent.h"
+
+/* Between SIGTERM, on which launchers clean up, and SIGKILL. */
+#define TERM_GRACE_MS 2000
+#define REPORTS_MAX_BYTES ((int64_t)1024 * 1024 * 1024)
+
+void run_flush(Run *run)
+{
+    if (!write_all(CHANNEL_FD, run->pending.data, run->pending.len)) {
+        sweep_children();
+        die("the agent is gone");
+    }
+    run->pending.len = 0;
+}
+
+static void add_output(Run *run, Unit *unit, int rank, const char *bytes, int64_t len)
+{
+    unit->heard_ms = now_ms();
+    if (run->log_left > 0)
+        record_add(&run->pending, RECORD_OUTPUT, unit->number, rank, bytes,
+                   len < run->log_left ? len : run->log_left);
+    run->log_left -= len;
+    if (run->pending.len >= RECORD_MAX_BYTES)
+        run_flush(run);
+}
+
+static char *unit_prefix(const Run *run, const Unit *unit)
+{
+    return format_new("%s/%d", run->out_dir, unit->number);
+}
+
+/* Differs once the file was written again, even with the same bytes. */
+static char *file_version(const char *path)
+{
+    struct stat info = {0};
+
+    stat(path, &info);
+    return format_new("%llu %lld.%ld %s", (unsigned long long)info.st_ino,
+                      (long long)info.st_mtim.tv_sec, info.st_mtim.tv_nsec, path);
+}
+
+static void note_old_reports(const Run *run, Unit *unit)
+{
+    AUTO_LIST paths = {0};
+
+    STEP_EACH (glob, &run->step, "report")
+        tree_glob(glob, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        AUTO_STRING version = file_version(paths.items[i]);
+        list_add(&unit->old_reports, "%s", version);
+    }
+    list_sort(&unit->old_reports);
+    /* File times move in ticks, and the last unit may have written within this one. */
+    if (paths.count)
+        sleep_ms(11);
+}
+
+static void send_reports(Run *run, Unit *unit)
+{
+    int64_t budget = REPORTS_MAX_BYTES;
+    AUTO_LIST fresh = {0};
+
+    STEP_EACH (glob, &run->step, "report") {
+        AUTO_LIST paths = {0};
+        size_t before = fresh.count;
+
+        tree_glob(glob, &paths);
+        for (size_t i = 0; i < paths.count; i++) {
+            AUTO_STRING version = file_version(paths.items[i]);
+
+            if (!list_sorted_has(&unit->old_reports, version))
+                list_add(&fresh, "%s", paths.items[i]);
+        }
+        if (fresh.count == before)
+            record_add_text(&run->pending, RECORD_MISSING, unit->number, -1,
+                            paths.count ? "%s was there before, and was not written again"
+                                        : "no report was written to %s",
+                            glob);
+    }
+    list_sort(&fresh);
+    for (size_t i = 0; i < fresh.count; i++) {
+        run_flush(run);
+        tree_send(CHANNEL_FD, unit->number, run->folder, fresh.items[i], &budget);
+    }
+    list_clear(&unit->old_reports);
+}
+
+/* The files are made here, since a network file system remembers that one was absent. */
+static void add_wrapper(const Run *run, Unit *unit, List *argv)
+{
+    AUTO_STRING prefix = unit_prefix(run, unit);
+
+    for (int i = 0; i < 2 * run->ranks; i++) {
+        AUTO_STRING path = format_new("%s.%d.%s", prefix, i / 2, i % 2 ? "rc" : "out");
+        int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+        if (fd >= 0)
+            close(fd);
+    }
+    unit->rank_offsets = grow(NULL, run->ranks * sizeof(off_t));
+    memset(unit->rank_offsets, 0, run->ranks * sizeof(off_t));
+    for (size_t i = 0; i < run->launcher.count; i++)
+        list_add(argv, "%s", run->launcher.items[i]);
+    list_add_words(argv, self_path(), "rank", prefix, NULL);
+    list_add(argv, "%d", run->ranks);
+    list_add(argv, "%s/%d", run->mark, unit->number);
+}
+
+/* Open MPI launchers that share a temporary folder remove it under each other. */
+static void add_slot_folder(int slot, List *env)
+{
+    AUTO_STRING path = format_new("%s/s%d", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp", slot);
+
+    mkdir(path, 0700);
+    list_add(env, "OMPI_MCA_orte_tmpdir_base=%s", path);
+    list_add(env, "PRTE_MCA_prte_tmpdir_base=%s", path);
+}
+
+void unit_start(Run *run, Unit *unit, int number, const char *name, int slot)
+{
+    const char *script = run->script;
+    AUTO_LIST argv = {0};
+    AUTO_LIST own = {0};
+    int ends[2];
+
+    *unit = (Unit){.number = number, .status = -1};
+    list_add(&own, MARK_VARIABLE "=%s/%d", run->mark, number);
+    if (*name)
+        list_add(&own, "MPITALLY_TEST=%s", name);
+    if (slot >= 0)
+        add_slot_folder(slot, &own);
+    memcpy(run->env + run->env_count, own.items, (own.count + 1) * sizeof(char *));
+    if (run->ranks)
+        add_wrapper(run, unit, &argv);
+    if (script) {
+        shell_words(&argv);
+        list_add_words(&argv, script, "script", NULL);
+        note_old_reports(run, unit);
+    } else {
+        list_add(&argv, "%s%s", *name == '/' ? "" : "./", name);
+    }
+    record_add(&run->pending, RECORD_START, number, -1, "", 0);
+    unit->started_ms = unit->heard_ms = now_ms();
+    if (pipe2(ends, O_CLOEXEC) != 0 || (unit->pid = spawn(argv.items, run->env, ends[1])) < 0) {
+        run_flush(run);
+        die("cannot start %s: %m", argv.items[0]);
+    }
+    close(ends[1]);
+    unit->pipe = ends[0];
+}
+
+void unit_read_pipe(Run *run, Unit *unit)
+{
+    char chunk[RECORD_MAX_BYTES];
+    ssize_t got = TEMP_FAILURE_RETRY(read(unit->pipe, chunk, sizeof chunk));
+
+    if (got > 0) {
+        add_output(run, unit, -1, chunk, got);
+    } else {
+        close(unit->pipe);
+        unit->pipe = -1;
+    }
+}
+
+bool unit_read_ranks(Run *run, Unit *unit)
+{
+    char chunk[RECORD_MAX_BYTES];
+    bool more = false;
+
+    for (int rank = 0; rank < run->ranks && run->log_left >= 0; rank++) {
+        /* Opened anew each time, which is what makes another node's writes visible. */
+        AUTO_STRING path = format_new("%s/%d.%d.out", run->out_dir, unit->number, rank);
+        int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+        ssize_t got = fd < 0 ? 0 : pread(fd, chunk, sizeof chunk, unit->rank_offsets[rank]);
+
+        if (got > 0) {
+            unit->rank_offsets[rank] += got;
+            add_output(run, unit, rank, chunk, got);
+        }
+        more |= got == sizeof chunk;
+        if (fd >= 0)
+            close(fd);
+    }
+    return more;
+}
+
+/* Takes in what was written so far, without waiting for more. */
+static void catch_up(Run *run, Unit *unit)
+{
+    for (int i = 0; i < 64 && poll(&(struct pollfd){unit->pipe, POLLIN, 0}, 1, 0) > 0; i++)
+        unit_read_pipe(run, unit);
+    while (unit_read_ranks(run, unit))
+        continue;
+}
+
+void unit_stop(Run *run, Unit *unit, Stop why)
+{
+    char reply;
+
+    if (why != STOP_LOG_LIMIT) {
+        catch_up(run, unit);
+        record_add(&run->pending, RECORD_STACKS, unit->number, -1, "", 0);
+    }
+    unit->stop = why;
+    unit->ended_ms = now_ms();
+    record_add_text(&run->pending, RECORD_STOP, unit->number, -1, "%d", (int)why);
+    run_flush(run);
+    if (why != STOP_LOG_LIMIT && TEMP_FAILURE_RETRY(read(CHANNEL_FD, &reply, 1)) != 1) {
+        sweep_children();
+        die("the agent is gone");
+    }
+    kill(-unit->pid, SIGTERM);
+    unit->kill_at_ms = now_ms() + TERM_GRACE_MS;
+}
+
+static void report_ranks(Run *run, Unit *unit)
+{
+    AUTO_STRING prefix = unit_prefix(run, unit);
+
+    for (int rank = 0; rank < run->ranks; rank++) {
+        AUTO_STRING out = format_new("%s.%d.out", prefix, rank);
+        AUTO_STRING status = format_new("%s.%d.rc", prefix, rank);
+        int code, signal_number;
+        RankState state = rank_read(prefix, rank, &code, &signal_number);
+
+        record_add_text(&run->pending, RECORD_RANK, unit->number, rank, "%d %d %d", (int)state,
+                        code, signal_number);
+        unlink(out);
+        unlink(status);
+    }
+    free(unit->rank_offsets);
+}
+
+void unit_finish(Run *run, Unit *unit, bool alone)
+{
+    siginfo_t child;
+
+    /* A look through /proc costs as much as a trivial program, so it needs a reason. */
+    if (unit->stop || unit->pipe >= 0 || (run->ranks && unit->status != 0) ||
+        (alone && waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0)) {
+        AUTO_STRING mark = format_new("%s/%d", run->mark, unit->number);
+
+        sweep_marked(mark);
+        if (unit->status < 0)
+            kill(-unit->pid, SIGKILL);
+    }
+    if (unit->pipe >= 0 || run->ranks)
+        catch_up(run, unit);
+    if (unit->pipe >= 0)
+        close(unit->pipe);
+    /* Output was lost, so it cannot pass even though it ended before it could be stopped. */
+    if (run->log_left < 0 && !unit->stop)
+        record_add_text(&run->pending, RECORD_STOP, unit->number, -1, "%d", STOP_LOG_LIMIT);
+    if (run->ranks)
+        report_ranks(run, unit);
+    if (run->script)
+        send_reports(run, unit);
+
+    int status = unit->status < 0 ? SIGKILL : unit->status;
+    record_add_text(&run->pending, RECORD_EXIT, unit->number, -1, "%d %d %lld",
+                    shell_status(status), WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                    (long long)(unit->ended_ms - unit->started_ms));
+    unit->number = 0;
+}

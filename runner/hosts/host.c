@@ -1,0 +1,81 @@
+/* What every kind of host uses: its errors, waits that the scheduler can end, and scripts. */
+#include "runner/hosts/host.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "runner/hosts/child.h"
+#include "runner/job_folder.h"
+
+GQuark host_error_quark(void)
+{
+    return g_quark_from_static_string("mpitally-host-error");
+}
+
+gboolean host_fail(GError **error, HostError code, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    g_propagate_error(error, g_error_new_valist(HOST_ERROR, (int)code, format, args));
+    va_end(args);
+    return FALSE;
+}
+
+static gboolean is_wanted(const Host *host, GError **error)
+{
+    return host->ending || !job_has(host->dir, JOB_CANCEL) ||
+           host_fail(error, HOST_CANCELLED, "cancelled");
+}
+
+static gboolean take_news(const Host *host, GError **error)
+{
+    char bytes[256];
+    gssize got = read(host->news_fd, bytes, sizeof bytes);
+
+    if (got == 0 || (got < 0 && errno != EINTR && errno != EAGAIN))
+        return host_fail(error, HOST_INTERRUPTED, "the scheduler has left");
+    return is_wanted(host, error);
+}
+
+gboolean host_wait(Host *host, GPollFD *fds, guint count, gint64 timeout_ms, GError **error)
+{
+    g_autofree GPollFD *all = g_new0(GPollFD, count + 1);
+    gint64 deadline_ms = g_get_monotonic_time() / 1000 + timeout_ms;
+    gboolean ready = FALSE;
+
+    if (!is_wanted(host, error))
+        return FALSE;
+    do {
+        gint64 left_ms = deadline_ms - g_get_monotonic_time() / 1000;
+
+        for (guint i = 0; i < count; i++)
+            all[i] = (GPollFD){fds[i].fd, fds[i].events, 0};
+        all[count] = (GPollFD){host->news_fd, G_IO_IN, 0};
+        g_poll(all, count + 1, (int)CLAMP(left_ms, 0, G_MAXINT));
+        if (all[count].revents && !take_news(host, error))
+            return FALSE;
+        for (guint i = 0; i < count; i++)
+            ready |= (fds[i].revents = all[i].revents) != 0;
+    } while (!ready && g_get_monotonic_time() / 1000 < deadline_ms);
+    return TRUE;
+}
+
+void host_progress(Host *host, const char *phase, const guint counts[TEST_STATUS_COUNT])
+{
+    job_write_progress(host->dir, host->task, phase, counts);
+}
+
+gboolean host_script(Host *host, const char *script, const char *input, gint64 timeout_ms,
+                     HostReply *reply, GError **error)
+{
+    g_auto(GStrv) argv = host->ops->command(host, script);
+    return child_run(host, argv, input, timeout_ms, reply, error);
+}
+
+void host_reply_clear(HostReply *reply)
+{
+    g_clear_pointer(&reply->out, g_free);
+    g_clear_pointer(&reply->err, g_free);
+}

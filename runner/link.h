@@ -1,0 +1,20 @@
+/* The collector's line to `mpitally-agent serve` on a host. */
+#pragma once
+
+#include "runner/agent/protocol.h"
+#include "runner/hosts/host.h"
+
+typedef struct Link Link;
+
+/* Connects on first use, and again after a failure. The host is borrowed. */
+Link *link_new(Host *host);
+/* Sends a request and receives the first record of its reply, as link_receive does. */
+gboolean link_ask(Link *link, int type, const char *body, gsize len, gint64 busy_ms, Record *record,
+                  GString *reply, GError **error);
+/* The next record, whose body replaces reply. busy_ms is how long the host may rightly be silent.
+ * REPLY_FAILED is HOST_UNFIT, and a line that fails is HOST_UNREACHABLE. */
+gboolean link_receive(Link *link, gint64 busy_ms, Record *record, GString *reply, GError **error);
+/* Drops the connection, as is needed when a reply was not read to its end. */
+void link_close(Link *link);
+/* Accepts NULL. */
+void link_free(Link *link);

@@ -1,0 +1,1 @@
+$(B)/obj/runner/probe.o: runner/probe.sh
