@@ -117,9 +117,12 @@ static void annotate(const Test *test, JunitNote *note, gpointer data)
     if (finding->blame == BLAME_KNOWN && !finding->blocking) {
         note->skip_reason = *finding->note ? finding->note : "expected failure";
     } else if (finding->blame != BLAME_UNDECIDED) {
+        /* Without a result, the note is the message already. */
+        const char *why = finding->try_id ? finding->note : "";
         g_free(part->prefix);
-        note->prefix = part->prefix = g_strdup_printf("[%s%s%s]", blame_name(finding->blame),
-                                                      *finding->note ? ": " : "", finding->note);
+        part->prefix =
+            g_strdup_printf("[%s%s%s]", blame_name(finding->blame), *why ? ": " : "", why);
+        note->prefix = part->prefix;
     }
 }
 

@@ -166,7 +166,7 @@ static guint add_lines(GString *block, const char *text, guint max, gboolean fro
 char *words_evidence(const ReportFinding *finding, guint max_lines)
 {
     const Evidence *evidence = report_evidence(finding->test);
-    const char *message = evidence->message ? evidence->message : "";
+    const char *message = evidence->message && finding->try_id ? evidence->message : "";
     g_autoptr(GString) head = g_string_new(NULL);
     GString *block = g_string_new(NULL);
 

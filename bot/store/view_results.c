@@ -6,6 +6,7 @@
 
 #include "bot/store/db.h"
 #include "bot/store/results.h"
+#include "mpitally/text.h"
 
 #define MAX_WITH_EVIDENCE 500
 
@@ -128,6 +129,9 @@ static Test *read_failure(Overlay *overlay, Rows *rows, const ReportFinding *fin
         test =
             results_add_named(overlay->scratch, finding->label, rows_int(rows, COLUMN_NAME_LENGTH),
                               rows_int(rows, COLUMN_GROUP_LENGTH), TEST_ERROR);
+    /* Triage's own, such as "(tests not run)", has no result. */
+    if (rows_is_null(rows, COLUMN_STATUS) && *finding->note)
+        test_evidence(test)->message = text_clean(finding->note, -1);
     test->status = rows_int(rows, COLUMN_STATUS) == TEST_FAILED ? TEST_FAILED : TEST_ERROR;
     return test;
 }
