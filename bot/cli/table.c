@@ -6,6 +6,12 @@
     ROW(parse) \
     ROW(comment) \
     ROW(collect) \
+    ROW(status) \
+    ROW(log) \
+    ROW(junit) \
+    ROW(history) \
+    ROW(flaky) \
+    ROW(hosts) \
     /* the end of the list */
 /* clang-format on */
 
