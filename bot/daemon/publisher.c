@@ -1,9 +1,9 @@
 /* Chooses the next write among all pull requests. Each thing that fails waits by itself, so it
- * holds up nothing else; and a plan is used only while it is of the latest revision. */
+ * holds up nothing else; and a diff is used only while it is of the latest revision. */
 #include "bot/daemon/publisher.h"
 
 #include "bot/daemon/log.h"
-#include "bot/daemon/publisher_plan.h"
+#include "bot/daemon/publisher_diff.h"
 #include "mpitally/error.h"
 
 #define LOOK_MS 200
@@ -13,10 +13,10 @@
 /* A pull request that is not up to date. */
 typedef struct {
     const Unsent *pull; /* of the latest look */
-    Plan *plan;         /* NULL until it is made */
-    gint64 revision;    /* the plan's */
-    gint64 planned_ms;
-    Effort planning;
+    Diff *diff;         /* NULL until it is made */
+    gint64 revision;    /* the diff's */
+    gint64 compared_ms;
+    Effort comparing;
     GHashTable *efforts; /* Effort * by key_of */
 } Task;
 
@@ -38,8 +38,8 @@ static void task_free(gpointer data)
 {
     Task *task = data;
 
-    plan_free(task->plan);
-    g_free(task->planning.complaint);
+    diff_free(task->diff);
+    g_free(task->comparing.complaint);
     g_hash_table_unref(task->efforts);
     g_free(task);
 }
@@ -101,20 +101,20 @@ static void note_success(Effort *effort)
     *effort = (Effort){0};
 }
 
-static void make_plan(Publisher *publisher, Task *task)
+static void make_diff(Publisher *publisher, Task *task)
 {
     const Channel *channel = &publisher->channel;
     const RepoConfig *repo = config_find_repo(channel->config, task->pull->repo);
     g_autoptr(GError) error = NULL;
 
-    plan_free(task->plan);
-    task->plan = plan_build(channel, repo, task->pull, &error);
+    diff_free(task->diff);
+    task->diff = diff_build(channel, repo, task->pull, &error);
     task->revision = task->pull->revision;
-    task->planned_ms = backoff_clock_ms();
+    task->compared_ms = backoff_clock_ms();
     if (error)
-        note_failure(&task->planning, task->pull, error);
+        note_failure(&task->comparing, task->pull, error);
     else
-        note_success(&task->planning);
+        note_success(&task->comparing);
 }
 
 static Task *take_task(Publisher *publisher, const char *name, const Unsent *pull)
@@ -133,13 +133,13 @@ static Task *take_task(Publisher *publisher, const char *name, const Unsent *pul
     }
     task->pull = pull;
     if (task->revision != pull->revision)
-        g_clear_pointer(&task->plan, plan_free);
+        g_clear_pointer(&task->diff, diff_free);
     return task;
 }
 
 static gboolean is_done(const Task *task)
 {
-    return task->plan && task->plan->writes->len == 0;
+    return task->diff && task->diff->writes->len == 0;
 }
 
 /* Records which pull requests have nothing left to send. */
@@ -202,13 +202,13 @@ void publisher_look(Publisher *publisher)
     else
         note_success(&publisher->looking);
 
-    /* A plan that cannot be acted on yet would only go stale. */
+    /* A diff that cannot be acted on yet would only go stale. */
     if (forge_write_wait_ms(publisher->channel.forge, FORGE_FINAL) > 0)
         return;
     for (guint i = 0; i < publisher->queue->len && backoff_clock_ms() < end_ms; i++) {
         Task *task = publisher->queue->pdata[i];
-        if (!task->plan && backoff_wait_ms(&task->planning.backoff) == 0)
-            make_plan(publisher, task);
+        if (!task->diff && backoff_wait_ms(&task->comparing.backoff) == 0)
+            make_diff(publisher, task);
     }
 }
 
@@ -228,7 +228,7 @@ static Effort *effort_of(const Task *task, const Write *write)
 static gint64 write_wait_ms(const Task *task, const Write *write)
 {
     const Effort *effort = effort_of(task, write);
-    gint64 hold_ms = task->planned_ms + write->hold_ms - backoff_clock_ms();
+    gint64 hold_ms = task->compared_ms + write->hold_ms - backoff_clock_ms();
     gint64 retry_ms = effort ? backoff_wait_ms(&effort->backoff) : 0;
 
     return MAX(hold_ms, retry_ms);
@@ -249,8 +249,8 @@ static int precedence(const Task *task, const Write *write)
 
 static void consider(Choice *choice, Task *task, ForgeUrgency urgency)
 {
-    for (guint i = 0; task->plan && i < task->plan->writes->len; i++) {
-        Write *write = task->plan->writes->pdata[i];
+    for (guint i = 0; task->diff && i < task->diff->writes->len; i++) {
+        Write *write = task->diff->writes->pdata[i];
         if (write->urgency != urgency)
             continue;
         gint64 wait_ms = write_wait_ms(task, write);
@@ -286,20 +286,20 @@ static void deliver(Publisher *publisher, Task *task, Write *write)
         effort = g_new0(Effort, 1);
         g_hash_table_insert(task->efforts, g_strdup(key), effort);
     }
-    Delivery delivery = plan_deliver(channel, task->pull, write, effort, &error);
+    Delivery delivery = diff_deliver(channel, task->pull, write, effort, &error);
     /* A rate limit is no fault of this write. */
     if (delivery == DELIVERY_FAILED && forge_wait_ms(channel->forge) == 0) {
         note_failure(effort, task->pull, error);
         if (is_hopeless(publisher, task, write, error) &&
-            plan_abandon(channel, task->pull, write, NULL))
+            diff_abandon(channel, task->pull, write, NULL))
             delivery = DELIVERY_DONE;
     }
     if (delivery == DELIVERY_DONE) {
         g_hash_table_remove(task->efforts, key);
-        g_ptr_array_remove(task->plan->writes, write);
+        g_ptr_array_remove(task->diff->writes, write);
     } else {
         /* The record has changed, and with it perhaps the write's rank. */
-        g_clear_pointer(&task->plan, plan_free);
+        g_clear_pointer(&task->diff, diff_free);
     }
 }
 
@@ -312,10 +312,10 @@ gint64 publisher_step(Publisher *publisher, ForgeUrgency urgency)
         return MAX(backoff_wait_ms(&publisher->looking.backoff), 1);
     for (guint i = 0; i < publisher->queue->len; i++) {
         Task *task = publisher->queue->pdata[i];
-        gint64 plan_ms = backoff_wait_ms(&task->planning.backoff);
+        gint64 diff_ms = backoff_wait_ms(&task->comparing.backoff);
 
-        if (!task->plan || is_done(task))
-            choice.wait_ms = MIN(choice.wait_ms, plan_ms);
+        if (!task->diff || is_done(task))
+            choice.wait_ms = MIN(choice.wait_ms, diff_ms);
         consider(&choice, task, urgency);
     }
     if (pace_ms > 0 || !choice.write)
@@ -323,8 +323,8 @@ gint64 publisher_step(Publisher *publisher, ForgeUrgency urgency)
 
     /* Another pull request may have spoken about this commit since. */
     Task *task = choice.task;
-    if (task->plan->shared) {
-        make_plan(publisher, task);
+    if (task->diff->shared) {
+        make_diff(publisher, task);
         choice = (Choice){.wait_ms = WAIT_FOREVER_MS};
         consider(&choice, task, urgency);
     }
@@ -344,14 +344,14 @@ static gboolean is_moving(const Publisher *publisher, const Task *task, const ch
 {
     Forge *forge = publisher->channel.forge;
 
-    if (!task->plan && is_stuck(&task->planning)) {
-        *why = task->planning.complaint;
+    if (!task->diff && is_stuck(&task->comparing)) {
+        *why = task->comparing.complaint;
         return FALSE;
     }
-    if (!task->plan)
+    if (!task->diff)
         return forge_write_wait_ms(forge, FORGE_FINAL) <= LONG_WAIT_MS;
-    for (guint i = 0; i < task->plan->writes->len; i++) {
-        const Write *write = task->plan->writes->pdata[i];
+    for (guint i = 0; i < task->diff->writes->len; i++) {
+        const Write *write = task->diff->writes->pdata[i];
         const Effort *effort = effort_of(task, write);
 
         if (is_stuck(effort))

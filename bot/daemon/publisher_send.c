@@ -1,6 +1,6 @@
 /* Sends one write, once. It is recorded as in doubt before it goes, so after a crash or a lost
  * reply we know to look at the forge before trying again. */
-#include "bot/daemon/publisher_plan.h"
+#include "bot/daemon/publisher_diff.h"
 
 #include "bot/daemon/log.h"
 
@@ -186,7 +186,7 @@ static Delivery send_comment(const Errand *errand, GError **error)
 
     /* Also the first time, since a site that has lost its state still has its comment. */
     if (!sent->forge_id && !forge_is_dry(forge)) {
-        g_autofree char *marker = plan_marker(errand->channel->config);
+        g_autofree char *marker = diff_marker(errand->channel->config);
 
         if (!forge_find_comment(forge, errand->pull->repo, errand->pull->number, marker,
                                 &sent->forge_id, error))
@@ -197,7 +197,7 @@ static Delivery send_comment(const Errand *errand, GError **error)
     return sent->forge_id ? edit_comment(errand, error) : create_comment(errand, error);
 }
 
-Delivery plan_deliver(const Channel *channel, const Unsent *pull, Write *write, Effort *effort,
+Delivery diff_deliver(const Channel *channel, const Unsent *pull, Write *write, Effort *effort,
                       GError **error)
 {
     static Delivery (*const senders[])(const Errand *, GError **) = {
@@ -207,7 +207,7 @@ Delivery plan_deliver(const Channel *channel, const Unsent *pull, Write *write, 
     return senders[write->sent->kind](&errand, error);
 }
 
-gboolean plan_abandon(const Channel *channel, const Unsent *pull, Write *write, GError **error)
+gboolean diff_abandon(const Channel *channel, const Unsent *pull, Write *write, GError **error)
 {
     Errand errand = {channel, pull, write, write->sent, NULL};
     return record_arrival(&errand, DELIVERY_DONE, error) == DELIVERY_DONE;

@@ -1,12 +1,12 @@
-"""The stand-in's things as GitHub's JSON, with every field that its OpenAPI description requires."""
+"""The stand-in's things as GitHub's JSON, with all that its OpenAPI description requires."""
 import time
 import zlib
 from urllib.parse import quote
 
 REPO_URLS = """archive assignees blobs branches collaborators comments commits compare contents
-    contributors deployments downloads events forks git_commits git_refs git_tags hooks issue_comment
-    issue_events issues keys labels languages merges milestones notifications pulls releases
-    stargazers statuses subscribers subscription tags teams trees git ssh svn""".split()
+    contributors deployments downloads events forks git_commits git_refs git_tags hooks
+    issue_comment issue_events issues keys labels languages merges milestones notifications pulls
+    releases stargazers statuses subscribers subscription tags teams trees git ssh svn""".split()
 USER_URLS = """avatar events followers following gists html organizations received_events repos
     starred subscriptions""".split()
 EPOCH = "2020-01-01T00:00:00Z"
@@ -42,7 +42,7 @@ def user(hub, login):
 
 
 def profile(hub, login):
-    return {**user(hub, login), "created_at": EPOCH, "updated_at": EPOCH, "user_view_type": "public",
+    return {**user(hub, login), "created_at": EPOCH, "updated_at": EPOCH,
             **dict.fromkeys("bio blog company email hireable location name".split()),
             **dict.fromkeys("followers following public_gists public_repos".split(), 0)}
 
@@ -104,7 +104,8 @@ def pull(it, full):
     head = {"label": f"{author}:{it.branch}", "user": user(it.hub, author),
             "repo": repository(repo, f"{quote(author)}/{repo.name.split('/')[1]}")}
     shape = {**issue(it), **node(it.id, url), "draft": it.draft, "auto_merge": None,
-             **urls(url, "commits diff issue patch review_comment review_comments statuses".split()),
+             **urls(url, "commits diff issue patch statuses".split()),
+             **urls(url, ["review_comment", "review_comments"]),
              "_links": {name: {"href": url} for name in """comments commits statuses html issue
                  review_comments review_comment self""".split()},
              "merge_commit_sha": None, "merged_at": None,

@@ -145,8 +145,8 @@ class Repo:
         project.git("init", "-q", "--bare", "--template=", "-b", "main", self.path)
 
     def git(self, *args):
-        done = subprocess.run(["git", "--git-dir", self.path, *args], capture_output=True, text=True,
-                              env={**os.environ, "GIT_CONFIG_GLOBAL": os.devnull})
+        done = subprocess.run(["git", "--git-dir", self.path, *args], capture_output=True,
+                              text=True, env={**os.environ, "GIT_CONFIG_GLOBAL": os.devnull})
         return done.stdout.strip() if done.returncode == 0 else None
 
     def push(self, branch="main", files=None):

@@ -1,5 +1,5 @@
 /* Compares a pull request's answer with what was sent, and ranks the differences. */
-#include "bot/daemon/publisher_plan.h"
+#include "bot/daemon/publisher_diff.h"
 
 #include <string.h>
 
@@ -13,9 +13,9 @@
 typedef struct {
     const Channel *channel;
     const Unsent *pull;
-    Plan *plan;
+    Diff *diff;
     GHashTable *covered; /* "SHA context" of every status that is wanted */
-} Planner;
+} Comparison;
 
 static void write_free(gpointer data)
 {
@@ -37,27 +37,28 @@ static void extra_free(gpointer data)
     g_free(status);
 }
 
-void plan_free(Plan *plan)
+void diff_free(Diff *diff)
 {
-    if (!plan)
+    if (!diff)
         return;
-    g_ptr_array_unref(plan->writes);
-    g_ptr_array_unref(plan->extra);
-    if (plan->answer)
-        answer_free(plan->answer);
-    g_free(plan);
+    g_ptr_array_unref(diff->writes);
+    g_ptr_array_unref(diff->extra);
+    if (diff->answer)
+        answer_free(diff->answer);
+    g_free(diff);
 }
 
-char *plan_marker(const Config *config)
+char *diff_marker(const Config *config)
 {
     return g_strdup_printf("<!-- mpitally summary: %s -->", config->site);
 }
 
-static Sent *recall(const Planner *planner, const char *place, SentKind kind, const char *name)
+static Sent *recall(const Comparison *comparison, const char *place, SentKind kind,
+                    const char *name)
 {
-    const Channel *channel = planner->channel;
+    const Channel *channel = comparison->channel;
 
-    return sent_get(channel->store, forge_is_dry(channel->forge), planner->pull->repo_id, place,
+    return sent_get(channel->store, forge_is_dry(channel->forge), comparison->pull->repo_id, place,
                     kind, name);
 }
 
@@ -71,9 +72,9 @@ static gboolean is_unsettled(const Sent *sent)
     return sent->doubt || g_str_equal(sent->state, "pending");
 }
 
-static gint64 hold_ms(const Planner *planner, const Sent *sent)
+static gint64 hold_ms(const Comparison *comparison, const Sent *sent)
 {
-    gint64 span_ms = PROGRESS_GAPS * forge_write_gap_ms(planner->channel->forge);
+    gint64 span_ms = PROGRESS_GAPS * forge_write_gap_ms(comparison->channel->forge);
     gint64 age_ms = clock_now_ms() - sent->sent_ms;
 
     /* An age below zero means that the clock has jumped. */
@@ -83,7 +84,7 @@ static gint64 hold_ms(const Planner *planner, const Sent *sent)
 }
 
 /* Takes sent. Returns the write, or NULL where the forge shows that already. */
-static Write *add_write(Planner *planner, Sent *sent, const char *state, const char *shown,
+static Write *add_write(Comparison *comparison, Sent *sent, const char *state, const char *shown,
                         WriteRank rank, gboolean incomplete)
 {
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, shown, -1);
@@ -100,12 +101,12 @@ static Write *add_write(Planner *planner, Sent *sent, const char *state, const c
                      .digest = g_steal_pointer(&digest),
                      .urgency = progress ? FORGE_PROGRESS : FORGE_FINAL,
                      .rank = revokes ? RANK_REVOKE : rank,
-                     .hold_ms = progress ? hold_ms(planner, sent) : 0};
-    g_ptr_array_add(planner->plan->writes, write);
+                     .hold_ms = progress ? hold_ms(comparison, sent) : 0};
+    g_ptr_array_add(comparison->diff->writes, write);
     return write;
 }
 
-static const CommitStatus *add_extra(Planner *planner, const char *sha, const char *context,
+static const CommitStatus *add_extra(Comparison *comparison, const char *sha, const char *context,
                                      const char *state, const char *description)
 {
     CommitStatus *status = g_new(CommitStatus, 1);
@@ -115,45 +116,45 @@ static const CommitStatus *add_extra(Planner *planner, const char *sha, const ch
                              .state = state,
                              .description = g_strdup(description),
                              .cancelled = TRUE};
-    g_ptr_array_add(planner->plan->extra, status);
+    g_ptr_array_add(comparison->diff->extra, status);
     return status;
 }
 
-static gboolean is_site(const Planner *planner, const char *context)
+static gboolean is_site(const Comparison *comparison, const char *context)
 {
-    return g_ascii_strcasecmp(context, planner->channel->config->site) == 0;
+    return g_ascii_strcasecmp(context, comparison->channel->config->site) == 0;
 }
 
-static void want_status(Planner *planner, const CommitStatus *status)
+static void want_status(Comparison *comparison, const CommitStatus *status)
 {
-    g_autoptr(Sent) sent = recall(planner, status->sha, SENT_STATUS, status->context);
+    g_autoptr(Sent) sent = recall(comparison, status->sha, SENT_STATUS, status->context);
 
     /* The last status that GitHub takes stays for ever, so it must not be a green one. */
-    if (forge_kind(planner->channel->forge) == FORGE_GITHUB) {
+    if (forge_kind(comparison->channel->forge) == FORGE_GITHUB) {
         if (sent->writes >= FORGE_MAX_STATUSES - 1)
-            status = add_extra(planner, status->sha, status->context, "error",
+            status = add_extra(comparison, status->sha, status->context, "error",
                                "This commit can take no more statuses; push a new one");
         else if (sent->writes >= PROGRESS_STATUSES && g_str_equal(status->state, "pending") &&
                  !may_be_green(sent))
             return;
     }
     g_autofree char *shown = g_strjoin("\n", status->state, status->description, status->url, NULL);
-    Write *write = add_write(planner, g_steal_pointer(&sent), status->state, shown,
-                             is_site(planner, status->context) ? RANK_SITE : RANK_JOB, FALSE);
+    Write *write = add_write(comparison, g_steal_pointer(&sent), status->state, shown,
+                             is_site(comparison, status->context) ? RANK_SITE : RANK_JOB, FALSE);
     if (write)
         write->status = status;
 }
 
 /* A job's status shows its progress, so a check run is pending only to replace an earlier result.
  */
-static void want_check(Planner *planner, const CommitStatus *status)
+static void want_check(Comparison *comparison, const CommitStatus *status)
 {
-    if (!forge_takes_checks(planner->channel->forge, planner->pull->repo))
+    if (!forge_takes_checks(comparison->channel->forge, comparison->pull->repo))
         return;
-    g_autoptr(Sent) sent = recall(planner, status->sha, SENT_CHECK, status->context);
+    g_autoptr(Sent) sent = recall(comparison, status->sha, SENT_CHECK, status->context);
     gboolean pending = g_str_equal(status->state, "pending");
 
-    if (!*sent->state && (pending || !status->job_id || is_site(planner, status->context)))
+    if (!*sent->state && (pending || !status->job_id || is_site(comparison, status->context)))
         return;
     g_autofree char *shown =
         pending ? g_strdup(status->state)
@@ -162,69 +163,69 @@ static void want_check(Planner *planner, const CommitStatus *status)
     gboolean incomplete =
         !pending && status->annotations && sent->annotations < status->annotations->len;
     Write *write =
-        add_write(planner, g_steal_pointer(&sent), status->state, shown, RANK_CHECK, incomplete);
+        add_write(comparison, g_steal_pointer(&sent), status->state, shown, RANK_CHECK, incomplete);
     if (write)
         write->status = status;
 }
 
 /* Returns whether that is news. */
-static gboolean cover(Planner *planner, const char *sha, const char *context)
+static gboolean cover(Comparison *comparison, const char *sha, const char *context)
 {
     g_autofree char *key = g_strconcat(sha, " ", context, NULL);
-    return g_hash_table_add(planner->covered, g_ascii_strdown(key, -1));
+    return g_hash_table_add(comparison->covered, g_ascii_strdown(key, -1));
 }
 
 /* Nothing may stay pending because its job has left the configuration, or the site has a new name.
  */
-static void settle_leftovers(Planner *planner, const char *sha, gboolean is_head)
+static void settle_leftovers(Comparison *comparison, const char *sha, gboolean is_head)
 {
-    const Channel *channel = planner->channel;
+    const Channel *channel = comparison->channel;
     g_auto(GStrv) contexts = sent_unsettled_contexts(channel->store, forge_is_dry(channel->forge),
-                                                     planner->pull->repo_id, sha);
+                                                     comparison->pull->repo_id, sha);
 
-    planner->plan->shared |= sent_commit_is_shared(channel->store, planner->pull, sha);
+    comparison->diff->shared |= sent_commit_is_shared(channel->store, comparison->pull, sha);
     for (char **context = contexts; *context; context++) {
-        g_autoptr(Sent) sent = recall(planner, sha, SENT_STATUS, *context);
-        gboolean may_come = is_head && !planner->plan->answer->final;
+        g_autoptr(Sent) sent = recall(comparison, sha, SENT_STATUS, *context);
+        gboolean may_come = is_head && !comparison->diff->answer->final;
 
-        if (may_come || !cover(planner, sha, *context))
+        if (may_come || !cover(comparison, sha, *context))
             continue;
         const CommitStatus *status =
-            add_extra(planner, sha, *context, "error", "No result will come for this commit");
+            add_extra(comparison, sha, *context, "error", "No result will come for this commit");
         if (is_unsettled(sent))
-            want_status(planner, status);
-        want_check(planner, status);
+            want_status(comparison, status);
+        want_check(comparison, status);
     }
 }
 
-static void want_all(Planner *planner, const GPtrArray *statuses, gboolean only_to_replace)
+static void want_all(Comparison *comparison, const GPtrArray *statuses, gboolean only_to_replace)
 {
     for (guint i = 0; statuses && i < statuses->len; i++) {
         const CommitStatus *status = statuses->pdata[i];
         g_autoptr(Sent) sent =
-            only_to_replace ? recall(planner, status->sha, SENT_STATUS, status->context) : NULL;
+            only_to_replace ? recall(comparison, status->sha, SENT_STATUS, status->context) : NULL;
 
-        if ((sent && !*sent->state) || !cover(planner, status->sha, status->context))
+        if ((sent && !*sent->state) || !cover(comparison, status->sha, status->context))
             continue;
-        want_status(planner, status);
-        want_check(planner, status);
+        want_status(comparison, status);
+        want_check(comparison, status);
     }
 }
 
-static void want_comment(Planner *planner)
+static void want_comment(Comparison *comparison)
 {
-    const Answer *answer = planner->plan->answer;
-    g_autofree char *place = g_strdup_printf("#%" G_GINT64_FORMAT, planner->pull->number);
-    g_autofree char *marker = plan_marker(planner->channel->config);
+    const Answer *answer = comparison->diff->answer;
+    g_autofree char *place = g_strdup_printf("#%" G_GINT64_FORMAT, comparison->pull->number);
+    g_autofree char *marker = diff_marker(comparison->channel->config);
     gint64 last_job = 0;
 
     /* Each run edits the comment, if only to the same words: so we learn that it was deleted. */
     for (guint i = 0; i < answer->statuses->len; i++)
         last_job = MAX(last_job, ((const CommitStatus *)answer->statuses->pdata[i])->job_id);
     g_autofree char *shown = g_strdup_printf("%" G_GINT64_FORMAT "\n%s", last_job, answer->comment);
-    Write *write =
-        add_write(planner, recall(planner, place, SENT_COMMENT, planner->channel->config->site),
-                  answer->final ? "final" : "pending", shown, RANK_COMMENT, FALSE);
+    Write *write = add_write(
+        comparison, recall(comparison, place, SENT_COMMENT, comparison->channel->config->site),
+        answer->final ? "final" : "pending", shown, RANK_COMMENT, FALSE);
     if (write)
         write->body = g_strconcat(answer->comment, "\n\n", marker, NULL);
 }
@@ -234,29 +235,29 @@ static int by_rank(gconstpointer a, gconstpointer b)
     return (int)(*(Write *const *)a)->rank - (int)(*(Write *const *)b)->rank;
 }
 
-Plan *plan_build(const Channel *channel, const RepoConfig *repo, const Unsent *pull, GError **error)
+Diff *diff_build(const Channel *channel, const RepoConfig *repo, const Unsent *pull, GError **error)
 {
-    g_autoptr(Plan) plan = g_new0(Plan, 1);
+    g_autoptr(Diff) diff = g_new0(Diff, 1);
     g_autoptr(GHashTable) covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Planner planner = {channel, pull, plan, covered};
+    Comparison comparison = {channel, pull, diff, covered};
     g_auto(GStrv) others = sent_unsettled_heads(channel->store, forge_is_dry(channel->forge), pull);
 
-    plan->extra = g_ptr_array_new_with_free_func(extra_free);
-    plan->writes = g_ptr_array_new_with_free_func(write_free);
+    diff->extra = g_ptr_array_new_with_free_func(extra_free);
+    diff->writes = g_ptr_array_new_with_free_func(write_free);
     if (!store_check(channel->store, error))
         return NULL;
-    plan->answer = answer_build(channel->store, channel->config, repo, pull->number, others, error);
-    if (!plan->answer)
+    diff->answer = answer_build(channel->store, channel->config, repo, pull->number, others, error);
+    if (!diff->answer)
         return NULL;
 
-    want_all(&planner, plan->answer->statuses, FALSE);
-    want_all(&planner, plan->answer->replacements, TRUE);
+    want_all(&comparison, diff->answer->statuses, FALSE);
+    want_all(&comparison, diff->answer->replacements, TRUE);
     for (char **sha = others; *sha; sha++)
-        settle_leftovers(&planner, *sha, FALSE);
+        settle_leftovers(&comparison, *sha, FALSE);
     if (pull->head)
-        settle_leftovers(&planner, pull->head, TRUE);
-    if (plan->answer->comment)
-        want_comment(&planner);
-    g_ptr_array_sort(plan->writes, by_rank);
-    return store_check(channel->store, error) ? g_steal_pointer(&plan) : NULL;
+        settle_leftovers(&comparison, pull->head, TRUE);
+    if (diff->answer->comment)
+        want_comment(&comparison);
+    g_ptr_array_sort(diff->writes, by_rank);
+    return store_check(channel->store, error) ? g_steal_pointer(&diff) : NULL;
 }

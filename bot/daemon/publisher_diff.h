@@ -17,13 +17,13 @@ typedef enum { RANK_REVOKE, RANK_JOB, RANK_SITE, RANK_COMMENT, RANK_CHECK } Writ
 
 typedef struct {
     Sent *sent;                 /* what was there before; it also names the thing */
-    const CommitStatus *status; /* borrowed from the plan; NULL for the comment */
+    const CommitStatus *status; /* borrowed from the diff; NULL for the comment */
     char *body;                 /* the comment, with its marker */
     const char *state;          /* static */
     char *digest;
     ForgeUrgency urgency;
     WriteRank rank;
-    gint64 hold_ms; /* progress waits this long after the plan was made */
+    gint64 hold_ms; /* progress waits this long after the diff was made */
 } Write;
 
 typedef struct {
@@ -31,17 +31,17 @@ typedef struct {
     GPtrArray *extra;  /* CommitStatus *: those that settle what the answer no longer covers */
     GPtrArray *writes; /* Write *, by rank */
     gboolean shared;   /* another pull request's results bear on it, unseen by its revision */
-} Plan;
+} Diff;
 
-/* Returns a plan that the caller frees, or NULL with error set. */
-Plan *plan_build(const Channel *channel, const RepoConfig *repo, const Unsent *pull,
+/* Returns a diff that the caller frees, or NULL with error set. */
+Diff *diff_build(const Channel *channel, const RepoConfig *repo, const Unsent *pull,
                  GError **error);
 /* Accepts NULL. */
-void plan_free(Plan *plan);
+void diff_free(Diff *diff);
 /* The line that ends a site's comment. The caller frees it. */
-char *plan_marker(const Config *config);
+char *diff_marker(const Config *config);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Plan, plan_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)
 
 typedef enum {
     DELIVERY_DONE,
@@ -49,7 +49,7 @@ typedef enum {
     DELIVERY_FAILED,
 } Delivery;
 
-/* How the tries to send one thing have gone. It outlives plans, and starts as all zero. */
+/* How the tries to send one thing have gone. It outlives diffs, and starts as all zero. */
 typedef struct {
     Backoff backoff;
     gboolean has_waited;       /* for a comment in doubt to turn up */
@@ -59,7 +59,7 @@ typedef struct {
 } Effort;
 
 /* Sends a write and records it, with at most one write to the forge. Sets error when it fails. */
-Delivery plan_deliver(const Channel *channel, const Unsent *pull, Write *write, Effort *effort,
+Delivery diff_deliver(const Channel *channel, const Unsent *pull, Write *write, Effort *effort,
                       GError **error);
 /* Records a write as made, though the forge will never take it. */
-gboolean plan_abandon(const Channel *channel, const Unsent *pull, Write *write, GError **error);
+gboolean diff_abandon(const Channel *channel, const Unsent *pull, Write *write, GError **error);
