@@ -167,8 +167,9 @@ static void judge(Ctest *ctest, Slot *slot, TestStatus status, const char *cause
     tally_result(ctest->tally, PARSER_MIXED, slot->item, status);
     tally_overrule(ctest->tally, slot->item, status);
     tally_message(slot->item, slot->bad && !bad ? span_of("passed on a repeat") : message);
-    if (cause)
-        tally_cause(slot->item, cause);
+    tally_cause(slot->item, cause);
+    if (bad && !g_str_equal(slot->name, slot->item->test->name))
+        tally_selector(slot->item, span_of(slot->name));
     slot->running = FALSE;
     slot->bad = bad;
     ctest->quoted = bad ? slot : NULL;
@@ -297,7 +298,9 @@ static gboolean read_outer_line(Ctest *ctest, const char *text)
         if (!slot->running)
             return FALSE;
         at += *at == ' ';
-        clip_add_line(&slot->output, at, strlen(at));
+        if (!text_starts(at, "Test command: ") && !text_starts(at, "Working Directory: ") &&
+            !text_starts(at, "Test timeout computed"))
+            clip_add_line(&slot->output, at, strlen(at));
         return TRUE;
     }
     at = text;

@@ -30,6 +30,8 @@ typedef struct {
     gint64 passed;
     int summaries;
     int tagged_ranks;
+    gboolean crowded; /* several ranks have shared a stream */
+    gboolean counts_failures;
     gboolean any_start; /* --gtest_brief prints none, and no pass */
 } Gtest;
 
@@ -142,7 +144,7 @@ static void read_result(Gtest *gtest, int number, Span text, TestStatus status)
         tally_forget_output(gtest->tally, number);
     if (status == TEST_FAILED && !known_bad && item->test->evidence)
         evidence_clear(item->test->evidence);
-    if (status == TEST_FAILED || (status == TEST_SKIPPED && !known_bad))
+    if (status != TEST_PASSED && !known_bad)
         give_note(rank, item);
     rank->noted = FALSE;
     tally_result(gtest->tally, number, item, status);
@@ -159,6 +161,7 @@ static void read_banner(Gtest *gtest, int number, Span text)
 {
     int count = 0;
 
+    gtest->crowded |= span_find(text, "Running ") && tally_is_open(gtest->tally, number);
     if (span_find(text, "Running ") || !tally_is_open(gtest->tally, number))
         tally_begin(gtest->tally, number);
     if (scan_count(text, &count))
@@ -183,7 +186,7 @@ static void read_marker(Gtest *gtest, int number, Marker marker, Span text)
                                     (scan_count(text, &count) && count == 0))) {
         fail_outside_test(gtest, number);
     } else if (marker == RULE || marker == PASSED || !text.len || scan_count(text, &count)) {
-        return;
+        gtest->counts_failures |= marker == FAILED && count > 0;
     } else if (marker == RUN) {
         Case *item = name_case(gtest, text);
         item->mark++;
@@ -259,10 +262,31 @@ static void gtest_line(gpointer state, const Line *line)
     }
 }
 
+/* Open MPI forwards 4 KiB at a time, so on a shared stream a marker or a name can be torn. Once
+ * every rank has ended and listed its failures, a start without a result is only that. */
+static void forgive_torn_lines(Gtest *gtest)
+{
+    for (guint i = 0; i < tally_size(gtest->tally); i++) {
+        Case *item = tally_at(gtest->tally, i);
+        if (item->mark == 0)
+            continue;
+        if (item->test->status == TEST_ERROR)
+            tally_drop(gtest->tally, item);
+        else
+            tally_overrule(gtest->tally, item, item->test->status);
+        item->mark = 0;
+    }
+    gtest->ran = 0;
+}
+
 static void gtest_finish(gpointer state)
 {
     Gtest *gtest = state;
 
+    if (gtest->crowded && !gtest->tagged_ranks && !tally_is_open(gtest->tally, PARSER_MIXED))
+        forgive_torn_lines(gtest);
+    if (gtest->counts_failures && !tally_any_bad(gtest->tally))
+        tally_problem(gtest->tally, "(totals)", "totals", "gtest counts failures that the log lacks");
     for (guint i = 0; i < tally_size(gtest->tally); i++) {
         Case *item = tally_at(gtest->tally, i);
         const Test *test = item->test;

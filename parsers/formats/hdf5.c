@@ -4,6 +4,7 @@
  * in the totals. */
 #include "parsers/formats/hdf5.h"
 
+#include "parsers/death.h"
 #include "parsers/format.h"
 
 #define TITLE_COLUMNS 70
@@ -19,6 +20,7 @@ typedef struct {
     gboolean padded;
     gboolean troubled;  /* what followed the title is not what follows a heading */
     gboolean outer_run; /* the frame's last word is not the program's */
+    gboolean crashed;
     GArray *blamed;
     Case *failed; /* the lines after a failure's verdict explain it */
 } Rank;
@@ -26,6 +28,7 @@ typedef struct {
 typedef struct {
     Tally *tally;
     Hdf5Frame frame;
+    Case *unfinished;
     guint failures_before_run;
     char *verdict; /* a program's word that it failed, until the tests that explain it are known */
     int api_passed;
@@ -250,8 +253,10 @@ static void read_evidence(Rank *own, Span text)
     const char *at = span_find(text, ") MPI-process ");
     int number = 0;
 
-    if (span_find(text, DIAGNOSIS) || span_find(text, "Segmentation fault") ||
-        span_find(text, "Process received signal") || span_find(text, "Aborted"))
+    gboolean crash = death_is_own(text.text, text.len);
+    own->crashed |= crash;
+    if (crash || span_find(text, DIAGNOSIS) || span_find(text, "Segmentation fault") ||
+        span_find(text, "Aborted"))
         own->troubled = TRUE;
     if (at && scan_text(&at, ") MPI-process ") && scan_number(&at, &number)) {
         if (own->failed)
@@ -422,9 +427,22 @@ static void finish_rank(gpointer data, int rank, gpointer state)
         give_selector(item, own->section->str);
         tally_keep_output(hdf5->tally, rank, item);
         tally_start(hdf5->tally, rank, item);
+        hdf5->unfinished = item;
     }
     leave_failure(own);
     hdf5_frame_finish_rank(&hdf5->frame, &own->frame, rank);
+}
+
+/* The rank that crashed is seldom the one that printed the test's name. */
+static void give_crash(gpointer data, int rank, gpointer state)
+{
+    Hdf5 *hdf5 = data;
+    Case *item = hdf5->unfinished ? hdf5->unfinished : hdf5->frame.last;
+
+    if (((Rank *)state)->crashed && item && item->test->status == TEST_ERROR) {
+        tally_keep_output(hdf5->tally, rank, item);
+        tally_blame(item, rank);
+    }
 }
 
 static void hdf5_finish(gpointer state)
@@ -432,6 +450,7 @@ static void hdf5_finish(gpointer state)
     Hdf5 *hdf5 = state;
 
     tally_each_rank(hdf5->tally, finish_rank, hdf5);
+    tally_each_rank(hdf5->tally, give_crash, hdf5);
     hdf5_frame_finish(&hdf5->frame);
     check_verdict(hdf5);
 }

@@ -168,8 +168,7 @@ static void read_result(Meson *meson, const ResultLine *result)
     meson->failed = item;
     if (name.len < result->title.len)
         tally_selector(item, name);
-    if (cause)
-        tally_cause(item, cause);
+    tally_cause(item, cause);
     /* A bare exit status says less than the output, from which the message is then taken. */
     if (scan_text(&details, "exit status "))
         scan_number(&details, &test_evidence(item->test)->exit_code);
@@ -223,7 +222,8 @@ static void meson_line(gpointer state, const Line *line)
     Meson *meson = state;
     ResultLine result;
 
-    if (read_rule(meson, line))
+    if (read_rule(meson, line) || g_str_equal(line->text, "stdout:") ||
+        g_str_equal(line->text, "stderr:"))
         return;
     if (meson->rule_bytes && meson->failed) {
         tally_append(meson->tally, meson->failed, (Span){line->text, line->len});

@@ -14,6 +14,8 @@ typedef enum {
     SAID_ALL = 7,
 } Said;
 
+enum { MARK_SKIPPED = 1, MARK_EXPLAINED = 2 };
+
 typedef enum { QUOTE_NONE, QUOTE_INDENTED, QUOTE_ALL } Quote;
 
 typedef struct {
@@ -49,26 +51,43 @@ Case *mpich_name_case(Tally *tally, Span title)
     }
     const char *slash = memrchr(words->str, '/', strcspn(words->str, " "));
     Span group = slash ? span_between(words->str, slash) : SPAN_NONE;
+    Span name = span_of(slash ? slash + 1 : words->str);
+    Case *item = tally_next(tally, PARSER_MIXED, span_is(group, ".") ? span_of("./") : group, name);
 
-    return tally_next(tally, PARSER_MIXED, span_is(group, ".") ? span_of("./") : group,
-                      span_of(slash ? slash + 1 : words->str));
+    if (!span_is(name, item->test->name))
+        tally_selector(item, span_of_string(words));
+    return item;
+}
+
+static void end_in_error(Tally *tally, Case *item, const char *cause, Span message)
+{
+    g_clear_pointer(&test_evidence(item->test)->message, g_free);
+    tally_overrule(tally, item, TEST_ERROR);
+    tally_cause(item, cause);
+    tally_message(item, message);
 }
 
 void mpich_add_output(Tally *tally, Case *item, Span line)
 {
     const char *timeout = span_find(line, "APPLICATION TIMED OUT");
+    Span text = span_trim(line);
 
-    tally_append(tally, item, line.len ? line : span_of("\n"));
+    tally_append(tally, item, line);
     if (item->test->status != TEST_FAILED)
         return;
     if (timeout) {
-        tally_overrule(tally, item, TEST_ERROR);
-        tally_cause(item, "timeout");
-        tally_message(item, span_between(timeout, line.text + line.len));
+        end_in_error(tally, item, "timeout", span_between(timeout, line.text + line.len));
     } else if (span_find(line, "Caught signal ") || span_find(line, " exited on signal ") ||
                span_find(line, "TERMINATED WITH THE EXIT STRING")) {
-        tally_overrule(tally, item, TEST_ERROR);
-        tally_cause(item, "crash");
+        end_in_error(tally, item, "crash", SPAN_NONE);
+    } else if (text.len && !(item->mark & MARK_EXPLAINED)) {
+        /* Any line but "No Errors" fails a test, so the first is the reason. The compiler's
+         * output is searched for its error instead. */
+        gboolean clean = span_is(text, "No Errors");
+        g_clear_pointer(&test_evidence(item->test)->message, g_free);
+        if (!span_starts(text, "Failed to build "))
+            tally_message(item, clean ? span_of("printed No Errors, but ended wrongly") : text);
+        item->mark |= clean ? 0 : MARK_EXPLAINED;
     }
 }
 
@@ -341,7 +360,7 @@ static gboolean read_progress(Mpich *mpich, const char *at)
         mpich->running = FALSE;
         if (!mpich->failed)
             tally_result(mpich->tally, PARSER_MIXED, mpich->current,
-                         mpich->current->mark ? TEST_SKIPPED : TEST_PASSED);
+                         mpich->current->mark & MARK_SKIPPED ? TEST_SKIPPED : TEST_PASSED);
     } else if (scan_text(&at, "    run_mpitests np=")) {
         leave_test(mpich);
         scan_number(&at, &mpich->shared_ranks);
@@ -367,9 +386,8 @@ static void read_output(Mpich *mpich, const Line *line)
     }
     mpich->quote = QUOTE_NONE;
     tally_output(mpich->tally, line);
-    /* The mark of a case says that its program asked to be skipped. */
     if (mpich->running && span_is(span_trim((Span){line->text, line->len}), "Test Skipped"))
-        mpich->current->mark = 1;
+        mpich->current->mark |= MARK_SKIPPED;
 }
 
 static void mpich_line(gpointer state, const Line *line)

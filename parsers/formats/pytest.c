@@ -8,6 +8,8 @@
 
 #define SESSION_START "= test session starts ="
 #define MAX_WAITING 4096
+#define RECENT_FILES 8
+#define MAX_JUMBLED_LINE_BYTES 8192
 
 /* A case's mark. */
 enum { SUSPECT_FAILED = 1, SUSPECT_ERROR = 2, KNOWN_BAD = 4, POSITION_SHIFT = 3 };
@@ -23,6 +25,8 @@ typedef struct {
     int nested;
     int sessions;
     gboolean counted;
+    gboolean crowded; /* several sessions have shared the stream */
+    gboolean quiet; /* under -q the totals stand without rules */
 } Rank;
 
 typedef struct {
@@ -38,6 +42,10 @@ typedef struct {
     int selected; /* how many tests the session runs */
     guint named;
     gboolean jumbled_names;
+    gboolean interrupted;
+    gboolean dotted_failure;
+    char *files[RECENT_FILES + 1];
+    guint file_count;
 } Pytest;
 
 static Clue pytest_sniff(const Line *line)
@@ -64,21 +72,21 @@ static void rank_clear(gpointer data)
 
 static gboolean is_jumbled(const Pytest *pytest, const Rank *own, const Line *line)
 {
-    return line->mixed && (own->sessions > 1 || tally_ranks(pytest->tally) > 1);
+    return line->mixed && (own->crowded || tally_ranks(pytest->tally) > 1);
 }
 
 static void open_session(Pytest *pytest, Rank *own, int rank)
 {
-    tally_begin(pytest->tally, rank);
+    if (own->sessions > 0 || !tally_is_open(pytest->tally, rank))
+        tally_begin(pytest->tally, rank);
     pytest->open_sessions++;
     own->sessions++;
     if (rank == PARSER_MIXED)
         pytest->ranks = MAX(pytest->ranks, own->sessions);
     else if (!own->counted)
         pytest->ranks++;
-    own->counted = TRUE;
-    own->section = IN_PROGRESS;
-    own->block = NULL;
+    own->counted = own->quiet = TRUE;
+    own->crowded |= own->sessions > 1;
 }
 
 static void close_session(Pytest *pytest, Rank *own, int rank, const gint64 *counts)
@@ -90,7 +98,10 @@ static void close_session(Pytest *pytest, Rank *own, int rank, const gint64 *cou
     pytest->open_sessions--;
     pytest->ended_sessions++;
     own->captured = FALSE;
-    if (--own->sessions == 0) {
+    /* Without a banner, nothing tells whether other ranks are still writing. */
+    own->crowded |= own->quiet;
+    if (--own->sessions == 0 && !own->quiet) {
+        own->crowded = FALSE;
         own->section = IN_OTHER;
         own->block = NULL;
         g_queue_clear(&own->waiting);
@@ -107,6 +118,20 @@ static Case *name_case(Pytest *pytest, Span group, Span name)
     if (item->mark >> POSITION_SHIFT == 0)
         item->mark |= ++pytest->named << POSITION_SHIFT;
     return item;
+}
+
+static void remember_file(Pytest *pytest, Span group)
+{
+    const char *colons = span_find(group, "::");
+    Span file = colons ? span_between(group.text, colons) : group;
+
+    for (char **known = pytest->files; *known; known++) {
+        if (span_is(file, *known))
+            return;
+    }
+    char **oldest = &pytest->files[pytest->file_count++ % RECENT_FILES];
+    g_free(*oldest);
+    *oldest = g_strndup(file.text, file.len);
 }
 
 static void give_result(Pytest *pytest, int rank, Case *item, const PytestVerdict *verdict)
@@ -152,7 +177,8 @@ static void read_verdict(Pytest *pytest, Rank *own, const Line *line, PytestVerd
             if (!jumbled)
                 tally_keep_output(pytest->tally, line->rank, item);
             tally_blame(item, line->rank);
-            verdict->status = TEST_PASSED;
+            /* A skip is the lightest status, so the verdict that follows stands. */
+            verdict->status = jumbled ? TEST_PASSED : TEST_SKIPPED;
         }
     }
     give_result(pytest, line->rank, item, verdict);
@@ -205,6 +231,7 @@ static gboolean read_progress(Pytest *pytest, Rank *own, const Line *line)
         return TRUE;
     if (pytest_scan_id(&at, &group, &name) && (*at == ' ' || own->section == IN_PROGRESS)) {
         own->last = name_case(pytest, group, name);
+        remember_file(pytest, group);
         tally_start(pytest->tally, line->rank, own->last);
         /* One rank has one test waiting; xdist's workers have more, but name theirs again. */
         while (own->waiting.length > (jumbled ? MAX_WAITING : 0))
@@ -297,14 +324,18 @@ static gboolean read_outline(Pytest *pytest, Rank *own, const Line *line)
 
     if (pytest_scan_rule(text, '=', &title))
         return read_heading(pytest, own, line, title);
-    if (!own->captured && pytest_scan_totals(text, counts)) {
+    if ((own->quiet || own->sessions == 0) &&
+        pytest_scan_totals(span_of(line->text + strspn(line->text, ".FEsxX")), counts)) {
         close_session(pytest, own, line->rank, counts);
     } else if (pytest_scan_rule(text, '!', &title) && !own->captured) {
-        if (!span_starts(title, "stopping after") && !span_ends(title, "during collection") &&
-            (span_find(title, "Interrupt") || span_find(title, "Exit")))
+        if (!span_find(title, "stopping after") && !span_ends(title, "during collection") &&
+            (span_find(title, "Interrupt") || span_find(title, "Exit"))) {
+            pytest->interrupted = TRUE;
             tally_problem(pytest->tally, "(interrupted)", "unfinished", "%.*s", (int)title.len,
                           title.text);
+        }
     } else if (text_starts(line->text, "INTERNALERROR>") && !own->captured) {
+        pytest->interrupted = TRUE;
         tally_problem(pytest->tally, "(internal error)", "crash", "pytest itself failed");
         tally_append(pytest->tally,
                      tally_case(pytest->tally, SPAN_NONE, span_of("(internal error)")), text);
@@ -335,26 +366,37 @@ static gboolean skip_nested(Pytest *pytest, Rank *own, const Line *line)
     return TRUE;
 }
 
-static void pytest_line(gpointer state, const Line *line)
+static gboolean read_start(Pytest *pytest, Rank *own, const Line *line)
 {
-    Pytest *pytest = state;
-    Rank *own = tally_rank_state(pytest->tally, line->rank, sizeof(Rank), rank_clear);
+    gboolean banner = strstr(line->text, SESSION_START) != NULL;
+
+    if (!banner && !pytest_is_dots((Span){line->text, line->len}))
+        return FALSE;
+    if (!banner && !own->captured)
+        pytest->dotted_failure |= strpbrk(line->text, "FE") != NULL;
+    if (!banner && own->sessions > 0)
+        return TRUE;
+    if (own->sessions == 0 && (banner || !line->mixed)) {
+        own->crowded = FALSE;
+        own->section = IN_PROGRESS;
+        own->block = NULL;
+    }
+    open_session(pytest, own, line->rank);
+    own->quiet = !banner;
+    return TRUE;
+}
+
+static void read_line(Pytest *pytest, Rank *own, const Line *line)
+{
     gboolean jumbled = is_jumbled(pytest, own, line);
     const char *at = line->text;
 
-    if (skip_nested(pytest, own, line))
-        return;
-    if (strstr(at, SESSION_START) ||
-        (own->sessions == 0 && pytest_is_dots((Span){line->text, line->len}))) {
-        open_session(pytest, own, line->rank);
-        return;
-    }
-    if (read_outline(pytest, own, line) || own->sessions == 0)
+    if (skip_nested(pytest, own, line) || read_start(pytest, own, line) ||
+        read_outline(pytest, own, line) || (own->sessions == 0 && !own->crowded))
         return;
     if (scan_text(&at, "Using --random-order-seed=") || scan_text(&at, "Using --randomly-seed="))
         tally_seed(pytest->tally, span_of(at));
-    if (own->section != IN_PROGRESS && (own->section == IN_SUMMARY || jumbled) &&
-        read_listed(pytest, line))
+    if ((own->section == IN_SUMMARY || jumbled) && read_listed(pytest, line))
         return;
     if ((own->section == IN_PROGRESS || jumbled) && read_progress(pytest, own, line))
         return;
@@ -362,6 +404,24 @@ static void pytest_line(gpointer state, const Line *line)
         own->captured = !jumbled;
     if (own->block)
         pytest_block_add(own->block, line);
+}
+
+static void pytest_line(gpointer state, const Line *line)
+{
+    Pytest *pytest = state;
+    Rank *own = tally_rank_state(pytest->tally, line->rank, sizeof(Rank), rank_clear);
+    gboolean may_be_glued = line->len < MAX_JUMBLED_LINE_BYTES && !own->captured &&
+                            (is_jumbled(pytest, own, line) || (line->mixed && own->quiet));
+    Line rest = *line;
+
+    for (const char *seam = NULL;
+         may_be_glued && (seam = pytest_find_seam((Span){rest.text, rest.len}, pytest->files));) {
+        g_autofree char *text = g_strndup(rest.text, seam - rest.text);
+        read_line(pytest, own, &(Line){text, seam - rest.text, line->rank, TRUE, FALSE});
+        rest.len -= seam - rest.text;
+        rest.text = seam;
+    }
+    read_line(pytest, own, &rest);
 }
 
 /* The summary's message is cut to the terminal's width, so a block's is preferred. */
@@ -372,6 +432,8 @@ static void give_evidence(Pytest *pytest, Case *item)
 
     pytest_blocks_give(pytest->blocks, pytest->tally, item);
     tally_message(item, span_of(short_message));
+    if (pytest->open_sessions > 0)
+        tally_message(item, span_of("pytest stopped before it printed the reason"));
     if (*test->group && !strstr(test->group, ".py")) {
         g_autofree char *id = g_strconcat(test->group, "::", test->name, NULL);
         tally_selector(item, span_of(id));
@@ -393,29 +455,42 @@ static void count_unnamed(Pytest *pytest)
     }
 }
 
+/* accounted says that the totals and the short summary leave no failure unnamed. */
+static void settle_case(Pytest *pytest, Case *item, gboolean accounted)
+{
+    TestStatus status = item->test->status;
+
+    if (test_is_synthetic(item->test))
+        return;
+    if (item->mark & KNOWN_BAD) {
+        if (accounted)
+            tally_overrule(pytest->tally, item, status);
+    } else if (accounted) {
+        /* This also closes a test whose verdict was torn apart by another rank's output. */
+        tally_overrule(pytest->tally, item, status == TEST_ERROR ? TEST_PASSED : status);
+        return;
+    } else if (item->mark & (SUSPECT_FAILED | SUSPECT_ERROR)) {
+        tally_overrule(pytest->tally, item, item->mark & SUSPECT_ERROR ? TEST_ERROR : TEST_FAILED);
+    } else {
+        return;
+    }
+    give_evidence(pytest, item);
+}
+
 static void pytest_finish(gpointer state)
 {
     Pytest *pytest = state;
     gint64 failures = pytest->totals[TEST_FAILED] + pytest->totals[TEST_ERROR];
-    gboolean accounted = pytest->open_sessions == 0 && pytest->listed >= failures;
+    gboolean accounted =
+        pytest->open_sessions == 0 && !pytest->interrupted && pytest->listed >= failures &&
+        pytest->headlines <= failures;
 
-    for (guint i = 0; i < tally_size(pytest->tally); i++) {
-        Case *item = tally_at(pytest->tally, i);
-        gboolean suspect = item->mark & (SUSPECT_FAILED | SUSPECT_ERROR);
-        if (suspect && !(item->mark & KNOWN_BAD) && accounted) {
-            tally_overrule(pytest->tally, item, item->test->status);
-        } else if (suspect && !(item->mark & KNOWN_BAD)) {
-            tally_overrule(pytest->tally, item,
-                           item->mark & SUSPECT_ERROR ? TEST_ERROR : TEST_FAILED);
-            item->mark |= KNOWN_BAD;
-        }
-        if (item->mark & KNOWN_BAD)
-            give_evidence(pytest, item);
-    }
+    for (guint i = 0; i < tally_size(pytest->tally); i++)
+        settle_case(pytest, tally_at(pytest->tally, i), accounted);
     if (!accounted)
         pytest_blocks_give_rest(pytest->blocks, pytest->tally);
     if (MAX(pytest->listed, MAX(pytest->headlines, pytest->bad_verdicts)) < failures ||
-        (failures > 0 && !tally_any_bad(pytest->tally)))
+        ((failures > 0 || pytest->dotted_failure) && !tally_any_bad(pytest->tally)))
         tally_problem(pytest->tally, "(totals)", "totals",
                       "pytest counts more failures than the log names; run it with -v or -rfE");
     if (pytest->ended_sessions > 0 && !pytest->jumbled_names)
@@ -433,7 +508,11 @@ static gpointer pytest_create(Tally *tally)
 
 static void pytest_destroy(gpointer state)
 {
-    pytest_blocks_free(((Pytest *)state)->blocks);
+    Pytest *pytest = state;
+
+    for (char **file = pytest->files; *file; file++)
+        g_free(*file);
+    pytest_blocks_free(pytest->blocks);
     g_free(state);
 }
 

@@ -2,6 +2,7 @@
 #include "parsers/formats/pytest_lines.h"
 
 #define MAX_REASON_BYTES 2000
+#define MAX_SEAM_BYTES 1000
 
 static const struct {
     const char *word;
@@ -143,7 +144,8 @@ static const char *parameters_end(const char *open)
         depth += (*at == '[') - (*at == ']');
         if (*at != ']')
             continue;
-        if (depth <= 0 && can_follow_id(at + 1))
+        /* Balanced brackets after a balanced id are output, or another rank's progress. */
+        if ((depth < 0 || (depth == 0 && !balanced)) && can_follow_id(at + 1))
             return at + 1;
         if (!fitting && can_follow_id(at + 1))
             fitting = at + 1;
@@ -205,4 +207,50 @@ gboolean pytest_find_verdict(const char *text, PytestVerdict *verdict)
             return TRUE;
     }
     return FALSE;
+}
+
+static gboolean starts_heading(const char *at, Span text)
+{
+    Span title;
+
+    return (*at == '=' || *at == '_') && at[-1] != *at && at[1] == *at && at[2] == *at &&
+           pytest_scan_rule(span_between(at, text.text + text.len), *at, &title);
+}
+
+static gboolean starts_listing(const char *at)
+{
+    Span group;
+    Span name;
+
+    return (scan_text(&at, "FAILED ") || scan_text(&at, "ERROR ")) &&
+           pytest_scan_id(&at, &group, &name);
+}
+
+static gboolean starts_id(const char *at, char *const *files)
+{
+    for (; *files; files++) {
+        const char *rest = at;
+        if (scan_text(&rest, *files) && text_starts(rest, "::"))
+            return at[-1] != '/' && at[-1] != '_';
+    }
+    return FALSE;
+}
+
+const char *pytest_find_seam(Span text, char *const *files)
+{
+    const char *at = text.text;
+    PytestVerdict verdict;
+    Span title;
+
+    if (text.len == 0 || pytest_scan_rule(text, '=', &title) || pytest_scan_rule(text, '_', &title))
+        return NULL;
+    /* The message of a listed failure, like a line of a traceback, can quote anything. */
+    if (text_starts(at, "E   ") || (pytest_scan_word(&at, &verdict) && *at == ' ' && at[1] > ' ' &&
+                                    at[1] != '(' && at[1] != '[' && strstr(at, "::")))
+        return NULL;
+    for (at = text.text + 1; *at && at - text.text < MAX_SEAM_BYTES; at++) {
+        if (starts_heading(at, text) || starts_listing(at) || starts_id(at, files))
+            return at;
+    }
+    return NULL;
 }

@@ -19,6 +19,10 @@ gboolean pytest_scan_rule(Span line, char rule, Span *title);
 gboolean pytest_scan_totals(Span text, gint64 counts[TEST_STATUS_COUNT]);
 /* "..F.s    [ 40%]" alone, as -q prints it. */
 gboolean pytest_is_dots(Span line);
+/* Ranks that share a stream start their lines in the middle of each other's. Returns where the next
+ * such line starts in text, or NULL: a heading, a line of the short summary, or the id of a test
+ * in one of the files, which are NULL-terminated. */
+const char *pytest_find_seam(Span text, char *const *files);
 /* A node id, "tests/test_io.py::TestFile::test_open[a b]", and what follows it in *cursor. */
 gboolean pytest_scan_id(const char **cursor, Span *group, Span *name);
 /* A verdict's word at the cursor, with the parameters that a subtest's has. */

@@ -5,7 +5,6 @@
 #define FORMATS(ROW) \
     ROW(automake) \
     ROW(unittest) \
-    ROW(tap) \
     ROW(ctest) \
     ROW(gtest) \
     ROW(hdf5) \
@@ -13,6 +12,7 @@
     ROW(meson) \
     ROW(mpich) \
     ROW(pytest) \
+    ROW(tap) \
     /* the end of the list */
 /* clang-format on */
 
