@@ -14,7 +14,8 @@
 #define MAX_REASON_OUTPUT_BYTES (16 * 1024)
 #define MAX_MESSAGE_CHARS 1000
 #define MAX_SECONDS (365.0 * 24 * 3600)
-#define MAX_UNNAMED RESULT_MAX_TESTS
+#define TIME_BYTES 16
+#define MAX_PLAIN_BYTES 400
 
 typedef enum { OUTCOME_PASS, OUTCOME_FAILURE, OUTCOME_ERROR, OUTCOME_SKIP, OUTCOME_COUNT } Outcome;
 
@@ -25,6 +26,7 @@ typedef struct {
     JunitNames *names;
     guint outcomes[OUTCOME_COUNT];
     double seconds;
+    gboolean has_children;
 } Writer;
 
 typedef void (*CaseFunc)(Writer *writer, const Test *test, const JunitNote *note);
@@ -50,13 +52,25 @@ static void write_count(Writer *writer, const char *name, guint count)
     xmlTextWriterWriteFormatAttribute(writer->xml, BAD_CAST name, "%u", count);
 }
 
-static void write_time(Writer *writer, double seconds)
+/* Seconds with three decimals, without printf, which would take a tenth of all the time. */
+static const char *format_time(char text[TIME_BYTES], double seconds)
 {
     guint64 ms = seconds > 0 ? (guint64)(MIN(seconds, MAX_SECONDS) * 1000 + 0.5) : 0;
-    char text[32];
+    char *at = text + TIME_BYTES;
 
-    g_snprintf(text, sizeof text, "%u.%03u", (guint)(ms / 1000), (guint)(ms % 1000));
-    write_attribute(writer, "time", text);
+    *--at = '\0';
+    for (int digits = 0; ms > 0 || digits < 4; digits++, ms /= 10) {
+        if (digits == 3)
+            *--at = '.';
+        *--at = (char)('0' + ms % 10);
+    }
+    return at;
+}
+
+static void write_time(Writer *writer, double seconds)
+{
+    char text[TIME_BYTES];
+    write_attribute(writer, "time", format_time(text, seconds));
 }
 
 static void write_text(Writer *writer, const char *text)
@@ -198,11 +212,45 @@ static void count_case(Writer *writer, const Test *test, const JunitNote *note)
         writer->seconds += test->seconds;
 }
 
+static gboolean is_plain(const char *name)
+{
+    gsize len = strcspn(name, "<>&\"\t\n");
+    return name[len] == '\0' && len <= MAX_PLAIN_BYTES;
+}
+
+/* Nearly every case is a pass whose clean names need no escaping. One call to libxml2 instead of
+ * twenty halves the time of a large report. */
+static void write_plain_pass(Writer *writer, const char *classname, const char *name, float seconds)
+{
+    char line[2 * MAX_PLAIN_BYTES + 100];
+    char time[TIME_BYTES];
+    const char *const parts[] = {writer->has_children ? "" : "\n",
+                                 " <testcase classname=\"",
+                                 classname,
+                                 "\" name=\"",
+                                 name,
+                                 "\" time=\"",
+                                 format_time(time, seconds),
+                                 "\"/>\n"};
+    char *at = line;
+
+    for (gsize i = 0; i < G_N_ELEMENTS(parts); i++)
+        at = stpcpy(at, parts[i]);
+    xmlTextWriterWriteRawLen(writer->xml, BAD_CAST line, (int)(at - line));
+    writer->has_children = TRUE;
+}
+
 static void write_case(Writer *writer, const Test *test, const JunitNote *note)
 {
     const char *name = NULL;
     const char *classname = junit_names_take(writer->names, test, &name);
 
+    if (test->status == TEST_PASSED && !test->evidence && !note->skip_reason && !note->reruns &&
+        is_plain(classname) && is_plain(name)) {
+        write_plain_pass(writer, classname, name, test->seconds);
+        return;
+    }
+    writer->has_children = TRUE;
     open_element(writer, "testcase");
     write_attribute(writer, "classname", classname);
     write_attribute(writer, "name", name);
@@ -260,6 +308,7 @@ static void write_properties(Writer *writer)
 
     if (!pair || !pair[0])
         return;
+    writer->has_children = TRUE;
     open_element(writer, "properties");
     for (; pair[0]; pair += 2) {
         open_element(writer, "property");
@@ -304,7 +353,7 @@ gboolean junit_write_element(const Suite *suite, const JunitOptions *options, FI
                              GError **error)
 {
     for (int status = 0; status < TEST_STATUS_COUNT; status++) {
-        if (suite->unnamed[status] > MAX_UNNAMED)
+        if (suite->unnamed[status] > RESULT_MAX_TESTS)
             return error_input(error, "the suite counts more than the limit of 5,000,000 tests");
     }
     const char *name = options->name && *options->name ? options->name : "tests";

@@ -17,6 +17,8 @@ struct JunitNames {
     GHashTable *by_group;     /* of Class, borrowed */
     GHashTable *by_classname; /* of Class: several groups can come to one classname */
     GStringChunk *strings;
+    const char *last_group;
+    Class *last_class;
 };
 
 static void class_free(gpointer data)
@@ -105,7 +107,12 @@ static Class *find_class(JunitNames *names, const char *group)
 
 const char *junit_names_take(JunitNames *names, const Test *test, const char **name)
 {
-    Class *class = find_class(names, test->group);
+    /* A suite interns its groups, so that neighbours mostly share the pointer. */
+    if (test->group != names->last_group)
+        names->last_class = find_class(names, test->group);
+    names->last_group = test->group;
+
+    Class *class = names->last_class;
     char *wanted = g_string_chunk_insert(names->strings, *test->name ? test->name : "unnamed");
     char *given = wanted;
     guint number = GPOINTER_TO_UINT(g_hash_table_lookup(class->taken, wanted));

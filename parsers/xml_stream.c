@@ -160,12 +160,26 @@ static gboolean is_legal_ascii(guchar byte)
     return (byte >= ' ' && byte < 0x80) || byte == '\n' || byte == '\t' || byte == '\r';
 }
 
+/* Whether eight bytes all lie between a space and 0x7F. */
+static gboolean is_printable_word(const char *at)
+{
+    const guint64 ones = G_GUINT64_CONSTANT(0x0101010101010101);
+    guint64 word = 0;
+
+    memcpy(&word, at, sizeof word);
+    return (((word - ones * ' ') | word) & ones * 0x80) == 0;
+}
+
 /* A colour code goes as a whole, so that its rest does not read as words of the test. */
 static void copy_legal(XmlStream *stream, const char *at, const char *end)
 {
     const char *start = at;
 
     while (at < end) {
+        while (end - at >= 8 && is_printable_word(at))
+            at += 8;
+        if (at == end)
+            break;
         guchar byte = *at;
         if (is_legal_ascii(byte) || (byte >= 0x80 && !stream->utf8)) {
             at++;

@@ -286,7 +286,8 @@ static void gtest_finish(gpointer state)
     if (gtest->crowded && !gtest->tagged_ranks && !tally_is_open(gtest->tally, PARSER_MIXED))
         forgive_torn_lines(gtest);
     if (gtest->counts_failures && !tally_any_bad(gtest->tally))
-        tally_problem(gtest->tally, "(totals)", "totals", "gtest counts failures that the log lacks");
+        tally_problem(gtest->tally, "(totals)", "totals",
+                      "gtest counts failures that the log lacks");
     for (guint i = 0; i < tally_size(gtest->tally); i++) {
         Case *item = tally_at(gtest->tally, i);
         const Test *test = item->test;

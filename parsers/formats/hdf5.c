@@ -8,6 +8,7 @@
 #include "parsers/format.h"
 
 #define TITLE_COLUMNS 70
+#define MAX_BLAMED 4096
 #define DIAGNOSIS "HDF5-DIAG: "
 
 typedef struct {
@@ -15,12 +16,14 @@ typedef struct {
     GString *section; /* the last banner */
     GString *heading; /* of a test in parts */
     GString *title;   /* that awaits its verdict, or empty */
-    GString *api_error;
+    GString *reason;
     gboolean is_part;
     gboolean padded;
     gboolean troubled;  /* what followed the title is not what follows a heading */
     gboolean outer_run; /* the frame's last word is not the program's */
     gboolean crashed;
+    gboolean diagnosed; /* the reason is the library's */
+    gboolean after_place;
     GArray *blamed;
     Case *failed; /* the lines after a failure's verdict explain it */
 } Rank;
@@ -78,7 +81,7 @@ static Clue hdf5_sniff(const Line *line)
 {
     TestStatus status;
 
-    if (hdf5_frame_sniff(line->text) || is_driver_start(line->text) ||
+    if (hdf5_frame_sniff(NULL, line->text) || is_driver_start(line->text) ||
         text_starts(line->text, "PHDF5 TESTS START"))
         return CLUE_SURE;
     if (text_starts(line->text, "Proc ") && strstr(line->text, " ERROR ***"))
@@ -99,7 +102,7 @@ static void rank_clear(gpointer data)
     g_string_free(own->section, TRUE);
     g_string_free(own->heading, TRUE);
     g_string_free(own->title, TRUE);
-    g_string_free(own->api_error, TRUE);
+    g_string_free(own->reason, TRUE);
     g_array_unref(own->blamed);
     g_free(own->frame.check);
 }
@@ -112,7 +115,7 @@ static Rank *rank_of(Hdf5 *hdf5, int rank)
         own->section = g_string_new(NULL);
         own->heading = g_string_new(NULL);
         own->title = g_string_new(NULL);
-        own->api_error = g_string_new(NULL);
+        own->reason = g_string_new(NULL);
         own->blamed = g_array_new(FALSE, FALSE, sizeof(int));
     }
     return own;
@@ -162,9 +165,10 @@ static Case *take_title(Hdf5 *hdf5, Rank *own, int rank)
 static void leave_failure(Rank *own)
 {
     if (own->failed)
-        tally_message(own->failed, span_of_string(own->api_error));
+        tally_message(own->failed, span_of_string(own->reason));
     own->failed = NULL;
-    g_string_truncate(own->api_error, 0);
+    g_string_truncate(own->reason, 0);
+    own->diagnosed = FALSE;
     g_array_set_size(own->blamed, 0);
 }
 
@@ -199,7 +203,7 @@ static void leave_title(Hdf5 *hdf5, Rank *own, int rank)
     if (own->title->len && own->padded && own->troubled) {
         give_verdict(hdf5, own, rank, TEST_ERROR);
         tally_cause(own->failed, "unfinished");
-        if (!own->api_error->len)
+        if (!own->reason->len)
             tally_message(own->failed, span_of("it started, but has no verdict"));
     }
     if (own->title->len || own->failed)
@@ -248,35 +252,51 @@ static Span read_title(Hdf5 *hdf5, Rank *own, int rank, Span line, const char *n
     return rest;
 }
 
-static void read_evidence(Rank *own, Span text)
+static void read_diagnosis(Rank *own, Span text)
 {
     const char *at = span_find(text, ") MPI-process ");
+    int rank = 0;
+
+    own->troubled = TRUE;
+    if (!at || !scan_text(&at, ") MPI-process ") || !scan_number(&at, &rank))
+        return;
+    if (own->failed)
+        tally_blame(own->failed, rank);
+    else if (own->blamed->len < MAX_BLAMED)
+        g_array_append_val(own->blamed, rank);
+}
+
+/* A failure is explained by an indented line after its verdict, or by the line after its place.
+ * Failing those, the library's first error will do, or the test's last words. */
+static void read_evidence(Rank *own, Span text)
+{
+    const char *at = text.text;
+    gboolean after_place = own->after_place;
     int number = 0;
 
-    gboolean crash = death_is_own(text.text, text.len);
-    own->crashed |= crash;
-    if (crash || span_find(text, DIAGNOSIS) || span_find(text, "Segmentation fault") ||
-        span_find(text, "Aborted"))
+    own->after_place = FALSE;
+    if (death_is_own(text.text, text.len))
+        own->crashed = own->troubled = TRUE;
+    if (span_find(text, "Segmentation fault") || span_find(text, "Aborted"))
         own->troubled = TRUE;
-    if (at && scan_text(&at, ") MPI-process ") && scan_number(&at, &number)) {
-        if (own->failed)
-            tally_blame(own->failed, number);
-        else if (own->blamed->len < 4096)
-            g_array_append_val(own->blamed, number);
-    }
-    at = text.text;
-    if (scan_text(&at, "  #000: ") && !own->api_error->len && (at = span_find(text, " in ")))
-        assign(own->api_error, span_between(at + strlen(" in "), text.text + text.len));
-    at = text.text;
-    if (!own->failed)
-        return;
-    if (scan_text(&at, "   at ")) {
+    if (span_find(text, DIAGNOSIS)) {
+        read_diagnosis(own, text);
+    } else if (span_starts(text, "  #") || span_starts(text, "    major:") ||
+               span_starts(text, "    minor:")) {
+        if (span_starts(text, "  #000: ") && !own->diagnosed && (at = span_find(text, " in "))) {
+            assign(own->reason, span_between(at + strlen(" in "), text.text + text.len));
+            own->diagnosed = TRUE;
+        }
+    } else if (own->failed && scan_text(&at, "   at ")) {
         Span file = {at, strcspn(at, ":")};
         at += file.len;
         if (scan_text(&at, ":") && scan_number(&at, &number))
             tally_place(own->failed, file, number);
-    } else if (scan_text(&at, "    ") && !text_starts(at, "major:") && !text_starts(at, "minor:")) {
+        own->after_place = TRUE;
+    } else if (own->failed && (after_place || span_starts(text, "    "))) {
         tally_message(own->failed, span_trim(text));
+    } else if (own->title->len && !own->diagnosed) {
+        assign(own->reason, span_trim(text));
     }
 }
 
@@ -388,7 +408,12 @@ static void read_text(Hdf5 *hdf5, Rank *own, const Line *line, Span text)
     const char *verdict = find_verdict(text, &status);
     Span before = verdict ? span_between(text.text, verdict) : text;
 
-    if (span_trim(before).len > 0 && !line->overwritten) {
+    /* Some programs print the parts of a test without the word "Testing". */
+    if (verdict && text.text == line->text && span_starts(before, "  ") && span_trim(before).len &&
+        (own->title->len ? !own->padded : tally_is_open(hdf5->tally, line->rank))) {
+        leave_title(hdf5, own, line->rank);
+        assign(own->title, span_trim(before));
+    } else if (span_trim(before).len > 0 && !line->overwritten) {
         read_evidence(own, before);
         if (own->failed)
             tally_append(hdf5->tally, own->failed, before);
@@ -406,7 +431,7 @@ static void hdf5_line(gpointer state, const Line *line)
     Span text = {line->text, line->len};
     const char *name = NULL;
 
-    if (hdf5_frame_sniff(line->text)) {
+    if (hdf5_frame_sniff(&hdf5->frame, line->text)) {
         leave_title(hdf5, own, line->rank);
         open_run(hdf5, line->rank);
     }

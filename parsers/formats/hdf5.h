@@ -7,6 +7,7 @@
 /* Zeroed at first, but for the tally. */
 typedef struct {
     Tally *tally;
+    gboolean titled;   /* the frame itself has named a test */
     Case *last;        /* the test that any rank started last */
     guint failures;    /* seen so far */
     GPtrArray *aborts; /* failed checks whose test is known only at the end; may be NULL */
@@ -22,8 +23,8 @@ typedef struct {
     Case *suspect; /* the test that was running then */
 } Hdf5FrameRank;
 
-/* Whether the line starts or skips a test of the frame. */
-gboolean hdf5_frame_sniff(const char *text);
+/* Whether the line starts or skips a test of the frame, which may be NULL. */
+gboolean hdf5_frame_sniff(const Hdf5Frame *frame, const char *text);
 /* Returns whether the line was the frame's own. */
 gboolean hdf5_frame_line(Hdf5Frame *frame, Hdf5FrameRank *own, const Line *line);
 /* The running test, if any, came to its end. */

@@ -31,10 +31,26 @@ static gboolean scan_title(const char *at, Span *name)
     return TRUE;
 }
 
-gboolean hdf5_frame_sniff(const char *text)
+/* "Proc 0: *** MPIO File size range test...", which names a test where there is no frame. */
+static gboolean scan_banner(const Hdf5Frame *frame, const char *at, Span *name)
+{
+    int rank = 0;
+
+    if ((frame && frame->titled) || !scan_text(&at, "Proc ") || !scan_number(&at, &rank) ||
+        !scan_text(&at, ": *** "))
+        return FALSE;
+    *name = span_trim(span_of(at));
+    const char *ending = span_ends(*name, "...") ? "..." : " SKIPPED.";
+    if (!span_ends(*name, ending))
+        return FALSE;
+    name->len -= strlen(ending);
+    return TRUE;
+}
+
+gboolean hdf5_frame_sniff(const Hdf5Frame *frame, const char *text)
 {
     Span name;
-    return scan_title(text, &name);
+    return scan_title(text, &name) || scan_banner(frame, text, &name);
 }
 
 void hdf5_frame_leave(Hdf5Frame *frame, Hdf5FrameRank *own, int rank)
@@ -137,7 +153,8 @@ static void read_title(Hdf5Frame *frame, Hdf5FrameRank *own, const Line *line, S
     hdf5_frame_leave(frame, own, line->rank);
 
     Case *item = tally_case(frame->tally, SPAN_NONE, name);
-    if (text_starts(line->text, SKIP)) {
+    frame->titled |= !text_starts(line->text, "Proc ");
+    if (text_starts(line->text, SKIP) || g_str_has_suffix(line->text, " SKIPPED.")) {
         tally_result(frame->tally, line->rank, item, TEST_SKIPPED);
         return;
     }
@@ -153,7 +170,7 @@ gboolean hdf5_frame_line(Hdf5Frame *frame, Hdf5FrameRank *own, const Line *line)
 
     if (own->check)
         settle_check(frame, own, line->rank, text_starts(at, "aborting MPI process"));
-    if (scan_title(at, &name)) {
+    if (scan_title(at, &name) || scan_banner(frame, at, &name)) {
         read_title(frame, own, line, name);
         return TRUE;
     }

@@ -26,7 +26,7 @@ typedef struct {
     int sessions;
     gboolean counted;
     gboolean crowded; /* several sessions have shared the stream */
-    gboolean quiet; /* under -q the totals stand without rules */
+    gboolean quiet;   /* under -q the totals stand without rules */
 } Rank;
 
 typedef struct {
@@ -54,9 +54,11 @@ static Clue pytest_sniff(const Line *line)
     gint64 counts[TEST_STATUS_COUNT];
     Span title;
 
+    if (span_ends(text, "==") && span_find(text, SESSION_START))
+        return CLUE_SURE;
     if (pytest_scan_rule(text, '=', &title))
-        return span_is(title, "test session starts") || span_is(title, "FAILURES") ||
-                       span_is(title, "ERRORS") || pytest_scan_totals(title, counts)
+        return span_is(title, "FAILURES") || span_is(title, "ERRORS") ||
+                       pytest_scan_totals(title, counts)
                    ? CLUE_SURE
                    : CLUE_NONE;
     if (pytest_is_dots(text))
@@ -382,6 +384,9 @@ static gboolean read_start(Pytest *pytest, Rank *own, const Line *line)
         own->block = NULL;
     }
     open_session(pytest, own, line->rank);
+    for (const char *at = strstr(line->text, SESSION_START);
+         at && (at = strstr(at + 1, SESSION_START));)
+        open_session(pytest, own, line->rank);
     own->quiet = !banner;
     return TRUE;
 }
@@ -481,9 +486,8 @@ static void pytest_finish(gpointer state)
 {
     Pytest *pytest = state;
     gint64 failures = pytest->totals[TEST_FAILED] + pytest->totals[TEST_ERROR];
-    gboolean accounted =
-        pytest->open_sessions == 0 && !pytest->interrupted && pytest->listed >= failures &&
-        pytest->headlines <= failures;
+    gboolean accounted = pytest->open_sessions == 0 && !pytest->interrupted &&
+                         pytest->listed >= failures && pytest->headlines <= failures;
 
     for (guint i = 0; i < tally_size(pytest->tally); i++)
         settle_case(pytest, tally_at(pytest->tally, i), accounted);

@@ -242,7 +242,11 @@ const char *pytest_find_seam(Span text, char *const *files)
     PytestVerdict verdict;
     Span title;
 
-    if (text.len == 0 || pytest_scan_rule(text, '=', &title) || pytest_scan_rule(text, '_', &title))
+    if (pytest_scan_rule(text, '=', &title)) {
+        at = span_find(title, " ====");
+        return at ? at + 2 : NULL;
+    }
+    if (text.len == 0 || pytest_scan_rule(text, '_', &title))
         return NULL;
     /* The message of a listed failure, like a line of a traceback, can quote anything. */
     if (text_starts(at, "E   ") || (pytest_scan_word(&at, &verdict) && *at == ' ' && at[1] > ' ' &&
