@@ -1,0 +1,1 @@
+FUZZ_SEEDS_junit_round_trip := tests/fixtures/logs/junit

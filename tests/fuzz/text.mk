@@ -1,0 +1,1 @@
+FUZZ_SEEDS_text := tests/fixtures/logs/ctest
