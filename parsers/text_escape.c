@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#define MAX_BACKTICKS 32
+
 char *text_html(const char *bytes, gssize len)
 {
     g_autofree char *text = text_clean(bytes, len);
@@ -21,6 +23,25 @@ char *text_html(const char *bytes, gssize len)
     return g_string_free(html, FALSE);
 }
 
+/* GitHub closes no code span of over 80 backticks, so a long run cannot be outdone and is split.
+ * Takes text and returns what replaces it. */
+static char *split_backticks(char *text)
+{
+    GString *split = g_string_sized_new(strlen(text));
+    gsize run = 0;
+
+    for (const char *at = text; *at; at++) {
+        run = *at == '`' ? run + 1 : 0;
+        if (run > MAX_BACKTICKS) {
+            g_string_append_c(split, ' ');
+            run = 1;
+        }
+        g_string_append_c(split, *at);
+    }
+    g_free(text);
+    return g_string_free(split, FALSE);
+}
+
 /* A run of backticks that is longer than any in text. */
 static char *fence_for(const char *text, gsize shortest)
 {
@@ -36,7 +57,7 @@ static char *fence_for(const char *text, gsize shortest)
 
 char *text_markdown_code(const char *bytes, gssize len, gboolean in_table)
 {
-    g_autofree char *text = text_line(bytes, len, G_MAXSIZE);
+    g_autofree char *text = split_backticks(text_line(bytes, len, G_MAXSIZE));
     if (!*text)
         return g_strdup("` `");
 
@@ -61,7 +82,7 @@ char *text_markdown_code(const char *bytes, gssize len, gboolean in_table)
 
 char *text_markdown_fence(const char *bytes, gssize len)
 {
-    g_autofree char *text = text_clean(bytes, len);
+    g_autofree char *text = split_backticks(text_clean(bytes, len));
     g_autofree char *fence = fence_for(text, 3);
     const char *newline = !*text || g_str_has_suffix(text, "\n") ? "" : "\n";
 

@@ -18,7 +18,8 @@ char *text_line(const char *bytes, gssize len, gsize max_chars);
 char *text_clip(const char *bytes, gssize len, gsize max_bytes);
 /* For HTML text and quoted attributes. */
 char *text_html(const char *bytes, gssize len);
-/* A Markdown code span on one line, backticks included. in_table also protects the pipe. */
+/* A Markdown code span on one line, backticks included. in_table also protects the pipe.
+ * Here and in a block, a space follows every 32 backticks in a row. */
 char *text_markdown_code(const char *bytes, gssize len, gboolean in_table);
 /* A fenced Markdown block, ending in a newline, that its contents cannot close. */
 char *text_markdown_fence(const char *bytes, gssize len);

@@ -25,7 +25,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_assert(text_is_clean(line, -1) && !strchr(line, '\n'));
     g_assert((gsize)g_utf8_strlen(line, -1) <= limit);
     g_assert(text_is_clean(clip, -1) && strlen(clip) <= limit);
-    g_assert(!strpbrk(html, "<>\"'") && !strchr(code, '\n') && !strstr(clean, opening));
+    g_assert(!strpbrk(html, "<>\"'") && !strchr(code, '\n'));
+    g_assert(strlen(opening) <= 33 && strlen(strstr(fence + 1, opening)) == strlen(opening) + 1);
     g_assert(g_strcmp0(unquoted, clean) == 0);
     g_assert(text_glob(line, line));
     text_nearest(clean, (const char *const[]){line, clip, NULL});

@@ -59,6 +59,17 @@ static void test_markup_stays_text(void)
     check(text_markdown_fence("a\n", -1), "```\na\n```\n");
 }
 
+static void test_a_long_run_of_backticks_needs_no_longer_fence(void)
+{
+    g_autofree char *run = g_strnfill(300, '`');
+    g_autofree char *code = text_markdown_code(run, -1, FALSE);
+    g_autofree char *fence = text_markdown_fence(run, -1);
+
+    g_assert_cmpuint(strspn(code, "`"), ==, 33);
+    g_assert_cmpuint(strspn(fence, "`"), ==, 33);
+    g_assert_cmpuint(strlen(strstr(fence + 1, run + 300 - 33)), ==, 34);
+}
+
 static void test_a_shell_word_is_quoted_where_needed(void)
 {
     check(text_shell_word("tests/a.py::test_b"), "tests/a.py::test_b");
@@ -115,6 +126,8 @@ int main(int argc, char **argv)
     g_test_add_func("/text/a-clip-keeps-both-ends-within-any-limit",
                     test_a_clip_keeps_both_ends_within_any_limit);
     g_test_add_func("/text/markup-stays-text", test_markup_stays_text);
+    g_test_add_func("/text/a-long-run-of-backticks-needs-no-longer-fence",
+                    test_a_long_run_of_backticks_needs_no_longer_fence);
     g_test_add_func("/text/a-shell-word-is-quoted-where-needed",
                     test_a_shell_word_is_quoted_where_needed);
     g_test_add_func("/text/only-a-near-word-is-suggested", test_only_a_near_word_is_suggested);
