@@ -236,7 +236,7 @@ static gboolean print_news(const Logs *logs, GHashTable *offsets, gboolean ended
             g_hash_table_insert(offsets, g_strdup(source->path), offset);
             print_title(source);
         }
-        if (!logs_copy(source->path, offset, ended || source->suite, raw, stdout, error))
+        if (!logs_copy(source->path, offset, ended || !source->growing, raw, stdout, error))
             return FALSE;
     }
     return fflush(stdout) == 0 || error_errno(error, "cannot write the output");

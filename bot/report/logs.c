@@ -10,8 +10,8 @@
 #include "bot/store/view.h"
 #include "mpitally/error.h"
 #include "mpitally/files.h"
-#include "mpitally/job.h"
 #include "mpitally/text.h"
+#include "runner/job_folder.h"
 
 #define CHUNK_BYTES (256 * 1024)
 #define MAX_ARTIFACTS 1000
@@ -23,7 +23,6 @@ typedef struct {
     const LogQuery *query;
     char *dir;
     GPtrArray *tries; /* of TryRow *: those of the suite and rank count that were asked for */
-    int next_task;    /* the first that is not stored */
     Logs *logs;
 } Search;
 
@@ -63,33 +62,19 @@ static LogSource *add_source(Search *search, const TryRow *row)
     return source;
 }
 
-/* A task that is running, or that a host lost, has a log and no row. */
-static void add_unstored_tasks(Search *search)
-{
-    for (int task = search->next_task;; task++) {
-        g_autofree char *all = job_log_path(search->dir, task, NULL, -1);
-        if (!g_file_test(all, G_FILE_TEST_EXISTS))
-            return;
-        LogSource *source = g_new0(LogSource, 1);
-        source->title = task ? g_strdup_printf("step %d", task) : g_strdup("build");
-        source->path = job_log_path(search->dir, task, NULL, search->query->rank);
-        g_ptr_array_add(search->logs->sources, source);
-    }
-}
-
 static void add_whole_logs(Search *search)
 {
     const LogQuery *query = search->query;
 
     for (guint i = 0; i < search->tries->len; i++) {
         const TryRow *row = search->tries->pdata[i];
-        if (query->try_number ? row->number == query->try_number
-                              : row->number == 1 || query->all_tries)
-            add_source(search, row)->path = job_log_path(search->dir, row->task, NULL, query->rank);
+        if (query->try_number ? row->number != query->try_number
+                              : row->number > 1 && !query->all_tries)
+            continue;
+        LogSource *source = add_source(search, row);
+        source->path = job_log_path(search->dir, row->task, NULL, query->rank);
+        source->growing = row->id == 0;
     }
-    gboolean fits_build = !query->suite || strcmp(query->suite, "build") == 0;
-    if (!query->ranks && query->try_number <= 1 && (search->next_task ? !query->suite : fits_build))
-        add_unstored_tasks(search);
 }
 
 static void add_test_source(Search *search, const TryRow *row, Test *test)
@@ -195,6 +180,29 @@ static gboolean add_test_logs(Search *search, GError **error)
     return name_id != 0;
 }
 
+/* The task that is running, or that a host lost, has a log and no row. It gets one with no id. */
+static void add_unstored_try(Search *search)
+{
+    GPtrArray *tries = search->tries;
+    int task = tries->len ? ((TryRow *)tries->pdata[tries->len - 1])->task + 1 : 0;
+    g_autofree char *log = job_log_path(search->dir, task, NULL, -1);
+    g_autoptr(JobTask) order = task ? job_read_task(search->dir, task, NULL) : NULL;
+
+    if ((task && !order) || !g_file_test(log, G_FILE_TEST_EXISTS))
+        return;
+    TryRow *row = g_new(TryRow, 1);
+    *row = (TryRow){.task = task,
+                    .suite = g_strdup(order ? order->suite : "build"),
+                    .ranks = order ? order->ranks : 0,
+                    .number = 1};
+    for (guint i = 0; i < tries->len; i++) {
+        const TryRow *before = tries->pdata[i];
+        if (before->ranks == row->ranks && g_strcmp0(before->suite, row->suite) == 0)
+            row->number = before->number + 1;
+    }
+    g_ptr_array_add(tries, row);
+}
+
 static gboolean pick_tries(Search *search, GError **error)
 {
     const LogQuery *query = search->query;
@@ -203,7 +211,6 @@ static gboolean pick_tries(Search *search, GError **error)
 
     for (guint i = search->tries->len; i-- > 0;) {
         const TryRow *row = search->tries->pdata[i];
-        search->next_task = MAX(search->next_task, row->task + 1);
         if (row->number == 1)
             g_ptr_array_insert(names, 0, words_suite(row->suite, row->ranks));
         if ((query->suite && strcmp(query->suite, row->suite) != 0) ||
@@ -252,6 +259,7 @@ static gboolean search_attempt(Search *search, const ReportAttempt *attempt, GEr
         !search->job->imported && attempt->outcome && g_stat(dir, &info) != 0 && errno == ENOENT;
     add_artifacts(logs->artifacts, artifacts);
     g_ptr_array_sort(logs->artifacts, compare_paths);
+    add_unstored_try(search);
     if (!pick_tries(search, error))
         return FALSE;
     if (search->query->test)

@@ -20,7 +20,8 @@ typedef struct {
 
 typedef struct {
     char *title; /* "py at 4 ranks, try 2" */
-    char *suite; /* NULL for a task that has not ended */
+    char *suite;
+    gboolean growing; /* its task has not ended */
     int ranks;
     int try_number;
     char *path;   /* it need not exist; NULL where test is all that there is to show */

@@ -94,7 +94,7 @@ GPtrArray *survey_history(Store *store, gint64 repo_id, const char *label, int m
         "  GROUP BY name_id, attempt_id, suite, ranks)"
         " SELECT ?2, " SIGHTING_ORIGIN ", suite, ranks, status,"
         " CASE WHEN failures AND jobs.attempt_id = attempts.id THEN (SELECT verdict FROM findings"
-        "  INDEXED BY findings_by_name WHERE kind = 'failure' AND name_id = builds.name_id"
+        "  INDEXED BY findings_by_job_and_name WHERE kind = 'failure' AND name_id = builds.name_id"
         "  AND job_id = jobs.id AND suite = builds.suite AND ranks = builds.ranks) END,"
         " tries, failures, ms, coalesce(nullif(at_ms, 0), created_ms) FROM builds"
         " CROSS JOIN attempts ON attempts.id = builds.attempt_id CROSS JOIN jobs ON jobs.id = "
