@@ -1,0 +1,218 @@
+"""Who gets code run."""
+import pytest
+
+from harness.base import wait_for
+from harness.commands import ENDLESS, QUICK, only_reply, outcomes, record, runs, say
+from harness.github import MAINTAINER, STRANGER
+
+
+@pytest.fixture
+def seen(github, bot):
+    """A stranger's pull request, which the site has seen."""
+    pull = github.open_pull(by=STRANGER, fork=True)
+    bot.serve_until_idle()
+    return pull
+
+
+def heads(site):
+    return [run["head"] for run in runs(site)]
+
+
+def assert_offered(site, pull):
+    assert runs(site) == [] and f"sha={pull.head}`" in only_reply(pull)
+
+
+def test_a_strangers_code_does_not_run_by_itself_or_on_their_word(github, bot):
+    pull = github.open_pull(by=STRANGER, fork=True, body="ok to test")
+    say(bot, pull, f"bot:retest sha={pull.head}", by=STRANGER)
+    assert runs(bot) == [] and github.fetches == []
+    assert "its author does not have" in record(bot, pull)[0]["detail"]
+
+
+@pytest.mark.parametrize("seconds_later", [0, 5, 7200])
+def test_a_command_approves_the_head_that_was_seen_and_no_later_one(github, bot, seen,
+                                                                    seconds_later):
+    approved = seen.head
+    github.advance(seconds_later)
+    say(bot, seen, "ok to test")
+    seen.push({"more": "x"})
+    bot.serve_until_idle()
+    assert heads(bot) == [approved] and seen.replies() == []
+    assert "success" not in seen.statuses().values()
+
+
+@pytest.mark.parametrize("kind", ["conversation", "inline", "review"])
+def test_a_push_after_the_comment_runs_nothing_and_the_offered_line_works(github, bot, seen, kind):
+    seen.comment("ok to test", kind=kind)
+    seen.push({"more": "x"})
+    bot.serve_until_idle()
+    assert_offered(bot, seen)
+    say(bot, seen, only_reply(seen).split("comment: `")[1].split("`")[0])
+    assert heads(bot) == [seen.head]
+
+
+def test_a_push_that_is_seen_before_a_late_comment_is_still_after_it(github, bot, seen):
+    late = seen.comment("bot:retest", hidden=True)
+    github.advance(2)
+    seen.push({"more": "x"})
+    bot.serve_until_idle()
+    late.hidden = False
+    bot.serve_until_idle()
+    assert_offered(bot, seen)
+
+
+def test_a_push_while_the_comment_is_being_read_runs_nothing(github, bot, seen):
+    def push(call):
+        seen.push({"more": "x"})
+
+    github.fail("GET", "/issues/comments", push)
+    say(bot, seen, "bot:retest")
+    assert_offered(bot, seen)
+
+
+def test_a_push_after_the_decision_does_not_change_what_is_fetched(github, bot, seen):
+    approved = seen.head
+
+    def push(call):
+        seen.push({"more": "x"})
+
+    github.fail("GET", "/maintainer/permission", push)
+    say(bot, seen, "bot:retest")
+    bot.serve_until_idle()
+    assert heads(bot) == [approved] and "success" not in seen.statuses().values()
+
+
+def test_a_pull_request_opened_during_downtime_needs_its_commit_named(github, bot):
+    pull = github.open_pull(by=STRANGER, fork=True)
+    github.advance(60)
+    say(bot, pull, "test:app repeat=2")
+    assert_offered(bot, pull)
+    assert "`test:app repeat=2 sha=" in only_reply(pull)
+
+
+def test_a_head_that_was_swapped_and_put_back_during_downtime_is_not_approved(github, bot, seen,
+                                                                              project):
+    first = seen.head
+    seen.push({"fix.txt": "Harmless.\n"})
+    github.advance(3600)
+    seen.comment("ok to test")
+    github.advance(60)
+    project.git("reset", "-q", "--hard", first)
+    seen.push()
+    bot.serve_until_idle()
+    assert_offered(bot, seen)
+
+
+def test_editing_a_comment_does_not_approve_a_later_head(github, bot, seen):
+    comment = say(bot, seen, "bot:retset")
+    github.advance(5)
+    seen.push({"more": "x"})
+    bot.serve_until_idle()
+    github.advance(5)
+    comment.edit("bot:retest")
+    bot.serve_until_idle()
+    assert runs(bot) == [] and "may have moved" in seen.replies()[-1]
+
+
+def test_a_review_of_an_earlier_commit_does_not_approve_the_head(github, bot, seen):
+    reviewed = seen.head
+    seen.push({"more": "x"})
+    bot.serve_until_idle()
+    github.advance(5)
+    say(bot, seen, "ok to test", kind="review", commit=reviewed)
+    assert_offered(bot, seen)
+
+
+def test_sha_runs_that_head_only(github, bot, seen):
+    old = seen.head
+    seen.push({"more": "x"})
+    say(bot, seen, f"bot:retest sha={old[:8]}")
+    assert_offered(bot, seen)
+    say(bot, seen, f"bot:retest sha={seen.head[:7].upper()}")
+    assert heads(bot) == [seen.head]
+
+
+def test_a_short_hash_that_fits_two_heads_runs_neither(github, bot, seen):
+    seen.comment(f"bot:retest sha={seen.head[:7]}")
+    seen.update(head=seen.head[:7] + "0" * 33)
+    bot.serve_until_idle()
+    assert_offered(bot, seen)
+
+
+def test_a_trusted_authors_command_runs_the_present_head(github, quiet):
+    pull = github.open_pull()
+    pull.comment("test:app", by="admin")
+    pull.push({"more": "x"})
+    quiet.serve_until_idle()
+    assert heads(quiet) == [pull.head] and pull.replies() == []
+
+
+def test_a_deleted_author_is_a_stranger_and_a_deleted_fork_can_be_tested(github, bot):
+    pull = github.open_pull(by=None, fork=True)
+    pull.fork_deleted = True
+    bot.serve_until_idle()
+    assert runs(bot) == []
+    say(bot, pull, "ok to test")
+    assert [run["state"] for run in runs(bot)] == ["passed"]
+
+
+@pytest.mark.parametrize("how", [500, 403, "drop", "wrong"])
+def test_a_failed_permission_lookup_is_neither_a_yes_nor_a_lasting_no(github, bot, how):
+    pull = github.open_pull()
+    label = pull.comment("bot:label:bug", by=STRANGER)
+    github.fail("GET", "/permission", how, times=None)
+    assert "cannot tell whether" in bot.serve_until_idle(expect=3).stderr
+    assert runs(bot) == [] and github.writes() == [] and outcomes(bot, pull) == ["pending"] * 2
+    github.mend()
+    bot.serve_until_idle()
+    assert heads(bot) == [pull.head] and pull.labels == [] and not label.reactions
+
+
+def test_a_push_while_a_command_waits_for_its_lookup_runs_nothing(github, bot, seen):
+    def push_and_fail(call):
+        seen.push({"more": "x"})
+        return 502
+
+    github.fail("GET", f"/{MAINTAINER}/permission", push_and_fail)
+    say(bot, seen, "ok to test")
+    assert_offered(bot, seen)
+
+
+@pytest.mark.parametrize("change", ["push", "close", "retarget"])
+def test_a_change_cancels_the_runs_that_it_makes_pointless(github, site, change):
+    github.attach(site, ENDLESS)
+    github.push("v5")
+    pull = github.open_pull(by=STRANGER, fork=True)
+    old = pull.head
+    pull.comment(f"ok to test sha={old}")
+    site.start()
+    wait_for(lambda: "pending" in pull.statuses().values())
+    {"push": lambda: pull.push({"more": "x"}), "close": pull.close,
+     "retarget": lambda: pull.update(base="v5")}[change]()
+    assert site.wait_for_run()["state"] == "cancelled"
+    wait_for(lambda: "pending" not in pull.statuses(old).values())
+    assert len(runs(site)) == 1
+
+
+def test_an_old_green_does_not_stand_for_a_new_base(github, bot, seen):
+    github.push("v5")
+    say(bot, seen, "ok to test")
+    assert seen.statuses() == {"lab": "success", "lab/app": "success"}
+    seen.update(base="v5")
+    bot.serve_until_idle()
+    assert "success" not in seen.statuses().values() and len(runs(bot)) == 1
+    say(bot, seen, "ok to test")
+    assert seen.statuses() == {"lab": "success", "lab/app": "success"}
+
+
+def test_a_trusted_pull_request_is_tested_again_on_its_new_base(github, site):
+    github.attach(site, {**QUICK, "asked": {"automatic": False, "build": "test ! -e broken"}},
+                  compare_base=False)
+    github.push()
+    github.push("v5", {"broken": ""})
+    pull = github.open_pull(body="test:asked")
+    site.serve_until_idle()
+    assert pull.statuses()["lab"] == "success"
+    pull.update(base="v5")
+    site.serve_until_idle()
+    assert pull.statuses() == {"lab": "failure", "lab/app": "success", "lab/asked": "failure"}
