@@ -67,13 +67,13 @@ static char *offer(const Order *order, const Typed *typed)
     return g_strconcat(bare, " sha=", order->pull->head, NULL);
 }
 
-gboolean approval_check(const Order *order, Plan *plan)
+gboolean approval_check(const Order *order, Intent *intent)
 {
-    const Typed *typed = plan->typed;
+    const Typed *typed = intent->typed;
     const char *head = order->pull->head;
 
     if (!order->pull->open) {
-        plan_refuse(plan, "This pull request is closed.");
+        intent_refuse(intent, "This pull request is closed.");
         return FALSE;
     }
     gboolean names_another = typed->sha && !g_str_has_prefix(head, typed->sha);
@@ -83,12 +83,13 @@ gboolean approval_check(const Order *order, Plan *plan)
 
     g_autofree char *line = offer(order, typed);
     if (names_another)
-        plan_refuse(plan, "Nothing ran, because the head is not %s. To run the present head: %s",
-                    typed->sha, line);
+        intent_refuse(intent,
+                      "Nothing ran, because the head is not %s. To run the present head: %s",
+                      typed->sha, line);
     else
-        plan_refuse(plan,
-                    "Nothing ran, because the head may have moved since this was written. "
-                    "If you have looked at the present head, comment: %s",
-                    line);
+        intent_refuse(intent,
+                      "Nothing ran, because the head may have moved since this was written. "
+                      "If you have looked at the present head, comment: %s",
+                      line);
     return FALSE;
 }

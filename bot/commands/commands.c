@@ -104,7 +104,7 @@ static gboolean look_up(Order *order, GError **error)
         if (typed->mistake || !order->holds[typed->command->role])
             continue;
         author = author || takes == TAKES_JOB || takes == TAKES_OPTIONS;
-        labels = labels || takes == TAKES_LABEL || typed->command->plan == plan_thumbs;
+        labels = labels || takes == TAKES_LABEL || typed->command->decide == decide_thumbs;
         milestones = milestones || takes == TAKES_MILESTONE;
     }
     if (author && order->pull->is_pull && !look_up_author(order, error))

@@ -40,26 +40,26 @@ static char *find_faults(const JobConfig *job, const GPtrArray *form)
     return g_strchug(g_string_free(faults, FALSE));
 }
 
-gboolean form_check(const JobConfig *job, Plan *plan)
+gboolean form_check(const JobConfig *job, Intent *intent)
 {
-    const GPtrArray *form = plan->typed->form;
+    const GPtrArray *form = intent->typed->form;
     if (!form)
         return TRUE;
 
     g_autofree char *faults = find_faults(job, form);
     if (*faults) {
-        plan->outcome = OUTCOME_REFUSED;
-        plan->detail = g_steal_pointer(&faults);
+        intent->outcome = OUTCOME_REFUSED;
+        intent->detail = g_steal_pointer(&faults);
         return FALSE;
     }
-    plan->custom = g_new0(char *, 1);
+    intent->custom = g_new0(char *, 1);
     for (guint i = 0; i < form->len; i++) {
         const FormValue *value = form->pdata[i];
         const char *variable = find_key(job, value->key)->variable;
-        const char *before = g_environ_getenv(plan->custom, variable);
+        const char *before = g_environ_getenv(intent->custom, variable);
         g_autofree char *joined =
             before ? g_strconcat(before, "\n", value->value, NULL) : g_strdup(value->value);
-        plan->custom = g_environ_setenv(plan->custom, variable, joined, TRUE);
+        intent->custom = g_environ_setenv(intent->custom, variable, joined, TRUE);
     }
     return TRUE;
 }

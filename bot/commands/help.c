@@ -7,7 +7,7 @@
 
 gboolean command_is_offered(const Command *command, const RepoConfig *repo)
 {
-    if (command->plan == plan_thumbs &&
+    if (command->decide == decide_thumbs &&
         !(command == command_find("+1") ? repo->thumbs_up_label : repo->thumbs_down_label))
         return FALSE;
     return command->role == ROLE_ANYONE || *role_members(repo, command->role);
@@ -52,14 +52,14 @@ static void add_jobs(GString *text, const Order *order)
         g_string_append(text, "None.\n");
 }
 
-void plan_list(const Order *order, Plan *plan)
+void decide_list(const Order *order, Intent *intent)
 {
     GString *text = g_string_new(NULL);
 
     phrase_add(text, "The jobs of %s:\n\n", order->desk->config->site);
     add_jobs(text, order);
-    plan->reply = g_string_free(text, FALSE);
-    plan_accept(plan, "Listed the jobs.");
+    intent->reply = g_string_free(text, FALSE);
+    intent_accept(intent, "Listed the jobs.");
 }
 
 static void add_role(GString *text, const RepoConfig *repo, Role role)
@@ -70,13 +70,13 @@ static void add_role(GString *text, const RepoConfig *repo, Role role)
         phrase_add(text, "The %s role is for %s.\n", role_name(role), members);
 }
 
-void plan_help(const Order *order, Plan *plan)
+void decide_help(const Order *order, Intent *intent)
 {
     const RepoConfig *repo = order->desk->repo;
     const char *site = order->desk->config->site;
 
     if (inbox_was_said(order->desk->store, order->item, "help")) {
-        plan_ignore(plan, "The help was already given here.");
+        intent_ignore(intent, "The help was already given here.");
         return;
     }
     GString *text = g_string_new(NULL);
@@ -95,7 +95,7 @@ void plan_help(const Order *order, Plan *plan)
                    here, "sha=COMMIT", "only=TEST", "repeat=N");
         add_jobs(text, order);
     }
-    plan->reply = g_string_free(text, FALSE);
-    plan->said = g_strdup("help");
-    plan_accept(plan, "Gave the help.");
+    intent->reply = g_string_free(text, FALSE);
+    intent->said = g_strdup("help");
+    intent_accept(intent, "Gave the help.");
 }

@@ -45,10 +45,10 @@ static GPtrArray *readings_of(const Typed *typed)
     return readings;
 }
 
-/* Borrowed from choices, and noted in the plan; or NULL, where the plan has been decided. */
-static const char *resolve(Plan *plan, char *const *choices, const char *kind)
+/* Borrowed from choices, and noted in the intent; or NULL, where the intent has been decided. */
+static const char *resolve(Intent *intent, char *const *choices, const char *kind)
 {
-    const Typed *typed = plan->typed;
+    const Typed *typed = intent->typed;
     g_autoptr(GPtrArray) readings = readings_of(typed);
     const char *found = NULL, *nearest = NULL;
 
@@ -56,7 +56,7 @@ static const char *resolve(Plan *plan, char *const *choices, const char *kind)
         found = find_choice(choices, readings->pdata[i]);
         const char *left = typed->name + strlen(readings->pdata[i]);
         if (found && typed->ends_line && !typed->quoted && left[strspn(left, " .,;:!?)")]) {
-            plan_ignore(plan, "It stands in mid-sentence.");
+            intent_ignore(intent, "It stands in mid-sentence.");
             return NULL;
         }
         nearest = nearest ? nearest : text_nearest(readings->pdata[i], (const char **)choices);
@@ -66,118 +66,121 @@ static const char *resolve(Plan *plan, char *const *choices, const char *kind)
     g_autofree char *format =
         g_strconcat("There is no ", kind, " %s.", nearest ? " Did you mean %s?" : "", NULL);
     if (!found)
-        plan_refuse(plan, format, typed->name, line);
-    plan->name = g_strdup(found);
+        intent_refuse(intent, format, typed->name, line);
+    intent->name = g_strdup(found);
     return found;
 }
 
-static int count_commands(const Order *order, void (*decide)(const Order *, Plan *),
+static int count_commands(const Order *order, void (*decide)(const Order *, Intent *),
                           const Command *other_than)
 {
     int count = 0;
 
     for (guint i = 0; i < order->commands->len; i++) {
         const Typed *typed = order->commands->pdata[i];
-        count += typed->command->plan == decide && typed->command != other_than && !typed->mistake;
+        count +=
+            typed->command->decide == decide && typed->command != other_than && !typed->mistake;
     }
     return count;
 }
 
-void plan_milestone(const Order *order, Plan *plan)
+void decide_milestone(const Order *order, Intent *intent)
 {
-    const char *title = plan->typed->name ? resolve(plan, order->milestones, "milestone") : NULL;
+    const char *title =
+        intent->typed->name ? resolve(intent, order->milestones, "milestone") : NULL;
 
-    if (plan->outcome != OUTCOME_DONE)
+    if (intent->outcome != OUTCOME_DONE)
         return;
-    if (count_commands(order, plan_milestone, NULL) > 1) {
-        plan->may_recur = TRUE;
-        plan_refuse(plan, "A comment may set or clear the milestone only once.");
+    if (count_commands(order, decide_milestone, NULL) > 1) {
+        intent->may_recur = TRUE;
+        intent_refuse(intent, "A comment may set or clear the milestone only once.");
         return;
     }
-    plan_add_change(plan, WRITE_MILESTONE, title, title != NULL);
+    intent_add_change(intent, WRITE_MILESTONE, title, title != NULL);
     if (title)
-        plan_accept(plan, "Set the milestone %s.", title);
+        intent_accept(intent, "Set the milestone %s.", title);
     else
-        plan_accept(plan, "Cleared the milestone.");
+        intent_accept(intent, "Cleared the milestone.");
 }
 
-static void change_label(const Order *order, Plan *plan, gboolean present)
+static void change_label(const Order *order, Intent *intent, gboolean present)
 {
-    const char *label = resolve(plan, order->labels, "label");
+    const char *label = resolve(intent, order->labels, "label");
 
     if (!label)
         return;
-    plan_add_change(plan, WRITE_LABEL, label, present);
-    plan_accept(plan, present ? "Added the label %s." : "Removed the label %s.", label);
+    intent_add_change(intent, WRITE_LABEL, label, present);
+    intent_accept(intent, present ? "Added the label %s." : "Removed the label %s.", label);
 }
 
-void plan_label(const Order *order, Plan *plan)
+void decide_label(const Order *order, Intent *intent)
 {
-    change_label(order, plan, TRUE);
+    change_label(order, intent, TRUE);
 }
 
-void plan_nolabel(const Order *order, Plan *plan)
+void decide_nolabel(const Order *order, Intent *intent)
 {
-    change_label(order, plan, FALSE);
+    change_label(order, intent, FALSE);
 }
 
-void plan_thumbs(const Order *order, Plan *plan)
+void decide_thumbs(const Order *order, Intent *intent)
 {
     const RepoConfig *repo = order->desk->repo;
-    gboolean up = plan->typed->command == command_find("+1");
+    gboolean up = intent->typed->command == command_find("+1");
     const char *wanted = up ? repo->thumbs_up_label : repo->thumbs_down_label;
     const char *unwanted = up ? repo->thumbs_down_label : repo->thumbs_up_label;
     const char *set = find_choice(order->labels, wanted);
     const char *drop = unwanted ? find_choice(order->labels, unwanted) : NULL;
 
-    if (count_commands(order, plan_thumbs, plan->typed->command) > 0) {
-        plan->may_recur = TRUE;
-        plan_refuse(plan, "This comment has a thumb up and a thumb down.");
+    if (count_commands(order, decide_thumbs, intent->typed->command) > 0) {
+        intent->may_recur = TRUE;
+        intent_refuse(intent, "This comment has a thumb up and a thumb down.");
     } else if (!set) {
-        plan_refuse(plan, "There is no label %s, which this site's configuration names.", wanted);
+        intent_refuse(intent, "There is no label %s, which this site's configuration names.",
+                      wanted);
     } else {
-        plan_add_change(plan, WRITE_LABEL, set, TRUE);
+        intent_add_change(intent, WRITE_LABEL, set, TRUE);
         if (drop)
-            plan_add_change(plan, WRITE_LABEL, drop, FALSE);
-        plan_accept(plan, "Added the label %s.", set);
+            intent_add_change(intent, WRITE_LABEL, drop, FALSE);
+        intent_accept(intent, "Added the label %s.", set);
     }
 }
 
-static void change_users(Plan *plan, WriteKind kind, gboolean present)
+static void change_users(Intent *intent, WriteKind kind, gboolean present)
 {
-    g_auto(GStrv) logins = g_strsplit(plan->typed->name, ",", MAX_USERS + 1);
+    g_auto(GStrv) logins = g_strsplit(intent->typed->name, ",", MAX_USERS + 1);
 
     if (g_strv_length(logins) > MAX_USERS) {
-        plan_refuse(plan, "A command may name %d people.", MAX_USERS);
+        intent_refuse(intent, "A command may name %d people.", MAX_USERS);
         return;
     }
     for (char **login = logins; *login; login++) {
         if (g_regex_match_simple("^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$", *login, 0, 0))
-            plan_add_change(plan, kind, *login, present);
+            intent_add_change(intent, kind, *login, present);
         else
-            plan_refuse(plan, "%s is not a user's name.", *login);
+            intent_refuse(intent, "%s is not a user's name.", *login);
     }
 }
 
-void plan_assign(const Order *order G_GNUC_UNUSED, Plan *plan)
+void decide_assign(const Order *order G_GNUC_UNUSED, Intent *intent)
 {
-    plan_accept(plan, "Assigned %s.", plan->typed->name);
-    change_users(plan, WRITE_ASSIGNEE, TRUE);
+    intent_accept(intent, "Assigned %s.", intent->typed->name);
+    change_users(intent, WRITE_ASSIGNEE, TRUE);
 }
 
-void plan_unassign(const Order *order G_GNUC_UNUSED, Plan *plan)
+void decide_unassign(const Order *order G_GNUC_UNUSED, Intent *intent)
 {
-    if (plan->typed->name) {
-        plan_accept(plan, "Unassigned %s.", plan->typed->name);
-        change_users(plan, WRITE_ASSIGNEE, FALSE);
+    if (intent->typed->name) {
+        intent_accept(intent, "Unassigned %s.", intent->typed->name);
+        change_users(intent, WRITE_ASSIGNEE, FALSE);
     } else {
-        plan_accept(plan, "Unassigned everybody.");
-        plan_add_change(plan, WRITE_ASSIGNEE, NULL, FALSE);
+        intent_accept(intent, "Unassigned everybody.");
+        intent_add_change(intent, WRITE_ASSIGNEE, NULL, FALSE);
     }
 }
 
-void plan_reviewer(const Order *order G_GNUC_UNUSED, Plan *plan)
+void decide_reviewer(const Order *order G_GNUC_UNUSED, Intent *intent)
 {
-    plan_accept(plan, "Asked %s for a review.", plan->typed->name);
-    change_users(plan, WRITE_REVIEWER, TRUE);
+    intent_accept(intent, "Asked %s for a review.", intent->typed->name);
+    change_users(intent, WRITE_REVIEWER, TRUE);
 }

@@ -31,53 +31,54 @@ typedef struct {
     const char *cause; /* the first of them */
 } Effects;
 
-static void deny(const Effects *effects, Plan *plan)
+static void deny(const Effects *effects, Intent *intent)
 {
     const Order *order = effects->order;
-    Role role = plan->typed->command->role;
+    Role role = intent->typed->command->role;
     g_autofree char *members = g_strjoinv(", ", (char **)role_members(order->desk->repo, role));
     g_autofree char *said = g_strconcat("no role: ", order->item->author, NULL);
 
-    plan_ignore(plan, "%s does not have the %s role, which is for %s.", order->item->author,
-                role_name(role), members);
+    intent_ignore(intent, "%s does not have the %s role, which is for %s.", order->item->author,
+                  role_name(role), members);
     /* Somebody who only likes a change has not tried to command anything. */
-    if (plan->typed->command->plan != plan_thumbs &&
+    if (intent->typed->command->decide != decide_thumbs &&
         !inbox_was_said(effects->store, order->item, said) &&
         !g_ptr_array_find_with_equal_func(effects->said, said, g_str_equal, NULL))
-        plan->said = g_steal_pointer(&said);
+        intent->said = g_steal_pointer(&said);
 }
 
-static void decide(const Effects *effects, Plan *plan)
+static void decide(const Effects *effects, Intent *intent)
 {
     const Order *order = effects->order;
-    const Command *command = plan->typed->command;
+    const Command *command = intent->typed->command;
 
     if (!order->item->author) {
-        plan_ignore(plan, "The account was deleted.");
+        intent_ignore(intent, "The account was deleted.");
     } else if (!order->pull) {
-        plan_ignore(plan, "The pull request or issue is gone.");
+        intent_ignore(intent, "The pull request or issue is gone.");
     } else if (!order->holds[command->role]) {
-        deny(effects, plan);
-    } else if (plan->typed->mistake) {
-        plan->outcome = OUTCOME_REFUSED;
-        plan->detail = g_strdup(plan->typed->mistake);
-    } else if (!command->plan) {
-        plan_ignore(plan, "It counts only in a pull request's title or description.");
+        deny(effects, intent);
+    } else if (intent->typed->mistake) {
+        intent->outcome = OUTCOME_REFUSED;
+        intent->detail = g_strdup(intent->typed->mistake);
+    } else if (!command->decide) {
+        intent_ignore(intent, "It counts only in a pull request's title or description.");
     } else if (command->pulls_only && !order->pull->is_pull) {
-        plan_refuse(plan, "This works only on a pull request.");
+        intent_refuse(intent, "This works only on a pull request.");
     } else {
-        command->plan(order, plan);
+        command->decide(order, intent);
     }
-    if (plan->outcome != OUTCOME_DONE)
+    if (intent->outcome != OUTCOME_DONE)
         return;
 
     WriteTally tally = writes_tally(effects->store, order->item, TRUE, NULL, effects->now_ms);
     if (order->item->edited && !role_allows_edits(order->desk->repo, command->role))
-        plan_refuse(plan, "This text may have been edited, which any writer can do. "
-                          "Please write the command in a new comment.");
-    else if (plan->changes->len > 0 && tally.by_author + (int)plan->changes->len > PERSON_WRITES)
-        plan_refuse(plan, "One person may cause %d writes an hour. Please try again later.",
-                    PERSON_WRITES);
+        intent_refuse(intent, "This text may have been edited, which any writer can do. "
+                              "Please write the command in a new comment.");
+    else if (intent->changes->len > 0 &&
+             tally.by_author + (int)intent->changes->len > PERSON_WRITES)
+        intent_refuse(intent, "One person may cause %d writes an hour. Please try again later.",
+                      PERSON_WRITES);
 }
 
 static gint64 request_run(const Effects *effects, RunKind kind, const char *cause,
@@ -98,71 +99,71 @@ static gint64 request_run(const Effects *effects, RunKind kind, const char *caus
     return requests_add(effects->store, &request, effects->now_ms);
 }
 
-static void add_jobs(Effects *effects, const Plan *plan, gint64 command_id)
+static void add_jobs(Effects *effects, const Intent *intent, gint64 command_id)
 {
     g_autoptr(GArray) alone = g_array_new(FALSE, FALSE, sizeof(JobRequest));
 
-    for (guint i = 0; i < plan->jobs->len; i++) {
-        JobRequest job = {.name = ((const JobConfig *)plan->jobs->pdata[i])->spec->name,
-                          .only = plan->typed->only,
-                          .repeat = plan->typed->repeat,
-                          .failed_only = plan->failed_only,
-                          .custom = plan->custom};
-        g_array_append_val(plan->kind == RUN_PULL ? effects->jobs : alone, job);
+    for (guint i = 0; i < intent->jobs->len; i++) {
+        JobRequest job = {.name = ((const JobConfig *)intent->jobs->pdata[i])->spec->name,
+                          .only = intent->typed->only,
+                          .repeat = intent->typed->repeat,
+                          .failed_only = intent->failed_only,
+                          .custom = intent->custom};
+        g_array_append_val(intent->kind == RUN_PULL ? effects->jobs : alone, job);
     }
-    if (plan->kind != RUN_PULL) {
+    if (intent->kind != RUN_PULL) {
         inbox_set_run(effects->store, command_id,
-                      request_run(effects, plan->kind, plan->typed->text, alone));
+                      request_run(effects, intent->kind, intent->typed->text, alone));
         return;
     }
     g_array_append_val(effects->askers, command_id);
-    effects->cause = effects->cause ? effects->cause : plan->typed->text;
+    effects->cause = effects->cause ? effects->cause : intent->typed->text;
 }
 
-static void cancel_runs(const Effects *effects, Plan *plan)
+static void cancel_runs(const Effects *effects, Intent *intent)
 {
     const InboxItem *item = effects->order->item;
     g_autofree char *reason = g_strconcat("cancelled by ", item->author, NULL);
     int count = requests_cancel_pull(effects->store, item->repo_id, item->number, NULL, reason);
 
-    plan_accept(plan, count == 1 ? "Stopped %d run." : "Stopped %d runs.", count);
+    intent_accept(intent, count == 1 ? "Stopped %d run." : "Stopped %d runs.", count);
 }
 
-static void add_mistake(Effects *effects, const Plan *plan)
+static void add_mistake(Effects *effects, const Intent *intent)
 {
     if (effects->mistakes->len > MAX_MISTAKES_BYTES)
         return;
-    phrase_add(effects->mistakes, "- %s: ", plan->typed->text);
-    g_string_append_printf(effects->mistakes, "%s\n", plan->detail);
+    phrase_add(effects->mistakes, "- %s: ", intent->typed->text);
+    g_string_append_printf(effects->mistakes, "%s\n", intent->detail);
     if (effects->mistakes->len > MAX_MISTAKES_BYTES)
         g_string_append(effects->mistakes, "- Any further mistakes do not fit here.\n");
 }
 
-static void apply(Effects *effects, Plan *plan, const char *meaning)
+static void apply(Effects *effects, Intent *intent, const char *meaning)
 {
     const InboxItem *item = effects->order->item;
-    gboolean accepted = plan->outcome == OUTCOME_DONE;
-    g_autofree char *text = text_line(plan->typed->text, -1, MAX_RECORD_CHARS);
+    gboolean accepted = intent->outcome == OUTCOME_DONE;
+    g_autofree char *text = text_line(intent->typed->text, -1, MAX_RECORD_CHARS);
 
-    if (accepted && plan->cancels)
-        cancel_runs(effects, plan);
+    if (accepted && intent->cancels)
+        cancel_runs(effects, intent);
     gint64 id = inbox_record(effects->store, item, text, meaning,
-                             accepted && plan->changes->len ? OUTCOME_PENDING : plan->outcome,
-                             plan->detail, effects->now_ms);
-    if (plan->said && (accepted || plan->outcome == OUTCOME_IGNORED))
-        g_ptr_array_add(effects->said, plan->said);
-    if (plan->outcome == OUTCOME_REFUSED || (plan->said && !accepted))
-        add_mistake(effects, plan);
+                             accepted && intent->changes->len ? OUTCOME_PENDING : intent->outcome,
+                             intent->detail, effects->now_ms);
+    if (intent->said && (accepted || intent->outcome == OUTCOME_IGNORED))
+        g_ptr_array_add(effects->said, intent->said);
+    if (intent->outcome == OUTCOME_REFUSED || (intent->said && !accepted))
+        add_mistake(effects, intent);
     if (!accepted)
         return;
 
-    for (guint i = 0; i < plan->changes->len; i++)
-        writes_add(effects->store, item, &g_array_index(plan->changes, Write, i), id, TRUE,
+    for (guint i = 0; i < intent->changes->len; i++)
+        writes_add(effects->store, item, &g_array_index(intent->changes, Write, i), id, TRUE,
                    effects->now_ms);
-    if (plan->jobs)
-        add_jobs(effects, plan, id);
-    if (plan->reply)
-        g_string_append_printf(effects->replies, "\n%s", plan->reply);
+    if (intent->jobs)
+        add_jobs(effects, intent, id);
+    if (intent->reply)
+        g_string_append_printf(effects->replies, "\n%s", intent->reply);
     else
         effects->reacts = TRUE;
 }
@@ -198,7 +199,7 @@ void order_carry_out(const Order *order, gint64 now_ms)
     g_autoptr(GString) mistakes = g_string_new(NULL);
     g_autoptr(GString) replies = g_string_new(NULL);
     g_autoptr(GPtrArray) said = g_ptr_array_new();
-    g_autoptr(GPtrArray) plans = g_ptr_array_new_with_free_func(plan_free);
+    g_autoptr(GPtrArray) intents = g_ptr_array_new_with_free_func(intent_free);
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(JobRequest));
     g_autoptr(GArray) askers = g_array_new(FALSE, FALSE, sizeof(gint64));
     Effects effects = {.order = order,
@@ -212,13 +213,13 @@ void order_carry_out(const Order *order, gint64 now_ms)
                        .askers = askers};
 
     for (guint i = 0; i < order->commands->len; i++) {
-        Plan *plan = plan_new(order->commands->pdata[i]);
-        g_ptr_array_add(plans, plan);
-        decide(&effects, plan);
+        Intent *intent = intent_new(order->commands->pdata[i]);
+        g_ptr_array_add(intents, intent);
+        decide(&effects, intent);
         /* What an earlier version of the text said, or this one has said already, is settled. */
-        g_autofree char *meaning = plan_meaning(plan);
+        g_autofree char *meaning = intent_meaning(intent);
         if (!inbox_has_meaning(effects.store, order->item, meaning))
-            apply(&effects, plan, meaning);
+            apply(&effects, intent, meaning);
     }
     gint64 run_id = jobs->len ? request_run(&effects, RUN_PULL, effects.cause, jobs) : 0;
     for (guint i = 0; i < askers->len; i++)

@@ -1,4 +1,4 @@
-/* An order is one text with all that the forge had to say about it; a plan is what one of its
+/* An order is one text with all that the forge had to say about it; an intent is what one of its
  * commands is to do. For the files of bot/commands alone. */
 #pragma once
 
@@ -17,7 +17,7 @@ struct Order {
     GStrv milestones;
 };
 
-struct Plan {
+struct Intent {
     const Typed *typed;
     CommandOutcome outcome; /* starts as done */
     char *detail;           /* for the record and, when it is refused, for the reply */
@@ -33,36 +33,36 @@ struct Plan {
     GArray *changes; /* of Write, whose texts it owns */
 };
 
-Plan *plan_new(const Typed *typed);
-void plan_free(gpointer plan);
+Intent *intent_new(const Typed *typed);
+void intent_free(gpointer intent);
 /* These set the outcome and the detail; format is that of phrase_new. A refusal gets a reply. */
-void plan_accept(Plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void plan_refuse(Plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void plan_ignore(Plan *plan, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void plan_add_change(Plan *plan, WriteKind kind, const char *text, gboolean present);
+void intent_accept(Intent *intent, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void intent_refuse(Intent *intent, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void intent_ignore(Intent *intent, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void intent_add_change(Intent *intent, WriteKind kind, const char *text, gboolean present);
 /* Equal for commands that do the same. The caller frees it. */
-char *plan_meaning(const Plan *plan);
+char *intent_meaning(const Intent *intent);
 
 /* The table's functions. */
-void plan_retest(const Order *order, Plan *plan);
-void plan_retest_failed(const Order *order, Plan *plan);
-void plan_test(const Order *order, Plan *plan);
-void plan_bisect(const Order *order, Plan *plan);
-void plan_cancel(const Order *order, Plan *plan);
-void plan_milestone(const Order *order, Plan *plan);
-void plan_label(const Order *order, Plan *plan);
-void plan_nolabel(const Order *order, Plan *plan);
-void plan_assign(const Order *order, Plan *plan);
-void plan_unassign(const Order *order, Plan *plan);
-void plan_reviewer(const Order *order, Plan *plan);
-void plan_thumbs(const Order *order, Plan *plan);
-void plan_list(const Order *order, Plan *plan);
-void plan_help(const Order *order, Plan *plan);
+void decide_retest(const Order *order, Intent *intent);
+void decide_retest_failed(const Order *order, Intent *intent);
+void decide_test(const Order *order, Intent *intent);
+void decide_bisect(const Order *order, Intent *intent);
+void decide_cancel(const Order *order, Intent *intent);
+void decide_milestone(const Order *order, Intent *intent);
+void decide_label(const Order *order, Intent *intent);
+void decide_nolabel(const Order *order, Intent *intent);
+void decide_assign(const Order *order, Intent *intent);
+void decide_unassign(const Order *order, Intent *intent);
+void decide_reviewer(const Order *order, Intent *intent);
+void decide_thumbs(const Order *order, Intent *intent);
+void decide_list(const Order *order, Intent *intent);
+void decide_help(const Order *order, Intent *intent);
 
-/* Whether the command may run the pull request's head. If not, it has refused the plan. */
-gboolean approval_check(const Order *order, Plan *plan);
-/* Sets plan->custom from a custom form, or refuses the plan. */
-gboolean form_check(const JobConfig *job, Plan *plan);
+/* Whether the command may run the pull request's head. If not, it has refused the intent. */
+gboolean approval_check(const Order *order, Intent *intent);
+/* Sets intent->custom from a custom form, or refuses the intent. */
+gboolean form_check(const JobConfig *job, Intent *intent);
 /* The automatic jobs and those asked for before: an array of borrowed const JobConfig *. */
 GPtrArray *testing_usual_jobs(const Desk *desk, gint64 number, const char *base_ref);
 /* Whether this site answers that command at all. */

@@ -4,7 +4,7 @@
 #include "bot/config/config.h"
 
 typedef struct Order Order;
-typedef struct Plan Plan;
+typedef struct Intent Intent;
 
 typedef enum { ROLE_ANYONE, ROLE_TEST, ROLE_MANAGE, ROLE_COUNT } Role;
 
@@ -27,7 +27,7 @@ typedef struct {
     Takes takes;
     gboolean pulls_only;
     /* Decides what is to be done, and changes nothing. NULL where a comment has no effect. */
-    void (*plan)(const Order *order, Plan *plan);
+    void (*decide)(const Order *order, Intent *intent);
 } Command;
 
 /* Ends with a row whose name is NULL. */

@@ -54,90 +54,91 @@ static GPtrArray *keep_with_parts(GPtrArray *jobs, const char *parts)
     return jobs;
 }
 
-static void accept_run(Plan *plan)
+static void accept_run(Intent *intent)
 {
-    if (plan->jobs->len == 1)
-        plan_accept(plan, "Asked for %s.", ((JobConfig *)plan->jobs->pdata[0])->spec->name);
+    if (intent->jobs->len == 1)
+        intent_accept(intent, "Asked for %s.", ((JobConfig *)intent->jobs->pdata[0])->spec->name);
     else
-        plan_accept(plan, "Asked for %d jobs.", (int)plan->jobs->len);
+        intent_accept(intent, "Asked for %d jobs.", (int)intent->jobs->len);
 }
 
-void plan_retest(const Order *order, Plan *plan)
+void decide_retest(const Order *order, Intent *intent)
 {
-    const char *parts = plan->typed->name, *base_ref = order->pull->base_ref;
+    const char *parts = intent->typed->name, *base_ref = order->pull->base_ref;
 
-    plan->jobs =
+    intent->jobs =
         keep_with_parts(testing_usual_jobs(order->desk, order->pull->number, base_ref), parts);
-    if (plan->jobs->len == 0 && parts) {
-        g_ptr_array_unref(plan->jobs);
-        plan->jobs = keep_with_parts(repo_select_jobs(order->desk->repo, base_ref, "*"), parts);
+    if (intent->jobs->len == 0 && parts) {
+        g_ptr_array_unref(intent->jobs);
+        intent->jobs = keep_with_parts(repo_select_jobs(order->desk->repo, base_ref, "*"), parts);
     }
-    if (plan->jobs->len == 0 && parts)
-        plan_refuse(plan, "No job for %s has the part %s; %s lists the jobs.", base_ref, parts,
-                    "test:?");
-    else if (plan->jobs->len == 0)
-        plan_refuse(plan, "No job runs by itself for %s; %s lists the jobs.", base_ref, "test:?");
-    else if (approval_check(order, plan))
-        accept_run(plan);
+    if (intent->jobs->len == 0 && parts)
+        intent_refuse(intent, "No job for %s has the part %s; %s lists the jobs.", base_ref, parts,
+                      "test:?");
+    else if (intent->jobs->len == 0)
+        intent_refuse(intent, "No job runs by itself for %s; %s lists the jobs.", base_ref,
+                      "test:?");
+    else if (approval_check(order, intent))
+        accept_run(intent);
 }
 
-void plan_retest_failed(const Order *order, Plan *plan)
+void decide_retest_failed(const Order *order, Intent *intent)
 {
-    plan->jobs = keep_with_parts(failed_jobs(order, FALSE), plan->typed->name);
-    plan->failed_only = TRUE;
-    if (plan->jobs->len == 0)
-        plan_refuse(plan, "Nothing has failed on this head; %s runs everything.", "bot:retest");
-    else if (approval_check(order, plan))
-        accept_run(plan);
+    intent->jobs = keep_with_parts(failed_jobs(order, FALSE), intent->typed->name);
+    intent->failed_only = TRUE;
+    if (intent->jobs->len == 0)
+        intent_refuse(intent, "Nothing has failed on this head; %s runs everything.", "bot:retest");
+    else if (approval_check(order, intent))
+        accept_run(intent);
 }
 
-static void refuse_unknown_job(const Order *order, Plan *plan)
+static void refuse_unknown_job(const Order *order, Intent *intent)
 {
-    const char *name = plan->typed->name;
+    const char *name = intent->typed->name;
     g_autoptr(GPtrArray) elsewhere = repo_select_jobs(order->desk->repo, NULL, name);
     const char *nearest = repo_nearest_job(order->desk->repo, name);
     g_autofree char *line = g_strconcat("test:", nearest ? nearest : "?", NULL);
 
     if (elsewhere->len > 0)
-        plan_refuse(plan, "%s is not for pull requests into %s.", name, order->pull->base_ref);
+        intent_refuse(intent, "%s is not for pull requests into %s.", name, order->pull->base_ref);
     else if (nearest)
-        plan_refuse(plan, "There is no job %s. Did you mean %s?", name, line);
+        intent_refuse(intent, "There is no job %s. Did you mean %s?", name, line);
     else
-        plan_refuse(plan, "There is no job %s; %s lists the jobs.", name, line);
+        intent_refuse(intent, "There is no job %s; %s lists the jobs.", name, line);
 }
 
-void plan_test(const Order *order, Plan *plan)
+void decide_test(const Order *order, Intent *intent)
 {
-    plan->jobs = repo_select_jobs(order->desk->repo, order->pull->base_ref, plan->typed->name);
-    if (plan->jobs->len == 0)
-        refuse_unknown_job(order, plan);
-    else if (form_check(plan->jobs->pdata[0], plan) && approval_check(order, plan))
-        accept_run(plan);
+    intent->jobs = repo_select_jobs(order->desk->repo, order->pull->base_ref, intent->typed->name);
+    if (intent->jobs->len == 0)
+        refuse_unknown_job(order, intent);
+    else if (form_check(intent->jobs->pdata[0], intent) && approval_check(order, intent))
+        accept_run(intent);
 }
 
-void plan_bisect(const Order *order, Plan *plan)
+void decide_bisect(const Order *order, Intent *intent)
 {
     const Desk *desk = order->desk;
-    const char *only = plan->typed->only;
+    const char *only = intent->typed->only;
     g_autoptr(GPtrArray) failed = failed_jobs(order, TRUE);
 
-    plan->kind = RUN_BISECT;
-    plan->jobs = g_ptr_array_new();
-    for (guint i = 0; i < failed->len && plan->jobs->len == 0; i++) {
+    intent->kind = RUN_BISECT;
+    intent->jobs = g_ptr_array_new();
+    for (guint i = 0; i < failed->len && intent->jobs->len == 0; i++) {
         JobConfig *job = failed->pdata[i];
         if (!only || sightings_has_new_failure(desk->store, desk->repo_id, order->pull->number,
                                                order->pull->head, job->spec->name, only))
-            g_ptr_array_add(plan->jobs, job);
+            g_ptr_array_add(intent->jobs, job);
     }
     if (failed->len == 0)
-        plan_refuse(plan, "This head has no new failure to look for.");
-    else if (plan->jobs->len == 0)
-        plan_refuse(plan, "No new failure on this head fits %s.", only);
-    else if (approval_check(order, plan))
-        accept_run(plan);
+        intent_refuse(intent, "This head has no new failure to look for.");
+    else if (intent->jobs->len == 0)
+        intent_refuse(intent, "No new failure on this head fits %s.", only);
+    else if (approval_check(order, intent))
+        accept_run(intent);
 }
 
-void plan_cancel(const Order *order G_GNUC_UNUSED, Plan *plan)
+void decide_cancel(const Order *order G_GNUC_UNUSED, Intent *intent)
 {
-    plan->cancels = TRUE;
+    intent->cancels = TRUE;
 }
