@@ -68,3 +68,5 @@ const char *scene_state(Scene *scene, const char *context);
 
 #define TEST(name) static void name(Scene *scene, G_GNUC_UNUSED gconstpointer unused)
 #define JOB(...) scene_job(scene, (SceneJob){__VA_ARGS__})
+#define HAS(text, part) g_assert_nonnull(strstr(text, part))
+#define LACKS(text, part) g_assert_null(strstr(text, part))

@@ -5,8 +5,6 @@
 #include "bot/commands/comment.h"
 #include "tests/unit/report_scene.h"
 
-#define HAS(text, part) g_assert_nonnull(strstr(text, part))
-#define LACKS(text, part) g_assert_null(strstr(text, part))
 #define CANARY "canary"
 
 static const SceneFailure preallocate = {
