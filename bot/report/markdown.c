@@ -17,26 +17,9 @@
 /* For the line that counts what was left out. */
 #define FILLER_RESERVE_BYTES 80
 
-/* GitHub's parser ends no code span that more than 80 backticks began. Takes text. */
-static char *split_backticks(char *text)
-{
-    g_autofree char *taken = text;
-    GString *split = g_string_new(NULL);
-
-    for (guint run = 0; *text; text++) {
-        run = *text == '`' ? run + 1 : 0;
-        if (run > 32) {
-            g_string_append_c(split, ' ');
-            run = 1;
-        }
-        g_string_append_c(split, *text);
-    }
-    return g_string_free(split, FALSE);
-}
-
 static char *code(const char *text, gboolean in_table)
 {
-    g_autofree char *line = split_backticks(text_line(text, -1, MAX_NAME_CHARS));
+    g_autofree char *line = text_line(text, -1, MAX_NAME_CHARS);
     return text_markdown_code(line, -1, in_table);
 }
 
@@ -151,7 +134,7 @@ void markdown_unfold(GString *page)
 
 void markdown_block(GString *page, const char *text)
 {
-    g_autofree char *clipped = split_backticks(text_clip(text, -1, MAX_BLOCK_BYTES));
+    g_autofree char *clipped = text_clip(text, -1, MAX_BLOCK_BYTES);
     g_autofree char *fence = text_markdown_fence(clipped, -1);
 
     g_string_append(page, fence);
