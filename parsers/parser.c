@@ -259,7 +259,7 @@ Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error)
         !check_refusal(parser, error))
         return NULL;
     /* Where no run ever had the log to itself, what came after the harness is among the rest. */
-    if (winner && !parser->had_run && !parser->document)
+    if (!parser->had_run)
         log.after = log.before;
 
     g_autoptr(Tally) unknown = winner ? NULL : tally_new("unknown", 0);

@@ -43,7 +43,7 @@ gboolean custom_format_check(const CustomFormat *format, GError **error)
         g_autoptr(GError) cause = NULL;
         g_autoptr(GRegex) regex = pattern ? compile(pattern, &cause) : NULL;
 
-        if (cause)
+        if (pattern && !regex)
             return error_input(error, "the pattern for \"%s\" is wrong: %s", kind_names[kind],
                                cause->message);
         /* A verdict may leave the name to the start before it. */

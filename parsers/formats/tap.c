@@ -144,6 +144,17 @@ static void take_point(TapStream *stream, TapPoint *point)
     update_run(stream);
 }
 
+/* Any program may print a bare "ok". Where no plan is waiting for it, it counts only once a later
+ * number or plan leaves a gap of just that size. */
+static void take_bare_points(TapStream *stream, gint64 gap)
+{
+    gint64 count = gap == stream->bare ? gap : 0;
+
+    stream->bare = 0;
+    for (; count > 0 && !tally_refused(stream->tally); count--)
+        take_point(stream, &(TapPoint){TEST_PASSED, 0, SPAN_NONE, SPAN_NONE, -1});
+}
+
 static void take_plan(TapStream *stream, int count, const char *skip)
 {
     tap_end_notes(stream);
@@ -269,17 +280,21 @@ static void tap_line(gpointer state, const Line *line)
         return;
     } else if (indent > 0) {
         take_indented(stream, line, indent);
-    } else if (tap_read_point((Span){line->text, line->len}, &point) &&
-               /* Once the plan is met, a bare "ok" is some other program's word. */
-               (line->len > 2 || stream->count.plans == 0 ||
-                stream->count.planned != stream->count.points)) {
+    } else if (line->len == 2 && line->text[0] == 'o' && line->text[1] == 'k' &&
+               stream->count.planned <= stream->count.points) {
+        stream->bare++;
+    } else if (tap_read_point((Span){line->text, line->len}, &point)) {
+        take_bare_points(stream,
+                         point.number == 0 ? stream->bare : point.number - 1 - stream->since_plan);
         take_point(stream, &point);
         stream->after_point = TRUE;
     } else if (tap_read_plan(line->text, &count, &skip)) {
+        take_bare_points(stream, count - stream->since_plan);
         take_plan(stream, count, skip);
     } else if (line->len == 1 && line->text[0] == '}') {
         end_subtests(stream, 0);
     } else if ((line->text[0] | ' ') != 'b' || !take_bail_out(stream, line->text)) {
+        stream->bare = stream->since_plan > 0 ? stream->bare : 0;
         tally_output(stream->tally, line);
     }
 }
@@ -296,7 +311,7 @@ static Clue tap_sniff(const Line *line)
         if (point.number > 0 && (strstr(text, " - ") || point.status != TEST_PASSED))
             return CLUE_SURE;
         return point.number > 0 || point.status == TEST_FAILED || strstr(text, "ok - ") ? CLUE_HINT
-                                                                                        : CLUE_NONE;
+                                                                                        : CLUE_WAKE;
     }
     if (tap_read_plan(text, &count, &skip) || text_starts(text, "Bail out!"))
         return CLUE_SURE;

@@ -28,6 +28,7 @@ typedef struct {
     int rank;
     TapCount count;
     int since_plan; /* points, for naming one that has neither name nor number */
+    gint64 bare;    /* lines of just "ok" that may be points */
     gboolean bailed_out;
     Case *last; /* to which diagnostics belong */
     TapNotes notes;
@@ -40,6 +41,9 @@ typedef struct {
     GString *buffer;
 
     gboolean in_prove;
+    gboolean guessed; /* from headings that another program may have printed */
+    guint first_case; /* of the guess */
+    gsize heading_width;
     gboolean in_summary;
     char *file;        /* whose lines these are, or NULL */
     gboolean file_bad; /* one of its points failed */

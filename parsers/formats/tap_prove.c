@@ -39,6 +39,7 @@ void prove_end_file(TapStream *stream)
     }
     stream->count = (TapCount){0};
     stream->since_plan = 0;
+    stream->bare = 0;
     stream->file_told = stream->file_bad = FALSE;
     g_clear_pointer(&stream->announced, g_free);
     g_ptr_array_set_size(stream->seen, 0);
@@ -74,6 +75,19 @@ static gboolean take_outcome(TapStream *stream, const char *text)
     return TRUE;
 }
 
+/* Takes back the passes of what only looked like prove, such as "lib/a.c ... ok" in a build. */
+static void forget_guess(TapStream *stream)
+{
+    g_clear_pointer(&stream->file, g_free);
+    for (guint i = stream->first_case; i < tally_size(stream->tally); i++) {
+        Case *item = tally_at(stream->tally, i);
+        if (item->test->status == TEST_PASSED)
+            tally_drop(stream->tally, item);
+    }
+    stream->in_prove = stream->guessed = stream->file_told = FALSE;
+    tally_end(stream->tally, stream->rank);
+}
+
 static gboolean take_heading(TapStream *stream, const char *text)
 {
     Span file;
@@ -93,6 +107,16 @@ static gboolean take_heading(TapStream *stream, const char *text)
     /* Any script may print "thing .... ok", so a first heading needs more to it. */
     if (!stream->in_prove && !memchr(file.text, '/', file.len) && !memchr(file.text, '.', file.len))
         return FALSE;
+    /* prove pads all its headings to one width. */
+    gsize width = file.len + 1 + strspn(text + file.len + 1, ".");
+    if (stream->guessed && width != stream->heading_width)
+        forget_guess(stream);
+    if (!stream->in_prove) {
+        stream->guessed = TRUE;
+        stream->first_case = tally_size(stream->tally);
+        stream->heading_width = width;
+    }
+    stream->guessed &= !span_ends(file, ".t");
     /* A terminal gets the heading again with each step of progress. */
     if (!stream->file || stream->file_told || !span_is(file, stream->file)) {
         prove_end_file(stream);
@@ -120,12 +144,18 @@ gboolean prove_line(TapStream *stream, const Line *line)
 {
     const char *at = line->text;
 
+    /* Under prove, TAP never follows a file's outcome. */
+    if (stream->guessed && stream->file_told &&
+        (text_starts(at, "1..") || text_starts(at, "ok 1") || text_starts(at, "not ok 1") ||
+         text_starts(at, "TAP version")))
+        forget_guess(stream);
     if (!stream->in_prove)
         return stream->count.plans + stream->count.points == 0 && take_heading(stream, at);
     if (text_starts(at, "Test Summary Report") || text_starts(at, "All tests successful.") ||
         (text_starts(at, "Files=") && strstr(at, ", Tests="))) {
         prove_end_file(stream);
         stream->in_summary = TRUE;
+        stream->guessed = FALSE;
         return TRUE;
     }
     if (stream->in_summary && scan_text(&at, "Result: ")) {

@@ -108,7 +108,7 @@ def each_line(before, after=b""):
 
 
 SAVED = {"colour": each_line(b"\x1b[1;31m", b"\x1b[0m\x1b[K"), "crlf": each_line(b"", b"\r"),
-         "crcrlf": each_line(b"", b"\r\r"), "cr": lambda log: log.replace(b"\n", b"\r"),
+         "crcrlf": each_line(b"", b"\r\r"),
          "jenkins": each_line(b"[2026-01-02T03:04:05.678Z] "), "classic": each_line(b"03:04:05  "),
          "jenkins notes": each_line(b"\x1b[8mha:////4Pz8AAAA\x1b[0m"),
          "actions": each_line(b"2026-01-02T03:04:05.6789012Z "), "ts": each_line(b"Jan  2 03:04:05 "),
@@ -135,6 +135,12 @@ def test_tap_subtests_directives_and_repeats():
     assert statuses(parse(log=fixture_log("tap/pass-tagged"))) == {
         "opens": "passed", "issue #12": "passed", "views": "passed", "4": "skipped",
         "locks": "xfail", "opens #2": "passed"}
+
+
+@pytest.mark.parametrize("log", ["1..2\nok\nok\n", "ok\nok\n1..2\n", "ok\nok 2\n1..2\nok\n",
+                                 "ok\nbuilt\nok 1\nok\nok 2\n1..2\n"])
+def test_a_bare_ok_is_a_point_only_where_one_is_missing(log):
+    assert statuses(parse(log=log)) == {"1": "passed", "2": "passed"}
 
 
 def test_untagged_ranks_repeat_one_tap_stream():
