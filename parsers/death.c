@@ -9,6 +9,7 @@
 #define FATAL_SIGNALS                                                                              \
     "Segmentation fault|Aborted|Bus error|Floating point exception|Illegal instruction"
 #define EXIT_TIMEOUT 124
+#define MAX_CULPRITS 4096
 
 typedef struct {
     const char *cause;
@@ -69,11 +70,12 @@ static GArray *read_ranks(const char *list)
     GArray *ranks = g_array_new(FALSE, FALSE, sizeof(int));
     int first;
 
-    while (scan_number(&list, &first) && ranks->len < PREFIX_MAX_RANKS) {
+    while (scan_number(&list, &first)) {
         int last = first;
         if (scan_text(&list, "-"))
             scan_number(&list, &last);
-        for (int rank = first; rank <= last && rank < PREFIX_MAX_RANKS; rank++)
+        for (int rank = first; rank <= last && rank < PREFIX_MAX_RANKS && ranks->len < MAX_CULPRITS;
+             rank++)
             g_array_append_val(ranks, rank);
         scan_text(&list, ",");
     }

@@ -170,14 +170,17 @@ const Reader *detector_leader(const Detector *detector)
     return best;
 }
 
-/* A mere hint is a rival where to ignore it would hide the only failure. */
+/* A mere hint, or a harness inside another, is a rival where to ignore it would hide the only
+ * failure, and that failure was not expected. */
 static gboolean is_rival(const Reader *reader, const Reader *winner)
 {
     Claim claim = claim_of(reader);
+    gboolean inside = reader->outer == winner && winner->tally->counts[TEST_XFAIL] == 0;
 
-    return reader != winner &&
-           (claim == CLAIM_SURE || (claim == CLAIM_HINTED && !tally_any_bad(winner->tally) &&
-                                    reader->tally->counts[TEST_FAILED] > 0));
+    if (reader == winner || claim == CLAIM_SURE)
+        return reader != winner;
+    return (claim == CLAIM_HINTED || inside) && reader->tally->counts[TEST_FAILED] > 0 &&
+           !tally_any_bad(winner->tally);
 }
 
 gboolean detector_finish(Detector *detector, gboolean tests_optional, const Reader **winner,

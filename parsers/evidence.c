@@ -74,7 +74,7 @@ static gboolean holds_any(const char *line, const char *const *words, gsize coun
     return FALSE;
 }
 
-static Worth line_worth(const char *line, const char *lower)
+static Worth line_worth(const char *line, const char *lower, gboolean host_at_fault)
 {
     gboolean has_words = FALSE;
 
@@ -82,7 +82,7 @@ static Worth line_worth(const char *line, const char *lower)
         has_words = g_ascii_isalnum(*at) || (guchar)*at > 127;
     if (!has_words || (text_starts(line, "[rank ") && g_str_has_suffix(line, "]")))
         return WORTH_NOTHING;
-    if (host_fault_find(line, strlen(line)))
+    if (host_at_fault && host_fault_find(line, strlen(line)))
         return WORTH_CAUSE;
     for (guint i = 0; i < G_N_ELEMENTS(marks); i++) {
         if (strstr(line, marks[i].text))
@@ -159,6 +159,7 @@ typedef struct {
     char *frame_file; /* the last place seen, for a message that has none */
     int frame_line;
     gboolean in_note;
+    gboolean host_at_fault; /* somewhere in the output, so it is worth looking in each line */
 } Pick;
 
 static void consider(Pick *pick, const char *line, const char *lower)
@@ -171,7 +172,7 @@ static void consider(Pick *pick, const char *line, const char *lower)
     else if (text_starts(line, "-----") || text_starts(line, "====="))
         pick->in_note = FALSE;
 
-    Worth worth = line_worth(line, lower);
+    Worth worth = line_worth(line, lower, pick->host_at_fault);
     gboolean placed = find_place(line, &file, &number);
     if (pick->in_note)
         worth = MIN(worth, WORTH_ECHO);
@@ -196,7 +197,7 @@ void evidence_from_output(Evidence *evidence, const char *bytes, gsize len)
     g_autofree char *text = text_clean(len ? bytes : "", len);
     g_autofree char *lower = g_ascii_strdown(text, -1);
     gboolean wanted = !evidence->message || !evidence->file;
-    Pick pick = {0};
+    Pick pick = {.host_at_fault = wanted && host_fault_find(text, strlen(text))};
 
     for (char *line = text, *next; *line; line = next) {
         gsize size = strcspn(line, "\n");

@@ -104,12 +104,28 @@ static GHashTable *visit_running(Judge *judge)
     return fatal;
 }
 
+/* Whether the culprits had got through the harness, as when one exits 1 while another lags. */
+static gboolean culprits_had_ended(const Judge *judge)
+{
+    const GArray *culprits = judge->death.culprits;
+    const GPtrArray *by_rank = judge->tally->by_rank;
+
+    for (guint i = 0; i < culprits->len; i++) {
+        guint index = g_array_index(culprits, int, i) + 1;
+        const TallyRank *own = index < by_rank->len ? by_rank->pdata[index] : NULL;
+        if (!own || !own->has_ended || own->runs > 0)
+            return FALSE;
+    }
+    return culprits->len > 0;
+}
+
 /* Returns whether there were any. */
 static gboolean close_open_tests(Judge *judge)
 {
     Tally *tally = judge->tally;
     const GArray *culprits = judge->death.culprits;
     g_autoptr(GHashTable) fatal = visit_running(judge);
+    gboolean cause_is_known = g_hash_table_size(fatal) > 0 || culprits_had_ended(judge);
     gboolean any = FALSE;
 
     for (guint i = 0; i < tally->size; i++) {
@@ -117,7 +133,7 @@ static gboolean close_open_tests(Judge *judge)
         if (item->dropped || (item->judged && item->open == 0))
             continue;
         any = TRUE;
-        gboolean bystander = g_hash_table_size(fatal) > 0 && !g_hash_table_contains(fatal, item);
+        gboolean bystander = cause_is_known && !g_hash_table_contains(fatal, item);
         /* That another rank failed it says more than that this one was killed in it. */
         if (bystander && item->judged && test_status_is_bad(item->test->status))
             continue;
@@ -125,9 +141,9 @@ static gboolean close_open_tests(Judge *judge)
             g_clear_pointer(&item->test->evidence->message, g_free);
         tally_overrule(tally, item, TEST_ERROR);
         if (bystander) {
-            g_autofree char *message = g_strdup_printf(
-                "stopped because of another test: %s",
-                judge->death.message ? judge->death.message : "a rank crashed there");
+            g_autofree char *message =
+                g_strdup_printf("killed for a cause outside this test: %s",
+                                judge->death.message ? judge->death.message : "another rank died");
             tally_cause(item, "killed");
             tally_message(item, span_of(message));
             continue;

@@ -9,6 +9,7 @@
 
 #define SRUN_PIECE_BYTES 1024
 #define MAX_STAMP_GAP 2
+#define MAX_NODE_ID_BYTES 256
 
 struct Lines {
     LineSink sink;
@@ -141,14 +142,16 @@ static const char *skip_inner_hydra_tag(const Lines *lines, Span before, int *ra
 {
     const char *at = before.text + before.len;
     const char *rest = prefix_hydra(at, rank);
+    gsize reach = MIN(before.len, MAX_NODE_ID_BYTES);
 
     if (!rest || (lines->ranks > 0 && *rank >= lines->ranks && *rank > lines->highest_rank))
         return NULL;
     if (rest[-1] != ' ' || text_starts(rest, "= ") || text_starts(rest, "== ") ||
         text_starts(rest, "!= "))
         return NULL;
+    /* As in t.py::test_sum[1] PASSED, but not in t.py::test_sum PASSED[1] more. */
     if (before.len > 0 && (g_ascii_isalnum(at[-1]) || at[-1] == '_') &&
-        memchr(before.text, ':', before.len) && !span_ends(before, "ED"))
+        memrchr(at - reach, ':', reach) && !span_ends(before, "ED"))
         return NULL;
     return rest;
 }

@@ -258,6 +258,7 @@ void tally_end(Tally *tally, int rank)
     TallyRank *own = tally_rank(tally, rank);
 
     tally->ended_runs++;
+    own->has_ended = TRUE;
     if (own->runs > 0)
         tally->open_ranks -= --own->runs == 0;
 }

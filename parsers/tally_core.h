@@ -16,7 +16,8 @@ typedef struct CaseOutput {
 typedef struct {
     Clip output;
     Case *running;
-    guint runs;          /* that are open */
+    guint runs; /* that are open */
+    gboolean has_ended;
     GHashTable *repeats; /* Case * to a count, for those of which this is not the first_rank */
     gpointer state;
     GDestroyNotify clear_state;

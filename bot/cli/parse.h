@@ -3,6 +3,16 @@
 
 #include "mpitally/parser.h"
 
+/* Each returns a suite that the caller frees, or NULL with error set. Lists end in NULL. */
+
+/* Files, folders and patterns, of which there is at least one; "-" is standard input. */
+Suite *parse_read_files(char *const *names, const ParserOptions *options, const ParserEnd *end,
+                        GError **error);
+/* Runs argv, and copies its output to copy_fd. The results are in the reports, which it must write,
+ * or in its output if there are none. */
+Suite *parse_read_command(char **argv, char *const *reports, const ParserOptions *options,
+                          int copy_fd, GError **error);
+
 typedef struct {
     char *path; /* "-" for standard input */
     int rank;   /* PARSER_MIXED unless it is one rank's own */

@@ -167,16 +167,26 @@ GPtrArray *parse_find_logs(char *const *names, int ranks)
 static gboolean feed_descriptor(Parser *parser, const ParseFile *file, int fd, GError **error)
 {
     g_autofree char *buffer = g_malloc(READ_BYTES);
+    guchar first = 0;
+    char last = '\n';
 
     for (gssize got; (got = read(fd, buffer, READ_BYTES)) != 0;) {
         if (got < 0 && errno == EISDIR)
             return error_input(error, "the folder has no ranks' files, *.xml or *.tap");
         if (got < 0 && errno != EINTR)
             return error_input(error, "%s", g_strerror(errno));
-        if (got > 0 && !parser_feed(parser, file->rank, buffer, got, error))
+        if (got < 0)
+            continue;
+        if (!parser_feed(parser, file->rank, buffer, got, error))
             return FALSE;
+        first = first ? first : (guchar)buffer[0];
+        last = buffer[got - 1];
     }
-    return TRUE;
+    /* A rank's standard error follows, and must not run into this. gzip and UTF-16 take no extra
+     * byte. */
+    gboolean plain = first != 0x1f && first < 0xfe;
+    return file->rank == PARSER_MIXED || last == '\n' || !plain ||
+           parser_feed(parser, file->rank, "\n", 1, error);
 }
 
 gboolean parse_feed_file(Parser *parser, const ParseFile *file, GError **error)

@@ -74,6 +74,9 @@ void parse_print_summary(const Suite *suite, gboolean ok, FILE *out)
                 MAX_FAILURES);
     if (suite->host_fault)
         fprintf(out, "This looks like the host's fault, not the code's: %s\n", suite->host_fault);
+    if (!suite->host_fault && strcmp(suite->format, "unknown") == 0)
+        fputs("No known harness was found; \"mpitally parse --help\" lists those for --format.\n",
+              out);
     if (failures > 0)
         fputc('\n', out);
     suite_count(suite, counts);

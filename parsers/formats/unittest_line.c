@@ -71,10 +71,12 @@ static gboolean read_start(const char *text, const char *open, UnittestStart *st
     start->subtest =
         span_ends(before, "  ") && (text_starts(id->end, " (") || text_starts(id->end, " ["));
     start->doubtful = FALSE;
+    if (start->subtest && !sure && !span_is(before, "  "))
+        return FALSE;
     if (start->subtest) {
         const char *dots = strstr(id->end, " ... ");
         start->rest = dots ? dots + 5 : id->end + strlen(id->end);
-        return sure || span_is(before, "  ");
+        return TRUE;
     }
     if (scan_text(&start->rest, " ... ") || strcmp(id->end, " ...") == 0) {
         start->rest += start->rest == id->end ? 4 : 0;

@@ -82,6 +82,11 @@ def test_files_of_ranks_are_one_suite(names):
         assert failures(suite) == {"a": [10]} and len(suite["tests"]) == 1
 
 
+def test_a_ranks_two_streams_do_not_run_together():
+    write({"d/rank.0/stdout": GOOD.rstrip(), "d/rank.0/stderr": "warning\n"})
+    assert statuses(parse("d")) == {"a": "passed"}
+
+
 def test_a_jobs_number_is_not_a_rank():
     write({"slurm-811.out": GOOD, "slurm-812.out": BAD})
     assert failures(parse("slurm-811.out", "slurm-812.out")) == {"a #2": None}

@@ -97,6 +97,13 @@ def test_under_hydra_the_crashed_rank_is_known_by_its_own_words():
     assert failures(parse(log=log)) == {"test_a": [1]}
 
 
+def test_a_rank_that_had_finished_is_not_blamed_for_a_slower_ranks_test():
+    log = ("0: test_a (m.C) ... \n1: test_a (m.C) ... ok\n1: Ran 1 test in 0.1s\n1: OK\n"
+           "srun: error: n1: task 1: Exited with exit code 1\n")
+    suite = parse(log=log)
+    assert failures(suite) == {"test_a": None} and suite["tests"][0]["cause"] == "killed"
+
+
 def test_under_srun_killed_tasks_are_not_blamed():
     log = ("0: test_a (m.C) ... \n1: test_a (m.C) ... \nsrun: error: n1: task 0: Killed\n"
            "srun: error: n1: task 1: Segmentation fault\n")
@@ -199,6 +206,11 @@ def test_two_harnesses_in_one_log_are_ambiguous():
     message = mpitally("parse", input=log.decode(), expect=2).stderr
     assert "unittest and tap" in message and "--format" in message
     assert list(failures(parse("--format", "tap", log=log))) == ["sums", "views"]
+
+
+def test_a_failure_inside_a_program_that_automake_passes_is_not_green():
+    log = "make  check-TESTS\n1..1\nnot ok 1 - a\nPASS: program\n====\n1 test passed\n====\n"
+    assert "--format" in mpitally("parse", input=log, expect=2).stderr
 
 
 SUMMARY = "Testsuite summary for x\n# TOTAL: 2\n# PASS:  1\n# FAIL:  {}\n# XPASS: 0\n# ERROR: 0\n"
