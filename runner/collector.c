@@ -215,6 +215,19 @@ gboolean collector_run(const char *dir, GError **error)
     return !clean_host(host, job_has(dir, JOB_KEEP_ARTIFACTS)) || job_mark(dir, JOB_ENDED, error);
 }
 
+/* So that the folder can serve another probe. */
+static void forget_notes(const char *dir)
+{
+    g_autoptr(GDir) listing = g_dir_open(dir, 0, NULL);
+
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(dir, name, NULL);
+
+        if (g_str_has_suffix(name, ".note"))
+            unlink(path);
+    }
+}
+
 TaskResult *job_probe(const char *dir, const JobOrder *order, GError **error)
 {
     g_auto(Collector) collector = {.host.news_fd = -1, .lock = -1};
@@ -223,5 +236,6 @@ TaskResult *job_probe(const char *dir, const JobOrder *order, GError **error)
         return NULL;
     TaskResult *result = run_task(&collector.host);
     clean_host(&collector.host, FALSE);
+    forget_notes(dir);
     return result;
 }

@@ -26,7 +26,8 @@ struct Drive {
     Link *link;
     gboolean prepared, reached;
     gboolean given_up; /* as out of reach */
-    Record record;     /* the last reply */
+    gboolean phase_was_replaced;
+    Record record; /* the last reply */
     GString *reply;
     GPtrArray *spent; /* the names of steps that were followed to their end */
     int spent_task;
@@ -92,6 +93,7 @@ static gboolean persist(Host *host, Attempt attempt, gpointer data, GError **err
         if (tries > 1) {
             g_autofree char *phase = g_strdup_printf("trying to reach %s again", host->spec->name);
             host_progress(host, phase, NULL);
+            drive->phase_was_replaced = TRUE;
         }
         if (!host_wait(host, NULL, 0, MIN(50 << MIN(tries, 7), 5000), error))
             return FALSE;
@@ -278,7 +280,8 @@ static gboolean follow_step(Host *host, const char *name, const char *phase, Jou
             !journal_feed(journal, reply->str, reply->len, error))
             return FALSE;
         offset += (gint64)reply->len;
-        unshown |= reply->len > 0;
+        unshown |= reply->len > 0 || (offset && host->drive->phase_was_replaced);
+        host->drive->phase_was_replaced = FALSE;
         if (!reply->len && watch.gone) {
             g_propagate_error(error, g_steal_pointer(&watch.gone));
             return FALSE;
@@ -347,6 +350,7 @@ Suite *drive_step(Host *host, const Step *step, TaskLog *log, TaskResult *result
         .suite = step->suite,
         .is_test = step->task != NULL,
         .is_rerun = step->task && step->task->tests,
+        .may_be_empty = step->task && step->task->pattern && !step->suite->run,
         .ranks = step->ranks,
         .folder = host->folder,
         .log = log,

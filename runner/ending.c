@@ -97,6 +97,7 @@ static void G_GNUC_PRINTF(4, 5)
     va_end(args);
     ending->exit_code = code ? code : 1;
     ending->cause = cause;
+    ending->says_all = cause != NULL;
     if (!ending->culprits) {
         ending->message = g_steal_pointer(&what);
         return;
@@ -120,10 +121,8 @@ static void conclude_abort(Ending *ending, const Exits *exits, int code)
         ending->culprits = g_array_new(FALSE, FALSE, sizeof(int));
         g_array_append_val(ending->culprits, exits->aborter);
     }
-    if (code)
-        conclude(ending, code, NULL, "called MPI_Abort");
-    else
-        conclude(ending, 1, NULL, "called MPI_Abort, though with the exit status 0");
+    conclude(ending, code, NULL, "called MPI_Abort%s", code ? "" : ", though with the status 0");
+    ending->says_all = !code;
 }
 
 static void judge_ranks(Ending *ending, const Exits *exits)

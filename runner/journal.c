@@ -315,10 +315,10 @@ Suite *journal_finish(Journal *journal)
         !counts[TEST_ERROR]) {
         g_autofree char *message = ending_stop_message(stop, &journal->options);
 
-        if (suite->finished)
-            add_no_tests(journal);
-        else
+        if (!suite->finished)
             suite_add_problem(suite, "(unfinished)", ending_stop_cause(stop), message);
+        else if (!journal->options.may_be_empty)
+            add_no_tests(journal);
     }
     scrub_suite(suite, journal->options.folder);
     suite_number_repeats(suite);

@@ -12,8 +12,9 @@
 /* All borrowed. */
 typedef struct {
     const SuiteSpec *suite;
-    gboolean is_test;  /* not a build or another script of the site's */
-    gboolean is_rerun; /* of chosen tests */
+    gboolean is_test;      /* not a build or another script of the site's */
+    gboolean is_rerun;     /* of chosen tests */
+    gboolean may_be_empty; /* it was narrowed by a pattern */
     int ranks;
     const char *folder; /* the agent's, to be taken out of messages */
     TaskLog *log;
@@ -35,7 +36,7 @@ gboolean journal_feed(Journal *journal, const char *bytes, gsize len, GError **e
 /* Borrowed. */
 const JournalState *journal_state(const Journal *journal);
 void journal_progress(const Journal *journal, guint counts[TEST_STATUS_COUNT]);
-/* Returns the tests, once. A suite that is not ok has a failure with a message. */
+/* Returns the tests, once. A script of ours that is not ok has a failure with a message. */
 Suite *journal_finish(Journal *journal);
 /* Accepts NULL. */
 void journal_free(Journal *journal);

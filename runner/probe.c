@@ -139,6 +139,13 @@ gboolean probe_launcher(Host *host, int ranks, TaskLog *log, TaskResult *result,
         return TRUE;
     }
     gboolean tried = run_probe(&probe, pmi, failure, error);
+    if (tried && !*failure && host->order->launcher_only) {
+        g_autofree char *launcher = fact(&probe, "launcher");
+        g_autofree char *program = fact(&probe, "probe");
+
+        result->message = g_strdup_printf("%s ran %d ranks of %s", launcher ? launcher : "$MPIEXEC",
+                                          probe.ranks, program ? program : "a probe");
+    }
     g_free(probe.facts);
     if (!tried || *failure)
         return tried;

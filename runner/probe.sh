@@ -92,6 +92,6 @@ if "${PYTHON:-python3}" -c 'import mpi4py' 2>/dev/null; then
     echo "mpitally: probe: a program that uses mpi4py"
 else
     echo : >"$dir/world"
-    echo "mpitally: probe: a plain program"
+    echo "mpitally: probe: a plain program, which cannot tell the size of its world"
     echo "mpitally: without \$MPICC or mpi4py, it is not known whether the ranks form one world"
 fi

@@ -177,6 +177,8 @@ static void add_task(GString *file, const Host *host, const Step *step)
     add(file, "script=%s", task->tests && suite->rerun ? suite->rerun : suite->run);
     add_each(file, "test", suite->rerun ? task->tests : NULL);
     add_each(file, "report", suite->reports);
+    if (strcmp(suite->format, "auto") == 0 || strcmp(suite->format, "automake") == 0)
+        add(file, "test_logs=1");
 }
 
 GString *step_file_new(const Host *host, const Step *step)

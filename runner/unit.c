@@ -1,32 +1,13 @@
-/* Takes a unit's output to its logs and its parser, and makes its tests: one from its exit status,
- * or those that its harness printed, or those in its reports. */
+/* Takes a unit's records in: its output goes to its logs and its parser, its reports to theirs. */
 #include "runner/unit.h"
 
 #include <string.h>
 
 #include "mpitally/text.h"
 
+#define MAX_TEST_LOGS 500
 #define LONGEST_LINE_BYTES (64 * 1024)
 #define STACKS_MAX_BYTES ((gsize)64 * 1024 * 1024)
-/* How much of a log is searched for the line that tells why. */
-#define SEARCHED_BYTES ((gsize)4 * 1024 * 1024)
-
-struct Unit {
-    const JournalOptions *options;
-    const char *name;
-    char *key;        /* of its own logs; NULL where the task's are its own */
-    gint64 log_start; /* in the log of that key */
-    gboolean has_output;
-    Exits exits;
-    GString **lines; /* unfinished ones: the launcher's, then each rank's */
-    GString *stacks;
-    Parser *parser; /* NULL where the exit status is the test */
-    GError *parser_error;
-    Parser *report; /* of the file that is coming in */
-    char *report_name;
-    Suite *reported; /* the reports' tests, and what was wrong with them */
-    gboolean has_report;
-};
 
 const char *record_numbers(const char *body, gint64 *numbers, int count)
 {
@@ -68,44 +49,57 @@ static void add_to_logs(Unit *unit, int rank, const char *bytes, gsize len)
 }
 
 /* After MPI_Abort(0) every exit status is 0, and only the library's message tells. */
-static void look_for_abort(Unit *unit, int rank, const char *line)
+static void look_for_abort(Unit *unit, int rank, const char *text, gsize len)
 {
     static const char open_mpi[] = "MPI_ABORT was invoked on rank ";
-    const char *at = strstr(line, open_mpi);
+    static const char mpich[] = "application called MPI_Abort(";
 
-    if (unit->exits.aborted || (!at && !strstr(line, "application called MPI_Abort(")))
-        return;
     /* A harness may have tests that abort on purpose, and a build may try that too. */
-    if (unit->options->is_test && (unit->options->ranks || !unit->parser)) {
-        unit->exits.aborted = TRUE;
-        unit->exits.aborter = at ? (int)g_ascii_strtoll(at + strlen(open_mpi), NULL, 10) : rank;
-    }
-}
-
-static void end_line(Unit *unit, int rank)
-{
-    GString *line = unit->lines[rank + 1];
-    char tag[16];
-
-    if (!line || !line->len)
+    if (unit->exits.aborted || !unit->options->is_test || (unit->parser && !unit->options->ranks))
         return;
-    look_for_abort(unit, rank, line->str);
-    if (unit->options->ranks) {
-        if (line->str[line->len - 1] != '\n')
-            g_string_append_c(line, '\n');
-        if (rank >= 0 && unit->options->ranks > 1)
-            add_to_logs(unit, -1, tag, g_snprintf(tag, sizeof tag, "[%d] ", rank));
-        add_to_logs(unit, -1, line->str, line->len);
-    } else if (line->str[line->len - 1] != '\n' && line->len < LONGEST_LINE_BYTES) {
-        add_to_logs(unit, -1, "\n", 1);
-    }
-    g_string_truncate(line, 0);
+    const char *at = memmem(text, len, open_mpi, strlen(open_mpi));
+    unit->exits.aborted = at || memmem(text, len, mpich, strlen(mpich));
+    unit->exits.aborter = at ? (int)g_ascii_strtoll(at + strlen(open_mpi), NULL, 10) : rank;
 }
 
-/* Ranks reach the common log a whole line at a time, each with its tag. */
+/* Passes on the first len bytes of what is held back. Ranks reach the common log a whole line at a
+ * time, each with its tag. */
+static void release_lines(Unit *unit, int rank, gsize len)
+{
+    GString *held = unit->lines[rank + 1];
+    g_autoptr(GString) out = g_string_new(NULL);
+    char tag[16] = "";
+
+    look_for_abort(unit, rank, held->str, len);
+    if (rank >= 0 && unit->options->ranks > 1)
+        g_snprintf(tag, sizeof tag, "[%d] ", rank);
+    for (const char *at = held->str, *end = at + len; unit->options->ranks && at < end;) {
+        const char *newline = memchr(at, '\n', end - at);
+        const char *stop = newline ? newline : end;
+
+        g_string_append_c(g_string_append_len(g_string_append(out, tag), at, stop - at), '\n');
+        at = stop + 1;
+    }
+    add_to_logs(unit, -1, out->str, out->len);
+    g_string_erase(held, 0, (gssize)len);
+}
+
+static void end_lines(Unit *unit)
+{
+    for (int rank = -1; rank < unit->options->ranks; rank++) {
+        const GString *held = unit->lines[rank + 1];
+
+        if (held && held->len && !unit->options->ranks)
+            add_to_logs(unit, -1, "\n", 1);
+        if (held && held->len)
+            release_lines(unit, rank, held->len);
+    }
+}
+
 static void take_output(Unit *unit, int rank, const char *bytes, gsize len)
 {
     gboolean is_harness = rank >= 0 || !unit->options->ranks;
+    const char *newline = memrchr(bytes, '\n', len);
 
     unit->has_output = TRUE;
     if (is_harness)
@@ -115,15 +109,23 @@ static void take_output(Unit *unit, int rank, const char *bytes, gsize len)
         parser_feed(unit->parser, rank < 0 ? PARSER_MIXED : rank, bytes, len, &unit->parser_error);
     if (!unit->lines[rank + 1])
         unit->lines[rank + 1] = g_string_new(NULL);
-    for (const char *end = bytes + len; bytes < end;) {
-        const char *newline = memchr(bytes, '\n', end - bytes);
-        const char *next = newline ? newline + 1 : end;
 
-        g_string_append_len(unit->lines[rank + 1], bytes, next - bytes);
-        if (newline || unit->lines[rank + 1]->len >= LONGEST_LINE_BYTES)
-            end_line(unit, rank);
-        bytes = next;
-    }
+    const GString *held = g_string_append_len(unit->lines[rank + 1], bytes, (gssize)len);
+    if (newline)
+        release_lines(unit, rank, held->len - (bytes + len - newline - 1));
+    else if (held->len >= LONGEST_LINE_BYTES)
+        release_lines(unit, rank, held->len);
+}
+
+static void take_test_log(Unit *unit, const char *body, gsize len)
+{
+    gsize skip = MIN(strlen(body) + 1, len);
+
+    if (!unit->test_logs)
+        unit->test_logs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    if (g_hash_table_size(unit->test_logs) < MAX_TEST_LOGS)
+        g_hash_table_insert(unit->test_logs, g_strconcat("/", body, NULL),
+                            text_clip(body + skip, (gssize)(len - skip), RESULT_MAX_OUTPUT_BYTES));
 }
 
 static Suite *reported(Unit *unit)
@@ -199,6 +201,8 @@ void unit_take(Unit *unit, const Record *record, const char *body)
         record_numbers(body, numbers, 3);
         unit->exits.each[rank] = (RankEnd){numbers[0] <= RANK_ENDED ? numbers[0] : RANK_KILLED,
                                            (int)MIN(numbers[1], 255), (int)MIN(numbers[2], 127)};
+    } else if (record->type == RECORD_TEST_LOG) {
+        take_test_log(unit, body, record->len);
     } else if (record->type == RECORD_STACKS) {
         if (!unit->stacks)
             unit->stacks = g_string_new(NULL);
@@ -221,181 +225,21 @@ void unit_progress(const Unit *unit, guint counts[TEST_STATUS_COUNT])
         counts[i] += own[i];
 }
 
-const char *evidence_from_log(Evidence *evidence, TaskLog *log, const char *key, gint64 from)
-{
-    g_autofree char *text = task_log_excerpt(log, key, -1, from, SEARCHED_BYTES);
-
-    evidence_from_output(evidence, text, strlen(text));
-    if (!evidence->output && *text)
-        evidence->output = task_log_excerpt(log, key, -1, from, RESULT_MAX_OUTPUT_BYTES);
-    return host_fault_find(text, strlen(text));
-}
-
-static void note_host_fault(Suite *suite, const char *kind)
-{
-    if (!suite->host_fault)
-        suite->host_fault = g_strdup(kind);
-}
-
-/* The culprit's own words tell more than the launcher's, or those of ranks that it took along. */
-static void explain(Unit *unit, const Ending *ending, Evidence *evidence, Suite *suite)
-{
-    TaskLog *log = unit->options->log;
-    gboolean is_plain = !ending->cause && !g_str_has_suffix(ending->message, "status 0");
-
-    if (!is_plain)
-        evidence->message = g_strdup(ending->message);
-    if (ending->culprits && unit->options->is_test) {
-        g_autofree char *own = task_log_excerpt(
-            log, unit->key, g_array_index(ending->culprits, int, 0), 0, SEARCHED_BYTES);
-
-        evidence_from_output(evidence, own, strlen(own));
-        if (!evidence->message)
-            evidence->message = g_strdup(ending->message);
-    }
-    note_host_fault(suite, evidence_from_log(evidence, log, unit->key, unit->log_start));
-    if (!evidence->message)
-        evidence->message = g_strdup(ending->message);
-    evidence->cause = g_strdup(ending->cause);
-    evidence->exit_code = unit->exits.stop ? 0 : ending->exit_code;
-    evidence->ranks_failed = ending->culprits ? g_array_ref(ending->culprits) : NULL;
-}
-
-static Test *add_exit_test(Unit *unit, const Ending *ending, const char *stacks, Suite *suite)
-{
-    const SuiteSpec *spec = unit->options->suite;
-    const char *slash = spec->run ? NULL : strrchr(unit->name, '/');
-    g_autofree char *group = slash ? g_strndup(unit->name, slash - unit->name) : NULL;
-    const char *name = spec->run ? spec->name : slash ? slash + 1 : unit->name;
-    TestStatus status = !ending->exit_code                      ? TEST_PASSED
-                        : ending->cause                         ? TEST_ERROR
-                        : ending->exit_code == 77 && !spec->run ? TEST_SKIPPED
-                                                                : TEST_FAILED;
-    Test *test = suite_add(suite, group, name, status);
-
-    if (status != TEST_PASSED) {
-        g_autoptr(Suite) unheeded = suite_new(FORMAT_EXIT);
-        Evidence *evidence = test_evidence(test);
-
-        explain(unit, ending, evidence, status == TEST_SKIPPED ? unheeded : suite);
-        evidence->stacks = g_strdup(stacks);
-        if (status == TEST_SKIPPED)
-            g_clear_pointer(&evidence->ranks_failed, g_array_unref);
-    }
-    if (unit->key && unit->has_output)
-        test_evidence(test)->log = g_strdup(unit->key);
-    if (!spec->run && test->evidence)
-        test->evidence->selector = text_clean(unit->name, -1);
-    return test;
-}
-
-static void hint_at_formats(Test *test)
-{
-    Evidence *evidence = test_evidence(test);
-
-    g_free(evidence->message);
-    evidence->message = g_strdup("the output is in no known format, so no test was counted; name "
-                                 "the JUnit files in `reports`, or use `format: exit` to make the "
-                                 "command itself the test");
-}
-
-static Suite *parse_output(Unit *unit, const Ending *ending, const char *stacks)
-{
-    ParserEnd end = {
-        .exit_known = TRUE,
-        .exit_code = ending->exit_code,
-        .cause = ending->cause,
-        .message = ending->cause || unit->exits.aborted ? ending->message : NULL,
-        .stacks = stacks,
-        .culprits = ending->culprits,
-        .tests_optional = *unit->options->suite->reports != NULL && unit->reported,
-    };
-    Suite *suite =
-        unit->parser_error ? NULL : parser_finish(unit->parser, &end, &unit->parser_error);
-
-    if (!suite) {
-        suite = suite_new("unknown");
-        /* The reports may still tell all. */
-        if (!unit->has_report || ending->exit_code)
-            suite_add_problem(suite, "(output)", "format", unit->parser_error->message);
-    }
-    for (guint i = 0; i < suite->tests->len; i++) {
-        Test *test = suite->tests->pdata[i];
-
-        if (!test_status_is_bad(test->status))
-            continue;
-        if (!ending->exit_code && strcmp(suite->format, "unknown") == 0 &&
-            strcmp(test->name, "(no tests)") == 0)
-            hint_at_formats(test);
-        if (unit->key && unit->has_output && !test_evidence(test)->log)
-            test->evidence->log = g_strdup(unit->key);
-        /* The launcher's own words, which no parser has seen. */
-        if (test_is_synthetic(test) && unit->options->ranks)
-            note_host_fault(suite, evidence_from_log(test_evidence(test), unit->options->log,
-                                                     unit->key, unit->log_start));
-    }
-    return suite;
-}
-
-/* The output tells of the same tests as the reports, so it counts only for what they cannot know:
- * a hang or crash, and a failure of which they have none. */
-static Suite *join_reports(Unit *unit, Suite *printed, const Ending *ending)
-{
-    Suite *suite = g_steal_pointer(&unit->reported);
-
-    if (!unit->has_report) {
-        suite_merge(printed, suite);
-        return printed;
-    }
-    gboolean adds = ending->cause || !suite_first_failure(suite);
-    for (guint i = 0; adds && i < printed->tests->len; i++) {
-        const Test *test = printed->tests->pdata[i];
-
-        if (ending->exit_code ? test_status_is_bad(test->status) : test->status == TEST_FAILED)
-            suite_add_copy(suite, test);
-    }
-    suite->finished &= !ending->cause;
-    note_host_fault(suite, printed->host_fault);
-    suite_free(printed);
-    return suite;
-}
-
-static void add_script_tests(Unit *unit, const Ending *ending, const char *stacks, float seconds,
-                             Suite *suite)
-{
-    Suite *own;
-
-    end_report(unit);
-    if (unit->parser || unit->parser_error) {
-        own = parse_output(unit, ending, stacks);
-    } else {
-        own = suite_new(FORMAT_EXIT);
-        own->finished = !ending->cause;
-        add_exit_test(unit, ending, stacks, own)->seconds = seconds;
-    }
-    if (unit->reported)
-        own = join_reports(unit, own, ending);
-    /* The last line of defence: whatever a parser made of it, this did not pass. */
-    if (ending->exit_code && !suite_first_failure(own))
-        suite_add_problem(own, "(exit status)", "exit", ending->message);
-    suite_merge(suite, own);
-}
-
 static void log_ending(Unit *unit, const Ending *ending, const char *stacks)
 {
     g_autoptr(GString) text = g_string_new(NULL);
+    gboolean has_logs = unit->key && unit->has_output;
 
     if (ending->message && *unit->name)
         g_string_append_printf(text, "mpitally: %s: %s\n", unit->name, ending->message);
     else if (ending->cause || (ending->message && unit->options->ranks))
         g_string_append_printf(text, "mpitally: %s\n", ending->message);
     if (stacks)
-        g_string_append_printf(text, "%s\n%s", stacks, unit->stacks ? unit->stacks->str : "");
+        g_string_append_printf(text, "%s\n%s\n", stacks, unit->stacks ? unit->stacks->str : "");
     task_log_add(unit->options->log, NULL, -1, text->str, text->len);
-    if (unit->key && (stacks || unit->has_output))
+    if (has_logs)
         task_log_add(unit->options->log, unit->key, -1, text->str, text->len);
-    for (int rank = -1; unit->key && (stacks || unit->has_output) && rank < unit->options->ranks;
-         rank++)
+    for (int rank = -1; has_logs && rank < unit->options->ranks; rank++)
         task_log_close(unit->options->log, unit->key, rank);
 }
 
@@ -405,8 +249,7 @@ void unit_finish(Unit *unit, const char *body, Stop stop, Suite *suite)
     g_autofree char *stacks = NULL;
     gint64 numbers[3];
 
-    for (int rank = -1; rank < unit->options->ranks; rank++)
-        end_line(unit, rank);
+    end_lines(unit);
     record_numbers(body ? body : "", numbers, 3);
     unit->exits.own = (RankEnd){RANK_ENDED, (int)MIN(numbers[0], 255), (int)MIN(numbers[1], 127)};
     if (!body && !unit->exits.stop)
@@ -417,11 +260,8 @@ void unit_finish(Unit *unit, const char *body, Stop stop, Suite *suite)
         unit->has_output |= unit->key != NULL;
     }
 
-    float seconds = body ? (float)numbers[2] / 1000 : -1;
-    if (unit->options->suite->run)
-        add_script_tests(unit, &ending, stacks, seconds, suite);
-    else
-        add_exit_test(unit, &ending, stacks, suite)->seconds = seconds;
+    end_report(unit);
+    unit_add_tests(unit, &ending, stacks, body ? (float)numbers[2] / 1000 : -1, suite);
     log_ending(unit, &ending, stacks);
 }
 
@@ -433,6 +273,7 @@ void unit_free(Unit *unit)
     }
     if (unit->stacks)
         g_string_free(unit->stacks, TRUE);
+    g_clear_pointer(&unit->test_logs, g_hash_table_unref);
     g_free(unit->lines);
     g_free(unit->key);
     g_free(unit->exits.each);

@@ -31,9 +31,11 @@ typedef struct {
     int ranks; /* 0: no launcher */
     /* NULL, or only these tests, each by its selector: programs, or one call of rerun for each. */
     GStrv tests;
-    /* Or NULL; for programs, only those whose test_id() or name fits this pattern (text_glob). */
+    /* Or NULL; for programs, only those whose test_id() or name fits this pattern (text_glob).
+     * Where none does, the suite is finished and empty. */
     const char *pattern;
-    /* Above 0: first remove every file that was created in the tree since that task began. */
+    /* Above 0: first remove every file that was created since that task began, in the tree, the
+     * sources, and the job's own home and temporary folder. */
     int reset_to;
 } JobTask;
 
@@ -105,7 +107,8 @@ char *job_artifacts_dir(const char *dir);
  * set, only where it cannot record a result; it can then be started again. */
 gboolean collector_run(const char *dir, GError **error);
 /* Runs an order with no job or with launcher_only in dir, in this process, and cleans up. Returns
- * the result of task 0, or NULL with error set. */
+ * the result of task 0, or NULL with error set. With launcher_only, even a result that is
+ * TASK_DONE has a message: what was tried. */
 TaskResult *job_probe(const char *dir, const JobOrder *order, GError **error);
 /* Whether bubblewrap works on this machine. The error names `sandbox: false`. */
 gboolean sandbox_check(GError **error);

@@ -146,12 +146,9 @@ bool tree_make(const char *path);
 bool tree_remove(const char *path);
 /* Appends the regular files that fit; "**" stands for any number of folders. */
 void tree_glob(const char *pattern, List *paths);
-/* Notes which files the tree has, and removes those that such a note lacks. */
-bool tree_snapshot(const char *tree, const char *note);
-bool tree_reset(const char *tree, const char *note);
-/* Writes FILE and DATA records to fd, or MISSING where the file leads out of the job's folders or
- * is larger than what is left of the budget. */
-bool tree_send(int fd, int unit, const char *folder, const char *path, int64_t *budget);
+/* Notes which files the job has, and removes those that such a note lacks. */
+bool tree_snapshot(const char *folder, const char *note);
+bool tree_reset(const char *folder, const char *note);
 int64_t tree_free_bytes(const char *path);
 /* A descriptor that becomes readable on these inotify events, or -1. */
 int tree_watch(const char *path, uint32_t events);
@@ -205,6 +202,16 @@ void unit_read_pipe(Run *run, Unit *unit);
 bool unit_read_ranks(Run *run, Unit *unit);
 void unit_stop(Run *run, Unit *unit, Stop why);
 void unit_finish(Run *run, Unit *unit, bool alone);
+
+/* send.c */
+
+/* Writes FILE and DATA records to fd, or MISSING where the file leads out of the job's folders or
+ * is larger than what is left of the budget. */
+bool file_send(int fd, int unit, const char *folder, const char *path, int64_t *budget);
+/* Before a unit and after it: only what it wrote itself is a report. */
+void reports_note_old(const Run *run, Unit *unit);
+void reports_send(Run *run, Unit *unit);
+void test_logs_send(Run *run, const Unit *unit);
 
 /* The commands. */
 

@@ -21,6 +21,7 @@
  *   ranks                   start each unit under $MPIEXEC
  *   cores, took*            run units side by side (0: on all cores); "MS PATH" of earlier runs
  *   report*                 globs of files to send after each unit
+ *   test_logs               after a unit that failed, send the logs of automake's failed tests
  *   lease_s                 how long to wait afterwards for a sign of the collector
  *   timeout_ms, unit_timeout_ms, stall_ms, log_limit
  *   outside                 start in ctl/, not in the tree
@@ -60,13 +61,14 @@ enum {
     RECORD_PLANNED = 'P', /* a unit that is to run, numbered in order: its program or test */
     RECORD_START = 'S',
     RECORD_OUTPUT = 'O',
-    RECORD_STOP = 'T',    /* Stop: the unit is about to be killed */
-    RECORD_RANK = 'N',    /* RankState, exit code, signal */
-    RECORD_FILE = 'F',    /* a path; its bytes follow */
-    RECORD_DATA = 'D',    /* part of that file */
-    RECORD_MISSING = 'M', /* why a file or a glob gave nothing */
-    RECORD_EXIT = 'X',    /* exit code, signal, ms: the unit is over */
-    RECORD_DONE = 'Y',    /* Stop: no further unit will start */
+    RECORD_STOP = 'T',     /* Stop: the unit is about to be killed */
+    RECORD_RANK = 'N',     /* RankState, exit code, signal */
+    RECORD_FILE = 'F',     /* a path; its bytes follow */
+    RECORD_DATA = 'D',     /* part of that file */
+    RECORD_MISSING = 'M',  /* why a file or a glob gave nothing */
+    RECORD_TEST_LOG = 'L', /* the path of a failed test's log, a NUL, its text */
+    RECORD_EXIT = 'X',     /* exit code, signal, ms: the unit is over */
+    RECORD_DONE = 'Y',     /* Stop: no further unit will start */
 };
 
 typedef enum {

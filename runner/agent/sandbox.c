@@ -132,14 +132,14 @@ static void bind_path(Sandbox *box, const char *option, const char *source, cons
 {
     /* Mount points must not be made in the job's own /tmp, where an earlier step could have left a
      * link. The first level is safe, since it is a mount point in every step. */
-    if (starts_with(path, "/tmp/") && strchr(path + 5, '/')) {
-        AUTO_STRING first = format_new("%.*s", (int)(strchr(path + 5, '/') - path), path);
+    if (starts_with(path, "/tmp/")) {
+        size_t len = strlen("/tmp/") + strcspn(path + strlen("/tmp/"), "/");
+        AUTO_STRING first = format_new("%.*s", (int)len, path);
 
-        if (!list_sorted_has(&box->covered, first)) {
+        if (path[len] && !list_sorted_has(&box->covered, first))
             list_add_words(box->argv, "--tmpfs", first, NULL);
-            list_add(&box->covered, "%s", first);
-            list_sort(&box->covered);
-        }
+        list_add(&box->covered, "%s", first);
+        list_sort(&box->covered);
     }
     list_add_words(box->argv, option, source, path, NULL);
 }

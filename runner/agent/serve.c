@@ -162,7 +162,7 @@ static bool serve_fetch(Server *server, const Bytes *globs)
     }
     list_sort(&paths);
     for (size_t i = 0; i < paths.count && i < ARTIFACTS_MAX_FILES; i++)
-        tree_send(1, 0, server->folder, paths.items[i], &budget);
+        file_send(1, 0, server->folder, paths.items[i], &budget);
     if (paths.count > ARTIFACTS_MAX_FILES) {
         AUTO_BYTES note = {0};
 

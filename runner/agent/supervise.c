@@ -152,15 +152,21 @@ static const char *prepare_files(Supervisor *s)
     AUTO_STRING new_note = format_new("ctl/%s.files", snapshot ? snapshot : "");
     AUTO_STRING out_dir = format_new("out/%s", s->name);
     AUTO_STRING copy = format_new("%s/step", out_dir);
+    const char *own[] = {"work", "sources", "home", "tmp", out_dir, step_get(&s->step, "cache")};
 
-    if (reset && !tree_reset("work", old_note))
+    for (size_t i = 0; i < sizeof own / sizeof *own && own[i]; i++) {
+        struct stat info;
+
+        if (!tree_make(own[i]))
+            return "make the job's folders";
+        /* A job that locks itself out must not look like a broken host. */
+        if (lstat(own[i], &info) == 0 && S_ISDIR(info.st_mode) && (info.st_mode & 0700) != 0700)
+            chmod(own[i], info.st_mode | 0700);
+    }
+    if (reset && !tree_reset(s->folder, old_note))
         return "reset the tree";
-    if (snapshot && !tree_snapshot("work", new_note))
+    if (snapshot && !tree_snapshot(s->folder, new_note))
         return "list the tree's files";
-    if (!tree_make("work") || !tree_make("sources") || !tree_make("home") || !tree_make("tmp") ||
-        !tree_make(out_dir) ||
-        (step_get(&s->step, "cache") && !tree_make(step_get(&s->step, "cache"))))
-        return "make the job's folders";
 
     s->deadline_ms = now_ms() + step_number(&s->step, "timeout_ms");
     AUTO_STRING deadline = format_new("deadline_ms=%lld", (long long)s->deadline_ms);

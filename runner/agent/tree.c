@@ -160,17 +160,28 @@ static void snapshot_walk(int parent, const char *name, uint64_t seed, int depth
         closedir(dir);
 }
 
-bool tree_snapshot(const char *tree, const char *note)
+/* Wherever a try can leave files for the next. The cache is meant for that, and so left out. */
+static void snapshot_walk_all(const char *folder, Bytes *hashes, bool prune)
+{
+    AUTO_STRING mark = mark_of(folder);
+    AUTO_STRING temporary = format_new("/tmp/mpitally-%s", mark);
+    const char *roots[] = {"work", "sources", "home", "tmp", temporary};
+
+    for (size_t i = 0; i < sizeof roots / sizeof *roots; i++)
+        snapshot_walk(AT_FDCWD, roots[i], hash_text(0, roots[i]), 0, hashes, prune);
+}
+
+bool tree_snapshot(const char *folder, const char *note)
 {
     AUTO_BYTES hashes = {0};
 
-    snapshot_walk(AT_FDCWD, tree, 0, 0, &hashes, false);
+    snapshot_walk_all(folder, &hashes, false);
     if (hashes.len)
         qsort(hashes.data, hashes.len / sizeof(uint64_t), sizeof(uint64_t), compare_hashes);
     return file_put(note, hashes.data, hashes.len);
 }
 
-bool tree_reset(const char *tree, const char *note)
+bool tree_reset(const char *folder, const char *note)
 {
     AUTO_BYTES hashes = {0};
 
@@ -178,59 +189,8 @@ bool tree_reset(const char *tree, const char *note)
         return errno == ENOENT; /* that task never got as far as the tree */
     /* By a snapshot that was not read in full, old files would be taken for new ones. */
     if (hashes.len < (size_t)REQUEST_MAX_BYTES)
-        snapshot_walk(AT_FDCWD, tree, 0, 0, &hashes, true);
+        snapshot_walk_all(folder, &hashes, true);
     return true;
-}
-
-/* The job's own files, or one that the site names by its true absolute path. */
-static bool may_send(const char *folder, const char *path, const char *real)
-{
-    AUTO_STRING control = format_new("%s/ctl", folder);
-    return (path_within(real, folder) && !path_within(real, control)) || strcmp(path, real) == 0;
-}
-
-static const char *open_to_send(const char *folder, const char *path, int64_t *budget, int *fd,
-                                off_t *size)
-{
-    AUTO_STRING real = realpath(path, NULL);
-    struct stat info;
-
-    if (real && !may_send(folder, path, real))
-        return "it leads out of the job's folder";
-    *fd = real ? open(real, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC) : -1;
-    if (*fd < 0 || fstat(*fd, &info) != 0)
-        return strerror(errno);
-    if (!S_ISREG(info.st_mode))
-        return "it is not a regular file";
-    if (info.st_size > *budget)
-        return "it is over the size limit";
-    *size = info.st_size;
-    *budget -= info.st_size;
-    return NULL;
-}
-
-bool tree_send(int fd, int unit, const char *folder, const char *path, int64_t *budget)
-{
-    AUTO_BYTES out = {0};
-    char chunk[RECORD_MAX_BYTES];
-    int file = -1;
-    off_t left = 0;
-    const char *problem = open_to_send(folder, path, budget, &file, &left);
-
-    if (problem)
-        record_add_text(&out, RECORD_MISSING, unit, -1, "%s was not read: %s", path, problem);
-    else
-        record_add_text(&out, RECORD_FILE, unit, -1, "%s", path);
-    bool sent = write_all(fd, out.data, out.len);
-    for (ssize_t got; sent && left > 0 && (got = read(file, chunk, sizeof chunk)) > 0;
-         left -= got) {
-        out.len = 0;
-        record_add(&out, RECORD_DATA, unit, -1, chunk, got);
-        sent = write_all(fd, out.data, out.len);
-    }
-    if (file >= 0)
-        close(file);
-    return sent;
 }
 
 int64_t tree_free_bytes(const char *path)

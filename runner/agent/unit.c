@@ -3,7 +3,6 @@
 
 /* Between SIGTERM, on which launchers clean up, and SIGKILL. */
 #define TERM_GRACE_MS 2000
-#define REPORTS_MAX_BYTES ((int64_t)1024 * 1024 * 1024)
 
 void run_flush(Run *run)
 {
@@ -28,62 +27,6 @@ static void add_output(Run *run, Unit *unit, int rank, const char *bytes, int64_
 static char *unit_prefix(const Run *run, const Unit *unit)
 {
     return format_new("%s/%d", run->out_dir, unit->number);
-}
-
-/* Differs once the file was written again, even with the same bytes. */
-static char *file_version(const char *path)
-{
-    struct stat info = {0};
-
-    stat(path, &info);
-    return format_new("%llu %lld.%ld %s", (unsigned long long)info.st_ino,
-                      (long long)info.st_mtim.tv_sec, info.st_mtim.tv_nsec, path);
-}
-
-static void note_old_reports(const Run *run, Unit *unit)
-{
-    AUTO_LIST paths = {0};
-
-    STEP_EACH (glob, &run->step, "report")
-        tree_glob(glob, &paths);
-    for (size_t i = 0; i < paths.count; i++) {
-        AUTO_STRING version = file_version(paths.items[i]);
-        list_add(&unit->old_reports, "%s", version);
-    }
-    list_sort(&unit->old_reports);
-    /* File times move in ticks, and the last unit may have written within this one. */
-    if (paths.count)
-        sleep_ms(11);
-}
-
-static void send_reports(Run *run, Unit *unit)
-{
-    int64_t budget = REPORTS_MAX_BYTES;
-    AUTO_LIST fresh = {0};
-
-    STEP_EACH (glob, &run->step, "report") {
-        AUTO_LIST paths = {0};
-        size_t before = fresh.count;
-
-        tree_glob(glob, &paths);
-        for (size_t i = 0; i < paths.count; i++) {
-            AUTO_STRING version = file_version(paths.items[i]);
-
-            if (!list_sorted_has(&unit->old_reports, version))
-                list_add(&fresh, "%s", paths.items[i]);
-        }
-        if (fresh.count == before)
-            record_add_text(&run->pending, RECORD_MISSING, unit->number, -1,
-                            paths.count ? "%s was there before, and was not written again"
-                                        : "no report was written to %s",
-                            glob);
-    }
-    list_sort(&fresh);
-    for (size_t i = 0; i < fresh.count; i++) {
-        run_flush(run);
-        tree_send(CHANNEL_FD, unit->number, run->folder, fresh.items[i], &budget);
-    }
-    list_clear(&unit->old_reports);
 }
 
 /* The files are made here, since a network file system remembers that one was absent. */
@@ -136,7 +79,7 @@ void unit_start(Run *run, Unit *unit, int number, const char *name, int slot)
     if (script) {
         shell_words(&argv);
         list_add_words(&argv, script, "script", NULL);
-        note_old_reports(run, unit);
+        reports_note_old(run, unit);
     } else {
         list_add(&argv, "%s%s", *name == '/' ? "" : "./", name);
     }
@@ -255,7 +198,9 @@ void unit_finish(Run *run, Unit *unit, bool alone)
     if (run->ranks)
         report_ranks(run, unit);
     if (run->script)
-        send_reports(run, unit);
+        reports_send(run, unit);
+    if (run->script && unit->status != 0 && step_get(&run->step, "test_logs"))
+        test_logs_send(run, unit);
 
     int status = unit->status < 0 ? SIGKILL : unit->status;
     record_add_text(&run->pending, RECORD_EXIT, unit->number, -1, "%d %d %lld",

@@ -31,10 +31,11 @@ def processes(fits):
 class JobFolder:
     """Specs are given by the names of their fields in mpitally/spec.h."""
 
-    def __init__(self, state, name, files, suites, host, order, program=PROGRAM, **job):
+    def __init__(self, state, name, files, suites, host, order, program=PROGRAM, prefix=(), **job):
         self.dir = state / "jobs" / name
         self.tree = self.dir / "host" / "work"
-        self.program = program
+        self.command = [*prefix, program, "collect", self.dir]
+        self.mark = f"MPITALLY_TEST_JOB={self.dir}"
         self.collector = None
         self.tasks = 0
         self.tree.mkdir(parents=True)
@@ -44,8 +45,9 @@ class JobFolder:
             path.write_text(text)
             path.chmod(0o755 if text.startswith("#!") else 0o644)
         self.write("order.json", {
-            "id": name, "host": {"name": "here", **host}, "state_dir": str(state),
-            "cache_key": "lab/app job", "trusted": True, "env": [f"TEST_JOB={self.dir}"],
+            "id": name, "state_dir": str(state),
+            "host": {"name": "here", **host, "env": [self.mark, *host.get("env", [])]},
+            "cache_key": "lab/app job", "trusted": True,
             "job": {"name": "job", **job,
                     "suites": [{"name": key, **suite} for key, suite in suites.items()]},
             **order})
@@ -61,8 +63,8 @@ class JobFolder:
 
     def start(self, **env):
         self.collector = subprocess.Popen(
-            [self.program, "collect", self.dir], bufsize=0, stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL, env={**os.environ, **env})
+            self.command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL,
+            env={**os.environ, **env})
         return self
 
     def kill_collector(self):
@@ -104,7 +106,7 @@ class JobFolder:
         return processes(lambda args, env: args[1:3] == [command, str(self.dir / "host")])
 
     def survivors(self):
-        return self.agents("work") + processes(lambda args, env: f"TEST_JOB={self.dir}" in env)
+        return self.agents("work") + processes(lambda args, env: self.mark in env)
 
     def close(self):
         if self.collector:

@@ -1,0 +1,133 @@
+"""Real ranks under real launchers: who failed, how, and where a hang is."""
+import os
+import shutil
+
+import pytest
+
+from harness.base import FIXTURES, need
+from harness.job_folder import MPICH, OPEN_MPI, SITE_ERROR
+
+SOURCE = {"ranks.c": (FIXTURES / "running" / "ranks.c").read_text()}
+BUILD = ("mkdir t; $MPICC -g ranks.c -o hang; "
+         "for name in pass fail skip crash abort0 abort5; do cp hang t/$name; done")
+STACKS = "ranks 0,2  MPI_Barrier  ranks.c:26\nranks 1,3  MPI_Recv     ranks.c:25"
+each_mpi = pytest.mark.parametrize("setup", [OPEN_MPI, MPICH], ids=["openmpi", "mpich"])
+# Another installation, such as Open MPI 5, as a setup script; its folder goes in MPITALLY_MPI_DIR.
+if "MPITALLY_MPI_SETUP" in os.environ:
+    each_mpi = pytest.mark.parametrize("setup", [os.environ["MPITALLY_MPI_SETUP"]], ids=["given"])
+HOST = {"sandbox.read": os.environ.get("MPITALLY_MPI_DIR", "").split()}
+
+
+@pytest.fixture(autouse=True)
+def both_mpis():
+    need("mpicc.openmpi", "mpicc.mpich")
+
+
+def brief(result):
+    return {name: (test["status"], test.get("ranks_failed"))
+            for name, test in result["tests"].items()}
+
+
+@each_mpi
+def test_the_worst_rank_decides_and_is_named(job_folder, setup):
+    job = job_folder(SOURCE, {"s": {"programs": ["t/*"], "parallel": True}}, {**HOST, "cores": 6},
+                     setup=setup, build=BUILD)
+    result = job.run("s", ranks=3)
+    tests = result["tests"]
+    assert brief(result) == {"pass": ("passed", None), "skip": ("skipped", None),
+                             "fail": ("failed", [2]), "crash": ("error", [2]),
+                             "abort0": ("failed", [2]), "abort5": ("failed", [2])}
+    assert tests["crash"]["message"] == "rank 2 died of SIGSEGV"
+    assert tests["fail"]["message"] == "ranks.c:29: error: the sum is wrong"
+    assert (tests["fail"]["exit_code"], tests["abort5"]["exit_code"]) == (3, 5)
+    assert job.log(1, tests["pass"]["log"], rank=1) == "I am 1 of 3\n"
+    # What was printed just before a crash is not lost in a buffer.
+    assert "[2] I am 2 of 3\n" in tests["crash"]["output"]
+    assert brief(job.run("s", ranks=1, tests=["t/abort0"])) == {"abort0": ("failed", [0])}
+
+
+@each_mpi
+def test_a_deadlock_comes_back_as_grouped_stacks(job_folder, setup):
+    need("eu-stack")
+    job = job_folder(SOURCE, {"s": {"programs": ["hang"], "stall_ms": 5000}}, HOST, setup=setup,
+                     build=BUILD)
+    test = job.run("s", ranks=4)["tests"]["hang"]
+    assert (test["cause"], test["stacks"]) == ("timeout", STACKS)
+    assert test["message"].startswith("hung for 5 s with 4 ranks")
+
+
+def test_gdb_finds_the_ranks_that_a_harness_started(job_folder, tmp_path):
+    need("gdb")
+    (tmp_path / "eu-stack").write_text("#!/bin/sh\nexit 127\n")
+    (tmp_path / "eu-stack").chmod(0o755)
+    job = job_folder({**SOURCE, "Makefile": "check:\n\t$(MPIEXEC) -n 2 ./hang\n"},
+                     {"s": {"run": "make check", "stall_ms": 5000}}, setup=OPEN_MPI, build=BUILD,
+                     env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert job.run("s")["tests"]["(timeout)"]["stacks"] == \
+        "rank 0  MPI_Barrier  ranks.c:26\nrank 1  MPI_Recv     ranks.c:25"
+
+
+def test_each_ranks_output_is_parsed_by_itself(job_folder):
+    job = job_folder({"test_a.py": """import ctypes, unittest
+from mpi4py import MPI
+class A(unittest.TestCase):
+    def test_all(self): MPI.COMM_WORLD.barrier()
+    def test_one(self): self.assertEqual(MPI.COMM_WORLD.rank, 0)
+class B(unittest.TestCase):
+    def test_crash(self):
+        MPI.COMM_WORLD.barrier()
+        if MPI.COMM_WORLD.rank: ctypes.string_at(0)
+        MPI.COMM_WORLD.barrier()
+"""}, {"s": {"run": "$PYTHON -m unittest -v test_a.A",
+             "rerun": '$PYTHON -m unittest -v "$MPITALLY_TEST"'}},
+        setup=OPEN_MPI + " MPICC=no-such-compiler PYTHON=/usr/bin/python3")
+    result = job.run("s", ranks=2)
+    assert brief(result) == {"test_all": ("passed", None), "test_one": ("failed", [1])}
+    assert result["tests"]["test_one"]["file"] == "test_a.py"
+    assert "probe: a program that uses mpi4py" in job.log(1)
+    crash = job.run("s", ranks=2, tests=["test_a.B.test_crash"])["tests"]["test_crash"]
+    assert (crash["message"], crash["ranks_failed"]) == ("rank 1 died of SIGSEGV", [1])
+
+
+@pytest.mark.parametrize("setup, message", [
+    ("export MPICC=mpicc.mpich MPIEXEC=mpirun.openmpi", "belongs to another MPI"),
+    ("export MPICC=mpicc.openmpi MPIEXEC=mpiexec.mpich", "belongs to another MPI"),
+    ("export MPIEXEC=no-such-launcher", "no-such-launcher was not found"),
+    ("export MPIEXEC=true MPICC=false PYTHON=false", "ranks 0,1 never ran"),
+])
+def test_a_wrong_launcher_is_the_sites_error(job_folder, setup, message):
+    result = job_folder({"a": "#!/bin/sh\n"}, {"s": {"programs": ["a"]}}, setup=setup).run(
+        "s", ranks=2)
+    assert result["outcome"] == SITE_ERROR and message in result["message"]
+
+
+def test_a_wrong_launcher_that_the_job_built_is_its_own_failure(job_folder):
+    job = job_folder({"a": "#!/bin/sh\n"}, {"s": {"programs": ["a"]}},
+                     build=f"ln -s {shutil.which('true')} mpirun",
+                     setup="export MPIEXEC=$PWD/mpirun MPICC=false PYTHON=false")
+    result = job.run("s", ranks=2)
+    assert list(result["tests"]) == ["(launcher)"] and not result["ok"]
+
+
+def test_a_launcher_that_says_zero_hides_nothing(job_folder):
+    job = job_folder({
+        "launch": '#!/bin/sh\n[ "$1" = -n ] || exit\nn=$2; shift 2\n'
+                  'for i in $(seq $n); do case $i$* in 2*half) ;; *) "$@" & ;; esac; done; wait\n',
+        "t/fail": "#!/bin/sh\nmkdir first || exit 2", "t/half": "#!/bin/sh\n",
+        "t/loud": "#!/bin/sh\nexec yes",
+    }, {"s": {"programs": ["t/*"]}}, log_limit_bytes=300_000,
+        setup="export MPIEXEC=./launch MPICC=false PYTHON=false")
+    tests = job.run("s", ranks=2)["tests"]
+    assert tests["fail"]["exit_code"] == 2 and tests["half"]["message"] == "rank 1 never ran"
+    assert tests["loud"]["cause"] == "log limit"
+    assert "it is not known whether the ranks form one world" in job.log(1)
+
+
+def test_oshrun_starts_openshmem_programs(job_folder):
+    # With its memory patcher, Open MPI 4.1.4 crashes in shmem_finalize.
+    need("oshcc", "oshrun")
+    job = job_folder({"a.c": "#include <shmem.h>\nint main(void) { shmem_init(); int n = "
+                             "shmem_n_pes(); shmem_finalize(); return n != 2; }\n"},
+                     {"s": {"programs": ["a.out"]}}, build="$MPICC a.c",
+                     setup="export MPICC=oshcc MPIEXEC=oshrun OMPI_MCA_memory=^patcher")
+    assert job.run("s", ranks=2)["ok"], job.log(1)

@@ -1,0 +1,95 @@
+"""What a job can see and change, and its cache."""
+import os
+import socket
+
+import pytest
+
+from harness.base import need
+from harness.job_folder import DONE
+
+
+def build_log(job):
+    assert job.result()["outcome"] == DONE, job.log(0)
+    return job.log(0)
+
+
+def test_a_job_sees_the_system_but_no_secret_state_home_or_other_job(job_folder, tmp_path):
+    for name in "token", "home/.ssh/key", "state/db", "software/tool", "scratch/old":
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"contents of {name}\n")
+    other = job_folder({"file": "contents of another job\n"})
+    look = (f"cat {tmp_path}/{{token,home/.ssh/key,state/db,software/tool}} {other.tree}/file "
+            "../ctl/*.step ../../order.json /proc/*/environ || :; env")
+    options = {"build": look, "order": {"secrets": [str(tmp_path / "token")]},
+               "env": {"HOME": str(tmp_path / "home"), "GITHUB_TOKEN": "contents of a variable",
+                       "OTHER": "contents of another variable"}}
+    plain = build_log(job_folder(**options))
+    assert "contents of" not in plain and "timeout_ms" not in plain and "PATH=" in plain
+
+    # Even where the site shows the folder that holds them.
+    wide = build_log(job_folder(host={"sandbox.read": [str(tmp_path)]}, **options))
+    assert [line for line in wide.splitlines() if "contents of" in line] == \
+        ["contents of home/.ssh/key", "contents of software/tool"]
+
+
+def test_a_job_writes_only_where_the_site_lets_it(job_folder, tmp_path):
+    for name in "software", "scratch":
+        (tmp_path / name).mkdir()
+    job = job_folder(host={"sandbox.read": [str(tmp_path / "software")],
+                           "sandbox.write": [str(tmp_path / "scratch")],
+                           "sandbox.devices": ["/dev/zero"]},
+                     build=f"""for dir in {tmp_path}/software {tmp_path}/scratch /usr ~ /tmp; do
+                                   if [ -w $dir ]; then touch $dir/new; echo ${{dir##*/}}; fi
+                               done""")
+    assert build_log(job).split() == ["scratch", "home", "tmp"]
+    assert (tmp_path / "scratch/new").exists()
+
+
+@pytest.mark.parametrize("network", [True, False])
+def test_the_network_can_be_taken_away(job_folder, network):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        job = job_folder(host={"sandbox.network": network},
+                         build=f": >/dev/tcp/127.0.0.1/{server.getsockname()[1]}")
+        assert (job.result()["outcome"] == DONE) == network
+
+
+def test_without_a_sandbox_the_daemons_credentials_are_still_withheld(job_folder):
+    job = job_folder(host={"sandbox.enabled": False, "env": ["SITE=lab"]}, build="env",
+                     env={"GITHUB_TOKEN": "hush", "SSH_AUTH_SOCK": "hush", "MPI_HOME": "/opt/mpi"})
+    log = build_log(job)
+    assert "hush" not in log and "MPI_HOME=/opt/mpi" in log and "SITE=lab" in log
+
+
+def test_the_preflight_runs_outside_the_sandbox_before_the_code(job_folder, tmp_path):
+    job = job_folder(host={"preflight": f"touch {tmp_path}/seen; echo first"}, setup="echo second")
+    assert build_log(job) == "first\nsecond\n" and (tmp_path / "seen").exists()
+
+
+@pytest.mark.parametrize("sandbox", [True, False])
+def test_only_trusted_code_changes_the_cache(job_folder, sandbox):
+    def build(word, **order):
+        return build_log(job_folder(
+            host={"sandbox.enabled": sandbox}, order=order,
+            build=f'cd "$MPITALLY_CACHE"; echo {word} >>file; cat file')).split()
+    assert build("early", trusted=False) == ["early"]
+    assert build("first") == ["first"]
+    assert build("stranger", trusted=False) == ["first", "stranger"]
+    assert build("second") == ["first", "second"]
+    assert build("other", cache_key="lab/app other") == ["other"]
+
+
+def test_ccache_serves_an_untrusted_job_in_another_folder(job_folder):
+    need("ccache")
+    spec = {"files": {"a.c": "int a;\n"},
+            "build": 'ccache -z >/dev/null; ccache cc -g -c "$PWD/a.c"; ccache --print-stats'}
+    assert "direct_cache_hit\t0" in build_log(job_folder(**spec))
+    assert "cache_miss\t0" in build_log(job_folder(order={"trusted": False}, **spec)).split("\n")
+
+
+def test_a_workdir_gets_the_tree_and_is_left_empty(job_folder, tmp_path):
+    workdir = tmp_path / "it's a workdir"
+    job = job_folder({"t/a": "#!/bin/sh\npwd"}, {"s": {"programs": ["t/*"]}},
+                     {"workdir": str(workdir)})
+    assert job.run("s")["ok"] and str(workdir) in job.log(1)
+    job.end()
+    assert not os.listdir(workdir / "jobs")
