@@ -1,4 +1,4 @@
-/* GoogleTest's console, and cmocka's, which imitates it. A marker can follow a test's output in
+/* GoogleTest's console. A marker can follow a test's output in
  * mid-line. Every result names its test, so ranks that are mixed cannot confuse the verdicts. */
 #include "parsers/format.h"
 

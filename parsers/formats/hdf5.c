@@ -8,6 +8,7 @@
 #include "parsers/format.h"
 
 #define TITLE_COLUMNS 70
+#define MAX_TITLE_LINE_BYTES 16384
 #define MAX_BLAMED 4096
 #define DIAGNOSIS "HDF5-DIAG: "
 
@@ -437,7 +438,7 @@ static void hdf5_line(gpointer state, const Line *line)
     }
     if (hdf5_frame_line(&hdf5->frame, &own->frame, line) || read_outline(hdf5, own, line))
         return;
-    while (text.len && (name = skip_testing(text.text)))
+    while (text.len && text.len < MAX_TITLE_LINE_BYTES && (name = skip_testing(text.text)))
         text = read_title(hdf5, own, line->rank, text, name);
     read_text(hdf5, own, line, text);
 }

@@ -7,6 +7,7 @@
 #define RUN "Testing  -- "
 #define SKIP "Skipping -- "
 #define VRFY "VRFY ("
+#define MAX_ABORTS 4096
 
 typedef struct {
     char *check;
@@ -95,7 +96,7 @@ static void settle_check(Hdf5Frame *frame, Hdf5FrameRank *own, int rank, gboolea
 {
     g_autofree char *check = g_steal_pointer(&own->check);
 
-    if (aborted) {
+    if (aborted && (!frame->aborts || frame->aborts->len < MAX_ABORTS)) {
         Abort *entry = g_new0(Abort, 1);
         *entry = (Abort){g_steal_pointer(&check), rank};
         if (!frame->aborts)

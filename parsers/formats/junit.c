@@ -8,6 +8,7 @@
 #include "parsers/xml_stream.h"
 
 #define MAX_MESSAGE_BYTES 2000
+#define MAX_TIME_BYTES 40
 
 typedef struct {
     Tally *tally;
@@ -101,7 +102,8 @@ static void open_case(Junit *junit, const XmlAttributes *attributes)
     begin_case(junit, junit->from_mpich ? mpich_name_case(junit->tally, name)
                                         : tally_next(junit->tally, PARSER_MIXED, group, name));
 
-    if (xml_attribute(attributes, "time", junit->value) && junit->value->len) {
+    if (xml_attribute(attributes, "time", junit->value) && junit->value->len > 0 &&
+        junit->value->len < MAX_TIME_BYTES) {
         /* "1,234.5" has a thousands mark and "1,5" a decimal comma. */
         char *comma = NULL;
         while ((comma = strchr(junit->value->str, ',')) && strchr(comma, '.'))
@@ -192,7 +194,9 @@ static void give_failure(Junit *junit)
         give_mpich_output(junit, text);
         return;
     }
-    give_message(junit, span_trim(span_of_string(junit->message)));
+    /* That word of ctest's says less than the output, from which the message is then taken. */
+    if (!junit->from_ctest || !g_str_equal(junit->message->str, "Failed"))
+        give_message(junit, span_trim(span_of_string(junit->message)));
     if (output.len)
         tally_append(junit->tally, junit->item, output);
     if (junit->file->len)

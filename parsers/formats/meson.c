@@ -132,18 +132,32 @@ static void settle_run(gpointer state)
     *meson = (Meson){.tally = meson->tally};
 }
 
-static Case *name_case(Meson *meson, Span title, Span *name)
+/* "project:suite / name", which newer versions write as "suite - project:name". Both give one id.
+ * Sets selector to what `meson test` takes for it. */
+static Case *name_case(Meson *meson, Span title, Span *selector)
 {
+    const char *end = title.text + title.len;
+    const char *space = memchr(title.text, ' ', title.len);
     const char *slash = span_find(title, " / ");
 
-    *name = slash ? span_between(slash + 3, title.text + title.len) : title;
-    return tally_case(meson->tally, slash ? span_between(title.text, slash) : SPAN_NONE, *name);
+    if (space && span_starts(span_between(space, end), " - ")) {
+        *selector = span_between(space + 3, end);
+        const char *colon = span_find(*selector, ":");
+        if (colon && !span_find(span_between(selector->text, colon), " ")) {
+            g_autofree char *group =
+                g_strdup_printf("%.*s:%.*s", (int)(colon - selector->text), selector->text,
+                                (int)(space - title.text), title.text);
+            return tally_case(meson->tally, span_of(group), span_between(colon + 1, end));
+        }
+    }
+    *selector = slash ? span_between(slash + 3, end) : title;
+    return tally_case(meson->tally, slash ? span_between(title.text, slash) : SPAN_NONE, *selector);
 }
 
 static void read_result(Meson *meson, const ResultLine *result)
 {
-    Span name = SPAN_NONE;
-    Case *item = name_case(meson, result->title, &name);
+    Span selector = SPAN_NONE;
+    Case *item = name_case(meson, result->title, &selector);
 
     meson->planned = result->planned;
     meson->failed = NULL;
@@ -166,8 +180,8 @@ static void read_result(Meson *meson, const ResultLine *result)
         return;
 
     meson->failed = item;
-    if (name.len < result->title.len)
-        tally_selector(item, name);
+    if (selector.len < result->title.len)
+        tally_selector(item, selector);
     tally_cause(item, cause);
     /* A bare exit status says less than the output, from which the message is then taken. */
     if (scan_text(&details, "exit status "))

@@ -380,6 +380,8 @@ static void read_output(Mpich *mpich, const Line *line)
 {
     const char *at = line->text;
 
+    if (mpich->quote == QUOTE_ALL && !mpich->current->mark && text_starts(at, "    Failed test: "))
+        return;
     if (mpich->quote == QUOTE_ALL || (mpich->quote == QUOTE_INDENTED && scan_text(&at, "    "))) {
         mpich_add_output(mpich->tally, mpich->current, span_of(at));
         return;

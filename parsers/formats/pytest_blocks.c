@@ -73,6 +73,20 @@ void pytest_blocks_free(PytestBlocks *blocks)
     g_free(blocks);
 }
 
+/* "test_cells[2] [cell] (n=1)" is a block of test_cells[2]. */
+static void drop_subtest(char *name)
+{
+    int depth = 0;
+
+    for (char *at = name; *at && *name != '['; at++) {
+        depth += (*at == '[') - (*at == ']');
+        if (depth == 0 && at[0] == ' ' && (at[1] == '[' || at[1] == '(')) {
+            *at = '\0';
+            return;
+        }
+    }
+}
+
 PytestBlock *pytest_blocks_open(PytestBlocks *blocks, Span text, int rank)
 {
     PytestBlock *block = g_new0(PytestBlock, 1);
@@ -84,6 +98,8 @@ PytestBlock *pytest_blocks_open(PytestBlocks *blocks, Span text, int rank)
 
     gsize skipped = strlen(phase_prefixes[block->phase]);
     g_autofree char *name = g_strndup(text.text + skipped, text.len - skipped);
+    if (block->phase == PHASE_CALL)
+        drop_subtest(name);
     Headline *headline = g_hash_table_lookup(blocks->by_name, name);
     if (!headline) {
         headline = g_new0(Headline, 1);

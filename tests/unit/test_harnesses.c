@@ -44,6 +44,8 @@ static const Outcome outcomes[] = {
     {"meson/pass", "1 0 0 1 1 0", ""},
     {"meson/faults", "1 1 3 1 1 1",
      "grid:mpi.halo OK, grid:mpi.segv, grid:mpi.stall, (unexpected pass)"},
+    {"meson/faults-new", "1 1 3 1 1 1",
+     "grid:mpi.halo OK, grid:mpi.segv, grid:mpi.stall, (unexpected pass)"},
     {"meson/quiet-unexpected-pass", "1 0 1 0 0 1", "(unexpected pass)"},
     {"meson/verbose", "1 1 0 0 0 0", "grid:mpi.halo OK"},
     {"mpich/pass", "2 0 0 0 0 0", ""},
@@ -53,6 +55,7 @@ static const Outcome outcomes[] = {
     {"mpich/console-v4", "2 6 2 0 0 0",
      "./coll/halo, ./coll/halo #2, ./coll/segv, ./coll/stall, ./coll/known, ./coll/gpu, "
      "./coll/status, ./coll/broken"},
+    {"mpich/shared-program", "1 1 1 0 0 0", "./shared/halo 2 -count=4, ./shared/segv 2"},
     {"mpich/tap", "2 4 2 1 1 0",
      "./coll/halo 1, ./coll/halo 2, ./coll/segv 2, ./coll/stall 1, ./coll/status 1, "
      "./coll/broken 1"},
@@ -64,6 +67,7 @@ static const Outcome outcomes[] = {
     {"pytest/default", "3 2 1 1 1 0", NULL},
     {"pytest/quiet", "3 2 1 1 1 0", NULL},
     {"pytest/uncaptured", "3 2 1 1 1 0", NULL},
+    {"pytest/subtests", "1 1 0 0 0 0", "sub/test_sub.py::test_cells"},
     {"pytest/xdist", "3 2 1 1 1 0", NULL},
     {"pytest/two-ranks-mixed", "2 3 1 1 1 0", NULL},
     {"pytest/no-names", "4 0 1 1 1 0", "(totals)"},
@@ -112,6 +116,9 @@ static const char *const evidence[][6] = {
     {"pytest/uncaptured", REDUCE, "failed"},
     {"pytest/xdist", "tests/test_grid.py::TestHalo::test_cells", "assert 7 == 8", "exchanging"},
     {"pytest/two-ranks-mixed", "tests/test_grid.py::TestHalo::test_last_rank", "assert 1 == 0"},
+    {"pytest/subtests", "sub/test_sub.py::test_cells", "assert 1 != 1", "\"line\":4"},
+    {"meson/faults-new", "grid:mpi.segv", "\"selector\":\"grid:segv\""},
+    {"mpich/shared-program", "./shared/halo 2 -count=4", "\"message\":\"cell 7 is stale\""},
     {"pytest/pass", "tests/test_grid.py::test_ok_gpu", "\"message\":\"no device (yet)\""},
 };
 
