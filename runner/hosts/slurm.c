@@ -6,6 +6,7 @@
 #include "mpitally/crash.h"
 #include "mpitally/files.h"
 #include "mpitally/text.h"
+#include "runner/hosts/child.h"
 #include "runner/hosts/slurm_state.h"
 #include "runner/hosts/ssh.h"
 
@@ -125,7 +126,7 @@ static gboolean look(Host *host, const char *first, Sight *sight, GError **error
     g_auto(GStrv) looked = ssh_reply_lines(&reply, "looked");
     sight->job = slurm_job_pick(jobs);
     sight->log = g_strjoinv("; ", log);
-    sight->complaint = *looked ? NULL : ssh_reply_complaint(&reply);
+    sight->complaint = *looked ? NULL : child_complaint(reply.err, "no reason was given");
     return TRUE;
 }
 
@@ -169,21 +170,28 @@ static gboolean slurm_start(Host *host, GError **error)
     if (reply.status == 0)
         return TRUE;
 
-    g_autofree char *why = ssh_reply_complaint(&reply);
+    g_autofree char *why = child_complaint(reply.err, "no reason was given");
     return host_fail(error, slurm_complaint_may_pass(why) ? HOST_UNREACHABLE : HOST_UNFIT,
                      "cannot submit to Slurm: %s", why);
+}
+
+/* Called while the controller does not answer. */
+static gint64 silent_for_ms(Slurm *slurm)
+{
+    gint64 now_ms = g_get_monotonic_time() / 1000;
+
+    if (!slurm->silent_since_ms)
+        slurm->silent_since_ms = now_ms;
+    return now_ms - slurm->silent_since_ms;
 }
 
 /* A job runs on without its controller, and its results come through the folder. */
 static gboolean sit_out(Host *host, const char *complaint, GError **error)
 {
     Slurm *slurm = slurm_of(host);
-    gint64 now_ms = g_get_monotonic_time() / 1000;
     g_autofree char *patience = text_duration(host->spec->lost_timeout_ms);
 
-    if (!slurm->silent_since_ms)
-        slurm->silent_since_ms = now_ms;
-    if (now_ms - slurm->silent_since_ms > host->spec->lost_timeout_ms)
+    if (silent_for_ms(slurm) > host->spec->lost_timeout_ms)
         return host_fail(error, HOST_UNFIT, "Slurm's controller has not answered for %s: %s",
                          patience, complaint);
     if (slurm->last_seen == HOST_AGENT_WAITS)
@@ -244,22 +252,24 @@ static gboolean slurm_watch(Host *host, HostAgent *state, GError **error)
 
 static gboolean slurm_stop(Host *host, GError **error)
 {
+    Slurm *slurm = slurm_of(host);
     g_auto(Sight) sight = {0};
 
-    if (!slurm_of(host)->asked_ms)
+    if (!slurm->asked_ms)
         return TRUE;
     if (!look_past(host, SLURM_RUNS, "scancel -u \"$me\" -n \"$name\" || exit 1", &sight, error))
         return FALSE;
-    if (sight.complaint)
-        return host_fail(error,
-                         slurm_complaint_may_pass(sight.complaint) ? HOST_UNREACHABLE : HOST_UNFIT,
-                         "cannot cancel the Slurm job: %s", sight.complaint);
-    return TRUE;
+    /* Without the controller, a running job still ends with its agent, and a queued one can do
+     * nothing once its folder is gone. So only the latter is worth some patience. */
+    if (!sight.complaint || slurm->last_seen == HOST_AGENT_RUNS ||
+        silent_for_ms(slurm) > host->spec->lost_timeout_ms / 2)
+        return TRUE;
+    return host_fail(error, HOST_UNREACHABLE, "cannot cancel the Slurm job: %s", sight.complaint);
 }
 
 const HostOps host_slurm = {
     .run = drive_run,
-    .end = drive_end,
+    .end = ssh_end,
     .clear = slurm_clear,
     .command = slurm_command,
     .prepare = ssh_prepare,

@@ -6,8 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "mpitally/text.h"
-
 /* sshd allows ten sessions on a connection by default, and a job holds one throughout. */
 #define JOBS_PER_CONNECTION 8
 /* A socket's path has 107 bytes, and ssh adds 17 to it for a moment. */
@@ -33,8 +31,8 @@ static char *socket_name(const Host *host)
 /* The socket is a way into the host, so it stays in the state folder, which no sandbox sees. */
 static char *control_path_option(const Host *host)
 {
-    static char *held_dir;
-    static int held_fd = -1;
+    static _Thread_local char *held_dir;
+    static _Thread_local int held_fd = -1;
     g_autofree char *name = socket_name(host);
     g_autofree char *path = g_build_filename(host->keep_dir, name, NULL);
     const char *end = path;
@@ -44,7 +42,7 @@ static char *control_path_option(const Host *host)
     if (!*end && strlen(path) <= MAX_SOCKET_PATH)
         return g_strconcat("-oControlPath=", path, NULL);
 
-    /* A short and plain name for the same folder. A process serves one host at a time. */
+    /* A short and plain name for the same folder. A thread serves one host at a time. */
     if (g_strcmp0(held_dir, host->keep_dir) != 0) {
         if (held_fd >= 0)
             close(held_fd);
@@ -137,19 +135,9 @@ GStrv ssh_reply_lines(const HostReply *reply, const char *key)
     return (GStrv)g_ptr_array_free(found, FALSE);
 }
 
-char *ssh_reply_complaint(const HostReply *reply)
-{
-    g_autofree char *text = g_strstrip(text_clean(reply->err, -1));
-    g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
-    guint count = g_strv_length(lines);
-    g_autofree char *last = g_strjoinv("; ", lines + (count > 3 ? count - 3 : 0));
-
-    return *last ? text_line(last, -1, 400) : g_strdup_printf("exit status %d", reply->status);
-}
-
 const HostOps host_ssh = {
     .run = drive_run,
-    .end = drive_end,
+    .end = ssh_end,
     .command = ssh_command,
     .prepare = ssh_prepare,
 };

@@ -7,6 +7,7 @@
  * whose agent must lie in the workdir because other machines run it. */
 GStrv ssh_command(Host *host, const char *script);
 gboolean ssh_prepare(Host *host, GError **error);
+gboolean ssh_end(Host *host, gboolean keep_artifacts, GError **error);
 
 /* The start of a script, which the caller frees: it exports the host's env. */
 GString *ssh_script_new(const Host *host);
@@ -15,5 +16,3 @@ void ssh_script_add_word(GString *script, const char *word);
 /* A login script may print anything, so our own lines of output start with "mpitally-KEY ". Returns
  * what follows on each such line; the caller frees it. */
 GStrv ssh_reply_lines(const HostReply *reply, const char *key);
-/* The last lines of what a script complained of, as one, which the caller frees. */
-char *ssh_reply_complaint(const HostReply *reply);

@@ -3,6 +3,7 @@
  * and an upgrade leaves running jobs alone. */
 #include <string.h>
 
+#include "runner/hosts/child.h"
 #include "runner/hosts/ssh.h"
 
 #define LOOK_TIMEOUT_MS 120000
@@ -61,7 +62,7 @@ static gboolean install(Host *host, const char *agent, GError **error)
         return FALSE;
     if (reply.status == 0)
         return TRUE;
-    g_autofree char *why = ssh_reply_complaint(&reply);
+    g_autofree char *why = child_complaint(reply.err, "no reason was given");
     return host_fail(error, HOST_UNFIT,
                      "cannot install the agent: %s (\"agent\" can name a prebuilt one)", why);
 }
@@ -81,7 +82,7 @@ gboolean ssh_prepare(Host *host, GError **error)
     g_auto(GStrv) paths = ssh_reply_lines(&reply, "path");
     g_auto(GStrv) there = ssh_reply_lines(&reply, "agent");
     if (reply.status != 0 || g_strv_length(paths) != 2) {
-        g_autofree char *why = ssh_reply_complaint(&reply);
+        g_autofree char *why = child_complaint(reply.err, "no reason was given");
         return host_fail(error, HOST_UNFIT, "cannot use the workdir: %s", why);
     }
     if (!*there && spec->agent)
