@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bot/cli/cli.h"
+#include "bot/forge/credentials.h"
 #include "mpitally/error.h"
 #include "mpitally/text.h"
 
@@ -136,6 +137,8 @@ int main(int argc, char **argv)
     /* Arguments and output are UTF-8 in any locale; numbers keep their point. */
     if (!setlocale(LC_CTYPE, "") || strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
         setlocale(LC_CTYPE, "C.UTF-8");
+
+    credentials_init();
 
     ExitStatus status = dispatch(argc, argv, &error);
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))

@@ -147,8 +147,8 @@ static gboolean tell_to_end(Scheduler *scheduler, const AttemptRow *attempt, con
 {
     if (is(attempt->outcome, "cancelled"))
         return job_cancel(dir, error);
-    gboolean failed = !is(attempt->outcome, "done") ||
-                      ledger_has_failures(scheduler->store, attempt->id);
+    gboolean failed =
+        !is(attempt->outcome, "done") || ledger_has_failures(scheduler->store, attempt->id);
     return store_check(scheduler->store, error) && job_finish(dir, failed, error);
 }
 

@@ -4,7 +4,8 @@
 #include "bot/daemon/log.h"
 #include "mpitally/files.h"
 
-static gboolean record(Scheduler *scheduler, const HostSpec *host, const char *problem, GError **error)
+static gboolean record(Scheduler *scheduler, const HostSpec *host, const char *problem,
+                       GError **error)
 {
     store_begin(scheduler->store);
     if (schedule_host(scheduler->store, host->name).benched)

@@ -1,5 +1,6 @@
 /* A bisection: which of a pull request's commits brought a job's first new failure. Each commit is
- * merged into the base and tried as the head was, retries included, so a flake does not mislead it. */
+ * merged into the base and tried as the head was, retries included, so a flake does not mislead it.
+ */
 #include "bot/daemon/engine.h"
 
 #include "mpitally/text.h"
@@ -26,7 +27,8 @@ static CommitMark mark_of(const Work *work, const AttemptRow *attempt, const Fin
     if (is(failure->suite, "build"))
         return COMMIT_GOOD;
 
-    g_autoptr(Series) series = ledger_series(work->store, attempt->id, failure->suite, failure->ranks);
+    g_autoptr(Series) series =
+        ledger_series(work->store, attempt->id, failure->suite, failure->ranks);
     g_autofree char *label = test_id(failure->group, failure->name);
     const Record *record = series ? series_find(series, label) : NULL;
     if (record)
@@ -43,7 +45,8 @@ static void tell(const Work *work, const char *state, const char *text)
     work_end(work, state, text);
 }
 
-static void answer(const Work *work, const Finding *failure, const cJSON *commits, int first, int last)
+static void answer(const Work *work, const Finding *failure, const cJSON *commits, int first,
+                   int last)
 {
     g_autofree char *label = test_id(failure->group, failure->name);
     g_autoptr(GString) text = g_string_new(NULL);

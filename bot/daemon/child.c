@@ -40,11 +40,10 @@ gboolean child_start(Child *child, const char *command, const char *argument, co
 {
     const char *argv[] = {files_self(), "mpitally", command, argument, NULL};
 
-    if (!g_spawn_async_with_pipes(NULL, (char **)argv, NULL,
-                                  G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO |
-                                      G_SPAWN_CLOEXEC_PIPES,
-                                  set_up, (gpointer)request, &child->pid, &child->input,
-                                  &child->output, NULL, error)) {
+    if (!g_spawn_async_with_pipes(
+            NULL, (char **)argv, NULL,
+            G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_CLOEXEC_PIPES, set_up,
+            (gpointer)request, &child->pid, &child->input, &child->output, NULL, error)) {
         child->pid = 0;
         return FALSE;
     }

@@ -1,14 +1,15 @@
-/* A child process that runs one of mpitally's own hidden commands, and is tried again if it fails. */
+/* A child process that runs one of mpitally's own hidden commands, and is tried again if it fails.
+ */
 #pragma once
 
 #include <glib.h>
 
 typedef struct {
-    GPid pid;          /* 0 while none runs */
-    int input;         /* these two while it runs; output is -1 after its end of file */
+    GPid pid;  /* 0 while none runs */
+    int input; /* these two while it runs; output is -1 after its end of file */
     int output;
-    GString *said;     /* what it has printed, kept until the next start */
-    gboolean exited;   /* it has ended, and child_take_exit has not said so yet */
+    GString *said;   /* what it has printed, kept until the next start */
+    gboolean exited; /* it has ended, and child_take_exit has not said so yet */
     int status;
     gint64 started_ms; /* monotonic, as is every time here */
     gint64 retry_ms;

@@ -7,8 +7,8 @@ typedef struct {
     GPtrArray *attempts;
     const AttemptRow *head;
     GPtrArray *plan;
-    GPtrArray *results; /* of Series *: the head's */
-    GPtrArray *base;    /* of Series *: those of the base that are known */
+    GPtrArray *results;   /* of Series *: the head's */
+    GPtrArray *base;      /* of Series *: those of the base that are known */
     BaseState base_state; /* for a suite that failed and is not among them */
     char *base_note;
 } Case;
@@ -138,7 +138,8 @@ static gboolean compares(const Work *work)
     return work->run->base && (work->repo->compare_base || work->run->kind == RUN_LOCAL);
 }
 
-/* Takes what is known of the base, for passing suites too, and asks for the failing ones that lack. */
+/* Takes what is known of the base, for passing suites too, and asks for the failing ones that lack.
+ */
 static void compare(Case *c)
 {
     const Work *work = c->work;
@@ -199,7 +200,8 @@ static gboolean matched_anything(const Case *c, const char *pattern)
         const Series *series = c->results->pdata[s];
         for (guint i = 0; i < series->records->len; i++) {
             const Record *record = series->records->pdata[i];
-            if (record->failures || plan_pattern_fits(pattern, record->test->group, record->test->name))
+            if (record->failures ||
+                plan_pattern_fits(pattern, record->test->group, record->test->name))
                 return TRUE;
         }
         if (series->unnamed_passes)
@@ -220,7 +222,9 @@ static const char *find_gap(const Case *c)
     for (guint i = 0; i < c->results->len; i++) {
         const Series *series = c->results->pdata[i];
         const Target *target = plan_find(c->plan, series->suite, series->ranks);
-        if (!series->ok && !has_failure(series) && !(target && target->pattern && !series->size))
+        /* A pattern may fit nothing here, and a Jenkins job may be only a build. */
+        gboolean rightly_empty = series->finished && !series->size && (!target || target->pattern);
+        if (!series->ok && !has_failure(series) && !rightly_empty)
             return "a suite did not end well, and named no failure";
     }
     if (c->work->job->only && !matched_anything(c, c->work->job->only))
@@ -260,17 +264,19 @@ static void conclude_build(Case *c)
     g_autoptr(GPtrArray) findings = findings_new();
     const char *on = work->triage.base_name;
     gboolean built = FALSE;
-    gboolean known = compares(work) && ledger_baseline_build(work->store, work->run->base,
-                                                             c->head->fingerprint,
-                                                             work->run->created_ms, &built);
+    gboolean known =
+        compares(work) && ledger_baseline_build(work->store, work->run->base, c->head->fingerprint,
+                                                work->run->created_ms, &built);
     if (compares(work) && !known)
         seek_base(c, nothing);
 
     gboolean pending = c->base_state == BASE_PENDING;
-    Finding *finding = findings_add(
-        findings, "failure", "build", 0, "", "(build)",
-        known ? g_strdup_printf(built ? "%s builds" : "%s does not build either", on)
-              : g_strdup(pending ? "" : c->base_note ? c->base_note : "not compared with a base"));
+    Finding *finding =
+        findings_add(findings, "failure", "build", 0, "", "(build)",
+                     known ? g_strdup_printf(built ? "%s builds" : "%s does not build either", on)
+                           : g_strdup(pending        ? ""
+                                      : c->base_note ? c->base_note
+                                                     : "not compared with a base"));
     finding->verdict = g_strdup(pending ? NULL : !known ? "unknown" : built ? "new" : "base");
     finding->blocking = TRUE;
     finding->tries = finding->failures = 1;

@@ -22,10 +22,10 @@ struct Scheduler {
     Store *store;
     ScheduleMode mode;
     gint64 now_ms;
-    gint64 due_ms;       /* monotonic: when the next step is due at the latest */
-    gboolean changed;    /* this pass committed something */
-    GHashTable *owned;   /* the local runs in its charge: id to the descriptor of its lock */
-    GHashTable *foreign; /* the ids of local runs in another process's charge */
+    gint64 due_ms;        /* monotonic: when the next step is due at the latest */
+    gboolean changed;     /* this pass committed something */
+    GHashTable *owned;    /* the local runs in its charge: id to the descriptor of its lock */
+    GHashTable *foreign;  /* the ids of local runs in another process's charge */
     GHashTable *children; /* a key of engine_child to Worker * */
 };
 

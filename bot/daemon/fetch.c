@@ -48,7 +48,8 @@ static cJSON *start(Scheduler *scheduler, Child *child, const RunRow *run, Fetch
         return failure("the forge has not said where to clone from; set clone", TRUE);
     g_autoptr(cJSON) json = request(&remote, data);
     g_autofree char *text = json_print(json);
-    return child_start(child, "checkout", NULL, text, &error) ? NULL : failure(error->message, TRUE);
+    return child_start(child, "checkout", NULL, text, &error) ? NULL
+                                                              : failure(error->message, TRUE);
 }
 
 static cJSON *read_answer(const Child *child, gint64 timeout_ms)
@@ -81,7 +82,8 @@ cJSON *fetch_step(Scheduler *scheduler, Worker *worker, const RunRow *run, Fetch
     if (answer && (!json_bool(answer, "transient") || child->failures + 1 >= tries))
         return g_steal_pointer(&answer);
     if (answer) {
-        log_line("run %" G_GINT64_FORMAT ": %s; trying again", run->id, json_string(answer, "error"));
+        log_line("run %" G_GINT64_FORMAT ": %s; trying again", run->id,
+                 json_string(answer, "error"));
         child_back_off(child, FIRST_RETRY_MS);
     }
     if (child->pid && monotonic_ms() >= child->started_ms + timeout_ms)

@@ -5,6 +5,9 @@
 #include "bot/daemon/log.h"
 #include "bot/daemon/wake.h"
 
+/* A host that is fit, yet lost a job, gets it once more. */
+#define CHANCES 2
+
 /* How a host stands with a job, best first. */
 typedef enum { HOST_FRESH, HOST_SECOND_CHANCE, HOST_BENCHED, HOST_OUT } Standing;
 
@@ -23,15 +26,14 @@ static Standing standing_of(const Work *work, const GPtrArray *attempts, const c
                             const char *commit, const HostSpec *host)
 {
     HostState state = schedule_host(work->store, host->name);
-    /* A batch system's verdict on a job is final: it is not submitted there again. */
-    int chances = host->kind == HOST_LOCAL || host->kind == HOST_SSH ? 2 : 1, used = 0;
+    int used = 0;
 
     for (guint i = 0; i < attempts->len; i++) {
         const AttemptRow *attempt = attempts->pdata[i];
         if (is(attempt->host, host->name) && is_setback(attempt, side, commit))
-            used += is(attempt->outcome, "site_error") ? 1 : chances;
+            used += is(attempt->outcome, "site_error") ? 1 : CHANCES;
     }
-    if (state.drained || used >= chances)
+    if (state.drained || used >= CHANCES)
         return HOST_OUT;
     /* With nothing else left a benched host is worth a try: it may have been mended. */
     return state.benched ? HOST_BENCHED : used ? HOST_SECOND_CHANCE : HOST_FRESH;

@@ -40,7 +40,8 @@ void runs_finish(Scheduler *scheduler, const RunRow *run)
     log_line("run %" G_GINT64_FORMAT " %s", run->id, state);
 }
 
-static void stop_run(Scheduler *scheduler, const RunRow *run, const char *state, const char *message)
+static void stop_run(Scheduler *scheduler, const RunRow *run, const char *state,
+                     const char *message)
 {
     Store *store = scheduler->store;
     g_autoptr(GPtrArray) jobs = schedule_jobs_of(store, run->id);
@@ -50,7 +51,8 @@ static void stop_run(Scheduler *scheduler, const RunRow *run, const char *state,
         g_autoptr(GPtrArray) attempts = schedule_attempts_of(store, job->id);
         schedule_end_job(store, job, state, message, scheduler->now_ms);
         for (guint a = 0; a < attempts->len; a++)
-            schedule_end_attempt(store, attempts->pdata[a], "cancelled", message, scheduler->now_ms);
+            schedule_end_attempt(store, attempts->pdata[a], "cancelled", message,
+                                 scheduler->now_ms);
     }
     schedule_tell_run(store, run->id, message);
     log_line("run %" G_GINT64_FORMAT ": %s", run->id, message);
@@ -120,7 +122,8 @@ gboolean runs_step(Scheduler *scheduler, GError **error)
             Worker *worker = engine_worker(scheduler, "pin %" G_GINT64_FORMAT, run->id);
             /* Fetches into one mirror would only take turns, with their deadlines running. */
             if (!worker->child.pid && !worker->child.exited &&
-                (g_hash_table_contains(fetching, repo) || g_hash_table_size(fetching) >= MAX_FETCHES))
+                (g_hash_table_contains(fetching, repo) ||
+                 g_hash_table_size(fetching) >= MAX_FETCHES))
                 continue;
             answer = fetch_step(scheduler, worker, run, pin_request, &pinning);
             if (worker->child.pid)

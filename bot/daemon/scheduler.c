@@ -202,7 +202,7 @@ void scheduler_wait(Scheduler *scheduler, const int *fds, int fd_count, gint64 m
 
 gboolean scheduler_is_idle(Scheduler *scheduler)
 {
-    if (g_hash_table_size(scheduler->owned) > 0)
+    if (scheduler->changed || g_hash_table_size(scheduler->owned) > 0)
         return FALSE;
     gboolean busy = scheduler->mode != SCHEDULE_OWN && schedule_is_busy(scheduler->store, 0);
     return store_check(scheduler->store, NULL) && !busy;

@@ -29,7 +29,8 @@ static Tally tally_of(const GPtrArray *tries, const Target *target)
     return tally;
 }
 
-/* A task is kept as a plan of one, in which singles says that its tests run apart from their suite. */
+/* A task is kept as a plan of one, in which singles says that its tests run apart from their suite.
+ */
 static char *task_print(const Target *target, GStrv alone)
 {
     Target task = *target;
@@ -118,7 +119,8 @@ static gboolean should_move_on(const Work *work, const AttemptRow *attempt, cons
            placement_has_host(work, attempts, attempt->side, attempt->commit, attempt->host);
 }
 
-static void end(const Work *work, const AttemptRow *attempt, const char *outcome, const char *message)
+static void end(const Work *work, const AttemptRow *attempt, const char *outcome,
+                const char *message)
 {
     if (message)
         log_line("run %" G_GINT64_FORMAT ": %s on %s: %s", attempt->run_id, work->job->name,

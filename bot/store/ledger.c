@@ -29,8 +29,8 @@ GPtrArray *ledger_all_series(Store *store, gint64 attempt_id)
 {
     GPtrArray *all = g_ptr_array_new_with_free_func((GDestroyNotify)series_free);
     g_autoptr(Rows) rows = db_query(
-        store, "SELECT suite, ranks FROM tries WHERE attempt_id = ? AND number = 1 ORDER BY id", "l",
-        attempt_id);
+        store, "SELECT suite, ranks FROM tries WHERE attempt_id = ? AND number = 1 ORDER BY id",
+        "l", attempt_id);
 
     while (rows_next(rows)) {
         Series *series = ledger_series(store, attempt_id, rows_text(rows, 0), rows_int(rows, 1));
@@ -42,7 +42,8 @@ GPtrArray *ledger_all_series(Store *store, gint64 attempt_id)
 
 gboolean ledger_has_failures(Store *store, gint64 attempt_id)
 {
-    return db_int(store, "SELECT 1 FROM tries WHERE attempt_id = ? AND failed + error > 0", "l", attempt_id) != 0;
+    return db_int(store, "SELECT 1 FROM tries WHERE attempt_id = ? AND failed + error > 0", "l",
+                  attempt_id) != 0;
 }
 
 gint64 ledger_first_try(Store *store, gint64 attempt_id)
@@ -56,7 +57,8 @@ gint64 ledger_baseline(Store *store, const char *commit, const char *fingerprint
                        int ranks)
 {
     return db_int(store,
-                  "SELECT max(id)" BASELINES " AND outcome = 'done' AND (SELECT min(host_fault IS NULL)"
+                  "SELECT max(id)" BASELINES
+                  " AND outcome = 'done' AND (SELECT min(host_fault IS NULL)"
                   " FROM tries WHERE attempt_id = attempts.id AND suite = ?3 AND ranks = ?4)",
                   "sssi", commit, fingerprint, suite, ranks);
 }
@@ -64,10 +66,11 @@ gint64 ledger_baseline(Store *store, const char *commit, const char *fingerprint
 gint64 ledger_baseline_build(Store *store, const char *commit, const char *fingerprint,
                              gint64 since_ms, gboolean *built)
 {
-    g_autoptr(Rows) rows = db_query(store,
-                                    "SELECT id, outcome = 'done'" BASELINES " AND (outcome = 'done'"
-                                    " OR outcome = 'build_failed' AND ended_ms >= ?3) ORDER BY id DESC",
-                                    "ssl", commit, fingerprint, since_ms);
+    g_autoptr(Rows) rows =
+        db_query(store,
+                 "SELECT id, outcome = 'done'" BASELINES " AND (outcome = 'done'"
+                 " OR outcome = 'build_failed' AND ended_ms >= ?3) ORDER BY id DESC",
+                 "ssl", commit, fingerprint, since_ms);
     if (!rows_next(rows))
         return 0;
     *built = rows_int(rows, 1);
@@ -114,7 +117,8 @@ Past ledger_past(Store *store, const RunRow *run, const char *job, const Series 
         "SELECT min(tries.id), baseline, EXISTS (SELECT 1 FROM tries AS other"
         "  JOIN results ON try_id = other.id AND name_id = ?1 AND status = 0"
         "  WHERE other.attempt_id = attempts.id AND suite = ?2 AND ranks = ?3 AND NOT alone)"
-        " FROM (SELECT try_id, status FROM results WHERE name_id = ?1 ORDER BY try_id DESC LIMIT 5000)"
+        " FROM (SELECT try_id, status FROM results WHERE name_id = ?1 ORDER BY try_id DESC LIMIT "
+        "5000)"
         " CROSS JOIN tries ON tries.id = try_id JOIN attempts ON attempts.id = tries.attempt_id"
         " JOIN jobs ON jobs.id = job_id JOIN runs ON runs.id = run_id"
         " WHERE status IN (1, 2) AND suite = ?2 AND ranks = ?3 AND NOT alone AND jobs.name = ?4"
@@ -138,13 +142,14 @@ void ledger_save(Store *store, const JobRow *job, const GPtrArray *findings)
     db_run(store, "DELETE FROM findings WHERE job_id = ?", "l", job->id);
     for (guint i = 0; i < findings->len; i++) {
         const Finding *finding = findings->pdata[i];
-        db_run(store,
-               "INSERT INTO findings (job_id, kind, suite, ranks, name_id, verdict, blocking, tries,"
-               " failures, note, signature, try_id, carried) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
-               "lssilsiiissni", job->id, finding->kind, finding->suite, finding->ranks,
-               results_name_id(store, finding->group, finding->name, TRUE), finding->verdict,
-               finding->blocking, finding->tries, finding->failures, finding->note,
-               finding->signature, finding->try_id, finding->carried);
+        db_run(
+            store,
+            "INSERT INTO findings (job_id, kind, suite, ranks, name_id, verdict, blocking, tries,"
+            " failures, note, signature, try_id, carried) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            "lssilsiiissni", job->id, finding->kind, finding->suite, finding->ranks,
+            results_name_id(store, finding->group, finding->name, TRUE), finding->verdict,
+            finding->blocking, finding->tries, finding->failures, finding->note, finding->signature,
+            finding->try_id, finding->carried);
     }
     requests_touch_run(store, job->run_id);
 }
@@ -178,15 +183,17 @@ GPtrArray *ledger_failures(Store *store, const GPtrArray *jobs)
 
     for (guint i = 0; i < jobs->len; i++) {
         /* A recursive `make check` signs off in the folder that failed, and skips the rest. */
-        g_autoptr(Rows) rows = db_query(
-            store,
-            "SELECT blocking || ' ' || name_id || ' ' || f.ranks || ' ' || f.suite, f.suite, f.ranks,"
-            " label, name_length, group_length, note, verdict, blocking, f.tries, failures, signature,"
-            " try_id, finished AND format != 'automake', json FROM findings AS f"
-            " JOIN names ON names.id = name_id LEFT JOIN tries ON tries.id = try_id"
-            " LEFT JOIN evidence USING (try_id, name_id)"
-            " WHERE job_id = ? AND kind = 'failure' ORDER BY f.rowid",
-            "l", ((const JobRow *)jobs->pdata[i])->id);
+        g_autoptr(Rows) rows =
+            db_query(store,
+                     "SELECT blocking || ' ' || name_id || ' ' || f.ranks || ' ' || f.suite, "
+                     "f.suite, f.ranks,"
+                     " label, name_length, group_length, note, verdict, blocking, f.tries, "
+                     "failures, signature,"
+                     " try_id, finished AND format != 'automake', json FROM findings AS f"
+                     " JOIN names ON names.id = name_id LEFT JOIN tries ON tries.id = try_id"
+                     " LEFT JOIN evidence USING (try_id, name_id)"
+                     " WHERE job_id = ? AND kind = 'failure' ORDER BY f.rowid",
+                     "l", ((const JobRow *)jobs->pdata[i])->id);
         while (rows_next(rows)) {
             if (g_hash_table_add(seen, rows_dup(rows, 0)))
                 read_failure(rows, failures);

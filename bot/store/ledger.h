@@ -13,7 +13,8 @@ gboolean ledger_has_failures(Store *store, gint64 attempt_id);
 /* The id of an attempt's build. */
 gint64 ledger_first_try(Store *store, gint64 attempt_id);
 
-/* The newest attempt that ran this suite on that commit alone, to the end and on a sound host; or 0. */
+/* The newest attempt that ran this suite on that commit alone, to the end and on a sound host; or
+ * 0. */
 gint64 ledger_baseline(Store *store, const char *commit, const char *fingerprint, const char *suite,
                        int ranks);
 /* The newest attempt on that commit alone that built, or else failed to since since_ms; or 0. */
@@ -28,7 +29,8 @@ Past ledger_past(Store *store, const RunRow *run, const char *job, const Series 
 
 /* Replaces a job's findings. */
 void ledger_save(Store *store, const JobRow *job, const GPtrArray *findings);
-/* Of Finding *: the failures of these jobs, of JobRow *, each once, from the first job that has it. */
+/* Of Finding *: the failures of these jobs, of JobRow *, each once, from the first job that has it.
+ */
 GPtrArray *ledger_failures(Store *store, const GPtrArray *jobs);
 /* Forgets that a rule went unused, unless that holds in at least this many jobs of the run. */
 void ledger_settle_rule(Store *store, gint64 run_id, const KnownFailure *rule, int jobs);

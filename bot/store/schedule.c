@@ -228,12 +228,13 @@ void schedule_tell_run(Store *store, gint64 run_id, const char *line)
 
 char *schedule_end_run(Store *store, gint64 run_id, gint64 now_ms)
 {
-    if (!db_run(store,
-                "UPDATE runs SET ended_ms = ?2, state = coalesce((SELECT state FROM jobs"
-                "  WHERE run_id = ?1 ORDER BY instr('cancelled failed error passed', state)), 'error')"
-                " WHERE id = ?1 AND ended_ms IS NULL"
-                " AND NOT EXISTS (SELECT 1 FROM jobs WHERE run_id = ?1 AND +ended_ms IS NULL)",
-                "ll", run_id, now_ms))
+    if (!db_run(
+            store,
+            "UPDATE runs SET ended_ms = ?2, state = coalesce((SELECT state FROM jobs"
+            "  WHERE run_id = ?1 ORDER BY instr('cancelled failed error passed', state)), 'error')"
+            " WHERE id = ?1 AND ended_ms IS NULL"
+            " AND NOT EXISTS (SELECT 1 FROM jobs WHERE run_id = ?1 AND +ended_ms IS NULL)",
+            "ll", run_id, now_ms))
         return NULL;
     requests_touch_run(store, run_id);
     return db_text(store, "SELECT state FROM runs WHERE id = ?", "l", run_id);
@@ -259,8 +260,10 @@ void schedule_end_job(Store *store, const JobRow *job, const char *state, const 
            "UPDATE jobs SET state = ?, message = ?, ended_ms = ?, phase = NULL, next = 'wait',"
            " next_plan = NULL WHERE id = ? AND ended_ms IS NULL",
            "ssll", state, message, now_ms, job->id);
-    db_run(store, "UPDATE findings SET verdict = 'unknown' WHERE job_id = ? AND kind = 'failure'"
-                  " AND verdict IS NULL", "l", job->id);
+    db_run(store,
+           "UPDATE findings SET verdict = 'unknown' WHERE job_id = ? AND kind = 'failure'"
+           " AND verdict IS NULL",
+           "l", job->id);
     requests_touch_run(store, job->run_id);
 }
 
@@ -283,24 +286,33 @@ static void alert_sharers(Store *store, gint64 attempt_id)
 gint64 schedule_add_attempt(Store *store, const JobRow *job, const char *host,
                             const char *fingerprint, gboolean baseline, gint64 now_ms)
 {
-    if (!db_run(store,
-                "UPDATE jobs SET next = 'wait', state = 'running', started_ms = coalesce(started_ms, ?)"
-                " WHERE id = ? AND next = ? AND ended_ms IS NULL",
-                "lls", now_ms, job->id, job->next))
+    if (!db_run(
+            store,
+            "UPDATE jobs SET next = 'wait', state = 'running', started_ms = coalesce(started_ms, ?)"
+            " WHERE id = ? AND next = ? AND ended_ms IS NULL",
+            "lls", now_ms, job->id, job->next))
         return 0;
-    gint64 id = db_insert(store,
-                          "INSERT INTO attempts (job_id, side, commit_id, fingerprint, baseline, host,"
-                          " plan, stage, started_ms) VALUES (?, ?, ?, ?, ?, ?, ?, 'checkout', ?)",
-                          "lsssissl", job->id, job->next, job->next_commit, fingerprint, baseline,
-                          host, job->next_plan, now_ms);
+    gint64 id =
+        db_insert(store,
+                  "INSERT INTO attempts (job_id, side, commit_id, fingerprint, baseline, host,"
+                  " plan, stage, started_ms) VALUES (?, ?, ?, ?, ?, ?, ?, 'checkout', ?)",
+                  "lsssissl", job->id, job->next, job->next_commit, fingerprint, baseline, host,
+                  job->next_plan, now_ms);
     if (strcmp(job->next, "head") == 0) {
-        db_run(store, "UPDATE jobs SET attempt_id = ?, phase = NULL WHERE id = ?", "ll", id, job->id);
+        db_run(store, "UPDATE jobs SET attempt_id = ?, phase = NULL WHERE id = ?", "ll", id,
+               job->id);
         db_run(store, "DELETE FROM findings WHERE job_id = ?", "l", job->id);
     }
     db_run(store,
            "UPDATE runs SET state = 'running', started_ms = coalesce(started_ms, ?) WHERE id = ?",
            "ll", now_ms, job->run_id);
     alert_sharers(store, id);
+    /* The queue has moved. Only those near its front are told, to spare the forge's budget. */
+    db_run(store,
+           "UPDATE pulls SET revision = revision + 1 WHERE (repo_id, number) IN"
+           " (SELECT repo_id, pr FROM jobs JOIN runs ON runs.id = run_id"
+           "  WHERE jobs.ended_ms IS NULL AND next = 'head' ORDER BY +jobs.id LIMIT 20)",
+           "");
     requests_touch_run(store, job->run_id);
     return id;
 }
@@ -332,7 +344,8 @@ void schedule_end_attempt(Store *store, const AttemptRow *attempt, const char *o
 HostState schedule_host(Store *store, const char *name)
 {
     g_autoptr(Rows) rows = db_query(
-        store, "SELECT drained, benched_ms IS NOT NULL, probe_ms FROM hosts WHERE name = ?", "s", name);
+        store, "SELECT drained, benched_ms IS NOT NULL, probe_ms FROM hosts WHERE name = ?", "s",
+        name);
 
     if (!rows_next(rows))
         return (HostState){0};
@@ -343,8 +356,10 @@ void schedule_bench_host(Store *store, const char *name, const char *reason, gin
                          gint64 probe_ms)
 {
     if (!reason) {
-        db_run(store, "UPDATE hosts SET benched_ms = NULL, probe_ms = NULL, reason = NULL"
-                      " WHERE name = ? AND benched_ms IS NOT NULL", "s", name);
+        db_run(store,
+               "UPDATE hosts SET benched_ms = NULL, probe_ms = NULL, reason = NULL"
+               " WHERE name = ? AND benched_ms IS NOT NULL",
+               "s", name);
         return;
     }
     db_run(store, "INSERT OR IGNORE INTO hosts (name) VALUES (?)", "s", name);

@@ -96,7 +96,8 @@ void schedule_pin_run(Store *store, gint64 run_id, const char *head, const char 
                       const char *merged, const char *pin);
 /* Adds a line to the run's message. */
 void schedule_tell_run(Store *store, gint64 run_id, const char *line);
-/* Ends the run if its jobs have all ended. Returns its state then, which the caller frees; else NULL. */
+/* Ends the run if its jobs have all ended. Returns its state then, which the caller frees; else
+ * NULL. */
 char *schedule_end_run(Store *store, gint64 run_id, gint64 now_ms);
 
 void schedule_set_next(Store *store, gint64 job_id, const char *next, const char *commit,

@@ -161,8 +161,8 @@ static gboolean displaces(GPtrArray *findings, guint own, const Finding *failure
     for (guint i = 0; i < own; i++) {
         Finding *other = findings->pdata[i];
         if (other->ranks == failure->ranks && strcmp(other->name, failure->name) == 0 &&
-            strcmp(other->group, failure->group) == 0 && strcmp(other->suite, failure->suite) == 0 &&
-            strcmp(other->kind, "failure") == 0) {
+            strcmp(other->group, failure->group) == 0 &&
+            strcmp(other->suite, failure->suite) == 0 && strcmp(other->kind, "failure") == 0) {
             if (failure->blocking && !other->blocking) {
                 other->blocking = TRUE;
                 g_free(other->verdict);

@@ -39,7 +39,8 @@ static GStrv selectors_of(const GPtrArray *open)
     for (guint i = 0; i < open->len; i++) {
         const Record *record = open->pdata[i];
         const Evidence *evidence = record->test->evidence;
-        selectors[i] = g_strdup(evidence && evidence->selector ? evidence->selector : record->label);
+        selectors[i] =
+            g_strdup(evidence && evidence->selector ? evidence->selector : record->label);
     }
     return selectors;
 }

@@ -5,16 +5,16 @@
 
 /* One test across the tries. Its pointers are borrowed from the series. */
 typedef struct {
-    char *label;         /* test_id() */
-    const Test *test;    /* its first failure, or else its first result */
-    gint64 try_id;       /* where that is */
-    int failures;        /* in its suite or alone */
-    int passes;          /* in its suite */
+    char *label;      /* test_id() */
+    const Test *test; /* its first failure, or else its first result */
+    gint64 try_id;    /* where that is */
+    int failures;     /* in its suite or alone */
+    int passes;       /* in its suite */
     int passes_alone;
-    int absences;        /* later tries of the suite in which it gave no pass or failure */
-    gboolean lost_alone; /* a try alone was meant to run it and did not */
-    gboolean violent;    /* some failure was a crash or a hang */
-    gint64 hang_ms;      /* the longest that it hung */
+    int absences;          /* later tries of the suite in which it gave no pass or failure */
+    gboolean lost_alone;   /* a try alone was meant to run it and did not */
+    gboolean violent;      /* some failure was a crash or a hang */
+    gint64 hang_ms;        /* the longest that it hung */
     GPtrArray *signatures; /* of its failures in its suite; NULL without any */
 } Record;
 

@@ -32,7 +32,8 @@ static const Patterns *patterns(void)
         "|\\b(?:pid|tid|process|proc|thread|jobid|port|seed|ranks?)[ =:#(]+\\d+(?:[,-]\\d+)*"
         "|(?<=: )\\s*\\d+(?= (?:Segmentation|Aborted|Killed|Bus|Floating|Illegal))"
         /* hosts */
-        "|\\b(?:on|at|from) (?:node|host) [\\w.-]+|\\b(?:local )?(?:host|hostname|node) ?[=:] *[\\w.-]+"
+        "|\\b(?:on|at|from) (?:node|host) [\\w.-]+|\\b(?:local )?(?:host|hostname|node) ?[=:] "
+        "*[\\w.-]+"
         "|\\brunning at [\\w.-]+|\\b\\d{1,3}(?:\\.\\d{1,3}){3}(?::\\d+)?"
         /* temporary paths */
         "|(?<![\\w.])(?:/var)?/tmp/[^\\s:'\"(),]*|/dev/shm/[^\\s:'\"(),]*|/tmp[\\w.-]{6,}"
@@ -41,10 +42,11 @@ static const Patterns *patterns(void)
         "|\\b(?:mon|tue|wed|thu|fri|sat|sun) \\w{3} +\\d+"
         "|\\b\\d+(?:\\.\\d+)? ?(?:[mun]?s|secs?|seconds?|min|minutes?)\\b");
     /* The words of a message that says only that something went wrong. */
-    all.filler = compile("\\b(?:exit(?:ed)?|with|status|code|fail(?:ed|ure)?|error|test|not|ok|of|on"
-                         "|died|hung|for|timed?|out|timeout|after|killed|by|signal|sig[a-z]{3,4}"
-                         "|ranks?|no|output|segfault|segmentation|fault|abort(?:ed)?|subprocess"
-                         "|exception|core|dumped|and|the|it|was|assertionerror)\\b|[^a-z]+");
+    all.filler =
+        compile("\\b(?:exit(?:ed)?|with|status|code|fail(?:ed|ure)?|error|test|not|ok|of|on"
+                "|died|hung|for|timed?|out|timeout|after|killed|by|signal|sig[a-z]{3,4}"
+                "|ranks?|no|output|segfault|segmentation|fault|abort(?:ed)?|subprocess"
+                "|exception|core|dumped|and|the|it|was|assertionerror)\\b|[^a-z]+");
     all.complaint = compile("assert|error|fail|mismatch|wrong|expected");
     all.call = compile("^\\s*ranks? [\\d,-]+ +\\S+ {2,}\\S|\\bP?MPI_\\w+|\\bshmem_\\w+");
     g_once_init_leave(&ready, 1);

@@ -38,12 +38,15 @@ static Verdict judge_intermittent(const Hearing *hearing, const Record *record)
     const Record *before = base ? series_find(base, record->label) : NULL;
 
     if (base && !base_has(hearing, record))
-        return VERDICT("unknown", "it passed on another try, but does not run on %s, so the flake "
-                                  "may be this change's own", hearing->on);
+        return VERDICT("unknown",
+                       "it passed on another try, but does not run on %s, so the flake "
+                       "may be this change's own",
+                       hearing->on);
     Past past = hearing->triage->recall(hearing->head, record, hearing->triage->data);
     if (record->violent && !past.same_way && !(before && record_fails_like(record, before)))
-        return VERDICT("unknown", "it passed on another try, but was never seen to %s like this "
-                                  "without this change: it may be a race",
+        return VERDICT("unknown",
+                       "it passed on another try, but was never seen to %s like this "
+                       "without this change: it may be a race",
                        record->hang_ms ? "hang" : "crash");
     if (past.flakes)
         return VERDICT("flaky", "it has flaked %d time%s without this change", past.flakes,
@@ -116,8 +119,9 @@ static Finding *add_failure(const Hearing *hearing, const char *group, const cha
     Finding *finding = add(hearing, "failure", group, name, verdict.note);
 
     finding->verdict = g_strdup(verdict.name);
-    finding->blocking = !verdict.name || g_strv_contains(
-                            (const char *const *)hearing->triage->repo->blocking, verdict.name);
+    finding->blocking =
+        !verdict.name ||
+        g_strv_contains((const char *const *)hearing->triage->repo->blocking, verdict.name);
     finding->tries = finding->failures = 1;
     return finding;
 }
@@ -208,12 +212,14 @@ static void report_hidden(const Hearing *hearing, gboolean subset, gboolean bloc
     if (blocked)
         return;
     if (missing)
-        finding = add_failure(hearing, "", "(tests not run)",
-                              VERDICT("unknown", "the suite ended early: %u that pass%s on %s never ran",
-                                      missing, missing == 1 ? "es" : "", hearing->on));
+        finding =
+            add_failure(hearing, "", "(tests not run)",
+                        VERDICT("unknown", "the suite ended early: %u that pass%s on %s never ran",
+                                missing, missing == 1 ? "es" : "", hearing->on));
     else if (!head->finished && (!base || (base->finished && !subset && base->size > head->size)))
-        finding = add_failure(hearing, "", "(tests not run)",
-                              VERDICT("unknown", "the suite ended early, so tests may not have run"));
+        finding =
+            add_failure(hearing, "", "(tests not run)",
+                        VERDICT("unknown", "the suite ended early, so tests may not have run"));
     else if (head->unnamed_failures && !head->ok)
         finding = add_failure(hearing, "", "(unnamed failures)",
                               VERDICT("unknown", "the log counts %u more failures than it names",
