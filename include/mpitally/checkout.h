@@ -20,6 +20,8 @@ typedef struct {
     GStrv submodule_urls;
     /* A folder of this machine that is never part of a source_dir: the state. Or NULL. */
     const char *exclude_dir;
+    /* Files that are not part of a source_dir either, unless git tracks them. Or NULL. */
+    GStrv secrets;
 } CheckoutRemote;
 
 /* Requests and answers are JSON, which the caller frees. A request holds the token. */
@@ -51,3 +53,8 @@ cJSON *checkout_list_request(const CheckoutRemote *remote);
  * "transient": whether trying again may help, "code_fault": whether the commit itself is to blame,
  * as with a submodule that is refused or missing}. */
 cJSON *checkout_answer(const cJSON *request);
+
+/* Removes the mirrors last used before that time since the epoch, but none that is in use. Returns
+ * their folders, which the caller frees, or NULL with error set. Needs no child. */
+GStrv checkout_expire_mirrors(const char *mirrors_dir, gint64 before_ms, gboolean dry_run,
+                              GError **error);
