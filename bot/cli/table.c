@@ -3,15 +3,22 @@
 
 /* clang-format off */
 #define COMMANDS(ROW) \
+    ROW(demo) \
+    ROW(run) \
     ROW(parse) \
-    ROW(comment) \
-    ROW(collect) \
+    ROW(serve) \
     ROW(status) \
     ROW(log) \
     ROW(junit) \
     ROW(history) \
     ROW(flaky) \
     ROW(hosts) \
+    ROW(start) \
+    ROW(cancel) \
+    ROW(comment) \
+    ROW(import) \
+    ROW(collect) \
+    ROW(checkout) \
     /* the end of the list */
 /* clang-format on */
 

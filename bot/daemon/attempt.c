@@ -14,24 +14,25 @@
 
 char *collector_keep(Scheduler *scheduler, Worker *worker, const char *dir)
 {
-    Child *child = &worker->child;
+    Subprocess *child = &worker->child;
     g_autoptr(GError) error = NULL;
 
-    if (child_take_exit(child) && !job_has_ended(dir)) {
+    if (subprocess_take_exit(child) && !job_has_ended(dir)) {
         if (monotonic_ms() - child->started_ms > COLLECTOR_SETTLED_MS)
             child->failures = 0;
-        child_back_off(child, COLLECTOR_RETRY_MS);
+        subprocess_back_off(child, COLLECTOR_RETRY_MS);
     }
     if (child->pid || job_has_ended(dir))
         return NULL;
     if (child->failures >= COLLECTOR_TRIES) {
-        g_autofree char *how = child_describe_exit(child);
+        g_autofree char *how = subprocess_describe_exit(child);
         child->failures = 0;
         return g_strdup_printf("the collector keeps failing (it %s); see the daemon's log", how);
     }
-    if (monotonic_ms() >= child->retry_ms && !child_start(child, "collect", dir, NULL, &error)) {
+    if (monotonic_ms() >= child->retry_ms &&
+        !subprocess_start(child, "collect", dir, NULL, &error)) {
         log_line("cannot start a collector: %s", error->message);
-        child_back_off(child, COLLECTOR_RETRY_MS);
+        subprocess_back_off(child, COLLECTOR_RETRY_MS);
     }
     if (!child->pid)
         engine_due(scheduler, child->retry_ms);
@@ -136,7 +137,7 @@ static gboolean follow(Scheduler *scheduler, const AttemptRow *attempt, const ch
         if (!tasks_write(scheduler->store, attempt, dir, error))
             return FALSE;
         worker->told = attempt->task_number;
-        child_nudge(&worker->child);
+        subprocess_nudge(&worker->child);
     }
     g_autofree char *problem = collector_keep(scheduler, worker, dir);
     return !problem || end(scheduler, attempt, "site_error", problem, error);
@@ -161,14 +162,15 @@ static gboolean close_down(Scheduler *scheduler, const AttemptRow *attempt, cons
         g_autoptr(JobOrder) order = job_read_order(dir, NULL);
         if (!order) {
             /* It never got past its checkout, which must stop before its files can go. */
-            child_clear(&engine_worker(scheduler, "lay %" G_GINT64_FORMAT, attempt->id)->child);
+            subprocess_clear(
+                &engine_worker(scheduler, "lay %" G_GINT64_FORMAT, attempt->id)->child);
             files_remove_tree(dir, NULL);
             return enter(scheduler, attempt, "closed", error);
         }
         if (!tell_to_end(scheduler, attempt, dir, error))
             return FALSE;
         worker->told = TOLD_TO_END;
-        child_nudge(&worker->child);
+        subprocess_nudge(&worker->child);
     }
     g_autofree char *problem = collector_keep(scheduler, worker, dir);
     if (problem)

@@ -30,7 +30,7 @@ static gboolean probe(Scheduler *scheduler, const HostSpec *host, const char *di
         if (!job_finish(dir, FALSE, error))
             return FALSE;
         worker->told = TRUE;
-        child_nudge(&worker->child);
+        subprocess_nudge(&worker->child);
     }
     g_autofree char *trouble = collector_keep(scheduler, worker, dir);
     if (!trouble && !ended) {
@@ -42,7 +42,7 @@ static gboolean probe(Scheduler *scheduler, const HostSpec *host, const char *di
     const char *problem = trouble ? trouble : "the probe ended without a result";
     if (result)
         problem = result->outcome == TASK_DONE ? NULL : result->message;
-    child_clear(&worker->child);
+    subprocess_clear(&worker->child);
     worker->told = FALSE;
     return files_remove_tree(dir, error) && record(scheduler, host, problem, error);
 }

@@ -10,8 +10,8 @@
 
 #include <string.h>
 
-#include "bot/daemon/child.h"
 #include "bot/daemon/scheduler.h"
+#include "bot/daemon/subprocess.h"
 #include "bot/store/ledger.h"
 #include "bot/triage/plan.h"
 #include "mpitally/checkout.h"
@@ -26,11 +26,11 @@ struct Scheduler {
     gboolean changed;     /* this pass committed something */
     GHashTable *owned;    /* the local runs in its charge: id to the descriptor of its lock */
     GHashTable *foreign;  /* the ids of local runs in another process's charge */
-    GHashTable *children; /* a key of engine_child to Worker * */
+    GHashTable *children; /* a key of engine_worker to Worker * */
 };
 
 typedef struct {
-    Child child;
+    Subprocess child;
     gboolean wanted; /* asked for in this pass; the others are cleared after it */
     int told;        /* what its collector was last told; see attempt.c */
 } Worker;

@@ -23,8 +23,8 @@ static cJSON *failure(const char *message, gboolean transient)
 }
 
 /* NULL once the child runs. */
-static cJSON *start(Scheduler *scheduler, Child *child, const RunRow *run, FetchRequest request,
-                    gconstpointer data)
+static cJSON *start(Scheduler *scheduler, Subprocess *child, const RunRow *run,
+                    FetchRequest request, gconstpointer data)
 {
     const Config *config = scheduler->config;
     const RepoConfig *repo = config_find_repo(config, run->repo);
@@ -48,11 +48,11 @@ static cJSON *start(Scheduler *scheduler, Child *child, const RunRow *run, Fetch
         return failure("the forge has not said where to clone from; set clone", TRUE);
     g_autoptr(cJSON) json = request(&remote, data);
     g_autofree char *text = json_print(json);
-    return child_start(child, "checkout", NULL, text, &error) ? NULL
-                                                              : failure(error->message, TRUE);
+    return subprocess_start(child, "checkout", NULL, text, &error) ? NULL
+                                                                   : failure(error->message, TRUE);
 }
 
-static cJSON *read_answer(const Child *child, gint64 timeout_ms)
+static cJSON *read_answer(const Subprocess *child, gint64 timeout_ms)
 {
     cJSON *answer = json_parse(child->said->str, child->said->len, NULL);
 
@@ -60,7 +60,7 @@ static cJSON *read_answer(const Child *child, gint64 timeout_ms)
         return answer;
     cJSON_Delete(answer);
     gboolean late = monotonic_ms() - child->started_ms >= timeout_ms;
-    g_autofree char *how = late ? text_duration(timeout_ms) : child_describe_exit(child);
+    g_autofree char *how = late ? text_duration(timeout_ms) : subprocess_describe_exit(child);
     g_autofree char *message = g_strdup_printf(
         late ? "the checkout did not end within %s (forge.fetch_timeout)" : "the checkout %s", how);
     return failure(message, TRUE);
@@ -69,11 +69,11 @@ static cJSON *read_answer(const Child *child, gint64 timeout_ms)
 cJSON *fetch_step(Scheduler *scheduler, Worker *worker, const RunRow *run, FetchRequest request,
                   gconstpointer data)
 {
-    Child *child = &worker->child;
+    Subprocess *child = &worker->child;
     gint64 timeout_ms = scheduler->config->forge.fetch_timeout_ms;
     g_autoptr(cJSON) answer = NULL;
 
-    if (child_take_exit(child))
+    if (subprocess_take_exit(child))
         answer = read_answer(child, timeout_ms);
     else if (!child->pid && monotonic_ms() >= child->retry_ms)
         answer = start(scheduler, child, run, request, data);
@@ -84,7 +84,7 @@ cJSON *fetch_step(Scheduler *scheduler, Worker *worker, const RunRow *run, Fetch
     if (answer) {
         log_line("run %" G_GINT64_FORMAT ": %s; trying again", run->id,
                  json_string(answer, "error"));
-        child_back_off(child, FIRST_RETRY_MS);
+        subprocess_back_off(child, FIRST_RETRY_MS);
     }
     if (child->pid && monotonic_ms() >= child->started_ms + timeout_ms)
         kill(child->pid, SIGKILL);

@@ -15,7 +15,7 @@ static void worker_free(gpointer data)
 {
     Worker *worker = data;
 
-    child_clear(&worker->child);
+    subprocess_clear(&worker->child);
     g_free(worker);
 }
 
@@ -155,7 +155,7 @@ static gboolean pass(Scheduler *scheduler, GError **error)
 
     g_hash_table_iter_init(&iter, scheduler->children);
     while (g_hash_table_iter_next(&iter, NULL, &worker))
-        child_poll(&((Worker *)worker)->child);
+        subprocess_poll(&((Worker *)worker)->child);
     if (!adopt_orphans(scheduler, error))
         return FALSE;
     for (guint i = 0; i < G_N_ELEMENTS(parts); i++)
@@ -192,7 +192,7 @@ void scheduler_wait(Scheduler *scheduler, const int *fds, int fd_count, gint64 m
         polled[count++] = (struct pollfd){.fd = fds[i], .events = POLLIN};
     g_hash_table_iter_init(&iter, scheduler->children);
     while (g_hash_table_iter_next(&iter, NULL, &value)) {
-        const Child *child = &((Worker *)value)->child;
+        const Subprocess *child = &((Worker *)value)->child;
         if (child->pid)
             polled[count++] = (struct pollfd){.fd = child->output, .events = POLLIN};
     }

@@ -1,5 +1,5 @@
 /* Starts, watches and reaps the scheduler's children. */
-#include "bot/daemon/child.h"
+#include "bot/daemon/subprocess.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,8 +35,8 @@ static void send_all(int fd, const char *text)
     }
 }
 
-gboolean child_start(Child *child, const char *command, const char *argument, const char *request,
-                     GError **error)
+gboolean subprocess_start(Subprocess *child, const char *command, const char *argument,
+                          const char *request, GError **error)
 {
     const char *argv[] = {files_self(), "mpitally", command, argument, NULL};
 
@@ -61,7 +61,7 @@ gboolean child_start(Child *child, const char *command, const char *argument, co
     return TRUE;
 }
 
-void child_nudge(const Child *child)
+void subprocess_nudge(const Subprocess *child)
 {
     if (child->pid && child->input >= 0)
         send_all(child->input, "\n");
@@ -74,7 +74,7 @@ static void close_fd(int *fd)
     *fd = -1;
 }
 
-static void take_output(Child *child)
+static void take_output(Subprocess *child)
 {
     char bytes[16384];
     ssize_t got = -1;
@@ -85,7 +85,7 @@ static void take_output(Child *child)
         close_fd(&child->output);
 }
 
-static void reap(Child *child, int options)
+static void reap(Subprocess *child, int options)
 {
     if (TEMP_FAILURE_RETRY(waitpid(child->pid, &child->status, options)) == 0)
         return;
@@ -96,7 +96,7 @@ static void reap(Child *child, int options)
     child->exited = TRUE;
 }
 
-void child_poll(Child *child)
+void subprocess_poll(Subprocess *child)
 {
     if (!child->pid)
         return;
@@ -104,7 +104,7 @@ void child_poll(Child *child)
     reap(child, WNOHANG);
 }
 
-gboolean child_take_exit(Child *child)
+gboolean subprocess_take_exit(Subprocess *child)
 {
     gboolean exited = child->exited;
 
@@ -112,20 +112,20 @@ gboolean child_take_exit(Child *child)
     return exited;
 }
 
-char *child_describe_exit(const Child *child)
+char *subprocess_describe_exit(const Subprocess *child)
 {
     if (WIFSIGNALED(child->status))
         return g_strdup_printf("was ended by signal %d", WTERMSIG(child->status));
     return g_strdup_printf("exited with status %d", WEXITSTATUS(child->status));
 }
 
-void child_back_off(Child *child, gint64 first_ms)
+void subprocess_back_off(Subprocess *child, gint64 first_ms)
 {
     child->retry_ms = monotonic_ms() + MIN(first_ms << MIN(child->failures, 16), 60000);
     child->failures++;
 }
 
-void child_clear(Child *child)
+void subprocess_clear(Subprocess *child)
 {
     if (child->pid) {
         kill(child->pid, SIGKILL);
@@ -133,5 +133,5 @@ void child_clear(Child *child)
     }
     if (child->said)
         g_string_free(child->said, TRUE);
-    *child = (Child){0};
+    *child = (Subprocess){0};
 }

@@ -9,27 +9,27 @@ typedef struct {
     int input; /* these two while it runs; output is -1 after its end of file */
     int output;
     GString *said;   /* what it has printed, kept until the next start */
-    gboolean exited; /* it has ended, and child_take_exit has not said so yet */
+    gboolean exited; /* it has ended, and subprocess_take_exit has not said so yet */
     int status;
     gint64 started_ms; /* monotonic, as is every time here */
     gint64 retry_ms;
     int failures; /* in a row */
-} Child;
+} Subprocess;
 
 /* Starts `mpitally command [argument]` on a zeroed or ended child. With request, that is all of its
- * input and it dies with this process; without, its input stays open for child_nudge. */
-gboolean child_start(Child *child, const char *command, const char *argument, const char *request,
-                     GError **error);
-void child_nudge(const Child *child);
+ * input and it dies with this process; without, its input stays open for subprocess_nudge. */
+gboolean subprocess_start(Subprocess *child, const char *command, const char *argument,
+                          const char *request, GError **error);
+void subprocess_nudge(const Subprocess *child);
 /* Takes its output and, once it has ended, its status. Never blocks. */
-void child_poll(Child *child);
+void subprocess_poll(Subprocess *child);
 /* TRUE once after each end. */
-gboolean child_take_exit(Child *child);
+gboolean subprocess_take_exit(Subprocess *child);
 /* How it ended, for a message; the caller frees it. */
-char *child_describe_exit(const Child *child);
+char *subprocess_describe_exit(const Subprocess *child);
 /* Counts a failure, and sets retry_ms: first_ms away, doubling up to a minute. */
-void child_back_off(Child *child, gint64 first_ms);
+void subprocess_back_off(Subprocess *child, gint64 first_ms);
 /* Kills it, if it runs, and frees what it holds. */
-void child_clear(Child *child);
+void subprocess_clear(Subprocess *child);
 
 gint64 monotonic_ms(void);
