@@ -130,7 +130,7 @@ static gboolean connection_ok(const Connection *connection, int result, GError *
 static gboolean connection_open(Connection *connection, git_repository *repo, GError **error)
 {
     git_fetch_options *options = &connection->options;
-    git_remote_connect_options connect = GIT_REMOTE_CONNECT_OPTIONS_INIT;
+    git_remote_connect_options connect = {.version = GIT_REMOTE_CONNECT_OPTIONS_VERSION};
 
     git_fetch_options_init(options, GIT_FETCH_OPTIONS_VERSION);
     options->callbacks.credentials = give_credential;

@@ -84,7 +84,7 @@ static char *origin_of(const Mirror *mirror)
 static gboolean create_repository(const char *dir, const char *origin, Mirror *mirror,
                                   GError **error)
 {
-    git_repository_init_options options = GIT_REPOSITORY_INIT_OPTIONS_INIT;
+    git_repository_init_options options = {.version = GIT_REPOSITORY_INIT_OPTIONS_VERSION};
     g_autoptr(git_repository) repo = NULL;
 
     options.flags = GIT_REPOSITORY_INIT_MKPATH | GIT_REPOSITORY_INIT_NO_REINIT;
@@ -97,7 +97,8 @@ static gboolean create_repository(const char *dir, const char *origin, Mirror *m
 
 static gboolean write_files(git_repository *repo, const git_commit *commit, GError **error)
 {
-    git_checkout_options options = GIT_CHECKOUT_OPTIONS_INIT;
+    git_checkout_options options = {.version = GIT_CHECKOUT_OPTIONS_VERSION,
+                                    .checkout_strategy = GIT_CHECKOUT_SAFE};
 
     options.checkout_strategy = GIT_CHECKOUT_FORCE;
     int result = git_checkout_tree(repo, (const git_object *)commit, &options);
