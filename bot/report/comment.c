@@ -309,21 +309,27 @@ static void add_every_test(GString *page, const CommentInput *input)
 /* In mid-sentence and in a code span, so that no bot takes it for a command. */
 static void add_way_on(GString *page, const Standing *standing)
 {
-    gboolean failed = FALSE, incomplete = standing->missing->len > 0;
+    gboolean failed = FALSE, custom = FALSE, incomplete = standing->missing->len > 0;
 
     for (guint i = 0; i < standing->lanes->len; i++) {
         const Lane *lane = standing->lanes->pdata[i];
         const ReportJob *job = lane->decider;
-        if (lane->light < LIGHT_ERROR || lane->stale || job->imported || job->variant[0])
+        if (lane->light < LIGHT_ERROR || lane->stale || job->imported)
             continue;
-        incomplete |= job->state == REPORT_CANCELLED;
-        failed |= job->state != REPORT_CANCELLED;
+        if (job->variant[0])
+            custom = TRUE;
+        else if (job->state == REPORT_CANCELLED)
+            incomplete = TRUE;
+        else
+            failed = TRUE;
     }
     if (failed)
         g_string_append(page, "Comment `bot:retest:failed` to run the failures again, or "
                               "`bot:retest` to run everything.\n");
     else if (incomplete)
         g_string_append(page, "Comment `bot:retest` to run every job.\n");
+    if (custom)
+        g_string_append(page, "A custom run stands until the same form is posted again.\n");
 }
 
 char *comment_write(const CommentInput *input, gboolean *bisecting)
