@@ -102,17 +102,24 @@ static void note_health(Liaison *liaison)
     store_check(store, NULL);
 }
 
+/* MIN would take a step twice. */
+static gint64 sooner(gint64 a_ms, gint64 b_ms)
+{
+    return MIN(a_ms, b_ms);
+}
+
 static gint64 send_something(Liaison *liaison, gint64 now_ms)
 {
     publisher_look(liaison->publisher);
-    gint64 final_ms = publisher_step(liaison->publisher, FORGE_FINAL);
-    if (final_ms == 0)
-        return 0;
-    gint64 reply_ms = outbox_step(liaison->outbox, now_ms);
-    if (reply_ms == 0)
-        return 0;
-    gint64 progress_ms = publisher_step(liaison->publisher, FORGE_PROGRESS);
-    return MIN(final_ms, MIN(reply_ms, progress_ms));
+    gint64 wait_ms = publisher_step(liaison->publisher, LANE_RESULTS);
+
+    if (wait_ms > 0)
+        wait_ms = sooner(wait_ms, outbox_step(liaison->outbox, now_ms));
+    if (wait_ms > 0)
+        wait_ms = sooner(wait_ms, publisher_step(liaison->publisher, LANE_RETRIES));
+    if (wait_ms > 0)
+        wait_ms = sooner(wait_ms, publisher_step(liaison->publisher, LANE_PROGRESS));
+    return wait_ms;
 }
 
 gint64 liaison_step(Liaison *liaison, gint64 now_ms)

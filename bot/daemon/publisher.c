@@ -8,7 +8,7 @@
 
 #define LOOK_MS 200
 #define LONG_WAIT_MS 60000
-#define LONGEST_REFUSAL_WAIT_MS ((gint64)3600 * 1000)
+#define LONGEST_REFUSAL_WAIT_MS ((gint64)15 * 60 * 1000)
 
 /* A pull request that is not up to date. */
 typedef struct {
@@ -30,8 +30,11 @@ struct Publisher {
 
 static void effort_free(gpointer data)
 {
-    g_free(((Effort *)data)->complaint);
-    g_free(data);
+    Effort *effort = data;
+
+    g_free(effort->complaint);
+    g_free(effort->digest);
+    g_free(effort);
 }
 
 static void task_free(gpointer data)
@@ -217,11 +220,33 @@ static char *key_of(const Write *write)
     return g_strdup_printf("%d %s %s", write->sent->kind, write->sent->place, write->sent->name);
 }
 
-/* NULL where it was never tried. */
+/* NULL where it was never tried. A refusal says nothing about a new result. */
 static Effort *effort_of(const Task *task, const Write *write)
 {
     g_autofree char *key = g_hash_table_size(task->efforts) ? key_of(write) : NULL;
-    return key ? g_hash_table_lookup(task->efforts, key) : NULL;
+    Effort *effort = key ? g_hash_table_lookup(task->efforts, key) : NULL;
+
+    if (effort && effort->refused && write->urgency == FORGE_FINAL &&
+        g_strcmp0(effort->digest, write->digest) != 0)
+        return NULL;
+    return effort;
+}
+
+static Lane lane_of(const Task *task, const Write *write)
+{
+    const Effort *effort = effort_of(task, write);
+
+    if (write->urgency == FORGE_PROGRESS || (effort && effort->refused))
+        return LANE_PROGRESS;
+    if (effort && effort->backoff.failures > 1 && write->rank != RANK_REVOKE)
+        return LANE_RETRIES;
+    return LANE_RESULTS;
+}
+
+static gint64 lane_wait_ms(const Publisher *publisher, Lane lane)
+{
+    return forge_write_wait_ms(publisher->channel.forge,
+                               lane == LANE_PROGRESS ? FORGE_PROGRESS : FORGE_FINAL);
 }
 
 /* Without the forge's own waits. */
@@ -240,18 +265,18 @@ typedef struct {
     gint64 wait_ms;
 } Choice;
 
-/* What takes a green away goes first, and what has failed before goes last. */
+/* What takes a green away goes first, and what has failed most goes last. */
 static int precedence(const Task *task, const Write *write)
 {
     const Effort *effort = effort_of(task, write);
-    return (effort && effort->backoff.failures > 1 ? 2 : 0) + (write->rank != RANK_REVOKE);
+    return write->rank == RANK_REVOKE ? -1 : effort ? effort->backoff.failures : 0;
 }
 
-static void consider(Choice *choice, Task *task, ForgeUrgency urgency)
+static void consider(Choice *choice, Task *task, Lane lane)
 {
     for (guint i = 0; task->diff && i < task->diff->writes->len; i++) {
         Write *write = task->diff->writes->pdata[i];
-        if (write->urgency != urgency)
+        if (lane_of(task, write) != lane)
             continue;
         gint64 wait_ms = write_wait_ms(task, write);
         choice->wait_ms = MIN(choice->wait_ms, wait_ms);
@@ -267,9 +292,13 @@ static void consider(Choice *choice, Task *task, ForgeUrgency urgency)
 static gboolean is_hopeless(const Publisher *publisher, const Task *task, const Write *write,
                             const GError *error)
 {
+    if (!write->status && forge_error_is(error, FORGE_GONE)) {
+        /* The pull request was deleted, unless it is the whole repository that we cannot see. */
+        g_autoptr(ForgeRepo) repo = forge_repo(publisher->channel.forge, task->pull->repo, NULL);
+        return repo != NULL;
+    }
     if (!write->status)
-        return !task->pull->open &&
-               (forge_error_is(error, FORGE_REFUSED) || forge_error_is(error, FORGE_GONE));
+        return !task->pull->open && forge_error_is(error, FORGE_REFUSED);
     return forge_error_is(error, FORGE_REFUSED) && !g_str_equal(write->state, "pending") &&
            forge_found_it_invalid(publisher->channel.forge) &&
            (!task->pull->open || g_strcmp0(write->status->sha, task->pull->head) != 0);
@@ -284,12 +313,14 @@ static void deliver(Publisher *publisher, Task *task, Write *write)
 
     if (!effort) {
         effort = g_new0(Effort, 1);
-        g_hash_table_insert(task->efforts, g_strdup(key), effort);
+        g_hash_table_replace(task->efforts, g_strdup(key), effort);
     }
     Delivery delivery = diff_deliver(channel, task->pull, write, effort, &error);
     /* A rate limit is no fault of this write. */
     if (delivery == DELIVERY_FAILED && forge_wait_ms(channel->forge) == 0) {
         note_failure(effort, task->pull, error);
+        g_free(effort->digest);
+        effort->digest = g_strdup(write->digest);
         if (is_hopeless(publisher, task, write, error) &&
             diff_abandon(channel, task->pull, write, NULL))
             delivery = DELIVERY_DONE;
@@ -303,9 +334,9 @@ static void deliver(Publisher *publisher, Task *task, Write *write)
     }
 }
 
-gint64 publisher_step(Publisher *publisher, ForgeUrgency urgency)
+gint64 publisher_step(Publisher *publisher, Lane lane)
 {
-    gint64 pace_ms = forge_write_wait_ms(publisher->channel.forge, urgency);
+    gint64 pace_ms = lane_wait_ms(publisher, lane);
     Choice choice = {.wait_ms = WAIT_FOREVER_MS};
 
     if (publisher->looking.complaint)
@@ -316,7 +347,7 @@ gint64 publisher_step(Publisher *publisher, ForgeUrgency urgency)
 
         if (!task->diff || is_done(task))
             choice.wait_ms = MIN(choice.wait_ms, diff_ms);
-        consider(&choice, task, urgency);
+        consider(&choice, task, lane);
     }
     if (pace_ms > 0 || !choice.write)
         return MAX(choice.wait_ms, pace_ms);
@@ -326,7 +357,7 @@ gint64 publisher_step(Publisher *publisher, ForgeUrgency urgency)
     if (task->diff->shared) {
         make_diff(publisher, task);
         choice = (Choice){.wait_ms = WAIT_FOREVER_MS};
-        consider(&choice, task, urgency);
+        consider(&choice, task, lane);
     }
     if (choice.write)
         deliver(publisher, task, choice.write);
@@ -342,21 +373,19 @@ static gboolean is_stuck(const Effort *effort)
 /* Returns whether the task can be waited for; else it may set why not. */
 static gboolean is_moving(const Publisher *publisher, const Task *task, const char **why)
 {
-    Forge *forge = publisher->channel.forge;
-
     if (!task->diff && is_stuck(&task->comparing)) {
         *why = task->comparing.complaint;
         return FALSE;
     }
     if (!task->diff)
-        return forge_write_wait_ms(forge, FORGE_FINAL) <= LONG_WAIT_MS;
+        return lane_wait_ms(publisher, LANE_RESULTS) <= LONG_WAIT_MS;
     for (guint i = 0; i < task->diff->writes->len; i++) {
         const Write *write = task->diff->writes->pdata[i];
         const Effort *effort = effort_of(task, write);
 
         if (is_stuck(effort))
             *why = effort->complaint;
-        else if (forge_write_wait_ms(forge, write->urgency) <= LONG_WAIT_MS)
+        else if (lane_wait_ms(publisher, lane_of(task, write)) <= LONG_WAIT_MS)
             return TRUE;
     }
     return is_done(task);

@@ -13,10 +13,19 @@ Publisher *publisher_new(const Config *config, Store *store, Forge *forge);
 /* Accepts NULL. */
 void publisher_free(Publisher *publisher);
 
+/* Writes that keep failing step aside, so that they cannot use up the turns or the budget of
+ * others.
+ */
+typedef enum {
+    LANE_RESULTS,  /* results, and whatever takes a green away */
+    LANE_RETRIES,  /* results that have failed more than once */
+    LANE_PROGRESS, /* "queued" and "running", and what was refused before */
+} Lane;
+
 /* Works out what there is to send. */
 void publisher_look(Publisher *publisher);
-/* Makes at most one write of that urgency, FORGE_FINAL or FORGE_PROGRESS, from what the last look
- * found. Returns the milliseconds until there is another: 0 at once. It logs its failures. */
-gint64 publisher_step(Publisher *publisher, ForgeUrgency urgency);
+/* Makes at most one write of that lane, from what the last look found. Returns the milliseconds
+ * until there is another: 0 at once. It logs its failures. */
+gint64 publisher_step(Publisher *publisher, Lane lane);
 /* Sets error when stuck. */
 LiaisonState publisher_state(Publisher *publisher, GError **error);

@@ -55,6 +55,7 @@ typedef struct {
     gboolean has_waited;       /* for a comment in doubt to turn up */
     gboolean has_looked_again; /* for a comment that could not be edited */
     gboolean refused;
+    char *digest;    /* of the write that failed, or NULL */
     char *complaint; /* the latest failure, or NULL */
 } Effort;
 
