@@ -85,11 +85,11 @@ static gint64 hold_ms(const Comparison *comparison, const Sent *sent)
 
 /* Takes sent. Returns the write, or NULL where the forge shows that already. */
 static Write *add_write(Comparison *comparison, Sent *sent, const char *state, const char *shown,
-                        WriteRank rank, gboolean incomplete)
+                        WriteRank rank)
 {
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, shown, -1);
 
-    if (!sent->doubt && !incomplete && g_str_equal(digest, sent->digest)) {
+    if (!sent->doubt && g_str_equal(digest, sent->digest)) {
         sent_free(sent);
         return NULL;
     }
@@ -140,7 +140,7 @@ static void want_status(Comparison *comparison, const CommitStatus *status)
     }
     g_autofree char *shown = g_strjoin("\n", status->state, status->description, status->url, NULL);
     Write *write = add_write(comparison, g_steal_pointer(&sent), status->state, shown,
-                             is_site(comparison, status->context) ? RANK_SITE : RANK_JOB, FALSE);
+                             is_site(comparison, status->context) ? RANK_SITE : RANK_JOB);
     if (write)
         write->status = status;
 }
@@ -160,10 +160,7 @@ static void want_check(Comparison *comparison, const CommitStatus *status)
         pending ? g_strdup(status->state)
                 : g_strdup_printf("%s\n%" G_GINT64_FORMAT "\n%s\n%s", status->state, status->job_id,
                                   status->description, status->summary ? status->summary : "");
-    gboolean incomplete =
-        !pending && status->annotations && sent->annotations < status->annotations->len;
-    Write *write =
-        add_write(comparison, g_steal_pointer(&sent), status->state, shown, RANK_CHECK, incomplete);
+    Write *write = add_write(comparison, g_steal_pointer(&sent), status->state, shown, RANK_CHECK);
     if (write)
         write->status = status;
 }
@@ -225,7 +222,7 @@ static void want_comment(Comparison *comparison)
     g_autofree char *shown = g_strdup_printf("%" G_GINT64_FORMAT "\n%s", last_job, answer->comment);
     Write *write = add_write(
         comparison, recall(comparison, place, SENT_COMMENT, comparison->channel->config->site),
-        answer->final ? "final" : "pending", shown, RANK_COMMENT, FALSE);
+        answer->final ? "final" : "pending", shown, RANK_COMMENT);
     if (write)
         write->body = g_strconcat(answer->comment, "\n\n", marker, NULL);
 }

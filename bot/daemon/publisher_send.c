@@ -43,7 +43,7 @@ static gboolean record_intent(const Errand *errand, GError **error)
     return save(errand, error);
 }
 
-static Delivery record_arrival(const Errand *errand, Delivery delivery, GError **error)
+static Delivery record_arrival(const Errand *errand, GError **error)
 {
     Sent *sent = errand->sent;
 
@@ -52,7 +52,7 @@ static Delivery record_arrival(const Errand *errand, Delivery delivery, GError *
     sent->writes++;
     set_text(&sent->state, errand->write->state);
     set_text(&sent->digest, errand->write->digest);
-    return save(errand, error) ? delivery : DELIVERY_FAILED;
+    return save(errand, error) ? DELIVERY_DONE : DELIVERY_FAILED;
 }
 
 static Delivery send_status(const Errand *errand, GError **error)
@@ -70,7 +70,7 @@ static Delivery send_status(const Errand *errand, GError **error)
     if (!shown && !(record_intent(errand, error) &&
                     forge_post_status(forge, errand->pull->repo, status, error)))
         return DELIVERY_FAILED;
-    return record_arrival(errand, DELIVERY_DONE, error);
+    return record_arrival(errand, error);
 }
 
 /* A finished check run cannot start again, nor lose its annotations: another result needs another
@@ -117,9 +117,7 @@ static Delivery send_check(const Errand *errand, GError **error)
     }
     sent->forge_id = run.id;
     sent->annotations = run.annotations;
-    gboolean more = !g_str_equal(status->state, "pending") && status->annotations &&
-                    run.annotations < status->annotations->len;
-    return record_arrival(errand, more ? DELIVERY_MORE : DELIVERY_DONE, error);
+    return record_arrival(errand, error);
 }
 
 /* Returns DELIVERY_MORE, with a wait, while a comment in doubt may yet turn up in the list. */
@@ -142,7 +140,7 @@ static Delivery create_comment(const Errand *errand, GError **error)
     sent->forge_id = forge_create_comment(forge, errand->pull->repo, errand->pull->number,
                                           write->body, &failure);
     if (sent->forge_id)
-        return record_arrival(errand, DELIVERY_DONE, error);
+        return record_arrival(errand, error);
     if (!forge_error_is(failure, FORGE_MAYBE)) {
         sent->doubt = FALSE;
         set_text(&sent->state, "");
@@ -162,7 +160,7 @@ static Delivery edit_comment(const Errand *errand, GError **error)
         return DELIVERY_FAILED;
     if (forge_edit_comment(errand->channel->forge, errand->pull->repo, errand->pull->number,
                            sent->forge_id, errand->write->body, &failure))
-        return record_arrival(errand, DELIVERY_DONE, error);
+        return record_arrival(errand, error);
 
     /* It was deleted, or belongs to the account of an earlier token: look for it again. */
     if (forge_error_is(failure, FORGE_GONE) || forge_error_is(failure, FORGE_REFUSED)) {
@@ -192,7 +190,7 @@ static Delivery send_comment(const Errand *errand, GError **error)
                                 &sent->forge_id, error))
             return DELIVERY_FAILED;
         if (sent->forge_id && sent->doubt && g_str_equal(sent->digest, errand->write->digest))
-            return record_arrival(errand, DELIVERY_DONE, error);
+            return record_arrival(errand, error);
     }
     return sent->forge_id ? edit_comment(errand, error) : create_comment(errand, error);
 }
@@ -210,5 +208,5 @@ Delivery diff_deliver(const Channel *channel, const Unsent *pull, Write *write, 
 gboolean diff_abandon(const Channel *channel, const Unsent *pull, Write *write, GError **error)
 {
     Errand errand = {channel, pull, write, write->sent, NULL};
-    return record_arrival(&errand, DELIVERY_DONE, error) == DELIVERY_DONE;
+    return record_arrival(&errand, error) == DELIVERY_DONE;
 }

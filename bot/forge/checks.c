@@ -40,8 +40,8 @@ static cJSON *annotation_json(const Annotation *annotation)
     return json;
 }
 
-/* Adds the annotations from *next on that fit one request, and moves next past them. */
-static cJSON *output_json(const CommitStatus *status, guint *next)
+/* An update appends to the annotations, so they go only once. Sets how many there then are. */
+static cJSON *output_json(const CommitStatus *status, guint *sent)
 {
     cJSON *output = cJSON_CreateObject();
     g_autofree char *title = forge_short_text(status->description, MAX_TITLE_CHARS);
@@ -51,11 +51,11 @@ static cJSON *output_json(const CommitStatus *status, guint *next)
 
     json_add_string(output, "title", *title ? title : status->state);
     json_add_string(output, "summary", fits ? status->summary : quoted);
-    if (g_str_equal(status->state, "pending") || *next >= count)
+    if (g_str_equal(status->state, "pending") || *sent > 0 || count == 0)
         return output;
     cJSON *annotations = cJSON_AddArrayToObject(output, "annotations");
-    for (int room = FORGE_MAX_ANNOTATIONS; room > 0 && *next < count; room--)
-        cJSON_AddItemToArray(annotations, annotation_json(status->annotations->pdata[(*next)++]));
+    for (; *sent < MIN(count, FORGE_MAX_ANNOTATIONS); ++*sent)
+        cJSON_AddItemToArray(annotations, annotation_json(status->annotations->pdata[*sent]));
     return output;
 }
 

@@ -24,7 +24,8 @@ typedef struct {
 
 /* Whether we are an App that may write check runs there. */
 gboolean forge_takes_checks(Forge *forge, const char *repo);
-/* Creates or updates the run with the status's next annotations, and brings run up to date. */
+/* Creates or updates the run and brings run up to date. The first annotations, as many as one
+ * request takes, go with the first result. */
 gboolean forge_put_check(Forge *forge, const char *repo, const CommitStatus *status, CheckRun *run,
                          GError **error);
 /* Brings run up to date after a write whose reply was lost. Its id stays 0 if it does not exist. */
