@@ -75,7 +75,8 @@ def use_every_endpoint(github, site):
                      allow={"manage": ["org:other", "team:lab/release", "org:lab"]})
     site.serve_until_idle()
     github.advance(2)
-    pull = github.open_pull(files={"cases": f"<testsuite>{CASES}</testsuite>"}, body="bot:label:bug")
+    pull = github.open_pull(files={"cases": f"<testsuite>{CASES}</testsuite>"},
+                            body="bot:label:bug")
     github.open_pull("outside", by=STRANGER, fork=True).comment("bot:help", by=STRANGER)
     pull.comment(f"bot:milestone:v1 bot:assign:{ADMIN} bot:reviewer:{ADMIN}", by=ADMIN)
     pull.inline("bot:label:enhancement")

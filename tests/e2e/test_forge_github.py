@@ -146,7 +146,8 @@ def test_every_kind_of_bad_reply_only_delays(github, site):
     github.attach(site, forge={"timeout": "2s"})
     issue = labelled(github)
     site.start()
-    for how in ("cut", "wrong", "wrong items", "empty", "html", "short", "drop", "slow", "huge", 502):
+    for how in ("cut", "wrong", "wrong items", "empty", "html", "short", "drop", "slow", "huge",
+                502):
         issue.update(labels=[])
         with github.lock:
             github.fail("GET", "/issues/comments$", how)

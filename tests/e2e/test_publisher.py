@@ -280,8 +280,8 @@ def test_an_app_adds_check_runs_whose_annotations_arrive_once(github, site, proj
     github.use_app()
     github.repo.private = True
     github.push(files={"cases": failing_cases(0), "src/io.c": "\n" * 100})
-    github.attach(site, {"app": {"suites": {"io": {"run": "cp cases out.xml", "reports": "out.xml"}}}},
-                  retries=0)
+    suite = {"run": "cp cases out.xml", "reports": "out.xml"}
+    github.attach(site, {"app": {"suites": {"io": suite}}}, retries=0)
     pull = github.open_pull(files={"cases": failing_cases(70)})
     github.fail("POST", "/check-runs$", "lost")
     site.serve_until_idle()
