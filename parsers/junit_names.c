@@ -66,12 +66,11 @@ static gboolean is_class_name(const char *text)
 
 static char *class_for(const char *group)
 {
-    if (g_str_has_prefix(group, "./") && group[2])
-        group += 2;
-
     GString *class = g_string_new(group);
     const char *py = g_str_has_suffix(group, ".py") ? strrchr(group, '.') : strstr(group, ".py::");
 
+    if (class->len > 1 && g_str_has_suffix(group, "/"))
+        g_string_truncate(class, class->len - 1);
     /* As pytest itself does: tests/test_io.py::TestFile is tests.test_io.TestFile. */
     if (py) {
         g_string_erase(class, py - group, strlen(".py"));
@@ -91,7 +90,8 @@ static Class *find_class(JunitNames *names, const char *group)
     if (class)
         return class;
 
-    g_autofree char *own = class_for(*group ? group : names->suite_name);
+    const char *path = g_str_has_prefix(group, "./") ? group + 2 : group;
+    g_autofree char *own = class_for(*path ? path : names->suite_name);
     g_autofree char *classname = g_strconcat(names->prefix, *names->prefix ? "." : "", own, NULL);
 
     class = g_hash_table_lookup(names->by_classname, classname);

@@ -63,7 +63,8 @@ static void test_a_classname_splits_where_a_class_starts(void)
 {
     const char *const cases[][2] = {{"m.C", "job.m.C"},     {"t/ring.c", "job.t/ring_c"},
                                     {"v4.1", "job.v4_1"},   {"t/x.py::C", "job.t.x.C"},
-                                    {"./attr", "job.attr"}, {"", "job.np_4"}};
+                                    {"./attr", "job.attr"}, {"tests/", "job.tests"},
+                                    {"./", "job.np_4"},     {"", "job.np_4"}};
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(Suite) suite = finished_suite();

@@ -115,7 +115,7 @@ static void test_an_id_is_joined_as_its_harness_would(void)
                                     {"t/x.py", "a", "t/x.py::a"},
                                     {"x.py::C", "a", "x.py::C::a"},
                                     {"./attr", "a 2", "./attr/a 2"},
-                                    {"./", "a", "./a"}};
+                                    {"tests/", "a.x", "tests/a.x"}};
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autofree char *id = test_id(cases[i][0], cases[i][1]);
