@@ -114,7 +114,7 @@ static void print_item(const Term *term, const Report *report, const ReportItem 
     g_autofree char *sentence = words_item(item, &quoting_plain);
 
     fputc('\n', term->out);
-    term_print(term, term_blame_ink(item->blame), "%s ",
+    term_print(term, term_blame_ink(item->blame), "[%s] ",
                item->blame == BLAME_UNDECIDED ? "undecided" : blame_name(item->blame));
     term_print(term, INK_BOLD, "%s", name);
     if (item->labels->len > 1)

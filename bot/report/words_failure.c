@@ -163,6 +163,39 @@ static guint add_lines(GString *block, const char *text, guint max, gboolean fro
     return shown;
 }
 
+/* Whether the line has the tag "[R] " of a rank that did not fail. Moves it past any tag. */
+static gboolean is_bystander(const GArray *ranks_failed, const char **line)
+{
+    gsize digits = **line == '[' ? strspn(*line + 1, G_CSET_DIGITS) : 0;
+
+    if (digits == 0 || !g_str_has_prefix(*line + 1 + digits, "] "))
+        return FALSE;
+    gint64 rank = g_ascii_strtoll(*line + 1, NULL, 10);
+    *line += digits + strlen("[] ");
+    for (guint i = 0; ranks_failed && i < ranks_failed->len; i++) {
+        if (g_array_index(ranks_failed, int, i) == rank)
+            return FALSE;
+    }
+    return ranks_failed && ranks_failed->len > 0;
+}
+
+/* What the failed ranks printed, less what the message says already. */
+static char *telling_output(const Evidence *evidence, const char *message)
+{
+    g_auto(GStrv) lines = g_strsplit(evidence->output, "\n", -1);
+    GString *kept = g_string_new(NULL);
+
+    for (char **line = lines; *line; line++) {
+        const char *said = g_strchomp(*line);
+        if (is_bystander(evidence->ranks_failed, &said))
+            continue;
+        said += strspn(said, "# \t");
+        if (*said && !(g_str_has_prefix(message, said) || g_str_has_suffix(message, said)))
+            g_string_append_printf(kept, "%s\n", *line);
+    }
+    return g_string_free(kept, FALSE);
+}
+
 char *words_evidence(const ReportFinding *finding, guint max_lines)
 {
     const Evidence *evidence = report_evidence(finding->test);
@@ -183,9 +216,8 @@ char *words_evidence(const ReportFinding *finding, guint max_lines)
     /* A message with a place, or stacks, say enough. "exit status 1" does not. */
     if (!evidence->file && !(evidence->stacks && strchr(evidence->stacks, '\n')) &&
         evidence->output) {
-        g_autofree char *output = g_strstrip(g_strdup(evidence->output));
-        if (!strstr(message, output))
-            add_lines(block, evidence->output, MIN(left, max_lines / 2), TRUE);
+        g_autofree char *output = telling_output(evidence, message);
+        add_lines(block, output, MIN(left, max_lines / 2), TRUE);
     }
     if (evidence->seed && max_lines > 1) {
         g_autofree char *seed = text_line(evidence->seed, -1, MAX_LINE_CHARS);

@@ -1,20 +1,11 @@
-#!/usr/bin/python3
-"""Times the reading commands, in CPU time, on a state with 10,000,000 results.
-
-Usage: tests/bench/status_speed.py [FOLDER]
-The state takes about 300 MB; in a FOLDER it is kept, and used again.
-"""
-import os
-import resource
+"""Times the reading commands on a state with 10,000,000 results, which takes about 300 MB."""
 import sqlite3
-import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-PROGRAM = Path(os.environ.get("MPITALLY_BUILD", Path(__file__).parents[2] / "build")) / "mpitally"
+from timing import PROGRAM, finish, measure, report
+
 RUNS, JOBS, TESTS, NAMES = 1250, 4, 2000, 100_000
 CONFIG = """state_dir: state
 hosts: {here: {kind: local}}
@@ -50,27 +41,18 @@ COMMANDS = ["status", "status --json", "status 1000", "status 1000 --json", "sta
             "status --milestone v40", "history test_io.File.test1", "history test1999", "flaky"]
 
 
-def cpu_ms(folder, command):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run([PROGRAM.resolve(), *command.split()], cwd=folder, check=True,
-                   stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return 1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
+def fill(folder):
+    (folder / "mpitally.yml").write_text(CONFIG)
+    measure(PROGRAM, "hosts", "resume", "here", cwd=folder, runs=1)
+    db = sqlite3.connect(folder / "state" / "mpitally.db")
+    db.executescript("PRAGMA cache_size = -300000; BEGIN;"
+                     + FILL.replace("NOW", str(int(time.time() * 1000))) + "COMMIT;")
+    db.close()
 
 
-def measure(folder):
-    if not (folder / "state").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / "mpitally.yml").write_text(CONFIG)
-        cpu_ms(folder, "hosts resume here")
-        db = sqlite3.connect(folder / "state" / "mpitally.db")
-        db.executescript("PRAGMA cache_size = -300000; BEGIN;"
-                         + FILL.replace("NOW", str(int(time.time() * 1000))) + "COMMIT;")
-        db.close()
+with tempfile.TemporaryDirectory() as scratch:
+    fill(Path(scratch))
     for command in COMMANDS:
-        print(f"{statistics.median(cpu_ms(folder, command) for _ in range(5)):6.1f} ms  {command}")
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        measure(Path(sys.argv[1] if len(sys.argv) > 1 else scratch))
+        ms = 1000 * measure(PROGRAM, *command.split(), cwd=scratch).seconds
+        report(command, f"{ms:.0f} ms (target: 100)", ms < 100)
+finish()
