@@ -7,6 +7,8 @@ import pytest
 pytest_plugins = [f"harness.{path.stem}"
                   for path in sorted(Path(__file__).parent.glob("e2e/harness/[a-z]*.py"))]
 
+pytest.register_assert_rewrite("harness")
+
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():

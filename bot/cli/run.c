@@ -126,12 +126,15 @@ static ExitStatus tell(const Cli *cli, Store *store, const Config *config, gint6
 
     if (!report)
         return EXIT_SERVICE;
+    /* The tree or --base could not even be read. */
+    if (report->state == REPORT_ERROR && !report->head)
+        error_input(error, "%s", report->message);
     if (cli->json)
         report_write_json(report, NULL, stdout);
     else
         report_print(report, cli->config_path, stdout);
     if (flags.junit)
-        g_strfreev(report_write_junit(report, flags.junit, error));
+        g_strfreev(report_write_junit(report, flags.junit, *error ? NULL : error));
     if (report->state == REPORT_PASSED)
         return EXIT_FINE;
     return report->state == REPORT_FAILED ? EXIT_TESTS : EXIT_SERVICE;

@@ -110,7 +110,11 @@ char *signature_of(const Test *test, gboolean *telling)
     g_checksum_update(sum, (const guchar *)facts, -1);
     add_lines(sum, evidence->message, NULL);
     gboolean located = add_lines(sum, evidence->stacks, patterns()->call) > 0;
-    gboolean explained = located || says_something(evidence->message);
+    /* A program's message that is no complaint is only the last thing that it printed. */
+    gboolean explained =
+        located || (says_something(evidence->message) &&
+                    (!evidence->exit_code ||
+                     g_regex_match(patterns()->complaint, evidence->message, 0, NULL)));
     /* The message is one complaint of perhaps several: a second one makes it another failure. */
     add_lines(sum, evidence->output, explained ? patterns()->complaint : NULL);
     if (telling)
