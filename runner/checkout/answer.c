@@ -239,7 +239,6 @@ static gboolean configure(const CheckoutRemote *remote, gboolean own_settings, G
     static const int levels[] = {GIT_CONFIG_LEVEL_SYSTEM, GIT_CONFIG_LEVEL_XDG,
                                  GIT_CONFIG_LEVEL_GLOBAL};
 
-    /* libgit2 1.5 looks for ~/.ssh/known_hosts along the path of the global settings. */
     for (guint i = 0; i < G_N_ELEMENTS(levels); i++)
         git_libgit2_opts(GIT_OPT_SET_SEARCH_PATH, levels[i], own_settings ? NULL : "");
     /* libgit2 runs no hook or filter program, so a folder of another user is safe to read. */

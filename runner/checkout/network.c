@@ -126,6 +126,18 @@ static gboolean connection_ok(const Connection *connection, int result, GError *
                              : "");
 }
 
+/* libgit2 looks for ~/.ssh/known_hosts where it looks for ~/.gitconfig, which we keep from it. */
+static int connect_remote(git_remote *remote, const git_remote_connect_options *options)
+{
+    g_auto(git_buf) before = {0};
+
+    git_libgit2_opts(GIT_OPT_GET_SEARCH_PATH, GIT_CONFIG_LEVEL_GLOBAL, &before);
+    git_libgit2_opts(GIT_OPT_SET_SEARCH_PATH, GIT_CONFIG_LEVEL_GLOBAL, g_get_home_dir());
+    int result = git_remote_connect_ext(remote, GIT_DIRECTION_FETCH, options);
+    git_libgit2_opts(GIT_OPT_SET_SEARCH_PATH, GIT_CONFIG_LEVEL_GLOBAL, before.ptr);
+    return result;
+}
+
 /* repo may be NULL where nothing is downloaded. */
 static gboolean connection_open(Connection *connection, git_repository *repo, GError **error)
 {
@@ -146,7 +158,7 @@ static gboolean connection_open(Connection *connection, git_repository *repo, GE
     int result = repo ? git_remote_create_anonymous(&connection->remote, repo, connection->address)
                       : git_remote_create_detached(&connection->remote, connection->address);
     if (result == 0)
-        result = git_remote_connect_ext(connection->remote, GIT_DIRECTION_FETCH, &connect);
+        result = connect_remote(connection->remote, &connect);
     if (result == 0)
         result = git_remote_ls(&connection->heads, &connection->count, connection->remote);
     connection->attempts = 0;
