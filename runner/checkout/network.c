@@ -35,8 +35,8 @@ static gboolean has_token(const Connection *connection)
            address_same_origin(connection->address, connection->settings->token_url);
 }
 
-/* Told to stay on the host, libgit2 still follows a redirect to another port, and names the first
- * address when it asks for a password. So the way is walked here first. Asking in version 2 of the
+/* Told to stay on the host, libgit2 still follows a redirect to another port, and takes along
+ * a password that it already has. So the way is walked here first. Asking in version 2 of the
  * protocol keeps the reply short. */
 static gboolean stays_on_origin(const Connection *connection)
 {
@@ -92,8 +92,9 @@ static int give_credential(git_credential **out, const char *url, const char *us
         return git_credential_username_new(out, g_get_user_name());
     if (allowed & GIT_CREDENTIAL_SSH_KEY)
         return give_ssh_key(out, user, connection);
-    if (!has_token(connection) || !address_same_origin(url, connection->address) ||
-        !g_str_has_prefix(url, "http"))
+    if (!address_same_origin(url, connection->address))
+        connection->refusal = "it redirects to another server, which gets no token";
+    else if (!has_token(connection) || !g_str_has_prefix(url, "http"))
         connection->refusal = "it is private or absent, and there is no token for that host";
     else if (connection->attempts++ > 0)
         connection->refusal = "the token was refused; it needs the right to read the contents";

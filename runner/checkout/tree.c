@@ -98,9 +98,8 @@ static gboolean create_repository(const char *dir, const char *origin, Mirror *m
 static gboolean write_files(git_repository *repo, const git_commit *commit, GError **error)
 {
     git_checkout_options options = {.version = GIT_CHECKOUT_OPTIONS_VERSION,
-                                    .checkout_strategy = GIT_CHECKOUT_SAFE};
+                                    .checkout_strategy = GIT_CHECKOUT_FORCE};
 
-    options.checkout_strategy = GIT_CHECKOUT_FORCE;
     int result = git_checkout_tree(repo, (const git_object *)commit, &options);
     if (result == 0)
         result = git_repository_set_head_detached(repo, git_commit_id(commit));
