@@ -4,6 +4,11 @@
 #include "mpitally/error.h"
 #include "parsers/formats/custom.h"
 
+typedef struct {
+    const Line *whole;
+    Line trimmed; /* of trailing spaces */
+} Forms;
+
 void detector_init(Detector *detector, int ranks)
 {
     *detector = (Detector){.ranks = ranks};
@@ -49,9 +54,19 @@ static gboolean is_open(const Reader *reader)
     return reader->tally && reader->tally->open_ranks > 0;
 }
 
-static void read_line(Reader *reader, const Line *line)
+/* The line as that format takes it. The two share their text, so this moves the NUL. */
+static const Line *line_for(const Format *format, const Forms *forms)
 {
-    reader->format->line(reader->state, line);
+    if (G_LIKELY(forms->trimmed.len == forms->whole->len))
+        return forms->whole;
+    ((char *)forms->whole->text)[forms->trimmed.len] =
+        format && !format->keeps_padding ? '\0' : ' ';
+    return format && !format->keeps_padding ? &forms->trimmed : forms->whole;
+}
+
+static void read_line(Reader *reader, const Forms *line)
+{
+    reader->format->line(reader->state, line_for(reader->format, line));
     if (reader->tally->claimed)
         reader->clue = CLUE_SURE;
 }
@@ -67,11 +82,12 @@ static Reader *find_outer(Detector *detector, const Reader *inner)
 }
 
 /* Returns the first reader that is sure of this line, if any. */
-static Reader *sniff_all(Detector *detector, const Line *line)
+static Reader *sniff_all(Detector *detector, const Forms *line)
 {
     for (guint i = 0; i < detector->count; i++) {
         Reader *reader = &detector->readers[i];
-        Clue clue = reader->format->sniff ? reader->format->sniff(line) : CLUE_NONE;
+        Clue clue = reader->format->sniff ? reader->format->sniff(line_for(reader->format, line))
+                                          : CLUE_NONE;
 
         if (clue == CLUE_NONE)
             continue;
@@ -90,7 +106,7 @@ static Reader *sniff_all(Detector *detector, const Line *line)
 
 /* automake's serial harness prints a program's output before its own first verdict. So it goes on
  * listening beside the harness inside that program, and takes over once it is sure. */
-static void read_as_owner(Detector *detector, Reader *owner, const Line *line)
+static void read_as_owner(Detector *detector, Reader *owner, const Forms *line)
 {
     Reader *outer = owner->outer;
 
@@ -101,11 +117,11 @@ static void read_as_owner(Detector *detector, Reader *owner, const Line *line)
             return;
         }
     }
-    owner->format->line(owner->state, line);
+    read_line(owner, line);
     detector->owner = is_open(owner) ? owner : NULL;
 }
 
-void detector_line(Detector *detector, const Line *line)
+static void hand_out(Detector *detector, const Forms *line)
 {
     Reader *owner = detector->owner ? detector->owner : detector->given;
 
@@ -121,6 +137,16 @@ void detector_line(Detector *detector, const Line *line)
         if (reader->clue == CLUE_SURE && is_open(reader))
             detector->owner = reader;
     }
+}
+
+void detector_line(Detector *detector, const Line *line)
+{
+    Forms forms = {line, *line};
+
+    while (forms.trimmed.len > 0 && line->text[forms.trimmed.len - 1] == ' ')
+        forms.trimmed.len--;
+    hand_out(detector, &forms);
+    line_for(NULL, &forms);
 }
 
 static guint count_results(const Reader *reader)

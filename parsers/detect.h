@@ -26,6 +26,7 @@ typedef struct {
 void detector_init(Detector *detector, int ranks);
 /* Ends detection in favour of that format. */
 void detector_give(Detector *detector, const Format *format, const CustomFormat *custom);
+/* Writes to the line's text, and leaves it as it was. */
 void detector_line(Detector *detector, const Line *line);
 /* The reader with the best claim so far, or NULL. */
 const Reader *detector_leader(const Detector *detector);

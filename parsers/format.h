@@ -25,6 +25,9 @@ typedef struct {
     /* It runs other programs and quotes them, as ctest does. While its run is open, lines come as
      * they are, without a search for rank tags ("3: text" is not srun's). */
     gboolean runs_programs;
+    /* Its lines keep their trailing spaces, which others lose. Terminals pad lines and editors trim
+     * them, so this is for a harness that cannot be read otherwise. */
+    gboolean keeps_padding;
     /* Called for every line outside an open run, so it must be quick: no regex, no allocation. */
     Clue (*sniff)(const Line *line);
     /* Returns the reader's state, which keeps the borrowed tally. */

@@ -500,6 +500,7 @@ static void hdf5_destroy(gpointer state)
 
 const Format format_hdf5 = {
     .name = "hdf5",
+    .keeps_padding = TRUE,
     .sniff = hdf5_sniff,
     .create = hdf5_create,
     .line = hdf5_line,

@@ -437,6 +437,7 @@ static void mpich_destroy(gpointer state)
 const Format format_mpich = {
     .name = "mpich",
     .runs_programs = TRUE,
+    .keeps_padding = TRUE,
     .sniff = mpich_sniff,
     .create = mpich_create,
     .line = mpich_line,

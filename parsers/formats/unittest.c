@@ -134,6 +134,10 @@ static void take_between(const Place *place, Span text, gboolean whole_line)
     TestStatus status;
     Span reason;
 
+    if (G_UNLIKELY(run->wants_docstring) && span_ends(text, " ...")) {
+        run->wants_docstring = FALSE;
+        return;
+    }
     if (G_UNLIKELY(run->wants_docstring) && span_find(text, " ... ")) {
         const char *end = text.text + text.len;
         /* The docstring may itself hold " ... ok". */
@@ -256,7 +260,7 @@ static gboolean take_report(const Place *place, UnittestRank *own, const Line *l
         own->in_report = TRUE;
         return text.text[0] == last;
     }
-    return taken && !(line->mixed && strstr(line->text, ") ... "));
+    return taken && !(line->mixed && strstr(line->text, ") ..."));
 }
 
 static void take_doubtful(const Place *place, UnittestRank *own, const Line *line)
@@ -266,7 +270,7 @@ static void take_doubtful(const Place *place, UnittestRank *own, const Line *lin
     UnittestStart start;
     UnittestStart next;
 
-    if (strstr(line->text, " ... ") &&
+    if (strstr(line->text, " ...") &&
         !unittest_find_start(line->text, line->text + line->len, &next) &&
         unittest_find_start(before, before + text.len, &start))
         start_test(place, &start);
@@ -280,7 +284,12 @@ static void take_progress(const Place *place, UnittestRank *own, const Line *lin
     const char *at = line->text;
     UnittestStart start;
 
-    while (unittest_find_start(at, end, &start)) {
+    for (const char *from = at; unittest_find_start(from, end, &start); from = start.rest) {
+        /* Where tests are named in the newer form, "rate (m.s) ... " is a test's own output. */
+        if (place->reader->newer_form && !start.id.repeated && !start.id.is_fixture &&
+            !start.doubtful && !span_starts(start.id.name, "test"))
+            continue;
+        place->reader->newer_form |= start.id.repeated;
         take_between(place, span_between(at, start.begin), FALSE);
         if (start.doubtful) {
             own->doubtful = g_strdup(start.begin);

@@ -43,6 +43,7 @@ typedef struct {
 typedef struct {
     Tally *tally;
     GArray *notes;
+    gboolean newer_form; /* see UnittestName */
 } Unittest;
 
 static inline UnittestNote *unittest_note(const Unittest *reader, const Case *item)

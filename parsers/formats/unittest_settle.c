@@ -21,7 +21,8 @@ static gboolean is_cut_short(const UnittestRank *run)
 {
     /* Python 3.12.1 leaves skipped tests out of "Ran N". */
     return run->awaited > 0 || (run->summaries == 0 && run->blocks > 0) ||
-           (run->starts > run->ran && run->starts != run->ran + run->totals[TEST_SKIPPED]);
+           (run->starts > run->ran &&
+            (run->open->len > 0 || run->starts != run->ran + run->totals[TEST_SKIPPED]));
 }
 
 /* How many ranks wrote the summaries of a log without tags. */

@@ -1,6 +1,7 @@
 """The corpus of real logs, as it is and as people save it."""
 import gzip
 import json
+import re
 import subprocess
 import sys
 
@@ -42,6 +43,8 @@ def test_a_log_gives_the_same_tests_however_it_was_saved(path):
         forms["jenkins"] = each_line(log, b"[2026-01-02T03:04:05.678Z] ")
         forms["classic jenkins"] = each_line(log, b"03:04:05  ")
         forms["actions"] = each_line(log, b"2026-01-02T03:04:05.6789012Z ")
+    if path.parent.name not in ("junit", "hdf5", "pytest", "mpich"):
+        forms["padded"] = re.sub(rb"(?<![:\r])\n", b"   \n", log)
     clean = outcome(log)
     for name, saved in forms.items():
         assert outcome(saved) == clean, name

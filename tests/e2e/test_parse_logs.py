@@ -58,7 +58,7 @@ def test_a_death_is_laid_to_its_test_and_rank(name, cause):
 
 
 def test_a_word_that_a_test_prints_is_not_its_verdict():
-    log = "test_a (m.C.test_a) ... \nERROR\nok\n" + RAN.format(1, "OK")
+    log = "test_a (m.C.test_a) ... \nrate (m.s) ... high\nERROR\nok\n" + RAN.format(1, "OK")
     assert statuses(parse(log=log)) == {"test_a": "passed"}
 
 
@@ -115,7 +115,7 @@ def each_line(before, after=b""):
 
 
 SAVED = {"colour": each_line(b"\x1b[1;31m", b"\x1b[0m\x1b[K"), "crlf": each_line(b"", b"\r"),
-         "crcrlf": each_line(b"", b"\r\r"),
+         "padded": each_line(b"", b"   "), "crcrlf": each_line(b"", b"\r\r"),
          "jenkins": each_line(b"[2026-01-02T03:04:05.678Z] "), "classic": each_line(b"03:04:05  "),
          "jenkins notes": each_line(b"\x1b[8mha:////4Pz8AAAA\x1b[0m"),
          "actions": each_line(b"2026-01-02T03:04:05.6789012Z "), "ts": each_line(b"Jan  2 03:04:05 "),

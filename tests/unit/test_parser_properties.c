@@ -72,22 +72,35 @@ static void test_chunk_size_does_not_matter(gconstpointer path)
     }
 }
 
-/* Whether a test that the cut log calls fine, or lacks, had begun there and is bad in the whole. */
+/* One rank can be through before another has begun, and nothing tells of that one. */
+static gboolean failed_only_on_unheard_ranks(const Test *test, const char *text)
+{
+    const GArray *ranks = test->evidence ? test->evidence->ranks_failed : NULL;
+
+    for (guint i = 0; ranks && i < ranks->len; i++) {
+        g_autofree char *open_mpi = g_strdup_printf(",%d]<", g_array_index(ranks, int, i));
+        g_autofree char *hydra = g_strdup_printf("[%d] ", g_array_index(ranks, int, i));
+        const char *heard = strstr(text, open_mpi) ? strstr(text, open_mpi) : strstr(text, hydra);
+        if (heard && strstr(heard, test->name))
+            return FALSE;
+    }
+    return ranks != NULL;
+}
+
+/* A log may be green where it ends between two runs of a harness, but never inside one. */
 static void check_green_cut(const Suite *whole, const Suite *cut, const char *text)
 {
+    const Test *last = cut->tests->len ? cut->tests->pdata[cut->tests->len - 1] : NULL;
+
     for (guint i = 0; i < whole->tests->len; i++) {
         const Test *test = whole->tests->pdata[i];
-        if (test_status_is_bad(test->status) && !test_is_synthetic(test) &&
-            strstr(text, test->name))
-            g_error("green although %s fails, when cut after:\n%s", test->name, text);
-    }
-    /* It may end between two runs or ranks of a harness, but never inside a run. */
-    for (guint i = 0; i < whole->tests->len && count_all(cut) < count_all(whole); i++) {
-        const Test *test = whole->tests->pdata[i];
-        const Test *last = cut->tests->len ? cut->tests->pdata[cut->tests->len - 1] : NULL;
-        if (i >= cut->tests->len && last && !test_is_synthetic(test) &&
-            strcmp(last->group, test->group) == 0)
-            g_error("green although %s has not run, when cut after:\n%s", test->name, text);
+
+        if (test_is_synthetic(test) || failed_only_on_unheard_ranks(test, text))
+            continue;
+        if (test_status_is_bad(test->status) && strstr(text, test->name))
+            g_error("green although %s fails, when cut at %zu", test->name, strlen(text));
+        if (i >= cut->tests->len && last && strcmp(last->group, test->group) == 0)
+            g_error("green although %s has not run, when cut at %zu", test->name, strlen(text));
     }
 }
 
