@@ -86,9 +86,14 @@ static gboolean check_out(Scheduler *scheduler, const AttemptRow *attempt, const
         return store_check(scheduler->store, error);
     if (!host || !work->config)
         return end(scheduler, attempt, "site_error", "it is no longer in the configuration", error);
+
+    /* A database from a backup hands out numbers whose folders may still hold others' results. */
+    Worker *worker = engine_worker(scheduler, "lay %" G_GINT64_FORMAT, attempt->id);
+    if (!worker->told && !files_remove_tree(dir, error))
+        return FALSE;
+    worker->told = TRUE;
     if (host->kind != HOST_JENKINS) {
         const Laying laying = {work, attempt, dir};
-        Worker *worker = engine_worker(scheduler, "lay %" G_GINT64_FORMAT, attempt->id);
         g_autoptr(cJSON) answer = fetch_step(scheduler, worker, work->run, lay_request, &laying);
         g_autofree char *conflict = fetch_conflict(answer, work->run->branch);
         const char *problem = conflict ? conflict : json_string(answer, "error");
