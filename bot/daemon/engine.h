@@ -5,6 +5,7 @@
  *   placement.c  gives a job a host
  *   attempt.c    takes an attempt from checkout to a clean host; tasks.c chooses its tasks
  *   bench.c      probes unfit hosts
+ *   upkeep.c     runs `mpitally gc`
  */
 #pragma once
 
@@ -32,7 +33,7 @@ struct Scheduler {
 typedef struct {
     Subprocess child;
     gboolean wanted; /* asked for in this pass; the others are cleared after it */
-    int told;        /* what its collector was last told; see attempt.c */
+    int told;        /* how far its user has got; 0 at first */
 } Worker;
 
 static inline gboolean is(const char *text, const char *word)
@@ -94,6 +95,7 @@ gboolean attempts_step(Scheduler *scheduler, GError **error);
 gboolean decide_step(Scheduler *scheduler, GError **error);
 gboolean placement_step(Scheduler *scheduler, GError **error);
 gboolean bench_step(Scheduler *scheduler, GError **error);
+gboolean upkeep_step(Scheduler *scheduler, GError **error);
 
 /* Ends a run whose jobs have all ended. */
 void runs_finish(Scheduler *scheduler, const RunRow *run);

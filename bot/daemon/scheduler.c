@@ -148,7 +148,7 @@ static gboolean is_over(gpointer run_id, G_GNUC_UNUSED gpointer lock, gpointer s
 static gboolean pass(Scheduler *scheduler, GError **error)
 {
     static gboolean (*const parts[])(Scheduler *, GError **) = {
-        runs_step, attempts_step, decide_step, placement_step, bench_step};
+        runs_step, attempts_step, decide_step, placement_step, bench_step, upkeep_step};
     gboolean fine = TRUE;
     GHashTableIter iter;
     gpointer worker = NULL;
