@@ -7,7 +7,7 @@ build='gcc make libc6-dev pkg-config libglib2.0-dev libcurl4-openssl-dev libgit2
 demo='openmpi-bin libopenmpi-dev openssh-client bubblewrap elfutils'
 python='python3-pytest python3-pytest-xdist python3-yaml git iproute2 libxml2-utils'
 test="$demo $python python3-mpi4py mpich libmpich-dev cmark-gfm sqlite3 openssl procps
-    libfaketime cmake automake meson python3-jenkins python3-junitparser
+    libfaketime cmake dpkg-dev man-db automake meson python3-jenkins python3-junitparser
     openssh-server slurmctld slurmd slurm-client munge chromium chromium-driver python3-selenium"
 conformance="$demo $python python3-jsonschema"
 lint='clang-format clang-tidy shellcheck flake8'
@@ -21,6 +21,8 @@ for goal in "$@"; do
     test | soak) wanted="$wanted $test" ;;
     conformance) wanted="$wanted $conformance" ;;
     lint | format) wanted="$wanted $lint" ;;
+    install) wanted="$wanted cmark-gfm" ;;
+    deb) wanted="$wanted cmark-gfm dpkg-dev" ;;
     fuzz) wanted="$wanted $fuzz" ;;
     bench) wanted="$wanted $bench" ;;
     esac

@@ -43,5 +43,8 @@ typedef struct {
 /* NULL-terminated, in the order of --help. */
 extern const CliCommand *const cli_commands[];
 
+/* A command's own and shared options, the latter pointing into cli: a terminated array of
+ * GOptionEntry, which the caller frees. */
+GArray *cli_options(const CliCommand *command, Cli *cli);
 /* Prints a document and a newline on standard output. */
 void cli_print_json(const cJSON *json);

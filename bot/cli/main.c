@@ -43,24 +43,12 @@ static const CliCommand *find_command(const char *name, GError **error)
 
 static GOptionContext *options_new(const CliCommand *command, Cli *cli)
 {
-    const GOptionEntry shared[] = {
-        {"config", 'c', 0, G_OPTION_ARG_FILENAME, &cli->config_path,
-         "The configuration (default: $MPITALLY_CONFIG, then ./mpitally.yml)", "FILE"},
-        {"repo", 0, 0, G_OPTION_ARG_FILENAME, &cli->repo,
-         "The repository, where several are configured", "OWNER/NAME"},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &cli->json, "Print JSON", NULL},
-    };
+    g_autoptr(GArray) options = cli_options(command, cli);
     GOptionContext *context = g_option_context_new(command->usage);
 
     g_option_context_set_summary(context, command->summary);
     g_option_context_set_description(context, command->details);
-    if (command->options)
-        g_option_context_add_main_entries(context, command->options, NULL);
-    for (guint i = 0; i < G_N_ELEMENTS(shared); i++) {
-        const GOptionEntry one[] = {shared[i], {NULL}};
-        if (command->shared & (1U << i))
-            g_option_context_add_main_entries(context, one, NULL);
-    }
+    g_option_context_add_main_entries(context, (const GOptionEntry *)options->data, NULL);
     return context;
 }
 

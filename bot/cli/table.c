@@ -17,6 +17,11 @@
     ROW(cancel) \
     ROW(comment) \
     ROW(import) \
+    ROW(gc) \
+    ROW(backup) \
+    ROW(completion) \
+    ROW(complete) \
+    ROW(manual) \
     ROW(collect) \
     ROW(checkout) \
     /* the end of the list */
