@@ -31,6 +31,12 @@ static gboolean save(const Errand *errand, GError **error)
     return store_commit(store, error);
 }
 
+/* Whether this is the very write that is in doubt. */
+static gboolean is_repeat(const Errand *errand)
+{
+    return errand->sent->doubt && g_str_equal(errand->sent->digest, errand->write->digest);
+}
+
 static gboolean record_intent(const Errand *errand, GError **error)
 {
     Sent *sent = errand->sent;
@@ -65,7 +71,7 @@ static Delivery send_status(const Errand *errand, GError **error)
         !forge_shows_status(forge, errand->pull->repo, status, &shown, error))
         return DELIVERY_FAILED;
     /* Another status in doubt may have arrived, and counts towards the limit. */
-    if (errand->sent->doubt && !g_str_equal(errand->sent->digest, errand->write->digest))
+    if (errand->sent->doubt && !is_repeat(errand))
         errand->sent->writes++;
     if (!shown && !(record_intent(errand, error) &&
                     forge_post_status(forge, errand->pull->repo, status, error)))
@@ -89,12 +95,17 @@ static Delivery send_check(const Errand *errand, GError **error)
     const char *repo = errand->pull->repo;
     const CommitStatus *status = errand->write->status;
     Sent *sent = errand->sent;
-    CheckRun run = {sent->external_id, sent->forge_id, sent->annotations};
+    CheckRun run = {.external_id = sent->external_id, .id = sent->forge_id, .annotations = sent->annotations};
 
     if (!forge_takes_checks(forge, repo))
         return DELIVERY_DONE;
     if (sent->doubt && sent->external_id && !forge_find_check(forge, repo, status, &run, error))
         return DELIVERY_FAILED;
+    if (run.shown && is_repeat(errand)) {
+        sent->forge_id = run.id;
+        sent->annotations = run.annotations;
+        return record_arrival(errand, error);
+    }
     if (needs_new_check(sent, status)) {
         g_free(sent->external_id);
         sent->external_id = g_uuid_string_random();
@@ -177,21 +188,27 @@ static Delivery edit_comment(const Errand *errand, GError **error)
     return DELIVERY_FAILED;
 }
 
-static Delivery send_comment(const Errand *errand, GError **error)
+/* A dry run has written nothing that could be found. */
+static gboolean find(const Errand *errand, const char *ending, gint64 *id, GError **error)
 {
     Forge *forge = errand->channel->forge;
+
+    return forge_is_dry(forge) || forge_find_comment(forge, errand->pull->repo, errand->pull->number, ending, id, error);
+}
+
+static Delivery send_comment(const Errand *errand, GError **error)
+{
+    g_autofree char *marker = diff_marker(errand->channel->config);
     Sent *sent = errand->sent;
+    gint64 same = 0;
 
     /* Also the first time, since a site that has lost its state still has its comment. */
-    if (!sent->forge_id && !forge_is_dry(forge)) {
-        g_autofree char *marker = diff_marker(errand->channel->config);
-
-        if (!forge_find_comment(forge, errand->pull->repo, errand->pull->number, marker,
-                                &sent->forge_id, error))
-            return DELIVERY_FAILED;
-        if (sent->forge_id && sent->doubt && g_str_equal(sent->digest, errand->write->digest))
-            return record_arrival(errand, error);
-    }
+    if (!sent->forge_id && !find(errand, marker, &sent->forge_id, error))
+        return DELIVERY_FAILED;
+    if (sent->forge_id && is_repeat(errand) && !find(errand, errand->write->body, &same, error))
+        return DELIVERY_FAILED;
+    if (same && same == sent->forge_id)
+        return record_arrival(errand, error);
     return sent->forge_id ? edit_comment(errand, error) : create_comment(errand, error);
 }
 

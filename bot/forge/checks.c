@@ -90,6 +90,19 @@ gboolean checks_put(Forge *forge, const char *repo, const CommitStatus *status, 
     return TRUE;
 }
 
+static gboolean shows(const cJSON *run, const CommitStatus *status)
+{
+    guint no_annotations = 1;
+    g_autoptr(cJSON) wanted = output_json(status, &no_annotations);
+    const cJSON *output = json_get(run, "output");
+
+    if (g_str_equal(status->state, "pending"))
+        return !json_string(run, "conclusion");
+    return g_strcmp0(json_string(run, "conclusion"), conclusion_of(status)) == 0 &&
+           g_strcmp0(json_string(output, "title"), json_string(wanted, "title")) == 0 &&
+           g_strcmp0(json_string(output, "summary"), json_string(wanted, "summary")) == 0;
+}
+
 gboolean forge_find_check(Forge *forge, const char *repo, const CommitStatus *status, CheckRun *run,
                           GError **error)
 {
@@ -104,6 +117,7 @@ gboolean forge_find_check(Forge *forge, const char *repo, const CommitStatus *st
     if (found) {
         run->id = json_int(found, "id", 0);
         run->annotations = json_int(json_get(found, "output"), "annotations_count", 0);
+        run->shown = shows(found, status);
     }
     return all != NULL;
 }

@@ -50,7 +50,7 @@ def test_one_comment_is_edited_in_place_and_then_nothing_more_is_sent(github, si
 
     pull.push({"broken": None})
     site.serve_until_idle()
-    assert pull.statuses() == GREEN and "failure" not in pull.summary()
+    assert pull.statuses() == GREEN and pull.summary().startswith("### lab: passed")
     assert [each.id for each in pull.comments()] == [first]
     github.requests.clear()
     query(site, "UPDATE pulls SET revision = revision + 1")
@@ -228,10 +228,9 @@ def test_the_last_status_that_a_commit_can_take_is_not_green(github, bot):
     assert last.state == "error" and "push a new one" in last.description
 
 
-def test_long_names_with_emoji_fit_and_stay_apart(github, site):
-    stem = "\N{ROCKET}" + "x" * 60
-    matrix = {**{key: [stem] for key in "abcd"}, "e": ["one", "two"]}
-    script = 'echo 1..1; test $e = one && printf "not "; echo ok 1'
+def test_names_that_differ_only_in_an_emoji_keep_their_own_statuses(github, site):
+    matrix = {"mood": ["\N{ROCKET}", "\N{BOMB}"]}
+    script = 'echo 1..1; test $mood = \N{BOMB} && printf "not "; echo ok 1'
     github.attach(site, {"app": {**job(script), "matrix": matrix}}, retries=0, compare_base=False)
     pull = github.open_pull()
     site.serve_until_idle()

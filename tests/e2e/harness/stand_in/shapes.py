@@ -160,9 +160,9 @@ def app(hub):
 def installation(hub):
     return {"id": hub.app.installation, "app_id": hub.app.id, "app_slug": hub.app.slug,
             "target_id": 1, "target_type": "Organization", "repository_selection": "all",
-            "events": [], "account": user(hub, "lab"), "permissions": hub.app.permissions,
+            "events": [], "permissions": hub.app.permissions,
             "created_at": EPOCH, "updated_at": EPOCH,
-            **dict.fromkeys("single_file_name suspended_by suspended_at".split()),
+            **dict.fromkeys("account single_file_name suspended_by suspended_at".split()),
             **urls(hub.url, ["access_tokens", "html", "repositories"])}
 
 
