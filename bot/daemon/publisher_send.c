@@ -95,7 +95,8 @@ static Delivery send_check(const Errand *errand, GError **error)
     const char *repo = errand->pull->repo;
     const CommitStatus *status = errand->write->status;
     Sent *sent = errand->sent;
-    CheckRun run = {.external_id = sent->external_id, .id = sent->forge_id, .annotations = sent->annotations};
+    CheckRun run = {
+        .external_id = sent->external_id, .id = sent->forge_id, .annotations = sent->annotations};
 
     if (!forge_takes_checks(forge, repo))
         return DELIVERY_DONE;
@@ -193,7 +194,8 @@ static gboolean find(const Errand *errand, const char *ending, gint64 *id, GErro
 {
     Forge *forge = errand->channel->forge;
 
-    return forge_is_dry(forge) || forge_find_comment(forge, errand->pull->repo, errand->pull->number, ending, id, error);
+    return forge_is_dry(forge) ||
+           forge_find_comment(forge, errand->pull->repo, errand->pull->number, ending, id, error);
 }
 
 static Delivery send_comment(const Errand *errand, GError **error)

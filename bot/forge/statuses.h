@@ -20,7 +20,7 @@ typedef struct {
     const char *external_id; /* borrowed: ours, and chosen before the first write */
     gint64 id;               /* the forge's; 0 until it exists */
     guint annotations;       /* how many have arrived; an update appends to them */
-gboolean shown; /* forge_find_check found it in the status's state and words */
+    gboolean shown;          /* forge_find_check found it in the status's state and words */
 } CheckRun;
 
 /* Whether we are an App that may write check runs there. */
