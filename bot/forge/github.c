@@ -8,6 +8,7 @@
 
 #define MAX_FEED_PAGES 1000
 #define DEFAULT_PAGE 30
+#define FULL_PAGE 100
 
 static char *github_branch_tip(Forge *forge, const char *repo, const char *branch, GError **error)
 {
@@ -70,13 +71,15 @@ static void add_to_tag(ForgeFeed *feed, const char *url, const RestReply *reply)
                             "\n", NULL);
 }
 
-static char *comments_url(Forge *forge, const char *repo, ForgeCommentKind kind, gint64 since_ms)
+static char *comments_url(Forge *forge, const char *repo, ForgeCommentKind kind, gint64 since_ms,
+                          int page)
 {
     /* A second early, since it is not promised that `since` includes its own second. */
     g_autofree char *since = model_time_text(since_ms - 1000);
 
-    return rest_url(forge, repo, "/{s}/comments?sort=updated&direction=asc&per_page=100&since={s}",
-                    kind == FORGE_INLINE ? "pulls" : "issues", since);
+    return rest_url(
+        forge, repo, "/{s}/comments?sort=updated&direction=asc&per_page={n}&page={n}&since={s}",
+        kind == FORGE_INLINE ? "pulls" : "issues", (gint64)FULL_PAGE, (gint64)page, since);
 }
 
 /* Pages overlap, and a comment that was edited meanwhile comes twice: the later one stays. */
@@ -96,26 +99,29 @@ static void drop_repeats(GPtrArray *comments)
 static gboolean github_comments(Forge *forge, const char *repo, ForgeCommentKind kind,
                                 gint64 since_ms, const char *tag, ForgeFeed *feed, GError **error)
 {
-    g_autofree char *url = comments_url(forge, repo, kind, since_ms);
+    g_autofree char *url = comments_url(forge, repo, kind, since_ms, 1);
     g_autoptr(RestReply) reply = open_feed(forge, repo, url, tag, feed, error);
     GPtrArray *items = feed->items;
+    int page = 1; /* of those with this since */
 
-    for (int page = 1; reply && !reply->unchanged; page++) {
+    for (int read = 1; reply && !reply->unchanged; read++) {
         if (!model_comments(reply->json, kind, 0, items, error))
             return FALSE;
         add_to_tag(feed, url, reply);
-        if (!reply->next || !reply->json->child)
+        /* The tag must end in a page with room, or a new comment would change none of its pages. */
+        int count = cJSON_GetArraySize(reply->json);
+        if (count == 0 || (count < FULL_PAGE && !reply->next))
             break;
-        if (page == MAX_FEED_PAGES)
+        if (read == MAX_FEED_PAGES)
             return rest_nonsense(error, "a list that ends");
 
         /* An edit shifts the pages under a reader, so we ask again from the last time seen. Only a
-         * whole page within one second leaves no way on but the link. */
+         * whole page within one second leaves no way on but the next page. */
         gint64 last_ms = ((ForgeComment *)items->pdata[items->len - 1])->updated_ms;
-        g_free(url);
-        url = last_ms > since_ms ? comments_url(forge, repo, kind, last_ms)
-                                 : g_steal_pointer(&reply->next);
+        page = last_ms > since_ms ? 1 : page + 1;
         since_ms = MAX(since_ms, last_ms);
+        g_free(url);
+        url = comments_url(forge, repo, kind, since_ms, page);
         rest_reply_free(reply);
         reply = get_page(forge, repo, url, NULL, error);
     }

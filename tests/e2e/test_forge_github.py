@@ -56,12 +56,13 @@ def test_an_edit_that_shifts_the_pages_hides_no_command(github, bot):
     assert issue.labels == ["bug"]
 
 
-def test_more_than_a_page_of_comments_in_one_second_is_read(github, bot):
+def test_pages_of_comments_in_one_second_are_read_also_after_a_full_one(github, bot):
     issue = github.open_issue()
-    comments = [issue.comment("a remark") for _ in range(220)] + [issue.comment("bot:label:bug")]
-    for each in comments:
-        each.created = each.updated = comments[0].created
-    bot.serve_until_idle()
+    second = github.now()
+    for texts in (["a remark"] * 200, ["bot:label:bug"]):
+        for comment in map(issue.comment, texts):
+            comment.created = comment.updated = second
+        bot.serve_until_idle()
     assert issue.labels == ["bug"]
 
 
