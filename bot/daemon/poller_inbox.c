@@ -39,6 +39,9 @@ static gboolean handle_text(const Desk *desk, const InboxItem *item, gint64 now_
 {
     g_autoptr(ForgePull) pull = forge_issue(desk->forge, desk->repo->name, item->number, error);
 
+    /* Access may have come back between the two requests, so it takes a second no. */
+    if (!pull && is_deleted(desk, error))
+        pull = forge_issue(desk->forge, desk->repo->name, item->number, error);
     if (!pull && !is_deleted(desk, error))
         return FALSE;
     if (pull && pull->is_pull) {

@@ -181,6 +181,7 @@ def test_a_push_while_a_command_waits_for_its_lookup_runs_nothing(github, bot, s
 @pytest.mark.parametrize("change", ["push", "close", "retarget"])
 def test_a_change_cancels_the_runs_that_it_makes_pointless(github, site, change):
     github.attach(site, ENDLESS)
+    github.push()
     github.push("v5")
     pull = github.open_pull(by=STRANGER, fork=True)
     old = pull.head

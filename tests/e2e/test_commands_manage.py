@@ -14,7 +14,7 @@ def test_three_commands_on_a_line_work_on_an_issue_too(github, quiet):
     for where in (github.open_pull(), github.open_issue()):
         asked = say(quiet, where, "bot:assign:@Admin bot:label:BUG bot:milestone:v1.8.5")
         assert (where.assignees, where.labels) == ([ADMIN], ["bug"])
-        assert where.milestone.title == "v1.8.5" and asked.reactions and where.replies() == []
+        assert where.milestone == "v1.8.5" and asked.reactions and where.replies() == []
         say(quiet, where, "bot:unassign\nbot:nolabel:bug\nbot:nomilestone\nbot:nolabel:enhancement")
         assert (where.assignees, where.labels, where.milestone) == ([], [], None)
         assert where.replies() == []
@@ -70,7 +70,7 @@ def test_two_milestones_are_an_error_until_an_edit_leaves_one(github, quiet):
     assert "only once" in only_reply(pull) and pull.milestone is None and not asked.reactions
     asked.edit("bot:milestone:v1")
     quiet.serve_until_idle()
-    assert pull.milestone.title == "v1"
+    assert pull.milestone == "v1"
 
 
 def test_what_the_forge_drops_or_refuses_joins_the_one_reply(github, quiet):

@@ -64,6 +64,17 @@ def test_a_long_downtime_is_caught_up_with_in_order(github, bot):
     assert [run["pr"] for run in runs(bot)] == [pull.number] and issue.labels == ["enhancement"]
 
 
+@pytest.mark.parametrize("count, seconds_apart", [(100, 1), (100, 0), (200, 0)])
+def test_a_comment_after_an_exactly_full_page_is_seen(github, quiet, count, seconds_apart):
+    issue = github.open_issue()
+    for number in range(count):
+        github.advance(seconds_apart)
+        issue.comment(f"Remark {number}")
+    quiet.serve_until_idle()
+    say(quiet, issue, "bot:label:bug")
+    assert issue.labels == ["bug"]
+
+
 def test_a_comment_that_turns_up_minutes_late_is_not_missed(github, quiet):
     issue = github.open_issue()
     github.advance(3600)
