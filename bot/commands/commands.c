@@ -46,12 +46,19 @@ GPtrArray *commands_find(const Desk *desk, const char *body)
 
     CommentRules rules = {desk->config->site, repo->match_anywhere, (char **)form_jobs->pdata};
     GPtrArray *commands = comment_parse(body, strlen(body), &rules);
-    for (guint i = commands->len; i-- > 0;) {
+    gboolean is_cut = commands->len > COMMENT_MAX_COMMANDS;
+    for (guint i = commands->len - is_cut; i-- > 0;) {
         const Typed *typed = commands->pdata[i];
         if (!command_is_offered(typed->command, repo) ||
             (typed->command->takes == TAKES_JOB && !names_something(repo, typed->name)))
             g_ptr_array_remove_index(commands, i);
     }
+    /* The limit is named to whoever gave us a command, whatever it was that passed the limit. */
+    if (is_cut && commands->len == 1)
+        g_ptr_array_set_size(commands, 0);
+    else if (is_cut)
+        ((Typed *)commands->pdata[commands->len - 1])->command =
+            ((const Typed *)commands->pdata[0])->command;
     return commands;
 }
 

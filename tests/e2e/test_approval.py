@@ -217,3 +217,17 @@ def test_a_trusted_pull_request_is_tested_again_on_its_new_base(github, site):
     pull.update(base="v5")
     site.serve_until_idle()
     assert pull.statuses() == {"lab": "failure", "lab/app": "success", "lab/asked": "failure"}
+
+
+@pytest.mark.parametrize("rerun", ["bot:retest:failed", "test:app only=first.sh"])
+def test_a_narrow_rerun_on_a_new_base_does_not_build_on_the_old_result(github, site, rerun):
+    passes, fails = "#!/bin/sh\n", "#!/bin/sh\nexit 1\n"
+    github.attach(site, {"app": {"suites": {"each": {"programs": "*.sh"}}}}, retries=0,
+                  compare_base=False)
+    github.push(files={"first.sh": fails, "second.sh": passes})
+    github.push("v5", {"first.sh": passes, "second.sh": fails})
+    pull = github.open_pull(by=STRANGER, fork=True)
+    say(site, pull, f"ok to test sha={pull.head}")
+    pull.update(base="v5")
+    say(site, pull, f"{rerun} sha={pull.head}")
+    assert len(runs(site)) == 2 and "success" not in pull.statuses().values()

@@ -196,7 +196,8 @@ def test_another_bot_cannot_keep_this_one_talking(github, quiet, name, varies, m
 def test_commands_past_the_fiftieth_are_refused_by_name(github, quiet):
     github.labels.extend(f"l{number}" for number in range(60))
     issue = github.open_issue()
-    say(quiet, issue, " ".join(f"bot:label:l{number}" for number in range(60)))
+    labels = [f"bot:label:l{number}" for number in range(60)]
+    say(quiet, issue, " ".join([*labels[:50], "test:elsewhere", *labels[50:]]))
     assert len(issue.labels) == 50 and "50 commands" in only_reply(issue)
 
 

@@ -1,7 +1,10 @@
 """The commands of the test role, and automatic runs."""
-import pytest
+import re
 
-from harness.base import wait_for
+import pytest
+import yaml
+
+from harness.base import ROOT, wait_for
 from harness.commands import ENDLESS, QUICK, job_names, only_reply, outcomes, record, runs, say
 from harness.github import MAINTAINER, STRANGER
 from harness.site import Site, results_of
@@ -131,9 +134,11 @@ def test_narrow_reruns_run_only_what_they_name(github, site):
     say(site, pull, "bot:retest:failed")
     assert job_names(site.status(2)) == ["app"]
     assert [key[-1] for key in results_of(site.status(2))] == ["bad.sh"]
-    say(site, pull, "test:app only=good* repeat=3")
-    good = next(test for key, test in results_of(site.status(3)).items() if key[-1] == "good.sh")
-    assert (good["status"], good["tries"]) == ("passed", 3)
+    say(site, pull, "test:app only=bad* repeat=3")
+    assert [(test["name"], test["tries"]) for test in results_of(site.status(3)).values()] == \
+        [("bad.sh", 3)]
+    say(site, pull, "test:app only=good*")
+    assert results_of(site.status(4))["app", "each", None, "good.sh"]["status"] == "passed"
     assert pull.statuses()["lab/app"] == "failure"
 
 
@@ -238,3 +243,13 @@ def test_a_schedule_reruns_one_tip_and_a_missing_branch_stops_nothing(github, si
     site.start()
     assert site.wait_for_run(2)["head"] == tip
     assert "cannot watch a branch" in site.logged()
+
+
+@pytest.mark.parametrize("page", ["commands.md", "ghprb.md"])
+def test_the_manuals_configurations_load(github, site, page):
+    examples = re.findall("```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
+    assert examples
+    for example in examples:
+        github.configure(site)
+        site.configure(**{**site.config, **yaml.safe_load(example)})
+        assert runs(site) == []
