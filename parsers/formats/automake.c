@@ -317,7 +317,7 @@ static gboolean take_make_line(Automake *reader, const Line *line)
 {
     const char *message = make_message(line->text);
 
-    if (reader->part == PART_LOGS && !reader->logs_alone)
+    if (reader->part == PART_LOGS && !(reader->logs_alone && is_check_command(line)))
         return FALSE; /* a test may run make too */
     if (is_check_command(line)) {
         if (reader->part == PART_LOGS)
@@ -330,8 +330,6 @@ static gboolean take_make_line(Automake *reader, const Line *line)
         }
         reader->expected = TRUE;
         begin_run(reader);
-    } else if (reader->part == PART_LOGS) {
-        return FALSE;
     } else if (make_dirs_line(&reader->dirs, line->text)) {
         /* The target had no tests, or a recipe of the project's own, as HDF5's has. */
         if (reader->expected && count_seen(reader) == 0 &&
