@@ -107,10 +107,11 @@ static void place_outside_mpi(Place *place, const Frame *frames, guint count)
         if (!best && *frames[i].function)
             best = &frames[i];
     }
-    set_place(place,
-              g_strconcat(place->rank < 0 ? "in " : "not in MPI, but in ",
-                          best ? best->function : "unnamed code", NULL),
-              g_strdup(best && !best->in_libc ? best->site : NULL), FALSE);
+    const char *function = best ? best->function : "unnamed code";
+    char *where = best && best->site && !best->in_libc
+                      ? g_strdup_printf("%s (%s)", function, best->site)
+                      : g_strdup(function);
+    set_place(place, g_strdup(place->rank < 0 ? "in" : "not in MPI"), where, FALSE);
 }
 
 /* The first thread that is in MPI speaks for the process, or else the first of all. */
@@ -255,8 +256,6 @@ static GArray *group_places(GArray *places, const Exits *exits)
         const Place *place = &g_array_index(places, Place, i);
         g_autofree char *none = place->call ? NULL : why_none(place);
 
-        if (strcmp(place->name, "mpitally-agent") == 0)
-            continue;
         if (g_hash_table_add(seen, GINT_TO_POINTER(place->rank)) || place->in_mpi ||
             place->rank < 0)
             add_to_group(groups, place->rank, place->name, none ? none : place->call, place->site);

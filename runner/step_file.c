@@ -100,7 +100,9 @@ static void add_job(GString *file, const Host *host, const Step *step)
         add(file, "setup=%s", job->setup);
     add_each(file, "env", job->env);
     add_each(file, "env", job->matrix);
-    add_each(file, "env", host->order->env);
+    /* Linux starts no program that has a variable of 128 KiB, and a comment can be longer. */
+    for (char **entry = host->order->env; entry && *entry; entry++)
+        add(file, "env=%.100000s", *entry);
     add(file, "env=MPITALLY_TREE=%s/work", host->folder);
     add(file, "env=MPITALLY_SOURCES=%s/sources", host->folder);
     if (step->pmi)
@@ -167,8 +169,11 @@ static void add_task(GString *file, const Host *host, const Step *step)
     add_number(file, "snapshot", host->task);
     if (task->reset_to > 0)
         add_number(file, "reset", task->reset_to);
-    add_number(file, "unit_timeout_ms", suite->run && !task->tests ? 0 : suite->program_timeout_ms);
+    add_number(file, "unit_timeout_ms", suite->program_timeout_ms);
     add_number(file, "stall_ms", suite->stall_ms);
+    /* See look_for_abort. */
+    if (!suite->run || step->ranks || strcmp(suite->format, FORMAT_EXIT) == 0)
+        add(file, "env=OMPI_MCA_opal_abort_print_stack=1");
     if (!suite->run) {
         add_programs(file, host, step);
         return;

@@ -48,17 +48,21 @@ static void add_to_logs(Unit *unit, int rank, const char *bytes, gsize len)
         task_log_add(unit->options->log, unit->key, rank, bytes, len);
 }
 
-/* After MPI_Abort(0) every exit status is 0, and only the library's message tells. */
+/* After MPI_Abort(0) every exit status is 0, and only the library's message tells. Open MPI 4
+ * often loses that on its way to the launcher, so it is also asked for the aborting rank's stack.
+ */
 static void look_for_abort(Unit *unit, int rank, const char *text, gsize len)
 {
     static const char open_mpi[] = "MPI_ABORT was invoked on rank ";
     static const char mpich[] = "application called MPI_Abort(";
+    static const char frame[] = "(ompi_mpi_abort+";
 
     /* A harness may have tests that abort on purpose, and a build may try that too. */
     if (unit->exits.aborted || !unit->options->is_test || (unit->parser && !unit->options->ranks))
         return;
     const char *at = memmem(text, len, open_mpi, strlen(open_mpi));
-    unit->exits.aborted = at || memmem(text, len, mpich, strlen(mpich));
+    unit->exits.aborted =
+        at || memmem(text, len, mpich, strlen(mpich)) || memmem(text, len, frame, strlen(frame));
     unit->exits.aborter = at ? (int)g_ascii_strtoll(at + strlen(open_mpi), NULL, 10) : rank;
 }
 

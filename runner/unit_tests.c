@@ -8,11 +8,22 @@
 /* How much of a log is searched for the line that tells why. */
 #define SEARCHED_BYTES ((gsize)4 * 1024 * 1024)
 
+/* The stack that Open MPI prints at our request comes last, and would be taken for the message. */
+static void pick_evidence(Evidence *evidence, const char *text)
+{
+    g_autoptr(GRegex) frames =
+        strstr(text, "] func:") ? g_regex_new("^.*\\] func:.*$", G_REGEX_MULTILINE, 0, NULL) : NULL;
+    g_autofree char *rest =
+        frames ? g_regex_replace_literal(frames, text, -1, 0, "", 0, NULL) : NULL;
+
+    evidence_from_output(evidence, rest ? rest : text, strlen(rest ? rest : text));
+}
+
 const char *evidence_from_log(Evidence *evidence, TaskLog *log, const char *key, gint64 from)
 {
     g_autofree char *text = task_log_excerpt(log, key, -1, from, SEARCHED_BYTES);
 
-    evidence_from_output(evidence, text, strlen(text));
+    pick_evidence(evidence, text);
     if (!evidence->output && *text)
         evidence->output = task_log_excerpt(log, key, -1, from, RESULT_MAX_OUTPUT_BYTES);
     return host_fault_find(text, strlen(text));
@@ -36,7 +47,7 @@ static const char *explain(Unit *unit, const Ending *ending, Evidence *evidence)
         int rank = g_array_index(ending->culprits, int, 0);
         g_autofree char *own = task_log_excerpt(log, unit->key, rank, 0, SEARCHED_BYTES);
 
-        evidence_from_output(evidence, own, strlen(own));
+        pick_evidence(evidence, own);
         if (!evidence->message)
             evidence->message = g_strdup(ending->message);
     }

@@ -23,6 +23,8 @@
 
 /* Every process of a job carries JOB/STEP/UNIT in this variable, wherever it was started. */
 #define MARK_VARIABLE "MPITALLY_MARK"
+/* What a rank's wrapper calls itself, whatever the program's file is called. */
+#define AGENT_NAME "mpitally-agent"
 /* The socket from `run` to `work`; far above the numbers that scripts use. */
 #define CHANNEL_FD 198
 /* Waits end this often, because inotify hears nothing of a network file system's other clients. */
@@ -126,6 +128,8 @@ Process *processes_find(const char *mark, size_t *count);
 void sweep_marked(const char *mark);
 /* Kills and reaps until this subreaper has no descendant. */
 void sweep_children(void);
+/* The path of the job's own folder in parent, or NULL with errno set. */
+char *private_folder(const char *parent, const char *folder, bool make);
 /* The marked processes and temporary folders that a job has on this node. */
 void sweep_node(const char *folder);
 /* Whether this is a Slurm job of several nodes. */
@@ -226,4 +230,5 @@ int serve_main(const char *folder);
 int run_main(const char *folder, const char *name, bool set_up);
 int rank_main(const char *prefix, int ranks, const char *mark, char **command);
 /* What a rank's wrapper has recorded so far. */
+bool rank_is_copying(const char *prefix, int rank);
 RankState rank_read(const char *prefix, int rank, int *code, int *signal_number);

@@ -10,6 +10,18 @@
 /* How long output is still taken from what the rank left running. */
 #define RANK_GRACE_MS 500
 
+/* A status file is "STATE CODE SIGNAL" of a fixed width and then, once that is so, this word. */
+#define STATUS_BYTES 10
+#define COPIED "copied"
+
+bool rank_is_copying(const char *prefix, int rank)
+{
+    AUTO_STRING path = format_new("%s.%d.rc", prefix, rank);
+    AUTO_BYTES text = {0};
+
+    return bytes_load(&text, path) && text.len == STATUS_BYTES;
+}
+
 RankState rank_read(const char *prefix, int rank, int *code, int *signal_number)
 {
     AUTO_STRING path = format_new("%s.%d.rc", prefix, rank);
@@ -89,38 +101,81 @@ static pid_t rank_spawn(char **command, int out)
     _exit(127);
 }
 
-/* Copies output until the child has ended and fallen silent. Returns its wait status. */
-static int rank_follow(pid_t child, int in, int out, int signals, bool *told_to_stop)
+/* Copies until every writer is gone or, after SIGTERM, until nothing is waiting. */
+static bool copy_output(int in, int out)
 {
-    struct pollfd fds[] = {{in, POLLIN, 0}, {signals, POLLIN, 0}};
+    struct pollfd fds[] = {{in, POLLIN, 0}, {signals_catch(), POLLIN, 0}};
     char chunk[RECORD_MAX_BYTES];
-    int64_t leave_ms = INT64_MAX;
-    int status = -1;
 
-    while (status < 0 || fds[0].fd >= 0) {
-        if (poll(fds, 2, status < 0 ? -1 : 50) <= 0)
-            fds[0].revents = 0;
-        if (fds[0].revents) {
-            ssize_t got = read(in, chunk, sizeof chunk);
+    for (int last_reads = 256; last_reads > 0; last_reads -= stop_signal != 0) {
+        bool is_last = stop_signal;
 
-            if (got <= 0)
-                fds[0].fd = -1;
-            else if (!write_all(out, chunk, got))
-                die("cannot keep a rank's output: %m");
-        }
-        /* Whatever the child itself wrote is read first, however slow the machine. */
-        if (status >= 0 && now_ms() > leave_ms + (fds[0].revents ? 10 * RANK_GRACE_MS : 0))
-            break;
-        if (!fds[1].revents && fds[0].revents)
+        if (poll(fds, is_last ? 1 : 2, is_last ? 0 : -1) < 0)
             continue;
-        drain(signals);
-        if (status < 0 && waitpid(child, &status, WNOHANG) == child)
-            leave_ms = now_ms() + RANK_GRACE_MS;
-        if (status < 0 && stop_signal && !*told_to_stop) {
+        drain(fds[1].revents ? fds[1].fd : -1);
+        if (!fds[0].revents && !is_last)
+            continue;
+        ssize_t got = fds[0].revents ? read(in, chunk, sizeof chunk) : 0;
+        if (got <= 0)
+            break;
+        if (!write_all(out, chunk, got))
+            return false;
+    }
+    return close(out) == 0;
+}
+
+/* The copier has a session of its own. On MPI_Abort a launcher kills the rank's whole process group
+ * at once, and the rank's last words, which say why, must outlive that. */
+static pid_t copier_spawn(const char *prefix, int rank, const int ends[2])
+{
+    int out = rank_open(prefix, rank, "out", O_APPEND);
+    int started[2];
+    char none;
+
+    if (out < 0)
+        die("cannot write to %s: %m; jobs over several nodes need a shared workdir", prefix);
+    pid_t child = pipe2(started, O_CLOEXEC) == 0 ? fork() : -1;
+    if (child < 0)
+        die("cannot fork: %m");
+    if (child == 0) {
+        setsid();
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        close(ends[1]);
+        close(started[1]);
+        if (!copy_output(ends[0], out))
+            die("cannot keep a rank's output: %m");
+        _exit(pwrite(rank_open(prefix, rank, "rc", 0), COPIED, strlen(COPIED), STATUS_BYTES) < 0);
+    }
+    close(started[1]);
+    if (TEMP_FAILURE_RETRY(read(started[0], &none, 1)) < 0)
+        die("cannot start to copy a rank's output: %m");
+    close(started[0]);
+    close(out);
+    close(ends[0]);
+    return child;
+}
+
+/* Returns the rank's wait status, once its output is copied too. */
+static int rank_follow(pid_t child, pid_t copier, int signals, bool *told_to_stop)
+{
+    int status, copier_status;
+
+    while (waitpid(child, &status, WNOHANG) != child) {
+        if (stop_signal && !*told_to_stop) {
             *told_to_stop = true;
             kill(child, stop_signal);
         }
+        poll(&(struct pollfd){signals, POLLIN, 0}, 1, -1);
+        drain(signals);
     }
+    for (int64_t leave_ms = now_ms() + RANK_GRACE_MS;
+         waitpid(copier, &copier_status, WNOHANG) != copier; drain(signals)) {
+        if (now_ms() > leave_ms)
+            kill(copier, SIGTERM);
+        poll(&(struct pollfd){signals, POLLIN, 0}, 1, 50);
+    }
+    if (copier_status != 0)
+        exit(125);
     return status;
 }
 
@@ -150,24 +205,21 @@ int rank_main(const char *prefix, int ranks, const char *mark, char **command)
 {
     int signals = signals_catch();
     int rank = rank_learn(prefix, ranks);
-    int out = rank_open(prefix, rank, "out", O_APPEND);
     bool told_to_stop = false;
     int ends[2];
 
-    if (out < 0)
-        die("cannot write to %s: %m; jobs over several nodes need a shared workdir", prefix);
-    rank_write(prefix, rank, RANK_KILLED, 0, 0);
+    prctl(PR_SET_NAME, AGENT_NAME);
     setenv(MARK_VARIABLE, mark, 1);
     if (getenv("TMPDIR"))
         mkdir(getenv("TMPDIR"), 0700);
     open_terminal(ends);
+    pid_t copier = copier_spawn(prefix, rank, ends);
+    rank_write(prefix, rank, RANK_KILLED, 0, 0);
     pid_t child = rank_spawn(command, ends[1]);
     close(ends[1]);
 
-    int status = rank_follow(child, ends[0], out, signals, &told_to_stop);
+    int status = rank_follow(child, copier, signals, &told_to_stop);
     int code = shell_status(status);
-    if (close(out) != 0)
-        die("cannot keep a rank's output: %m");
     /* A signal to the whole group may end the child before this process has seen its own. */
     bool killed = (told_to_stop || (stop_signal && code > 128)) && !is_crash(code - 128);
     rank_write(prefix, rank, killed ? RANK_KILLED : RANK_ENDED, code,

@@ -17,7 +17,9 @@ static const char *const system_paths[] = {
 };
 
 static const char *const kept_variables[] = {
-    "PATH=*", "LANG=*", "LC_*", "TZ=*", "USER=*", "LOGNAME=*", "MODULEPATH=*", "MODULESHOME=*",
+    "PATH=*", "LANG=*", "LC_*", "TZ=*", "USER=*", "LOGNAME=*",
+    "MODULEPATH=*", "MODULESHOME=*", "MODULES_CMD=*", "LMOD_*",
+    "BASH_FUNC_module%%=*", "BASH_FUNC__module_raw%%=*", "BASH_FUNC_ml%%=*",
     "CUDA_VISIBLE_DEVICES=*", "ROCR_VISIBLE_DEVICES=*", "ZE_AFFINITY_MASK=*", NULL,
 };
 
@@ -65,23 +67,12 @@ static bool is_kept(const char *entry)
     return suffix && suffix < strchr(entry, '=') && !strchr(entry, '@');
 }
 
-/* The names can be foreseen, so one that somebody else made is refused. */
-static bool make_private(const char *path)
-{
-    struct stat info;
-
-    if ((mkdir(path, 0700) != 0 && errno != EEXIST) || lstat(path, &info) != 0)
-        return false;
-    errno = EEXIST;
-    return S_ISDIR(info.st_mode) && info.st_uid == getuid();
-}
-
 static bool add_environment(const char *folder, const char *name, const Bytes *step, List *env)
 {
     bool sandboxed = step_get(step, "sandbox");
     AUTO_STRING mark = mark_of(folder);
-    AUTO_STRING temporary = format_new("/tmp/mpitally-%s", mark);
-    AUTO_STRING shared = format_new("/dev/shm/mpitally-%s", mark);
+    AUTO_STRING temporary = sandboxed ? NULL : private_folder("/tmp", folder, true);
+    AUTO_STRING shared = temporary ? private_folder("/dev/shm", folder, true) : NULL;
     AUTO_LIST own = {0};
 
     for (const char *const *entry = default_variables; *entry; entry++)
@@ -95,10 +86,10 @@ static bool add_environment(const char *folder, const char *name, const Bytes *s
         list_add(&own, "TMPDIR=/tmp");
     } else {
         /* Short, for sockets, and local to each node. */
-        if (!make_private(temporary))
+        if (!temporary)
             return false;
         list_add(&own, "TMPDIR=%s", temporary);
-        const char *backing = make_private(shared) && !nodes_are_several() ? shared : "/dev/shm";
+        const char *backing = shared && !nodes_are_several() ? shared : "/dev/shm";
         list_add(&own, "OMPI_MCA_btl_vader_backing_directory=%s", backing);
         list_add(&own, "OMPI_MCA_btl_sm_backing_directory=%s", backing);
     }

@@ -35,6 +35,10 @@ static bool uses_mpi(pid_t pid)
 /* Shells, launchers and harnesses wait for a child, so only the innermost processes tell much. */
 static bool is_telling(const Process *all, size_t count, const Process *process)
 {
+    static const char *const own_name[] = {AGENT_NAME, NULL};
+
+    if (proc_file_has(process->pid, "comm", own_name))
+        return false;
     if (process->rank >= 0 && uses_mpi(process->pid))
         return true;
     for (size_t i = 0; i < count; i++) {
@@ -62,6 +66,23 @@ static void trace_start(Trace *trace, bool with_gdb)
     trace->tool = trace->output ? spawn(argv.items, NULL, fileno(trace->output)) : -1;
 }
 
+/* gdb also prints a line of source, from whatever file the program names: outside the sandbox, that
+ * could be the token. */
+static void keep_frames_only(Bytes *text)
+{
+    AUTO_BYTES all = *text;
+    char *rest = NULL;
+
+    *text = (Bytes){0};
+    for (char *line = all.len ? strtok_r(all.data, "\n", &rest) : NULL; line;
+         line = strtok_r(NULL, "\n", &rest)) {
+        if (*line == '#' || starts_with(line, "Thread ") || starts_with(line, "ptrace")) {
+            bytes_add(text, line, strlen(line));
+            bytes_add(text, "\n", 1);
+        }
+    }
+}
+
 /* Returns whether the tool exists. */
 static bool trace_finish(Trace *trace, Bytes *text)
 {
@@ -85,8 +106,12 @@ static void trace_report(Trace *trace, Bytes *out)
     bool has_tool = trace_finish(trace, &text);
 
     if (!text.len || !strstr(text.data, "#1 ")) {
+        AUTO_BYTES second = {0};
+
         trace_start(trace, true);
-        has_tool |= trace_finish(trace, &text);
+        has_tool |= trace_finish(trace, &second);
+        keep_frames_only(&second);
+        bytes_add(&text, second.data, second.len);
     }
     bytes_load(&name, path);
     AUTO_STRING title =

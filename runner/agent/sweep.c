@@ -110,15 +110,31 @@ void sweep_children(void)
     }
 }
 
-void sweep_node(const char *folder)
+char *private_folder(const char *parent, const char *folder, bool make)
 {
     AUTO_STRING mark = mark_of(folder);
-    AUTO_STRING temporary = format_new("/tmp/mpitally-%s", mark);
-    AUTO_STRING shared = format_new("/dev/shm/mpitally-%s", mark);
+    AUTO_STRING path = format_new("%s/mpitally-%s", parent, mark);
+    struct stat info;
+
+    if ((make && mkdir(path, 0700) != 0 && errno != EEXIST) || lstat(path, &info) != 0)
+        return NULL;
+    /* The name can be foreseen, so one that somebody else made is refused. */
+    errno = EEXIST;
+    return S_ISDIR(info.st_mode) && info.st_uid == getuid() ? format_new("%s", path) : NULL;
+}
+
+void sweep_node(const char *folder)
+{
+    static const char *const parents[] = {"/tmp", "/dev/shm"};
+    AUTO_STRING mark = mark_of(folder);
 
     sweep_marked(mark);
-    tree_remove(temporary);
-    tree_remove(shared);
+    for (size_t i = 0; i < sizeof parents / sizeof *parents; i++) {
+        AUTO_STRING path = private_folder(parents[i], folder, false);
+
+        if (path)
+            tree_remove(path);
+    }
 }
 
 bool nodes_are_several(void)

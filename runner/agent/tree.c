@@ -163,11 +163,10 @@ static void snapshot_walk(int parent, const char *name, uint64_t seed, int depth
 /* Wherever a try can leave files for the next. The cache is meant for that, and so left out. */
 static void snapshot_walk_all(const char *folder, Bytes *hashes, bool prune)
 {
-    AUTO_STRING mark = mark_of(folder);
-    AUTO_STRING temporary = format_new("/tmp/mpitally-%s", mark);
+    AUTO_STRING temporary = private_folder("/tmp", folder, false);
     const char *roots[] = {"work", "sources", "home", "tmp", temporary};
 
-    for (size_t i = 0; i < sizeof roots / sizeof *roots; i++)
+    for (size_t i = 0; i < sizeof roots / sizeof *roots && roots[i]; i++)
         snapshot_walk(AT_FDCWD, roots[i], hash_text(0, roots[i]), 0, hashes, prune);
 }
 

@@ -175,10 +175,23 @@ static void report_ranks(Run *run, Unit *unit)
     free(unit->rank_offsets);
 }
 
+static void wait_for_last_words(const Run *run, const Unit *unit)
+{
+    AUTO_STRING prefix = unit_prefix(run, unit);
+    int64_t deadline_ms = now_ms() + TERM_GRACE_MS;
+
+    for (int rank = 0; rank < run->ranks; rank++) {
+        while (rank_is_copying(prefix, rank) && now_ms() < deadline_ms)
+            sleep_ms(2);
+    }
+}
+
 void unit_finish(Run *run, Unit *unit, bool alone)
 {
     siginfo_t child;
 
+    if (run->ranks && !unit->stop)
+        wait_for_last_words(run, unit);
     /* A look through /proc costs as much as a trivial program, so it needs a reason. */
     if (unit->stop || unit->pipe >= 0 || (run->ranks && unit->status != 0) ||
         (alone && waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0)) {

@@ -43,7 +43,8 @@ def test_the_worst_rank_decides_and_is_named(job_folder, setup):
     assert job.log(1, tests["pass"]["log"], rank=1) == "I am 1 of 3\n"
     # What was printed just before a crash is not lost in a buffer.
     assert "[2] I am 2 of 3\n" in tests["crash"]["output"]
-    assert brief(job.run("s", ranks=1, tests=["t/abort0"])) == {"abort0": ("failed", [0])}
+    assert tests["abort0"]["message"] == "rank 2 called MPI_Abort, though with the status 0"
+    assert tests["abort5"]["message"] == "I am 2 of 3 (MPI_Abort, exit status 5)"
 
 
 @each_mpi
@@ -54,6 +55,16 @@ def test_a_deadlock_comes_back_as_grouped_stacks(job_folder, setup):
     test = job.run("s", ranks=4)["tests"]["hang"]
     assert (test["cause"], test["stacks"]) == ("timeout", STACKS)
     assert test["message"].startswith("hung for 5 s with 4 ranks")
+
+
+@each_mpi
+def test_an_abort_with_zero_is_seen_every_time(job_folder, setup):
+    # Launchers race with the rank's last words, and lose them one time in three.
+    job = job_folder(SOURCE, {"s": {"programs": ["t/*/abort0"], "parallel": True}},
+                     {**HOST, "cores": 10}, setup=setup,
+                     build=BUILD + "; for i in $(seq 10); do mkdir t/$i; ln t/abort0 t/$i; done")
+    counts = job.run("s", ranks=1)["counts"]
+    assert counts["failed"] == sum(counts.values()) == 10
 
 
 def test_gdb_finds_the_ranks_that_a_harness_started(job_folder, tmp_path):

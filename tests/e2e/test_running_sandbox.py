@@ -93,3 +93,21 @@ def test_a_workdir_gets_the_tree_and_is_left_empty(job_folder, tmp_path):
     assert job.run("s")["ok"] and str(workdir) in job.log(1)
     job.end()
     assert not os.listdir(workdir / "jobs")
+
+
+def test_the_stack_tools_show_no_file_from_outside(job_folder, tmp_path):
+    need("gdb")
+    (tmp_path / "token").write_text("hush\n")
+    (tmp_path / "eu-stack").write_text("#!/bin/sh\nexit 127\n")
+    (tmp_path / "eu-stack").chmod(0o755)
+    job = job_folder({"a.c": f'#line 1 "{tmp_path}/token"\nint main(void) {{ for (;;); }}\n'},
+                     {"s": {"programs": ["a.out"], "stall_ms": 1000}}, build="cc -g a.c",
+                     env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    assert "main (token:1)" in job.run("s")["tests"]["a.out"]["stacks"]
+    assert "hush" not in job.log(1)
+
+
+def test_a_huge_comment_does_not_stop_a_job(job_folder):
+    job = job_folder(order={"env": ["MPITALLY_COMMENT=" + "x" * 200_000]},
+                     build="echo ${#MPITALLY_COMMENT}")
+    assert 99_000 < int(build_log(job)) < 100_000
