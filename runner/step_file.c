@@ -129,9 +129,10 @@ void step_remember_times(const Host *host, const Step *step, const Suite *suite)
     for (guint i = 0; i < suite->tests->len; i++) {
         const Test *test = suite->tests->pdata[i];
 
+        g_autofree char *id = test_id(test->group, test->name);
+
         if (test->seconds >= 0)
-            add(text, "took=%.0f %s%s%s", test->seconds * 1000.0, test->group,
-                *test->group ? "/" : "", test->name);
+            add(text, "took=%.0f %s", test->seconds * 1000.0, id);
     }
     if (text->len && files_make_dir(dir, NULL))
         files_write(path, text->str, (gssize)text->len, NULL);

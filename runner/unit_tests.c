@@ -74,7 +74,8 @@ static Test *add_exit_test(Unit *unit, const Ending *ending, const char *stacks,
 {
     const SuiteSpec *spec = unit->options->suite;
     const char *slash = spec->run ? NULL : strrchr(unit->name, '/');
-    g_autofree char *group = slash ? g_strndup(unit->name, slash - unit->name) : NULL;
+    /* The folder keeps its slash, so that the test's id is its path. */
+    g_autofree char *group = slash ? g_strndup(unit->name, slash - unit->name + 1) : NULL;
     const char *name = spec->run ? spec->name : slash ? slash + 1 : unit->name;
     TestStatus status = !ending->exit_code                      ? TEST_PASSED
                         : ending->cause                         ? TEST_ERROR
@@ -91,8 +92,7 @@ static Test *add_exit_test(Unit *unit, const Ending *ending, const char *stacks,
     }
     if (unit->key && unit->has_output)
         test_evidence(test)->log = g_strdup(unit->key);
-    if (!spec->run && test->evidence)
-        test->evidence->selector = text_clean(unit->name, -1);
+
     return test;
 }
 
@@ -114,8 +114,8 @@ static const char *find_test_log(GHashTable *logs, const Test *test)
     const char *best = NULL;
 
     for (int pass = 0; pass < 2 && !best; pass++) {
-        g_autofree char *tail =
-            g_strdup_printf("/%s%s%s.log", test->group, *test->group ? "/" : "", program);
+        g_autofree char *path_stem = g_build_filename("/", test->group, program, NULL);
+        g_autofree char *tail = g_strconcat(path_stem, ".log", NULL);
         GHashTableIter iter;
         gpointer path;
 

@@ -13,13 +13,7 @@ static bool fits_pattern(const char *pattern, const char *path)
 {
     const char *slash = strrchr(path, '/');
 
-    if (fnmatch(pattern, path, 0) == 0)
-        return true;
-    if (!slash)
-        return false;
-    /* A test's id joins a folder of one level to the name with a dot. */
-    AUTO_STRING dotted = format_new("%.*s.%s", (int)(slash - path), path, slash + 1);
-    return fnmatch(pattern, slash + 1, 0) == 0 || fnmatch(pattern, dotted, 0) == 0;
+    return fnmatch(pattern, path, 0) == 0 || (slash && fnmatch(pattern, slash + 1, 0) == 0);
 }
 
 static int compare_paths(const void *a, const void *b)

@@ -55,14 +55,13 @@ def test_each_executable_file_is_one_test(job_folder):
     assert statuses(result) == {"pass": "passed", "skip": "skipped", "it's odd": "failed",
                                 "crash": "error", "hang": "error", "broken": "failed"}
     assert result["finished"] and tests["skip"]["message"] == "needs a GPU"
-    assert [tests["it's odd"][key] for key in ("group", "selector", "file", "line")] == \
-        ["t/deep", "t/deep/it's odd", "odd.c", 7]
+    assert [tests["it's odd"][key] for key in ("group", "file", "line")] == ["t/deep/", "odd.c", 7]
     assert tests["crash"]["message"] == "died of SIGSEGV"
     assert tests["hang"]["message"] == "hung for 3 s" and tests["hang"]["output"] == "before\n"
     assert job.log(1, tests["pass"]["log"]) == "fine\n"
 
     assert list(job.run("s", tests=["t/deep/it's odd", "t/gone"])["tests"]) == ["it's odd"]
-    assert list(job.run("s", pattern="t.p?s*")["tests"]) == ["pass"]
+    assert list(job.run("s", pattern="t/p?s*")["tests"]) == ["pass"]
     nothing = job.run("s", pattern="[p]ass")
     assert nothing["finished"] and not nothing["tests"]
 
