@@ -246,8 +246,8 @@ void history_print(const Term *term, const char *label, const GPtrArray *sightin
     g_autoptr(Table) table = table_new("RUN|ON|COMMIT|JOB|HOST|RANKS|RESULT|TIME|AGE");
     g_autoptr(GString) line = g_string_new(NULL);
 
-    g_string_printf(line, " failed %d of ", all->failures);
-    words_count(line, all->tries, "try", "tries");
+    g_string_printf(line, " failed %d of %d %s", all->failures, all->tries,
+                    all->tries == 1 ? "try" : "tries");
     group_free(all);
     term_print(term, INK_BOLD, "%s", label);
     term_print(term, INK_PLAIN, "%s\n", sightings->len ? line->str : " has no such result");

@@ -16,6 +16,9 @@
 
 gboolean finding_is_urgent(const ReportFinding *finding)
 {
+    /* A base that does not build keeps the job from being green, but is not the author's to fix. */
+    if (finding->blame == BLAME_BASE && finding->job->state == REPORT_ERROR)
+        return FALSE;
     return finding->blocking || finding->blame == BLAME_UNDECIDED;
 }
 
@@ -174,6 +177,12 @@ static gboolean passes_in_job(Store *store, const ReportItem *item, const Report
     return FALSE;
 }
 
+static gboolean same_matrix(const char *a, const char *b)
+{
+    gsize length = strcspn(a, "/");
+    return length == strcspn(b, "/") && strncmp(a, b, length) == 0;
+}
+
 /* How many of the names have that value in that place. A job's name is its key, then its matrix
  * values. */
 static guint count_with(const GPtrArray *names, guint place, const char *value)
@@ -209,7 +218,7 @@ static void find_shared_values(Store *store, const RepoConfig *repo, const GPtrA
 
     for (guint i = 0; count > 1 && i < jobs->len; i++) {
         const ReportJob *job = jobs->pdata[i];
-        if (g_str_has_prefix(job->name, parts[0]) && job->name[strlen(parts[0])] == '/' &&
+        if (same_matrix(job->name, first) &&
             !g_ptr_array_find_with_equal_func(item->jobs, job->name, g_str_equal, NULL) &&
             passes_in_job(store, item, job))
             g_ptr_array_add(passing, job->name);
@@ -249,9 +258,12 @@ static gboolean can_be_explained(const GPtrArray *findings, const ReportItem *it
         return FALSE;
     if (item->findings->len > MAX_EXPLAINED_FINDINGS || item->labels->len > 1)
         return TRUE;
-    for (guint i = 0; i < findings->len; i++)
-        same += strcmp(((ReportFinding *)findings->pdata[i])->label, item->labels->pdata[0]) == 0;
-    return same == item->findings->len;
+    for (guint i = 0; i < findings->len; i++) {
+        const ReportFinding *finding = findings->pdata[i];
+        same += strcmp(finding->label, item->labels->pdata[0]) == 0 &&
+                same_matrix(finding->job->name, item->jobs->pdata[0]);
+    }
+    return same <= item->findings->len;
 }
 
 GPtrArray *items_of_jobs(Store *store, const RepoConfig *repo, const GPtrArray *jobs)

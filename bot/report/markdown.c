@@ -23,16 +23,18 @@ static char *code(const char *text, gboolean in_table)
     return text_markdown_code(line, -1, in_table);
 }
 
-/* Letters and digits, with a hyphen, apostrophe or slash only between letters. */
+/* Letters and digits, with single marks between them that neither Markdown nor GitHub acts on. */
 static gboolean is_plain_word(const char *word, gsize length)
 {
+    g_autofree char *lower = g_ascii_strdown(word, (gssize)length);
+
     for (gsize i = 0; i < length; i++) {
-        gboolean joins = i > 0 && i + 1 < length && strchr("-'/", word[i]) &&
-                         g_ascii_isalpha(word[i - 1]) && g_ascii_isalpha(word[i + 1]);
-        if (!g_ascii_isalnum(word[i]) && !joins)
+        gboolean between =
+            i > 0 && i + 1 < length && g_ascii_isalnum(word[i - 1]) && g_ascii_isalnum(word[i + 1]);
+        if (!g_ascii_isalnum(word[i]) && !(between && strchr("-'/_.", word[i])))
             return FALSE;
     }
-    return TRUE;
+    return !strstr(lower, "gh-") && !strstr(lower, "www.");
 }
 
 /* Plain words stay as they are, and any other becomes a code span. */

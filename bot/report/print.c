@@ -41,7 +41,7 @@ static void print_origin(const Term *term, const Report *report)
     if (report->requester)
         g_string_append_printf(line, " by %s", report->requester);
     g_string_append_printf(line, " · %s", age);
-    if (report->started_ms && report->ended_ms)
+    if (report->started_ms && report->ended_ms > report->started_ms)
         g_string_append_printf(line, " · took %s", time);
     term_print_block(term, INK_DIM, 0, line->str);
 }
@@ -58,7 +58,8 @@ static void print_jobs(const Term *term, const Report *report)
         table_add(table, term_state_ink(job->state), "%s", term_state_word(job->state));
         table_take(table, INK_PLAIN, g_strdup(job->host));
         table_take(table, INK_DIM,
-                   job->started_ms ? text_duration(end_ms - job->started_ms) : NULL);
+                   job->started_ms && !job->imported ? text_duration(end_ms - job->started_ms)
+                                                     : NULL);
         table_take(table, INK_PLAIN,
                    words_job(job, &quoting_plain, job->state == REPORT_CANCELLED));
     }

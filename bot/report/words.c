@@ -119,7 +119,7 @@ static void add_urgent(GString *text, const Tally *tally)
     }
     add_part(text, ", ", tally->urgent[BLAME_NEW], "new failure", "new failures");
     if (text->len)
-        add_part(text, ", ", others, "more that blocks", "more that block");
+        add_part(text, ", ", others, "other failure", "other failures");
     else
         add_part(text, ", ", others, "failure", "failures");
     add_part(text, ", ", tally->urgent[BLAME_UNDECIDED], "failure being checked",

@@ -203,6 +203,9 @@ char *words_evidence(const ReportFinding *finding, guint max_lines)
     g_autoptr(GString) head = g_string_new(NULL);
     GString *block = g_string_new(NULL);
 
+    /* The item's sentence says that much. */
+    if (evidence->stacks && g_str_has_prefix(message, "hung for "))
+        message = "";
     if (evidence->file && !strstr(message, evidence->file)) {
         g_string_append(head, evidence->file);
         if (evidence->line > 0)

@@ -164,6 +164,20 @@ TEST(trouble_without_a_test_and_a_bisect_are_told)
     HAS(comment, "**Bisect:**\n```\nabc1234\n```");
 }
 
+TEST(a_build_that_fails_on_the_base_too_is_not_laid_at_the_authors_door)
+{
+    gint64 job =
+        JOB(.name = "app/mpich", .state = "error", .message = "main does not build either");
+
+    scene_suite(scene, job, "build", 0, "", &(SceneFailure){.name = "(build)", .verdict = "base"},
+                1);
+    db_run(scene->store, "UPDATE findings SET blocking = 1", "");
+    const char *comment = comment_of(scene);
+    HAS(comment, "### lab: 1 job could not be tested\n");
+    HAS(comment, "1 failure that is not this pull request's");
+    g_assert_cmpstr(scene_state(scene, "lab"), ==, "error");
+}
+
 /* Fills every place where somebody else's text can reach the comment. */
 static void plant(Scene *scene, const char *text, guint count)
 {
@@ -321,6 +335,7 @@ int main(int argc, char **argv)
     ADD(it_shows_the_queue_and_verdicts_to_come);
     ADD(earlier_failures_stay_in_sight_after_a_pass);
     ADD(trouble_without_a_test_and_a_bisect_are_told);
+    ADD(a_build_that_fails_on_the_base_too_is_not_laid_at_the_authors_door);
     ADD(ten_thousand_failures_fit_and_the_rest_is_counted);
     add_each("/comment/quoted_text_stays_text", attacks, quoted_text_stays_text);
     add_each("/comment/long_text_everywhere_fits", units, long_text_everywhere_fits);
