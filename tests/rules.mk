@@ -1,5 +1,5 @@
 # Tests, linters and conformance.
-.PHONY: test test-programs unit-programs sanitized lint format conformance
+.PHONY: test test-programs unit-programs sanitized soak lint format conformance
 
 SHARED ?= ../shared
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -DMPITALLY_CRASH_POINTS
@@ -23,6 +23,17 @@ test-programs: all unit-programs sanitized
 
 test: test-programs
 	@$(PYTEST) -n $$(($(JOBS) + 1)) --dist loadgroup tests/unit tests/e2e $(TESTS)
+
+# ThreadSanitizer cannot see GLib's locks, which tests/soak/tsan_glib.c makes up for.
+TSAN_WRAPPED := g_mutex_lock g_mutex_unlock g_cond_wait_until g_once_init_leave
+$(B)/tsan/glib.o: tests/soak/tsan_glib.c
+	@mkdir -p $(@D) && $(CC) $(OUR_CFLAGS) -c $< -o $@
+
+soak: test-programs $(B)/tsan/glib.o
+	@$(MAKE) B=$(B)/tsan CFLAGS='-O1 -g -fsanitize=thread' $(B)/tsan/mpitally \
+		LDFLAGS='$(B)/tsan/glib.o $(TSAN_WRAPPED:%=-Wl,--wrap=%)'
+	@cp $(B)/mpitally-agent $(B)/tsan/
+	@$(PYTEST) -n $(JOBS) --dist loadgroup tests/soak $(TESTS)
 
 conformance: all
 	@if [ -d $(SHARED) ]; then $(PYTEST) -n $(JOBS) -rP tests/conformance; \

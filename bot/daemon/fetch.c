@@ -35,6 +35,7 @@ static cJSON *start(Scheduler *scheduler, Subprocess *child, const RunRow *run,
     g_autofree char *mirrors = g_build_filename(config->state_dir, "mirrors", NULL);
     g_autofree char *token_url = credentials_git_url(&config->forge);
     g_autofree char *token = credentials_git_token(&config->forge, repo->name);
+    g_auto(GStrv) secrets = config_secret_paths(config);
     const CheckoutRemote remote = {.mirrors_dir = mirrors,
                                    .clone = repo->clone ? repo->clone : run->clone_url,
                                    .source_dir = run->source_dir,
@@ -43,7 +44,8 @@ static cJSON *start(Scheduler *scheduler, Subprocess *child, const RunRow *run,
                                    .proxy = config->forge.proxy,
                                    .ca_file = config->forge.ca_file,
                                    .submodule_urls = repo->submodule_urls,
-                                   .exclude_dir = config->state_dir};
+                                   .exclude_dir = config->state_dir,
+                                   .secrets = secrets};
     if (!remote.clone && !remote.source_dir)
         return failure("the forge has not said where to clone from; set clone", TRUE);
     g_autoptr(cJSON) json = request(&remote, data);

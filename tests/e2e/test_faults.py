@@ -1,0 +1,137 @@
+"""Crashes, kills, a full disk, a clock that jumps, and a database that must not be touched."""
+import glob
+import json
+import shutil
+import sqlite3
+import subprocess
+
+import pytest
+
+from harness.base import FIXTURES, PROGRAM, need, wait_for
+from harness.faults import crash_the_daemon_at, kill_at_random
+from harness.lab import PASS, PROGRAMS, fails, verdicts
+
+GATED = {"build": 'echo >>"$LAB/starts"; while [ ! -e "$LAB/go" ]; do sleep 0.05; done', **PROGRAMS}
+
+
+@pytest.mark.parametrize("point", range(5, 100, 9))
+def test_a_crash_of_the_daemon_loses_and_repeats_nothing(github, lab, point):
+    crash_the_daemon_at(point, github, lab)
+
+
+def test_random_kills_leave_no_false_green_and_nothing_pending(github, lab):
+    kill_at_random(github, lab, pulls=6, kills=12, seed=1)
+
+
+@pytest.fixture
+def small_disk(lab):
+    """Puts the state on 8 MiB of its own, and returns how to run a command that sees it."""
+    need("unshare", "nsenter")
+    lab.site.state.mkdir()
+    holder = subprocess.Popen(
+        ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=8m none "$0" && echo ready && read line',
+         lab.site.state], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    if holder.stdout.readline() != "ready\n":
+        pytest.skip("this machine allows no private mounts")
+    inside = ["nsenter", "-t", str(holder.pid), "-U", "-m", "--preserve-credentials"]
+    lab.site.program = lab.folder / "mpitally"
+    lab.site.program.write_text(f'#!/bin/sh\nexec {" ".join(inside)} {PROGRAM} "$@"\n')
+    lab.site.program.chmod(0o755)
+    yield inside
+    lab.site.close()
+    lab.site.program = PROGRAM
+    holder.communicate()
+
+
+def test_a_full_disk_under_the_state_only_delays_the_answer(lab, small_disk, tmp_path):
+    lab.configure(GATED, hosts={"here": lab.host(workdir=str(tmp_path / "roomy"), min_free=0)})
+    lab.branch({"a.t": PASS}, {"a.t": fails()})
+    lab.site.start()
+    lab.site.cli("comment", "work", "bot:retest")
+    wait_for(lambda: lab.lines("starts"), "the build")
+    filler = lab.site.state / "filler"
+    subprocess.run([*small_disk, "dd", "if=/dev/zero", f"of={filler}", "bs=4k"], capture_output=True)
+    (lab.folder / "go").touch()
+    wait_for(lambda: "No space left" in lab.site.logged() or "disk is full" in lab.site.logged(), "the complaint")
+    subprocess.run([*small_disk, "rm", filler], check=True)
+    assert verdicts(lab.site.wait_for_run()) == {"a.t": "new"}
+    wait_for(lambda: lab.statuses().get("lab") == "failure", "the status")
+    assert len(lab.site.status()["runs"]) == 1
+
+
+@pytest.mark.parametrize("jump", ["+400d", "-400d"])
+def test_a_clock_that_jumps_in_mid_job_changes_nothing(github, lab, jump):
+    library = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
+    if not library:
+        pytest.skip("libfaketime is not installed")
+    offset = lab.folder / "offset"
+    offset.write_text("+0")
+    lab.project.commit({"a.t": PASS})
+    github.attach(lab.site, {"app": GATED}, top={"hosts": {"here": lab.host()}})
+    lab.site.env = {"LD_PRELOAD": library[0], "FAKETIME_TIMESTAMP_FILE": str(offset), "NO_FAKE_STAT": "1",
+                    "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    lab.site.start()
+    lab.site.env = {}
+    lab.project.commit({"other": ""}, branch="work")
+    pull = github.open_pull(branch="work")
+    wait_for(lambda: lab.lines("starts"), "the build")
+    (lab.folder / "next").write_text(jump)
+    (lab.folder / "next").rename(offset)
+    (lab.folder / "go").touch()
+    wait_for(lambda: pull.statuses() == {"lab": "success", "lab/app": "success"}, "the answer")
+    pull.comment("bot:retest")
+    assert lab.site.wait_for_run(2)["state"] == "passed"
+    assert len(lab.lines("starts")) == 2
+
+
+def scribble(database, offset):
+    with database.open("r+b") as file:
+        file.seek(offset)
+        file.write(b"\xa5" * 6000)
+
+
+def sql(database, text):
+    connection = sqlite3.connect(database)
+    connection.executescript(text)
+    connection.close()
+
+
+@pytest.mark.parametrize("spoil, status, words", [
+    (lambda database: scribble(database, 0), 3, "is damaged"),
+    (lambda database: scribble(database, database.stat().st_size // 8192 * 4096), 3, "is damaged"),
+    (lambda database: database.write_bytes(database.read_bytes()[:20000]), 3, "is damaged"),
+    (lambda database: sql(database, "PRAGMA user_version = 999"), 2, "from a newer mpitally"),
+    (lambda database: sql(database, "PRAGMA application_id = 7"), 2, "not mpitally's database"),
+], ids=["header", "page", "cut", "newer", "foreign"])
+def test_a_damaged_or_newer_database_is_refused_untouched(lab, spoil, status, words):
+    lab.configure()
+    lab.branch({"a.t": PASS}, {"other": ""})
+    lab.ask()
+    database = lab.site.state / "mpitally.db"
+    spoil(database)
+    before = database.read_bytes()
+    assert words in lab.site.serve_until_idle(expect=status).stderr
+    assert database.read_bytes() == before
+
+
+def contains(whole, part):
+    """Later versions may add fields, and must keep those that there were."""
+    if isinstance(part, dict):
+        return all(key in whole and contains(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(contains, whole, part))
+    return whole == part
+
+
+@pytest.mark.parametrize("version", sorted(path.stem for path in (FIXTURES / "state").glob("*.db")))
+def test_the_state_of_every_version_opens_whole_and_goes_on(lab, version):
+    lab.configure()
+    lab.site.state.mkdir()
+    shutil.copy(FIXTURES / "state" / f"{version}.db", lab.site.state / "mpitally.db")
+    lab.branch({"a.t": PASS}, {"a.t": fails()}, name="later")
+    run = lab.ask(branch="later")
+    assert verdicts(run) == {"a.t": "new"}
+    stored = json.loads((FIXTURES / "state" / f"{version}.json").read_text())
+    assert run["id"] == len(stored) + 1
+    for earlier in stored:
+        assert contains(lab.site.status(earlier["id"]), earlier)
