@@ -43,7 +43,7 @@ def small_disk(lab):
     holder.communicate()
 
 
-def test_a_full_disk_under_the_state_only_delays_the_answer(lab, small_disk, tmp_path):
+def test_a_full_disk_under_the_state_is_named_and_got_over(lab, small_disk, tmp_path):
     lab.configure(GATED, hosts={"here": lab.host(workdir=str(tmp_path / "roomy"), min_free=0)})
     lab.branch({"a.t": PASS}, {"a.t": fails()})
     lab.site.start()
@@ -54,9 +54,12 @@ def test_a_full_disk_under_the_state_only_delays_the_answer(lab, small_disk, tmp
     (lab.folder / "go").touch()
     wait_for(lambda: "No space left" in lab.site.logged() or "disk is full" in lab.site.logged(), "the complaint")
     subprocess.run([*small_disk, "rm", filler], check=True)
-    assert verdicts(lab.site.wait_for_run()) == {"a.t": "new"}
-    wait_for(lambda: lab.statuses().get("lab") == "failure", "the status")
-    assert len(lab.site.status()["runs"]) == 1
+    # A job whose result cannot be kept gives its own space back, and ends as an error.
+    state = {"failed": "failure", "error": "error"}[lab.site.wait_for_run()["state"]]
+    wait_for(lambda: lab.statuses().get("lab") == state, "the status")
+    assert state == "failure" or "No space left" in lab.summary()
+    lab.site.cli("comment", "work", "bot:retest")
+    assert verdicts(lab.site.wait_for_run(2)) == {"a.t": "new"}
 
 
 @pytest.mark.parametrize("jump", ["+400d", "-400d"])
