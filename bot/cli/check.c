@@ -2,7 +2,6 @@
 #include <signal.h>
 
 #include "bot/cli/cli.h"
-#include "bot/forge/credentials.h"
 #include "bot/report/term.h"
 #include "bot/setup/trials.h"
 #include "mpitally/error.h"
@@ -131,7 +130,6 @@ static ExitStatus check(const Cli *cli, GError **error)
     record(TRIAL_OK, "configuration", config->path, &outcomes);
     if (!flags.offline) {
         signal(SIGPIPE, SIG_IGN);
-        credentials_init();
         trials_run_forge(&trials);
         trials_run_hosts(&trials);
     }

@@ -4,6 +4,8 @@
 /* clang-format off */
 #define COMMANDS(ROW) \
     ROW(demo) \
+    ROW(init) \
+    ROW(check) \
     ROW(run) \
     ROW(parse) \
     ROW(serve) \

@@ -217,6 +217,10 @@ static void guess_make(const Project *project)
     }
     add_suite(project, check ? "check" : "test");
     add(project, "    run", "make -k %s %s", check ? "check" : "test", wrappers);
+    if (!find(project, MAKEFILE, "(?i)\\b(prove|bats|pytest|unittest|ctest)\\b|gtest"))
+        g_string_append(project->recipe->job,
+                        "    format: exit  # one test, by make's exit status; \"programs\" or a "
+                        "format gives one each\n");
 }
 
 /* The first that fits wins: a Makefile is often generated, or only a wrapper. */

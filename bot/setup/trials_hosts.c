@@ -83,7 +83,7 @@ static void warn_of_secrets(const Trials *trials, const HostSpec *host, const ch
     if (!host->address && !is_sandboxed(host) && forge->kind != FORGE_LOCAL && !forge->token_file &&
         !forge->app_id)
         trials_say(trials, TRIAL_WARNING, subject,
-                   "a pull request's code can read the daemon's token from /proc; %s", remedy);
+                   "a pull request's code runs as the daemon, which has the token; %s", remedy);
 }
 
 static const char *remedy_for(const HostSpec *host, const char *message)
