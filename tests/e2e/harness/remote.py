@@ -91,6 +91,9 @@ class Remote:
         self.site.configure_local(self.project, jobs, hosts,
                                   **{"retries": 0, "compare_base": False, **repo})
 
+    def probe_often(self):
+        self.site.configure(**self.site.config, bench_time="1s")
+
     def start(self):
         self.site.cli("comment", "fix", "bot:retest")
         self.site.start()

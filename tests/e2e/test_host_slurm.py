@@ -1,0 +1,172 @@
+"""Slurm hosts, against a private cluster of two nodes. The slow endings are in tests/soak."""
+import signal
+
+import pytest
+
+from harness.base import BUILD, wait_for
+from harness.remote import PASS, SPLIT_C, WORLD_C, assert_split_stacks
+from harness.site import results_of
+
+QUICK = {"app": {"suites": {"tap": {"run": PASS}}}}
+# A command gives up on an absent controller after this long.
+impatient = pytest.mark.parametrize("slurm", ["MessageTimeout=3"], indirect=True)
+
+
+@pytest.fixture
+def cluster(slurm, remote):
+    remote.site.env.update(slurm.env)
+    return slurm
+
+
+def fill(cluster, *options):
+    """Takes both nodes, as another user's job would. Returns its id."""
+    return cluster.run("sbatch", "--parsable", "-N2", "--exclusive", "-o/dev/null", *options,
+                       "--wrap=sleep 1000")
+
+
+def shown(remote):
+    return remote.site.cli("status", 1, expect=None).stdout
+
+
+def assert_nothing_left(cluster, remote):
+    assert cluster.is_empty()
+    remote.assert_nothing_left()
+
+
+@pytest.mark.parametrize("mpi, launcher", [("openmpi", "srun"), ("mpich", "srun"),
+                                           ("openmpi", "mpirun.openmpi"), ("mpich", "mpiexec.mpich")])
+def test_ranks_on_two_nodes_form_one_world_and_give_their_stacks(cluster, remote, mpi, launcher):
+    remote.configure({"hpc": cluster.host("--nodes=2", "--ntasks=4")}, {"app": {
+        "setup": f"export MPICC=mpicc.{mpi} MPIEXEC={launcher}",
+        "build": f"echo $TMPDIR >{remote.path}/temporary; "
+                 "$MPICC -g split.c -o split.x && $MPICC world.c -o world.x",
+        "suites": {"world": {"programs": "world.sh", "ranks": [4]},
+                   "split": {"programs": "split.x", "ranks": [4], "program_timeout": "8s"}}}},
+        {"split.c": SPLIT_C, "world.c": WORLD_C,
+         "world.sh": f"#!/bin/sh\necho $SLURMD_NODENAME >>{remote.path}/nodes\nexec ./world.x\n"})
+    run = remote.run()
+    tests = {name: test for (*_, name), test in results_of(run).items()}
+    assert_split_stacks(tests.pop("split.x"))
+    assert {name: test["status"] for name, test in tests.items()} == {"world.sh": "passed"}
+    assert remote.noted("nodes") == ["n1", "n1", "n2", "n2"]
+    assert len(cluster.jobs()) == 1
+    assert_nothing_left(cluster, remote)
+
+
+def test_a_job_through_a_login_node_survives_its_loss_and_a_killed_daemon(sshd, slurm, remote):
+    remote.configure({"hpc": slurm.host(login=sshd, agent=str(BUILD / "mpitally-agent"))})
+    remote.start()
+    remote.wait_until_held()
+    before = sshd.logins()
+    sshd.restart()
+    wait_for(lambda: sshd.logins() > before, "a new connection")
+    remote.site.stop(signal.SIGKILL)
+    remote.release()
+    remote.site.start()
+    assert remote.finish()["state"] == "passed"
+    assert remote.noted("built") == remote.noted("held") == ["app"]
+    assert list(slurm.jobs().values()) == ["COMPLETED"]
+    assert_nothing_left(slurm, remote)
+
+
+def test_time_in_the_queue_is_shown_and_is_not_test_time(cluster, remote):
+    remote.configure({"hpc": cluster.host("--begin=now+1hour")}, {"app": {
+        "build": "true", "build_timeout": "4s", "suites": {"tap": {"run": PASS, "timeout": "4s"}}}})
+    remote.start()
+    wait_for(lambda: "waiting in Slurm's queue (BeginTime)" in shown(remote), "the reason")
+    wait_for(lambda: int(cluster.run("squeue", "-h", "-OPendingTime")) > 5, "a long wait")
+    cluster.run("scontrol", "update", "job=1", "StartTime=now")
+    assert remote.finish()["state"] == "passed"
+
+
+@pytest.mark.parametrize("submits", ['"$real" "$@" >/dev/null', "true"])
+def test_a_lost_reply_from_sbatch_leads_to_one_job(cluster, remote, submits):
+    cluster.wrap("sbatch", f"""
+        mkdir {remote.path}/once 2>/dev/null || exec "$real" "$@"
+        {submits}
+        echo 'sbatch: error: Batch job submission failed: Socket timed out on send/recv' >&2
+        exit 1""")
+    # In the queue, the job has not yet left a trace in its folder.
+    other = fill(cluster)
+    remote.configure({"hpc": cluster.host()}, QUICK)
+    remote.start()
+    wait_for(lambda: "waiting in Slurm's queue" in shown(remote), "the job to be found")
+    cluster.run("scancel", other)
+    assert remote.finish()["state"] == "passed"
+    assert len(cluster.jobs()) == 2
+
+
+@pytest.mark.parametrize("option, settings, cause", [
+    ("--partition=absent", {}, "invalid partition"),
+    ("--nodes=3", {}, "can never start (Partition"),
+    ("--hold", {"queue_timeout": "1s"}, "still in the queue after 1 s")])
+def test_a_job_that_cannot_start_ends_with_the_cause(cluster, remote, option, settings, cause):
+    remote.configure({"hpc": cluster.host(option, **settings)}, QUICK)
+    [job] = remote.run()["jobs"]
+    assert job["state"] == "error" and cause in job["message"]
+    assert_nothing_left(cluster, remote)
+
+
+@pytest.mark.parametrize("where", ["mpitally", "slurm"])
+@pytest.mark.parametrize("queued", [False, True])
+def test_a_cancel_on_either_side_ends_both(cluster, remote, where, queued):
+    # The harness claims success when it is told to stop, on every node.
+    tidy = f"trap 'exit 0' TERM; {remote.hold}"
+    remote.configure({"hpc": cluster.host("--nodes=2", *["--hold"] * queued)},
+                     {"app": {"suites": {"tap": {"run": f"{PASS}; srun -N2 sh hold.sh; true"}}}},
+                     {"hold.sh": tidy})
+    remote.start()
+    wait_for(cluster.jobs, "the job") if queued else remote.wait_until_held(2)
+    remote.site.cli("cancel", 1) if where == "mpitally" else cluster.run("scancel", 1)
+    assert remote.finish()["state"] == "cancelled"
+    assert len(cluster.jobs()) == 1
+    assert_nothing_left(cluster, remote)
+
+
+def lose_node(cluster):
+    cluster.run("scontrol", "update", "node=n2", "state=down", "reason=test")
+    # It may have come back by itself already.
+    cluster.run("scontrol", "update", "node=n2", "state=resume", check=False)
+
+
+def preempt(cluster):
+    urgent = fill(cluster, "--partition=urgent")
+    wait_for(lambda: cluster.jobs()[1] == "PREEMPTED", "the pre-emption")
+    cluster.run("scancel", urgent)
+
+
+def forget(cluster):
+    cluster.stop("controller", kill=True)
+    cluster.start_controller(forget=True)
+
+
+@pytest.mark.parametrize("mishap, cause", [(lose_node, "lost a node"), (preempt, "was pre-empted"),
+                                           (forget, "has forgotten")])
+def test_a_job_that_slurm_ends_is_a_failed_try_and_is_run_anew(cluster, remote, mishap, cause):
+    remote.configure({"hpc": cluster.host("--nodes=2")})
+    remote.start()
+    remote.wait_until_held()
+    mishap(cluster)
+    remote.wait_until_held(2)
+    assert cause in shown(remote)
+    remote.release()
+    assert remote.finish()["state"] == "passed"
+    assert remote.noted("built") == ["app", "app"]
+    assert_nothing_left(cluster, remote)
+
+
+@impatient
+def test_a_job_runs_on_while_the_controller_is_away(cluster, remote):
+    cluster.wrap("squeue", f'"$real" "$@" || {{ touch {remote.path}/missed; exit 1; }}')
+    remote.configure({"hpc": cluster.host()})
+    remote.start()
+    remote.wait_until_held()
+    cluster.stop("controller")
+    wait_for((remote.path / "missed").exists, "the outage to be noticed")
+    remote.release()
+    assert remote.site.wait_for_run()["state"] == "passed"
+    cluster.start_controller()
+    remote.finish()
+    assert remote.noted("built") == ["app"]
+    wait_for(cluster.is_empty, "Slurm to learn of the end")
+    remote.assert_nothing_left()
