@@ -1,6 +1,6 @@
 /* The Slurm host: the agent is the batch script, so the build and all retries share one allocation.
  * A job is always sought by its name, which is known before sbatch answers and is never reused, as
- * an id is. Only sbatch, squeue and scancel are needed; accounting is not. */
+ * an id is. Accounting is not needed. */
 #include <string.h>
 
 #include "mpitally/crash.h"
@@ -20,6 +20,7 @@ typedef struct {
     gint64 asked_ms; /* since the epoch; 0 until sbatch may have run. Kept in the job folder */
     gint64 silent_since_ms; /* monotonic; 0 while the controller answers */
     HostAgent last_seen;
+    gboolean cut_short; /* by Slurm, and not by us */
 } Slurm;
 
 /* One look at the queue. */
@@ -130,6 +131,23 @@ static gboolean look(Host *host, const char *first, Sight *sight, GError **error
     return TRUE;
 }
 
+/* The last value of an option counts, so what the caller appends is not the site's to change. */
+static void add_sbatch(GString *script, const HostSpec *spec)
+{
+    g_string_append(script, "sbatch");
+    for (char **option = spec->sbatch; *option; option++)
+        ssh_script_add_word(script, *option);
+}
+
+/* Ends a batch script, and with it the sbatch command that reads it. */
+static void add_agent(GString *script, const Host *host, const char *command)
+{
+    ssh_script_add_word(script, host->agent);
+    ssh_script_add_word(script, command);
+    ssh_script_add_word(script, host->folder);
+    g_string_append(script, "\nEND\n");
+}
+
 static GString *submit_script(const Host *host, gboolean again)
 {
     GString *script = script_new(host);
@@ -141,17 +159,14 @@ static GString *submit_script(const Host *host, gboolean again)
     if (again)
         g_string_append(script, "found=$(ours -o 'job %i') || exit 1\n"
                                 "case $found in *'job '*) exit 0 ;; esac\n");
-    g_string_append(script, "sbatch");
-    for (char **option = host->spec->sbatch; *option; option++)
-        ssh_script_add_word(script, *option);
-    /* The last value of an option counts, and these are not the site's to change. */
+    add_sbatch(script, host->spec);
     g_string_append(script, " --job-name=\"$name\" --no-requeue --chdir=\"$ctl\" "
                             "--output=slurm.log --error=slurm.log 9>&- <<'END' || exit 1\n"
-                            "#!/bin/sh\nexec");
-    ssh_script_add_word(script, host->agent);
-    ssh_script_add_word(script, "work");
-    ssh_script_add_word(script, host->folder);
-    g_string_append(script, "\nEND\n: >slurm.sent\n");
+                            "#!/bin/sh\n"
+                            "echo \"$SLURM_JOB_NUM_NODES $SLURM_JOB_NODELIST\" >slurm.nodes\n"
+                            "exec");
+    add_agent(script, host, "work");
+    g_string_append(script, ": >slurm.sent\n");
     return script;
 }
 
@@ -242,12 +257,35 @@ static gboolean slurm_watch(Host *host, HostAgent *state, GError **error)
     if (sight.complaint)
         return sit_out(host, sight.complaint, error);
     slurm->silent_since_ms = 0;
-    if (!slurm_job_check(&sight.job, sight.log, error))
+    if (!slurm_job_check(&sight.job, sight.log, error)) {
+        slurm->cut_short = !g_str_equal(sight.job.state, "COMPLETED");
         return FALSE;
+    }
     if (sight.job.stage == SLURM_WAITS)
         return keep_waiting(host, &sight.job, error);
     *state = slurm->last_seen = HOST_AGENT_RUNS;
     return TRUE;
+}
+
+/* A job that Slurm is ending can start nothing on its other nodes, and a killed agent cleans not
+ * even its own. A small job of its own does so when they are free; nobody waits for it. */
+static gboolean sweep_later(Host *host, GError **error)
+{
+    g_autoptr(GString) script = script_new(host);
+    g_auto(HostReply) reply = {0};
+
+    g_string_append(script, "cd \"$ctl\" && read -r count nodes <slurm.nodes || exit 0\n"
+                            "[ \"$count\" != 1 ] || [ ! -e gone ] || exit 0\n"
+                            "rm slurm.nodes\n");
+    add_sbatch(script, host->spec);
+    g_string_append(script, " --job-name=\"$name-sweep\" --no-requeue --chdir=/ --output=/dev/null "
+                            "--error=/dev/null --nodes=\"$count\" --nodelist=\"$nodes\" --time=2 "
+                            "--deadline=now+1day <<'END'\n"
+                            "#!/bin/sh\n"
+                            "exec srun --mpi=none --ntasks=\"$SLURM_JOB_NUM_NODES\" "
+                            "--ntasks-per-node=1");
+    add_agent(script, host, "sweep");
+    return host_script(host, script->str, NULL, COMMAND_TIMEOUT_MS, &reply, error);
 }
 
 static gboolean slurm_stop(Host *host, GError **error)
@@ -259,9 +297,11 @@ static gboolean slurm_stop(Host *host, GError **error)
         return TRUE;
     if (!look_past(host, SLURM_RUNS, "scancel -u \"$me\" -n \"$name\" || exit 1", &sight, error))
         return FALSE;
+    if (!sight.complaint)
+        return !slurm->cut_short || sweep_later(host, error);
     /* Without the controller, a running job still ends with its agent, and a queued one can do
      * nothing once its folder is gone. So only the latter is worth some patience. */
-    if (!sight.complaint || slurm->last_seen == HOST_AGENT_RUNS ||
+    if (slurm->last_seen == HOST_AGENT_RUNS ||
         silent_for_ms(slurm) > host->spec->lost_timeout_ms / 2)
         return TRUE;
     return host_fail(error, HOST_UNREACHABLE, "cannot cancel the Slurm job: %s", sight.complaint);

@@ -25,9 +25,10 @@ def statuses(run):
 
 
 def test_a_job_gets_the_ghprb_parameters_with_a_hash_and_gives_its_report(jenkins, remote):
-    job = configure(jenkins, remote, lambda build: build.finish(cases=GOOD), GHPRB + ["own"])
+    job = configure(jenkins, remote, lambda build: build.finish(cases=GOOD), GHPRB + ["own"],
+                    job={"automatic": False})
     remote.project.commit({"moved": "on\n"})
-    remote.site.cli("comment", "fix", 'bot:retest\n"quoted" & $(more)')
+    remote.site.cli("comment", "fix", 'bot:retest app\n"quoted" & $(more)')
     remote.site.serve_until_idle()
 
     run = remote.site.status(1)
@@ -36,7 +37,7 @@ def test_a_job_gets_the_ghprb_parameters_with_a_hash_and_gives_its_report(jenkin
     assert [build.parameters for build in job.builds] == [{
         "sha1": remote.head, "ghprbActualCommit": remote.head, "ghprbPullId": "1",
         "ghprbGhRepository": "lab/app", "ghprbTargetBranch": "main", "ghprbSourceBranch": "fix",
-        "ghprbCommentBody": r'bot:retest\n\"quoted\" & $(more)', "ghprbPullAuthorEmail": "",
+        "ghprbCommentBody": r'bot:retest app\n\"quoted\" & $(more)', "ghprbPullAuthorEmail": "",
         "own": "default"}]
 
 

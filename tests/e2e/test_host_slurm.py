@@ -28,29 +28,24 @@ def shown(remote):
     return remote.site.cli("status", 1, expect=None).stdout
 
 
-def assert_nothing_left(cluster, remote):
-    assert cluster.is_empty()
-    remote.assert_nothing_left()
-
-
 @pytest.mark.parametrize("mpi, launcher", [("openmpi", "srun"), ("mpich", "srun"),
                                            ("openmpi", "mpirun.openmpi"), ("mpich", "mpiexec.mpich")])
 def test_ranks_on_two_nodes_form_one_world_and_give_their_stacks(cluster, remote, mpi, launcher):
-    remote.configure({"hpc": cluster.host("--nodes=2", "--ntasks=4")}, {"app": {
+    remote.configure({"hpc": cluster.host("--nodes=2", "--ntasks-per-node=2")}, {"app": {
         "setup": f"export MPICC=mpicc.{mpi} MPIEXEC={launcher}",
         "build": f"echo $TMPDIR >{remote.path}/temporary; "
                  "$MPICC -g split.c -o split.x && $MPICC world.c -o world.x",
         "suites": {"world": {"programs": "world.sh", "ranks": [4]},
                    "split": {"programs": "split.x", "ranks": [4], "program_timeout": "8s"}}}},
         {"split.c": SPLIT_C, "world.c": WORLD_C,
-         "world.sh": f"#!/bin/sh\necho $SLURMD_NODENAME >>{remote.path}/nodes\nexec ./world.x\n"})
+         "world.sh": f"#!/bin/sh\nuname -n >>{remote.path}/nodes\nexec ./world.x\n"})
     run = remote.run()
     tests = {name: test for (*_, name), test in results_of(run).items()}
     assert_split_stacks(tests.pop("split.x"))
     assert {name: test["status"] for name, test in tests.items()} == {"world.sh": "passed"}
     assert remote.noted("nodes") == ["n1", "n1", "n2", "n2"]
     assert len(cluster.jobs()) == 1
-    assert_nothing_left(cluster, remote)
+    remote.assert_nothing_left(cluster)
 
 
 def test_a_job_through_a_login_node_survives_its_loss_and_a_killed_daemon(sshd, slurm, remote):
@@ -66,7 +61,7 @@ def test_a_job_through_a_login_node_survives_its_loss_and_a_killed_daemon(sshd, 
     assert remote.finish()["state"] == "passed"
     assert remote.noted("built") == remote.noted("held") == ["app"]
     assert list(slurm.jobs().values()) == ["COMPLETED"]
-    assert_nothing_left(slurm, remote)
+    remote.assert_nothing_left(slurm)
 
 
 def test_time_in_the_queue_is_shown_and_is_not_test_time(cluster, remote):
@@ -104,7 +99,7 @@ def test_a_job_that_cannot_start_ends_with_the_cause(cluster, remote, option, se
     remote.configure({"hpc": cluster.host(option, **settings)}, QUICK)
     [job] = remote.run()["jobs"]
     assert job["state"] == "error" and cause in job["message"]
-    assert_nothing_left(cluster, remote)
+    remote.assert_nothing_left(cluster)
 
 
 @pytest.mark.parametrize("where", ["mpitally", "slurm"])
@@ -120,7 +115,7 @@ def test_a_cancel_on_either_side_ends_both(cluster, remote, where, queued):
     remote.site.cli("cancel", 1) if where == "mpitally" else cluster.run("scancel", 1)
     assert remote.finish()["state"] == "cancelled"
     assert len(cluster.jobs()) == 1
-    assert_nothing_left(cluster, remote)
+    remote.assert_nothing_left(cluster)
 
 
 def lose_node(cluster):
@@ -152,7 +147,7 @@ def test_a_job_that_slurm_ends_is_a_failed_try_and_is_run_anew(cluster, remote, 
     remote.release()
     assert remote.finish()["state"] == "passed"
     assert remote.noted("built") == ["app", "app"]
-    assert_nothing_left(cluster, remote)
+    remote.assert_nothing_left(cluster)
 
 
 @impatient
@@ -168,5 +163,4 @@ def test_a_job_runs_on_while_the_controller_is_away(cluster, remote):
     cluster.start_controller()
     remote.finish()
     assert remote.noted("built") == ["app"]
-    wait_for(cluster.is_empty, "Slurm to learn of the end")
-    remote.assert_nothing_left()
+    remote.assert_nothing_left(cluster)

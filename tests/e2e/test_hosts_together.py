@@ -12,7 +12,7 @@ def test_a_matrix_over_three_hosts_runs_once_and_explains_its_deadlock(sshd, slu
     remote.configure({
         "here": {"kind": "local", "sandbox": {"write": [str(remote.path)]}},
         "far": sshd.host(agent=str(BUILD / "mpitally-agent")),
-        "hpc": slurm.host("--nodes=2", "--ntasks=4", env={"LAUNCHER": "srun"}),
+        "hpc": slurm.host("--nodes=2", "--ntasks-per-node=2", env={"LAUNCHER": "srun"}),
     }, {"app": {
         "matrix": {"cell": ["openmpi-O0", "mpich-O0", "mpich-O1"]},
         "setup": "mpi=${cell%-*}; export MPICC=mpicc.$mpi MPIEXEC=${LAUNCHER:-mpiexec.$mpi}",
@@ -43,5 +43,4 @@ def test_a_matrix_over_three_hosts_runs_once_and_explains_its_deadlock(sshd, slu
         else:
             assert test["status"] == "passed"
     assert "ranks 1,3" in site.cli("status", 1).stdout
-    assert slurm.is_empty()
-    remote.assert_nothing_left()
+    remote.assert_nothing_left(slurm)

@@ -20,8 +20,7 @@ def assert_run_anew(slurm, remote, cause):
     remote.release()
     assert remote.finish()["state"] == "passed"
     assert remote.noted("built") == ["app", "app"]
-    assert slurm.is_empty()
-    remote.assert_nothing_left()
+    remote.assert_nothing_left(slurm)
 
 
 def test_a_job_that_reaches_its_time_limit_is_not_a_pass(slurm, remote):
@@ -52,7 +51,7 @@ def test_a_cancel_is_understood_after_slurm_has_forgotten_the_job(slurm, remote)
     wait_for(lambda: not slurm.jobs(), "Slurm to forget the job", timeout=300)
     remote.site.start()
     assert remote.finish()["state"] == "cancelled"
-    remote.assert_nothing_left()
+    remote.assert_nothing_left(slurm)
 
 
 @pytest.mark.parametrize("slurm", ["MessageTimeout=3"], indirect=True)

@@ -131,7 +131,10 @@ class Remote:
             folders += Path(host["workdir"]).glob("jobs/*") if "workdir" in host else []
         return self.processes() + [str(folder) for folder in folders if folder.exists()]
 
-    def assert_nothing_left(self):
+    def assert_nothing_left(self, slurm=None):
+        if slurm:
+            wait_for(slurm.is_empty, "Slurm's queue to empty")
+            assert slurm.node_files() == []
         try:
             wait_for(lambda: not self.leftovers(), timeout=30)
         except AssertionError:

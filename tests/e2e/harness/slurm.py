@@ -1,4 +1,5 @@
-"""A private Slurm without accounting: munge, a controller and two nodes on this machine."""
+"""A private Slurm without accounting: munge, a controller and two nodes on this machine. Each node
+has its own name, processes, /tmp and /dev/shm, so that nothing works only because they are one."""
 import os
 import pwd
 import shutil
@@ -9,9 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from harness.base import free_port, need, wait_for
+from harness.base import BUILD, ROOT, free_port, need, wait_for
 
 NODES = ("n1", "n2")
+APART = ["bwrap", "--dev-bind", "/", "/", "--unshare-pid", "--unshare-uts", "--unshare-ipc",
+         "--proc", "/proc", "--die-with-parent"]
 
 CONFIGURATION = """
 ClusterName=lab
@@ -26,7 +29,6 @@ StateSaveLocation={path}/state
 SlurmdSpoolDir={path}/spool-%n
 SlurmctldPidFile={path}/controller.pid
 SlurmdPidFile={path}/%n.pid
-TmpFS={path}/tmp-%n
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
@@ -40,8 +42,8 @@ PreemptMode=CANCEL
 ReturnToService=2
 KillWait=5
 {settings}
-NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[1]} CPUs=4
-NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port={ports[2]} CPUs=4
+NodeName=n1 NodeAddr=127.0.0.1 Port={ports[1]} CPUs=4
+NodeName=n2 NodeAddr=127.0.0.1 Port={ports[2]} CPUs=4
 PartitionName=ci Nodes=n1,n2 Default=YES State=UP PriorityTier=1
 PartitionName=urgent Nodes=n1,n2 State=UP PriorityTier=2
 """
@@ -52,8 +54,11 @@ def system_program(name):
 
 
 class Slurm:
-    def __init__(self):
-        need("munged", "mungekey", "slurmctld", "slurmd", "sbatch", "srun")
+    def __init__(self, shared):
+        """shared is a folder that the nodes see too."""
+        need("munged", "mungekey", "slurmctld", "slurmd", "sbatch", "srun", "bwrap")
+        if subprocess.run([*APART, "true"], capture_output=True).returncode:
+            pytest.skip("bubblewrap cannot keep the nodes apart here")
         try:
             self.user = pwd.getpwuid(os.getuid()).pw_name
             socket.getaddrinfo("127.0.0.1", 1, socket.AF_INET, flags=socket.AI_ADDRCONFIG)
@@ -66,8 +71,11 @@ class Slurm:
                     "PATH": f"{self.path}/bin:{os.environ['PATH']}"}
         self.daemons = {}
         self.ports = [free_port() for _ in range(3)]
-        for name in ("state", "bin", "spool-n1", "spool-n2", "tmp-n1", "tmp-n2"):
+        self.shared = [shared, ROOT, BUILD, self.path]
+        for name in ("state", "bin", *(f"{part}-{node}" for part in ("spool", "tmp", "shm")
+                                       for node in NODES)):
             (self.path / name).mkdir()
+        (self.path / "hosts").write_text(f"127.0.0.1 localhost {' '.join(NODES)}\n")
 
     def start(self, settings=""):
         path = self.path
@@ -106,7 +114,16 @@ class Slurm:
             return probe.connect_ex(("127.0.0.1", self.ports[0])) == 0
 
     def start_node(self, node):
-        self._spawn(node, "slurmd", "-D", "-N", node)
+        binds = [(self.path / f"tmp-{node}", "/tmp"), (self.path / f"shm-{node}", "/dev/shm"),
+                 (self.path / "hosts", "/etc/hosts"), *((path, path) for path in self.shared)]
+        self._spawn(node, *APART, *(word for bind in binds for word in ("--bind", *bind)),
+                    "--hostname", node, system_program("slurmd"), "-D", "-N", node)
+
+    def node_files(self):
+        """What jobs have left in the nodes' own folders."""
+        mounts = {path.parts[2] for path in self.shared if path.is_relative_to("/tmp")}
+        return [str(path) for part in ("tmp", "shm") for path in self.path.glob(f"{part}-n*/*")
+                if path.name not in mounts]
 
     def stop(self, name, kill=False):
         """name is "controller", "munge" or a node."""
@@ -132,9 +149,9 @@ class Slurm:
         wrapper.chmod(0o755)
 
     def jobs(self):
-        """The state of every job that the controller remembers, by id."""
-        lines = self.run("squeue", "-h", "-tall", "-o%i %T").splitlines()
-        return {int(line.split()[0]): line.split()[1] for line in lines}
+        """The state of each job that the controller remembers, by id. Sweeps are left out."""
+        rows = map(str.split, self.run("squeue", "-h", "-tall", "-o%i %T %j").splitlines())
+        return {int(number): state for number, state, name in rows if not name.endswith("-sweep")}
 
     def is_empty(self):
         return not self.run("squeue", "-h")
@@ -164,9 +181,9 @@ class Slurm:
 
 
 @pytest.fixture
-def slurm(request):
+def slurm(request, tmp_path):
     """Parametrize it indirectly with further lines for slurm.conf."""
-    cluster = Slurm()
+    cluster = Slurm(tmp_path)
     try:
         cluster.start(getattr(request, "param", ""))
         yield cluster
