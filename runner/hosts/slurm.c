@@ -162,9 +162,12 @@ static GString *submit_script(const Host *host, gboolean again)
     add_sbatch(script, host->spec);
     g_string_append(script, " --job-name=\"$name\" --no-requeue --chdir=\"$ctl\" "
                             "--output=slurm.log --error=slurm.log 9>&- <<'END' || exit 1\n"
-                            "#!/bin/sh\n"
-                            "echo \"$SLURM_JOB_NUM_NODES $SLURM_JOB_NODELIST\" >slurm.nodes\n"
-                            "exec");
+                            "#!/bin/sh\n");
+    /* All ranks would run on the first node, and pass for a test of several. */
+    if (host->spec->sandbox.enabled)
+        g_string_append(script, "[ \"$SLURM_JOB_NUM_NODES\" = 1 ] || { echo 'a job over several "
+                                "nodes cannot be sandboxed: set `sandbox: false`'; exit 1; }\n");
+    g_string_append(script, "echo \"$SLURM_JOB_NUM_NODES $SLURM_JOB_NODELIST\" >slurm.nodes\nexec");
     add_agent(script, host, "work");
     g_string_append(script, ": >slurm.sent\n");
     return script;

@@ -25,20 +25,20 @@ def statuses(run):
 
 
 def test_a_job_gets_the_ghprb_parameters_with_a_hash_and_gives_its_report(jenkins, remote):
-    job = configure(jenkins, remote, lambda build: build.finish(cases=GOOD), GHPRB + ["own"],
-                    job={"automatic": False})
+    job = configure(jenkins, remote, lambda build: build.finish(cases=GOOD), GHPRB + ["own"])
     remote.project.commit({"moved": "on\n"})
-    remote.site.cli("comment", "fix", 'bot:retest app\n"quoted" & $(more)')
+    remote.run()
+    remote.site.cli("comment", "fix", 'bot:retest\n"quoted" & $(more)')
     remote.site.serve_until_idle()
 
-    run = remote.site.status(1)
+    run = remote.site.status(2)
     assert run["state"] == "passed"
     assert statuses(run) == {"bcast": "passed", "scan": "passed", "hints": "skipped"}
-    assert [build.parameters for build in job.builds] == [{
+    assert job.builds[-1].parameters == {
         "sha1": remote.head, "ghprbActualCommit": remote.head, "ghprbPullId": "1",
         "ghprbGhRepository": "lab/app", "ghprbTargetBranch": "main", "ghprbSourceBranch": "fix",
-        "ghprbCommentBody": r'bot:retest app\n\"quoted\" & $(more)', "ghprbPullAuthorEmail": "",
-        "own": "default"}]
+        "ghprbCommentBody": r'bot:retest\n\"quoted\" & $(more)', "ghprbPullAuthorEmail": "",
+        "own": "default"}
 
 
 @pytest.mark.parametrize("result, cases, console, state, bad", [
@@ -61,6 +61,13 @@ def test_only_a_success_without_a_failed_test_is_green(jenkins, remote, result, 
     assert run["state"] == state
     assert sorted(name for name, status in statuses(run).items()
                   if status in ("failed", "error")) == bad
+
+
+def test_uncommitted_changes_are_never_passed_on_the_strength_of_their_commit(jenkins, remote):
+    job = configure(jenkins, remote, lambda build: build.finish(cases=GOOD))
+    remote.project.write({"new": "changed\n"})
+    remote.site.cli("run", "--source", remote.project.path, expect=None)
+    assert remote.head not in [build.parameters["sha1"] for build in job.builds]
 
 
 def test_a_job_that_lists_a_suite_must_yield_tests(jenkins, remote):

@@ -91,9 +91,32 @@ def test_a_lost_reply_from_sbatch_leads_to_one_job(cluster, remote, submits):
     assert len(cluster.jobs()) == 2
 
 
+def test_a_daemon_that_dies_while_sbatch_runs_does_not_submit_again(cluster, remote):
+    cluster.wrap("sbatch", f'"$real" "$@"; until [ -e {remote.path}/go ]; do sleep 0.1; done')
+    remote.configure({"hpc": cluster.host("--hold")}, QUICK)
+    remote.start()
+    wait_for(cluster.jobs, "the job")
+    remote.site.stop(signal.SIGKILL)
+    remote.site.start()
+    remote.release()
+    wait_for(lambda: "waiting in Slurm's queue" in shown(remote), "the job to be found")
+    cluster.run("scontrol", "release", 1)
+    assert remote.finish()["state"] == "passed"
+    assert len(cluster.jobs()) == 1
+
+
+def test_a_job_on_one_node_can_be_sandboxed(cluster, remote):
+    remote.configure({"hpc": cluster.host(sandbox=True)}, {"app": {"suites": {"tap": {
+        "run": f'test "$(uname -n)" = n1 && ! test -e {cluster.path}/munge.sock && {{ {PASS}; }}'
+    }}}})
+    assert remote.run()["state"] == "passed"
+    remote.assert_nothing_left(cluster)
+
+
 @pytest.mark.parametrize("option, settings, cause", [
     ("--partition=absent", {}, "invalid partition"),
     ("--nodes=3", {}, "can never start (Partition"),
+    ("--nodes=2", {"sandbox": True}, "several nodes cannot be sandboxed"),
     ("--hold", {"queue_timeout": "1s"}, "still in the queue after 1 s")])
 def test_a_job_that_cannot_start_ends_with_the_cause(cluster, remote, option, settings, cause):
     remote.configure({"hpc": cluster.host(option, **settings)}, QUICK)

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from harness.base import BUILD, wait_for
+from harness.base import BUILD, need, wait_for
 from harness.remote import PASS, SPLIT_C, WORLD_C, assert_split_stacks
 from harness.site import results_of
 
@@ -40,7 +40,11 @@ def test_the_agent_is_compiled_once_and_one_connection_serves_all_jobs(sshd, rem
     assert not list(sshd.home.glob(".cache/mpitally/jobs/*"))
 
 
-def test_a_workdir_and_values_with_shell_characters_stay_text(sshd, remote):
+@pytest.mark.parametrize("shell", ["bash", "tcsh"])
+def test_shell_characters_stay_text_under_any_login_shell(sshd, remote, shell):
+    need(shell)
+    sshd.settings = f'ForceCommand exec {shell} -c "$SSH_ORIGINAL_COMMAND"'
+    sshd.restart()
     odd = "it's $(x) \\ 100% é!"
     remote.configure({"far": sshd.host(agent=AGENT, workdir=f"~/{odd}", env={"ODD": odd + "\n."})},
                      {"app": {"build": f'printf "%s|" "$ODD" "$PWD" >{remote.path}/seen'}})

@@ -101,6 +101,7 @@ class Sshd:
         self.home.mkdir()
         # A home of its own keeps the user's start-up files and cache out of the tests.
         self.env = {"HOME": self.home}
+        self.settings = ""  # further lines for the server, from its next start
         self.port = free_port()
         self.relay = Relay(self.port)
         self.process = None
@@ -134,6 +135,7 @@ class Sshd:
             PasswordAuthentication no
             KbdInteractiveAuthentication no
             AllowTcpForwarding no
+            {self.settings}
             SetEnv {" ".join(f"{name}={value}" for name, value in self.env.items())}
             """)
         before = self.logged().count("Server listening")
