@@ -72,8 +72,8 @@ class Slurm:
         self.daemons = {}
         self.ports = [free_port() for _ in range(3)]
         self.shared = [shared, ROOT, BUILD, self.path]
-        for name in ("state", "bin", *(f"{part}-{node}" for part in ("spool", "tmp", "shm")
-                                       for node in NODES)):
+        for name in ("state", "bin", "proc",
+                     *(f"{part}-{node}" for part in ("spool", "tmp", "shm") for node in NODES)):
             (self.path / name).mkdir()
         (self.path / "hosts").write_text(f"127.0.0.1 localhost {' '.join(NODES)}\n")
 
@@ -116,6 +116,8 @@ class Slurm:
     def start_node(self, node):
         binds = [(self.path / f"tmp-{node}", "/tmp"), (self.path / f"shm-{node}", "/dev/shm"),
                  (self.path / "hosts", "/etc/hosts"), *((path, path) for path in self.shared)]
+        # The kernel lets a sandbox on the node mount a /proc only if it has an uncovered one.
+        binds.append(("/proc", self.path / "proc"))
         self._spawn(node, *APART, *(word for bind in binds for word in ("--bind", *bind)),
                     "--hostname", node, system_program("slurmd"), "-D", "-N", node)
 
