@@ -5,6 +5,7 @@
 #include "bot/commands/phrase.h"
 #include "bot/daemon/log.h"
 #include "bot/daemon/retries.h"
+#include "bot/forge/statuses.h"
 #include "bot/store/writes.h"
 #include "mpitally/crash.h"
 #include "mpitally/error.h"
@@ -12,6 +13,9 @@
 
 #define GIVE_UP_MS ((gint64)24 * 3600 * 1000)
 #define MAX_REPLY_BYTES (FORGE_MAX_COMMENT_BYTES - 1000)
+/* How long a new comment may be missing from the list, at the least and in write gaps. */
+#define LISTING_MS 1000
+#define LISTING_GAPS 30
 /* The id under which a failure of the database itself is counted. */
 #define STORE_RETRY 0
 
@@ -20,13 +24,14 @@ struct Outbox {
     Store *store;
     Forge *forge;
     GHashTable *retries;
+    GHashTable *looks; /* of Retry too: when a reply that was not found is looked for again */
 };
 
 Outbox *outbox_new(const Config *config, Store *store, Forge *forge)
 {
     Outbox *outbox = g_new(Outbox, 1);
 
-    *outbox = (Outbox){config, store, forge, retries_new()};
+    *outbox = (Outbox){config, store, forge, retries_new(), retries_new()};
     return outbox;
 }
 
@@ -35,9 +40,25 @@ void outbox_free(Outbox *outbox)
     if (!outbox)
         return;
     g_hash_table_unref(outbox->retries);
+    g_hash_table_unref(outbox->looks);
     g_free(outbox);
 }
 
+static gboolean post_reply(Outbox *outbox, const QueuedWrite *queued, const char *body,
+                           GError **error)
+{
+    writes_set_attempted(outbox->store, queued->id, TRUE);
+    if (!store_check(outbox->store, error))
+        return FALSE;
+    crash_point();
+    if (forge_create_comment(outbox->forge, queued->repo, queued->number, body, error))
+        return TRUE;
+    if (!forge_error_is(*error, FORGE_MAYBE))
+        writes_set_attempted(outbox->store, queued->id, FALSE);
+    return FALSE;
+}
+
+/* Returns FALSE without an error where it is too early to say that an earlier try was lost. */
 static gboolean send_reply(Outbox *outbox, const QueuedWrite *queued, GError **error)
 {
     g_autofree char *state_id = store_meta_get(outbox->store, "id");
@@ -53,13 +74,13 @@ static gboolean send_reply(Outbox *outbox, const QueuedWrite *queued, GError **e
     if (queued->attempted &&
         !forge_find_comment(outbox->forge, queued->repo, queued->number, marker, &found, error))
         return FALSE;
-    if (found)
-        return TRUE;
-    writes_set_attempted(outbox->store, queued->id);
-    if (!store_check(outbox->store, error))
+    if (queued->attempted && !found && !retries_find(outbox->looks, queued->id)) {
+        retries_get(outbox->looks, queued->id)->backoff.due_ms =
+            backoff_clock_ms() + MAX(LISTING_MS, LISTING_GAPS * forge_write_gap_ms(outbox->forge));
         return FALSE;
-    crash_point();
-    return forge_create_comment(outbox->forge, queued->repo, queued->number, body->str, error) != 0;
+    }
+    g_hash_table_remove(outbox->looks, &queued->id);
+    return found || post_reply(outbox, queued, body->str, error);
 }
 
 static gboolean send_reaction(Outbox *outbox, const QueuedWrite *queued, GError **error)
@@ -126,7 +147,9 @@ static void try_write(Outbox *outbox, const QueuedWrite *queued, gint64 now_ms)
     g_autoptr(GError) error = NULL;
     g_autoptr(GError) refusal = NULL;
 
-    if (!send_write(outbox, queued, &error) && is_hopeless(outbox, queued, error, now_ms)) {
+    if (!send_write(outbox, queued, &error) && !error)
+        return;
+    if (error && is_hopeless(outbox, queued, error, now_ms)) {
         refusal = g_steal_pointer(&error);
         log_line("%s: %s", where, refusal->message);
     }
@@ -161,8 +184,8 @@ gint64 outbox_step(Outbox *outbox, gint64 now_ms)
     }
     for (guint i = 0; i < ready->len; i++) {
         const QueuedWrite *queued = ready->pdata[i];
-        const Retry *retry = retries_find(outbox->retries, queued->id);
-        gint64 own_ms = retry ? backoff_wait_ms(&retry->backoff) : 0;
+        gint64 own_ms = MAX(retries_wait_ms(outbox->retries, queued->id),
+                            retries_wait_ms(outbox->looks, queued->id));
         gint64 forge_ms = forge_write_wait_ms(outbox->forge, FORGE_REPLY);
         if (own_ms == 0 && forge_ms == 0) {
             try_write(outbox, queued, now_ms);

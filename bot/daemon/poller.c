@@ -121,7 +121,7 @@ static gint64 find_due_item(Poller *poller, Source *source)
         else
             source->inbox_busy = TRUE;
         source->inbox_due_ms = MIN(source->inbox_due_ms, retry ? retry->backoff.due_ms : 0);
-        if (!due && (!retry || backoff_wait_ms(&retry->backoff) == 0))
+        if (!due && retries_wait_ms(poller->item_retries, id) == 0)
             due = id;
     }
     return due;

@@ -43,3 +43,9 @@ const Retry *retries_find(GHashTable *retries, gint64 id)
 {
     return g_hash_table_lookup(retries, &id);
 }
+
+gint64 retries_wait_ms(GHashTable *retries, gint64 id)
+{
+    const Retry *retry = retries_find(retries, id);
+    return retry ? backoff_wait_ms(&retry->backoff) : 0;
+}

@@ -19,3 +19,5 @@ GHashTable *retries_new(void);
 Retry *retries_get(GHashTable *retries, gint64 id);
 /* Borrowed, or NULL where that id has not failed. */
 const Retry *retries_find(GHashTable *retries, gint64 id);
+/* 0 when that id is due. */
+gint64 retries_wait_ms(GHashTable *retries, gint64 id);

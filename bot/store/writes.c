@@ -80,9 +80,9 @@ GPtrArray *writes_ready(Store *store)
     return ready;
 }
 
-void writes_set_attempted(Store *store, gint64 id)
+void writes_set_attempted(Store *store, gint64 id, gboolean attempted)
 {
-    db_run(store, "UPDATE outbox SET attempted = 1 WHERE id = ?", "l", id);
+    db_run(store, "UPDATE outbox SET attempted = ? WHERE id = ?", "il", attempted, id);
 }
 
 void writes_finish(Store *store, const QueuedWrite *queued)

@@ -51,7 +51,8 @@ WriteTally writes_tally(Store *store, const InboxItem *item, gboolean trusted, c
  * waits for earlier ones of its kind on its pull request, and an answer for its comment's changes.
  */
 GPtrArray *writes_ready(Store *store);
-void writes_set_attempted(Store *store, gint64 id);
+/* Whether it may have reached the forge. */
+void writes_set_attempted(Store *store, gint64 id, gboolean attempted);
 /* With its last change, a command that is still pending is done. */
 void writes_finish(Store *store, const QueuedWrite *queued);
 /* Puts a line before the reply to the comment that asked for this change, making one if need be. */

@@ -215,6 +215,18 @@ def test_a_reply_whose_answer_is_lost_is_posted_once(github, quiet, how):
     assert "Did you mean" in only_reply(issue)
 
 
+def test_a_lost_reply_that_is_listed_late_is_posted_once(github, quiet):
+    issue = github.open_issue()
+
+    def hide_and_show(call):
+        issue.comments()[-1].hidden = not issue.comments()[-1].hidden
+
+    github.fail("POST", "/comments$", "lost")
+    github.fail("GET", "/issues/1/comments$", hide_and_show, times=2)
+    say(quiet, issue, "bot:label:bgu")
+    assert "Did you mean" in only_reply(issue)
+
+
 def test_a_locked_conversation_drops_the_reply_and_keeps_the_record(github, quiet):
     issue = github.open_issue()
     github.fail("POST", "/comments$", 403, times=None, message="Issue is locked")
