@@ -143,12 +143,20 @@ def test_the_token_follows_no_redirect_to_another_origin(github, bot, tmp_path):
     assert "may not see the token" in done.stderr and other.requests == []
 
 
+def test_a_reply_that_never_comes_is_given_up_on(github, bot):
+    github.configure(bot, forge={"timeout": "2s"})
+    issue = labelled(github)
+    github.fail("POST", "/labels$", "slow")
+    assert "timed out" in bot.serve_until_idle().stderr
+    assert (issue.labels, issue.replies()) == (["bug"], [])
+
+
 def test_every_kind_of_bad_reply_only_delays(github, site):
-    github.attach(site, forge={"timeout": "2s"})
+    github.attach(site)
     issue = labelled(github)
     site.start()
-    for how in ("cut", "wrong", "wrong items", "empty", "html", "short", "drop", "slow", "huge",
-                502):
+    wait_for(lambda: issue.labels)
+    for how in ("cut", "wrong", "wrong items", "empty", "html", "short", "drop", "huge", 502):
         issue.update(labels=[])
         with github.lock:
             github.fail("GET", "/issues/comments$", how)

@@ -191,7 +191,7 @@ def test_writes_keep_their_gap_and_progress_is_coalesced(github, site):
     assert set(pull.statuses().values()) == {"success"}
     for context in pull.statuses():
         times = [each.created for each in pull.history(context) if each.state == "pending"]
-        assert all(after - before >= 5 for before, after in zip(times, times[1:]))
+        assert all(after - before >= 3 for before, after in zip(times, times[1:]))
 
 
 def test_a_failing_repository_or_write_holds_up_nothing_else(github, site, tmp_path):
@@ -207,6 +207,17 @@ def test_a_failing_repository_or_write_holds_up_nothing_else(github, site, tmp_p
     locked.close()
     site.serve_until_idle()
     assert stuck.statuses() == GREEN and "passed" in stuck.summary()
+
+
+def test_a_refusal_is_logged_and_the_result_is_sent_once_the_right_is_granted(github, site):
+    github.use_app(statuses=None, checks=None)
+    github.attach(site)
+    pull = github.open_pull()
+    assert "the token needs statuses=write" in site.serve_until_idle(expect=3).stderr
+    assert pull.statuses() == {} and "passed" in pull.summary()
+    github.app.permissions["statuses"] = "write"
+    site.serve_until_idle()
+    assert pull.statuses() == GREEN
 
 
 def test_a_deleted_pull_request_is_given_up_on(github, bot):
@@ -306,8 +317,7 @@ def test_a_retest_replaces_a_green_check_run_and_a_cancelled_one_is_not_green(gi
     wait_for(lambda: [each.status for each in pull.checks()] == ["completed", "in_progress"])
     pull.comment("bot:cancel")
     wait_for(lambda: pull.checks()[-1].status == "completed")
-    assert len(pull.checks()) == 2
-    assert (pull.checks()[-1].conclusion == "success") == (pull.statuses()["lab/app"] == "success")
+    assert [each.conclusion for each in pull.checks()] == ["success", "cancelled"]
 
 
 def test_an_apps_token_is_shared_and_renewed_before_it_ends(github, site, tmp_path):

@@ -67,7 +67,9 @@ class GitHub:
 
     @property
     def origin(self):
-        return f"{'https' if self.server.tls else 'http'}://127.0.0.1:{self.server.server_port}"
+        # Debian's libgit2 matches a certificate by name only.
+        start = "https://localhost" if self.server.tls else "http://127.0.0.1"
+        return f"{start}:{self.server.server_port}"
 
     @property
     def url(self):
@@ -105,8 +107,8 @@ class GitHub:
         self.ca_file, ca_key, cert, key = (self.path / name for name in
                                            ("ca.pem", "ca.key", "host.pem", "host.key"))
         openssl(*new, "-subj", "/CN=Lab", "-out", self.ca_file, "-keyout", ca_key)
-        openssl(*new, "-subj", "/CN=127.0.0.1", "-CA", self.ca_file, "-CAkey", ca_key, "-out", cert,
-                "-keyout", key, "-addext", "subjectAltName=IP:127.0.0.1",
+        openssl(*new, "-subj", "/CN=localhost", "-CA", self.ca_file, "-CAkey", ca_key, "-out", cert,
+                "-keyout", key, "-addext", "subjectAltName=DNS:localhost",
                 "-addext", "basicConstraints=CA:FALSE")
         self.server.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         self.server.tls.load_cert_chain(cert, key)
