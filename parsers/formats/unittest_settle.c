@@ -37,6 +37,17 @@ static guint count_writers(const Verdict *verdict, const UnittestRank *run)
     return run->rans_differ ? 1 : run->summaries;
 }
 
+static guint count_announced(const Unittest *reader)
+{
+    guint count = 0;
+
+    for (guint i = 0; i < reader->notes->len; i++) {
+        const UnittestNote *note = &g_array_index(reader->notes, UnittestNote, i);
+        count += note->starts > 0 && !note->is_fixture;
+    }
+    return count;
+}
+
 static void weigh_rank(gpointer data, int rank, gpointer rank_state)
 {
     Verdict *verdict = data;
@@ -54,7 +65,9 @@ static void weigh_rank(gpointer data, int rank, gpointer rank_state)
     verdict->blocks_missing |= run->totals[TEST_FAILED] + run->totals[TEST_ERROR] > run->blocks;
 
     guint writers = count_writers(verdict, run);
-    verdict->unannounced = MAX(verdict->unannounced, excess(run->ran, run->starts) / writers);
+    /* Ranks without tags garble some announcements, but hardly every rank's of one test. */
+    guint64 announced = writers > 1 ? count_announced(verdict->reader) : run->starts;
+    verdict->unannounced = MAX(verdict->unannounced, excess(run->ran / writers, announced));
     for (int status = TEST_SKIPPED; status < TEST_STATUS_COUNT; status++)
         verdict->unnamed[status] = MAX(
             verdict->unnamed[status], excess(run->totals[status], run->verdicts[status]) / writers);

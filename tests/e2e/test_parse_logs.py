@@ -69,6 +69,12 @@ def test_unbuffered_ranks_may_glue_their_words_together():
     assert suite["ok"] and statuses(suite) == {"test_a": "passed"}
 
 
+def test_a_garbled_announcement_adds_no_test():
+    names = [f"test_{letter} (m.C.test_{letter})" for letter in "ab"]
+    log = "".join(f"{name}noise\n ... ok\n{name} ... ok\n" for name in names)
+    assert parse(log=log + RAN.format(2, "OK") * 2)["counts"]["passed"] == 2
+
+
 TAGS = {"open mpi 4": "[1,{}]<stdout>:", "open mpi 5": "[1,{}]<stdout>: ",
         "full name": "[prterun-node01-7@1,{}]<stdout>: ", "detailed": "[1,{}][node01:77]<stdout>: ",
         "timestamped": "Fri Jan  2 03:04:05 2026[1,{}]<stdout>:", "hydra": "[{}] ",
