@@ -105,21 +105,36 @@ HttpReply *jenkins_call(Jenkins *jenkins, const char *path, const HttpRequest *r
     return g_steal_pointer(&reply);
 }
 
+/* Takes a reply itself, to tell one that is too long, which stays so, from one that was cut. */
+static gboolean take_json(const char *bytes, gsize len, gpointer data)
+{
+    GString *body = data;
+
+    g_string_append_len(body, bytes, (gssize)len);
+    return body->len <= HTTP_MAX_REPLY_BYTES;
+}
+
 gboolean jenkins_get(Jenkins *jenkins, const char *path, const char *tree, cJSON **json,
                      GError **error)
 {
     g_autofree char *fields = g_uri_escape_string(tree, ",", FALSE);
     g_autofree char *call = g_strconcat(path, "api/json?tree=", fields, NULL);
-    g_autoptr(HttpReply) reply =
-        jenkins_call(jenkins, call, &(HttpRequest){.method = "GET"}, error);
+    g_autoptr(GString) body = g_string_new(NULL);
+    HttpRequest get = {.method = "GET", .sink = take_json, .data = body};
+    g_autoptr(HttpReply) reply = jenkins_call(jenkins, call, &get, error);
 
     *json = NULL;
+    if (body->len > HTTP_MAX_REPLY_BYTES) {
+        g_clear_error(error);
+        return error_input(error, "the answer of Jenkins about %s/%s is over the limit of %zu MiB",
+                           jenkins->spec->job, path, HTTP_MAX_REPLY_BYTES >> 20);
+    }
     if (!reply || reply->status == 404)
         return reply != NULL;
     if (reply->status >= 300)
         return error_input(error, "Jenkins at %s redirects (status %d): give its final address",
                            jenkins->root, reply->status);
-    g_autoptr(cJSON) document = json_parse(reply->body->str, reply->body->len, NULL);
+    g_autoptr(cJSON) document = json_parse(body->str, body->len, NULL);
     if (!cJSON_IsObject(document))
         return error_service(error, "the answer of Jenkins at %s is not a JSON object",
                              jenkins->root);

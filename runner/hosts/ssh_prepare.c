@@ -2,12 +2,16 @@
  * name holds its source's hash, the processor and the libc, so unlike machines can share a folder
  * and an upgrade leaves running jobs alone. */
 #include <string.h>
+#include <unistd.h>
 
+#include "mpitally/files.h"
 #include "runner/hosts/child.h"
 #include "runner/hosts/ssh.h"
 
 #define LOOK_TIMEOUT_MS 120000
 #define INSTALL_TIMEOUT_MS 600000
+#define TURN_TIMEOUT_MS 60000
+#define TURN_POLL_MS 25
 
 /* Arguments: the workdir, a prebuilt agent (either may be empty), and the agent's version. */
 static const char look_script[] =
@@ -67,7 +71,7 @@ static gboolean install(Host *host, const char *agent, GError **error)
                      "cannot install the agent: %s (\"agent\" can name a prebuilt one)", why);
 }
 
-gboolean ssh_prepare(Host *host, GError **error)
+static gboolean prepare(Host *host, GError **error)
 {
     const HostSpec *spec = host->spec;
     const char *workdir = spec->workdir || spec->address ? spec->workdir : host->keep_dir;
@@ -92,4 +96,25 @@ gboolean ssh_prepare(Host *host, GError **error)
     host->base = g_strdup(paths[0]);
     host->agent = g_strdup(paths[1]);
     return TRUE;
+}
+
+/* Jobs that start together take turns, so that the first opens the connection and compiles for all:
+ * sshd turns away a crowd of logins. Nobody waits long behind a job that is stuck. */
+gboolean ssh_prepare(Host *host, GError **error)
+{
+    g_autofree char *path = g_build_filename(host->keep_dir, "prepare.lock", NULL);
+    int lock = -1;
+
+    for (int waited_ms = 0; waited_ms < TURN_TIMEOUT_MS; waited_ms += TURN_POLL_MS) {
+        g_autoptr(GError) no_locks = NULL;
+
+        if ((lock = files_lock(path, FALSE, &no_locks)) >= 0 || no_locks)
+            break;
+        if (!host_wait(host, NULL, 0, TURN_POLL_MS, error))
+            return FALSE;
+    }
+    gboolean prepared = prepare(host, error);
+    if (lock >= 0)
+        close(lock);
+    return prepared;
 }

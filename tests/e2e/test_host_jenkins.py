@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from harness.base import wait_for
+from harness.jenkins import report_of
 from harness.site import results_of
 
 JOB = "mpi/pr tests"
@@ -183,3 +184,21 @@ def test_a_server_that_stays_away_ends_the_job_as_an_error(jenkins, remote):
               host={"lost_timeout": "1s"})
     [job] = remote.run()["jobs"]
     assert job["state"] == "error" and "out of reach for 1 s" in job["message"]
+
+
+def test_a_report_past_the_limit_is_an_error_that_names_it(jenkins, remote):
+    huge = [("coll", "x" * (33 << 20), "PASSED")]
+    configure(jenkins, remote, lambda build: build.finish(cases=huge))
+    [job] = remote.run()["jobs"]
+    assert job["state"] == "error" and "limit of 32 MiB" in job["message"]
+
+
+def test_the_reports_of_a_matrix_job_are_joined_and_a_short_one_is_not_believed(jenkins, remote):
+    def finish(build):
+        build.report = {"failCount": 2, "childReports": [{"result": report_of(GOOD)},
+                                                         {"result": report_of(BAD)}]}
+        build.finish("UNSTABLE")
+    configure(jenkins, remote, finish)
+    found = statuses(remote.run())
+    assert (found["bcast #2"], found["reduce"], found["(test report)"]) == \
+        ("passed", "failed", "error")

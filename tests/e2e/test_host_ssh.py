@@ -22,16 +22,16 @@ def assert_ran_once_and_passed(remote, run):
 def test_the_agent_is_compiled_once_and_one_connection_serves_all_jobs(sshd, remote):
     # A greeting from a login script must not be taken for an answer.
     (sshd.home / ".bashrc").write_text("printf 'Welcome'; echo 'Quota low' >&2\n")
-    host = sshd.host()
+    host = sshd.host(slots=4)
     del host["workdir"]
     remote.configure({"far": host}, {"app": {
-        "matrix": {"cell": ["a", "b"]}, "build": "test -x run.sh && git rev-parse HEAD",
+        "matrix": {"cell": ["a", "b", "c", "d"]}, "build": "test -x run.sh && git rev-parse HEAD",
         "suites": {"tap": {"run": './run.sh && test -n "$SSH_CONNECTION"'}}}},
         {"run.sh": f"#!/bin/sh\n{PASS}\n"})
     before = sshd.logins()
 
     run = remote.run()
-    assert [(job["host"], job["state"]) for job in run["jobs"]] == [("far", "passed")] * 2
+    assert [(job["host"], job["state"]) for job in run["jobs"]] == [("far", "passed")] * 4
     assert sshd.logins() - before == 1
     [agent] = sshd.home.glob(".cache/mpitally/agents/*/*")
     made = agent.stat().st_ino
