@@ -127,20 +127,21 @@ static void conclude_abort(Ending *ending, const Exits *exits, int code)
 
 static void judge_ranks(Ending *ending, const Exits *exits)
 {
-    const RankEnd *rank;
+    const RankEnd *rank = NULL;
     int launcher = exits->own.code;
 
-    if ((rank = blame(ending, exits, has_crashed)))
-        conclude_signal(ending, rank);
-    else if (exits->aborted)
+    /* In the order of what explains the others' ends. */
+    static const RankTest faults[] = {has_crashed, has_failed, has_skipped, was_shot};
+    for (gsize i = 0; i < G_N_ELEMENTS(faults) && !rank; i++)
+        rank = blame(ending, exits, faults[i]);
+
+    if (exits->aborted && !(rank && has_crashed(rank)))
         conclude_abort(ending, exits,
-                       (rank = blame(ending, exits, has_failed)) && !launcher ? rank->code
-                                                                              : launcher);
-    else if ((rank = blame(ending, exits, has_failed)) ||
-             (rank = blame(ending, exits, has_skipped)))
-        conclude(ending, rank->code, NULL, "exited with status %d", rank->code);
-    else if ((rank = blame(ending, exits, was_shot)))
+                       !launcher && rank && has_failed(rank) ? rank->code : launcher);
+    else if (rank && signal_of(rank))
         conclude_signal(ending, rank);
+    else if (rank)
+        conclude(ending, rank->code, NULL, "exited with status %d", rank->code);
     else if (blame(ending, exits, never_ran))
         conclude(ending, launcher == EXIT_SKIP ? 1 : launcher, "launcher", "never ran");
     else if (launcher)

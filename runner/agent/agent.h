@@ -196,16 +196,16 @@ typedef struct {
     int64_t kill_at_ms; /* once it was stopped or has exited: when to wait no longer */
     off_t *rank_offsets;
     List old_reports;
-} Unit;
+} LiveUnit;
 
 void run_flush(Run *run);
 /* slot is -1 where units run one at a time. */
-void unit_start(Run *run, Unit *unit, int number, const char *name, int slot);
-void unit_read_pipe(Run *run, Unit *unit);
+void unit_start(Run *run, LiveUnit *unit, int number, const char *name, int slot);
+void unit_read_pipe(Run *run, LiveUnit *unit);
 /* Returns whether more is waiting. */
-bool unit_read_ranks(Run *run, Unit *unit);
-void unit_stop(Run *run, Unit *unit, Stop why);
-void unit_finish(Run *run, Unit *unit, bool alone);
+bool unit_read_ranks(Run *run, LiveUnit *unit);
+void unit_stop(Run *run, LiveUnit *unit, Stop why);
+void unit_conclude(Run *run, LiveUnit *unit, bool alone);
 
 /* send.c */
 
@@ -213,9 +213,9 @@ void unit_finish(Run *run, Unit *unit, bool alone);
  * is larger than what is left of the budget. */
 bool file_send(int fd, int unit, const char *folder, const char *path, int64_t *budget);
 /* Before a unit and after it: only what it wrote itself is a report. */
-void reports_note_old(const Run *run, Unit *unit);
-void reports_send(Run *run, Unit *unit);
-void test_logs_send(Run *run, const Unit *unit);
+void reports_note_old(const Run *run, LiveUnit *unit);
+void reports_send(Run *run, LiveUnit *unit);
+void test_logs_send(Run *run, const LiveUnit *unit);
 
 /* The commands. */
 

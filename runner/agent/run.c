@@ -12,7 +12,7 @@ typedef struct {
     Run *run;
     List names;
     size_t started;
-    Unit *units;
+    LiveUnit *units;
     int slots, busy;
     int64_t deadline_ms;
     Stop stop;
@@ -74,7 +74,7 @@ static void reap_units(Loop *loop)
     int status;
 
     for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
-        for (Unit *unit = loop->units; unit < loop->units + loop->slots; unit++) {
+        for (LiveUnit *unit = loop->units; unit < loop->units + loop->slots; unit++) {
             if (!unit->number || unit->pid != ended || unit->status >= 0)
                 continue;
             unit->status = status;
@@ -86,7 +86,7 @@ static void reap_units(Loop *loop)
     }
 }
 
-static Stop reason_to_stop(const Loop *loop, const Unit *unit, int64_t now)
+static Stop reason_to_stop(const Loop *loop, const LiveUnit *unit, int64_t now)
 {
     const Run *run = loop->run;
 
@@ -98,12 +98,12 @@ static Stop reason_to_stop(const Loop *loop, const Unit *unit, int64_t now)
 }
 
 /* Taking one unit's stacks holds up the others, which must not look late or silent for that. */
-static void stop_unit(Loop *loop, Unit *unit, Stop why)
+static void stop_unit(Loop *loop, LiveUnit *unit, Stop why)
 {
     int64_t before_ms = now_ms();
 
     unit_stop(loop->run, unit, why);
-    for (Unit *other = loop->units; other < loop->units + loop->slots; other++) {
+    for (LiveUnit *other = loop->units; other < loop->units + loop->slots; other++) {
         if (other != unit && other->number && other->status < 0 && !other->stop) {
             other->started_ms += now_ms() - before_ms;
             other->heard_ms += now_ms() - before_ms;
@@ -120,7 +120,7 @@ static void judge_units(Loop *loop)
         loop->stop = STOP_LOG_LIMIT;
     if (!loop->stop && now >= loop->deadline_ms)
         loop->stop = STOP_TIMEOUT;
-    for (Unit *unit = loop->units; unit < loop->units + loop->slots; unit++) {
+    for (LiveUnit *unit = loop->units; unit < loop->units + loop->slots; unit++) {
         if (!unit->number)
             continue;
         if (unit->status < 0 && !unit->stop) {
@@ -129,7 +129,7 @@ static void judge_units(Loop *loop)
             if (why)
                 stop_unit(loop, unit, why);
         } else if ((unit->status >= 0 && unit->pipe < 0) || now >= unit->kill_at_ms) {
-            unit_finish(loop->run, unit, loop->busy-- == 1);
+            unit_conclude(loop->run, unit, loop->busy-- == 1);
         }
     }
     if (!loop->stop && loop->run->log_left < 0)
@@ -181,7 +181,8 @@ static int run_units(Run *run)
     Loop loop = {.run = run, .slots = plan_slots(&run->step)};
 
     loop.deadline_ms = step_number(&run->step, "deadline_ms");
-    loop.units = memset(grow(NULL, loop.slots * sizeof(Unit)), 0, loop.slots * sizeof(Unit));
+    loop.units =
+        memset(grow(NULL, loop.slots * sizeof(LiveUnit)), 0, loop.slots * sizeof(LiveUnit));
     fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     record_add(&run->pending, RECORD_READY, 0, -1, "", 0);

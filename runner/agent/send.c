@@ -67,7 +67,7 @@ static char *file_version(const char *path)
                       (long long)info.st_mtim.tv_sec, info.st_mtim.tv_nsec, path);
 }
 
-void reports_note_old(const Run *run, Unit *unit)
+void reports_note_old(const Run *run, LiveUnit *unit)
 {
     AUTO_LIST paths = {0};
 
@@ -83,7 +83,7 @@ void reports_note_old(const Run *run, Unit *unit)
         sleep_ms(11);
 }
 
-void reports_send(Run *run, Unit *unit)
+void reports_send(Run *run, LiveUnit *unit)
 {
     int64_t budget = REPORTS_MAX_BYTES;
     AUTO_LIST fresh = {0};
@@ -121,7 +121,7 @@ static void add_range(Bytes *body, int fd, off_t from, off_t len)
     bytes_add(body, chunk, got > 0 ? got : 0);
 }
 
-static void send_test_log(Run *run, const Unit *unit, const char *path)
+static void send_test_log(Run *run, const LiveUnit *unit, const char *path)
 {
     int64_t budget = INT64_MAX;
     AUTO_BYTES body = {0};
@@ -149,7 +149,7 @@ static void send_test_log(Run *run, const Unit *unit, const char *path)
 }
 
 /* `make check` prints only "FAIL: name". Beside each test's log, a .trs file has its result. */
-void test_logs_send(Run *run, const Unit *unit)
+void test_logs_send(Run *run, const LiveUnit *unit)
 {
     AUTO_LIST results = {0};
     int sent = 0;

@@ -13,7 +13,7 @@ void run_flush(Run *run)
     run->pending.len = 0;
 }
 
-static void add_output(Run *run, Unit *unit, int rank, const char *bytes, int64_t len)
+static void add_output(Run *run, LiveUnit *unit, int rank, const char *bytes, int64_t len)
 {
     unit->heard_ms = now_ms();
     if (run->log_left > 0)
@@ -24,13 +24,13 @@ static void add_output(Run *run, Unit *unit, int rank, const char *bytes, int64_
         run_flush(run);
 }
 
-static char *unit_prefix(const Run *run, const Unit *unit)
+static char *unit_prefix(const Run *run, const LiveUnit *unit)
 {
     return format_new("%s/%d", run->out_dir, unit->number);
 }
 
 /* The files are made here, since a network file system remembers that one was absent. */
-static void add_wrapper(const Run *run, Unit *unit, List *argv)
+static void add_wrapper(const Run *run, LiveUnit *unit, List *argv)
 {
     AUTO_STRING prefix = unit_prefix(run, unit);
 
@@ -60,14 +60,14 @@ static void add_slot_folder(int slot, List *env)
     list_add(env, "PRTE_MCA_prte_tmpdir_base=%s", path);
 }
 
-void unit_start(Run *run, Unit *unit, int number, const char *name, int slot)
+void unit_start(Run *run, LiveUnit *unit, int number, const char *name, int slot)
 {
     const char *script = run->script;
     AUTO_LIST argv = {0};
     AUTO_LIST own = {0};
     int ends[2];
 
-    *unit = (Unit){.number = number, .status = -1};
+    *unit = (LiveUnit){.number = number, .status = -1};
     list_add(&own, MARK_VARIABLE "=%s/%d", run->mark, number);
     if (*name)
         list_add(&own, "MPITALLY_TEST=%s", name);
@@ -93,7 +93,7 @@ void unit_start(Run *run, Unit *unit, int number, const char *name, int slot)
     unit->pipe = ends[0];
 }
 
-void unit_read_pipe(Run *run, Unit *unit)
+void unit_read_pipe(Run *run, LiveUnit *unit)
 {
     char chunk[RECORD_MAX_BYTES];
     ssize_t got = TEMP_FAILURE_RETRY(read(unit->pipe, chunk, sizeof chunk));
@@ -106,7 +106,7 @@ void unit_read_pipe(Run *run, Unit *unit)
     }
 }
 
-bool unit_read_ranks(Run *run, Unit *unit)
+bool unit_read_ranks(Run *run, LiveUnit *unit)
 {
     char chunk[RECORD_MAX_BYTES];
     bool more = false;
@@ -129,7 +129,7 @@ bool unit_read_ranks(Run *run, Unit *unit)
 }
 
 /* Takes in what was written so far, without waiting for more. */
-static void catch_up(Run *run, Unit *unit)
+static void catch_up(Run *run, LiveUnit *unit)
 {
     for (int i = 0; i < 64 && poll(&(struct pollfd){unit->pipe, POLLIN, 0}, 1, 0) > 0; i++)
         unit_read_pipe(run, unit);
@@ -137,7 +137,7 @@ static void catch_up(Run *run, Unit *unit)
         continue;
 }
 
-void unit_stop(Run *run, Unit *unit, Stop why)
+void unit_stop(Run *run, LiveUnit *unit, Stop why)
 {
     char reply;
 
@@ -157,7 +157,7 @@ void unit_stop(Run *run, Unit *unit, Stop why)
     unit->kill_at_ms = now_ms() + TERM_GRACE_MS;
 }
 
-static void report_ranks(Run *run, Unit *unit)
+static void report_ranks(Run *run, LiveUnit *unit)
 {
     AUTO_STRING prefix = unit_prefix(run, unit);
 
@@ -175,7 +175,7 @@ static void report_ranks(Run *run, Unit *unit)
     free(unit->rank_offsets);
 }
 
-static void wait_for_last_words(const Run *run, const Unit *unit)
+static void wait_for_last_words(const Run *run, const LiveUnit *unit)
 {
     AUTO_STRING prefix = unit_prefix(run, unit);
     int64_t deadline_ms = now_ms() + TERM_GRACE_MS;
@@ -186,7 +186,7 @@ static void wait_for_last_words(const Run *run, const Unit *unit)
     }
 }
 
-void unit_finish(Run *run, Unit *unit, bool alone)
+void unit_conclude(Run *run, LiveUnit *unit, bool alone)
 {
     siginfo_t child;
 

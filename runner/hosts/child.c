@@ -136,8 +136,9 @@ gboolean child_run(Host *host, char **argv, const char *input, gint64 timeout_ms
         }
         if (!child->unsent->len)
             close_fd(&child->in);
-        if (!child_pump(host, child, child->out < 0 ? MIN(pause_ms++, 100) : 200, error))
+        if (!child_pump(host, child, child->out < 0 ? pause_ms : 200, error))
             return FALSE;
+        pause_ms = MIN(pause_ms + 1, 100);
         keep_tail(child->output);
     }
     child->pid = 0;

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.base import SANITIZED, wait_for
+from harness.base import BUILD, SANITIZED, wait_for
 from harness.job_folder import CANCELLED, DONE, HOST_ERROR, SITE_ERROR
 
 DAEMONS = "(setsid sleep 600 &); (setsid sleep 600 >/dev/null 2>&1 &); "
@@ -166,3 +166,13 @@ def test_an_unfit_host_runs_none_of_the_code(job_folder, host, message):
     result = job.result()
     assert result["outcome"] == HOST_ERROR and message in result["message"]
     assert "the code ran" not in job.log(0)
+
+
+def test_an_agent_that_nobody_comes_back_for_removes_its_workspace(tmp_path):
+    (tmp_path / "ctl").mkdir()
+    (tmp_path / "ctl/0-build.step").write_text(
+        "lease_s=0\0timeout_ms=60000\0log_limit=1000\0script=echo ran; touch built\0")
+    for _ in range(2):
+        subprocess.run([BUILD / "mpitally-agent", "work", tmp_path], check=True, timeout=120)
+    assert os.listdir(tmp_path) == ["ctl"]
+    assert (tmp_path / "ctl/0-build.journal").read_bytes().count(b"ran\n") == 1

@@ -11,6 +11,9 @@ SOURCE = {"ranks.c": (FIXTURES / "running" / "ranks.c").read_text()}
 BUILD = ("mkdir t; $MPICC -g ranks.c -o hang; "
          "for name in pass fail skip crash abort0 abort5; do cp hang t/$name; done")
 STACKS = "ranks 0,2  MPI_Barrier  ranks.c:26\nranks 1,3  MPI_Recv     ranks.c:25"
+# Talks until MPI_Init is over, so that a slow start is not taken for the stall.
+PATIENT = {**SOURCE, "patient": "#!/bin/bash\nstdbuf -oL ./hang | "
+                                "{ until read -r -t 0.2; do echo starting; done; cat; }\n"}
 each_mpi = pytest.mark.parametrize("setup", [OPEN_MPI, MPICH], ids=["openmpi", "mpich"])
 # Another installation, such as Open MPI 5, as a setup script; its folder goes in MPITALLY_MPI_DIR.
 if "MPITALLY_MPI_SETUP" in os.environ:
@@ -50,11 +53,11 @@ def test_the_worst_rank_decides_and_is_named(job_folder, setup):
 @each_mpi
 def test_a_deadlock_comes_back_as_grouped_stacks(job_folder, setup):
     need("eu-stack")
-    job = job_folder(SOURCE, {"s": {"programs": ["hang"], "stall_ms": 5000}}, HOST, setup=setup,
-                     build=BUILD)
-    test = job.run("s", ranks=4)["tests"]["hang"]
+    job = job_folder(PATIENT, {"s": {"programs": ["patient"], "stall_ms": 3000}}, HOST,
+                     setup=setup, build=BUILD)
+    test = job.run("s", ranks=4)["tests"]["patient"]
     assert (test["cause"], test["stacks"]) == ("timeout", STACKS)
-    assert test["message"].startswith("hung for 5 s with 4 ranks")
+    assert test["message"].startswith("hung for 3 s with 4 ranks")
 
 
 @each_mpi
@@ -71,8 +74,8 @@ def test_gdb_finds_the_ranks_that_a_harness_started(job_folder, tmp_path):
     need("gdb")
     (tmp_path / "eu-stack").write_text("#!/bin/sh\nexit 127\n")
     (tmp_path / "eu-stack").chmod(0o755)
-    job = job_folder({**SOURCE, "Makefile": "check:\n\t$(MPIEXEC) -n 2 ./hang\n"},
-                     {"s": {"run": "make check", "stall_ms": 5000}}, setup=OPEN_MPI, build=BUILD,
+    job = job_folder({**PATIENT, "Makefile": "check:\n\t$(MPIEXEC) -n 2 ./patient\n"},
+                     {"s": {"run": "make check", "stall_ms": 4000}}, setup=OPEN_MPI, build=BUILD,
                      env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert job.run("s")["tests"]["(timeout)"]["stacks"] == \
         "rank 0  MPI_Barrier  ranks.c:26\nrank 1  MPI_Recv     ranks.c:25"

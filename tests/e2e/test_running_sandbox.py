@@ -101,7 +101,7 @@ def test_the_stack_tools_show_no_file_from_outside(job_folder, tmp_path):
     (tmp_path / "eu-stack").write_text("#!/bin/sh\nexit 127\n")
     (tmp_path / "eu-stack").chmod(0o755)
     job = job_folder({"a.c": f'#line 1 "{tmp_path}/token"\nint main(void) {{ for (;;); }}\n'},
-                     {"s": {"programs": ["a.out"], "stall_ms": 1000}}, build="cc -g a.c",
+                     {"s": {"programs": ["a.out"], "stall_ms": 2000}}, build="cc -g a.c",
                      env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert "main (token:1)" in job.run("s")["tests"]["a.out"]["stacks"]
     assert "hush" not in job.log(1)

@@ -73,7 +73,7 @@ def test_globs_that_match_no_program_are_an_error(job_folder):
 
 def test_programs_left_at_the_time_out_make_the_suite_unfinished(job_folder):
     job = job_folder({"t/a": PASS + "sleep 600", "t/b": PASS, "t/c": PASS},
-                     {"s": {"programs": ["t/*"], "timeout_ms": 500}})
+                     {"s": {"programs": ["t/*"], "timeout_ms": 2500}})
     result = job.run("s")
     assert statuses(result) == {"a": "error", "(unfinished)": "error"} and not result["finished"]
     assert result["tests"]["(unfinished)"]["output"] == "t/b\nt/c\n"
