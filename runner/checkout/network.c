@@ -69,8 +69,10 @@ static gboolean stays_on_origin(const Connection *connection)
 static int give_ssh_key(git_credential **out, const char *user, Connection *connection)
 {
     static const char *const names[] = {"id_ed25519", "id_ecdsa", "id_rsa"};
+    const char *agent = g_getenv("SSH_AUTH_SOCK");
 
-    if (connection->attempts++ == 0 && g_getenv("SSH_AUTH_SOCK"))
+    /* A daemon outlives the login whose agent it inherited, and libgit2 would give up there. */
+    if (connection->attempts++ == 0 && agent && g_file_test(agent, G_FILE_TEST_EXISTS))
         return git_credential_ssh_key_from_agent(out, user);
     connection->attempts = MAX(connection->attempts, 2);
     for (; connection->attempts - 2 < G_N_ELEMENTS(names); connection->attempts++) {

@@ -210,3 +210,17 @@ def test_changes_in_a_working_folders_submodule_are_tested(project, library, che
     assert (checkout.tree / "sub/lib.c").read_text() == "edited"
     assert checkout.lay(clone=project.path) == {}
     assert (checkout.tree / "sub/lib.c").read_text() == "1"
+
+
+def test_an_ssh_address_needs_a_known_host_and_a_key(project, checkout, sshd, tmp_path):
+    project.commit({"a": ""})
+    keys = tmp_path / "home" / ".ssh"
+    keys.mkdir(parents=True)
+    checkout.env = {"HOME": str(keys.parent), "SSH_AUTH_SOCK": str(tmp_path / "no-agent")}
+    checkout.remote["clone"] = f"ssh://{sshd.user.pw_name}@127.0.0.1:{sshd.port}{project.path}"
+    assert "hostkey" in checkout.pin()["error"]
+    (keys / "known_hosts").write_text(
+        f"[127.0.0.1]:{sshd.port} {(sshd.path / 'host.pub').read_text()}")
+    assert "took no key" in checkout.pin()["error"]
+    shutil.copy(sshd.path / "id", keys / "id_ed25519")
+    assert checkout.lay() == {}
