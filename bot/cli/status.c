@@ -6,7 +6,9 @@
 #include "bot/report/release.h"
 #include "bot/report/site.h"
 #include "bot/store/inbox.h"
+#include "bot/web/web.h"
 #include "mpitally/error.h"
+#include "mpitally/files.h"
 #include "mpitally/text.h"
 
 #define WATCH_GAP_US (G_USEC_PER_SEC / 2)
@@ -18,6 +20,7 @@
 static struct {
     char *pr;
     char *milestone;
+    char *html;
     gboolean watch;
     int limit;
 } options = {.limit = -1};
@@ -220,12 +223,29 @@ static gboolean show_pull(const Cli *cli, Reader *reader, gint64 pr, GError **er
     return TRUE;
 }
 
+static gboolean write_html(Reader *reader, gint64 run_id, gint64 pr, GError **error)
+{
+    run_id = pr ? latest_run(reader, pr) : run_id;
+    if (!store_check(reader->store, error))
+        return FALSE;
+    if (!run_id)
+        return error_input(error, "%s#%" G_GINT64_FORMAT " has no run", reader->repo->name, pr);
+
+    g_autofree char *html = web_render_run(reader->store, reader->config, run_id, error);
+    if (!html || strcmp(options.html, "-") != 0)
+        return html && files_write(options.html, html, -1, error);
+    fputs(html, stdout);
+    return TRUE;
+}
+
 static gboolean show(const Cli *cli, GError **error)
 {
     gint64 run_id = 0, pr = 0;
 
     if (cli->arg_count + (options.pr != NULL) + (options.milestone != NULL) > 1)
         return error_input(error, "give only one of RUN, --pr and --milestone");
+    if (options.html && (cli->json || (!cli->arg_count && !options.pr)))
+        return error_input(error, "--html writes one run: give RUN or --pr, and no --json");
     if (options.limit < -1)
         return error_input(error, "--limit must not be negative");
     if ((cli->arg_count && !(run_id = reader_number(cli->args[0], "a run", error))) ||
@@ -238,8 +258,10 @@ static gboolean show(const Cli *cli, GError **error)
     if (!run_id && !pr)
         return show_overview(cli, reader, error);
     gint64 watched = !options.watch ? 0 : pr ? latest_run(reader, pr) : run_id;
-    if (watched && !watch_run(reader, watched, cli->json ? stderr : stdout, error))
+    if (watched && !watch_run(reader, watched, cli->json || options.html ? stderr : stdout, error))
         return FALSE;
+    if (options.html)
+        return write_html(reader, run_id, pr, error);
     return pr ? show_pull(cli, reader, pr, error) : show_run(cli, reader, run_id, NULL, error);
 }
 
@@ -253,6 +275,8 @@ static const GOptionEntry entries[] = {
      "A pull request: its latest run and its commands", "N"},
     {"milestone", 0, 0, G_OPTION_ARG_FILENAME, &options.milestone,
      "Which of a milestone's pull requests are green, red, stale or untested", "NAME"},
+    {"html", 0, 0, G_OPTION_ARG_FILENAME, &options.html,
+     "Write the run as one web page that needs no server (- for standard output)", "FILE"},
     {"watch", 'w', 0, G_OPTION_ARG_NONE, &options.watch,
      "Keep it up to date; for one run, until that ends", NULL},
     {"limit", 'L', 0, G_OPTION_ARG_INT, &options.limit,
@@ -269,6 +293,7 @@ const CliCommand cli_status = {
                "Examples:\n"
                "  mpitally status\n"
                "  mpitally status 7 --watch\n"
+               "  mpitally status 7 --html run.html\n"
                "  mpitally status --pr 112\n"
                "  mpitally status --milestone v2.0.0\n",
     .shared = CLI_CONFIG | CLI_REPO | CLI_JSON,

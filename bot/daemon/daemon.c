@@ -7,9 +7,11 @@
 
 #include "bot/daemon/liaison.h"
 #include "bot/daemon/log.h"
+#include "bot/daemon/notifier.h"
 #include "bot/daemon/scheduler.h"
 #include "bot/daemon/signals.h"
 #include "bot/daemon/wake.h"
+#include "bot/web/web.h"
 #include "mpitally/error.h"
 #include "mpitally/job.h"
 
@@ -22,6 +24,9 @@ typedef struct {
     Store *store;
     Scheduler *scheduler;
     char *complaint; /* the scheduler's failure that was last logged */
+    Web *web;
+    Notifier *notifier;
+    char *unsent; /* why --until-idle left without telling Jenkins all */
 
     /* The forge thread's own. */
     Store *forge_store;
@@ -41,6 +46,8 @@ typedef struct {
 
 static void daemon_clear(Daemon *daemon)
 {
+    web_free(daemon->web);
+    notifier_free(daemon->notifier);
     g_clear_pointer(&daemon->liaison, liaison_free);
     g_clear_pointer(&daemon->scheduler, scheduler_free);
     store_close(daemon->forge_store);
@@ -49,6 +56,7 @@ static void daemon_clear(Daemon *daemon)
     config_unref(daemon->config);
     g_clear_error(&daemon->stuck);
     g_free(daemon->complaint);
+    g_free(daemon->unsent);
     g_free(daemon->state_dir);
     g_mutex_clear(&daemon->lock);
 }
@@ -88,6 +96,8 @@ static gpointer forge_thread(gpointer data)
             return NULL;
         if (reloaded && !liaison_reload(daemon->liaison, reloaded, &error))
             log_line("the forge keeps its old configuration: %s", error->message);
+        /* An import ends its run in another process, and wakes only this thread. */
+        notifier_wake(daemon->notifier);
         if (wake_take(daemon->poller_fd))
             liaison_poll_soon(daemon->liaison);
         gint64 wait_ms = liaison_step(daemon->liaison, clock_now_ms());
@@ -137,6 +147,10 @@ static void reload(Daemon *daemon)
         return;
     }
     scheduler_reload(daemon->scheduler, config);
+    notifier_reload(daemon->notifier, config);
+    if (!web_reload(daemon->web, config, &error))
+        log_line("the results page stays as it was: %s", error->message);
+    g_clear_error(&error);
     g_mutex_lock(&daemon->lock);
     config_unref(daemon->reloaded);
     daemon->reloaded = config_ref(config);
@@ -164,7 +178,7 @@ static void complain(Daemon *daemon, const GError *error)
     store_check(daemon->store, NULL);
 }
 
-/* Whether both threads have nothing left to do. *asked is the open question, or 0. */
+/* Whether all threads have nothing left to do. *asked is the open question, or 0. */
 static gboolean all_idle(Daemon *daemon, guint *asked)
 {
     g_mutex_lock(&daemon->lock);
@@ -182,7 +196,8 @@ static gboolean all_idle(Daemon *daemon, guint *asked)
         g_mutex_unlock(&daemon->lock);
         wake_send(daemon->state_dir, WAKE_PUBLISHER);
     }
-    return answered;
+    g_clear_pointer(&daemon->unsent, g_free);
+    return answered && notifier_is_idle(daemon->notifier, daemon->store, &daemon->unsent);
 }
 
 /* With --until-idle, nobody is there to mend what keeps failing. */
@@ -202,6 +217,7 @@ static gboolean schedule(Daemon *daemon, const int fds[2], GError **error)
             reload(daemon);
         failures = scheduler_step(daemon->scheduler, clock_now_ms(), &failure) ? 0 : failures + 1;
         complain(daemon, failure);
+        notifier_wake(daemon->notifier);
         if (daemon->options.until_idle && failures >= FAILURES_UNTIL_IDLE)
             return error_service(error, "%s", failure->message);
         if (daemon->options.until_idle && all_idle(daemon, &asked))
@@ -229,7 +245,9 @@ static gboolean open_all(Daemon *daemon, GError **error)
                       daemon->options.until_idle ? SCHEDULE_UNTIL_IDLE : SCHEDULE_FOREVER);
     store_meta_set(daemon->store, "daemon.started_ms", now);
     store_meta_set(daemon->store, "daemon.error", NULL);
-    return take_configuration(daemon, daemon->config, error);
+    return take_configuration(daemon, daemon->config, error) &&
+           (daemon->web = web_start(daemon->config, error)) &&
+           (daemon->notifier = notifier_start(daemon->config, daemon->options, error));
 }
 
 gboolean daemon_serve(Config *config, DaemonOptions options, GError **error)
@@ -252,5 +270,6 @@ gboolean daemon_serve(Config *config, DaemonOptions options, GError **error)
     wake_send(daemon.state_dir, WAKE_PUBLISHER);
     g_thread_join(forge);
     log_line("stopped");
-    return fine && (!daemon.stuck || error_service(error, "%s", daemon.stuck->message));
+    const char *undone = daemon.stuck ? daemon.stuck->message : daemon.unsent;
+    return fine && (!undone || error_service(error, "%s", undone));
 }

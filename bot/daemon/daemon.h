@@ -1,4 +1,4 @@
-/* The daemon: the scheduler on the calling thread, and the forge on another. */
+/* The daemon: the scheduler on the calling thread; the forge, the web and Jenkins on others. */
 #pragma once
 
 #include "bot/config/config.h"

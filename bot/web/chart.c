@@ -1,0 +1,143 @@
+/* A test's results as strips, and its durations as SVG. Failures differ in height, not only in
+ * colour, and every mark leads to its run. */
+#include "bot/web/chart.h"
+
+#include "bot/web/parts.h"
+#include "mpitally/text.h"
+
+#define MAX_STRIPS 40
+#define MARKS_A_STRIP 50
+#define MAX_BARS 120
+#define MIN_SLOTS 30
+
+/* The drawing's size, and where the bars are in it. */
+enum { WIDTH = 1160, HEIGHT = 210, LEFT = 90, RIGHT = 1140, TOP = 20, BOTTOM = 180 };
+
+const char *chart_tone(const Sighting *sighting)
+{
+    return sighting->verdict ? part_blame_tone(blame_parse(sighting->verdict), FALSE)
+                             : part_status_tone(sighting->status);
+}
+
+const char *chart_result(Page *page, const Sighting *sighting)
+{
+    if (!sighting->failures)
+        return test_status_name(sighting->status);
+    return page_format(page, "failed %d of %d%s%s", sighting->failures, sighting->tries,
+                       sighting->verdict ? ", " : "", sighting->verdict ? sighting->verdict : "");
+}
+
+static const char *caption_of(Page *page, const Sighting *sighting)
+{
+    return page_format(page, "Run " ID ", %s, %s: %s", sighting->run_id,
+                       sighting->pr && !sighting->baseline ? page_format(page, "#" ID, sighting->pr)
+                       : sighting->branch                  ? sighting->branch
+                                                           : "a working tree",
+                       sighting->job, chart_result(page, sighting));
+}
+
+static void add_strip(Page *page, const GPtrArray *strip)
+{
+    const Sighting *latest = strip->pdata[0];
+
+    page_add(page, "<tr><td>%s</td><td class=\"dim\">%s</td><td class=\"strip tight\">",
+             latest->job, page_keep(page, words_suite(latest->suite, latest->ranks)));
+    for (guint i = MIN(strip->len, MARKS_A_STRIP); i-- > 0;) {
+        const Sighting *sighting = strip->pdata[i];
+        page_add(page, "<a class=\"%s\" href=\"%sruns/" ID "\" title=\"%s\"></a>",
+                 chart_tone(sighting), page->root, sighting->run_id, caption_of(page, sighting));
+    }
+    page_add(page, "</td></tr>\n");
+}
+
+void chart_add_results(Page *page, const GPtrArray *sightings)
+{
+    g_autoptr(GHashTable) strips =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+
+    for (guint i = 0; i < sightings->len; i++) {
+        Sighting *sighting = sightings->pdata[i];
+        g_autofree char *key =
+            g_strdup_printf("%s\n%s\n%09d", sighting->job, sighting->suite, sighting->ranks);
+        GPtrArray *strip = g_hash_table_lookup(strips, key);
+        if (!strip && g_hash_table_size(strips) < MAX_STRIPS) {
+            strip = g_ptr_array_new();
+            g_hash_table_insert(strips, g_steal_pointer(&key), strip);
+        }
+        if (strip)
+            g_ptr_array_add(strip, sighting);
+    }
+    g_autoptr(GList) keys = g_list_sort(g_hash_table_get_keys(strips), (GCompareFunc)g_strcmp0);
+    page_add(page, "<section id=\"results\"><h2>History</h2>");
+    part_table(page, "Job|Suite|Results, oldest first");
+    for (const GList *key = keys; key; key = key->next)
+        add_strip(page, g_hash_table_lookup(strips, key->data));
+    part_table_end(page);
+    page_add(page, "</section>\n");
+}
+
+/* The least of 2, 4, 10, 20, 40, ... that holds ms, so that its half is round too. */
+static gint64 scale_for(gint64 ms)
+{
+    gint64 scale = 2;
+
+    for (int step = 0; scale < ms && scale < G_MAXINT64 / 10; step++)
+        scale = step % 3 == 1 ? scale * 5 / 2 : scale * 2;
+    return scale;
+}
+
+static void add_axes(Page *page, gint64 scale_ms)
+{
+    for (int half = 0; half <= 2; half++) {
+        int y = BOTTOM - half * (BOTTOM - TOP) / 2;
+        page_add(page,
+                 "<line x1=\"%d\" x2=\"%d\" y1=\"%d\" y2=\"%d\"/>"
+                 "<text x=\"%d\" y=\"%d\" text-anchor=\"end\">%s</text>",
+                 LEFT, RIGHT, y, y, LEFT - 8, y + 4,
+                 half ? page_keep(page, text_duration(scale_ms * half / 2)) : "0");
+    }
+}
+
+static void add_bars(Page *page, const GPtrArray *timed, gint64 scale_ms)
+{
+    double slot = (double)(RIGHT - LEFT) / MAX(timed->len, MIN_SLOTS);
+
+    for (guint i = 0; i < timed->len; i++) {
+        const Sighting *sighting = timed->pdata[timed->len - 1 - i];
+        double height = MAX((double)sighting->ms / (double)scale_ms * (BOTTOM - TOP), 2);
+        page_add(page,
+                 "<a href=\"%sruns/" ID "\"><rect class=\"%s\" x=\"%.1f\" y=\"%.1f\""
+                 " width=\"%.1f\" height=\"%.1f\"><title>%s, in %s</title></rect></a>\n",
+                 page->root, sighting->run_id, chart_tone(sighting), LEFT + slot * i,
+                 BOTTOM - height, slot * 0.8, height, caption_of(page, sighting),
+                 page_keep(page, text_duration(sighting->ms)));
+    }
+    gint64 first_id = ((Sighting *)timed->pdata[timed->len - 1])->run_id;
+    gint64 last_id = ((Sighting *)timed->pdata[0])->run_id;
+    page_add(page, "<text x=\"%d\" y=\"%d\">run " ID, LEFT, BOTTOM + 18, first_id);
+    if (last_id != first_id)
+        page_add(page, " to run " ID, last_id);
+    page_add(page, "</text>");
+}
+
+void chart_add_durations(Page *page, const GPtrArray *sightings)
+{
+    g_autoptr(GPtrArray) timed = g_ptr_array_new();
+    gint64 longest_ms = 0;
+
+    for (guint i = 0; i < sightings->len && timed->len < MAX_BARS; i++) {
+        Sighting *sighting = sightings->pdata[i];
+        if (sighting->ms >= 0)
+            g_ptr_array_add(timed, sighting);
+        longest_ms = MAX(longest_ms, sighting->ms);
+    }
+    if (timed->len == 0)
+        return;
+    page_add(page,
+             "<section id=\"durations\"><h2>Duration</h2><div class=\"scroll\">"
+             "<svg viewBox=\"0 0 %d %d\" aria-label=\"Durations, oldest first\">",
+             WIDTH, HEIGHT);
+    add_axes(page, scale_for(longest_ms));
+    add_bars(page, timed, scale_for(longest_ms));
+    page_add(page, "</svg></div></section>\n");
+}

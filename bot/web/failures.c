@@ -1,0 +1,120 @@
+/* Each item of a report is a card: its verdict, what happened, and the way to each rank's log. */
+#include "bot/web/failures.h"
+
+#include "bot/report/hints.h"
+#include "bot/report/items.h"
+#include "bot/store/view.h"
+#include "bot/web/log.h"
+#include "bot/web/parts.h"
+#include "mpitally/text.h"
+
+#define ITEMS_A_PAGE 30
+#define ITEMS_IN_A_FILE 500
+#define MAX_EXAMPLES 3
+#define MAX_NAMES 10
+#define MAX_RANKS 8
+#define URGENT_LINES 24
+#define OTHER_LINES 6
+
+/* A file has no page for the result to lead to, so it holds what that page would. */
+static void add_folded(Page *page, const char *title, const char *text)
+{
+    if (!page->root && text)
+        page_add(page, "<details><summary>%s</summary><pre>%s</pre></details>", title, text);
+}
+
+static void add_example(Page *page, const Report *report, const ReportFinding *finding, guint lines)
+{
+    const Evidence *evidence = report_evidence(finding->test);
+    LogPlace place = {.ranks = finding->ranks, .evidence = evidence};
+    g_autoptr(ReportAttempt) attempt = view_try_attempt(page->store, finding->try_id, &place.task);
+    g_autofree char *suite = words_suite(finding->suite, finding->ranks);
+    g_autofree char *command = hint_reproduce(report, finding, NULL);
+
+    part_block(page, page_keep(page, words_evidence(finding, lines)));
+    page_add(page, "<p class=\"dim\">In %s, %s", finding->job->name, suite);
+    if (page->root) {
+        page_add(page, " · ");
+        part_link(page, part_job_path(page, finding->job, finding->name_id), "every try in full");
+    }
+    page_add(page, "</p>");
+    add_folded(page, "stacks", evidence->stacks);
+    add_folded(page, "the test's output", evidence->output);
+    place.attempt = attempt;
+    if (attempt)
+        log_add_links(page, &place, MAX_RANKS);
+    if (command)
+        page_add(page, "<p class=\"hint\">Reproduce: <code>%s</code></p>", command);
+}
+
+static void add_names(Page *page, const char *title, const GPtrArray *names)
+{
+    GString *list = g_string_new(NULL);
+
+    words_list(list, names, MAX_NAMES, &quoting_html);
+    page_add(page, "<p>%s: ", title);
+    page_add_html(page, g_string_free(list, FALSE));
+    page_add(page, "</p>");
+}
+
+static void add_item(Page *page, const Report *report, const ReportItem *item)
+{
+    g_autoptr(GPtrArray) examples = item_examples(item, MAX_EXAMPLES);
+    const ReportFinding *first = examples->pdata[0];
+    const char *tone = part_blame_tone(item->blame, item->urgent);
+
+    page_add(page, "<article class=\"%s\"><h3>", tone);
+    part_badge(page, tone, part_blame_word(item->blame));
+    page_add(page, " ");
+    part_test(page, first->label, page_keep(page, words_test(first)));
+    if (item->labels->len > 1)
+        page_add(page, " and %s more", page_keep(page, text_count(item->labels->len - 1)));
+    page_add(page, "</h3><p>");
+    page_add_html(page, words_item(item, &quoting_html));
+    page_add(page, "</p>");
+    if (item->labels->len > 1)
+        add_names(page, "Tests", item->labels);
+    if (item->jobs->len > 1)
+        add_names(page, "Jobs", item->jobs);
+    for (guint i = 0; i < examples->len; i++)
+        add_example(page, report, examples->pdata[i], item->urgent ? URGENT_LINES : OTHER_LINES);
+    page_add(page, "</article>\n");
+}
+
+void failures_add_section(Page *page, const Report *report, gboolean urgent)
+{
+    guint shown = 0, left_out = 0;
+
+    page_add(page, "<section id=\"%s\">", urgent ? "failures" : "excused");
+    for (guint i = 0; i < report->items->len; i++) {
+        const ReportItem *item = report->items->pdata[i];
+        if (item->urgent != urgent)
+            continue;
+        if (shown == 0)
+            page_add(page, "<h2>%s</h2>", urgent ? "Failures" : "Failures that do not block");
+        if (shown++ < (page->root ? ITEMS_A_PAGE : ITEMS_IN_A_FILE))
+            add_item(page, report, item);
+        else
+            left_out += item->labels->len;
+    }
+    if (left_out)
+        page_add(page, "<p>And %s more, in <a href=\"#tests\">the grid</a>.</p>",
+                 page_keep(page, text_count(left_out)));
+    page_add(page, "</section>\n");
+}
+
+void failures_add_changes(Page *page, const Report *report)
+{
+    page_add(page, "<section id=\"changes\">");
+    for (const RemarkKind *kind = remark_kinds; kind->kind; kind++) {
+        g_autoptr(GPtrArray) remarks = words_remarks(report->jobs, kind->kind);
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        g_autoptr(GString) title = g_string_new(NULL);
+        for (guint i = 0; i < remarks->len; i++)
+            g_ptr_array_add(names, ((ReportFinding *)remarks->pdata[i])->label);
+        words_count(title, names->len, kind->one, kind->many);
+        if (names->len > 0)
+            add_names(page, title->str, names);
+    }
+    page_add(page, "</section>\n");
+}

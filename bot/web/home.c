@@ -1,0 +1,195 @@
+/* The front page: the daemon's health, the queue, the hosts and the runs. */
+#include <string.h>
+
+#include "bot/report/progress.h"
+#include "bot/report/report.h"
+#include "bot/report/site.h"
+#include "bot/store/browse.h"
+#include "bot/store/view.h"
+#include "bot/web/parts.h"
+#include "bot/web/routes.h"
+#include "mpitally/text.h"
+
+#define RUNS_A_PAGE 30
+#define MAX_JOBS_SHOWN 20
+
+static void add_health(Page *page, const cJSON *daemon)
+{
+    const cJSON *poll = json_get(daemon, "poll");
+    const cJSON *api = json_get(daemon, "api");
+
+    page_add(page, "<section><h1>%s</h1><p class=\"dim\">Started ", page->config->site);
+    part_time(page, json_int(daemon, "started_ms", 0));
+    if (json_int(poll, "last_ms", 0) > 0) {
+        page_add(page, " · polled ");
+        part_time(page, json_int(poll, "last_ms", 0));
+    }
+    if (json_int(api, "remaining", -1) >= 0 && json_int(api, "limit", 0) > 0)
+        page_add(page, " · %s of %s API requests left",
+                 page_keep(page, text_count(json_int(api, "remaining", 0))),
+                 page_keep(page, text_count(json_int(api, "limit", 0))));
+    page_add(page, "</p>");
+    part_alert(page, "The scheduler fails", json_string(daemon, "error"));
+    part_alert(page, "Polling fails", json_string(poll, "error"));
+    part_alert(page, "Jenkins", page_keep(page, store_meta_get(page->store, "notify.error")));
+    page_add(page, "</section>\n");
+}
+
+/* Of ReportJob *, borrowed, oldest first. */
+static void find_jobs(const GPtrArray *runs, ReportState state, GPtrArray *jobs)
+{
+    for (guint i = runs->len; i-- > 0;) {
+        const Report *run = runs->pdata[i];
+        for (guint j = 0; j < run->jobs->len; j++) {
+            if (((ReportJob *)run->jobs->pdata[j])->state == state)
+                g_ptr_array_add(jobs, run->jobs->pdata[j]);
+        }
+    }
+}
+
+static void add_queued_job(Page *page, const ReportJob *job)
+{
+    g_autofree char *phase = progress_phase(page->store, job, TRUE);
+
+    page_add(page, "<tr><td><a href=\"%sruns/" ID "\">" ID "</a></td><td>", page->root, job->run_id,
+             job->run_id);
+    part_job(page, job);
+    page_add(page, "</td><td>");
+    part_state(page, job->state);
+    page_add(page, "</td><td>%s</td><td class=\"dim\">%s</td><td>", job->host,
+             part_elapsed(page, job->started_ms, 0));
+    page_add_html(page, phase ? quoting_html.prose(phase) : words_job(job, &quoting_html, FALSE));
+    page_add(page, "</td></tr>\n");
+}
+
+static void add_queue(Page *page, const GPtrArray *runs)
+{
+    g_autoptr(GPtrArray) jobs = g_ptr_array_new();
+
+    find_jobs(runs, REPORT_RUNNING, jobs);
+    guint running = jobs->len;
+    find_jobs(runs, REPORT_QUEUED, jobs);
+    guint shown = MIN(jobs->len, running + MAX_JOBS_SHOWN);
+
+    page_add(page, "<section id=\"queue\"><h2>Queue</h2>");
+    if (jobs->len == 0) {
+        page_add(page, "<p class=\"dim\">The queue is empty.</p></section>\n");
+        return;
+    }
+    part_table(page, "Run|Job|State|Host|Time|Progress");
+    for (guint i = 0; i < shown; i++)
+        add_queued_job(page, jobs->pdata[i]);
+    part_table_end(page);
+    page_add(page, "<p class=\"dim\">%u running, %u waiting</p></section>\n", running,
+             jobs->len - running);
+}
+
+static void add_hosts(Page *page, const cJSON *hosts)
+{
+    const cJSON *host = NULL;
+
+    page_add(page, "<section id=\"hosts\"><h2>Hosts</h2>");
+    part_table(page, "Host|State|Kind|Slots in use|Labels|");
+    cJSON_ArrayForEach (host, hosts) {
+        g_auto(GStrv) labels = json_strv(host, "labels");
+        gboolean benched = json_bool(host, "benched");
+        page_add(page, "<tr><td>%s</td><td>", json_string(host, "name"));
+        part_badge(page,
+                   json_bool(host, "drained")  ? "warn"
+                   : benched                   ? "bad"
+                   : json_int(host, "busy", 0) ? "busy"
+                                               : "good",
+                   json_string(host, "state"));
+        page_add(page,
+                 "</td><td class=\"dim\">%s</td><td>" ID " of " ID "</td><td>%s</td>"
+                 "<td>%s</td></tr>\n",
+                 json_string(host, "kind"), json_int(host, "busy", 0), json_int(host, "slots", 0),
+                 page_keep(page, g_strjoinv(", ", labels)),
+                 benched ? json_string(host, "reason") : NULL);
+    }
+    part_table_end(page);
+    page_add(page, "</section>\n");
+}
+
+static void add_run(Page *page, const Report *run)
+{
+    g_autofree char *headline = words_headline(run->jobs);
+
+    page_add(page, "<tr><td class=\"tight\"><a href=\"%sruns/" ID "\">Run " ID "</a></td><td>",
+             page->root, run->id, run->id);
+    part_state(page, run->state);
+    page_add(page, "</td><td>");
+    part_subject(page, run);
+    page_add(page, "</td><td class=\"dim\"><code>%s</code></td><td>",
+             page_keep(page, g_strndup(run->head, 7)));
+    if (run->message && run->state != REPORT_RUNNING)
+        page_add_html(page, quoting_html.prose(run->message));
+    else if (strcmp(headline, report_state_name(run->state)) == 0)
+        page_add_html(page, words_tally(run->jobs, &quoting_html));
+    else
+        page_add(page, "%s", headline);
+    page_add(page, "</td><td class=\"dim\">%s</td><td class=\"dim\">",
+             part_elapsed(page, run->started_ms, run->ended_ms));
+    part_time(page, run->created_ms);
+    page_add(page, "</td></tr>\n");
+}
+
+static void add_runs(Page *page, const GPtrArray *runs)
+{
+    guint shown = MIN(runs->len, RUNS_A_PAGE);
+
+    page_add(page, "<section id=\"runs\"><h2>Runs</h2>");
+    if (shown == 0) {
+        page_add(page, "<p class=\"dim\">There are no runs yet.</p></section>\n");
+        return;
+    }
+    part_table(page, "Run|State|For|Commit|Result|Time|Asked for");
+    for (guint i = 0; i < shown; i++)
+        add_run(page, runs->pdata[i]);
+    part_table_end(page);
+
+    gint64 last_id = ((Report *)runs->pdata[shown - 1])->id;
+    g_autoptr(GArray) older = browse_runs(page->store, last_id, 1);
+    if (older->len > 0)
+        page_add(page, "<p><a href=\"?before=" ID "\">Older runs</a></p>", last_id);
+    page_add(page, "</section>\n");
+}
+
+static GPtrArray *runs_before(Store *store, gint64 before_id)
+{
+    GPtrArray *runs = g_ptr_array_new_with_free_func((GDestroyNotify)report_free);
+    g_autoptr(GArray) ids = browse_runs(store, before_id, RUNS_A_PAGE);
+
+    for (guint i = 0; i < ids->len; i++) {
+        Report *run = view_run(store, g_array_index(ids, gint64, i), REPORT_COUNTS);
+        if (run)
+            g_ptr_array_add(runs, run);
+    }
+    return runs;
+}
+
+gboolean home_page(Page *page, GError **error)
+{
+    gint64 before_id = page_number(page, "before", 0);
+
+    store_begin_read(page->store);
+    g_autoptr(GPtrArray) runs =
+        before_id ? runs_before(page->store, before_id) : site_runs(page->store, 0, RUNS_A_PAGE);
+    g_autoptr(cJSON) site = site_to_json(page->store, page->config, runs);
+
+    page->title = "Runs";
+    page->live = !before_id;
+    page->json_link =
+        before_id ? page_format(page, "index.json?before=" ID, before_id) : "index.json";
+    if (page->json) {
+        page_set_json(page, g_steal_pointer(&site));
+    } else if (before_id) {
+        add_runs(page, runs);
+    } else {
+        add_health(page, json_get(site, "daemon"));
+        add_queue(page, runs);
+        add_runs(page, runs);
+        add_hosts(page, json_get(site, "hosts"));
+    }
+    return store_commit(page->store, error);
+}

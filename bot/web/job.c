@@ -1,0 +1,362 @@
+/* A job's page, with every log and artifact; and one test in a job, with every try in full. */
+#include <string.h>
+
+#include "bot/report/hints.h"
+#include "bot/report/logs.h"
+#include "bot/report/report.h"
+#include "bot/store/browse.h"
+#include "bot/store/results.h"
+#include "bot/store/view.h"
+#include "bot/web/log.h"
+#include "bot/web/parts.h"
+#include "bot/web/routes.h"
+#include "mpitally/error.h"
+#include "mpitally/job.h"
+#include "mpitally/text.h"
+#include "runner/job_folder.h"
+
+#define MAX_RANKS 4096
+
+/* A job and its builds: its own, and those of other runs that it has results from. */
+typedef struct {
+    Report *run;
+    const ReportJob *job;
+    GPtrArray *attempts; /* of ReportAttempt *, borrowed */
+    GPtrArray *others;   /* owns those of other runs */
+    cJSON *list;         /* where tries go as JSON; NULL for HTML */
+} JobView;
+
+static void job_view_clear(JobView *view)
+{
+    g_clear_pointer(&view->attempts, g_ptr_array_unref);
+    g_clear_pointer(&view->others, g_ptr_array_unref);
+    report_free(view->run);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JobView, job_view_clear)
+
+static gboolean find_job(Page *page, JobView *view, GError **error)
+{
+    view->run = report_load(page->store, NULL, page->ids[0], REPORT_FAILURES, error);
+    if (!view->run)
+        return FALSE;
+    for (guint i = 0; i < view->run->jobs->len; i++) {
+        if (((ReportJob *)view->run->jobs->pdata[i])->id == page->ids[1])
+            view->job = view->run->jobs->pdata[i];
+    }
+    if (!view->job)
+        return error_input(error, "run " ID " has no such job", page->ids[0]);
+    view->attempts = g_ptr_array_new();
+    view->others = g_ptr_array_new_with_free_func((GDestroyNotify)report_attempt_free);
+    for (guint i = 0; i < view->job->attempts->len; i++)
+        g_ptr_array_add(view->attempts, view->job->attempts->pdata[i]);
+    page->live = report_state_is_open(view->job->state);
+    return TRUE;
+}
+
+/* Takes the attempt, which may be NULL or there already. */
+static void add_other(JobView *view, ReportAttempt *attempt)
+{
+    if (!attempt)
+        return;
+    g_ptr_array_add(view->others, attempt);
+    for (guint i = 0; i < view->attempts->len; i++) {
+        if (((ReportAttempt *)view->attempts->pdata[i])->id == attempt->id)
+            return;
+    }
+    g_ptr_array_add(view->attempts, attempt);
+}
+
+static const char *title_of(Page *page, const JobView *view, const ReportAttempt *attempt)
+{
+    const char *side = strcmp(attempt->side, "head") == 0   ? "The head"
+                       : strcmp(attempt->side, "base") == 0 ? "The base"
+                                                            : "Commit";
+    const char *commit = strcmp(attempt->side, "head") == 0 ? view->run->head : attempt->commit;
+
+    return page_format(
+        page, "%s %.7s on %s%s", side, commit ? commit : "", attempt->host,
+        attempt->run_id == view->run->id ? "" : page_format(page, ", in run " ID, attempt->run_id));
+}
+
+static const char *name_of(Page *page, const TryRow *row)
+{
+    const char *suite = page_keep(page, words_suite(row->suite, row->ranks));
+    return row->number > 1 ? page_format(page, "%s, try %d", suite, row->number) : suite;
+}
+
+static cJSON *add_try_json(Page *page, JobView *view, const TryRow *row, const LogPlace *place)
+{
+    cJSON *json = cJSON_CreateObject();
+
+    json_add_string(json, "side", place->attempt->side);
+    json_add_string(json, "host", place->attempt->host);
+    json_add_string(json, "suite", row->suite);
+    page_json_ranks(json, row->ranks);
+    json_add_int(json, "try", row->number);
+    cJSON_AddItemToObject(json, "logs", log_links_to_json(page, place));
+    cJSON_AddItemToArray(view->list, json);
+    return json;
+}
+
+static void add_heading(Page *page, const JobView *view)
+{
+    page_add(page, "<section><p>");
+    part_link(page, page_format(page, "runs/" ID, view->run->id),
+              page_format(page, "Run " ID, view->run->id));
+    page_add(page, " · ");
+    part_subject(page, view->run);
+    page_add(page, "</p>");
+}
+
+static cJSON *start_json(JobView *view)
+{
+    cJSON *json = cJSON_CreateObject();
+
+    json_add_int(json, "run", view->run->id);
+    json_add_string(json, "job", view->job->name);
+    json_add_string(json, "state", report_state_name(view->job->state));
+    view->list = cJSON_AddArrayToObject(json, "tries");
+    return json;
+}
+
+static void add_step(Page *page, JobView *view, const ReportAttempt *attempt, const TryRow *row)
+{
+    LogPlace place = {attempt, row->task, row->ranks, NULL};
+
+    if (view->list) {
+        cJSON_AddItemToObject(add_try_json(page, view, row, &place), "counts",
+                              counts_to_json(row->counts));
+        return;
+    }
+    page_add(page, "<tr><td>%s</td><td>", name_of(page, row));
+    for (TestStatus status = 0; status < TEST_STATUS_COUNT; status++) {
+        if (row->counts[status])
+            page_add(page, "<span class=\"mark %s\">%s %s</span>", part_status_tone(status),
+                     page_keep(page, text_count(row->counts[status])), test_status_name(status));
+    }
+    page_add(page, "</td><td class=\"dim\">%s</td><td>",
+             row->id ? page_keep(page, text_duration(row->duration_ms)) : "not ended");
+    log_add_links(page, &place, MAX_RANKS);
+    page_add(page, "</td></tr>\n");
+}
+
+/* The task that is running, or that a host lost, has a log and no row. */
+static void add_open_step(Page *page, JobView *view, const ReportAttempt *attempt, int task)
+{
+    g_autofree char *dir = store_attempt_dir(page->store, attempt->run_id, attempt->id);
+    g_autoptr(JobTask) order = task ? job_read_task(dir, task, NULL) : NULL;
+    g_autofree char *suite = g_strdup(order ? order->suite : "build");
+
+    if ((order || !task) && log_exists(page, &(LogPlace){.attempt = attempt, .task = task}))
+        add_step(page, view, attempt,
+                 &(TryRow){.task = task, .suite = suite, .ranks = order ? order->ranks : 0});
+}
+
+static void add_attempt(Page *page, JobView *view, const ReportAttempt *attempt)
+{
+    g_autoptr(GPtrArray) tries = results_tries(page->store, attempt->id);
+
+    page_add(page, "<section><h2>%s</h2>", title_of(page, view, attempt));
+    part_block(page, attempt->message);
+    part_table(page, "Step|Results|Time|Logs");
+    for (guint i = 0; i < tries->len; i++)
+        add_step(page, view, attempt, tries->pdata[i]);
+    add_open_step(page, view, attempt,
+                  tries->len ? ((TryRow *)tries->pdata[tries->len - 1])->task + 1 : 0);
+    part_table_end(page);
+    page_add(page, "</section>\n");
+}
+
+static Logs *find_logs(Page *page, const JobView *view, GError **error)
+{
+    return logs_find(page->store, view->job, &(LogQuery){.rank = -1}, error);
+}
+
+/* Borrowed: its path in the job's tree. */
+static const char *artifact_name(const Page *page, const char *path)
+{
+    g_autofree char *folder = job_artifacts_dir("/");
+    const char *found = strstr(path + strlen(store_dir(page->store)), strrchr(folder, '/'));
+
+    return found ? strchr(found + 1, '/') + 1 : path;
+}
+
+static void add_artifacts(Page *page, const JobView *view, const Logs *logs, cJSON *json)
+{
+    cJSON *list = json ? cJSON_AddObjectToObject(json, "artifacts") : NULL;
+
+    page_add(page, "<section id=\"artifacts\">");
+    if (logs->removed)
+        page_add(page, "<p class=\"dim\">This job's logs have been removed.</p>");
+    if (logs->artifacts->len > 0)
+        page_add(page, "<h2>Artifacts</h2>");
+    for (guint i = 0; i < logs->artifacts->len; i++) {
+        const char *name = artifact_name(page, logs->artifacts->pdata[i]);
+        const char *path = page_format(page, "%s/artifact?name=%s",
+                                       part_job_path(page, view->job, 0), page_escape(page, name));
+        if (list)
+            json_add_string(list, page_keep(page, text_clean(name, -1)), path);
+        page_add(page, "<p><a href=\"%s%s\"><code>%s</code></a></p>", page->root, path, name);
+    }
+    page_add(page, "</section>\n");
+}
+
+gboolean job_page(Page *page, GError **error)
+{
+    g_auto(JobView) view = {0};
+    g_autoptr(Logs) logs = find_job(page, &view, error) ? find_logs(page, &view, error) : NULL;
+    if (!logs)
+        return FALSE;
+
+    const ReportJob *job = view.job;
+    cJSON *json = page->json ? start_json(&view) : NULL;
+    page->title = page_format(page, "%s in run " ID, job->name, job->run_id);
+    page->json_link = page_format(page, "%s.json", part_job_path(page, job, 0));
+    add_heading(page, &view);
+    page_add(page, "<h1>%s ", job->name);
+    part_state(page, job->state);
+    page_add(page, "</h1><p>");
+    page_add_html(page, words_job(job, &quoting_html, FALSE));
+    page_add(page, "</p>");
+    part_block(page, job->message);
+    page_add(page, "</section><div>");
+    store_begin_read(page->store);
+    if (job->failures->len > 0)
+        add_other(&view, view_base_attempt(page->store, job));
+    for (guint i = 0; i < view.attempts->len; i++)
+        add_attempt(page, &view, view.attempts->pdata[i]);
+    page_add(page, "</div>");
+    add_artifacts(page, &view, logs, json);
+    if (json)
+        page_set_json(page, json);
+    return store_commit(page->store, error);
+}
+
+/* Only a name from the listing is opened, so no path is ever built from the request. */
+gboolean job_artifact_page(Page *page, GError **error)
+{
+    g_auto(JobView) view = {0};
+    g_autoptr(Logs) logs = find_job(page, &view, error) ? find_logs(page, &view, error) : NULL;
+
+    for (guint i = 0; logs && i < logs->artifacts->len; i++) {
+        const char *path = logs->artifacts->pdata[i];
+        if (g_strcmp0(artifact_name(page, path), page_text(page, "name")) == 0)
+            return log_send_file(page, path, error);
+    }
+    return logs && error_input(error, "%s has no such artifact", view.job->name);
+}
+
+static void add_evidence(Page *page, const Evidence *evidence)
+{
+    if (evidence->file)
+        page_add(page, evidence->line > 0 ? "<p><code>%s:%d</code></p>" : "<p><code>%s</code></p>",
+                 evidence->file, evidence->line);
+    part_block(page, evidence->message);
+    if (evidence->seed)
+        page_add(page, "<p>Seed: <code>%s</code></p>", evidence->seed);
+    if (evidence->stacks)
+        page_add(page, "<p class=\"dim\">Stacks</p><pre>%s</pre>", evidence->stacks);
+    if (evidence->output && *evidence->output)
+        page_add(page, "<p class=\"dim\">Output</p><pre>%s</pre>", evidence->output);
+}
+
+static void add_result(Page *page, JobView *view, const ReportAttempt *attempt, const TryRow *row,
+                       const Test *test)
+{
+    const Evidence *evidence = report_evidence(test);
+    LogPlace place = {attempt, row->task, row->ranks, evidence};
+
+    if (view->list) {
+        cJSON_AddItemToObject(add_try_json(page, view, row, &place), "result", test_to_json(test));
+        return;
+    }
+    page_add(page, "<article class=\"%s\"><h3>", part_status_tone(test->status));
+    part_badge(page, part_status_tone(test->status), test_status_name(test->status));
+    page_add(page, " %s</h3><p class=\"dim\">%s", name_of(page, row),
+             title_of(page, view, attempt));
+    if (test->seconds >= 0)
+        page_add(page, " · %s", page_keep(page, text_duration((gint64)(test->seconds * 1000))));
+    if (evidence->cause)
+        page_add(page, " · %s", evidence->cause);
+    page_add(page, "</p>");
+    add_evidence(page, evidence);
+    log_add_links(page, &place, MAX_RANKS);
+    page_add(page, "</article>\n");
+}
+
+/* The tries that failed, or else the others. */
+static guint add_results(Page *page, JobView *view, gint64 name_id, gboolean bad)
+{
+    guint count = 0;
+
+    for (guint i = 0; i < view->attempts->len; i++) {
+        const ReportAttempt *attempt = view->attempts->pdata[i];
+        g_autoptr(GPtrArray) tries = results_tries(page->store, attempt->id);
+        g_autoptr(Suite) scratch = suite_new("unknown");
+        for (guint j = 0; j < tries->len; j++) {
+            const TryRow *row = tries->pdata[j];
+            const Test *test = results_load_test(page->store, row->id, name_id, scratch);
+            if (test && test_status_is_bad(test->status) == bad) {
+                add_result(page, view, attempt, row, test);
+                count++;
+            }
+        }
+    }
+    return count;
+}
+
+static guint add_verdicts(Page *page, JobView *view, gint64 name_id)
+{
+    guint count = 0;
+
+    for (guint i = 0; i < view->job->failures->len; i++) {
+        const ReportFinding *finding = view->job->failures->pdata[i];
+        int task = 0;
+        if (finding->name_id != name_id)
+            continue;
+        const char *command = page_keep(page, hint_reproduce(view->run, finding, NULL));
+        page_add(page, "<p>");
+        part_badge(page, part_result_tone(finding, TEST_FAILED), part_blame_word(finding->blame));
+        page_add(page, " %s: failed %d of %d%s%s</p>",
+                 page_keep(page, words_suite(finding->suite, finding->ranks)), finding->failures,
+                 finding->tries, *finding->note ? "; " : "", finding->note);
+        if (command)
+            page_add(page, "<p class=\"hint\">Reproduce: <code>%s</code></p>", command);
+        add_other(view, view_try_attempt(page->store, finding->try_id, &task));
+        add_other(view, view_base_attempt(page->store, view->job));
+        count++;
+    }
+    return count;
+}
+
+gboolean job_test_page(Page *page, GError **error)
+{
+    g_auto(JobView) view = {0};
+    gint64 name_id = page->ids[2];
+    if (!find_job(page, &view, error))
+        return FALSE;
+
+    store_begin_read(page->store);
+    const char *label = page_keep(page, browse_label(page->store, name_id));
+    cJSON *json = page->json ? start_json(&view) : NULL;
+    page->title = label;
+    page->json_link = page_format(page, "%s.json", part_job_path(page, view.job, name_id));
+    add_heading(page, &view);
+    page_add(page, "<h1><code>%s</code></h1><p>In ", label);
+    part_job(page, view.job);
+    page_add(page, " · ");
+    part_link(page, page_format(page, "test?name=%s", page_escape(page, label)), "History");
+    page_add(page, "</p>");
+    guint count = add_verdicts(page, &view, name_id);
+    page_add(page, "</section><section id=\"tries\">");
+    count += add_results(page, &view, name_id, TRUE);
+    count += add_results(page, &view, name_id, FALSE);
+    page_add(page, "</section>\n");
+    if (json) {
+        json_add_string(json, "test", label);
+        page_set_json(page, json);
+    }
+    return store_commit(page->store, error) &&
+           (count > 0 || error_input(error, "%s has no such test in this run", view.job->name));
+}

@@ -1,0 +1,197 @@
+/* Logs leave as plain text, a bounded window at a time: a step's log may have a gigabyte. */
+#include "bot/web/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gstdio.h>
+#include <unistd.h>
+
+#include "bot/web/routes.h"
+#include "mpitally/error.h"
+#include "mpitally/job.h"
+#include "mpitally/text.h"
+
+#define WINDOW_BYTES ((gint64)2 * 1024 * 1024)
+#define EMBEDDED_BYTES ((gint64)32 * 1024)
+#define ALL_EMBEDDED_BYTES ((gsize)8 * 1024 * 1024)
+#define MAX_FAILED_RANKS 16
+
+typedef struct {
+    gint64 from; /* negative, on the way in, for the end */
+    gint64 to;
+    gint64 size;
+} Window;
+
+/* Clean text, or NULL with error set. */
+static char *read_window(const char *path, gint64 max_bytes, Window *window, GError **error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    struct stat info = {0};
+    char *text = NULL;
+
+    if (fd < 0 && errno == ENOENT) {
+        error_input(error, "there is no such log: nothing was printed, or it has been removed");
+    } else if (fd < 0 ? errno == ELOOP : fstat(fd, &info) == 0 && !S_ISREG(info.st_mode)) {
+        error_input(error, "that is not a regular file");
+    } else {
+        window->size = info.st_size;
+        window->from =
+            window->from < 0 ? MAX(info.st_size - max_bytes, 0) : MIN(window->from, info.st_size);
+        gsize wanted = MIN(max_bytes, info.st_size - window->from);
+        g_autofree char *bytes = g_malloc(wanted + 1);
+        gssize got = fd < 0 ? -1 : pread(fd, bytes, wanted, window->from);
+        window->to = window->from + got;
+        if (got < 0)
+            error_errno(error, "cannot read %s", path);
+        else
+            text = text_clean(bytes, got);
+    }
+    if (fd >= 0)
+        close(fd);
+    return text;
+}
+
+gboolean log_send_file(Page *page, const char *path, GError **error)
+{
+    Window window = {.from = page_number(page, "from", -1)};
+    g_autofree char *text = read_window(path, WINDOW_BYTES, &window, error);
+
+    if (!text)
+        return FALSE;
+    page->type = PAGE_TEXT;
+    if (window.from > 0)
+        g_string_append_printf(page->body,
+                               "[from byte " ID " of " ID "; for the part before, put from=" ID
+                               " in the address]\n",
+                               window.from, window.size, MAX(window.from - WINDOW_BYTES, 0));
+    g_string_append(page->body, text);
+    if (window.to < window.size)
+        g_string_append_printf(
+            page->body, "\n[cut at 2 MiB; for the next part, put from=" ID " in the address]\n",
+            window.to);
+    return TRUE;
+}
+
+gboolean log_page(Page *page, GError **error)
+{
+    g_autofree char *dir = store_attempt_dir(page->store, page->ids[0], page->ids[1]);
+    gint64 rank = page_number(page, "rank", -1);
+    g_autofree char *path = job_log_path(dir, (int)MIN(page->ids[2], G_MAXINT),
+                                         page_text(page, "log"), (int)MIN(rank, G_MAXINT));
+
+    return log_send_file(page, path, error);
+}
+
+static const char *key_of(const LogPlace *place)
+{
+    return place->evidence ? place->evidence->log : NULL;
+}
+
+static char *file_of(Page *page, const LogPlace *place, int rank)
+{
+    g_autofree char *dir =
+        store_attempt_dir(page->store, place->attempt->run_id, place->attempt->id);
+    return job_log_path(dir, place->task, key_of(place), rank);
+}
+
+/* -1 where there is no such file. */
+static gint64 size_of(Page *page, const LogPlace *place, int rank)
+{
+    g_autofree char *path = file_of(page, place, rank);
+    GStatBuf info;
+
+    return g_stat(path, &info) == 0 ? info.st_size : -1;
+}
+
+static const char *address_of(Page *page, const LogPlace *place, int rank)
+{
+    GString *path = g_string_new(NULL);
+
+    g_string_printf(path, "runs/" ID "/logs/" ID "/%d", place->attempt->run_id, place->attempt->id,
+                    place->task);
+    if (key_of(place))
+        g_string_append_printf(path, "?log=%s", page_escape(page, key_of(place)));
+    if (rank >= 0)
+        g_string_append_printf(path, "%crank=%d", key_of(place) ? '&' : '?', rank);
+    return page_keep(page, g_string_free(path, FALSE));
+}
+
+gboolean log_exists(Page *page, const LogPlace *place)
+{
+    return size_of(page, place, -1) >= 0;
+}
+
+static void embed(Page *page, const LogPlace *place, int rank, const char *title)
+{
+    g_autofree char *path = file_of(page, place, rank);
+    Window window = {.from = -1};
+
+    if (page->embedded_bytes >= ALL_EMBEDDED_BYTES) {
+        page_add(page, "<span class=\"dim\">%s: left out, past 8 MiB of logs</span>", title);
+        return;
+    }
+    g_autofree char *text = read_window(path, EMBEDDED_BYTES, &window, NULL);
+    if (!text)
+        return;
+    page->embedded_bytes += window.to - window.from;
+    page_add(page, "<details><summary>%s%s</summary><pre>%s</pre></details>", title,
+             window.from > 0 ? ", the last 32 KiB" : "", text);
+}
+
+static void add_link(Page *page, const LogPlace *place, int rank, gboolean failed)
+{
+    const char *title = rank >= 0          ? page_format(page, "rank %d", rank)
+                        : place->ranks > 0 ? "all ranks"
+                                           : "log";
+
+    if (size_of(page, place, rank) <= 0)
+        page_add(page, "<span class=\"%s\">%s: no output</span>", failed ? "bad" : "dim", title);
+    else if (!page->root)
+        embed(page, place, rank, failed ? page_format(page, "%s (failed)", title) : title);
+    else
+        page_add(page,
+                 failed ? "<a class=\"bad\" title=\"This rank failed\" href=\"%s%s\">%s</a>"
+                        : "<a href=\"%s%s\">%s</a>",
+                 page->root, address_of(page, place, rank), title);
+}
+
+void log_add_links(Page *page, const LogPlace *place, int max_ranks)
+{
+    const GArray *failed = place->evidence ? place->evidence->ranks_failed : NULL;
+    guint next = 0;
+    int shown = 0;
+
+    if (!log_exists(page, place))
+        return;
+    page_add(page, "<div class=\"logs\">");
+    add_link(page, place, -1, FALSE);
+    for (int rank = 0; rank < place->ranks; rank++) {
+        gboolean bad = failed && next < failed->len && g_array_index(failed, int, next) == rank;
+        next += bad;
+        if (rank < max_ranks || (bad && next <= MAX_FAILED_RANKS)) {
+            add_link(page, place, rank, bad);
+            shown++;
+        }
+    }
+    if (shown < place->ranks)
+        page_add(page, "<span class=\"dim\">and %d more ranks</span>", place->ranks - shown);
+    page_add(page, "</div>");
+}
+
+cJSON *log_links_to_json(Page *page, const LogPlace *place)
+{
+    cJSON *links = cJSON_CreateArray();
+
+    for (int rank = -1; rank < place->ranks; rank++) {
+        gint64 size = size_of(page, place, rank);
+        if (size < 0)
+            continue;
+        cJSON *link = cJSON_CreateObject();
+        cJSON_AddItemToObject(link, "rank",
+                              rank < 0 ? cJSON_CreateNull() : cJSON_CreateNumber(rank));
+        json_add_int(link, "bytes", size);
+        json_add_string(link, "path", address_of(page, place, rank));
+        cJSON_AddItemToArray(links, link);
+    }
+    return links;
+}

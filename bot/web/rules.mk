@@ -1,0 +1,1 @@
+$(B)/obj/bot/web/frame.o: bot/web/style.css bot/web/live.js

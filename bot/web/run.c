@@ -1,0 +1,157 @@
+/* A run: as a page, as a file that stands alone, as JSON and as JUnit. */
+#include <string.h>
+
+#include "bot/report/progress.h"
+#include "bot/report/report.h"
+#include "bot/web/failures.h"
+#include "bot/web/grid.h"
+#include "bot/web/parts.h"
+#include "bot/web/routes.h"
+#include "bot/web/web.h"
+#include "mpitally/error.h"
+
+static void add_origin(Page *page, const Report *run)
+{
+    page_add(page, "<p>");
+    part_subject(page, run);
+    page_add(page, "</p><p class=\"dim\">");
+    if (run->head)
+        page_add(page, "<code title=\"%s\">%s</code>", run->head,
+                 page_keep(page, g_strndup(run->head, 7)));
+    if (run->head && run->branch)
+        page_add(page, " %s <code>%s</code>", strcmp(run->kind, "watch") == 0 ? "on" : "against",
+                 run->branch);
+    if (run->head && run->base && strcmp(run->head, run->base) != 0)
+        page_add(page, " at <code title=\"%s\">%s</code>", run->base,
+                 page_keep(page, g_strndup(run->base, 7)));
+    page_add(page, "%s%s%s%s · ", run->head ? " · " : "", run->cause, run->requester ? " by " : "",
+             run->requester);
+    part_time(page, run->created_ms);
+    if (run->started_ms && run->ended_ms)
+        page_add(page, " · took %s", part_elapsed(page, run->started_ms, run->ended_ms));
+    if (page->root) {
+        page_add(page, " · ");
+        part_link(page, page_format(page, "runs/" ID "/junit.xml", run->id), "JUnit");
+    }
+    page_add(page, "</p>");
+}
+
+static void add_summary(Page *page, const Report *run)
+{
+    g_autofree char *headline = words_headline(run->jobs);
+    const char *state = report_state_name(run->state);
+    gboolean says_more =
+        run->jobs->len > 0 && strcmp(headline, state) != 0 && strcmp(run->kind, "bisect") != 0;
+
+    page->title = page_format(page, "Run " ID " %s", run->id, state);
+    page_add(page, "<section id=\"summary\"><h1>Run " ID "%s%s ", run->id, says_more ? ": " : "",
+             says_more ? headline : "");
+    part_state(page, run->state);
+    page_add(page, "</h1>");
+    add_origin(page, run);
+    page_add(page, "<p>");
+    page_add_html(page, words_tally(run->jobs, &quoting_html));
+    page_add(page, "</p>");
+    part_block(page, run->message);
+    page_add(page, "</section>\n");
+}
+
+static void add_job(Page *page, const ReportJob *job)
+{
+    g_autoptr(GPtrArray) moves = words_moves(job, &quoting_html);
+
+    page_add(page, "<tr><td>");
+    part_job(page, job);
+    page_add(page, "</td><td>");
+    part_state(page, job->state);
+    page_add(page, "</td><td>%s</td><td class=\"dim\">%s</td><td>", job->host,
+             part_elapsed(page, job->started_ms, job->ended_ms));
+    page_add_html(page, words_job(job, &quoting_html, TRUE));
+    for (guint i = 0; i < moves->len; i++)
+        page_add_html(page, g_strdup_printf("<p class=\"dim\">%s</p>", (char *)moves->pdata[i]));
+    if (job->base_note && job->failures->len > 0)
+        page_add(page, "<p class=\"dim\">%s</p>", job->base_note);
+    page_add(page, "</td></tr>\n");
+}
+
+static void add_jobs(Page *page, Report *run)
+{
+    page_add(page, "<section id=\"jobs\">");
+    part_table(page, "Job|State|Host|Time|Results");
+    for (guint i = 0; i < run->jobs->len; i++) {
+        ReportJob *job = run->jobs->pdata[i];
+        char *with_counts = progress_phase(page->store, job, TRUE);
+        if (with_counts) {
+            g_free(job->phase);
+            job->phase = with_counts;
+        }
+        add_job(page, job);
+    }
+    part_table_end(page);
+    page_add(page, "</section>\n");
+}
+
+static gboolean write_json(Page *page, GError **error)
+{
+    g_autoptr(Report) run =
+        report_load(page->store, page->config, page->ids[0], REPORT_TESTS, error);
+    FILE *out = run ? page_spool(page, PAGE_JSON, error) : NULL;
+
+    if (!out)
+        return FALSE;
+    report_write_json(run, NULL, out);
+    return (fflush(out) == 0 && !ferror(out)) || error_errno(error, "cannot write the JSON");
+}
+
+gboolean run_page(Page *page, GError **error)
+{
+    if (page->json)
+        return write_json(page, error);
+    g_autoptr(Report) run =
+        report_load(page->store, page->config, page->ids[0], REPORT_FAILURES, error);
+    if (!run)
+        return FALSE;
+
+    page->live = page->root && report_state_is_open(run->state);
+    page->json_link = page_format(page, "runs/" ID ".json", run->id);
+    store_begin_read(page->store);
+    add_summary(page, run);
+    add_jobs(page, run);
+    failures_add_section(page, run, TRUE);
+    grid_add_section(page, run);
+    failures_add_changes(page, run);
+    failures_add_section(page, run, FALSE);
+    return store_commit(page->store, error);
+}
+
+gboolean run_grid_page(Page *page, GError **error)
+{
+    g_autoptr(Report) run = report_load(page->store, NULL, page->ids[0], REPORT_FAILURES, error);
+
+    page->json = TRUE;
+    if (!run)
+        return FALSE;
+    store_begin_read(page->store);
+    grid_set_json(page, run);
+    return store_commit(page->store, error);
+}
+
+gboolean run_junit_page(Page *page, GError **error)
+{
+    g_autoptr(Report) run =
+        report_load(page->store, page->config, page->ids[0], REPORT_TESTS, error);
+    FILE *out = run ? page_spool(page, "application/xml", error) : NULL;
+
+    return out && report_write_junit_stream(run, out, error);
+}
+
+char *web_render_run(Store *store, const Config *config, gint64 run_id, GError **error)
+{
+    g_autoptr(Page) page = page_new(store, config);
+
+    page->ids[0] = run_id;
+    if (!run_page(page, error))
+        return NULL;
+    frame_wrap(page);
+    return g_strdup(page->body->str);
+}
