@@ -76,9 +76,10 @@ def use_every_endpoint(github, site):
     site.serve_until_idle()
     github.advance(2)
     pull = github.open_pull(files={"cases": f"<testsuite>{CASES}</testsuite>"},
-                            body="bot:label:bug")
+                            body="bot:retest")
     github.open_pull("outside", by=STRANGER, fork=True).comment("bot:help", by=STRANGER)
-    pull.comment(f"bot:milestone:v1 bot:assign:{ADMIN} bot:reviewer:{ADMIN}", by=ADMIN)
+    pull.comment(f"bot:label:bug bot:milestone:v1 bot:assign:{ADMIN} bot:reviewer:{ADMIN}",
+                 by=ADMIN)
     pull.inline("bot:label:enhancement")
     github.open_issue().comment("bot:label:bug")
     github.fail("POST", "/statuses/", "lost")
