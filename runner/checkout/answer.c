@@ -6,6 +6,16 @@
 
 #define SYSTEM_CERTIFICATES "/etc/ssl/certs"
 
+#ifdef __SANITIZE_ADDRESS__
+const char *__lsan_default_suppressions(void);
+
+/* libgit2 1.5 leaks PCRE's match data. A GRegex that we lose is still reported, as GLib's block. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libpcre2-8.so\n";
+}
+#endif
+
 static gboolean parse_hash(const char *text, git_oid *id)
 {
     return text && strlen(text) == GIT_OID_HEXSZ && git_oid_fromstr(id, text) == 0;
