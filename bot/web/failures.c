@@ -8,7 +8,8 @@
 #include "bot/web/parts.h"
 #include "mpitally/text.h"
 
-#define ITEMS_A_PAGE 30
+#define URGENT_ITEMS 20
+#define OTHER_ITEMS 5
 #define ITEMS_IN_A_FILE 500
 #define MAX_EXAMPLES 3
 #define MAX_NAMES 10
@@ -83,6 +84,7 @@ static void add_item(Page *page, const Report *report, const ReportItem *item)
 
 void failures_add_section(Page *page, const Report *report, gboolean urgent)
 {
+    guint room = !page->root ? ITEMS_IN_A_FILE : urgent ? URGENT_ITEMS : OTHER_ITEMS;
     guint shown = 0, left_out = 0;
 
     page_add(page, "<section id=\"%s\">", urgent ? "failures" : "excused");
@@ -92,7 +94,7 @@ void failures_add_section(Page *page, const Report *report, gboolean urgent)
             continue;
         if (shown == 0)
             page_add(page, "<h2>%s</h2>", urgent ? "Failures" : "Failures that do not block");
-        if (shown++ < (page->root ? ITEMS_A_PAGE : ITEMS_IN_A_FILE))
+        if (shown++ < room)
             add_item(page, report, item);
         else
             left_out += item->labels->len;

@@ -69,10 +69,11 @@ static void add_bar(Page *page)
     }
     page_add(page,
              "<header><a class=\"site\" href=\"%s\">%s</a><nav><a href=\"%s\">Runs</a>"
+             "<a href=\"%s#hosts\">Hosts</a>"
              "<a href=\"%sflaky\">Flaky tests</a></nav><form action=\"%stest\">"
              "<input type=\"search\" name=\"name\" placeholder=\"Find a test\""
              " aria-label=\"Find a test\"></form></header>\n",
-             root, page->config->site, root, root, root);
+             root, page->config->site, root, root, root, root);
 }
 
 void frame_wrap(Page *page)

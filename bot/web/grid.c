@@ -29,11 +29,12 @@ void grid_free(Grid *grid)
     g_free(grid);
 }
 
-static const ReportFinding *finding_in(const GPtrArray *findings, const ReportSuite *suite)
+static const ReportFinding *finding_in(const GPtrArray *findings, const ReportJob *job,
+                                       const ReportSuite *suite)
 {
     for (guint i = 0; findings && i < findings->len; i++) {
         const ReportFinding *finding = findings->pdata[i];
-        if (g_hash_table_contains(suite->failures, finding->test))
+        if (finding->job == job && g_hash_table_contains(suite->failures, finding->test))
             return finding;
     }
     return NULL;
@@ -49,7 +50,7 @@ static GArray *marks_of(const Loader *loader, gint64 name_id, const GPtrArray *f
         const ReportJob *job = loader->report->jobs->pdata[i];
         for (guint j = 0; j < job->suites->len; j++) {
             const ReportSuite *suite = job->suites->pdata[j];
-            const ReportFinding *finding = finding_in(findings, suite);
+            const ReportFinding *finding = finding_in(findings, job, suite);
             int status = finding ? (int)finding->test->status
                                  : browse_status(loader->store, suite->try_id, name_id);
             if (status < 0)

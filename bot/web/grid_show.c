@@ -81,7 +81,7 @@ static void add_mark(Page *page, const ReportJob *job, const GridRow *row, const
     if (page->root)
         page_add(page, " href=\"%s%s\"", page->root, part_job_path(page, job, row->name_id));
     if (mark->suite->ranks)
-        page_add(page, ">%s<small>×%d</small></a>", word, mark->suite->ranks);
+        page_add(page, ">%s<small> np %d</small></a>", word, mark->suite->ranks);
     else
         page_add(page, ">%s</a>", word);
 }

@@ -89,7 +89,7 @@ static void add_hosts(Page *page, const cJSON *hosts)
     const cJSON *host = NULL;
 
     page_add(page, "<section id=\"hosts\"><h2>Hosts</h2>");
-    part_table(page, "Host|State|Kind|Slots in use|Labels|");
+    part_table(page, "Host|State|Kind|Slots in use|Labels|Fault");
     cJSON_ArrayForEach (host, hosts) {
         g_auto(GStrv) labels = json_strv(host, "labels");
         gboolean benched = json_bool(host, "benched");

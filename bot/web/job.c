@@ -136,7 +136,9 @@ static void add_step(Page *page, JobView *view, const ReportAttempt *attempt, co
                      page_keep(page, text_count(row->counts[status])), test_status_name(status));
     }
     page_add(page, "</td><td class=\"dim\">%s</td><td>",
-             row->id ? page_keep(page, text_duration(row->duration_ms)) : "not ended");
+             row->id            ? page_keep(page, text_duration(row->duration_ms))
+             : attempt->outcome ? "cut short"
+                                : "running");
     log_add_links(page, &place, MAX_RANKS);
     page_add(page, "</td></tr>\n");
 }

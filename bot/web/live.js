@@ -7,15 +7,12 @@ const served = new WeakMap([...main.children].map(part => [part, part.outerHTML]
 
 function inUse(part) {
   const selection = getSelection();
-  return part.querySelector("input:focus, select:focus") ||
+  return part.querySelector("form:focus-within") ||
     (!selection.isCollapsed && part.contains(selection.anchorNode));
 }
 
 function replace(old, part) {
   served.set(part, part.outerHTML);
-  const open = new Set([...old.querySelectorAll("details[open]")].map(each => each.id));
-  for (const each of part.querySelectorAll("details"))
-    each.open = open.has(each.id);
   const left = old.querySelector(".scroll")?.scrollLeft;
   old.replaceWith(part);
   part.querySelector(".scroll")?.scrollTo(left, 0);

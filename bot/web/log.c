@@ -159,6 +159,7 @@ void log_add_links(Page *page, const LogPlace *place, int max_ranks)
 {
     const GArray *failed = place->evidence ? place->evidence->ranks_failed : NULL;
     guint next = 0;
+    g_autoptr(GArray) silent = g_array_new(FALSE, FALSE, sizeof(int));
     int shown = 0;
 
     if (!log_exists(page, place))
@@ -168,11 +169,17 @@ void log_add_links(Page *page, const LogPlace *place, int max_ranks)
     for (int rank = 0; rank < place->ranks; rank++) {
         gboolean bad = failed && next < failed->len && g_array_index(failed, int, next) == rank;
         next += bad;
-        if (rank < max_ranks || (bad && next <= MAX_FAILED_RANKS)) {
+        if (rank >= max_ranks && !(bad && next <= MAX_FAILED_RANKS))
+            continue;
+        if (bad || size_of(page, place, rank) > 0)
             add_link(page, place, rank, bad);
-            shown++;
-        }
+        else
+            g_array_append_val(silent, rank);
+        shown++;
     }
+    if (silent->len > 0)
+        page_add(page, "<span class=\"dim\">rank%s %s: no output</span>",
+                 silent->len > 1 ? "s" : "", page_keep(page, text_ranks(silent)));
     if (shown < place->ranks)
         page_add(page, "<span class=\"dim\">and %d more ranks</span>", place->ranks - shown);
     page_add(page, "</div>");

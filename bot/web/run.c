@@ -118,9 +118,9 @@ gboolean run_page(Page *page, GError **error)
     add_summary(page, run);
     add_jobs(page, run);
     failures_add_section(page, run, TRUE);
-    grid_add_section(page, run);
-    failures_add_changes(page, run);
     failures_add_section(page, run, FALSE);
+    failures_add_changes(page, run);
+    grid_add_section(page, run);
     return store_commit(page->store, error);
 }
 

@@ -50,9 +50,10 @@ def fill(folder):
     db.close()
 
 
-with tempfile.TemporaryDirectory() as scratch:
-    fill(Path(scratch))
-    for command in COMMANDS:
-        ms = 1000 * measure(PROGRAM, *command.split(), cwd=scratch).seconds
-        report(command, f"{ms:.0f} ms (target: 100)", ms < 100)
-finish()
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        fill(Path(scratch))
+        for command in COMMANDS:
+            ms = 1000 * measure(PROGRAM, *command.split(), cwd=scratch).seconds
+            report(command, f"{ms:.0f} ms (target: 100)", ms < 100)
+    finish()

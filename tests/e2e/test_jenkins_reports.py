@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from harness.base import BUILD, ROOT, need, wait_for
+from harness.base import BUILD, ROOT, mpitally, need, wait_for
 from harness.lab import PASS, PROGRAMS, fails
 
 EXAMPLES = ROOT / "configs" / "jenkins"
@@ -142,3 +142,9 @@ def test_runs_from_before_notify_was_set_are_not_told(lab, site, jenkins, job):
     lab.configure(notify=jenkins.settings("ci/results"))
     lab.ask()
     assert runs_told(job) == ["2"]
+
+
+def test_the_manuals_configuration_loads(tmp_path):
+    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs" / "jenkins.md").read_text(), re.S)[1]
+    (tmp_path / "mpitally.yml").write_text(example)
+    assert "no runs yet" in mpitally("status", cwd=tmp_path).stdout

@@ -5,11 +5,13 @@ import html
 import re
 import signal
 import socket
+import sqlite3
+from contextlib import closing
 from xml.etree import ElementTree
 
 import pytest
 
-from harness.base import free_port, wait_for
+from harness.base import ROOT, free_port, wait_for
 from harness.lab import PASS, PROGRAMS, fails, fails_once
 
 
@@ -228,6 +230,22 @@ def test_only_a_signed_webhook_wakes_the_poller(github, site, web):
 
     assert deliver(b"\0" * 2**20, b"s3cret") == 202
     wait_for(lambda: site.status()["daemon"]["poll"]["last_ms"] != polled, "another poll")
+
+
+def test_health_follows_the_scheduler(idle, site):
+    idle.start()
+    with closing(sqlite3.connect(site.state / "mpitally.db", timeout=120)) as db, db:
+        db.execute("INSERT OR REPLACE INTO meta VALUES ('daemon.error', 'the disk is <full>')")
+    assert idle.get("/healthz", 503) == "the disk is <full>\n"
+    assert "mpitally_scheduler_failing 1\n" in idle.get("/metrics")
+    assert "the disk is &lt;full&gt;" in idle.get("/")
+
+
+def test_the_manual_lists_the_metrics_that_there_are(idle):
+    idle.start()
+    table = (ROOT / "docs" / "web.md").read_text().split("## Metrics")[1].split("##")[0]
+    listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\|[^|]*", table, re.M)))
+    assert sorted(listed) == sorted(re.findall(r"# TYPE mpitally_(\w+)", idle.get("/metrics")))
 
 
 def test_html_needs_one_run(idle, site):

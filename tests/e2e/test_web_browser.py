@@ -30,7 +30,8 @@ def text(browser, selector="body"):
 
 def click(browser, words):
     before = browser.current_url
-    browser.execute_script("[...document.links].find(a => a.innerText == arguments[0]).click()", words)
+    browser.execute_script("[...document.links].find(a => a.innerText == arguments[0]).click()",
+                           words)
     wait_for(lambda: browser.current_url != before and text(browser), f"the page behind {words}")
 
 
@@ -59,7 +60,8 @@ def test_a_failing_ranks_output_is_two_clicks_from_the_front_page(lab, site, web
     assert "1 new failure" in text(browser, "#runs") and "here" in text(browser, "#hosts")
     click(browser, "Run 1")
     assert "on rank 2" in text(browser, "#failures")
-    assert [cell.text for cell in find(browser, ".grid td")] == ["write.t", "new×3", "a.t", "✓×3"]
+    assert [cell.text for cell in find(browser, ".grid td")] == \
+        ["write.t", "new np 3", "a.t", "✓ np 3"]
     assert [link.text for link in find(browser, ".logs .bad")] == ["rank 2"]
     paper, ink = brightness(browser, "dark")
     assert paper < 50 and ink > 200
@@ -76,7 +78,7 @@ def test_a_failing_ranks_output_is_two_clicks_from_the_front_page(lab, site, web
     click(browser, "write.t")
     picture(browser, "test")
     for marks in ".strip a", "svg rect":
-        assert sorted(mark.get_attribute("class") for mark in find(browser, marks)) == ["bad", "good"]
+        assert [mark.get_attribute("class") for mark in find(browser, marks)] == ["bad", "good"]
 
     site.stop()
     site.cli("status", 1, "--html", tmp_path / "run.html")
