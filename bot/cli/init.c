@@ -104,6 +104,9 @@ static void tell(const Cli *cli, const char *path, const Recipe *recipe, const G
     g_autofree char *word = text_shell_word(shown);
     g_autofree char *flag = g_strconcat(cli->config_path || cli->arg_count ? " -c " : "",
                                         cli->config_path || cli->arg_count ? word : "", NULL);
+    g_autofree char *dir = text_clean(cli->args[0], -1);
+    g_autofree char *dir_word = text_shell_word(dir);
+    g_autofree char *source = g_strconcat(*dir ? " --source " : "", *dir ? dir_word : "", NULL);
 
     if (cli->json) {
         g_autoptr(cJSON) json = cJSON_CreateObject();
@@ -118,10 +121,10 @@ static void tell(const Cli *cli, const char *path, const Recipe *recipe, const G
         puts("No tests were found, so the job only builds: add its suites there.");
     if (no_sandbox)
         puts("bubblewrap does not work here, so jobs will run without a sandbox.");
-    printf("\n  mpitally run%s\n      builds and tests the files as they are now\n"
+    printf("\n  mpitally run%s%s\n      builds and tests the files as they are now\n"
            "  mpitally comment%s BRANCH bot:retest && mpitally serve%s --until-idle\n"
            "      tests a branch as a pull request\n",
-           flag, flag, flag);
+           flag, source, flag, flag);
 }
 
 static ExitStatus init(const Cli *cli, GError **error)

@@ -10,7 +10,8 @@ repos:
     jobs:
       mpi4py:
         matrix: {mpi: [openmpi, mpich]}
-        env: {CFLAGS: -O0}
+        # Under Open MPI 4.1, a process from the spawn tests can keep mpiexec from ending.
+        env: {CFLAGS: -O0, MPI4PY_TEST_SPAWN: "false"}
         setup: |
           export MPICC=mpicc.$mpi MPIEXEC=mpiexec.$mpi PYTHONPATH=$MPITALLY_TREE/src
         build: python3 setup.py build_src build_ext --inplace
