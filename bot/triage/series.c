@@ -152,8 +152,10 @@ void series_add(Series *series, gint64 try_id, int task, gboolean alone, gint64 
     g_autoptr(GHashTable) heard = g_hash_table_new(NULL, NULL);
     guint counts[TEST_STATUS_COUNT] = {0};
 
-    if (series->tries->len == 0)
+    if (series->tries->len == 0) {
         series->first_task = task;
+        series->format = tests->format;
+    }
     g_ptr_array_add(series->tries, tests);
     if (alone) {
         series->alone_tries++;

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     char *suite;
     int ranks;
+    const char *format; /* of its first try */
     int first_task;
     int suite_tries;
     int alone_tries;

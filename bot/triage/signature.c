@@ -137,3 +137,14 @@ gboolean signature_is_violent(const Test *test)
     return evidence && ((test->status == TEST_ERROR && evidence->cause) ||
                         (evidence->exit_code > 128 && evidence->exit_code < 160));
 }
+
+gboolean signature_is_blank(const Test *test, const char *format)
+{
+    /* These run whole programs and may keep their exit status. A line of TAP is one assertion. */
+    static const char *const withholding[] = {"ctest", "automake", "junit", NULL};
+    const Evidence *evidence = test->evidence;
+
+    return g_strv_contains(withholding, format) &&
+           !(evidence && (evidence->message || evidence->output || evidence->file ||
+                          evidence->cause || evidence->exit_code));
+}

@@ -59,6 +59,9 @@ static Verdict judge_against_failure(const Hearing *hearing, const Record *recor
 {
     if (!record_fails_like(record, before))
         return VERDICT("unknown", "fails on %s too, but in another way", hearing->on);
+    if (signature_is_blank(record->test, hearing->head->format))
+        return VERDICT("unknown", "fails on %s too, but with no output or exit status to compare",
+                       hearing->on);
     if (before->failures < record_tries(before) || before->absences)
         return VERDICT("unknown", "fails on %s only at times (%d of %d)", hearing->on,
                        before->failures, record_tries(before) + before->absences);

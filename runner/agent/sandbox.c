@@ -32,6 +32,7 @@ static const char *const default_variables[] = {
     "PRTE_MCA_hwloc_default_binding_policy=none",
     "OMPI_MCA_mpi_yield_when_idle=1",
     "PYTHONUNBUFFERED=1", "PAGER=cat", "CCACHE_NOHASHDIR=1", "CI=true",
+    "CTEST_OUTPUT_ON_FAILURE=1",
     "PATH=/usr/local/bin:/usr/bin:/bin", NULL,
 };
 /* clang-format on */

@@ -88,6 +88,15 @@ def test_it_stays_red_when(lab, case):
     assert lab.statuses()["lab"] == "failure"
 
 
+def test_plain_ctest_clears_only_a_failure_that_it_can_compare(lab):
+    names = ("same", "other", "silent")
+    lab.configure({"suites": {"all": {"run": "ctest"}}}, retries=0)
+    lab.branch({"CTestTestfile.cmake": "".join(f"add_test({name} ./{name}.t)\n" for name in names),
+                "same.t": fails(), "other.t": fails("extent is 16"), "silent.t": "#!/bin/sh\nexit 1\n"},
+               {"other.t": fails(), "silent.t": "#!/bin/sh\nexit 2\n"})
+    assert verdicts(lab.ask()) == {"same": "base", "other": "unknown", "silent": "unknown"}
+
+
 def test_a_known_crash_does_not_excuse_the_tests_behind_it(lab):
     lab.configure({"suites": {"all": {"run": "python3 -m unittest -v t"}}},
                   expected_failures=[{"test": "test_a", "reason": "known"}])
