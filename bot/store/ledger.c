@@ -145,11 +145,12 @@ void ledger_save(Store *store, const JobRow *job, const GPtrArray *findings)
         db_run(
             store,
             "INSERT INTO findings (job_id, kind, suite, ranks, name_id, verdict, blocking, tries,"
-            " failures, note, signature, try_id, carried) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)",
-            "lssilsiiissni", job->id, finding->kind, finding->suite, finding->ranks,
+            " failures, note, signature, try_id, carried, separable)"
+            " VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)",
+            "lssilsiiissnii", job->id, finding->kind, finding->suite, finding->ranks,
             results_name_id(store, finding->group, finding->name, TRUE), finding->verdict,
             finding->blocking, finding->tries, finding->failures, finding->note, finding->signature,
-            finding->try_id, finding->carried);
+            finding->try_id, finding->carried, finding->separable);
     }
     requests_touch_run(store, job->run_id);
 }
@@ -171,8 +172,7 @@ static void read_failure(Rows *rows, GPtrArray *failures)
     failure->failures = rows_int(rows, 10);
     failure->signature = rows_dup(rows, 11);
     failure->try_id = rows_int(rows, 12);
-    failure->separable =
-        rows_int(rows, 13) && failure->failures == failure->tries && !test_is_synthetic(test);
+    failure->separable = rows_int(rows, 13);
     failure->selector = g_strdup(selector ? selector : rows_text(rows, 3));
 }
 
@@ -182,15 +182,12 @@ GPtrArray *ledger_failures(Store *store, const GPtrArray *jobs)
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     for (guint i = 0; i < jobs->len; i++) {
-        /* A recursive `make check` signs off in the folder that failed, and skips the rest. */
         g_autoptr(Rows) rows =
             db_query(store,
-                     "SELECT blocking || ' ' || name_id || ' ' || f.ranks || ' ' || f.suite, "
-                     "f.suite, f.ranks,"
-                     " label, name_length, group_length, note, verdict, blocking, f.tries, "
-                     "failures, signature,"
-                     " try_id, finished AND format != 'automake', json FROM findings AS f"
-                     " JOIN names ON names.id = name_id LEFT JOIN tries ON tries.id = try_id"
+                     "SELECT blocking || ' ' || name_id || ' ' || ranks || ' ' || suite, suite,"
+                     " ranks, label, name_length, group_length, note, verdict, blocking, tries,"
+                     " failures, signature, try_id, separable, json FROM findings AS f"
+                     " JOIN names ON names.id = name_id"
                      " LEFT JOIN evidence USING (try_id, name_id)"
                      " WHERE job_id = ? AND kind = 'failure' ORDER BY f.rowid",
                      "l", ((const JobRow *)jobs->pdata[i])->id);

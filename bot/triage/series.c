@@ -60,12 +60,14 @@ static void add_alone(Series *series, gint64 duration_ms, const Suite *tests, GH
 
         if (!record || !record->failures || test_is_synthetic(test))
             continue;
-        if (test_status_is_bad(test->status))
+        if (test_status_is_bad(test->status)) {
             count_failure(record, test, duration_ms);
-        else if (test->status == TEST_PASSED)
+            record->failures_alone++;
+        } else if (test->status == TEST_PASSED) {
             record->passes_alone++;
-        else
+        } else {
             continue;
+        }
         g_hash_table_add(heard, record);
     }
     for (guint i = 0; i < series->records->len; i++) {

@@ -11,6 +11,7 @@ typedef struct {
     int failures;     /* in its suite or alone */
     int passes;       /* in its suite */
     int passes_alone;
+    int failures_alone;
     int absences;          /* later tries of the suite in which it gave no pass or failure */
     gboolean lost_alone;   /* a try alone was meant to run it and did not */
     gboolean violent;      /* some failure was a crash or a hang */

@@ -57,8 +57,6 @@ typedef struct {
     char *signature;
     gint64 try_id;
     gboolean carried;
-    /* Of a loaded failure: whether a pass apart from its suite can settle it. Not where it has
-     * passed that way before, nor where it may have kept other tests from running. */
     gboolean separable;
     char *selector; /* of a loaded failure */
 } Finding;

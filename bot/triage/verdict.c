@@ -18,6 +18,7 @@ typedef struct {
     Base base;
     const char *on; /* the base's name */
     GPtrArray *findings;
+    guint cut_off; /* tests that pass on the base, and that a failure may have kept from running */
 } Hearing;
 
 /* Whether the base has this test, which a log that names only failures can show by its count. */
@@ -137,6 +138,19 @@ static void add_remark(const Hearing *hearing, const char *kind, const Record *r
     finding->try_id = record->try_id;
 }
 
+static gboolean is_separable(const Hearing *hearing, const Record *record)
+{
+    const Series *head = hearing->head;
+
+    if (!record->failures_alone || record->failures < record_tries(record) || !head->finished)
+        return FALSE;
+    /* Without a base, only a suite of programs is known to go on after a failure. */
+    if (!hearing->base.series)
+        return strcmp(head->format, FORMAT_PROGRAMS) == 0;
+    /* A recursive `make check` may have skipped folders that the base skips too. */
+    return !hearing->cut_off && strcmp(head->format, "automake") != 0;
+}
+
 static void report_failure(const Hearing *hearing, const Record *record)
 {
     Finding *finding = add_failure(hearing, record->test->group, record->test->name,
@@ -147,6 +161,7 @@ static void report_failure(const Hearing *hearing, const Record *record)
     finding->tries = record_tries(record);
     finding->failures = record->failures;
     finding->try_id = record->try_id;
+    finding->separable = is_separable(hearing, record);
     finding->signature = telling ? g_steal_pointer(&signature) : NULL;
 }
 
@@ -209,7 +224,7 @@ static guint report_missing(const Hearing *hearing)
 static void report_hidden(const Hearing *hearing, gboolean subset, gboolean blocked)
 {
     const Series *base = hearing->base.series, *head = hearing->head;
-    guint missing = base && !subset ? report_missing(hearing) : 0;
+    guint missing = hearing->cut_off;
     Finding *finding = NULL;
 
     if (blocked)
@@ -234,9 +249,11 @@ static void report_hidden(const Hearing *hearing, gboolean subset, gboolean bloc
 void triage_judge(const Triage *triage, const Series *head, Base base, gboolean subset,
                   GPtrArray *findings)
 {
-    const Hearing hearing = {triage, head, base, triage->base_name, findings};
+    Hearing hearing = {triage, head, base, triage->base_name, findings, 0};
     gboolean blocked = FALSE;
 
+    if (base.series && !subset)
+        hearing.cut_off = report_missing(&hearing);
     for (guint i = 0; i < head->records->len; i++) {
         const Record *record = head->records->pdata[i];
         if (!record->failures) {

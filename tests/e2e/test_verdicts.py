@@ -182,7 +182,7 @@ def outside(name):
 
 
 def test_a_narrow_rerun_turns_green_only_when_no_other_failure_stands(lab):
-    lab.configure(retries=0)
+    lab.configure(retries=1)
     lab.branch({name + ".t": outside(name) for name in "abc"}, {"other": ""})
     (lab.folder / "c").touch()
     assert lab.ask()["state"] == "failed"
@@ -201,9 +201,21 @@ def test_a_narrow_rerun_turns_green_only_when_no_other_failure_stands(lab):
     assert "earlier failure" in lab.summary()
 
 
-def test_a_pass_alone_does_not_settle_a_test_that_fails_in_its_suite(lab):
+def test_a_pass_alone_does_not_settle_the_tests_that_a_failure_cut_off(lab):
+    first = 'if ./a.t; then echo "ok 1 - a"; else echo "not ok 1 - a"; echo 1..1; exit 1; fi'
+    lab.configure({"suites": {"all": {
+        "format": "tap", "rerun": f"{first}; echo 1..1",
+        "run": f'{first}; ./b.t || printf "not "; echo "ok 2 - b"; echo 1..2'}}}, retries=1)
+    lab.branch({"a.t": outside("a"), "b.t": PASS}, {"b.t": "#!/bin/sh\nexit 1\n"})
+    assert verdicts(lab.ask()) == {"a": "new"}
+    (lab.folder / "a").touch()
+    assert verdicts(lab.ask("bot:retest:failed")) == {"b": "new"}
+
+
+@pytest.mark.parametrize("retries", [0, 1])
+def test_a_pass_alone_does_not_settle_a_test_that_fails_in_its_suite(lab, retries):
     _, main, change, _ = RED["it passes alone but fails in its suite"]
-    lab.configure()
+    lab.configure(retries=retries)
     lab.branch(main, change)
     for text in ("bot:retest", "test:app only=b.t", "bot:retest:failed"):
         lab.ask(text)

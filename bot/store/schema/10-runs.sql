@@ -173,6 +173,9 @@ CREATE TABLE findings (
     note TEXT NOT NULL,         -- plain text: "passes on main", or a rule's reason
     signature TEXT,             -- equal for failures that failed in the same, telling way; else NULL
     try_id INTEGER,             -- where its result and evidence are; of an earlier job when carried
+    -- Whether a pass apart from its suite can settle it: it failed that way too, every time, and
+    -- kept no other test from running.
+    separable INTEGER NOT NULL DEFAULT 0,
     carried INTEGER NOT NULL    -- a failure that a narrowed run did not rerun, and which stands
 );
 CREATE INDEX findings_by_job ON findings (job_id);
