@@ -50,6 +50,17 @@ static gboolean has_foundation(const Work *work, const GPtrArray *earlier)
     return head && is(head->outcome, "done");
 }
 
+/* The latest attempt on this head that ran all of the job and so knows its tests, or 0. */
+static gint64 last_full_attempt(const Work *work, const JobRow *before)
+{
+    g_autoptr(GPtrArray) earlier = schedule_earlier_jobs(work->store, work->run, before);
+
+    if (!has_foundation(work, earlier))
+        return 0;
+    const JobRow *whole = earlier->pdata[earlier->len - 1];
+    return whole->only || whole->failed_only ? last_full_attempt(work, whole) : whole->attempt_id;
+}
+
 static GPtrArray *plan_for_head(const Work *work)
 {
     const JobRow *job = work->job;
@@ -58,12 +69,10 @@ static GPtrArray *plan_for_head(const Work *work)
     if (!job->failed_only && !job->only)
         return plan;
     g_autoptr(GPtrArray) earlier = schedule_earlier_jobs(work->store, work->run, job);
-    gboolean founded = has_foundation(work, earlier);
     if (job->only) {
-        gint64 known = founded ? ((const JobRow *)earlier->pdata[earlier->len - 1])->attempt_id : 0;
-        g_autoptr(GPtrArray) results = ledger_all_series(work->store, known);
+        g_autoptr(GPtrArray) results = ledger_all_series(work->store, last_full_attempt(work, job));
         plan_keep_matching(plan, work->config->spec, job->only, results);
-    } else if (founded) {
+    } else if (has_foundation(work, earlier)) {
         g_autoptr(GPtrArray) failures = ledger_failures(work->store, earlier);
         plan_keep_failed(plan, failures);
         /* What failed was not a suite of ours: an import, or a job on Jenkins. */

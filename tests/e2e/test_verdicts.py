@@ -222,6 +222,16 @@ def test_a_pass_alone_does_not_settle_a_test_that_fails_in_its_suite(lab, retrie
         assert lab.statuses()["lab"] == "failure", text
 
 
+def test_a_second_narrow_run_still_knows_every_test(lab):
+    lab.configure({"suites": {"all": {**TAP["suites"]["all"],
+                                      "rerun": 'echo 1..1; echo "ok 1 - $MPITALLY_TEST"'}}})
+    lab.branch({"suite": tap("1..2", "ok 1 - a", "ok 2 - b")}, {"other": ""})
+    lab.ask()
+    for name in "ab":
+        run = lab.ask(f"test:app only={name}")
+        assert [test["name"] for test in run["jobs"][0]["suites"][0]["tests"]] == [name]
+
+
 def test_a_narrow_run_never_stands_for_a_job_that_was_not_built(lab):
     lab.configure({"build": 'test -e "$LAB/go"', **PROGRAMS}, compare_base=False)
     lab.branch({"a.t": PASS, "b.t": fails()}, {"other": ""})
