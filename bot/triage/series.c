@@ -118,12 +118,17 @@ static void add_in_suite(Series *series, gint64 try_id, gint64 duration_ms, cons
 }
 
 /* Some harnesses name only their failures. There, a test has passed when the suite ran to its end,
- * as many tests as ever, without naming it. */
+ * as many tests as ever and no more skipped, without naming it. */
 static void account_for_silence(Series *series, const Suite *tests, guint size, GHashTable *heard)
 {
     gboolean ok = suite_ok(tests);
+    guint skips = tests->unnamed[TEST_SKIPPED] + tests->unnamed[TEST_XFAIL];
+
+    if (!series->finished)
+        series->unnamed_skips = skips;
     gboolean counted = tests->finished && tests->unnamed[TEST_PASSED] && size >= series->size &&
-                       !tests->unnamed[TEST_FAILED] && !tests->unnamed[TEST_ERROR];
+                       skips <= series->unnamed_skips && !tests->unnamed[TEST_FAILED] &&
+                       !tests->unnamed[TEST_ERROR];
 
     for (guint i = 0; i < series->records->len; i++) {
         Record *record = series->records->pdata[i];

@@ -33,7 +33,8 @@ typedef struct {
     guint passed;        /* likewise, the most passes */
     guint unnamed_passes;
     guint unnamed_failures;
-    GPtrArray *records; /* of Record *, in order of appearance */
+    guint unnamed_skips; /* in the first try that reached its end */
+    GPtrArray *records;  /* of Record *, in order of appearance */
     /* private */
     GHashTable *by_label;
     GPtrArray *tries;

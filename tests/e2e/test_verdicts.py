@@ -41,6 +41,8 @@ def test_new_base_flaky_and_known_failures_are_told_apart(lab, tmp_path):
 
 
 CRASH = "kill -SEGV $$"
+TWO_TESTS = ("import os, unittest\nclass T(unittest.TestCase):\n"
+             "    def test_a(self): {}\n    def test_b(self): pass\n")
 RED = {
     "it fails on the base in another way":
         (PROGRAMS, {"a.t": fails("extent is 16")}, {"a.t": fails()}, {"a.t": "unknown"}),
@@ -66,6 +68,10 @@ RED = {
         (TAP, {"suite": tap("ok 1 - a", "ok 2 - b", "1..2")},
          {"suite": tap("ok 1 - a", 'if mkdir "$LAB/x"; then echo "not ok 2 - b"; echo 1..2; exit; fi', "1..1")},
          {"b": "unknown"}),
+    "it is skipped in the retry of a harness that names only failures":
+        ({"suites": {"all": {"run": "python3 -B -m unittest t"}}}, {"t.py": TWO_TESTS.format("pass")},
+         {"t.py": TWO_TESTS.format("self.skipTest('') if os.system('mkdir $LAB/x') else self.fail()")},
+         {"test_a": "unknown"}),
     "the suite ends early behind a failure of the base":
         (TAP, {"suite": tap("1..2", "not ok 1 - a", "ok 2 - b")},
          {"suite": tap("1..2", "not ok 1 - a")}, None),
@@ -100,9 +106,7 @@ def test_plain_ctest_clears_only_a_failure_that_it_can_compare(lab):
 def test_a_known_crash_does_not_excuse_the_tests_behind_it(lab):
     lab.configure({"suites": {"all": {"run": "python3 -m unittest -v t"}}},
                   expected_failures=[{"test": "test_a", "reason": "known"}])
-    text = ("import os, unittest\nclass T(unittest.TestCase):\n"
-            "    def test_a(self): {}\n    def test_b(self): pass\n")
-    lab.branch({"t.py": text.format("pass")}, {"t.py": text.format("os.abort()")})
+    lab.branch({"t.py": TWO_TESTS.format("pass")}, {"t.py": TWO_TESTS.format("os.abort()")})
     assert verdicts(lab.ask()) == {"test_a": "known", "(tests not run)": "unknown"}
     assert lab.statuses()["lab"] == "failure"
 
