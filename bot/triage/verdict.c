@@ -186,13 +186,17 @@ static void report_change(const Hearing *hearing, const Record *record)
 static gboolean may_have_stopped(const Hearing *hearing)
 {
     const Series *head = hearing->head;
+    int intermittent = 0;
 
     if (head->ok || !head->finished)
         return !head->ok;
     for (guint i = 0; i < head->records->len; i++) {
         const Record *record = head->records->pdata[i];
         const Record *before = series_find(hearing->base.series, record->label);
-        if (record->failures && !(before && before->failures && !before->passes))
+        if (!record->failures || (before && before->failures && !before->passes))
+            continue;
+        /* The try in which one passed went on past it, but two may have taken turns. */
+        if (!record->passes || ++intermittent > 1)
             return TRUE;
     }
     return FALSE;

@@ -111,6 +111,13 @@ def test_a_known_crash_does_not_excuse_the_tests_behind_it(lab):
     assert lab.statuses()["lab"] == "failure"
 
 
+def test_a_removed_test_has_vanished_beside_a_flake_and_an_old_failure(lab):
+    lab.configure()
+    lab.branch({"old.t": fails(), "flaky.t": fails_once(), "gone.t": PASS}, {"gone.t": None})
+    assert verdicts(lab.ask()) == {"old.t": "base", "flaky.t": "flaky"}
+    assert "gone.t" in lab.summary()
+
+
 def test_a_crash_that_a_watched_branch_has_shown_is_flaky(lab):
     lab.configure(watch=["main"])
     lab.project.commit({"a.t": fails_once("$MPITALLY_RUN", CRASH)})
