@@ -21,6 +21,11 @@ typedef struct {
     guint cut_off; /* tests that pass on the base, and that a failure may have kept from running */
 } Hearing;
 
+static gboolean is_programs(const Series *series)
+{
+    return strcmp(series->format, "programs") == 0;
+}
+
 /* Whether the base has this test, which a log that names only failures can show by its count. */
 static gboolean base_has(const Hearing *hearing, const Record *record)
 {
@@ -146,7 +151,7 @@ static gboolean is_separable(const Hearing *hearing, const Record *record)
         return FALSE;
     /* Without a base, only a suite of programs is known to go on after a failure. */
     if (!hearing->base.series)
-        return strcmp(head->format, FORMAT_PROGRAMS) == 0;
+        return is_programs(head);
     /* A recursive `make check` may have skipped folders that the base skips too. */
     return !hearing->cut_off && strcmp(head->format, "automake") != 0;
 }
@@ -190,6 +195,8 @@ static gboolean may_have_stopped(const Hearing *hearing)
 
     if (head->ok || !head->finished)
         return !head->ok;
+    if (is_programs(head))
+        return FALSE;
     for (guint i = 0; i < head->records->len; i++) {
         const Record *record = head->records->pdata[i];
         const Record *before = series_find(hearing->base.series, record->label);

@@ -112,10 +112,11 @@ def test_a_known_crash_does_not_excuse_the_tests_behind_it(lab):
 
 
 def test_a_removed_test_has_vanished_beside_a_flake_and_an_old_failure(lab):
-    lab.configure()
-    lab.branch({"old.t": fails(), "flaky.t": fails_once(), "gone.t": PASS}, {"gone.t": None})
-    assert verdicts(lab.ask()) == {"old.t": "base", "flaky.t": "flaky"}
-    assert "gone.t" in lab.summary()
+    lab.configure(TAP)
+    rest = ("not ok - old", 'if mkdir "$LAB/x" 2>/dev/null; then printf "not "; fi', "ok - flaky")
+    lab.branch({"suite": tap("1..3", "ok - gone", *rest)}, {"suite": tap("1..2", *rest)})
+    assert verdicts(lab.ask()) == {"old": "base", "flaky": "flaky"}
+    assert "`gone`" in lab.summary()
 
 
 def test_a_crash_that_a_watched_branch_has_shown_is_flaky(lab):
