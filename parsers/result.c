@@ -73,6 +73,7 @@ void evidence_clear(Evidence *evidence)
     g_free(evidence->stacks);
     g_free(evidence->selector);
     g_free(evidence->log);
+    g_free(evidence->node);
     if (evidence->ranks_failed)
         g_array_unref(evidence->ranks_failed);
     *evidence = (Evidence){0};
@@ -92,6 +93,7 @@ void evidence_copy(Evidence *to, const Evidence *from)
         .exit_code = from->exit_code,
         .selector = g_strdup(from->selector),
         .log = g_strdup(from->log),
+        .node = g_strdup(from->node),
     };
     if (from->ranks_failed) {
         to->ranks_failed = g_array_new(FALSE, FALSE, sizeof(int));

@@ -20,6 +20,7 @@ static const struct {
     {"file", offsetof(Evidence, file)},         {"cause", offsetof(Evidence, cause)},
     {"seed", offsetof(Evidence, seed)},         {"stacks", offsetof(Evidence, stacks)},
     {"selector", offsetof(Evidence, selector)}, {"log", offsetof(Evidence, log)},
+    {"node", offsetof(Evidence, node)},
 };
 
 void evidence_to_json(const Evidence *evidence, cJSON *object)

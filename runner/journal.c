@@ -20,6 +20,7 @@ struct Journal {
     GHashTable *running; /* of Unit *, by number */
     int last_heard;      /* the unit whose output is last in the task's log */
     Stop stop;           /* why no further unit started */
+    char *node;          /* the agent's machine */
     Suite *suite;
 };
 
@@ -115,6 +116,8 @@ static void take_record(Journal *journal, const Record *record, const char *body
         task_log_add(journal->options.log, NULL, -1, body, record->len);
     } else if (record->type == RECORD_BEGAN) {
         state->began_ms = numbers[0];
+        g_free(journal->node);
+        journal->node = text_clean(record_numbers(body, numbers, 1), -1);
     } else if (record->type == RECORD_DONE) {
         state->done = TRUE;
         journal->stop = stop_of(numbers[0]);
@@ -269,6 +272,16 @@ static void scrub_suite(Suite *suite, const char *folder)
     }
 }
 
+static void note_node(Suite *suite, const char *node)
+{
+    for (guint i = 0; node && *node && i < suite->tests->len; i++) {
+        const Test *test = suite->tests->pdata[i];
+
+        if (test->evidence && test_status_is_bad(test->status))
+            test->evidence->node = g_strdup(node);
+    }
+}
+
 static int compare_tests(gconstpointer a, gconstpointer b)
 {
     const Test *x = *(Test *const *)a, *y = *(Test *const *)b;
@@ -321,6 +334,7 @@ Suite *journal_finish(Journal *journal)
             add_no_tests(journal);
     }
     scrub_suite(suite, journal->options.folder);
+    note_node(suite, journal->node);
     suite_number_repeats(suite);
     return g_steal_pointer(&journal->suite);
 }
@@ -334,6 +348,7 @@ void journal_free(Journal *journal)
     g_string_free(journal->input, TRUE);
     g_string_free(journal->body, TRUE);
     g_free(journal->state.problem);
+    g_free(journal->node);
     suite_free(journal->suite);
     g_free(journal);
 }

@@ -10,6 +10,7 @@ typedef struct {
     GRegex *filler;
     GRegex *complaint;
     GRegex *call;
+    GRegex *digits;
 } Patterns;
 
 static GRegex *compile(const char *pattern)
@@ -49,6 +50,7 @@ static const Patterns *patterns(void)
                 "|exception|core|dumped|and|the|it|was|assertionerror)\\b|[^a-z]+");
     all.complaint = compile("assert|error|fail|mismatch|wrong|expected");
     all.call = compile("^\\s*ranks? [\\d,-]+ +\\S+ {2,}\\S|\\bP?MPI_\\w+|\\bshmem_\\w+");
+    all.digits = compile("\\d+");
     g_once_init_leave(&ready, 1);
     return &all;
 }
@@ -59,13 +61,34 @@ static char *without(const GRegex *pattern, const char *text, const char *mark)
     return rest ? rest : g_strdup(text);
 }
 
+/* Fits this machine's name, with or without its domain, and those of its cluster, which differ in
+ * their numbers. NULL for a name that could as well be a variable or a number. */
+static GRegex *nodes_like(const char *node)
+{
+    g_autofree char *name = g_strndup(node ? node : "", node ? strcspn(node, ".") : 0);
+
+    if (strlen(name) < 3 || name[strspn(name, G_CSET_DIGITS)] == '\0')
+        return NULL;
+    g_autofree char *literal = g_regex_escape_string(name, -1);
+    g_autofree char *shape = without(patterns()->digits, literal, "\\d+");
+    g_autofree char *pattern =
+        g_strdup_printf("(?<![\\w/-])%s(?:(?:\\.[a-z][\\w-]+)+)?(?![\\w-]|\\.\\w)", shape);
+    return g_regex_new(pattern, G_REGEX_RAW, 0, NULL);
+}
+
+static char *without_noise(const char *text, const GRegex *nodes, const char *mark)
+{
+    g_autofree char *quiet = without(patterns()->noise, text, mark);
+    return nodes ? without(nodes, quiet, mark) : g_steal_pointer(&quiet);
+}
+
 static gint compare_lines(gconstpointer a, gconstpointer b)
 {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
 /* Ranks print in any order and repeat each other, so lines count as a set. Returns how many. */
-static guint add_lines(GChecksum *sum, const char *text, const GRegex *wanted)
+static guint add_lines(GChecksum *sum, const char *text, const GRegex *wanted, const GRegex *nodes)
 {
     g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
     g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
@@ -73,7 +96,7 @@ static guint add_lines(GChecksum *sum, const char *text, const GRegex *wanted)
     for (char **line = lines; *line; line++) {
         if (!*g_strstrip(*line) || (wanted && !g_regex_match(wanted, *line, 0, NULL)))
             continue;
-        g_autofree char *quiet = without(patterns()->noise, *line, "#");
+        g_autofree char *quiet = without_noise(*line, nodes, "#");
         /* Columns are padded to the widest pid or list of ranks. */
         char *to = quiet;
         for (const char *from = quiet; *from; from++) {
@@ -91,9 +114,9 @@ static guint add_lines(GChecksum *sum, const char *text, const GRegex *wanted)
     return kept->len;
 }
 
-static gboolean says_something(const char *message)
+static gboolean says_something(const char *message, const GRegex *nodes)
 {
-    g_autofree char *quiet = without(patterns()->noise, message ? message : "", " ");
+    g_autofree char *quiet = without_noise(message ? message : "", nodes, " ");
     g_autofree char *rest = without(patterns()->filler, quiet, "");
     return *rest != '\0';
 }
@@ -103,20 +126,21 @@ char *signature_of(const Test *test, gboolean *telling)
     static const Evidence none;
     const Evidence *evidence = test->evidence ? test->evidence : &none;
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+    g_autoptr(GRegex) nodes = nodes_like(evidence->node);
     g_autofree char *facts =
         g_strdup_printf("%d %s %d %s:%d\n", test->status, evidence->cause ? evidence->cause : "",
                         evidence->exit_code, evidence->file ? evidence->file : "", evidence->line);
 
     g_checksum_update(sum, (const guchar *)facts, -1);
-    add_lines(sum, evidence->message, NULL);
-    gboolean located = add_lines(sum, evidence->stacks, patterns()->call) > 0;
+    add_lines(sum, evidence->message, NULL, nodes);
+    gboolean located = add_lines(sum, evidence->stacks, patterns()->call, nodes) > 0;
     /* A program's message that is no complaint is only the last thing that it printed. */
     gboolean explained =
-        located || (says_something(evidence->message) &&
+        located || (says_something(evidence->message, nodes) &&
                     (!evidence->exit_code ||
                      g_regex_match(patterns()->complaint, evidence->message, 0, NULL)));
     /* The message is one complaint of perhaps several: a second one makes it another failure. */
-    add_lines(sum, evidence->output, explained ? patterns()->complaint : NULL);
+    add_lines(sum, evidence->output, explained ? patterns()->complaint : NULL, nodes);
     if (telling)
         *telling = explained && !test_is_synthetic(test);
     return g_strndup(g_checksum_get_string(sum), 24);

@@ -33,6 +33,7 @@ typedef struct {
     int exit_code;        /* where the test is a process of its own; else 0 */
     char *selector;       /* what the harness calls this test, where that is not test_id() */
     char *log;            /* where the test has logs of its own: the key for job_log_path() */
+    char *node;           /* of a failure in a job: the first machine of those that ran it */
 } Evidence;
 
 typedef struct {

@@ -52,7 +52,7 @@ typedef struct {
 /* In a journal. Numbers in a body are decimal, with a space between them. */
 enum {
     /* From the agent alone. */
-    RECORD_BEGAN = 'B',  /* the time, in ms since the epoch */
+    RECORD_BEGAN = 'B',  /* the time, in ms since the epoch; then the machine's name */
     RECORD_STACKS = 'K', /* part of what the stack tools printed; from inside, a plea for that */
     RECORD_END = 'Z',    /* Stop, exit status, ms; then any text */
     /* From inside the sandbox, and so no more to be trusted than a test's own word. */

@@ -245,6 +245,7 @@ bool supervise_step(const char *folder, const char *name, int signals, int news)
     AUTO_STRING step_path = format_new("ctl/%s.step", name);
     AUTO_STRING journal_path = format_new("ctl/%s.journal", name);
     struct timespec wall;
+    char node[256] = "";
 
     /* It was dropped meanwhile. */
     if (!bytes_load(&s.step, step_path))
@@ -256,8 +257,9 @@ bool supervise_step(const char *folder, const char *name, int signals, int news)
     s.output_left = step_number(&s.step, "log_limit");
     s.journal_left = s.output_left + JOURNAL_EXTRA_BYTES;
     clock_gettime(CLOCK_REALTIME, &wall);
-    record_add_text(&s.pending, RECORD_BEGAN, 0, -1, "%lld",
-                    (long long)wall.tv_sec * 1000 + wall.tv_nsec / 1000000);
+    gethostname(node, sizeof node - 1);
+    record_add_text(&s.pending, RECORD_BEGAN, 0, -1, "%lld %s",
+                    (long long)wall.tv_sec * 1000 + wall.tv_nsec / 1000000, node);
 
     const char *failed = prepare_files(&s);
     if (failed || (failed = start_child(&s)))

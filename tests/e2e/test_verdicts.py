@@ -1,4 +1,5 @@
 """Whose fault a failure is, and all that must stay red."""
+import socket
 from xml.etree import ElementTree
 
 import pytest
@@ -23,6 +24,7 @@ def test_new_base_flaky_and_known_failures_are_told_apart(lab, tmp_path):
     assert verdicts(run) == {"bug.t": "new", "old.t": "base", "flaky.t": "flaky", "known.t": "known"}
     assert [(result(run, name)["failures"], result(run, name)["tries"])
             for name in ("bug.t", "flaky.t")] == [(3, 3), (1, 3)]
+    assert result(run, "bug.t")["node"] == socket.gethostname()
     assert "failed 1 of 3" in lab.summary()
     assert lab.statuses() == {"lab": "failure", "lab/app": "failure"}
 

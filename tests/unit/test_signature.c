@@ -28,6 +28,17 @@ static void test_noise_is_ignored(void)
     g_assert_true(SAME(stacks, "ranks 0,2  MPI_Recv  a.c:8", "rank 1     MPI_Recv  a.c:8"));
 }
 
+static void test_the_machines_own_names_are_ignored(void)
+{
+    Evidence head = {.message = "cn017.lab.example lost cn018: 3 left",
+                     .node = "cn017.lab.example"};
+
+    g_assert_true(same(head, (Evidence){.message = "oak lost oak: 3 left", .node = "oak"}));
+    g_assert_false(same(head, (Evidence){.message = "oak lost oak: 4 left", .node = "oak"}));
+    g_assert_false(same((Evidence){.message = "bad in cn1.c", .node = "cn1"},
+                        (Evidence){.message = "bad in cn2.c", .node = "cn1"}));
+}
+
 static void test_substance_is_not(void)
 {
     g_assert_false(SAME(message, "AssertionError: 10 != 100", "AssertionError: 20 != 100"));
@@ -86,6 +97,8 @@ int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/signature/noise-is-ignored", test_noise_is_ignored);
+    g_test_add_func("/signature/the-machines-own-names-are-ignored",
+                    test_the_machines_own_names_are_ignored);
     g_test_add_func("/signature/substance-is-not", test_substance_is_not);
     g_test_add_func("/signature/a-second-complaint-is-another-failure",
                     test_a_second_complaint_is_another_failure);
