@@ -26,8 +26,10 @@ static const Patterns *patterns(void)
     if (!g_once_init_enter(&ready))
         return &all;
     all.noise = compile(
-        /* addresses */
-        "\\+0x[0-9a-f]+|\\b0x[0-9a-f]{6,}\\b|\\b(?=[0-9]*[a-f])[0-9a-f]{12,}\\b"
+        /* addresses; but eight digits are a 32-bit value unless the text says otherwise */
+        "\\+0x[0-9a-f]+|\\b0x(?![0-9a-f]{8}\\b)[0-9a-f]{6,}\\b"
+        "|\\b(?:at|addr(?:ess)?|ptr|pointer)[ =:]+\\K0x[0-9a-f]{8}\\b"
+        "|\\b(?=[0-9]*[a-f])[0-9a-f]{12,}\\b"
         /* processes and ranks */
         "|\\[[\\w.-]+:\\d+(?::\\d+)*\\]|\\[\\[?\\d+,\\d+\\](?:,\\d+\\])?|==\\d+=="
         "|\\b(?:pid|tid|process|proc|thread|jobid|port|seed|ranks?)[ =:#(]+\\d+(?:[,-]\\d+)*"

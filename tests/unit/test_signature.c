@@ -15,6 +15,7 @@ static void test_noise_is_ignored(void)
 {
     static char *const pairs[][2] = {
         {"bad pointer 0x7ffd1c2a3b40", "bad pointer 0x55e0aa01f2c0"},
+        {"fault at address 0x1c2a3b40", "fault at address 0x2a01f2c0"},
         {"[node01:4411] bad window", "[cn-17.lab:93] bad window"},
         {"lost pid 77 on node a1", "lost pid 123456 on node b2"},
         {"cannot map /tmp/ompi.a.0/x1", "cannot map /tmp/ompi.b.7/y2"},
@@ -43,6 +44,7 @@ static void test_substance_is_not(void)
 {
     g_assert_false(SAME(message, "AssertionError: 10 != 100", "AssertionError: 20 != 100"));
     g_assert_false(SAME(message, "flags are 0x10", "flags are 0x20"));
+    g_assert_false(SAME(message, "sum is 0x00000010", "sum is 0xdeadbeef"));
     g_assert_false(SAME(message, "rank 1 died of SIGSEGV", "rank 1 died of SIGABRT"));
     g_assert_false(SAME(stacks, "ranks 0,2  MPI_Recv  a.c:8", "ranks 0,2  MPI_Recv  a.c:9"));
     g_assert_false(SAME(line, 8, 9));
