@@ -35,7 +35,8 @@ typedef struct {
      * Where none does, the suite is finished and empty. */
     const char *pattern;
     /* Above 0: first remove every file that was created since that task began, in the tree, the
-     * sources, and the job's own home and temporary folder. */
+     * sources, and the job's own home and temporary folder; and check out the tracked files that
+     * were changed. */
     int reset_to;
 } JobTask;
 

@@ -137,6 +137,13 @@ bool nodes_are_several(void);
 /* Runs one of our commands on each of them; mark may be NULL. */
 void nodes_run(const char *command, const char *folder, const char *mark);
 
+/* restore.c */
+
+/* Leaves in out_dir when the snapshot note was taken. */
+bool restore_mark(const char *out_dir, const char *note);
+/* Where there is such a mark, checks out the tracked files that have changed since. */
+void restore_tracked(const char *out_dir, int64_t deadline_ms);
+
 /* stacks.c */
 
 /* Appends "process RANK NAME" and a tool's output for each process that may be what hangs. */

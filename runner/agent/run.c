@@ -219,6 +219,7 @@ int run_main(const char *folder, const char *name, bool set_up)
         setenv("PWD", start, 1);
         record_add(&run.pending, RECORD_ENTERED, 0, -1, "", 0);
         run_flush(&run);
+        restore_tracked(run.out_dir, step_number(&run.step, "deadline_ms"));
         if (step_get(&run.step, "setup"))
             source_setup(&run, name);
     }

@@ -163,7 +163,7 @@ static const char *prepare_files(Supervisor *s)
         if (lstat(own[i], &info) == 0 && S_ISDIR(info.st_mode) && (info.st_mode & 0700) != 0700)
             chmod(own[i], info.st_mode | 0700);
     }
-    if (reset && !tree_reset(s->folder, old_note))
+    if (reset && !(tree_reset(s->folder, old_note) && restore_mark(out_dir, old_note)))
         return "reset the tree";
     if (snapshot && !tree_snapshot(s->folder, new_note))
         return "list the tree's files";

@@ -62,6 +62,9 @@ RED = {
         (PROGRAMS, {"a.t": PASS}, {"a.t": "#!/bin/sh\n! mkdir made\n"}, {"a.t": "new"}),
     "it passes only on what it left in TMPDIR":
         (PROGRAMS, {"a.t": PASS}, {"a.t": '#!/bin/sh\n! mkdir "$TMPDIR/made"\n'}, {"a.t": "new"}),
+    "it passes only after changing a tracked file":
+        ({"build": "echo built >made; sleep 0.02", **PROGRAMS}, {"a.t": PASS, "in/data": "", "made": ""},
+         {"a.t": "#!/bin/sh\ntest -s in/data -o ! -s made || { echo x >in/data; exit 1; }\n"}, {"a.t": "new"}),
     "the pull request adds the flaky test":
         (PROGRAMS, {"a.t": PASS}, {"b.t": fails_once()}, {"b.t": "unknown"}),
     "its crash was never seen without the pull request":
