@@ -142,6 +142,9 @@ static ExitStatus tell(const Cli *cli, Store *store, const Config *config, gint6
 
 static ExitStatus run(const Cli *cli, GError **error)
 {
+    /* However this run ends, Jenkins must not take the last one's results for its own. */
+    if (flags.junit && !report_clear_junit(flags.junit, error))
+        return EXIT_USAGE;
     g_autoptr(Config) config = config_load(cli->config_path, error);
     const RepoConfig *repo = config ? config_pick_repo(config, cli->repo, error) : NULL;
     g_autoptr(GArray) jobs = repo ? jobs_select(repo, NULL, cli->args, &flags.job, error) : NULL;

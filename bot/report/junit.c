@@ -253,3 +253,10 @@ GStrv report_write_junit(const Report *report, const char *dir, GError **error)
     }
     return remove_stale(dir, fresh, error) ? g_steal_pointer(&paths) : NULL;
 }
+
+gboolean report_clear_junit(const char *dir, GError **error)
+{
+    g_autoptr(GHashTable) none = g_hash_table_new(g_str_hash, g_str_equal);
+
+    return !g_file_test(dir, G_FILE_TEST_EXISTS) || remove_stale(dir, none, error);
+}

@@ -147,6 +147,11 @@ def test_an_interrupted_or_killed_run_is_cancelled(lab):
 def test_run_says_what_is_wrong_with_its_arguments(lab):
     lab.configure()
     lab.project.commit({"a.t": PASS})
+    reports = lab.folder / "reports"
+    lab.site.cli("run", "--junit", reports, cwd=lab.project.path)
+    (reports / "other.xml").touch()
+    lab.site.cli("run", "--junit", reports, "apq", cwd=lab.project.path, expect=2)
+    assert [path.name for path in reports.iterdir()] == ["other.xml"]
     for args, words in [(["apq"], 'did you mean "app"'), (["--suite", "x"], "suite x"),
                         (["--source", "nowhere"], "not a folder"), (["--repeat", 0], "--repeat"),
                         (["--base", "nobranch"], "nobranch")]:
