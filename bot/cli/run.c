@@ -11,6 +11,7 @@
 #include "bot/report/report.h"
 #include "bot/triage/plan.h"
 #include "mpitally/error.h"
+#include "mpitally/job.h"
 
 #define REDRAW_MS 500
 
@@ -68,6 +69,21 @@ static char *find_source(const RepoConfig *repo, GError **error)
         return realpath(dir, NULL);
     error_input(error, "--source %s is not a folder", dir);
     return NULL;
+}
+
+/* Otherwise each job would find out by itself, and bench the host for the daemon too. */
+static gboolean check_sandbox(const RepoConfig *repo, const GArray *jobs, GError **error)
+{
+    for (guint i = 0; i < jobs->len; i++) {
+        const GPtrArray *hosts =
+            repo_find_job(repo, g_array_index(jobs, JobRequest, i).name)->hosts;
+        for (guint h = 0; h < hosts->len; h++) {
+            const HostSpec *host = hosts->pdata[h];
+            if (host->kind == HOST_LOCAL && host->sandbox.enabled)
+                return sandbox_check(error);
+        }
+    }
+    return TRUE;
 }
 
 static gint64 queue(Scheduler *scheduler, Store *store, const RepoConfig *repo, const char *source,
@@ -149,7 +165,9 @@ static ExitStatus run(const Cli *cli, GError **error)
     const RepoConfig *repo = config ? config_pick_repo(config, cli->repo, error) : NULL;
     g_autoptr(GArray) jobs = repo ? jobs_select(repo, NULL, cli->args, &flags.job, error) : NULL;
     g_autofree char *source = jobs && narrow(repo, jobs, error) ? find_source(repo, error) : NULL;
-    g_autoptr(Store) store = source ? store_open(config->state_dir, STORE_CREATE, error) : NULL;
+    g_autoptr(Store) store = source && check_sandbox(repo, jobs, error)
+                                 ? store_open(config->state_dir, STORE_CREATE, error)
+                                 : NULL;
 
     if (!store)
         return EXIT_USAGE;

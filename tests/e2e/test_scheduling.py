@@ -1,4 +1,5 @@
 """Slots, hosts, cancelling, restarts, and the commands that control runs."""
+import os
 import signal
 import subprocess
 
@@ -157,6 +158,15 @@ def test_run_says_what_is_wrong_with_its_arguments(lab):
                         (["--base", "nobranch"], "nobranch")]:
         done = lab.site.cli("run", *args, cwd=lab.project.path, expect=2)
         assert words in done.stderr
+
+
+def test_run_says_at_once_that_bubblewrap_cannot_work(lab):
+    lab.configure(hosts={"here": lab.host(sandbox=True)})
+    lab.project.commit({"bwrap": fails("no permission")})
+    done = lab.site.cli("run", cwd=lab.project.path, expect=None,
+                        env={"PATH": f"{lab.project.path}:{os.environ['PATH']}"})
+    assert done.returncode > 1 and "sandbox: false" in done.stderr
+    assert not lab.site.state.exists()
 
 
 def test_start_queues_a_run_of_the_head_that_was_read(lab):
