@@ -84,6 +84,7 @@ typedef struct {
     GHashTable *by_host;  /* slots in use */
     GHashTable *by_party; /* likewise */
     GHashTable *parties;  /* run id to its party */
+    gboolean some_drained;
 } Floor;
 
 /* Who competes for slots: a pull request, or a run that has none. Borrowed. */
@@ -113,7 +114,7 @@ static Floor floor_survey(Scheduler *scheduler)
 {
     Floor floor = {scheduler, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
                    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                   g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+                   g_hash_table_new_full(NULL, NULL, NULL, g_free), FALSE};
     g_autoptr(GPtrArray) attempts = schedule_open_attempts(scheduler->store);
     /* The slots of a daemon that is down would never come free for `mpitally run`. */
     gboolean served = wake_daemon_runs(store_dir(scheduler->store));
@@ -125,6 +126,10 @@ static Floor floor_survey(Scheduler *scheduler)
             continue;
         count_up(floor.by_host, attempt->host);
         count_up(floor.by_party, party_of(&floor, attempt->run_id));
+    }
+    for (guint i = 0; i < scheduler->config->hosts->len; i++) {
+        const HostSpec *host = scheduler->config->hosts->pdata[i];
+        floor.some_drained |= schedule_host(scheduler->store, host->name).drained;
     }
     return floor;
 }
@@ -195,7 +200,7 @@ static gboolean place(Floor *floor, gint64 job_id)
 }
 
 /* Only an ended attempt or a change of the hosts can help a job whose hosts are all full, so the
- * queue is not looked through while every host is. */
+ * queue is not looked through while every host is. A drained one may have left a job with none. */
 static gboolean all_full(const Floor *floor)
 {
     const GPtrArray *hosts = floor->scheduler->config->hosts;
@@ -204,7 +209,7 @@ static gboolean all_full(const Floor *floor)
         if (has_room(floor, hosts->pdata[i]))
             return FALSE;
     }
-    return TRUE;
+    return !floor->some_drained;
 }
 
 static gboolean place_all(Scheduler *scheduler, GPtrArray *jobs)

@@ -68,6 +68,16 @@ def test_with_no_host_left_the_job_is_an_error_with_each_cause(lab):
     assert lab.ask()["state"] == "passed"
 
 
+def test_a_queued_job_ends_when_its_only_host_is_drained_while_full(lab):
+    lab.configure(jobs={"app": {"matrix": {"n": ["a", "b"]}, **GATED}})
+    lab.branch({"a.t": PASS}, {"other": ""})
+    lab.site.start()
+    lab.site.cli("comment", "work", "bot:retest")
+    started(lab)
+    lab.site.cli("hosts", "drain", "here")
+    wait_for(lambda: [job["state"] for job in lab.site.status(1)["jobs"]] == ["running", "error"], "the error")
+
+
 def test_a_log_that_looks_like_a_hosts_fault_moves_the_job(lab):
     lab.configure({"build": 'if [ $MPITALLY_HOST = one ]; then echo "ld: No space left on device"; exit 1; fi',
                    **PROGRAMS}, hosts={"one": lab.host(), "two": lab.host()})
