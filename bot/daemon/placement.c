@@ -1,5 +1,6 @@
 /* Gives waiting jobs their hosts. The pull request that holds the fewest slots goes first, so a
- * large matrix does not keep a small one waiting; among equals, the oldest job. */
+ * large matrix does not keep a small one waiting; among equals, the one whose last turn, or else
+ * its request, is longest ago. */
 #include "bot/daemon/engine.h"
 
 #include "bot/daemon/log.h"

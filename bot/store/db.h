@@ -31,3 +31,6 @@ char *rows_dup(Rows *rows, int column);
 void rows_free(Rows *rows);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
+
+/* Runs get their next slot in this order. */
+#define DB_RUN_TURN "coalesce(runs.turn_ms, runs.created_ms)"

@@ -173,7 +173,7 @@ GPtrArray *schedule_jobs_to_decide(Store *store)
 GPtrArray *schedule_jobs_to_place(Store *store)
 {
     return JOBS(SELECT_JOBS " WHERE jobs.ended_ms IS NULL AND next IN ('head', 'base', 'bisect')"
-                            " AND cancel IS NULL ORDER BY +jobs.id",
+                            " AND cancel IS NULL ORDER BY " DB_RUN_TURN ", +jobs.id",
                 "");
 }
 
@@ -306,12 +306,17 @@ gint64 schedule_add_attempt(Store *store, const JobRow *job, const char *host,
     db_run(store,
            "UPDATE runs SET state = 'running', started_ms = coalesce(started_ms, ?) WHERE id = ?",
            "ll", now_ms, job->run_id);
+    db_run(store,
+           "UPDATE runs SET turn_ms = ?2 WHERE id IN (" OPEN_RUNS ") AND (id = ?1"
+           " OR (repo_id, pr) = (SELECT repo_id, pr FROM runs WHERE id = ?1))",
+           "ll", job->run_id, now_ms);
     alert_sharers(store, id);
     /* The queue has moved. Only those near its front are told, to spare the forge's budget. */
     db_run(store,
            "UPDATE pulls SET revision = revision + 1 WHERE (repo_id, number) IN"
            " (SELECT repo_id, pr FROM jobs JOIN runs ON runs.id = run_id"
-           "  WHERE jobs.ended_ms IS NULL AND next = 'head' ORDER BY +jobs.id LIMIT 20)",
+           "  WHERE jobs.ended_ms IS NULL AND next = 'head'"
+           "  GROUP BY runs.id ORDER BY " DB_RUN_TURN " LIMIT 20)",
            "");
     requests_touch_run(store, job->run_id);
     return id;

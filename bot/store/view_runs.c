@@ -112,7 +112,7 @@ static ReportJob *read_job(Rows *rows)
     return job;
 }
 
-/* Numbers the queued ones among jobs, in the order in which the whole site's jobs were asked for.
+/* Numbers the queued ones among jobs, in the order in which the whole site's runs take turns.
  */
 static void add_queue_places(Store *store, GPtrArray *jobs)
 {
@@ -128,7 +128,9 @@ static void add_queue_places(Store *store, GPtrArray *jobs)
     g_autoptr(Rows) rows =
         db_query(store,
                  "SELECT jobs.id FROM runs INDEXED BY runs_open CROSS JOIN jobs ON run_id = runs.id"
-                 " WHERE runs.ended_ms IS NULL AND jobs.state = 'queued' ORDER BY jobs.id",
+                 " WHERE runs.ended_ms IS NULL AND jobs.state = 'queued'"
+                 " ORDER BY row_number() OVER (PARTITION BY run_id ORDER BY jobs.id), " DB_RUN_TURN
+                 ", jobs.id",
                  "");
     for (int place = 1; rows_next(rows); place++) {
         gint64 id = rows_int(rows, 0);

@@ -42,6 +42,20 @@ def test_a_large_matrix_does_not_keep_another_pull_request_waiting(lab):
     assert started(lab, 3)[2] == "app/a here late"
 
 
+def test_pull_requests_take_turns_on_a_single_slot(lab):
+    lab.configure(jobs={"app": {"matrix": {"n": list("abc")}, **GATED}})
+    lab.branch({"a.t": PASS}, {"one": ""})
+    lab.project.commit({"two": ""}, branch="late")
+    lab.site.start()
+    lab.site.cli("comment", "work", "bot:retest")
+    started(lab)
+    lab.site.cli("comment", "late", "test:app/a")
+    wait_for(lambda: len(lab.site.status()["runs"]) == 2 and lab.site.status(2)["base"], "the second run")
+    assert lab.site.status(2)["jobs"][0]["queue_place"] == 2
+    (lab.folder / "go").touch()
+    assert started(lab, 3)[1:3] == ["app/b here work", "app/a here late"]
+
+
 def test_a_broken_host_is_benched_and_comes_back_after_a_probe(lab):
     lab.configure(hosts={"sick": lab.host(preflight=f"test -e {lab.folder}/cured"), "well": lab.host()})
     lab.site.configure(**lab.site.config, bench_time="1s")

@@ -49,6 +49,7 @@ CREATE TABLE runs (
     message TEXT,              -- plain text: a conflict's files, why it was cancelled, a bisect's answer
     cancel TEXT,               -- why it is to be cancelled, once somebody asks
     created_ms INTEGER NOT NULL,
+    turn_ms INTEGER,           -- when it, or another run of its pull request, last got a slot
     started_ms INTEGER,
     ended_ms INTEGER
 );
