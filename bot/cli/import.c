@@ -83,10 +83,8 @@ static Past no_past(G_GNUC_UNUSED const Series *series, G_GNUC_UNUSED const Reco
     return (Past){0};
 }
 
-/* Takes suite. */
-static gint64 record(Store *store, const RepoConfig *repo, Suite *suite, GError **error)
+static gint64 record(Store *store, const RepoConfig *repo, const Suite *tests, GError **error)
 {
-    g_autoptr(Suite) tests = suite;
     g_autofree char *head = NULL, *base = NULL;
 
     store_begin(store);
@@ -110,17 +108,16 @@ static gint64 record(Store *store, const RepoConfig *repo, Suite *suite, GError 
                         .ranks = flags.ranks,
                         .number = 1,
                         .started_ms = clock_now_ms()};
-    gint64 try_id = 0;
-    g_autoptr(JobRow) added = imports_replace(store, &request, flags.host ? flags.host : "imported",
-                                              &row, tests, &try_id);
+    g_autoptr(JobRow) added =
+        imports_replace(store, &request, flags.host ? flags.host : "imported", &row, tests);
     if (!added)
         return store_commit(store, error) && error_service(error, "the import was not stored");
 
-    g_autoptr(Series) series = series_new(row.suite, row.ranks);
+    g_autoptr(GPtrArray) results = ledger_all_series(store, added->attempt_id);
     g_autoptr(GPtrArray) findings = findings_new();
     const Triage triage = {.repo = repo, .job = job.name, .base_name = base, .recall = no_past};
-    series_add(series, try_id, row.task, FALSE, 0, g_steal_pointer(&tests));
-    triage_judge(&triage, series, (Base){BASE_NONE, NULL}, FALSE, findings);
+    for (guint i = 0; i < results->len; i++)
+        triage_judge(&triage, results->pdata[i], (Base){BASE_NONE, NULL}, FALSE, findings);
     ledger_save(store, added, findings);
     schedule_end_job(store, added, findings_block(findings) ? "failed" : "passed", NULL,
                      row.started_ms);
@@ -140,7 +137,7 @@ static ExitStatus run(const Cli *cli, GError **error)
         flags.format, flags.format ? config_find_format(config, flags.format) : NULL, flags.ranks};
     const ParserEnd end = {.exit_known = flags.exit_code != UNSET,
                            .exit_code = flags.exit_code != UNSET ? flags.exit_code : 0};
-    Suite *suite = parse_read_files(cli->args, &how, &end, error);
+    g_autoptr(Suite) suite = parse_read_files(cli->args, &how, &end, error);
     gint64 run_id = suite ? record(store, repo, suite, error) : 0;
     if (!run_id)
         return EXIT_USAGE;
@@ -162,7 +159,8 @@ const CliCommand cli_import = {
     .details =
         "The files are JUnit or any log that \"mpitally parse\" reads. They join the comment, the\n"
         "history and the statuses as that job. Importing the job again for that commit replaces\n"
-        "it. It exits 0 once they are stored, whatever the results.\n\n"
+        "it, except for what came with another --suite or --ranks. It exits 0 once they are\n"
+        "stored, whatever the results.\n\n"
         "  mpitally import --pr 112 --sha 4a1b2c3 --job ornl/frontier reports/*.xml",
     .shared = CLI_CONFIG | CLI_REPO | CLI_JSON,
     .min_args = 1,

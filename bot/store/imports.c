@@ -24,7 +24,7 @@ static void forget_run(Store *store, gint64 run_id)
 }
 
 JobRow *imports_replace(Store *store, const RunRequest *request, const char *host,
-                        const TryRow *row, const Suite *suite, gint64 *try_id)
+                        const TryRow *row, const Suite *suite)
 {
     gint64 now_ms = row->started_ms;
     gint64 earlier =
@@ -32,9 +32,6 @@ JobRow *imports_replace(Store *store, const RunRequest *request, const char *hos
                "SELECT runs.id FROM runs JOIN jobs ON run_id = runs.id WHERE repo_id = ?"
                " AND pr = ? AND head = ? AND kind = 'import' AND name = ? COLLATE NOCASE",
                "llss", request->repo_id, request->pr, request->head, request->jobs->name);
-    if (earlier)
-        forget_run(store, earlier);
-
     gint64 run_id = requests_add(store, request, now_ms);
     gint64 job_id = db_int(store, "SELECT id FROM jobs WHERE run_id = ?", "l", run_id);
     gint64 attempt_id = db_insert(
@@ -47,6 +44,13 @@ JobRow *imports_replace(Store *store, const RunRequest *request, const char *hos
            run_id);
     db_run(store, "UPDATE jobs SET started_ms = ?, attempt_id = ? WHERE id = ?", "lll", now_ms,
            attempt_id, job_id);
-    *try_id = results_add_try(store, attempt_id, row, suite);
+    if (earlier) {
+        db_run(store,
+               "UPDATE tries SET attempt_id = ?2 WHERE attempt_id IN " ITS_ATTEMPTS
+               " AND (suite, ranks) != (?3, ?4)",
+               "llsi", earlier, attempt_id, row->suite, row->ranks);
+        forget_run(store, earlier);
+    }
+    results_add_try(store, attempt_id, row, suite);
     return schedule_job(store, job_id);
 }

@@ -220,6 +220,10 @@ def test_an_import_joins_the_report_and_a_second_one_replaces_it(lab, tmp_path):
     assert "far/cray" in lab.site.cli("history", "put").stdout
     log.write_text("1..2\nok 1 - put\n")
     assert lab.site.json(*arguments)["state"] == "failed"
+    log.write_text("1..1\nok 1 - put\n")
+    assert lab.site.json(*arguments, "--suite", "more")["state"] == "failed"
+    run = lab.site.json(*arguments)
+    assert (run["state"], [suite["name"] for suite in run["jobs"][0]["suites"]]) == ("passed", ["more", "tests"])
 
 
 def test_an_import_alone_does_not_stand_for_the_sites_own_jobs(lab, tmp_path):
