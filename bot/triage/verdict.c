@@ -209,11 +209,24 @@ static gboolean may_have_stopped(const Hearing *hearing)
     return FALSE;
 }
 
+/* `make -k check` passes over a folder whose tests do not compile, and an excused failure elsewhere
+ * then explains its exit status. Returns the folders that did run; NULL where none is in doubt. */
+static GHashTable *folders_that_ran(const Series *head)
+{
+    if (head->ok || strcmp(head->format, "automake") != 0)
+        return NULL;
+    GHashTable *folders = g_hash_table_new(g_str_hash, g_str_equal);
+    for (guint i = 0; i < head->records->len; i++)
+        g_hash_table_add(folders, (gpointer)((Record *)head->records->pdata[i])->test->group);
+    return folders;
+}
+
 /* Returns how many tests pass on the base and were cut off here; the others have vanished. */
 static guint report_missing(const Hearing *hearing)
 {
     const Series *base = hearing->base.series, *head = hearing->head;
     gboolean stopped = may_have_stopped(hearing);
+    g_autoptr(GHashTable) folders = folders_that_ran(head);
     guint missing = 0;
 
     if (base->unnamed_passes || head->unnamed_passes)
@@ -222,7 +235,7 @@ static guint report_missing(const Hearing *hearing)
         const Record *before = base->records->pdata[i];
         if (!before->passes || test_is_synthetic(before->test) || series_find(head, before->label))
             continue;
-        if (stopped)
+        if (stopped || (folders && !g_hash_table_contains(folders, before->test->group)))
             missing++;
         else
             add(hearing, "vanished", before->test->group, before->test->name,

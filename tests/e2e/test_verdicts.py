@@ -42,6 +42,11 @@ def test_new_base_flaky_and_known_failures_are_told_apart(lab, tmp_path):
     assert "earlier failure" in lab.summary()
 
 
+def serial_check(line, banner):
+    """A Makefile that prints what automake's serial harness does."""
+    return f"check:\n\t@printf '%s\\n' 'make  check-TESTS' 'wrong extent' '{line}' ===== '{banner}' ====="
+
+
 CRASH = "kill -SEGV $$"
 TWO_TESTS = ("import os, unittest\nclass T(unittest.TestCase):\n"
              "    def test_a(self): {}\n    def test_b(self): pass\n")
@@ -80,6 +85,12 @@ RED = {
     "the suite ends early behind a failure of the base":
         (TAP, {"suite": tap("1..2", "not ok 1 - a", "ok 2 - b")},
          {"suite": tap("1..2", "not ok 1 - a")}, None),
+    "a folder's tests do not compile behind a failure of the base":
+        ({"suites": {"all": {"run": "make -k -w check", "format": "automake"}}},
+         {"Makefile": "check: a b\n.PHONY: a b\na b:\n\t@$(MAKE) -C $@\n",
+          "a/Makefile": serial_check("FAIL: old", "1 of 1 test failed") + "; false\n",
+          "b/Makefile": serial_check("PASS: fine", "1 test passed")},
+         {"b/Makefile": "check: fine.o\n"}, {"old": "base", "(tests not run)": "unknown"}),
     "no test runs on either side":
         (TAP, {"suite": PASS}, {"other": ""}, {"(no tests)": "unknown"}),
     "its log only looks like a host's fault":
