@@ -89,12 +89,13 @@ def test_a_queued_job_ends_when_its_only_host_is_drained_while_full(lab):
     lab.site.cli("comment", "work", "bot:retest")
     started(lab)
     lab.site.cli("hosts", "drain", "here")
-    wait_for(lambda: [job["state"] for job in lab.site.status(1)["jobs"]] == ["running", "error"], "the error")
+    wait_for(lambda: [job["state"] for job in lab.site.status(1)["jobs"]] == ["running", "error"],
+             "the error")
 
 
 def test_a_log_that_looks_like_a_hosts_fault_moves_the_job(lab):
-    lab.configure({"build": 'if [ $MPITALLY_HOST = one ]; then echo "ld: No space left on device"; exit 1; fi',
-                   **PROGRAMS}, hosts={"one": lab.host(), "two": lab.host()})
+    build = 'if [ $MPITALLY_HOST = one ]; then echo "ld: No space left on device"; exit 1; fi'
+    lab.configure({"build": build, **PROGRAMS}, hosts={"one": lab.host(), "two": lab.host()})
     lab.branch({"a.t": PASS}, {"other": ""})
     run = lab.ask()
     assert (run["state"], run["jobs"][0]["host"]) == ("passed", "two")
@@ -223,7 +224,8 @@ def test_an_import_joins_the_report_and_a_second_one_replaces_it(lab, tmp_path):
     log.write_text("1..1\nok 1 - put\n")
     assert lab.site.json(*arguments, "--suite", "more")["state"] == "failed"
     run = lab.site.json(*arguments)
-    assert (run["state"], [suite["name"] for suite in run["jobs"][0]["suites"]]) == ("passed", ["more", "tests"])
+    assert run["state"] == "passed"
+    assert [suite["name"] for suite in run["jobs"][0]["suites"]] == ["more", "tests"]
 
 
 def test_an_import_alone_does_not_stand_for_the_sites_own_jobs(lab, tmp_path):

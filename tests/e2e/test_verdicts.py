@@ -69,14 +69,16 @@ RED = {
         (PROGRAMS, {"a.t": PASS}, {"a.t": '#!/bin/sh\n! mkdir "$TMPDIR/made"\n'}, {"a.t": "new"}),
     "it passes only after changing a tracked file":
         ({"build": "echo built >made; sleep 0.02", **PROGRAMS}, {"a.t": PASS, "in/data": "", "made": ""},
-         {"a.t": "#!/bin/sh\ntest -s in/data -o ! -s made || { echo x >in/data; exit 1; }\n"}, {"a.t": "new"}),
+         {"a.t": "#!/bin/sh\ntest -s in/data -o ! -s made || { echo x >in/data; exit 1; }\n"},
+         {"a.t": "new"}),
     "the pull request adds the flaky test":
         (PROGRAMS, {"a.t": PASS}, {"b.t": fails_once()}, {"b.t": "unknown"}),
     "its crash was never seen without the pull request":
         (PROGRAMS, {"a.t": PASS}, {"a.t": fails_once(how=CRASH)}, {"a.t": "unknown"}),
     "it is missing from the retry":
         (TAP, {"suite": tap("ok 1 - a", "ok 2 - b", "1..2")},
-         {"suite": tap("ok 1 - a", 'if mkdir "$LAB/x"; then echo "not ok 2 - b"; echo 1..2; exit; fi', "1..1")},
+         {"suite": tap("ok 1 - a", 'if mkdir "$LAB/x"; then echo "not ok 2 - b"; echo 1..2; exit; fi',
+                       "1..1")},
          {"b": "unknown"}),
     "it is skipped in the retry of a harness that names only failures":
         ({"suites": {"all": {"run": "python3 -B -m unittest t"}}}, {"t.py": TWO_TESTS.format("pass")},
@@ -199,7 +201,8 @@ def test_single_tests_go_through_rerun_and_hundreds_do_not(lab):
     assert result(lab.ask(), "b; touch x")["tries"] == 3
     assert lab.lines("calls") == ["suite", "b; touch x", "b; touch x"]
 
-    lab.project.commit({"suite": tap("1..200", *(f"not ok {n} - t{n}" for n in range(1, 201)))}, branch="work")
+    lab.project.commit({"suite": tap("1..200", *(f"not ok {n} - t{n}" for n in range(1, 201)))},
+                       branch="work")
     lab.site.serve_until_idle()
     assert lab.lines("calls")[3:] == ["suite", "suite"]
 
