@@ -77,8 +77,11 @@ gboolean approval_check(const Order *order, Intent *intent)
         return FALSE;
     }
     gboolean names_another = typed->sha && !g_str_has_prefix(head, typed->sha);
-    if (!names_another && (order->author_is_trusted || (typed->sha ? is_only_fit(order, typed->sha)
-                                                                   : is_head_of_comment(order))))
+    /* What one commit adds and a later one takes out is in no diff that the approver has read. */
+    gboolean runs_history = intent->kind == RUN_BISECT;
+    if (!names_another &&
+        (order->author_is_trusted || (typed->sha ? is_only_fit(order, typed->sha)
+                                                 : !runs_history && is_head_of_comment(order))))
         return TRUE;
 
     g_autofree char *line = offer(order, typed);
@@ -86,6 +89,11 @@ gboolean approval_check(const Order *order, Intent *intent)
         intent_refuse(intent,
                       "Nothing ran, because the head is not %s. To run the present head: %s",
                       typed->sha, line);
+    else if (runs_history)
+        intent_refuse(intent,
+                      "Nothing ran, because this runs the pull request's earlier commits too. "
+                      "If you have looked at each of them, comment: %s",
+                      line);
     else
         intent_refuse(intent,
                       "Nothing ran, because the head may have moved since this was written. "

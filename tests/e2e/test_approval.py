@@ -231,3 +231,13 @@ def test_a_narrow_rerun_on_a_new_base_does_not_build_on_the_old_result(github, s
     pull.update(base="v5")
     say(site, pull, f"{rerun} sha={pull.head}")
     assert len(runs(site)) == 2 and "success" not in pull.statuses().values()
+
+
+def test_a_strangers_earlier_commits_are_bisected_only_once_they_are_approved(github, site):
+    github.attach(site, {"app": {"build": "test ! -e broken"}}, retries=0)
+    pull = github.open_pull(by=STRANGER, fork=True, files={"broken": ""})
+    say(site, pull, f"ok to test sha={pull.head}")
+    say(site, pull, "bot:bisect")
+    assert len(runs(site)) == 1 and "earlier commits" in only_reply(pull)
+    say(site, pull, only_reply(pull).split("comment: `")[1].split("`")[0])
+    assert len(runs(site)) == 2
