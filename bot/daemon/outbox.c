@@ -132,12 +132,21 @@ static gboolean finish(Outbox *outbox, const QueuedWrite *queued, const char *re
     return store_commit(outbox->store, error);
 }
 
+/* While we have no access to the repository, every write is refused, whatever it is. */
+static gboolean is_refusal(const Outbox *outbox, const QueuedWrite *queued, const GError *error)
+{
+    if (!forge_error_is(error, FORGE_REFUSED) && !forge_error_is(error, FORGE_GONE))
+        return FALSE;
+    g_autoptr(ForgeRepo) repo = forge_repo(outbox->forge, queued->repo, NULL);
+    return repo != NULL;
+}
+
 static gboolean is_hopeless(const Outbox *outbox, const QueuedWrite *queued, const GError *error,
                             gint64 now_ms)
 {
     const Retry *retry = retries_find(outbox->retries, queued->id);
 
-    return forge_error_is(error, FORGE_REFUSED) || forge_error_is(error, FORGE_GONE) ||
+    return is_refusal(outbox, queued, error) ||
            (retry && backoff_is_stuck(&retry->backoff) && now_ms - queued->created_ms > GIVE_UP_MS);
 }
 

@@ -1,6 +1,7 @@
 """Reading GitHub as it really behaves; and crashes."""
 import shutil
 import signal
+import sqlite3
 
 import pytest
 
@@ -175,6 +176,35 @@ def test_losing_access_for_a_moment_loses_no_command(github, quiet):
     github.fail("GET", "/issues/1$", lose_access)
     say(quiet, issue, "bot:label:bug")
     assert issue.labels == ["bug"]
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_a_change_and_a_reply_wait_while_access_is_lost(github, quiet, status):
+    issue = github.open_issue()
+
+    def lose_access(call):
+        github.fail(None, "", status, times=None)
+        return status
+
+    github.fail("POST", "", lose_access)
+    issue.comment("bot:label:bug bot:label:bgu")
+    quiet.serve_until_idle(expect=3)
+    github.mend()
+    quiet.serve_until_idle()
+    assert issue.labels == ["bug"] and only_reply(issue).count("\n- ") == 1
+
+
+def test_a_change_that_has_failed_for_a_day_is_given_up_with_a_reply(github, quiet):
+    issue = github.open_issue()
+    github.fail("POST", "/labels$", 500, times=None)
+    issue.comment("bot:label:bug")
+    quiet.serve_until_idle(expect=3)
+    assert outcomes(quiet, issue) == ["pending"] and issue.replies() == []
+    with sqlite3.connect(next(quiet.state.glob("*.db"))) as database:
+        database.execute("UPDATE outbox SET created_ms = created_ms - 25 * 3600 * 1000")
+    database.close()
+    quiet.serve_until_idle()
+    assert outcomes(quiet, issue) == ["refused"] and "HTTP 500" in only_reply(issue)
 
 
 def test_a_failing_repository_lookup_or_write_holds_up_no_other(github, site, tmp_path):
