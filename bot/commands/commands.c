@@ -103,6 +103,13 @@ static gboolean look_up(Order *order, GError **error)
     const Desk *desk = order->desk;
     gboolean author = FALSE, labels = FALSE, milestones = FALSE;
 
+    const ForgeUser *self = forge_self(desk->forge, error);
+    if (!self)
+        return FALSE;
+    order->is_own = order->item->source != INBOX_DESCRIPTION &&
+                    g_strcmp0(order->item->author, self->login) == 0;
+    if (order->is_own)
+        return TRUE;
     if (!look_up_roles(order, error))
         return FALSE;
     for (guint i = 0; i < order->commands->len; i++) {

@@ -56,6 +56,9 @@ static void decide(const Effects *effects, Intent *intent)
         intent_ignore(intent, "The account was deleted.");
     } else if (!order->pull) {
         intent_ignore(intent, "The pull request or issue is gone.");
+    } else if (order->is_own) {
+        intent_ignore(intent, "It was written by the account that this site writes as. "
+                              "Give the site an account of its own.");
     } else if (!order->holds[command->role]) {
         deny(effects, intent);
     } else if (intent->typed->mistake) {
@@ -213,7 +216,11 @@ void order_carry_out(const Order *order, gint64 now_ms)
                        .askers = askers};
 
     for (guint i = 0; i < order->commands->len; i++) {
-        Intent *intent = intent_new(order->commands->pdata[i]);
+        const Typed *typed = order->commands->pdata[i];
+        /* bot:notest in its proper place is on record with the run that it holds back. */
+        if (!typed->command->decide && !typed->mistake && order->item->source == INBOX_DESCRIPTION)
+            continue;
+        Intent *intent = intent_new(typed);
         g_ptr_array_add(intents, intent);
         decide(&effects, intent);
         /* What an earlier version of the text said, or this one has said already, is settled. */

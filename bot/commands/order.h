@@ -11,6 +11,7 @@ struct Order {
     const InboxItem *item;
     const ForgePull *pull;
     GPtrArray *commands;        /* of Typed * */
+    gboolean is_own;            /* a comment by the account that we write as */
     gboolean holds[ROLE_COUNT]; /* the writer's roles, of those that the commands need */
     gboolean author_is_trusted; /* the pull request's; known only where a command runs code */
     GStrv labels;               /* each NULL unless a command needs it */

@@ -2,6 +2,8 @@
 #include "bot/daemon/poller_news.h"
 #include "bot/store/requests.h"
 
+#include <string.h>
+
 G_STATIC_ASSERT((int)INBOX_CONVERSATION == FORGE_CONVERSATION &&
                 (int)INBOX_INLINE == FORGE_INLINE && (int)INBOX_REVIEW == FORGE_REVIEW &&
                 (int)INBOX_DESCRIPTION == FORGE_DESCRIPTION);
@@ -42,7 +44,10 @@ void poller_note_comment(const Desk *desk, const Cursor *cursor, const ForgeUser
 {
     InboxSource source = (InboxSource)comment->kind;
 
-    if (comment->user.login && comment->user.id == self->id)
+    /* Without our marker it is a person's, who shares the account and needs to learn why nothing
+     * happens. */
+    if (comment->user.login && comment->user.id == self->id &&
+        strstr(comment->body, "<!-- mpitally "))
         return;
     gboolean early = is_before_start(cursor, comment->created_ms);
     CommentNews news = inbox_note_comment(desk->store, desk->repo_id, source, comment->id,

@@ -162,6 +162,15 @@ def test_the_bot_never_acts_on_its_own_comments(github, quiet):
     pull = github.open_pull()
     say(quiet, pull, "test:app bot:label:bug", by=github.bot)
     assert runs(quiet) == [] and github.writes() == []
+    assert outcomes(quiet, pull) == ["ignored"] * 2
+    assert "an account of its own" in quiet.cli("status", "--pr", pull.number).stdout
+
+
+def test_notest_is_on_record_as_misplaced_only_in_a_comment(github, bot):
+    pull = github.open_pull(body="bot:notest")
+    say(bot, pull, "bot:notest")
+    held, misplaced = bot.status("--pr", pull.number)["commands"]
+    assert "No automatic run" in held["detail"] and "counts only in" in misplaced["detail"]
 
 
 def test_a_reply_can_neither_mention_nor_command(github, site):
