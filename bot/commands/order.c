@@ -150,9 +150,12 @@ static void apply(Effects *effects, Intent *intent, const char *meaning)
 
     if (accepted && intent->cancels)
         cancel_runs(effects, intent);
+    gboolean only_printed = item->dry && accepted && (intent->changes->len > 0 || intent->reply);
+    g_autofree char *detail =
+        g_strconcat(only_printed ? "Dry run, not sent: " : "", intent->detail, NULL);
     gint64 id = inbox_record(effects->store, item, text, meaning,
                              accepted && intent->changes->len ? OUTCOME_PENDING : intent->outcome,
-                             intent->detail, effects->now_ms);
+                             detail, effects->now_ms);
     if (intent->said && (accepted || intent->outcome == OUTCOME_IGNORED))
         g_ptr_array_add(effects->said, intent->said);
     if (intent->outcome == OUTCOME_REFUSED || (intent->said && !accepted))

@@ -125,7 +125,7 @@ static gboolean finish(Outbox *outbox, const QueuedWrite *queued, const char *re
         g_autofree char *line = g_strconcat(command, detail, "\n", NULL);
         inbox_settle(outbox->store, queued->command_id, OUTCOME_REFUSED, detail);
         writes_add_to_reply(outbox->store, queued, line);
-    } else if (!refusal && queued->write.kind == WRITE_MILESTONE) {
+    } else if (!refusal && queued->write.kind == WRITE_MILESTONE && !forge_is_dry(outbox->forge)) {
         writes_note_milestone(outbox->store, queued);
     }
     writes_finish(outbox->store, queued);
@@ -172,7 +172,7 @@ static void try_write(Outbox *outbox, const QueuedWrite *queued, gint64 now_ms)
 /* Without the writes for repositories that have left the configuration. */
 static GPtrArray *load_ready(Outbox *outbox, GError **error)
 {
-    g_autoptr(GPtrArray) ready = writes_ready(outbox->store);
+    g_autoptr(GPtrArray) ready = writes_ready(outbox->store, forge_is_dry(outbox->forge));
 
     for (guint i = ready->len; i-- > 0;)
         if (!config_find_repo(outbox->config, ((const QueuedWrite *)ready->pdata[i])->repo))

@@ -133,6 +133,8 @@ static void handle_item(Poller *poller, Source *source, gint64 id, gint64 now_ms
     g_autoptr(InboxItem) item = inbox_load(desk->store, id);
     g_autoptr(GError) error = NULL;
 
+    if (item)
+        item->dry = forge_is_dry(desk->forge);
     if (!item || poller_handle_item(desk, item, now_ms, &error)) {
         g_hash_table_remove(poller->item_retries, &id);
     } else if (!is_told_to_wait(source)) {

@@ -162,14 +162,15 @@ gboolean inbox_has_meaning(Store *store, const InboxItem *item, const char *mean
 
 gboolean inbox_was_said(Store *store, const InboxItem *item, const char *what)
 {
-    return db_int(store, "SELECT 1 FROM said WHERE repo_id = ? AND number = ? AND what = ?", "lls",
-                  item->repo_id, item->number, what) != 0;
+    return db_int(store,
+                  "SELECT 1 FROM said WHERE repo_id = ? AND number = ? AND what = ? AND dry <= ?",
+                  "llsi", item->repo_id, item->number, what, item->dry) != 0;
 }
 
 void inbox_set_said(Store *store, const InboxItem *item, const char *what)
 {
-    db_run(store, "INSERT OR IGNORE INTO said VALUES (?, ?, ?)", "lls", item->repo_id, item->number,
-           what);
+    db_run(store, "INSERT OR IGNORE INTO said VALUES (?, ?, ?, ?)", "llsi", item->repo_id,
+           item->number, what, item->dry);
 }
 
 static void record_free(gpointer data)

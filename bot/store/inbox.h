@@ -28,6 +28,7 @@ typedef struct {
     gboolean edited;
     gint64 round;     /* of the poll that brought it */
     gint64 polled_at; /* when the poll before that one was */
+    gboolean dry;     /* not stored: whether it is a dry run that handles it */
 } InboxItem;
 
 typedef enum { COMMENT_NEW, COMMENT_KNOWN, COMMENT_EDITED } CommentNews;

@@ -11,23 +11,24 @@ void writes_add(Store *store, const InboxItem *item, const Write *write, gint64 
     db_run(store, "DELETE FROM outbox WHERE done AND abs(created_ms - ?) > ?", "ll", now_ms,
            HOUR_MS);
     db_run(store,
-           "INSERT INTO outbox (inbox_id, kind, command_id, text, present, trusted, created_ms)"
-           " VALUES (?, ?, ?, ?, ?, ?, ?)",
-           "linsiil", item->id, write->kind, command_id, write->text, write->present, trusted,
-           now_ms);
+           "INSERT INTO outbox (inbox_id, kind, command_id, text, present, trusted, dry,"
+           " created_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+           "linsiiil", item->id, write->kind, command_id, write->text, write->present, trusted,
+           item->dry, now_ms);
 }
 
 WriteTally writes_tally(Store *store, const InboxItem *item, gboolean trusted, const char *reply,
                         gint64 now_ms)
 {
-    g_autoptr(Rows) row = db_query(
-        store,
-        "SELECT sum(own AND trusted = ?2), sum(NOT trusted), sum(own AND here),"
-        " sum(own AND here AND text = ?3) FROM (SELECT trusted, text, author IS ?1 AS own,"
-        "  kind = ?4 AND repo_id = ?5 AND number = ?6 AS here"
-        "  FROM outbox JOIN inbox ON inbox.id = inbox_id WHERE abs(created_ms - ?7) <= ?8)",
-        "sisillll", item->author, trusted, reply, WRITE_REPLY, item->repo_id, item->number, now_ms,
-        HOUR_MS);
+    g_autoptr(Rows) row =
+        db_query(store,
+                 "SELECT sum(own AND trusted = ?2), sum(NOT trusted), sum(own AND here),"
+                 " sum(own AND here AND text = ?3) FROM (SELECT trusted, text, author IS ?1 AS own,"
+                 "  kind = ?4 AND repo_id = ?5 AND number = ?6 AS here"
+                 "  FROM outbox JOIN inbox ON inbox.id = inbox_id WHERE abs(created_ms - ?7) <= ?8"
+                 "  AND dry = ?9)",
+                 "sisilllli", item->author, trusted, reply, WRITE_REPLY, item->repo_id,
+                 item->number, now_ms, HOUR_MS, item->dry);
 
     if (!rows_next(row))
         return (WriteTally){0};
@@ -45,7 +46,7 @@ static void queued_free(gpointer data)
     g_free(queued);
 }
 
-GPtrArray *writes_ready(Store *store)
+GPtrArray *writes_ready(Store *store, gboolean dry)
 {
     GPtrArray *ready = g_ptr_array_new_with_free_func(queued_free);
     g_autoptr(Rows) rows = db_query(
@@ -54,12 +55,13 @@ GPtrArray *writes_ready(Store *store)
         " w.command_id, commands.text, w.attempted, w.created_ms"
         " FROM outbox w JOIN inbox i ON i.id = w.inbox_id JOIN repos ON repos.id = i.repo_id"
         " LEFT JOIN commands ON commands.id = w.command_id"
-        " WHERE NOT w.done AND NOT EXISTS (SELECT 1 FROM outbox e JOIN inbox j ON j.id = e.inbox_id"
-        "  WHERE NOT e.done AND e.id < w.id AND e.command_id IS NOT NULL"
+        " WHERE NOT w.done AND w.dry = ?1"
+        " AND NOT EXISTS (SELECT 1 FROM outbox e JOIN inbox j ON j.id = e.inbox_id"
+        "  WHERE NOT e.done AND e.dry = ?1 AND e.id < w.id AND e.command_id IS NOT NULL"
         "  AND j.repo_id = i.repo_id AND j.number = i.number"
         "  AND (e.kind = w.kind OR w.command_id IS NULL AND j.id = i.id))"
         " ORDER BY w.id",
-        "");
+        "i", dry);
 
     while (rows_next(rows)) {
         QueuedWrite *queued = g_new(QueuedWrite, 1);

@@ -49,8 +49,8 @@ WriteTally writes_tally(Store *store, const InboxItem *item, gboolean trusted, c
                         gint64 now_ms);
 /* What may be sent now, oldest first: an array of QueuedWrite * that the caller frees. A change
  * waits for earlier ones of its kind on its pull request, and an answer for its comment's changes.
- */
-GPtrArray *writes_ready(Store *store);
+ * A dry run and a real one each get only their own. */
+GPtrArray *writes_ready(Store *store, gboolean dry);
 /* Whether it may have reached the forge. */
 void writes_set_attempted(Store *store, gint64 id, gboolean attempted);
 /* With its last change, a command that is still pending is done. */

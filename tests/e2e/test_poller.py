@@ -257,6 +257,22 @@ def test_a_lost_reply_that_is_listed_late_is_posted_once(github, quiet):
     assert "Did you mean" in only_reply(issue)
 
 
+def test_a_dry_run_spends_no_answer_and_takes_no_write_of_a_real_one(github, quiet):
+    issue = github.open_issue()
+    github.fail("POST", "/labels$", 500, times=None)
+    issue.comment("bot:label:bug")
+    quiet.serve_until_idle(expect=3)
+    github.mend()
+    issue.comment("bot:label:enhancement")
+    issue.comment("bot:help bot:cancel", by=STRANGER)
+    printed = quiet.serve_until_idle("--dry-run").stdout
+    assert "label enhancement" in printed and "label bug" not in printed
+    assert "Dry run, not sent" in record(quiet, issue)[1]["detail"]
+    say(quiet, issue, "bot:help bot:cancel", by=STRANGER)
+    assert issue.labels == ["bug"]
+    assert "The commands of" in only_reply(issue) and "does not have" in only_reply(issue)
+
+
 def test_a_locked_conversation_drops_the_reply_and_keeps_the_record(github, quiet):
     issue = github.open_issue()
     github.fail("POST", "/comments$", 403, times=None, message="Issue is locked")

@@ -91,6 +91,7 @@ CREATE TABLE outbox (
     text TEXT,                      -- a label, a milestone, a user or a reply
     present INTEGER NOT NULL,
     trusted INTEGER NOT NULL,       -- whether its author has a role
+    dry INTEGER NOT NULL DEFAULT 0, -- made by a dry run, and for a dry run alone to print
     attempted INTEGER NOT NULL DEFAULT 0,
     done INTEGER NOT NULL DEFAULT 0,
     created_ms INTEGER NOT NULL
@@ -102,5 +103,6 @@ CREATE TABLE said (
     repo_id INTEGER NOT NULL REFERENCES repos,
     number INTEGER NOT NULL,
     what TEXT NOT NULL COLLATE NOCASE,
-    PRIMARY KEY (repo_id, number, what)
+    dry INTEGER NOT NULL,           -- only printed
+    PRIMARY KEY (repo_id, number, what, dry)
 ) WITHOUT ROWID;
