@@ -1,7 +1,7 @@
 /* Whether a command may run a pull request's head.
  *
- * A comment names no commit, and a commit's own dates are its author's to choose. So the only proof
- * that a stranger's head is older than a comment is that we saw it first. */
+ * A comment names no commit, and a commit's own dates are its author's to choose. So the proof that
+ * a stranger's head is older than a comment is that we saw it first, or the forge's own times. */
 #include "bot/commands/order.h"
 #include "bot/store/sightings.h"
 
@@ -29,10 +29,35 @@ static gboolean was_written_blind(const InboxItem *item)
     return item->created_at - item->polled_at > BLIND_MS;
 }
 
-/* While we were not looking, another commit may have been shown, approved and taken back. */
-static gboolean may_have_moved_back(const ForgePull *pull, const InboxItem *item)
+static gboolean was_pushed_before(const Order *order)
 {
-    return was_written_blind(item) && pull->updated_ms > item->created_at + ECHO_MS;
+    const InboxItem *item = order->item;
+    const ForgePull *pull = order->pull;
+
+    if (pull->pushed_ms == 0 || pull->pushed_ms / 1000 >= item->created_at / 1000)
+        return FALSE;
+    /* A time from before the opening lags, if another head has come since. */
+    return pull->pushed_ms > pull->created_ms ||
+           sightings_count_heads(order->desk->store, item->repo_id, item->number, "") == 1;
+}
+
+/* While we were not looking, another commit may have been shown, approved and taken back. */
+static gboolean may_have_moved_back(const Order *order)
+{
+    return was_written_blind(order->item) &&
+           order->pull->updated_ms > order->item->created_at + ECHO_MS && !was_pushed_before(order);
+}
+
+/* Whether the comment is the last thing that happened. The pull request's time would not show a
+ * push in the comment's own second, so that takes a second witness; and nobody has read a pull
+ * request in the second of its opening. */
+static gboolean has_rested_since(const Order *order)
+{
+    gint64 written_s = order->item->created_at / 1000;
+
+    return order->pull->created_ms / 1000 < written_s &&
+           order->pull->updated_ms / 1000 <= written_s &&
+           (order->item->head || was_pushed_before(order));
 }
 
 static gboolean is_head_of_comment(const Order *order)
@@ -41,9 +66,11 @@ static gboolean is_head_of_comment(const Order *order)
     const ForgePull *pull = order->pull;
     g_autoptr(Sighting) sighting = sighting_load(order->desk->store, item->repo_id, item->number);
 
-    return sighting && g_strcmp0(sighting->head, pull->head) == 0 &&
-           (!item->head || g_str_equal(item->head, pull->head)) && was_seen_first(sighting, item) &&
-           !may_have_moved_back(pull, item);
+    if (!sighting || g_strcmp0(sighting->head, pull->head) != 0 ||
+        (item->head && !g_str_equal(item->head, pull->head)))
+        return FALSE;
+    return has_rested_since(order) ||
+           (was_seen_first(sighting, item) && !may_have_moved_back(order));
 }
 
 /* Forging a commit with a given short hash takes minutes. A short one will do as long as the commit

@@ -103,6 +103,8 @@ typedef struct {
     char *head;           /* a full hash */
     char *head_ref;       /* the branch's bare name; may be NULL */
     char *head_clone_url; /* NULL where the fork is deleted */
+    /* The latest push to any branch of the head's repository; 0 where the forge does not say. */
+    gint64 pushed_ms;
     char *base_ref;
     gint64 created_ms;
     gint64 updated_ms;

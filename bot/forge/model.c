@@ -164,6 +164,15 @@ ForgePull *model_issue(const cJSON *json, GError **error)
     return NULL;
 }
 
+/* A fork starts with its parent's time, which says nothing about its own pushes. */
+static gint64 last_push_ms(const cJSON *repo)
+{
+    gint64 pushed_ms = model_time_ms(repo, "pushed_at");
+    gint64 created_ms = model_time_ms(repo, "created_at");
+
+    return created_ms && pushed_ms > created_ms ? pushed_ms : 0;
+}
+
 ForgePull *model_pull(const cJSON *json, GError **error)
 {
     g_autoptr(ForgePull) pull = model_issue(json, error);
@@ -175,6 +184,7 @@ ForgePull *model_pull(const cJSON *json, GError **error)
     pull->head = g_strdup(model_hash(head, "sha"));
     pull->head_ref = text_of(head, "ref", NULL);
     pull->head_clone_url = text_of(json_get(head, "repo"), "clone_url", NULL);
+    pull->pushed_ms = last_push_ms(json_get(head, "repo"));
     pull->base_ref = text_of(json_get(json, "base"), "ref", NULL);
     if (pull->head && pull->base_ref)
         return g_steal_pointer(&pull);

@@ -82,12 +82,48 @@ def test_a_push_after_the_decision_does_not_change_what_is_fetched(github, bot, 
     assert heads(bot) == [approved] and "success" not in seen.statuses().values()
 
 
-def test_a_pull_request_opened_during_downtime_needs_its_commit_named(github, bot):
+@pytest.mark.parametrize("kind", ["conversation", "review"])
+def test_an_unseen_head_is_approved_where_nothing_happened_after_the_comment(github, bot, kind):
+    pull = github.open_pull(by=STRANGER, fork=True)
+    github.advance(3600)
+    comment = pull.comment("ok to test", kind=kind)
+    pull.updated = comment.created
+    bot.serve_until_idle()
+    assert heads(bot) == [pull.head] and pull.replies() == []
+
+
+@pytest.mark.parametrize("doubt", ["push in that second", "later change", "no time of pushing"])
+def test_any_other_unseen_head_needs_its_commit_named(github, bot, doubt):
     pull = github.open_pull(by=STRANGER, fork=True)
     github.advance(60)
-    say(bot, pull, "test:app repeat=2")
+    comment = pull.comment("test:app repeat=2")
+    if doubt == "push in that second":
+        pull.push({"more": "x"})
+        pull.pushed = pull.updated = comment.created
+    elif doubt == "later change":
+        pull.updated += 1
+    else:
+        pull.pushed = None
+    bot.serve_until_idle()
     assert_offered(bot, pull)
     assert "`test:app repeat=2 sha=" in only_reply(pull)
+
+
+def test_a_time_of_pushing_that_lags_approves_nothing(github, bot, seen):
+    github.advance(60)
+    comment = seen.comment("ok to test")
+    seen.push({"more": "x"})
+    seen.pushed, seen.updated = seen.created, comment.created
+    bot.serve_until_idle()
+    assert_offered(bot, seen)
+
+
+def test_further_talk_during_downtime_does_not_undo_an_approval(github, bot, seen):
+    github.advance(3600)
+    seen.comment("ok to test")
+    github.advance(60)
+    say(bot, seen, "Thank you!", by=STRANGER)
+    assert heads(bot) == [seen.head] and seen.replies() == []
 
 
 def test_a_head_that_was_swapped_and_put_back_during_downtime_is_not_approved(github, bot, seen,

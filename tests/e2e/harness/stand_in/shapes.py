@@ -103,6 +103,8 @@ def pull(it, full):
     author = (it.user or "ghost") if it.fork else owner
     head = {"label": f"{author}:{it.branch}", "user": user(it.hub, author),
             "repo": repository(repo, f"{quote(author)}/{repo.name.split('/')[1]}")}
+    if it.fork and it.pushed:
+        head["repo"]["pushed_at"] = stamp(it.pushed)
     shape = {**issue(it), **node(it.id, url), "draft": it.draft, "auto_merge": None,
              **urls(url, "commits diff issue patch statuses".split()),
              **urls(url, ["review_comment", "review_comments"]),

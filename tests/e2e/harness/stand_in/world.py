@@ -99,7 +99,7 @@ class Pull(Issue):
     def __init__(self, repo, by, title, body, branch, base, fork):
         super().__init__(repo, by, title, body)
         self.branch, self.base, self.fork, self.fork_deleted = branch, base, fork, False
-        self.head = self.base_sha = None
+        self.head = self.base_sha = self.pushed = None
 
     def push(self, files=None):
         """Commits files, if any, and pushes the project's branch. Returns the new head."""
@@ -110,7 +110,7 @@ class Pull(Issue):
         if not self.fork:
             refs.append(f"+{head}:refs/heads/{self.branch}")
         project.git("push", "-q", self.repo.path, *refs)
-        self.update(head=head)
+        self.update(head=head, pushed=self.hub.now())
         return head
 
     def inline(self, text, by=MAINTAINER, **fields):
