@@ -8,6 +8,8 @@
 
 /* How late something may turn up in a feed. */
 #define OVERLAP_MS ((gint64)10 * 60 * 1000)
+/* Of the pull requests that changed in one second, so many get a second look. */
+#define SECOND_LOOKS 3
 
 /* The embedded forge has no past to protect, so it starts at the beginning of time. */
 static void start_cursor(const Desk *desk, Cursor *cursor, gint64 now_at)
@@ -67,10 +69,23 @@ static void take_tag(Cursor *cursor, Feed which, const ForgeFeed *feed)
     cursor->tag[which] = g_strdup(feed->tag);
 }
 
+/* A review in the second of a pull request's last change leaves the list as it was. So where the
+ * poll before fell in that second too, it may have come too early. */
+static void look_again(const Desk *desk, const Cursor *cursor)
+{
+    g_autoptr(GArray) numbers =
+        sightings_changed_since(desk->store, desk->repo_id, cursor->polled_at, SECOND_LOOKS);
+
+    for (guint i = 0; i < numbers->len; i++)
+        poller_note_reviews(desk, cursor, g_array_index(numbers, gint64, i));
+}
+
 static void note_pulls(const Desk *desk, Cursor *cursor, const ForgeFeed *feed)
 {
     for (guint i = feed->items->len; i-- > 0;)
         poller_note_pull(desk, cursor, feed->items->pdata[i]);
+    if (feed->unchanged)
+        look_again(desk, cursor);
     sightings_date(desk->store, desk->repo_id, feed->now_ms, cursor->round);
     take_tag(cursor, FEED_PULLS, feed);
     if (cursor->round > 0)

@@ -18,8 +18,9 @@ static gboolean handle_reviews(const Desk *desk, const InboxItem *item, GError *
     const ForgeUser *self = forge_self(desk->forge, error);
     if (!self)
         return FALSE;
+    g_autofree char *tag = sightings_review_tag(desk->store, desk->repo_id, item->number);
     g_autoptr(GPtrArray) reviews =
-        forge_reviews(desk->forge, desk->repo->name, item->number, error);
+        forge_reviews(desk->forge, desk->repo->name, item->number, &tag, error);
     if (!reviews && !is_deleted(desk, error))
         return FALSE;
 
@@ -30,6 +31,7 @@ static gboolean handle_reviews(const Desk *desk, const InboxItem *item, GError *
     cursor->polled_at = item->polled_at;
     for (guint i = 0; reviews && i < reviews->len; i++)
         poller_note_comment(desk, cursor, self, reviews->pdata[i]);
+    sightings_set_review_tag(desk->store, desk->repo_id, item->number, reviews ? tag : NULL);
     inbox_finish(desk->store, item->id);
     return store_commit(desk->store, error);
 }

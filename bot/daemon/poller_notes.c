@@ -122,17 +122,22 @@ static void save_pull(const Desk *desk, const ForgePull *pull, const Sighting *s
     sighting_save(desk->store, desk->repo_id, &row, sighting);
 }
 
+void poller_note_reviews(const Desk *desk, const Cursor *cursor, gint64 number)
+{
+    const ForgeUser nobody = {0};
+    InboxItem item = item_for(desk, cursor, number, INBOX_REVIEWS, &nobody);
+
+    inbox_add(desk->store, &item);
+}
+
 /* Reviews are in no feed, so they are read when the pull request has changed since they last were.
  * That includes the same second, in which a second change leaves no trace. */
 static void ask_for_reviews(const Desk *desk, const Cursor *cursor, const ForgePull *pull,
                             Sighting *sighting)
 {
-    const ForgeUser nobody = {0};
-    InboxItem item = item_for(desk, cursor, pull->number, INBOX_REVIEWS, &nobody);
-
     if (pull->updated_ms / 1000 < MAX(sighting->reviewed_at, cursor->start_at) / 1000)
         return;
-    inbox_add(desk->store, &item);
+    poller_note_reviews(desk, cursor, pull->number);
     sighting->reviewed_at = MAX(cursor->polled_at, pull->updated_ms);
 }
 

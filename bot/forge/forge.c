@@ -214,11 +214,11 @@ ForgeFeed *forge_pulls(Forge *forge, const char *repo, gint64 since_ms, const ch
     return g_steal_pointer(&feed);
 }
 
-GPtrArray *forge_reviews(Forge *forge, const char *repo, gint64 number, GError **error)
+GPtrArray *forge_reviews(Forge *forge, const char *repo, gint64 number, char **tag, GError **error)
 {
     g_autoptr(GPtrArray) reviews = comment_array();
 
-    if (forge->ops->reviews && !forge->ops->reviews(forge, repo, number, reviews, error))
+    if (forge->ops->reviews && !forge->ops->reviews(forge, repo, number, tag, reviews, error))
         return NULL;
     return g_steal_pointer(&reviews);
 }

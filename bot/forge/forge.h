@@ -141,8 +141,10 @@ ForgeFeed *forge_comments(Forge *forge, const char *repo, ForgeCommentKind kind,
 ForgeFeed *forge_pulls(Forge *forge, const char *repo, gint64 since_ms, const char *tag,
                        GError **error);
 /* ForgeComment *: a pull request's submitted reviews that have a body, oldest first. On Gitea,
- * which has no feed of them, their inline comments too. */
-GPtrArray *forge_reviews(Forge *forge, const char *repo, gint64 number, GError **error);
+ * which has no feed of them, their inline comments too. *tag is NULL or from an earlier call, and
+ * may be replaced; there are none where nothing has changed since that call, which then cost
+ * nothing. */
+GPtrArray *forge_reviews(Forge *forge, const char *repo, gint64 number, char **tag, GError **error);
 /* FORGE_GONE where the number is an issue's. */
 ForgePull *forge_pull(Forge *forge, const char *repo, gint64 number, GError **error);
 /* Either; a pull request comes in full. */

@@ -91,8 +91,8 @@ static gboolean add_inline(Forge *forge, const char *repo, gint64 number, const 
     return TRUE;
 }
 
-static gboolean gitea_reviews(Forge *forge, const char *repo, gint64 number, GPtrArray *into,
-                              GError **error)
+static gboolean gitea_reviews(Forge *forge, const char *repo, gint64 number,
+                              char **tag G_GNUC_UNUSED, GPtrArray *into, GError **error)
 {
     g_autofree char *url = rest_url(forge, repo, "/pulls/{n}/reviews", number);
     g_autoptr(cJSON) reviews = rest_list(forge, repo, url, NULL, error);

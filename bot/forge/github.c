@@ -157,12 +157,23 @@ static gboolean github_pulls(Forge *forge, const char *repo, gint64 since_ms, co
     return reply != NULL;
 }
 
-static gboolean github_reviews(Forge *forge, const char *repo, gint64 number, GPtrArray *into,
-                               GError **error)
+static gboolean github_reviews(Forge *forge, const char *repo, gint64 number, char **tag,
+                               GPtrArray *into, GError **error)
 {
     g_autofree char *url = rest_url(forge, repo, "/pulls/{n}/reviews", number);
-    g_autoptr(cJSON) reviews = rest_list(forge, repo, url, NULL, error);
+    g_autofree char *first_url = g_strdup_printf("%s?per_page=%d", url, FULL_PAGE);
+    g_autoptr(RestReply) first = get_page(forge, repo, first_url, *tag, error);
     const cJSON *review = NULL;
+
+    if (!first || first->unchanged)
+        return first != NULL;
+    /* Only a page with room changes with the next review. */
+    gboolean is_all =
+        cJSON_IsArray(first->json) && cJSON_GetArraySize(first->json) < FULL_PAGE && !first->next;
+    g_autoptr(cJSON) reviews =
+        is_all ? g_steal_pointer(&first->json) : rest_list(forge, repo, url, NULL, error);
+    g_free(*tag);
+    *tag = is_all ? g_steal_pointer(&first->etag) : NULL;
 
     cJSON_ArrayForEach (review, reviews) {
         if (!common_add_review(review, number, into, error))

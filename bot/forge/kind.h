@@ -17,7 +17,8 @@ typedef struct {
     gboolean (*pulls)(Forge *, const char *repo, gint64 since_ms, const char *tag, ForgeFeed *feed,
                       GError **);
     /* These two add ForgeComment * to an array. reviews may be NULL. */
-    gboolean (*reviews)(Forge *, const char *repo, gint64 number, GPtrArray *into, GError **);
+    gboolean (*reviews)(Forge *, const char *repo, gint64 number, char **tag, GPtrArray *into,
+                        GError **);
     gboolean (*conversation)(Forge *, const char *repo, gint64 number, GPtrArray *into, GError **);
     ForgePull *(*pull)(Forge *, const char *repo, gint64 number, GError **);
     ForgePull *(*issue)(Forge *, const char *repo, gint64 number, GError **);

@@ -45,6 +45,7 @@ void sightings_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const cha
     if (db_int(store, "SELECT forge_id != ? FROM repos WHERE id = ?", "ll", forge_id, repo_id)) {
         db_run(store, "DELETE FROM cursors WHERE repo_id = ?", "l", repo_id);
         db_run(store, "DELETE FROM sightings WHERE repo_id = ?", "l", repo_id);
+        db_run(store, "DELETE FROM review_tags WHERE repo_id = ?", "l", repo_id);
         db_run(store, "DELETE FROM handled WHERE repo_id = ?", "l", repo_id);
         db_run(store, "DELETE FROM said WHERE repo_id = ?", "l", repo_id);
         db_run(store, "DELETE FROM inbox WHERE repo_id = ? AND NOT done", "l", repo_id);
@@ -120,6 +121,37 @@ void sightings_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round)
            "UPDATE sightings SET seen_at = max(?, updated_at), seen_round = ?"
            " WHERE repo_id = ? AND seen_at IS NULL",
            "lll", now_at, round, repo_id);
+}
+
+GArray *sightings_changed_since(Store *store, gint64 repo_id, gint64 since_at, int limit)
+{
+    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(gint64));
+    g_autoptr(Rows) rows =
+        db_query(store,
+                 "SELECT number FROM sightings WHERE repo_id = ? AND updated_at >= ?"
+                 " ORDER BY updated_at DESC, number DESC LIMIT ?",
+                 "lli", repo_id, since_at - since_at % 1000, limit);
+
+    while (rows_next(rows)) {
+        gint64 number = rows_int(rows, 0);
+        g_array_append_val(numbers, number);
+    }
+    return numbers;
+}
+
+char *sightings_review_tag(Store *store, gint64 repo_id, gint64 number)
+{
+    g_autoptr(Rows) row =
+        db_query(store, "SELECT tag FROM review_tags WHERE repo_id = ? AND number = ?", "ll",
+                 repo_id, number);
+
+    return rows_next(row) ? rows_dup(row, 0) : NULL;
+}
+
+void sightings_set_review_tag(Store *store, gint64 repo_id, gint64 number, const char *tag)
+{
+    db_run(store, "INSERT OR REPLACE INTO review_tags VALUES (?, ?, ?)", "lls", repo_id, number,
+           tag);
 }
 
 gboolean sightings_has_new_failure(Store *store, gint64 repo_id, gint64 number, const char *head,

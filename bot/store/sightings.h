@@ -60,6 +60,12 @@ void sighting_free(Sighting *sighting);
 int sightings_count_heads(Store *store, gint64 repo_id, gint64 number, const char *prefix);
 /* Dates the heads that were seen between polls. */
 void sightings_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round);
+/* The numbers (gint64) of the pull requests that changed last, in or after that second: at most
+ * limit. The caller frees the array. */
+GArray *sightings_changed_since(Store *store, gint64 repo_id, gint64 since_at, int limit);
+/* The forge's tag for a pull request's reviews, which the caller frees; or NULL. */
+char *sightings_review_tag(Store *store, gint64 repo_id, gint64 number);
+void sightings_set_review_tag(Store *store, gint64 repo_id, gint64 number, const char *tag);
 
 /* Whether a job's latest result on that head has a new failure that fits the pattern. */
 gboolean sightings_has_new_failure(Store *store, gint64 repo_id, gint64 number, const char *head,

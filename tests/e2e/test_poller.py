@@ -28,6 +28,31 @@ def test_commands_are_read_from_all_four_places_though_their_ids_collide(github,
     assert pull.labels == []
 
 
+@pytest.mark.parametrize("earlier", [0, 100])
+def test_a_review_in_the_second_of_the_last_poll_and_change_is_read(github, quiet, earlier):
+    frozen = github.now()
+    github.now = lambda: frozen
+    pull = github.open_pull()
+    for _ in range(earlier):
+        pull.review("A remark")
+    quiet.serve_until_idle()
+    pull.review("bot:label:bug")
+    frozen += 5
+    quiet.serve_until_idle()
+    assert pull.labels == ["bug"]
+
+
+def test_a_second_look_at_reviews_is_conditional(github, quiet):
+    frozen = github.now()
+    github.now = lambda: frozen
+    github.open_pull()
+    quiet.serve_until_idle()
+    frozen += 5
+    quiet.serve_until_idle()
+    quiet.serve_until_idle()
+    assert [each.status for each in github.sent("GET", "/reviews$")] == [200, 304]
+
+
 @pytest.mark.parametrize("seconds_before", [0, 60])
 def test_the_first_start_acts_on_nothing_earlier(github, site, seconds_before):
     pull = github.open_pull(body="bot:label:bug")

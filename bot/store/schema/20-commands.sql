@@ -29,6 +29,15 @@ CREATE TABLE sightings (
     PRIMARY KEY (repo_id, number)
 ) WITHOUT ROWID;
 CREATE INDEX sightings_undated ON sightings (repo_id) WHERE seen_at IS NULL;
+CREATE INDEX sightings_by_change ON sightings (repo_id, updated_at);
+
+-- What makes the next reading of a pull request's reviews conditional.
+CREATE TABLE review_tags (
+    repo_id INTEGER NOT NULL REFERENCES repos,
+    number INTEGER NOT NULL,
+    tag TEXT,
+    PRIMARY KEY (repo_id, number)
+) WITHOUT ROWID;
 
 -- Every head that was seen, to tell whether a short hash names just one.
 CREATE TABLE heads (
