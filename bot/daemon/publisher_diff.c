@@ -209,10 +209,30 @@ static void want_all(Comparison *comparison, const GPtrArray *statuses, gboolean
     }
 }
 
+static char *comment_place(const Unsent *pull)
+{
+    return g_strdup_printf("#%" G_GINT64_FORMAT, pull->number);
+}
+
+/* The end of a trial must not bring a comment, and a mail, on all that was merged during it. */
+static gboolean ended_in_dry_run(const Channel *channel, const Unsent *pull)
+{
+    if (pull->open || forge_is_dry(channel->forge))
+        return FALSE;
+    g_autofree char *place = comment_place(pull);
+    const char *site = channel->config->site;
+    g_autoptr(Sent) printed =
+        sent_get(channel->store, TRUE, pull->repo_id, place, SENT_COMMENT, site);
+    g_autoptr(Sent) sent =
+        sent_get(channel->store, FALSE, pull->repo_id, place, SENT_COMMENT, site);
+
+    return *printed->state && !*sent->state;
+}
+
 static void want_comment(Comparison *comparison)
 {
     const Answer *answer = comparison->diff->answer;
-    g_autofree char *place = g_strdup_printf("#%" G_GINT64_FORMAT, comparison->pull->number);
+    g_autofree char *place = comment_place(comparison->pull);
     g_autofree char *marker = diff_marker(comparison->channel->config);
     gint64 last_job = 0;
 
@@ -253,7 +273,7 @@ Diff *diff_build(const Channel *channel, const RepoConfig *repo, const Unsent *p
         settle_leftovers(&comparison, *sha, FALSE);
     if (pull->head)
         settle_leftovers(&comparison, pull->head, TRUE);
-    if (diff->answer->comment)
+    if (diff->answer->comment && !ended_in_dry_run(channel, pull))
         want_comment(&comparison);
     g_ptr_array_sort(diff->writes, by_rank);
     return store_check(channel->store, error) ? g_steal_pointer(&diff) : NULL;

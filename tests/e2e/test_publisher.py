@@ -259,6 +259,17 @@ def test_a_dry_run_prints_and_leaves_everything_for_the_real_one(github, bot):
     assert pull.statuses() == GREEN and "passed" in pull.summary()
 
 
+def test_what_was_closed_during_a_dry_run_gets_no_comment_until_it_is_reopened(github, bot):
+    pull = github.open_pull()
+    bot.serve_until_idle("--dry-run")
+    pull.close()
+    bot.serve_until_idle()
+    assert pull.summary() is None and "pending" not in pull.statuses().values()
+    pull.reopen()
+    bot.serve_until_idle()
+    assert "passed" in pull.summary()
+
+
 def test_a_clock_that_jumps_stops_nothing(github, site, tmp_path):
     library = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
     if not library:
