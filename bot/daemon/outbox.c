@@ -145,9 +145,12 @@ static gboolean is_hopeless(const Outbox *outbox, const QueuedWrite *queued, con
                             gint64 now_ms)
 {
     const Retry *retry = retries_find(outbox->retries, queued->id);
+    Backoff backoff = retry ? retry->backoff : (Backoff){0};
 
+    /* This failure counts too: `serve --until-idle` makes no try after the one that gets stuck. */
+    backoff_fail(&backoff);
     return is_refusal(outbox, queued, error) ||
-           (retry && backoff_is_stuck(&retry->backoff) && now_ms - queued->created_ms > GIVE_UP_MS);
+           (backoff_is_stuck(&backoff) && now_ms - queued->created_ms > GIVE_UP_MS);
 }
 
 static void try_write(Outbox *outbox, const QueuedWrite *queued, gint64 now_ms)
