@@ -60,17 +60,21 @@ static gboolean has_rested_since(const Order *order)
            (order->item->head || was_pushed_before(order));
 }
 
-static gboolean is_head_of_comment(const Order *order)
+static gboolean was_head_seen_first(const Order *order)
 {
     const InboxItem *item = order->item;
-    const ForgePull *pull = order->pull;
     g_autoptr(Sighting) sighting = sighting_load(order->desk->store, item->repo_id, item->number);
 
-    if (!sighting || g_strcmp0(sighting->head, pull->head) != 0 ||
-        (item->head && !g_str_equal(item->head, pull->head)))
-        return FALSE;
-    return has_rested_since(order) ||
-           (was_seen_first(sighting, item) && !may_have_moved_back(order));
+    return sighting && g_strcmp0(sighting->head, order->pull->head) == 0 &&
+           was_seen_first(sighting, item) && !may_have_moved_back(order);
+}
+
+static gboolean is_head_of_comment(const Order *order)
+{
+    const char *named = order->item->head;
+
+    return (!named || g_str_equal(named, order->pull->head)) &&
+           (was_head_seen_first(order) || has_rested_since(order));
 }
 
 /* Forging a commit with a given short hash takes minutes. A short one will do as long as the commit
@@ -82,7 +86,7 @@ static gboolean is_only_fit(const Order *order, const char *sha)
     if (strlen(sha) >= UNFORGEABLE_DIGITS)
         return TRUE;
     return sightings_count_heads(order->desk->store, item->repo_id, item->number, sha) == 1 &&
-           (!was_written_blind(item) || is_head_of_comment(order));
+           (!was_written_blind(item) || (was_head_seen_first(order) && is_head_of_comment(order)));
 }
 
 /* The line to type for this head. */

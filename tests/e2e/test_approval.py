@@ -175,6 +175,13 @@ def test_a_short_hash_that_fits_two_heads_runs_neither(github, bot, seen):
     assert_offered(bot, seen)
 
 
+def test_a_short_hash_does_not_name_a_head_that_came_and_was_approved_in_a_downtime(github, bot):
+    pull = github.open_pull(by=STRANGER, fork=True)
+    github.advance(3600)
+    say(bot, pull, f"bot:retest sha={pull.head[:7]}")
+    assert_offered(bot, pull)
+
+
 def test_a_trusted_authors_command_runs_the_present_head(github, quiet):
     pull = github.open_pull()
     pull.comment("test:app", by="admin")
