@@ -13,7 +13,7 @@ test="$demo $python python3-mpi4py mpich libmpich-dev cmark-gfm sqlite3 openssl 
 conformance="$demo $python python3-jsonschema"
 lint='clang-format clang-tidy shellcheck flake8'
 fuzz='clang libclang-rt-14-dev'
-bench="$demo $python mpich libmpich-dev perl cmake python3-junitparser"
+bench="$demo $python mpich libmpich-dev perl cmake python3-junitparser openssl buildbot buildbot-worker"
 
 wanted=$build
 for goal in "$@"; do

@@ -53,6 +53,8 @@ def fill(folder):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         fill(Path(scratch))
+        size = (Path(scratch) / "state" / "mpitally.db").stat().st_size / (RUNS * JOBS * (TESTS - 3))
+        report("the whole database, per passed result", f"{size:.1f} bytes (target: 40)", size < 40)
         for command in COMMANDS:
             ms = 1000 * measure(PROGRAM, *command.split(), cwd=scratch).seconds
             report(command, f"{ms:.0f} ms (target: 100)", ms < 100)

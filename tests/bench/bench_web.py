@@ -3,13 +3,16 @@ four jobs, and one in which 10,000 tests fail."""
 import re
 import sqlite3
 import subprocess
+import sys
 import tempfile
-import time
 import urllib.request
 from pathlib import Path
 
 from bench_status import CONFIG, JOBS, fill
-from timing import PROGRAM, finish, report
+from timing import PROGRAM, ROOT, finish, report
+
+sys.path.insert(0, str(ROOT / "tests" / "e2e"))
+from harness.usage import cpu_seconds  # noqa: E402
 
 LARGE, BROKEN = 1000, 1001
 GROW = f"""
@@ -31,13 +34,12 @@ DOCUMENTS = [f"runs/{LARGE}/junit.xml", f"runs/{LARGE}.json"]
 
 def cpu_ms(daemon, url):
     """Of all the daemon's threads, for the cheapest of three requests."""
-    clock = ~daemon.pid << 3 | 2  # what clock_getcpuclockid(3) gives on Linux
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     costs = []
     for _ in range(3):
-        before = time.clock_gettime(clock)
+        before = cpu_seconds(daemon.pid)
         opener.open(url).read()
-        costs.append(1000 * (time.clock_gettime(clock) - before))
+        costs.append(1000 * (cpu_seconds(daemon.pid) - before))
     return min(costs)
 
 
