@@ -128,7 +128,7 @@ def test_anyone_gets_the_help_once_with_only_what_applies(github, site):
 
 
 def test_narrow_reruns_run_only_what_they_name(github, site):
-    github.attach(site, PROGRAMS, retries=0, compare_base=False)
+    github.attach(site, PROGRAMS, retries=1, compare_base=False)
     pull = github.open_pull(files={"good.sh": PASSES, "bad.sh": FAILS})
     site.serve_until_idle()
     say(site, pull, "bot:retest:failed")
