@@ -327,6 +327,12 @@ static gboolean check_step(Host *host, const Step *step, const JournalState *sta
         return host_fail(error, HOST_UNFIT, "%s ran out of disk space while %s", name, step->phase);
     if (state->stop == STOP_FAULT)
         return host_fail(error, HOST_SITE, "the agent on %s failed: %s", name, state->problem);
+    /* As a test's failure it would be the base's too, and so block nothing. */
+    if (state->foreign && step->task)
+        return host_fail(error, HOST_SITE,
+                         "%s uses another MPI than the launcher's, so its %d ranks cannot form one "
+                         "world. Check $MPIEXEC in `setup`, and what the tests are built with",
+                         state->foreign, step->ranks);
     if (state->stop || state->done)
         return TRUE;
     /* 137 and 143 are SIGKILL and SIGTERM; setup that fails by itself has another status. */

@@ -150,6 +150,19 @@ static void judge_ranks(Ending *ending, const Exits *exits)
         conclude(ending, 1, "unfinished", "did not finish, though the launcher exited with 0");
 }
 
+/* The second program dies in MPI_Init, with nothing that tells why. */
+static void hint_at_one_program(Ending *ending, const Exits *exits)
+{
+    if (!ending->message || !exits->ranks || !(exits->each[0].seen & RANK_SEVERAL_PROGRAMS))
+        return;
+    g_autofree char *message = ending->message;
+    ending->message =
+        g_strconcat(message,
+                    "; a rank ran several MPI programs, but one launch serves "
+                    "only one: list them in `programs`, or drop `ranks` and call $MPIEXEC for each",
+                    NULL);
+}
+
 static void judge_process(Ending *ending, const Exits *exits, const JournalOptions *options)
 {
     const RankEnd *own = &exits->own;
@@ -200,6 +213,7 @@ void ending_judge(Ending *ending, const Exits *exits, const JournalOptions *opti
             judge_ranks(ending, exits);
         else
             judge_process(ending, exits, options);
+        hint_at_one_program(ending, exits);
         return;
     }
     g_autofree char *stopped = ending_stop_message(exits->stop, options);
@@ -208,6 +222,7 @@ void ending_judge(Ending *ending, const Exits *exits, const JournalOptions *opti
         conclude_signal(ending, rank);
     else
         conclude(ending, 124, ending_stop_cause(exits->stop), "%s", stopped);
+    hint_at_one_program(ending, exits);
 }
 
 void ending_clear(Ending *ending)

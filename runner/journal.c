@@ -86,6 +86,10 @@ static void take_unit_record(Journal *journal, const Record *record, const char 
             unit_new(&journal->options, record->unit, journal->planned->pdata[journal->started++]);
         g_hash_table_insert(journal->running, key, unit);
     } else if (unit && record->type == RECORD_EXIT) {
+        if (unit->exits.ranks && (unit->exits.each[0].seen & RANK_FOREIGN_MPI) &&
+            !journal->state.foreign)
+            journal->state.foreign =
+                text_line(*unit->name ? unit->name : journal->options.suite->name, -1, 200);
         unit_finish(unit, body, STOP_NONE, journal->suite);
         g_hash_table_remove(journal->running, key);
     } else if (unit) {
@@ -349,6 +353,7 @@ void journal_free(Journal *journal)
     g_string_free(journal->body, TRUE);
     g_free(journal->state.problem);
     g_free(journal->node);
+    g_free(journal->state.foreign);
     suite_free(journal->suite);
     g_free(journal);
 }

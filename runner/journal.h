@@ -26,6 +26,7 @@ typedef struct {
     Stop stop; /* where the agent itself ended the step */
     int status;
     char *problem;
+    char *foreign; /* the first unit whose MPI is not the launcher's: its name, or NULL */
 } JournalState;
 
 typedef struct Journal Journal;

@@ -194,7 +194,7 @@ static void take_report(Unit *unit, const Record *record, const char *body)
 void unit_take(Unit *unit, const Record *record, const char *body)
 {
     int rank = record->rank >= 0 && record->rank < unit->options->ranks ? record->rank : -1;
-    gint64 numbers[3];
+    gint64 numbers[4];
 
     if (record->type == RECORD_OUTPUT) {
         take_output(unit, rank, body, record->len);
@@ -202,9 +202,10 @@ void unit_take(Unit *unit, const Record *record, const char *body)
         record_numbers(body, numbers, 1);
         unit->exits.stop = numbers[0] && numbers[0] < STOP_FAULT ? (Stop)numbers[0] : STOP_FAULT;
     } else if (record->type == RECORD_RANK && rank >= 0) {
-        record_numbers(body, numbers, 3);
+        record_numbers(body, numbers, 4);
         unit->exits.each[rank] = (RankEnd){numbers[0] <= RANK_ENDED ? numbers[0] : RANK_KILLED,
-                                           (int)MIN(numbers[1], 255), (int)MIN(numbers[2], 127)};
+                                           (int)MIN(numbers[1], 255), (int)MIN(numbers[2], 127),
+                                           (int)MIN(numbers[3], 255)};
     } else if (record->type == RECORD_TEST_LOG) {
         take_test_log(unit, body, record->len);
     } else if (record->type == RECORD_STACKS) {
@@ -255,7 +256,8 @@ void unit_finish(Unit *unit, const char *body, Stop stop, Suite *suite)
 
     end_lines(unit);
     record_numbers(body ? body : "", numbers, 3);
-    unit->exits.own = (RankEnd){RANK_ENDED, (int)MIN(numbers[0], 255), (int)MIN(numbers[1], 127)};
+    unit->exits.own =
+        (RankEnd){RANK_ENDED, (int)MIN(numbers[0], 255), (int)MIN(numbers[1], 127), 0};
     if (!body && !unit->exits.stop)
         unit->exits.stop = stop ? stop : STOP_FAULT;
     ending_judge(&ending, &unit->exits, unit->options);

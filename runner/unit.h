@@ -4,11 +4,6 @@
 
 #include "runner/journal.h"
 
-typedef struct {
-    RankState state;
-    int code, signal;
-} RankEnd;
-
 /* What is known of a unit's processes. */
 typedef struct {
     int ranks;

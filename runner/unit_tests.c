@@ -142,11 +142,12 @@ static void attach_test_log(GHashTable *logs, Test *test)
 
 static Suite *parse_output(Unit *unit, const Ending *ending, const char *stacks)
 {
+    gboolean ran_several = unit->exits.ranks && (unit->exits.each[0].seen & RANK_SEVERAL_PROGRAMS);
     ParserEnd end = {
         .exit_known = TRUE,
         .exit_code = ending->exit_code,
         .cause = ending->cause,
-        .message = ending->cause || unit->exits.aborted ? ending->message : NULL,
+        .message = ending->cause || unit->exits.aborted || ran_several ? ending->message : NULL,
         .stacks = stacks,
         .culprits = ending->culprits,
         .tests_optional = *unit->options->suite->reports != NULL && unit->reported,

@@ -178,6 +178,17 @@ int plan_slots(const Bytes *step);
 /* $MPIEXEC with its flags, up to the program. */
 void plan_launcher(int ranks, List *argv);
 
+/* library.c */
+
+/* Starts zeroed. */
+typedef struct {
+    pid_t user; /* the last process that had an MPI library */
+    bool fits, several;
+} LibraryWatch;
+
+/* Looks at a rank and its descendants once more. Returns the RANK_ flags so far. */
+int library_look(LibraryWatch *watch, pid_t rank);
+
 /* unit.c: what `run` starts. */
 
 typedef struct {
@@ -238,4 +249,4 @@ int run_main(const char *folder, const char *name, bool set_up);
 int rank_main(const char *prefix, int ranks, const char *mark, char **command);
 /* What a rank's wrapper has recorded so far. */
 bool rank_is_copying(const char *prefix, int rank);
-RankState rank_read(const char *prefix, int rank, int *code, int *signal_number);
+RankEnd rank_read(const char *prefix, int rank);

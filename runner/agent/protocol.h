@@ -62,7 +62,7 @@ enum {
     RECORD_START = 'S',
     RECORD_OUTPUT = 'O',
     RECORD_STOP = 'T',     /* Stop: the unit is about to be killed */
-    RECORD_RANK = 'N',     /* RankState, exit code, signal */
+    RECORD_RANK = 'N',     /* RankState, exit code, signal, RANK_ flags */
     RECORD_FILE = 'F',     /* a path; its bytes follow */
     RECORD_DATA = 'D',     /* part of that file */
     RECORD_MISSING = 'M',  /* why a file or a glob gave nothing */
@@ -86,6 +86,18 @@ typedef enum {
     RANK_KILLED, /* by the launcher or by us */
     RANK_ENDED,  /* by itself */
 } RankState;
+
+/* What was seen of a rank's processes. */
+enum {
+    RANK_FOREIGN_MPI = 1,      /* their MPI library cannot talk to this launcher */
+    RANK_SEVERAL_PROGRAMS = 2, /* more than one had an MPI library */
+};
+
+typedef struct {
+    RankState state;
+    int code, signal;
+    int seen;
+} RankEnd;
 
 /* On the link. Each request gets REPLY_OK or REPLY_FAILED, the latter with a message. */
 enum {

@@ -9,9 +9,12 @@
 #define LINGER_MS 3000
 /* How long output is still taken from what the rank left running. */
 #define RANK_GRACE_MS 500
+/* The longest time between two looks at a rank's MPI library. */
+#define LOOK_MAX_MS ((int64_t)100)
 
-/* A status file is "STATE CODE SIGNAL" of a fixed width and then, once that is so, this word. */
-#define STATUS_BYTES 10
+/* A status file is "STATE CODE SIGNAL SEEN" of a fixed width and then, once that is so, this word.
+ */
+#define STATUS_BYTES 12
 #define COPIED "copied"
 
 bool rank_is_copying(const char *prefix, int rank)
@@ -22,15 +25,17 @@ bool rank_is_copying(const char *prefix, int rank)
     return bytes_load(&text, path) && text.len == STATUS_BYTES;
 }
 
-RankState rank_read(const char *prefix, int rank, int *code, int *signal_number)
+RankEnd rank_read(const char *prefix, int rank)
 {
     AUTO_STRING path = format_new("%s.%d.rc", prefix, rank);
     AUTO_BYTES text = {0};
-    int state;
+    int state, code, signal_number, seen;
 
-    if (!bytes_load(&text, path) || sscanf(text.data, "%d %d %d", &state, code, signal_number) != 3)
-        state = *code = *signal_number = 0;
-    return state == RANK_ENDED || state == RANK_KILLED ? (RankState)state : RANK_NEVER_RAN;
+    if (!bytes_load(&text, path) ||
+        sscanf(text.data, "%d %d %d %d", &state, &code, &signal_number, &seen) != 4 ||
+        (state != RANK_ENDED && state != RANK_KILLED))
+        return (RankEnd){RANK_NEVER_RAN, 0, 0, 0};
+    return (RankEnd){(RankState)state, code, signal_number, seen};
 }
 
 static int rank_open(const char *prefix, int rank, const char *suffix, int flags)
@@ -39,9 +44,10 @@ static int rank_open(const char *prefix, int rank, const char *suffix, int flags
     return open(path, O_WRONLY | O_CLOEXEC | flags, 0600);
 }
 
-static void rank_write(const char *prefix, int rank, RankState state, int code, int signal_number)
+static void rank_write(const char *prefix, int rank, RankEnd end)
 {
-    AUTO_STRING text = format_new("%d %3d %3d\n", (int)state, code, signal_number);
+    AUTO_STRING text =
+        format_new("%d %3d %3d %d\n", (int)end.state, end.code, end.signal, end.seen);
     int fd = rank_open(prefix, rank, "rc", 0);
 
     if (fd < 0 || !write_all(fd, text, strlen(text)) || close(fd) != 0)
@@ -155,17 +161,40 @@ static pid_t copier_spawn(const char *prefix, int rank, const int ends[2])
     return child;
 }
 
-/* Returns the rank's wait status, once its output is copied too. */
-static int rank_follow(pid_t child, pid_t copier, int signals, bool *told_to_stop)
+typedef struct {
+    const char *prefix;
+    int rank;
+    bool watched; /* for its library; one rank speaks for all */
+    bool told_to_stop;
+    int seen;
+} Wrapper;
+
+/* Returns how long to wait for the next look. It is short at first, as many programs are. */
+static int rank_look(Wrapper *wrapper, LibraryWatch *watch, pid_t child, int64_t age_ms)
 {
+    int seen = library_look(watch, child);
+
+    /* At once, since a launcher may kill this process. */
+    if (seen != wrapper->seen)
+        rank_write(wrapper->prefix, wrapper->rank, (RankEnd){RANK_KILLED, 0, 0, seen});
+    wrapper->seen = seen;
+    return age_ms < 16 * LOOK_MAX_MS ? 3 + (int)(age_ms / 16) : LOOK_MAX_MS;
+}
+
+/* Returns the rank's wait status, once its output is copied too. */
+static int rank_follow(Wrapper *wrapper, pid_t child, pid_t copier, int signals)
+{
+    LibraryWatch watch = {0};
+    int64_t began_ms = now_ms();
     int status, copier_status;
 
     while (waitpid(child, &status, WNOHANG) != child) {
-        if (stop_signal && !*told_to_stop) {
-            *told_to_stop = true;
+        if (stop_signal && !wrapper->told_to_stop) {
+            wrapper->told_to_stop = true;
             kill(child, stop_signal);
         }
-        poll(&(struct pollfd){signals, POLLIN, 0}, 1, -1);
+        poll(&(struct pollfd){signals, POLLIN, 0}, 1,
+             wrapper->watched ? rank_look(wrapper, &watch, child, now_ms() - began_ms) : -1);
         drain(signals);
     }
     for (int64_t leave_ms = now_ms() + RANK_GRACE_MS;
@@ -182,10 +211,9 @@ static int rank_follow(pid_t child, pid_t copier, int signals, bool *told_to_sto
 static bool others_end_soon(const char *prefix, int ranks)
 {
     int64_t deadline_ms = now_ms() + LINGER_MS;
-    int code, signal_number;
 
     for (int rank = 0; rank < ranks;) {
-        if (rank_read(prefix, rank, &code, &signal_number) == RANK_ENDED)
+        if (rank_read(prefix, rank).state == RANK_ENDED)
             rank++;
         else if (stop_signal || now_ms() > deadline_ms)
             return false;
@@ -205,7 +233,7 @@ int rank_main(const char *prefix, int ranks, const char *mark, char **command)
 {
     int signals = signals_catch();
     int rank = rank_learn(prefix, ranks);
-    bool told_to_stop = false;
+    Wrapper wrapper = {.prefix = prefix, .rank = rank, .watched = rank == 0 && ranks > 1};
     int ends[2];
 
     prctl(PR_SET_NAME, AGENT_NAME);
@@ -214,16 +242,17 @@ int rank_main(const char *prefix, int ranks, const char *mark, char **command)
         mkdir(getenv("TMPDIR"), 0700);
     open_terminal(ends);
     pid_t copier = copier_spawn(prefix, rank, ends);
-    rank_write(prefix, rank, RANK_KILLED, 0, 0);
+    rank_write(prefix, rank, (RankEnd){RANK_KILLED, 0, 0, 0});
     pid_t child = rank_spawn(command, ends[1]);
     close(ends[1]);
 
-    int status = rank_follow(child, copier, signals, &told_to_stop);
+    int status = rank_follow(&wrapper, child, copier, signals);
     int code = shell_status(status);
     /* A signal to the whole group may end the child before this process has seen its own. */
-    bool killed = (told_to_stop || (stop_signal && code > 128)) && !is_crash(code - 128);
-    rank_write(prefix, rank, killed ? RANK_KILLED : RANK_ENDED, code,
-               WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+    bool killed = (wrapper.told_to_stop || (stop_signal && code > 128)) && !is_crash(code - 128);
+    rank_write(prefix, rank,
+               (RankEnd){killed ? RANK_KILLED : RANK_ENDED, code,
+                         WIFSIGNALED(status) ? WTERMSIG(status) : 0, wrapper.seen});
     /* With every status on record the launcher has nobody to kill, and is spared a second's wait.
      */
     bool failed_calmly = code != 0 && !killed && !WIFSIGNALED(status) && !is_crash(code - 128);

@@ -164,11 +164,10 @@ static void report_ranks(Run *run, LiveUnit *unit)
     for (int rank = 0; rank < run->ranks; rank++) {
         AUTO_STRING out = format_new("%s.%d.out", prefix, rank);
         AUTO_STRING status = format_new("%s.%d.rc", prefix, rank);
-        int code, signal_number;
-        RankState state = rank_read(prefix, rank, &code, &signal_number);
+        RankEnd end = rank_read(prefix, rank);
 
-        record_add_text(&run->pending, RECORD_RANK, unit->number, rank, "%d %d %d", (int)state,
-                        code, signal_number);
+        record_add_text(&run->pending, RECORD_RANK, unit->number, rank, "%d %d %d %d",
+                        (int)end.state, end.code, end.signal, end.seen);
         unlink(out);
         unlink(status);
     }

@@ -115,6 +115,24 @@ def test_a_wrong_launcher_is_the_sites_error(job_folder, setup, message):
     assert result["outcome"] == SITE_ERROR and message in result["message"]
 
 
+@pytest.mark.parametrize("setup, suite", [
+    (MPICH, {"run": "/usr/bin/python3 -c 'from mpi4py import MPI'; true", "format": "exit"}),
+    (OPEN_MPI + " MPICC=false PYTHON=false", {"programs": ["a.out"]}),
+], ids=["mpi4py under mpich", "mpich under openmpi"])
+def test_tests_of_another_mpi_than_the_probes_do_not_pass_as_singletons(job_folder, setup, suite):
+    job = job_folder({"a.c": "#include <mpi.h>\n#include <unistd.h>\nint main(void) "
+                             "{ MPI_Init(0, 0); usleep(300000); return MPI_Finalize(); }\n"},
+                     {"s": suite}, setup=setup, build="mpicc.mpich a.c")
+    result = job.run("s", ranks=2)
+    assert result["outcome"] == SITE_ERROR and "another MPI than the launcher's" in result["message"]
+
+
+def test_a_second_mpi_program_in_one_launch_is_explained(job_folder):
+    job = job_folder(SOURCE, {"s": {"run": "t/pass; t/pass", "format": "exit"}}, build=BUILD,
+                     setup=MPICH)
+    assert "a rank ran several MPI programs" in job.run("s", ranks=2)["tests"]["s"]["message"]
+
+
 def test_a_wrong_launcher_that_the_job_built_is_its_own_failure(job_folder):
     job = job_folder({"a": "#!/bin/sh\n"}, {"s": {"programs": ["a"]}},
                      build=f"ln -s {shutil.which('true')} mpirun",

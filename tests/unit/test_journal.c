@@ -168,7 +168,7 @@ static void test_a_cut_journal_is_never_green(void)
 
 static void test_absent_stacks_are_explained(void)
 {
-    RankEnd each[] = {{RANK_KILLED, 0, 0}, {RANK_KILLED, 0, 0}, {RANK_ENDED, 0, 0}};
+    RankEnd each[] = {{.state = RANK_KILLED}, {.state = RANK_KILLED}, {.state = RANK_ENDED}};
     g_autofree char *stacks =
         stacks_group("process 0 a.out\nneither eu-stack nor gdb is installed\n"
                      "process 1 a.out\nptrace: Operation not permitted.\n",
