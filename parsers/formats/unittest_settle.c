@@ -1,5 +1,6 @@
 /* unittest's conclusions. The blocks of its report and its totals can be trusted; a verdict beside
  * a name may be another rank's, or a word that the test printed. */
+#include "mpitally/text.h"
 #include "parsers/formats/unittest.h"
 
 typedef struct {
@@ -8,6 +9,8 @@ typedef struct {
     gboolean cut_short;    /* some run has no report */
     gboolean said_failed;
     gboolean blocks_missing;
+    gboolean any_ran;
+    GArray *idle;        /* of int: ranks whose own report says that they ran nothing */
     guint64 unannounced; /* the most on any rank, as in a log of dots */
     guint64 unnamed[TEST_STATUS_COUNT];
 } Verdict;
@@ -61,6 +64,9 @@ static void weigh_rank(gpointer data, int rank, gpointer rank_state)
         if (!tally_is_open(tally, rank))
             tally_begin(tally, rank);
     }
+    verdict->any_ran |= run->ran > 0;
+    if (rank >= 0 && run->summaries > 0 && run->ran + run->totals[TEST_SKIPPED] + run->blocks == 0)
+        g_array_append_val(verdict->idle, rank);
     verdict->said_failed |= run->said_failed;
     verdict->blocks_missing |= run->totals[TEST_FAILED] + run->totals[TEST_ERROR] > run->blocks;
 
@@ -177,7 +183,8 @@ static void count_unnamed(Verdict *verdict)
 
 void unittest_settle(Unittest *reader)
 {
-    Verdict verdict = {.reader = reader};
+    g_autoptr(GArray) idle = g_array_new(FALSE, FALSE, sizeof(int));
+    Verdict verdict = {.reader = reader, .idle = idle};
     Tally *tally = reader->tally;
 
     tally_each_rank(tally, weigh_rank, &verdict);
@@ -188,6 +195,11 @@ void unittest_settle(Unittest *reader)
         settle_test(&verdict, note, g_hash_table_contains(stops, note->item));
     }
     count_unnamed(&verdict);
+    if (verdict.any_ran && idle->len > 0) {
+        g_autofree char *who = text_ranks(idle);
+        tally_problem(tally, "(no tests)", "no tests", "rank%s %s ran no test, though others did",
+                      idle->len > 1 ? "s" : "", who);
+    }
 
     guint counts[TEST_STATUS_COUNT];
     tally_count(tally, counts);

@@ -141,6 +141,18 @@ def test_a_wrong_launcher_that_the_job_built_is_its_own_failure(job_folder):
     assert list(result["tests"]) == ["(launcher)"] and not result["ok"]
 
 
+def test_a_rank_may_be_silent_but_not_report_that_it_ran_nothing(job_folder):
+    unittest = "/usr/bin/python3 -m unittest -v"
+    job = job_folder({"test_a.py": "import unittest\nclass A(unittest.TestCase):\n"
+                                   "    def test_a(self): pass\n"}, {
+        "silent": {"run": f"[ $PMI_RANK = 0 ] || exec &>/dev/null; {unittest}"},
+        "idle": {"run": f"[ $PMI_RANK = 0 ] || set -- -k none; {unittest} $@"},
+    }, setup=MPICH + " MPICC=false PYTHON=false")
+    assert job.run("silent", ranks=2)["ok"]
+    assert job.run("idle", ranks=2)["tests"]["(no tests)"]["message"] == \
+        "rank 1 ran no test, though others did"
+
+
 def test_a_launcher_that_says_zero_hides_nothing(job_folder):
     job = job_folder({
         "launch": '#!/bin/sh\n[ "$1" = -n ] || exit\nn=$2; shift 2\n'
