@@ -132,6 +132,17 @@ static void take_test_log(Unit *unit, const char *body, gsize len)
                             text_clip(body + skip, (gssize)(len - skip), RESULT_MAX_OUTPUT_BYTES));
 }
 
+/* The parser is told in make's own words, which make may not live to say. It alone knows the
+ * test's group. */
+static void take_running(Unit *unit, const char *body)
+{
+    g_autofree char *name = text_line(body, -1, 1000);
+    g_autofree char *line = g_strdup_printf("\nmake: *** [%s.log] Terminated\n", name);
+
+    if (unit->parser && !unit->parser_error)
+        parser_feed(unit->parser, PARSER_MIXED, line, strlen(line), &unit->parser_error);
+}
+
 static Suite *reported(Unit *unit)
 {
     if (!unit->reported) {
@@ -206,6 +217,8 @@ void unit_take(Unit *unit, const Record *record, const char *body)
         unit->exits.each[rank] = (RankEnd){numbers[0] <= RANK_ENDED ? numbers[0] : RANK_KILLED,
                                            (int)MIN(numbers[1], 255), (int)MIN(numbers[2], 127),
                                            (int)MIN(numbers[3], 255)};
+    } else if (record->type == RECORD_RUNNING) {
+        take_running(unit, body);
     } else if (record->type == RECORD_TEST_LOG) {
         take_test_log(unit, body, record->len);
     } else if (record->type == RECORD_STACKS) {

@@ -134,7 +134,8 @@ static void attach_test_log(GHashTable *logs, Test *test)
     const char *text = find_test_log(logs, test);
     Evidence *evidence = test_evidence(test);
 
-    if (text && !evidence->output) {
+    if (text && (!evidence->output || evidence->stacks)) {
+        g_free(evidence->output);
         evidence->output = g_strdup(text);
         evidence_from_output(evidence, text, strlen(text));
     }

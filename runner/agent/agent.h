@@ -233,7 +233,15 @@ bool file_send(int fd, int unit, const char *folder, const char *path, int64_t *
 /* Before a unit and after it: only what it wrote itself is a report. */
 void reports_note_old(const Run *run, LiveUnit *unit);
 void reports_send(Run *run, LiveUnit *unit);
-void test_logs_send(Run *run, const LiveUnit *unit);
+/* The head and tail of a test's own log, if that can be read. */
+void test_log_send(Run *run, const LiveUnit *unit, const char *path);
+
+/* automake.c */
+
+/* The logs of the tests that failed. */
+void automake_send_failed(Run *run, const LiveUnit *unit);
+/* The names and logs of the tests that are running; make removes those logs when it is stopped. */
+void automake_send_running(Run *run, const LiveUnit *unit);
 
 /* The commands. */
 

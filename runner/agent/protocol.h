@@ -21,10 +21,9 @@
  *   ranks                   start each unit under $MPIEXEC
  *   cores, took*            run units side by side (0: on all cores); "MS PATH" of earlier runs
  *   report*                 globs of files to send after each unit
- *   test_logs               after a unit that failed, send the logs of automake's failed tests
- *   lease_s                 how long to wait afterwards for a sign of the collector
- *   timeout_ms, unit_timeout_ms, stall_ms, log_limit
- *   outside                 start in ctl/, not in the tree
+ *   test_logs               after a unit that failed, send the logs of automake's failed and hung
+ * tests lease_s                 how long to wait afterwards for a sign of the collector timeout_ms,
+ * unit_timeout_ms, stall_ms, log_limit outside                 start in ctl/, not in the tree
  *   sandbox, network, read*, write*, device*, hide*, cache, cache_at
  *   reset, snapshot         first remove the files that a snapshot lacks; then take one
  */
@@ -67,6 +66,7 @@ enum {
     RECORD_DATA = 'D',     /* part of that file */
     RECORD_MISSING = 'M',  /* why a file or a glob gave nothing */
     RECORD_TEST_LOG = 'L', /* the path of a failed test's log, a NUL, its text */
+    RECORD_RUNNING = 'U',  /* the name of an automake test that is about to be killed */
     RECORD_EXIT = 'X',     /* exit code, signal, ms: the unit is over */
     RECORD_DONE = 'Y',     /* Stop: no further unit will start */
 };

@@ -2,7 +2,6 @@
 #include "runner/agent/agent.h"
 
 #define REPORTS_MAX_BYTES ((int64_t)1024 * 1024 * 1024)
-#define TEST_LOGS_MAX 500
 #define TEST_LOG_HEAD_BYTES (16 * 1024)
 #define TEST_LOG_TAIL_BYTES (40 * 1024)
 
@@ -121,7 +120,7 @@ static void add_range(Bytes *body, int fd, off_t from, off_t len)
     bytes_add(body, chunk, got > 0 ? got : 0);
 }
 
-static void send_test_log(Run *run, const LiveUnit *unit, const char *path)
+void test_log_send(Run *run, const LiveUnit *unit, const char *path)
 {
     int64_t budget = INT64_MAX;
     AUTO_BYTES body = {0};
@@ -146,26 +145,4 @@ static void send_test_log(Run *run, const LiveUnit *unit, const char *path)
     }
     if (fd >= 0)
         close(fd);
-}
-
-/* `make check` prints only "FAIL: name". Beside each test's log, a .trs file has its result. */
-void test_logs_send(Run *run, const LiveUnit *unit)
-{
-    AUTO_LIST results = {0};
-    int sent = 0;
-
-    tree_glob("**/*.trs", &results);
-    list_sort(&results);
-    for (size_t i = 0; i < results.count && sent < TEST_LOGS_MAX; i++) {
-        const char *path = results.items[i];
-        AUTO_BYTES text = {0};
-
-        if (bytes_load(&text, path) &&
-            (strstr(text.data, "test-result: FAIL") || strstr(text.data, "test-result: ERROR"))) {
-            AUTO_STRING log = format_new("%.*s.log", (int)(strlen(path) - strlen(".trs")), path);
-
-            send_test_log(run, unit, log);
-            sent++;
-        }
-    }
 }

@@ -143,6 +143,8 @@ void unit_stop(Run *run, LiveUnit *unit, Stop why)
 
     if (why != STOP_LOG_LIMIT) {
         catch_up(run, unit);
+        if (step_get(&run->step, "test_logs"))
+            automake_send_running(run, unit);
         record_add(&run->pending, RECORD_STACKS, unit->number, -1, "", 0);
     }
     unit->stop = why;
@@ -212,7 +214,7 @@ void unit_conclude(Run *run, LiveUnit *unit, bool alone)
     if (run->script)
         reports_send(run, unit);
     if (run->script && unit->status != 0 && step_get(&run->step, "test_logs"))
-        test_logs_send(run, unit);
+        automake_send_failed(run, unit);
 
     int status = unit->status < 0 ? SIGKILL : unit->status;
     record_add_text(&run->pending, RECORD_EXIT, unit->number, -1, "%d %d %lld",

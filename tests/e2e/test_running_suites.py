@@ -142,18 +142,34 @@ def test_a_rerun_calls_its_command_for_each_test_in_a_tree_put_back(job_folder):
         {"a": "passed", "b; c": "passed"}
 
 
-def test_a_failed_automake_test_gets_its_own_log(job_folder):
+def test_a_failed_or_hung_automake_test_gets_its_name_and_own_log(job_folder):
     need("autoreconf")
+    hang = PASS + 'echo waiting; touch "$TMPDIR/$MPITALLY_SUITE-${0##*/}"; sleep 600'
+    # So that a slow start is not taken for the stall.
+    talk = "until ls $TMPDIR/$MPITALLY_SUITE-{a.test,b.test} &>/dev/null; do echo; sleep 0.1; done &"
     job = job_folder({
         "configure.ac": "AC_INIT([a], [1])\nAM_INIT_AUTOMAKE([foreign])\n"
                         "AC_CONFIG_FILES([Makefile t/Makefile])\nAC_OUTPUT\n",
         "Makefile.am": "SUBDIRS = t\n", "t/Makefile.am": "TESTS = good.sh sum.sh io.test\n",
         "t/good.sh": PASS, "t/sum.sh": PASS + "echo 'sum.c:9: Assertion failed'; exit 1",
         "t/io.test": PASS + "echo 'error: short read'; exit 99",
-    }, {"s": {"run": "make -C out check"}}, build="autoreconf -i; mkdir out; cd out; ../configure")
+        "t/a.test": hang, "t/b.test": hang,
+    }, {"s": {"run": "make -C out check"}, **{
+        name: {"run": f"{talk} make {flags} -C out check TESTS='good.sh a.test b.test'",
+               "stall_ms": 2000}
+        for name, flags in {"hang": "-j3", "quiet": "-s -j3"}.items()}},
+        build="autoreconf -i; mkdir out; cd out; ../configure")
     tests = job.run("s")["tests"]
     assert tests["sum.sh"]["message"] == "sum.c:9: Assertion failed"
     assert tests["io.test"]["message"] == "error: short read"
+
+    for suite in "hang", "quiet":
+        hung = job.run(suite)
+        assert statuses(hung) == {"good.sh": "passed", "a.test": "error", "b.test": "error"}, \
+            job.log(job.tasks)
+        test = hung["tests"]["a.test"]
+        assert (test["group"], test["cause"], test["output"]) == ("t", "timeout", "waiting\n")
+        assert "sleep" in test["stacks"]
 
 
 def test_a_silent_suite_is_stopped_in_the_test_that_it_was_in(job_folder):
