@@ -70,6 +70,15 @@ static gboolean is_unfinished(const RankEnd *rank)
     return rank->state != RANK_ENDED;
 }
 
+static gboolean any_rank(const Exits *exits, RankTest fits)
+{
+    for (int rank = 0; rank < exits->ranks; rank++) {
+        if (fits(&exits->each[rank]))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 /* Makes the ranks that fit the culprits. Returns the first of them, or NULL. */
 static const RankEnd *blame(Ending *ending, const Exits *exits, RankTest fits)
 {
@@ -132,8 +141,10 @@ static void judge_ranks(Ending *ending, const Exits *exits)
 
     /* In the order of what explains the others' ends. */
     static const RankTest faults[] = {has_crashed, has_failed, has_skipped, was_shot};
-    for (gsize i = 0; i < G_N_ELEMENTS(faults) && !rank; i++)
-        rank = blame(ending, exits, faults[i]);
+    for (gsize i = 0; i < G_N_ELEMENTS(faults) && !rank; i++) {
+        if (faults[i] != has_skipped || !any_rank(exits, never_ran))
+            rank = blame(ending, exits, faults[i]);
+    }
 
     if (exits->aborted && !(rank && has_crashed(rank)))
         conclude_abort(ending, exits,
@@ -145,7 +156,8 @@ static void judge_ranks(Ending *ending, const Exits *exits)
     else if (blame(ending, exits, never_ran))
         conclude(ending, launcher == EXIT_SKIP ? 1 : launcher, "launcher", "never ran");
     else if (launcher)
-        conclude(ending, launcher, NULL, "the launcher exited with status %d", launcher);
+        conclude(ending, launcher == EXIT_SKIP ? 1 : launcher, NULL,
+                 "the launcher exited with status %d", launcher);
     else if (blame(ending, exits, is_unfinished))
         conclude(ending, 1, "unfinished", "did not finish, though the launcher exited with 0");
 }

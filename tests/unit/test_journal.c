@@ -132,6 +132,10 @@ static void test_the_worst_rank_decides(void)
     } cases[] = {
         {"2 0 0", "2 0 0", "0", TEST_PASSED, NULL},
         {"2 0 0", "2 77 0", "0", TEST_SKIPPED, "rank 1 exited with status 77"},
+        {"2 77 0", "1 0 0", "77", TEST_SKIPPED, "rank 0 exited with status 77"},
+        {"2 77 0", "2 143 15", "77", TEST_SKIPPED, "rank 0 exited with status 77"},
+        {"2 77 0", "0 0 0", "77", TEST_ERROR, "rank 1 never ran"},
+        {"2 0 0", "2 0 0", "77", TEST_FAILED, "the launcher exited with status 77"},
         {"2 77 0", "2 1 0", "77", TEST_FAILED, "rank 1 exited with status 1"},
         {"2 2 0", "2 0 0", "0", TEST_FAILED, "rank 0 exited with status 2"},
         {"2 1 0", "2 134 6", "15", TEST_ERROR, "rank 1 died of SIGABRT"},
