@@ -157,6 +157,8 @@ bool tree_make(const char *path);
 bool tree_remove(const char *path);
 /* Appends the regular files that fit; "**" stands for any number of folders. */
 void tree_glob(const char *pattern, List *paths);
+/* Lists no folder outside the fence, a true path, wherever links lead. NULL is no fence. */
+void tree_glob_within(const char *fence, const char *pattern, List *paths);
 /* Notes which files the job has, and removes those that such a note lacks. */
 bool tree_snapshot(const char *folder, const char *note);
 bool tree_reset(const char *folder, const char *note);

@@ -156,9 +156,11 @@ static bool serve_fetch(Server *server, const Bytes *globs)
          glob += strlen(glob) + 1) {
         /* A folder stands for all that is in it. */
         AUTO_STRING below = format_new("%s/**", glob);
+        /* This runs outside the sandbox, where even the names that a link leads to are secret. */
+        const char *fence = *glob == '/' ? NULL : server->folder;
 
-        tree_glob(glob, &paths);
-        tree_glob(below, &paths);
+        tree_glob_within(fence, glob, &paths);
+        tree_glob_within(fence, below, &paths);
     }
     list_sort(&paths);
     for (size_t i = 0; i < paths.count && i < ARTIFACTS_MAX_FILES; i++)

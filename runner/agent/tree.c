@@ -78,21 +78,34 @@ bool tree_remove(const char *path)
     return remove_entry(AT_FDCWD, path);
 }
 
-static void glob_from(const char *prefix, const char *pattern, List *paths);
+typedef struct {
+    List *paths;
+    const char *fence; /* no folder outside this one is read; or NULL */
+} Glob;
+
+static void glob_from(const char *prefix, const char *pattern, const Glob *glob);
+
+static DIR *glob_open(const char *path, const Glob *glob)
+{
+    AUTO_STRING real = glob->fence ? realpath(path, NULL) : NULL;
+
+    return !glob->fence || (real && path_within(real, glob->fence)) ? opendir(path) : NULL;
+}
 
 /* Goes on from a name that fits; rest is what follows it in the pattern. */
-static void glob_step(const char *prefix, const char *name, const char *rest, List *paths)
+static void glob_step(const char *prefix, const char *name, const char *rest, const Glob *glob)
 {
     AUTO_STRING path = format_new("%s%s%s", prefix, name, *rest ? "/" : "");
     struct stat info;
 
     if (*rest)
-        glob_from(path, rest + strspn(rest, "/"), paths);
-    else if (paths->count <= AGENT_MAX_UNITS && stat(path, &info) == 0 && S_ISREG(info.st_mode))
-        list_add(paths, "%s", path);
+        glob_from(path, rest + strspn(rest, "/"), glob);
+    else if (glob->paths->count <= AGENT_MAX_UNITS && stat(path, &info) == 0 &&
+             S_ISREG(info.st_mode))
+        list_add(glob->paths, "%s", path);
 }
 
-static void glob_from(const char *prefix, const char *pattern, List *paths)
+static void glob_from(const char *prefix, const char *pattern, const Glob *glob)
 {
     size_t len = strcspn(pattern, "/");
     AUTO_STRING part = format_new("%.*s", (int)len, pattern);
@@ -100,28 +113,28 @@ static void glob_from(const char *prefix, const char *pattern, List *paths)
     bool any_depth = strcmp(part, "**") == 0;
 
     if (strcmp(part, ".") == 0 && *rest) {
-        glob_from(prefix, rest + strspn(rest, "/"), paths);
+        glob_from(prefix, rest + strspn(rest, "/"), glob);
         return;
     }
     if (!strpbrk(part, "*?[\\")) {
-        glob_step(prefix, part, rest, paths);
+        glob_step(prefix, part, rest, glob);
         return;
     }
     if (any_depth)
-        glob_from(prefix, *rest ? rest + strspn(rest, "/") : "*", paths);
+        glob_from(prefix, *rest ? rest + strspn(rest, "/") : "*", glob);
 
-    DIR *dir = opendir(*prefix ? prefix : ".");
+    DIR *dir = glob_open(*prefix ? prefix : ".", glob);
     for (const struct dirent *entry; (entry = next_entry(dir));) {
         struct stat info;
 
         if (fnmatch(part, entry->d_name, FNM_PERIOD) != 0)
             continue;
         if (!any_depth) {
-            glob_step(prefix, entry->d_name, rest, paths);
+            glob_step(prefix, entry->d_name, rest, glob);
         } else if (fstatat(dirfd(dir), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
                    S_ISDIR(info.st_mode)) {
             AUTO_STRING below = format_new("%s%s/", prefix, entry->d_name);
-            glob_from(below, pattern, paths);
+            glob_from(below, pattern, glob);
         }
     }
     if (dir)
@@ -130,7 +143,12 @@ static void glob_from(const char *prefix, const char *pattern, List *paths)
 
 void tree_glob(const char *pattern, List *paths)
 {
-    glob_from("", pattern, paths);
+    tree_glob_within(NULL, pattern, paths);
+}
+
+void tree_glob_within(const char *fence, const char *pattern, List *paths)
+{
+    glob_from("", pattern, &(Glob){paths, fence});
 }
 
 static int compare_hashes(const void *a, const void *b)

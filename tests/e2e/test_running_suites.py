@@ -185,10 +185,10 @@ def test_a_silent_suite_is_stopped_in_the_test_that_it_was_in(job_folder):
 
 def test_artifacts_are_plain_files_of_the_job_and_kept_only_when_asked(job_folder, tmp_path):
     (tmp_path / "token").write_text("secret")
-    spec = {"artifacts": ["*.log", "dir"], "build": f"""
+    spec = {"artifacts": ["*.log", "dir", "out", "dir/*/*"], "build": f"""
         echo a >a.log; mkdir -p dir/sub; echo b >dir/sub/b; ln -s a.log own.log
         ln -s {tmp_path}/token link.log; ln -s ../ctl/lock ctl.log; ln -s {tmp_path} dir/up
-        mkfifo pipe.log; truncate -s 1T huge.log"""}
+        ln -s {tmp_path} out; mkfifo pipe.log; truncate -s 1T huge.log"""}
     kept, dropped = job_folder(**spec), job_folder(**spec)
     assert kept.result()["outcome"] == dropped.result()["outcome"] == DONE
     kept.end(keep_artifacts=True)
@@ -198,4 +198,5 @@ def test_artifacts_are_plain_files_of_the_job_and_kept_only_when_asked(job_folde
     assert sorted(files) == ["NOT-KEPT.txt", "a.log", "dir/sub/b", "own.log"]
     assert not any(path.is_symlink() for path in files.values())
     assert "huge.log was not read: it is over" in files["NOT-KEPT.txt"].read_text()
+    assert "token" not in files["NOT-KEPT.txt"].read_text()
     assert not (dropped.dir / "artifacts").exists()
