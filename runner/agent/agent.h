@@ -124,7 +124,9 @@ char *mark_of(const char *folder);
 /* Living processes other than this one whose mark is this one or starts with it and a slash; with
  * NULL, this process's children. The caller frees the array. */
 Process *processes_find(const char *mark, size_t *count);
-/* Kills the marked, and unlinks the shared-memory files that they have mapped. */
+/* Unlinks the shared-memory files that the marked have mapped. */
+void sweep_segments(const char *mark);
+/* Does that, and kills them. */
 void sweep_marked(const char *mark);
 /* Kills and reaps until this subreaper has no descendant. */
 void sweep_children(void);

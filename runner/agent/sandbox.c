@@ -35,6 +35,11 @@ static const char *const default_variables[] = {
     "CTEST_OUTPUT_ON_FAILURE=1",
     "PATH=/usr/local/bin:/usr/bin:/bin", NULL,
 };
+
+/* The parts of Open MPI that make files in /dev/shm. */
+static const char *const shared_memory_users[] = {
+    "btl_vader", "btl_sm", "osc_sm", "osc_rdma", "osc_ucx", NULL,
+};
 /* clang-format on */
 
 typedef struct {
@@ -91,8 +96,8 @@ static bool add_environment(const char *folder, const char *name, const Bytes *s
             return false;
         list_add(&own, "TMPDIR=%s", temporary);
         const char *backing = shared && !nodes_are_several() ? shared : "/dev/shm";
-        list_add(&own, "OMPI_MCA_btl_vader_backing_directory=%s", backing);
-        list_add(&own, "OMPI_MCA_btl_sm_backing_directory=%s", backing);
+        for (const char *const *part = shared_memory_users; *part; part++)
+            list_add(&own, "OMPI_MCA_%s_backing_directory=%s", *part, backing);
     }
     list_add(&own, "TERM=dumb");
     list_add(&own, "CCACHE_BASEDIR=%s", folder);

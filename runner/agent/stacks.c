@@ -156,6 +156,8 @@ int stacks_main(const char *folder, const char *mark)
     AUTO_BYTES text = {0};
 
     stacks_of_this_node(mark, &text);
+    /* They are about to be killed, which leaves no trace of whose these were. */
+    sweep_segments(mark);
     return !file_put(path, text.data, text.len);
 }
 

@@ -77,24 +77,29 @@ static void unlink_shared_memory(pid_t pid)
     }
 }
 
-static size_t kill_round(const char *mark)
+static size_t sweep_round(const char *mark, bool kills)
 {
     size_t count;
     Process *found = processes_find(mark, &count);
 
     for (size_t i = 0; i < count; i++)
         unlink_shared_memory(found[i].pid);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; kills && i < count; i++)
         kill(found[i].pid, SIGKILL);
     free(found);
     return count;
+}
+
+void sweep_segments(const char *mark)
+{
+    sweep_round(mark, false);
 }
 
 void sweep_marked(const char *mark)
 {
     int64_t deadline_ms = now_ms() + SWEEP_PATIENCE_MS;
 
-    while (kill_round(mark) && now_ms() < deadline_ms)
+    while (sweep_round(mark, true) && now_ms() < deadline_ms)
         sleep_ms(2);
 }
 
@@ -104,7 +109,7 @@ void sweep_children(void)
 
     for (pid_t ended; (ended = waitpid(-1, NULL, WNOHANG)) >= 0 && now_ms() < deadline_ms;) {
         if (ended == 0) {
-            kill_round(NULL);
+            sweep_round(NULL, true);
             sleep_ms(1);
         }
     }

@@ -155,6 +155,9 @@ void unit_stop(Run *run, LiveUnit *unit, Stop why)
         sweep_children();
         die("the agent is gone");
     }
+    /* Once they are dead, nothing tells whose these were. */
+    AUTO_STRING mark = format_new("%s/%d", run->mark, unit->number);
+    sweep_segments(mark);
     kill(-unit->pid, SIGTERM);
     unit->kill_at_ms = now_ms() + TERM_GRACE_MS;
 }

@@ -100,6 +100,18 @@ open('mapped', 'w'); time.sleep(600)" &
     assert not job.survivors() and not segment.exists() and not temporary.exists()
 
 
+def test_a_test_that_hangs_leaves_no_segment(job_folder):
+    segment = Path(f"/dev/shm/mpitally-test-{uuid.uuid4()}")
+    job = job_folder({"a": f"""#!/bin/sh
+        until [ -e mapped ]; do echo starting; sleep 0.1; done &
+        exec /usr/bin/python3 -c "import mmap, time
+f = open('{segment}', 'w+b'); f.truncate(4096); m = mmap.mmap(f.fileno(), 0)
+open('mapped', 'w'); time.sleep(600)"
+        """}, {"s": {"programs": ["a"], "stall_ms": 1500}}, {"sandbox.enabled": False})
+    assert job.run("s")["tests"]["a"]["cause"] == "timeout"
+    assert (job.tree / "mapped").exists() and not segment.exists()
+
+
 @both_ways
 def test_daemons_neither_hold_up_a_step_nor_outlive_it(job_folder, host):
     hidden = f"(env -i MPITALLY_TEST_JOB=$MPITALLY_TEST_JOB setsid {shutil.which('sleep')} 600 &)"
