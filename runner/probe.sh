@@ -22,11 +22,19 @@ describe_launcher() {
     fi
 }
 
-# The variables hold a command and its flags.
-# shellcheck disable=SC2086
-set -- $launcher
+# The variables hold a path, which may have spaces, or else a command and its flags, with quotes.
+first_word() {
+    case $1 in
+    \'*) rest=${1#?}; word=${rest%%\'*} ;;
+    \"*) rest=${1#?}; word=${rest%%\"*} ;;
+    *) if [ -f "$1" ]; then word=$1; else rest=${1#"${1%%[! ]*}"}; word=${rest%% *}; fi ;;
+    esac
+    printf '%s\n' "$word"
+}
+
+set -- "$(first_word "$launcher")"
 note_if_own "$1"
-note_if_own "${compiler%% *}"
+note_if_own "$(first_word "$compiler")"
 if ! command -v "$1" >/dev/null; then
     echo "mpitally: launcher: $launcher"
     echo "error: $1 was not found"
@@ -74,8 +82,13 @@ if MPI.COMM_WORLD.size != int(sys.argv[1]):
 END
 
 compiles() {
-    # shellcheck disable=SC2086
-    $compiler "$@" "$dir/world.c" -o "$dir/world.x" >>"$dir/compiler.log" 2>&1
+    if [ -f "$compiler" ]; then
+        "$compiler" "$@" "$dir/world.c" -o "$dir/world.x"
+    else
+        # xargs takes the quotes off, and expands nothing.
+        # shellcheck disable=SC2016
+        printf '%s\n' "$compiler $*" | xargs sh -c '"$@" "$0.c" -o "$0.x"' "$dir/world"
+    fi >>"$dir/compiler.log" 2>&1
 }
 
 : >"$dir/compiler.log"

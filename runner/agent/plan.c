@@ -141,7 +141,11 @@ void plan_launcher(int ranks, List *argv)
     AUTO_LIST words = {0};
     const char *given = getenv("MPIEXEC");
 
-    add_split(&words, given ? given : "");
+    /* As in MPIEXEC=$MPITALLY_TREE/bin/mpiexec, where the job's folder has a space. */
+    if (given && strchr(given, '/') && access(given, X_OK) == 0)
+        list_add(&words, "%s", given);
+    else
+        add_split(&words, given ? given : "");
     if (!words.count)
         list_add(&words, "mpiexec");
     for (size_t i = 0; i < words.count; i++) {

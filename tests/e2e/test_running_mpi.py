@@ -141,6 +141,18 @@ def test_a_wrong_launcher_that_the_job_built_is_its_own_failure(job_folder):
     assert list(result["tests"]) == ["(launcher)"] and not result["ok"]
 
 
+@pytest.mark.parametrize("setup", [
+    'MPIEXEC="$PWD/own mpi/mpiexec" MPICC="$PWD/own mpi/mpicc"',
+    """MPIEXEC="'$PWD/own mpi/mpiexec' -genv A 'b c'" MPICC="'$PWD/own mpi/mpicc' -O0" """,
+], ids=["path", "with flags"])
+def test_an_mpi_may_be_installed_below_a_path_with_spaces(job_folder, setup):
+    job = job_folder({"a": "#!/bin/sh\n", **{f"own mpi/{name}": f'#!/bin/sh\nexec {name}.mpich "$@"'
+                                             for name in ("mpicc", "mpiexec")}},
+                     {"s": {"programs": ["a"]}}, setup=setup)
+    assert job.run("s", ranks=2).get("ok"), job.log(1)
+    assert "built by this job" in job.log(1) and "probe: a program built with" in job.log(1)
+
+
 def test_a_rank_may_be_silent_but_not_report_that_it_ran_nothing(job_folder):
     unittest = "/usr/bin/python3 -m unittest -v"
     job = job_folder({"test_a.py": "import unittest\nclass A(unittest.TestCase):\n"
