@@ -21,6 +21,7 @@ struct Journal {
     int last_heard;      /* the unit whose output is last in the task's log */
     Stop stop;           /* why no further unit started */
     char *node;          /* the agent's machine */
+    GString *idle_globs; /* that match no program */
     Suite *suite;
 };
 
@@ -42,6 +43,7 @@ Journal *journal_new(const JournalOptions *options)
     journal->options = *options;
     journal->input = g_string_new(NULL);
     journal->body = g_string_new(NULL);
+    journal->idle_globs = g_string_new(NULL);
     journal->log_start = task_log_size(options->log);
     journal->planned = g_ptr_array_new_with_free_func(g_free);
     journal->running = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)unit_free);
@@ -118,6 +120,9 @@ static void take_record(Journal *journal, const Record *record, const char *body
     state->ready |= record->type == RECORD_READY;
     if (record->type == RECORD_OUTPUT) {
         task_log_add(journal->options.log, NULL, -1, body, record->len);
+    } else if (record->type == RECORD_MISSING && journal->idle_globs->len < RECORD_MAX_BYTES) {
+        g_string_append_printf(journal->idle_globs, "%s%s", journal->idle_globs->len ? ", " : "",
+                               body);
     } else if (record->type == RECORD_BEGAN) {
         state->began_ms = numbers[0];
         g_free(journal->node);
@@ -207,7 +212,9 @@ static void add_unrun(Journal *journal, Stop stop)
 static void add_no_tests(Journal *journal)
 {
     const SuiteSpec *spec = journal->options.suite;
-    g_autofree char *globs = g_strjoinv(", ", spec->programs);
+    g_autofree char *globs = journal->idle_globs->len
+                                 ? text_line(journal->idle_globs->str, -1, 1000)
+                                 : g_strjoinv(", ", spec->programs);
     g_autofree char *message =
         spec->run ? g_strdup("no test was counted")
                   : g_strdup_printf("no executable file matches %s%s", globs,
@@ -326,6 +333,8 @@ Suite *journal_finish(Journal *journal)
     if (!state->ready || !state->done || state->stop || journal->started < journal->planned->len ||
         (stop && suite_first_failure(suite)))
         suite->finished = FALSE;
+    if (journal->idle_globs->len)
+        add_no_tests(journal);
 
     suite_count(suite, counts);
     if (!suite_ok(suite) && !suite_first_failure(suite) && !counts[TEST_FAILED] &&
@@ -351,6 +360,7 @@ void journal_free(Journal *journal)
     g_ptr_array_unref(journal->planned);
     g_string_free(journal->input, TRUE);
     g_string_free(journal->body, TRUE);
+    g_string_free(journal->idle_globs, TRUE);
     g_free(journal->state.problem);
     g_free(journal->node);
     g_free(journal->state.foreign);

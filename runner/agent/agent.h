@@ -176,8 +176,9 @@ bool sandbox_command(const char *folder, const char *name, const Bytes *step, Li
 
 /* plan.c */
 
-/* The step's programs or tests, in the order in which to start them. */
-void plan_units(const Bytes *step, List *names);
+/* The step's programs or tests, in the order in which to start them; and, unless it was
+ * narrowed, the globs that match no program. */
+void plan_units(const Bytes *step, List *names, List *idle_globs);
 int plan_slots(const Bytes *step);
 /* $MPIEXEC with its flags, up to the program. */
 void plan_launcher(int ranks, List *argv);

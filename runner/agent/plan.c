@@ -49,14 +49,28 @@ static void order_longest_first(const Bytes *step, List *names)
     free(timed);
 }
 
-static void plan_programs(const Bytes *step, List *names)
+static void add_programs(const char *glob, List *found, List *idle_globs)
+{
+    AUTO_LIST files = {0};
+    size_t before = found->count;
+
+    tree_glob(glob, &files);
+    for (size_t i = 0; i < files.count; i++) {
+        if (access(files.items[i], X_OK) == 0)
+            list_add(found, "%s", files.items[i]);
+    }
+    if (found->count == before)
+        list_add(idle_globs, "%s", glob);
+}
+
+static void plan_programs(const Bytes *step, List *names, List *idle_globs)
 {
     const char *pattern = step_get(step, "pattern");
     AUTO_LIST found = {0};
     AUTO_LIST only = {0};
 
     STEP_EACH (glob, step, "program")
-        tree_glob(glob, &found);
+        add_programs(glob, &found, idle_globs);
     STEP_EACH (selector, step, "only")
         list_add(&only, "%s", selector);
     list_sort(&found);
@@ -65,17 +79,19 @@ static void plan_programs(const Bytes *step, List *names)
         const char *path = found.items[i];
 
         if ((!only.count || list_sorted_has(&only, path)) &&
-            (!pattern || fits_pattern(pattern, path)) && access(path, X_OK) == 0)
+            (!pattern || fits_pattern(pattern, path)))
             list_add(names, "%s", path);
     }
+    if (only.count || pattern)
+        list_clear(idle_globs);
     if (step_get(step, "cores"))
         order_longest_first(step, names);
 }
 
-void plan_units(const Bytes *step, List *names)
+void plan_units(const Bytes *step, List *names, List *idle_globs)
 {
     if (step_get(step, "program")) {
-        plan_programs(step, names);
+        plan_programs(step, names, idle_globs);
         return;
     }
     STEP_EACH (test, step, "test")

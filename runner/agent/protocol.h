@@ -64,7 +64,7 @@ enum {
     RECORD_RANK = 'N',     /* RankState, exit code, signal, RANK_ flags */
     RECORD_FILE = 'F',     /* a path; its bytes follow */
     RECORD_DATA = 'D',     /* part of that file */
-    RECORD_MISSING = 'M',  /* why a file or a glob gave nothing */
+    RECORD_MISSING = 'M',  /* why a file or a glob gave nothing; of the step, that glob */
     RECORD_TEST_LOG = 'L', /* the path of a failed test's log, a NUL, its text */
     RECORD_RUNNING = 'U',  /* the name of an automake test that is about to be killed */
     RECORD_EXIT = 'X',     /* exit code, signal, ms: the unit is over */

@@ -179,6 +179,7 @@ static int run_units(Run *run)
 {
     int signals = signals_catch();
     Loop loop = {.run = run, .slots = plan_slots(&run->step)};
+    AUTO_LIST idle_globs = {0};
 
     loop.deadline_ms = step_number(&run->step, "deadline_ms");
     loop.units =
@@ -186,7 +187,9 @@ static int run_units(Run *run)
     fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     record_add(&run->pending, RECORD_READY, 0, -1, "", 0);
-    plan_units(&run->step, &loop.names);
+    plan_units(&run->step, &loop.names, &idle_globs);
+    for (size_t i = 0; i < idle_globs.count; i++)
+        record_add_text(&run->pending, RECORD_MISSING, 0, -1, "%s", idle_globs.items[i]);
     if (loop.names.count > AGENT_MAX_UNITS)
         die("more than the limit of 5,000,000 programs");
     for (size_t i = 0; i < loop.names.count; i++)

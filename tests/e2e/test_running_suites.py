@@ -67,8 +67,13 @@ def test_each_executable_file_is_one_test(job_folder):
 
 
 def test_globs_that_match_no_program_are_an_error(job_folder):
-    result = job_folder({"t/a.c": ""}, {"s": {"programs": ["t/*"]}}).run("s")
-    assert result["tests"]["(no tests)"]["message"] == "no executable file matches t/*"
+    job = job_folder({"t/a.c": "", "built": PASS},
+                     {"none": {"programs": ["t/*"]}, "some": {"programs": ["t/*", "built", "b"]}})
+    assert job.run("none")["tests"]["(no tests)"]["message"] == "no executable file matches t/*"
+    some = job.run("some")
+    assert statuses(some) == {"built": "passed", "(no tests)": "error"}
+    assert some["tests"]["(no tests)"]["message"] == "no executable file matches t/*, b"
+    assert job.run("some", tests=["built"])["ok"] and job.run("some", pattern="b*")["ok"]
 
 
 def test_programs_left_at_the_time_out_make_the_suite_unfinished(job_folder):
