@@ -122,6 +122,8 @@ const JobConfig *repo_find_job(const RepoConfig *repo, const char *name);
 const RepoConfig *config_pick_repo(const Config *config, const char *name, GError **error);
 /* Every file that holds a secret, and the configuration itself. The caller frees the vector. */
 GStrv config_secret_paths(const Config *config);
+/* What no sandbox may show: those, ssh keys, and every host's jobs and caches. Freed likewise. */
+GStrv config_hidden_paths(const Config *config);
 
 /* Whether the job is for pull requests into that branch. Any job is for a NULL branch. */
 gboolean job_config_applies(const JobConfig *job, const char *branch);

@@ -78,3 +78,55 @@ GStrv config_secret_paths(const Config *config)
     g_ptr_array_add(paths, NULL);
     return (GStrv)g_ptr_array_free(paths, FALSE);
 }
+
+static void add_ssh_file(GPtrArray *paths, const char *path)
+{
+    g_autofree char *whole =
+        g_str_has_prefix(path, "~/") ? g_build_filename(g_get_home_dir(), path + 2, NULL) : NULL;
+
+    if (*path)
+        add_path(paths, whole ? whole : path);
+}
+
+/* A key or a shared connection's socket is a way into that host. */
+static void add_ssh_files(GPtrArray *paths, char *const *options)
+{
+    static const char *const keys[] = {"IdentityFile", "ControlPath"};
+
+    for (; options && *options; options++) {
+        const char *option = *options;
+
+        if (option[0] != '-' || !option[1] || !strchr("iSo", option[1]))
+            continue;
+        const char *value = option[2] || !options[1] ? option + 2 : options[1];
+        if (option[1] != 'o')
+            add_ssh_file(paths, value);
+        for (gsize i = 0; option[1] == 'o' && i < G_N_ELEMENTS(keys); i++) {
+            gsize len = strlen(keys[i]);
+
+            if (g_ascii_strncasecmp(value, keys[i], len) == 0)
+                add_ssh_file(paths, value + len + strspn(value + len, " ="));
+        }
+    }
+}
+
+GStrv config_hidden_paths(const Config *config)
+{
+    g_auto(GStrv) secrets = config_secret_paths(config);
+    GPtrArray *paths = g_ptr_array_new();
+
+    for (char **secret = secrets; *secret; secret++)
+        add_path(paths, *secret);
+    for (guint i = 0; i < config->hosts->len; i++) {
+        const HostSpec *host = config->hosts->pdata[i];
+
+        add_ssh_files(paths, host->ssh_options);
+        /* A cluster's folder is often mounted here too. */
+        if (host->workdir && g_path_is_absolute(host->workdir)) {
+            g_ptr_array_add(paths, g_build_filename(host->workdir, "jobs", NULL));
+            g_ptr_array_add(paths, g_build_filename(host->workdir, "cache", NULL));
+        }
+    }
+    g_ptr_array_add(paths, NULL);
+    return (GStrv)g_ptr_array_free(paths, FALSE);
+}

@@ -68,7 +68,7 @@ gboolean order_write(Scheduler *scheduler, const char *dir, const char *name, co
     g_autofree char *owner =
         work ? g_strjoin("\n", state_id, work->run->repo, work->job->name, NULL) : g_strdup(id);
     g_autofree char *cache_key = g_compute_checksum_for_string(G_CHECKSUM_MD5, owner, -1);
-    g_auto(GStrv) secrets = config_secret_paths(scheduler->config);
+    g_auto(GStrv) secrets = config_hidden_paths(scheduler->config);
     g_auto(GStrv) env = work ? facts(work, attempt, host) : g_new0(char *, 1);
     const JobOrder order = {.id = id,
                             .host = (HostSpec *)host,

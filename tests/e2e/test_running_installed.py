@@ -38,6 +38,22 @@ def test_the_agent_is_found_in_libexec_and_missed_by_name(site, project, tmp_pat
     assert run(site, project, 0)["state"] == "passed"
 
 
+def test_a_job_sees_no_key_or_job_of_another_host(site, project, tmp_path):
+    shown = tmp_path / "shown"
+    for name in "tool", "key1", "key2", "key3", "other/jobs/1/file", "other/cache/file":
+        (shown / name).parent.mkdir(parents=True, exist_ok=True)
+        (shown / name).write_text("contents")
+    project.commit({"a": ""})
+    look = f'[ "$(grep -rls contents {shown} || :)" = {shown}/tool ]'
+    site.configure_local(
+        project, {"app": {"hosts": ["here"], "suites": {"s": {"run": look, "format": "exit"}}}},
+        {"here": {"kind": "local", "sandbox": {"read": [str(shown)]}},
+         "other": {"kind": "local", "workdir": str(shown / "other")},
+         "unused": {"kind": "ssh", "address": "unused.invalid", "ssh_options": [
+             "-i", f"{shown}/key1", f"-i{shown}/key2", "-o", f"identityfile={shown}/key3"]}})
+    assert run(site, project, 0)["state"] == "passed"
+
+
 @pytest.fixture
 def broken_bubblewrap(site, tmp_path, monkeypatch):
     (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: no permission' >&2; exit 1\n")
