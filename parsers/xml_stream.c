@@ -11,6 +11,9 @@
 #define CDATA_CLOSE "]]>"
 /* libxml2 compares each attribute of an element with every other. */
 #define MAX_ATTRIBUTES 20000
+#define MAX_SEQUENCE_BYTES 48
+/* So many NULs in a row are a piece of the file that was lost, not a test's output. */
+#define HOLE_BYTES 512
 
 struct XmlAttributes {
     const xmlChar **fields; /* five each: name, prefix, URI, value, end of value */
@@ -28,6 +31,7 @@ struct XmlStream {
     gboolean complete;
     gboolean moved; /* the parser reported something from the last block */
     gsize unread_attributes;
+    gsize nuls; /* in a row, up to the last block's end */
     int depth;
     char *damage;
     const char *refusal;
@@ -170,7 +174,21 @@ static gboolean is_printable_word(const char *at)
     return (((word - ones * ' ') | word) & ones * 0x80) == 0;
 }
 
-/* A colour code goes as a whole, so that its rest does not read as words of the test. */
+/* What follows an escape goes with it, so that it does not read as words of the test. */
+static const char *skip_colour(const char *at, const char *end)
+{
+    const char *last = *at == '[' ? at + 1 + strspn(at + 1, "0123456789;?") : end;
+
+    return last < end && g_ascii_isalpha(*last) ? last + 1 : at;
+}
+
+static void count_nul(XmlStream *stream, gboolean continues)
+{
+    stream->nuls = continues ? stream->nuls + 1 : 1;
+    if (stream->nuls == HOLE_BYTES && !stream->damage)
+        stream->damage = g_strdup("a part of it is overwritten with NULs");
+}
+
 static void copy_legal(XmlStream *stream, const char *at, const char *end)
 {
     const char *start = at;
@@ -193,14 +211,77 @@ static void copy_legal(XmlStream *stream, const char *at, const char *end)
         g_string_append_len(stream->block, start, at - start);
         if (byte >= 0x80)
             g_string_append(stream->block, "\357\277\275");
-        if (!stream->damage)
-            stream->damage = g_strdup_printf("it holds the illegal byte 0x%02X", byte);
-        at++;
-        if (byte == '\033' && *at == '[' && at[1 + strspn(at + 1, "0123456789;")] == 'm')
-            at = MIN(at + 2 + strspn(at + 1, "0123456789;"), end);
-        start = at;
+        if (byte == '\0')
+            count_nul(stream, at == start);
+        start = at = byte == '\033' ? skip_colour(at + 1, end) : at + 1;
     }
+    stream->nuls = at == start ? stream->nuls : 0;
     g_string_append_len(stream->block, start, at - start);
+}
+
+/* at is at "&#". Returns the end of a reference to an illegal character, or else NULL. */
+static const char *skip_illegal_reference(const char *at, const char *end)
+{
+    gboolean hex = at[2] == 'x';
+    char *rest = NULL;
+
+    if (!g_ascii_isxdigit(at[2 + hex]))
+        return NULL;
+
+    guint64 c = g_ascii_strtoull(at + 2 + hex, &rest, hex ? 16 : 10);
+    gboolean legal =
+        c < 0x80 ? is_legal_ascii(c) : c <= 0x10FFFF && g_unichar_validate(c) && (c | 1) != 0xFFFF;
+    if (legal || *rest != ';')
+        return NULL;
+    return c == '\033' ? skip_colour(rest + 1, end) : rest + 1;
+}
+
+/* Returns where the last CDATA mark in the text ends. */
+static const char *follow_cdata(Span text, gboolean *in_cdata)
+{
+    const char *at = text.text;
+
+    for (;;) {
+        const char *mark = *in_cdata ? CDATA_CLOSE : CDATA_OPEN;
+        const char *found = span_find(span_between(at, text.text + text.len), mark);
+        if (!found)
+            return at;
+        at = found + strlen(mark);
+        *in_cdata = !*in_cdata;
+    }
+}
+
+/* Some writers put an escape as "&#27;", which is no more legal. In CDATA it is mere text. */
+static void drop_illegal_references(GString *block, gboolean in_cdata)
+{
+    const char *end = block->str + block->len;
+    const char *followed = block->str;
+    const char *kept = block->str;
+    char *out = block->str;
+
+    for (const char *at = kept; (at = strstr(at, "&#"));) {
+        const char *rest = skip_illegal_reference(at, end);
+        if (rest) {
+            follow_cdata(span_between(followed, at), &in_cdata);
+            followed = rest;
+        }
+        if (rest && !in_cdata) {
+            out = (char *)memmove(out, kept, at - kept) + (at - kept);
+            kept = rest;
+        }
+        at = rest ? rest : at + 1;
+    }
+    g_string_erase(block, out - block->str, kept - out);
+}
+
+/* Where a colour code or a reference starts that may go on past the cut, or else the cut. */
+static const char *back_to_sequence(const char *start, const char *cut)
+{
+    for (const char *at = cut; at > start && cut - at < MAX_SEQUENCE_BYTES;) {
+        if (*--at == '&' || *at == '\033')
+            return at;
+    }
+    return cut;
 }
 
 /* Follows CDATA through the pending bytes, and returns how many can go without cutting one of its
@@ -209,20 +290,11 @@ static gsize find_cut(XmlStream *stream)
 {
     const char *start = stream->pending->str;
     const char *end = start + stream->pending->len;
-    const char *at = start;
-
-    for (;;) {
-        const char *mark = stream->in_cdata ? CDATA_CLOSE : CDATA_OPEN;
-        const char *found = span_find(span_between(at, end), mark);
-        if (!found)
-            break;
-        at = found + strlen(mark);
-        stream->in_cdata = !stream->in_cdata;
-    }
+    const char *at = follow_cdata(span_between(start, end), &stream->in_cdata);
     const char *cut = end - MIN(strlen(CDATA_OPEN), (gsize)(end - at));
     for (int i = 0; i < 3 && cut > at && ((guchar)*cut & 0xC0) == 0x80; i++)
         cut--;
-    return cut - start;
+    return back_to_sequence(at, cut) - start;
 }
 
 static void count_unread_attributes(XmlStream *stream)
@@ -244,11 +316,13 @@ static void send_block(XmlStream *stream, gboolean last)
     if (!stream->parser)
         start_parser(stream);
 
+    gboolean starts_in_cdata = stream->in_cdata;
     gsize cut = find_cut(stream);
     if (last)
         cut = stream->pending->len;
     g_string_truncate(stream->block, 0);
     copy_legal(stream, stream->pending->str, stream->pending->str + cut);
+    drop_illegal_references(stream->block, starts_in_cdata);
     g_string_erase(stream->pending, 0, (gssize)cut);
     /* libxml2 searches an open section from its start for every block, and gives up at 10 MB. */
     if (stream->in_cdata)

@@ -1,6 +1,7 @@
 /* JUnit XML as input. No schema is applied and the count attributes are ignored, since few writers
  * get them right. An error outranks a failure, and a failure a skip. A file that is cut off or
- * damaged gives up the cases that it has, and is not green: others may have been lost. */
+ * broken gives up the cases that it has, and is not green: others may have been lost. Illegal
+ * characters lose no case, and are dropped. */
 #include "mpitally/text.h"
 #include "parsers/clip.h"
 #include "parsers/format.h"

@@ -1,0 +1,28 @@
+"""`mpitally parse` where a log misleads: lost ranks, runs in sequence, padding, stray bytes."""
+import pytest
+from harness.base import mpitally
+from harness.parsing import failures, fixture_log, parse, statuses
+
+
+def report(output):
+    return (b"<testsuite name='s'><testcase name='a'><system-out>" + output + b"</system-out>"
+            b"</testcase><testcase name='b'><skipped message='1 &lt; 2'>" + output
+            + b"</skipped></testcase></testsuite>")
+
+
+@pytest.mark.parametrize("noise", [b"\033[1;31m", b"\033[K", b"\0", b"\1", b"\377", b"&#27;[0m",
+                                   b"&#x1B;", b"&#0;", b"&#xFFFE;", b"<![CDATA[\033[0m\b]]>"])
+def test_illegal_characters_leave_a_report_as_the_clean_one(noise):
+    # Long enough that some of them lie across the reader's blocks.
+    suite = parse(log=report((b"xy" + noise) * 40_000))
+    assert suite["ok"] and suite == parse(log=report(b"x"))
+
+
+def test_an_illegal_reference_is_dropped_from_text_but_is_text_in_cdata():
+    suite = parse(log="<testcase name='a&#27;[1m'><failure>&#27;[31mb&#10;&amp;<![CDATA[&#27;]]>"
+                      "&#1;</failure></testcase>")
+    assert suite["by_name"]["a"]["output"] == "b\n&&#27;\n"
+
+
+def test_a_hole_in_a_report_may_have_held_a_failure():
+    assert "(malformed report)" in failures(parse(log=report(b"\0" * 4096)))
