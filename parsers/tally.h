@@ -38,7 +38,9 @@ typedef struct Case {
 
 /* The one test of that name, made on first use: all ranks and repeats are the same test. */
 Case *tally_case(Tally *tally, Span group, Span name);
-/* The same, but NULL if it was never named. */
+/* The group for tests in that folder, whose ids then read "folder/name". The caller frees it. */
+char *tally_folder_group(Span folder);
+/* As tally_case, but NULL if it was never named. */
 Case *tally_find(Tally *tally, Span group, Span name);
 /* For harnesses in which a repeated name is another test: the nth time that a rank gives a name is
  * the nth test of that name, called "name #n" from the second on. */

@@ -124,6 +124,13 @@ Case *tally_at(const Tally *tally, guint index)
     return tally_case_at(tally, index);
 }
 
+char *tally_folder_group(Span folder)
+{
+    gboolean plain = folder.len > 0 && !memchr(folder.text, '/', folder.len);
+
+    return g_strdup_printf("%.*s%s", (int)folder.len, folder.text, plain ? "/" : "");
+}
+
 Case *tally_find(Tally *tally, Span group, Span name)
 {
     guint32 hash;

@@ -162,7 +162,8 @@ static void remember_log(Automake *reader, Span dir, Span program, Case *item)
 
 static Case *take_result(Automake *reader, Span dir, const Result *result)
 {
-    Case *item = tally_case(reader->tally, dir, result->name);
+    g_autofree char *group = tally_folder_group(dir);
+    Case *item = tally_case(reader->tally, span_of(group), result->name);
 
     begin_run(reader);
     if (reader->expected)
@@ -301,7 +302,8 @@ static void take_make_error(Automake *reader, const char *at)
         start--;
 
     Span name = span_between(start, end);
-    Span dir = make_dirs_current(&reader->dirs);
+    g_autofree char *group = tally_folder_group(make_dirs_current(&reader->dirs));
+    Span dir = span_of(group);
     if (name.len == 0 || span_ends(name, "test-suite") || tally_find(reader->tally, dir, name) ||
         !tally_is_open(reader->tally, PARSER_MIXED))
         return;

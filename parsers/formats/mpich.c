@@ -50,9 +50,10 @@ Case *mpich_name_case(Tally *tally, Span title)
             g_string_append_c(words, ' ');
     }
     const char *slash = memrchr(words->str, '/', strcspn(words->str, " "));
-    Span group = slash ? span_between(words->str, slash) : SPAN_NONE;
+    g_autofree char *group =
+        tally_folder_group(slash ? span_between(words->str, slash) : SPAN_NONE);
     Span name = span_of(slash ? slash + 1 : words->str);
-    Case *item = tally_next(tally, PARSER_MIXED, span_is(group, ".") ? span_of("./") : group, name);
+    Case *item = tally_next(tally, PARSER_MIXED, span_of(group), name);
 
     if (!span_is(name, item->test->name))
         tally_selector(item, span_of_string(words));

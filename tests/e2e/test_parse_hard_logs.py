@@ -26,3 +26,10 @@ def test_an_illegal_reference_is_dropped_from_text_but_is_text_in_cdata():
 
 def test_a_hole_in_a_report_may_have_held_a_failure():
     assert "(malformed report)" in failures(parse(log=report(b"\0" * 4096)))
+
+
+@pytest.mark.parametrize("log", [
+    "Making check in coll\nFAIL: ring\nTestsuite summary for x\n# FAIL: 1\n# ERROR: 0\n",
+    "# MPICH test suite results\nnot ok 1 - coll/ring 2\n1..1\n"])
+def test_a_program_in_a_folder_is_named_by_its_path(log):
+    assert "FAILED coll/ring" in mpitally("parse", input=log, expect=1).stdout
