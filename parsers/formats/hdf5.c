@@ -23,6 +23,7 @@ typedef struct {
     gboolean troubled;  /* what followed the title is not what follows a heading */
     gboolean outer_run; /* the frame's last word is not the program's */
     gboolean crashed;
+    gboolean died;      /* since the title */
     gboolean diagnosed; /* the reason is the library's */
     gboolean after_place;
     GArray *blamed;
@@ -72,6 +73,14 @@ static const char *skip_testing(const char *at)
     return scan_text(&at, "Testing ") ? at : NULL;
 }
 
+/* Spaces that reach past the title's columns are a terminal's, and say nothing. */
+static gboolean is_padded(Span line)
+{
+    return line.len == TITLE_COLUMNS ||
+           (line.len > TITLE_COLUMNS &&
+            span_trim(span_between(line.text + TITLE_COLUMNS, line.text + line.len)).len > 0);
+}
+
 static gboolean is_driver_start(const char *text)
 {
     return text_starts(text, "Running parallel API tests with") ||
@@ -92,8 +101,9 @@ static Clue hdf5_sniff(const Line *line)
     const char *verdict = find_verdict((Span){line->text, line->len}, &status);
     if (verdict && verdict - line->text >= TITLE_COLUMNS)
         return CLUE_SURE;
-    return line->len >= TITLE_COLUMNS && line->text[TITLE_COLUMNS - 1] == ' ' ? CLUE_HINT
-                                                                              : CLUE_WAKE;
+    return is_padded((Span){line->text, line->len}) && line->text[TITLE_COLUMNS - 1] == ' '
+               ? CLUE_HINT
+               : CLUE_WAKE;
 }
 
 static void rank_clear(gpointer data)
@@ -201,7 +211,7 @@ static void give_verdict(Hdf5 *hdf5, Rank *own, int rank, TestStatus status)
 /* Something else begins. A title still without a verdict was a heading, unless it was troubled. */
 static void leave_title(Hdf5 *hdf5, Rank *own, int rank)
 {
-    if (own->title->len && own->padded && own->troubled) {
+    if (own->title->len && (own->padded || own->died) && own->troubled) {
         give_verdict(hdf5, own, rank, TEST_ERROR);
         tally_cause(own->failed, "unfinished");
         if (!own->reason->len)
@@ -244,7 +254,8 @@ static Span read_title(Hdf5 *hdf5, Rank *own, int rank, Span line, const char *n
         g_string_truncate(own->heading, 0);
     assign(own->title, span_trim(span_between(name, end)));
     own->is_part = is_part;
-    own->padded = line.len >= TITLE_COLUMNS;
+    own->died = FALSE;
+    own->padded = is_padded(line);
 
     Span rest = span_between(end, line.text + line.len);
     own->troubled = span_trim(rest).len > 0;
@@ -277,9 +288,9 @@ static void read_evidence(Rank *own, Span text)
 
     own->after_place = FALSE;
     if (death_is_own(text.text, text.len))
-        own->crashed = own->troubled = TRUE;
+        own->crashed = own->died = own->troubled = TRUE;
     if (span_find(text, "Segmentation fault") || span_find(text, "Aborted"))
-        own->troubled = TRUE;
+        own->died = own->troubled = TRUE;
     if (span_find(text, DIAGNOSIS)) {
         read_diagnosis(own, text);
     } else if (span_starts(text, "  #") || span_starts(text, "    major:") ||

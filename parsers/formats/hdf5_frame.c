@@ -155,7 +155,8 @@ static void read_title(Hdf5Frame *frame, Hdf5FrameRank *own, const Line *line, S
 
     Case *item = tally_case(frame->tally, SPAN_NONE, name);
     frame->titled |= !text_starts(line->text, "Proc ");
-    if (text_starts(line->text, SKIP) || g_str_has_suffix(line->text, " SKIPPED.")) {
+    if (text_starts(line->text, SKIP) ||
+        span_ends(span_trim((Span){line->text, line->len}), " SKIPPED.")) {
         tally_result(frame->tally, line->rank, item, TEST_SKIPPED);
         return;
     }
@@ -175,7 +176,7 @@ gboolean hdf5_frame_line(Hdf5Frame *frame, Hdf5FrameRank *own, const Line *line)
         read_title(frame, own, line, name);
         return TRUE;
     }
-    if (own->in_table && line->len > 0) {
+    if (own->in_table && at[strspn(at, " ")] != '\0') {
         read_row(frame, at);
         return TRUE;
     }

@@ -24,6 +24,7 @@ typedef struct {
     GString *program; /* of the current test */
     GString *env;     /* under -verbose: the next line is a command */
     gboolean command_next;
+    char *heading; /* the program of a bare "Unexpected output in NAME:" on the line before */
     Case *current;
     gboolean running; /* -verbose started it, and its output is being copied */
     gboolean failed;
@@ -262,7 +263,8 @@ static gboolean read_exit(Mpich *mpich, const char *text)
     return TRUE;
 }
 
-/* Up to 4.0 each line has this prefix, and "without No Errors" follows. Later it is a heading. */
+/* Up to 4.0 each line has this prefix, and "without No Errors" follows. Later it is a heading.
+ * Only the next line tells that from an empty line of the older form. */
 static void read_unexpected(Mpich *mpich, const char *at)
 {
     Span program = {at, strcspn(at, ":")};
@@ -272,7 +274,20 @@ static void read_unexpected(Mpich *mpich, const char *at)
         fail_program(mpich, program, 0, SAID_ALL);
         mpich_add_output(mpich->tally, mpich->current, span_of(rest));
     } else {
-        fail_program(mpich, program, SAID_OUTPUT, SAID_OUTPUT | SAID_STATUS);
+        mpich->heading = g_strndup(program.text, program.len);
+    }
+}
+
+static void settle_heading(Mpich *mpich, const char *next)
+{
+    g_autofree char *program = g_steal_pointer(&mpich->heading);
+
+    if ((scan_text(&next, "Unexpected output in ") || scan_text(&next, "Program ")) &&
+        scan_text(&next, program) && (*next == ':' || text_starts(next, " exited without"))) {
+        fail_program(mpich, span_of(program), 0, SAID_ALL);
+        mpich_add_output(mpich->tally, mpich->current, SPAN_NONE);
+    } else {
+        fail_program(mpich, span_of(program), SAID_OUTPUT, SAID_OUTPUT | SAID_STATUS);
         mpich->quote = QUOTE_INDENTED;
     }
 }
@@ -383,7 +398,8 @@ static void read_output(Mpich *mpich, const Line *line)
 
     if (mpich->quote == QUOTE_ALL && !mpich->current->mark && text_starts(at, "    Failed test: "))
         return;
-    if (mpich->quote == QUOTE_ALL || (mpich->quote == QUOTE_INDENTED && scan_text(&at, "    "))) {
+    if (mpich->quote == QUOTE_ALL ||
+        (mpich->quote == QUOTE_INDENTED && (!*at || scan_text(&at, "    ")))) {
         mpich_add_output(mpich->tally, mpich->current, span_of(at));
         return;
     }
@@ -399,6 +415,8 @@ static void mpich_line(gpointer state, const Line *line)
     /* -showprogress prints a dot for each program. */
     const char *text = line->text + strspn(line->text, ".");
 
+    if (mpich->heading)
+        settle_heading(mpich, line->text);
     if (text_starts(line->text, TAP_HEADER)) {
         leave_test(mpich);
         mpich->in_tap = TRUE;
@@ -425,6 +443,14 @@ static gpointer mpich_create(Tally *tally)
     return mpich;
 }
 
+static void mpich_finish(gpointer state)
+{
+    Mpich *mpich = state;
+
+    if (mpich->heading)
+        settle_heading(mpich, "");
+}
+
 static void mpich_destroy(gpointer state)
 {
     Mpich *mpich = state;
@@ -432,15 +458,16 @@ static void mpich_destroy(gpointer state)
     g_string_free(mpich->folder, TRUE);
     g_string_free(mpich->program, TRUE);
     g_string_free(mpich->env, TRUE);
+    g_free(mpich->heading);
     g_free(mpich);
 }
 
 const Format format_mpich = {
     .name = "mpich",
     .runs_programs = TRUE,
-    .keeps_padding = TRUE,
     .sniff = mpich_sniff,
     .create = mpich_create,
     .line = mpich_line,
+    .finish = mpich_finish,
     .destroy = mpich_destroy,
 };

@@ -522,7 +522,6 @@ static void pytest_destroy(gpointer state)
 
 const Format format_pytest = {
     .name = "pytest",
-    .keeps_padding = TRUE,
     .sniff = pytest_sniff,
     .create = pytest_create,
     .line = pytest_line,

@@ -1,6 +1,6 @@
 """`mpitally parse` where a log misleads: lost ranks, runs in sequence, padding, stray bytes."""
 import pytest
-from harness.base import mpitally
+from harness.base import FIXTURES, mpitally
 from harness.parsing import failures, fixture_log, parse, statuses
 
 
@@ -33,3 +33,12 @@ def test_a_hole_in_a_report_may_have_held_a_failure():
     "# MPICH test suite results\nnot ok 1 - coll/ring 2\n1..1\n"])
 def test_a_program_in_a_folder_is_named_by_its_path(log):
     assert "FAILED coll/ring" in mpitally("parse", input=log, expect=1).stdout
+
+
+@pytest.mark.parametrize("width", [0, 132])
+@pytest.mark.parametrize("harness", ["hdf5", "mpich", "pytest"])
+def test_trailing_spaces_change_no_result(harness, width):
+    for path in FIXTURES.glob(f"logs/{harness}/*.log"):
+        log = b"".join(line.rstrip().ljust(width) + b"\n" for line in path.read_bytes().splitlines())
+        clean, padded = parse(path), parse(log=log)
+        assert (statuses(padded), padded["counts"]) == (statuses(clean), clean["counts"]), path
