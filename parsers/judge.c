@@ -228,6 +228,45 @@ static void check_aftermath(Judge *judge)
     }
 }
 
+static guint reports_of(const Tally *tally, int rank)
+{
+    const TallyRank *own =
+        rank + 1 < (int)tally->by_rank->len ? tally->by_rank->pdata[rank + 1] : NULL;
+
+    return own ? own->reports : 0;
+}
+
+/* A rank that died before its harness began, or whose output was lost, leaves no open test. */
+static void check_ranks(Judge *judge)
+{
+    Tally *tally = judge->tally;
+    int ranks = MAX(tally->ranks, judge->log->sources);
+    int tagged = 0;
+
+    for (int rank = 0; rank + 1 < (int)tally->by_rank->len; rank++) {
+        tagged += reports_of(tally, rank) > 0;
+        ranks = reports_of(tally, rank) > 0 ? MAX(ranks, rank + 1) : ranks;
+    }
+    /* Without tags, reports may be those of launches in sequence, so it takes the user's word. */
+    int reported = tagged || !judge->log->all_ranks_write
+                       ? tagged
+                       : (int)MIN(reports_of(tally, PARSER_MIXED), (guint)ranks);
+    gboolean first_alone = tagged ? tagged == 1 && reports_of(tally, 0) > 0 : reported == 1;
+    if (reported == 0 || reported == ranks ||
+        (first_alone && (tally->may_be_alone || !judge->log->all_ranks_write)))
+        return;
+
+    g_autofree char *message =
+        g_strdup_printf("only %d of %d ranks reported%s", reported, ranks,
+                        first_alone ? "; if the others are silenced, give --ranks 1" : "");
+    Case *item = add_problem(judge, "(missing ranks)", "unfinished", message);
+    for (int rank = 0; tagged && rank < ranks; rank++) {
+        if (reports_of(tally, rank) == 0)
+            tally_blame(item, rank);
+    }
+    tally->suite->finished = FALSE;
+}
+
 static gboolean has_open_tests(const Tally *tally)
 {
     for (guint i = 0; i < tally->size; i++) {
@@ -274,6 +313,8 @@ static void weigh(Judge *judge)
             add_death(judge);
     } else if (!tally_any_bad(tally)) {
         check_aftermath(judge);
+        if (!tally_any_bad(tally))
+            check_ranks(judge);
     }
 }
 

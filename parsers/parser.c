@@ -23,6 +23,7 @@ struct Parser {
     Source *document;   /* the one that a format of documents reads */
     gboolean had_text;
     gboolean had_run;
+    gboolean all_ranks_write;
     Clip all;
     Clip before;
     Clip after;
@@ -96,6 +97,7 @@ Parser *parser_new(const ParserOptions *options, GError **error)
     }
     Parser *parser = g_new0(Parser, 1);
     parser->sources = g_ptr_array_new_with_free_func(source_free);
+    parser->all_ranks_write = options->all_ranks_write;
     detector_init(&parser->detector, options->ranks);
     if (format)
         detector_give(&parser->detector, format, options->custom);
@@ -250,7 +252,12 @@ static gboolean drain_sources(Parser *parser)
 Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error)
 {
     static const ParserEnd nothing_known;
-    LogText log = {&parser->all, &parser->before, &parser->after, !drain_sources(parser)};
+    LogText log = {.all = &parser->all,
+                   .before = &parser->before,
+                   .after = &parser->after,
+                   .damaged = !drain_sources(parser),
+                   .sources = (int)parser->sources->len - 1,
+                   .all_ranks_write = parser->all_ranks_write};
     const Reader *winner = NULL;
 
     end = end ? end : &nothing_known;

@@ -263,6 +263,12 @@ void tally_end(Tally *tally, int rank)
         tally->open_ranks -= --own->runs == 0;
 }
 
+void tally_reported(Tally *tally, int rank, gboolean may_be_alone)
+{
+    tally_rank(tally, rank)->reports++;
+    tally->may_be_alone = may_be_alone;
+}
+
 void tally_claim(Tally *tally)
 {
     tally->claimed = TRUE;

@@ -92,6 +92,10 @@ void tally_append(Tally *tally, Case *item, Span text);
 void tally_begin(Tally *tally, int rank);
 /* The harness printed its last word on that rank. Harmless when no run is open. */
 void tally_end(Tally *tally, int rank);
+/* For a harness that every rank runs: that rank has given its whole report. Unless the first rank
+ * is the only one to do so, all must. may_be_alone says that the harness's users usually silence
+ * the other ranks, even where they give the number of ranks. */
+void tally_reported(Tally *tally, int rank, gboolean may_be_alone);
 /* Counts as a sure clue, where that takes more than one line to see. */
 void tally_claim(Tally *tally);
 /* Whether that rank has an open run. */

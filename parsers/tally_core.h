@@ -18,6 +18,7 @@ typedef struct {
     Case *running;
     guint runs; /* that are open */
     gboolean has_ended;
+    guint reports;
     GHashTable *repeats; /* Case * to a count, for those of which this is not the first_rank */
     gpointer state;
     GDestroyNotify clear_state;
@@ -49,6 +50,7 @@ struct Tally {
     guint problems;
     GPtrArray *outputs; /* of CaseOutput *, which cases point to */
     gboolean claimed;
+    gboolean may_be_alone;
     char *seed;
     char *refusal;
 };
@@ -59,6 +61,8 @@ typedef struct {
     const Clip *before; /* the first run */
     const Clip *after;  /* what is no run's own, since the first */
     gboolean damaged;   /* it could not all be unpacked */
+    int sources;        /* one more than the highest rank that has a stream of its own */
+    gboolean all_ranks_write;
 } LogText;
 
 Tally *tally_new(const char *format, int ranks);

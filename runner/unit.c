@@ -34,7 +34,9 @@ Unit *unit_new(const JournalOptions *options, int number, const char *name)
     if (suite->run && (suite->custom || strcmp(suite->format, FORMAT_EXIT) != 0)) {
         /* With reports, "junit" speaks of them and not of the output. */
         gboolean is_reports = *suite->reports && strcmp(suite->format, "junit") == 0;
-        ParserOptions how = {is_reports ? NULL : suite->format, suite->custom, options->ranks};
+        ParserOptions how = {.format = is_reports ? NULL : suite->format,
+                             .custom = suite->custom,
+                             .ranks = options->ranks};
 
         unit->parser = parser_new(&how, &unit->parser_error);
     }

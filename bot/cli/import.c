@@ -133,8 +133,11 @@ static ExitStatus run(const Cli *cli, GError **error)
 
     if (!store)
         return EXIT_USAGE;
-    const ParserOptions how = {
-        flags.format, flags.format ? config_find_format(config, flags.format) : NULL, flags.ranks};
+    const ParserOptions how = {.format = flags.format,
+                               .custom =
+                                   flags.format ? config_find_format(config, flags.format) : NULL,
+                               .ranks = flags.ranks,
+                               .all_ranks_write = flags.ranks > 0};
     const ParserEnd end = {.exit_known = flags.exit_code != UNSET,
                            .exit_code = flags.exit_code != UNSET ? flags.exit_code : 0};
     g_autoptr(Suite) suite = parse_read_files(cli->args, &how, &end, error);

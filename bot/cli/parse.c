@@ -131,7 +131,7 @@ static ExitStatus parse_run(const Cli *cli, GError **error)
     static char dash[] = "-";
     g_autoptr(Config) config = NULL;
     gboolean stdout_taken = cli->json || g_strcmp0(flags.junit, "-") == 0;
-    ParserOptions chosen = {.ranks = MAX(flags.ranks, 0)};
+    ParserOptions chosen = {.ranks = MAX(flags.ranks, 0), .all_ranks_write = flags.ranks > 0};
     const ParserEnd end = {.exit_known = flags.exit_code != UNSET,
                            .exit_code = flags.exit_code != UNSET ? flags.exit_code : 0};
 

@@ -170,6 +170,9 @@ static gboolean feed_descriptor(Parser *parser, const ParseFile *file, int fd, G
     guchar first = 0;
     char last = '\n';
 
+    /* A rank whose file is empty was there all the same. */
+    if (!parser_feed(parser, file->rank, "", 0, error))
+        return FALSE;
     for (gssize got; (got = read(fd, buffer, READ_BYTES)) != 0;) {
         if (got < 0 && errno == EISDIR)
             return error_input(error, "the folder has no ranks' files, *.xml or *.tap");

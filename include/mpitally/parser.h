@@ -18,6 +18,7 @@ typedef struct {
     const char *format;         /* a name from parser_formats(); NULL or "auto" detects */
     const CustomFormat *custom; /* used instead of format; borrowed */
     int ranks;                  /* how many ranks write, or 0 when not known */
+    gboolean all_ranks_write;   /* the user's word that none of them is silenced */
 } ParserOptions;
 
 /* How the command behind the log ended. All zero means that nothing is known. */

@@ -181,6 +181,7 @@ static void read_marker(Gtest *gtest, int number, Marker marker, Span text)
     } else if (marker == PASSED && scan_count(text, &count)) {
         gtest->passed += count;
         gtest->summaries++;
+        tally_reported(gtest->tally, number, TRUE);
         tally_end(gtest->tally, number);
     } else if (marker == FAILED && (span_find(text, ": SetUpTestSuite or TearDownTestSuite") ||
                                     (scan_count(text, &count) && count == 0))) {

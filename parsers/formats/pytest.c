@@ -110,6 +110,7 @@ static void close_session(Pytest *pytest, Rank *own, int rank, const gint64 *cou
     }
     if (pytest->open_sessions == 0)
         pytest->named = 0;
+    tally_reported(pytest->tally, rank, FALSE);
     tally_end(pytest->tally, rank);
 }
 

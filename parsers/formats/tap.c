@@ -347,6 +347,8 @@ static void finish_stream(gpointer data, int rank, gpointer rank_state)
         tally_start(tally, rank, item);
     }
     prove_end_file(stream);
+    if (rank != PARSER_MIXED && count->points + count->plans > 0)
+        tally_reported(tally, rank, TRUE);
     if (stream->in_prove || stream->bailed_out)
         return;
     /* Often every rank prints its points, and only the first the plan. */

@@ -235,6 +235,7 @@ static gboolean take_summary(const Place *place, UnittestRank *own, const Line *
             run->totals[status] += totals.counts[status];
         run->said_failed |= totals.failed;
         run->summaries++;
+        tally_reported(place->tally, place->rank, FALSE);
         if (--run->awaited == 0)
             tally_end(place->tally, place->rank);
         own->in_report = line->mixed && own->in_report;

@@ -42,3 +42,36 @@ def test_trailing_spaces_change_no_result(harness, width):
         log = b"".join(line.rstrip().ljust(width) + b"\n" for line in path.read_bytes().splitlines())
         clean, padded = parse(path), parse(log=log)
         assert (statuses(padded), padded["counts"]) == (statuses(clean), clean["counts"]), path
+
+
+REPORTS = {"unittest": "test_a (m.C.test_a) ... ok\nRan 1 test in 0.1s\nOK",
+           "pytest": "=== test session starts ===\nt.py . [100%]\n=== 1 passed in 0.1s ===",
+           "gtest": "[==========] Running 1 test\n[ RUN      ] A.b\n[       OK ] A.b (0 ms)\n"
+                    "[  PASSED  ] 1 test.",
+           "tap": "1..1\nok 1 - a"}
+
+
+@pytest.mark.parametrize("harness", REPORTS)
+def test_ranks_report_all_or_only_the_first(harness):
+    def of(*ranks):
+        return "".join(f"[1,{rank}]<stdout>:{line}\n" for rank in ranks
+                       for line in REPORTS[harness].split("\n"))
+
+    assert parse("--ranks", 3, log=of(0, 1, 2))["ok"] and parse(log=of(0))["ok"]
+    assert failures(parse("--ranks", 3, log=of(0, 1))) == {"(missing ranks)": [2]}
+    assert failures(parse(log=of(0, 2))) == {"(missing ranks)": [1]}
+    assert failures(parse(log=of(1))) == {"(missing ranks)": [0]}
+    assert parse("--ranks", 2, log=of(0))["ok"] == (harness in ("gtest", "tap"))
+
+
+@pytest.mark.parametrize("harness", ["unittest", "pytest", "gtest"])
+def test_untagged_reports_are_counted_against_the_ranks_given(harness):
+    log = (REPORTS[harness] + "\n") * 2
+    assert parse("--ranks", 2, log=log)["ok"]
+    assert failures(parse("--ranks", 3, log=log)) == {"(missing ranks)": None}
+
+
+def test_a_rank_whose_file_is_empty_is_missed(tmp_path):
+    for rank in range(3):
+        (tmp_path / f"rank{rank}.log").write_text(REPORTS["unittest"] if rank < 2 else "")
+    assert failures(parse(tmp_path)) == {"(missing ranks)": [2]}
