@@ -178,9 +178,9 @@ def test_prove_names_files_or_their_points():
 def test_automake_keeps_harnesses_inside_its_programs_as_output():
     suite = parse(log=fixture_log("automake/fail-verbose"))
     assert [(test["group"], test["name"]) for test in suite["tests"]] == [
-        ("unit", "open.test"), ("unit", "device.test"), ("unit", "sums.test"),
-        ("unit", "points.tap 1 - first"), ("unit", "points.tap 2 - second"),
-        ("mpi", "nested.test"), ("mpi", "open.test")]
+        ("unit/", "open.test"), ("unit/", "device.test"), ("unit/", "sums.test"),
+        ("unit/", "points.tap 1 - first"), ("unit/", "points.tap 2 - second"),
+        ("mpi/", "nested.test"), ("mpi/", "open.test")]
     sums = suite["by_name"]["sums.test"]
     assert (sums["file"], sums["line"], sums["seed"], sums["exit_code"]) == ("sums.c", 12, "99", 3)
     assert suite["by_name"]["points.tap 2 - second"]["selector"] == "points.tap"
