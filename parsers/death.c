@@ -145,6 +145,26 @@ gboolean death_is_own(const char *bytes, gsize len)
     return FALSE;
 }
 
+gboolean death_is_told(const char *line, gsize len)
+{
+    static const char *const marks[] = {" noticed that process rank ",
+                                        "BAD TERMINATION OF ONE",
+                                        "MPI_ABORT was invoked",
+                                        "called MPI_Abort(",
+                                        "Segmentation fault",
+                                        "(core dumped)",
+                                        "time limit for job execution",
+                                        "APPLICATION TIMED OUT",
+                                        "srun: error: ",
+                                        "Command terminated by signal "};
+
+    for (guint i = 0; i < G_N_ELEMENTS(marks); i++) {
+        if (span_find((Span){line, len}, marks[i]))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 void death_clear(Death *death)
 {
     g_free(death->message);

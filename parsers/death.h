@@ -16,6 +16,8 @@ gboolean death_read(Death *death, const char *text);
 gboolean death_from_exit(Death *death, int exit_code);
 /* Whether one rank's own output shows that it crashed by itself. */
 gboolean death_is_own(const char *bytes, gsize len);
+/* Whether one line is a launcher's or a shell's word that a job has died. */
+gboolean death_is_told(const char *line, gsize len);
 void death_clear(Death *death);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Death, death_clear)

@@ -33,6 +33,9 @@ typedef struct {
 typedef struct {
     Tally *tally;
     Hdf5Frame frame;
+    Hdf5Make make;
+    char *death;  /* a launcher's or a shell's word on one, in this run */
+    Case *victim; /* the frame's test that was running then */
     Case *unfinished;
     guint failures_before_run;
     char *verdict; /* a program's word that it failed, until the tests that explain it are known */
@@ -92,7 +95,7 @@ static Clue hdf5_sniff(const Line *line)
     TestStatus status;
 
     if (hdf5_frame_sniff(NULL, line->text) || is_driver_start(line->text) ||
-        text_starts(line->text, "PHDF5 TESTS START"))
+        text_starts(line->text, "PHDF5 TESTS START") || hdf5_make_sniff(line->text))
         return CLUE_SURE;
     if (text_starts(line->text, "Proc ") && strstr(line->text, " ERROR ***"))
         return CLUE_WAKE;
@@ -167,7 +170,8 @@ static void give_selector(Case *item, const char *section)
 static Case *take_title(Hdf5 *hdf5, Rank *own, int rank)
 {
     const GString *group = own->is_part && own->heading->len ? own->heading : own->section;
-    Case *item = tally_next(hdf5->tally, rank, span_of_string(group), span_of_string(own->title));
+    Span shown = group->len ? span_of_string(group) : span_of(hdf5->frame.group);
+    Case *item = tally_next(hdf5->tally, rank, shown, span_of_string(own->title));
 
     g_string_truncate(own->title, 0);
     return item;
@@ -312,9 +316,38 @@ static void read_evidence(Rank *own, Span text)
     }
 }
 
+/* A program that died gives no last word, so the next program's would end its run as well. */
+static void note_death(Hdf5 *hdf5, const Line *line)
+{
+    Span text = span_trim((Span){line->text, line->len});
+
+    if (hdf5->death || !death_is_told(text.text, text.len))
+        return;
+    hdf5->death = g_strndup(text.text, text.len);
+    if (hdf5->frame.last && hdf5->frame.last->open > 0 && !hdf5->frame.last->mark)
+        hdf5->victim = hdf5->frame.last;
+}
+
+static void report_death(Hdf5 *hdf5)
+{
+    g_autofree char *death = g_steal_pointer(&hdf5->death);
+    Case *victim = g_steal_pointer(&hdf5->victim);
+
+    if (victim && !victim->mark) {
+        tally_overrule(hdf5->tally, victim, TEST_ERROR);
+        tally_cause(victim, "crash");
+        tally_message(victim, span_of(death));
+        hdf5->frame.failures++;
+    } else if (death && hdf5->frame.failures == hdf5->failures_before_run) {
+        tally_problem(hdf5->tally, "(crash)", "crash", "%s", death);
+    }
+}
+
 static void close_run(Hdf5 *hdf5, Rank *own, int rank)
 {
     leave_title(hdf5, own, rank);
+    if (!hdf5->make.program)
+        report_death(hdf5);
     hdf5_frame_leave(&hdf5->frame, &own->frame, rank);
     g_string_truncate(own->section, 0);
     own->outer_run = FALSE;
@@ -396,6 +429,14 @@ static gboolean read_outline(Hdf5 *hdf5, Rank *own, const Line *line)
         else
             close_run(hdf5, own, line->rank);
     } else if (is_driver_start(at) || span_ends(text, " TESTS START")) {
+        if (own->outer_run && !hdf5->death) {
+            Case *cut = own->frame.running;
+            hdf5->death = g_strdup("the next program starts before this one's end");
+            hdf5->victim = cut;
+        }
+        if (own->outer_run)
+            close_run(hdf5, own, line->rank);
+        hdf5_frame_finish(&hdf5->frame);
         open_run(hdf5, line->rank);
         hdf5->api_parallel = text_starts(at, "Running parallel");
         own->outer_run = TRUE;
@@ -436,6 +477,45 @@ static void read_text(Hdf5 *hdf5, Rank *own, const Line *line, Span text)
         give_verdict(hdf5, own, line->rank, status);
 }
 
+static void close_rank(gpointer data, int rank, gpointer own)
+{
+    close_run(data, own, rank);
+}
+
+/* Under make, a program's exit status says whether a death in it was meant. */
+static void leave_program(Hdf5 *hdf5, gboolean finished)
+{
+    if (finished && !hdf5->make.ignored) {
+        g_clear_pointer(&hdf5->death, g_free);
+        hdf5->victim = NULL;
+    }
+    tally_each_rank(hdf5->tally, close_rank, hdf5);
+    hdf5_frame_finish(&hdf5->frame);
+    if (hdf5->victim)
+        report_death(hdf5);
+    g_clear_pointer(&hdf5->death, g_free);
+    hdf5_make_leave(&hdf5->make, &hdf5->frame, finished);
+}
+
+static gboolean read_make(Hdf5 *hdf5, const Line *line)
+{
+    Span name;
+    Hdf5MakeEvent event = hdf5_make_read(&hdf5->make, line, &name);
+
+    if (event == HDF5_MAKE_NONE)
+        return FALSE;
+    /* Before a heading, "Testing links" has only announced the program. */
+    if (hdf5->make.program)
+        leave_program(hdf5, event == HDF5_MAKE_FINISH);
+    else
+        g_string_truncate(rank_of(hdf5, line->rank)->title, 0);
+    if (event == HDF5_MAKE_START) {
+        open_run(hdf5, PARSER_MIXED);
+        hdf5_make_start(&hdf5->make, &hdf5->frame, name);
+    }
+    return TRUE;
+}
+
 static void hdf5_line(gpointer state, const Line *line)
 {
     Hdf5 *hdf5 = state;
@@ -443,6 +523,10 @@ static void hdf5_line(gpointer state, const Line *line)
     Span text = {line->text, line->len};
     const char *name = NULL;
 
+    if (read_make(hdf5, line))
+        return;
+    if ((tally_size(hdf5->tally) > 0 || own->title->len) && !skip_testing(line->text))
+        note_death(hdf5, line);
     if (hdf5_frame_sniff(&hdf5->frame, line->text)) {
         leave_title(hdf5, own, line->rank);
         open_run(hdf5, line->rank);
@@ -489,7 +573,10 @@ static void hdf5_finish(gpointer state)
     tally_each_rank(hdf5->tally, finish_rank, hdf5);
     tally_each_rank(hdf5->tally, give_crash, hdf5);
     hdf5_frame_finish(&hdf5->frame);
+    hdf5_make_leave(&hdf5->make, &hdf5->frame, FALSE);
     check_verdict(hdf5);
+    if (hdf5->make.sections > 0)
+        tally_begin(hdf5->tally, PARSER_MIXED);
 }
 
 static gpointer hdf5_create(Tally *tally)
@@ -506,6 +593,8 @@ static void hdf5_destroy(gpointer state)
 
     g_clear_pointer(&hdf5->frame.aborts, g_ptr_array_unref);
     g_free(hdf5->verdict);
+    g_free(hdf5->death);
+    g_free(hdf5->frame.group);
     g_free(hdf5);
 }
 

@@ -146,14 +146,14 @@ static void read_row(Hdf5Frame *frame, const char *at)
     Span name = {at, strcspn(at, " ")};
     at += name.len;
     if (scan_blanks(&at) && scan_number(&at, &errors))
-        fail_by_count(frame, tally_find(frame->tally, SPAN_NONE, name), errors);
+        fail_by_count(frame, tally_find(frame->tally, span_of(frame->group), name), errors);
 }
 
 static void read_title(Hdf5Frame *frame, Hdf5FrameRank *own, const Line *line, Span name)
 {
     hdf5_frame_leave(frame, own, line->rank);
 
-    Case *item = tally_case(frame->tally, SPAN_NONE, name);
+    Case *item = tally_case(frame->tally, span_of(frame->group), name);
     frame->titled |= !text_starts(line->text, "Proc ");
     if (text_starts(line->text, SKIP) ||
         span_ends(span_trim((Span){line->text, line->len}), " SKIPPED.")) {

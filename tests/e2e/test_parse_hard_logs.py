@@ -75,3 +75,50 @@ def test_a_rank_whose_file_is_empty_is_missed(tmp_path):
     for rank in range(3):
         (tmp_path / f"rank{rank}.log").write_text(REPORTS["unittest"] if rank < 2 else "")
     assert failures(parse(tmp_path)) == {"(missing ranks)": [2]}
+
+
+def verdict(title, word=" PASSED"):
+    return f"Testing {title:62}{word}\n"
+
+
+def make_check(programs, heading="Test log for {} "):
+    rule = "=" * 28 + "\n"
+    body = "".join(f"{rule}Testing  {name} \n{rule}{heading.format(name)}\n{rule}{text}\n"
+                   + (f"Finished testing {name} \n{rule}" if finished else "")
+                   for name, text, finished in programs)
+    return ("make  check-TESTS\n===Serial tests in test begin Fri===\n" + body
+            + "===Serial tests in test ended Fri===\n")
+
+
+@pytest.mark.parametrize("heading", ["Test log for {} ", " {}  Test Log"])
+def test_hdf5s_make_check_groups_tests_by_program(heading):
+    log = make_check([("links", verdict("open") + "All link tests passed.", True),
+                      ("frame", "Testing  -- Ring (ring) \nAll tests were successful. ", True),
+                      ("flush1", verdict("open"), True)], heading)
+    suite = parse(log=log)
+    assert suite["ok"] and [(test.get("group") or "") + test["name"] for test in suite["tests"]] == [
+        "links", "links/open", "frame", "frame/ring", "flush1", "flush1/open"]
+    assert not parse(log=log[:log.index("Testing  frame")])["ok"]
+
+
+@pytest.mark.parametrize("text, finished", [(verdict("open"), False), ("*** Error ignored", True)])
+def test_a_program_that_fails_hdf5s_make_check_without_a_word_is_named(text, finished):
+    log = make_check([("ohdr", text, finished), ("links", "All link tests passed.", True)])
+    assert list(failures(parse(log=log))) == ["ohdr"]
+
+
+DIED = "mpirun noticed that process rank 1 with PID 0 on node n exited on signal 11.\n"
+PHDF5 = "PHDF5 TESTS START\nTesting  -- One ({}) \n"
+PHDF5_END = "PHDF5 tests finished with no errors\n"
+SEQUENCES = {
+    "serial": (verdict("a") + "Segmentation fault\n" + verdict("b") + "All b tests passed.\n",
+               "(crash)"),
+    "frame": (PHDF5.format("a") + DIED + "Testing  -- Two (b) \nAll tests were successful.\n"
+              + PHDF5_END, "a"),
+    "silent frame": (PHDF5.format("a") + PHDF5.format("b") + PHDF5_END, "a"),
+}
+
+
+@pytest.mark.parametrize("log, blamed", SEQUENCES.values(), ids=SEQUENCES)
+def test_a_whole_run_does_not_cover_for_one_that_died_before_it(log, blamed):
+    assert list(failures(parse("--exit-code", 0, log=log))) == [blamed]
