@@ -123,6 +123,9 @@ static void settle_run(gpointer state)
     if (meson->counted[TEST_FAILED] > meson->named[TEST_FAILED])
         tally_problem(meson->tally, "(totals)", "totals",
                       "meson counts more failed tests than the log names");
+    else if (meson->named[TEST_PASSED] > meson->counted[TEST_PASSED])
+        tally_problem(meson->tally, "(unfinished)", "unfinished",
+                      "the totals leave out some results: an earlier run never reached its own");
     else if (ran < meson->planned && !meson->named[TEST_FAILED])
         tally_problem(meson->tally, "(plan)", "plan", "meson ran only %d of %d tests", (int)ran,
                       meson->planned);

@@ -21,6 +21,7 @@ typedef enum { QUOTE_NONE, QUOTE_INDENTED, QUOTE_ALL } Quote;
 typedef struct {
     Tally *tally;
     GString *folder;
+    char *opening;    /* the first words of the open run, which name its first list */
     GString *program; /* of the current test */
     GString *env;     /* under -verbose: the next line is a command */
     gboolean command_next;
@@ -354,7 +355,20 @@ static void read_summary(Mpich *mpich, int failed, int total)
     if (total - failed > mpich->named_passed)
         tally_unnamed(mpich->tally, TEST_PASSED, total - failed - mpich->named_passed);
     mpich->named_passed = mpich->named_failed = 0;
+    g_clear_pointer(&mpich->opening, g_free);
     tally_end(mpich->tally, PARSER_MIXED);
+}
+
+/* A run reads each list once, so its first line can come again only from the next run. */
+static void check_restart(Mpich *mpich, const char *text)
+{
+    g_autofree char *words = g_strchomp(g_strndup(text, strcspn(text, "[")));
+
+    if (!mpich->opening)
+        mpich->opening = g_steal_pointer(&words);
+    else if (strcmp(words, mpich->opening) == 0)
+        tally_problem(mpich->tally, "(unfinished)", "unfinished",
+                      "runtests starts again before the summary of its last run");
 }
 
 static gboolean read_progress(Mpich *mpich, const char *at)
@@ -363,6 +377,8 @@ static gboolean read_progress(Mpich *mpich, const char *at)
     int failed = 0;
     int total = 0;
 
+    if (!mpich->running && (text_starts(at, "Load tests in .") || text_starts(at, "Looking in .")))
+        check_restart(mpich, at);
     if (scan_list(at, &folder)) {
         leave_test(mpich);
         g_string_append_len(g_string_truncate(mpich->folder, 0), folder.text, (gssize)folder.len);
@@ -459,6 +475,7 @@ static void mpich_destroy(gpointer state)
     g_string_free(mpich->program, TRUE);
     g_string_free(mpich->env, TRUE);
     g_free(mpich->heading);
+    g_free(mpich->opening);
     g_free(mpich);
 }
 

@@ -44,6 +44,8 @@ typedef struct {
     gboolean guessed; /* from headings that another program may have printed */
     guint first_case; /* of the guess */
     gsize heading_width;
+    int files_seen; /* in this run of prove */
+    int files_told; /* by its summary */
     gboolean in_summary;
     char *file;        /* whose lines these are, or NULL */
     gboolean file_bad; /* one of its points failed */

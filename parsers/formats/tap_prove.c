@@ -85,6 +85,7 @@ static void forget_guess(TapStream *stream)
             tally_drop(stream->tally, item);
     }
     stream->in_prove = stream->guessed = stream->file_told = FALSE;
+    stream->files_seen = 0;
     tally_end(stream->tally, stream->rank);
 }
 
@@ -121,6 +122,7 @@ static gboolean take_heading(TapStream *stream, const char *text)
     if (!stream->file || stream->file_told || !span_is(file, stream->file)) {
         prove_end_file(stream);
         stream->file = g_strndup(file.text, file.len);
+        stream->files_seen++;
     }
     if (!stream->in_prove)
         tally_begin(stream->tally, stream->rank);
@@ -138,6 +140,14 @@ static void take_result(TapStream *stream, const char *result)
     tally_end(stream->tally, stream->rank);
     if (text_starts(result, "FAIL") && !tally_any_bad(stream->tally))
         tally_problem(stream->tally, "(totals)", "totals", "prove says FAIL, but names no failure");
+    if (text_starts(result, "PASS") && stream->files_seen == 0)
+        tally_unnamed(stream->tally, TEST_PASSED, stream->files_told);
+    else if (stream->files_seen > stream->files_told && !tally_any_bad(stream->tally) &&
+             stream->rank == PARSER_MIXED && tally_ranks(stream->tally) <= 1)
+        tally_problem(stream->tally, "(unfinished)", "unfinished",
+                      "prove counts %d files of %d: an earlier run has no summary",
+                      stream->files_told, stream->files_seen);
+    stream->files_seen = stream->files_told = 0;
 }
 
 gboolean prove_line(TapStream *stream, const Line *line)
@@ -149,11 +159,18 @@ gboolean prove_line(TapStream *stream, const Line *line)
         (text_starts(at, "1..") || text_starts(at, "ok 1") || text_starts(at, "not ok 1") ||
          text_starts(at, "TAP version")))
         forget_guess(stream);
+    if (!stream->in_prove && stream->count.plans + stream->count.points == 0 &&
+        text_starts(at, "Files=") && strstr(at, ", Tests=")) {
+        stream->in_prove = TRUE; /* prove -Q has no headings */
+        tally_begin(stream->tally, stream->rank);
+    }
     if (!stream->in_prove)
         return stream->count.plans + stream->count.points == 0 && take_heading(stream, at);
     if (text_starts(at, "Test Summary Report") || text_starts(at, "All tests successful.") ||
         (text_starts(at, "Files=") && strstr(at, ", Tests="))) {
         prove_end_file(stream);
+        if (scan_text(&at, "Files="))
+            scan_number(&at, &stream->files_told);
         stream->in_summary = TRUE;
         stream->guessed = FALSE;
         return TRUE;

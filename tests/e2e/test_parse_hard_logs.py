@@ -122,3 +122,19 @@ SEQUENCES = {
 @pytest.mark.parametrize("log, blamed", SEQUENCES.values(), ids=SEQUENCES)
 def test_a_whole_run_does_not_cover_for_one_that_died_before_it(log, blamed):
     assert list(failures(parse("--exit-code", 0, log=log))) == [blamed]
+
+
+@pytest.mark.parametrize("name, end", [("meson/pass", b"Ok:"), ("mpich/pass", b" All "),
+                                       ("ctest/pass", b"100%"), ("gtest/pass", b"[  PASSED"),
+                                       ("tap/pass-prove", b"All tests")])
+def test_a_run_without_its_summary_is_not_ended_by_the_next_runs(name, end):
+    log = fixture_log(name)
+    assert parse(log=log + log)["ok"]
+    assert not parse(log=log[:log.index(end)] + log)["ok"]
+
+
+def test_a_quiet_prove_counts_its_files():
+    log = "Files=3, Tests=7,  1 wallclock secs\nResult: {}\n"
+    suite = parse(log="All tests successful.\n" + log.format("PASS"))
+    assert suite["ok"] and suite["counts"]["passed"] == 3
+    assert not parse(log=log.format("FAIL"))["ok"] and not parse(log=log.format("NOTESTS"))["ok"]
