@@ -12,7 +12,13 @@
 #define MAX_JUMBLED_LINE_BYTES 8192
 
 /* A case's mark. */
-enum { SUSPECT_FAILED = 1, SUSPECT_ERROR = 2, KNOWN_BAD = 4, POSITION_SHIFT = 3 };
+enum {
+    SUSPECT_FAILED = 1,
+    SUSPECT_ERROR = 2,
+    KNOWN_BAD = 4,
+    SURE_SHIFT = 3, /* a bit for each status that stood on one line with the name and progress */
+    POSITION_SHIFT = SURE_SHIFT + TEST_STATUS_COUNT,
+};
 
 typedef enum { IN_PROGRESS, IN_FAILURES, IN_SUMMARY, IN_OTHER } Section;
 
@@ -163,7 +169,8 @@ static Case *take_waiting(Pytest *pytest, Rank *own, int percent)
     return g_queue_pop_head(&own->waiting);
 }
 
-static void read_verdict(Pytest *pytest, Rank *own, const Line *line, PytestVerdict *verdict)
+static void read_verdict(Pytest *pytest, Rank *own, const Line *line, PytestVerdict *verdict,
+                         gboolean after_name)
 {
     gboolean jumbled = is_jumbled(pytest, own, line);
     gboolean doubtful = jumbled || verdict->percent < 0;
@@ -173,6 +180,8 @@ static void read_verdict(Pytest *pytest, Rank *own, const Line *line, PytestVerd
     if (!item && (jumbled || !(item = own->last)))
         return;
     pytest->jumbled_names |= jumbled;
+    if (after_name && item == own->last && verdict->percent >= 0 && verdict->counts && line->mixed)
+        item->mark |= 1U << (SURE_SHIFT + verdict->status);
     if (test_status_is_bad(verdict->status)) {
         pytest->bad_verdicts++;
         if (doubtful) {
@@ -254,8 +263,11 @@ static gboolean read_progress(Pytest *pytest, Rank *own, const Line *line)
     Span output = span_trim(found ? span_between(at, verdict.start) : span_of(at));
     if (output.len && !span_starts(output, "<- "))
         tally_output(pytest->tally, &(Line){output.text, output.len, line->rank, FALSE, FALSE});
-    for (ours |= found; found; found = pytest_find_verdict(verdict.end, &verdict))
-        read_verdict(pytest, own, line, &verdict);
+    gboolean after_name = ours && output.len == 0;
+    for (ours |= found; found; found = pytest_find_verdict(verdict.end, &verdict)) {
+        read_verdict(pytest, own, line, &verdict, after_name);
+        after_name = FALSE;
+    }
     return ours;
 }
 
@@ -417,7 +429,8 @@ static void pytest_line(gpointer state, const Line *line)
     Pytest *pytest = state;
     Rank *own = tally_rank_state(pytest->tally, line->rank, sizeof(Rank), rank_clear);
     gboolean may_be_glued = line->len < MAX_JUMBLED_LINE_BYTES && !own->captured &&
-                            (is_jumbled(pytest, own, line) || (line->mixed && own->quiet));
+                            (is_jumbled(pytest, own, line) || (line->mixed && own->quiet) ||
+                             (line->mixed && span_ends((Span){line->text, line->len}, "==")));
     Line rest = *line;
 
     for (const char *seam = NULL;
@@ -461,6 +474,18 @@ static void count_unnamed(Pytest *pytest)
     }
 }
 
+/* Among jumbled ranks, a verdict on its test's own line outweighs those that were guessed. */
+static TestStatus good_status(const Case *item)
+{
+    static const TestStatus heaviest_first[] = {TEST_XPASS, TEST_XFAIL, TEST_PASSED, TEST_SKIPPED};
+
+    for (gsize i = 0; i < G_N_ELEMENTS(heaviest_first); i++) {
+        if (item->mark & (1U << (SURE_SHIFT + heaviest_first[i])))
+            return heaviest_first[i];
+    }
+    return item->test->status == TEST_ERROR ? TEST_PASSED : item->test->status;
+}
+
 /* accounted says that the totals and the short summary leave no failure unnamed. */
 static void settle_case(Pytest *pytest, Case *item, gboolean accounted)
 {
@@ -473,7 +498,7 @@ static void settle_case(Pytest *pytest, Case *item, gboolean accounted)
             tally_overrule(pytest->tally, item, status);
     } else if (accounted) {
         /* This also closes a test whose verdict was torn apart by another rank's output. */
-        tally_overrule(pytest->tally, item, status == TEST_ERROR ? TEST_PASSED : status);
+        tally_overrule(pytest->tally, item, good_status(item));
         return;
     } else if (item->mark & (SUSPECT_FAILED | SUSPECT_ERROR)) {
         tally_overrule(pytest->tally, item, item->mark & SUSPECT_ERROR ? TEST_ERROR : TEST_FAILED);

@@ -138,3 +138,10 @@ def test_a_quiet_prove_counts_its_files():
     suite = parse(log="All tests successful.\n" + log.format("PASS"))
     assert suite["ok"] and suite["counts"]["passed"] == 3
     assert not parse(log=log.format("FAIL"))["ok"] and not parse(log=log.format("NOTESTS"))["ok"]
+
+
+@pytest.mark.parametrize("ranks", [(), ("--ranks", 3)])
+def test_untagged_pytest_ranks_keep_their_skips(ranks):
+    assert statuses(parse(*ranks, log=fixture_log("pytest/pass-three-ranks-mixed"))) == {
+        "test_a": "passed", "test_b": "skipped", "test_c": "passed", "test_d": "skipped",
+        "test_e": "passed", "test_f": "xfail", "test_g": "passed"}
