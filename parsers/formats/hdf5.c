@@ -6,11 +6,10 @@
 
 #include "parsers/death.h"
 #include "parsers/format.h"
+#include "parsers/formats/hdf5_line.h"
 
-#define TITLE_COLUMNS 70
 #define MAX_TITLE_LINE_BYTES 16384
 #define MAX_BLAMED 4096
-#define DIAGNOSIS "HDF5-DIAG: "
 
 typedef struct {
     Hdf5FrameRank frame;
@@ -44,44 +43,10 @@ typedef struct {
     gboolean api_parallel;
 } Hdf5;
 
-static const struct {
-    const char *word;
-    TestStatus status;
-} verdicts[] = {{"*FAILED*", TEST_FAILED},
-                {" PASSED", TEST_PASSED},
-                {" -SKIP-", TEST_SKIPPED},
-                {"*WARNING*", TEST_PASSED}};
-
-/* Returns where the verdict starts, or NULL. Only a failure counts in mid-line. */
-static const char *find_verdict(Span text, TestStatus *status)
-{
-    while (text.len && text.text[text.len - 1] == ' ')
-        text.len--;
-    for (gsize i = 0; i < G_N_ELEMENTS(verdicts); i++) {
-        const char *word = verdicts[i].word;
-        const char *at = i == 0                  ? span_find(text, word)
-                         : span_ends(text, word) ? text.text + text.len - strlen(word)
-                                                 : NULL;
-        if (at) {
-            *status = verdicts[i].status;
-            return at;
-        }
-    }
-    return NULL;
-}
-
 static const char *skip_testing(const char *at)
 {
     at += strspn(at, " ");
     return scan_text(&at, "Testing ") ? at : NULL;
-}
-
-/* Spaces that reach past the title's columns are a terminal's, and say nothing. */
-static gboolean is_padded(Span line)
-{
-    return line.len == TITLE_COLUMNS ||
-           (line.len > TITLE_COLUMNS &&
-            span_trim(span_between(line.text + TITLE_COLUMNS, line.text + line.len)).len > 0);
 }
 
 static gboolean is_driver_start(const char *text)
@@ -101,10 +66,10 @@ static Clue hdf5_sniff(const Line *line)
         return CLUE_WAKE;
     if (!skip_testing(line->text))
         return CLUE_NONE;
-    const char *verdict = find_verdict((Span){line->text, line->len}, &status);
+    const char *verdict = hdf5_find_verdict((Span){line->text, line->len}, &status);
     if (verdict && verdict - line->text >= TITLE_COLUMNS)
         return CLUE_SURE;
-    return is_padded((Span){line->text, line->len}) && line->text[TITLE_COLUMNS - 1] == ' '
+    return hdf5_is_padded((Span){line->text, line->len}) && line->text[TITLE_COLUMNS - 1] == ' '
                ? CLUE_HINT
                : CLUE_WAKE;
 }
@@ -226,27 +191,10 @@ static void leave_title(Hdf5 *hdf5, Rank *own, int rank)
     g_string_truncate(own->title, 0);
 }
 
-/* A title that fills its columns is followed directly by whatever comes next. */
-static const char *title_end(Span line)
-{
-    const char *end = line.text + line.len;
-    TestStatus status;
-    const char *verdict = find_verdict(line, &status);
-    const char *diagnosis = span_find(line, DIAGNOSIS);
-
-    end = verdict ? verdict : end;
-    end = diagnosis && diagnosis < end ? diagnosis : end;
-    if (end - line.text <= TITLE_COLUMNS)
-        return end;
-    const char *edge = line.text + TITLE_COLUMNS;
-    const char *gap = span_find(span_between(edge - 1, end), "    ");
-    return edge[-1] == ' ' && edge[-2] == ' ' ? edge : gap ? gap : end;
-}
-
 /* Returns the rest of the line. */
 static Span read_title(Hdf5 *hdf5, Rank *own, int rank, Span line, const char *name)
 {
-    const char *end = MAX(name, title_end(line));
+    const char *end = MAX(name, hdf5_title_end(line));
     gboolean is_part = line.text[0] == ' ';
 
     if (is_part && own->title->len && !own->is_part) {
@@ -259,7 +207,7 @@ static Span read_title(Hdf5 *hdf5, Rank *own, int rank, Span line, const char *n
     assign(own->title, span_trim(span_between(name, end)));
     own->is_part = is_part;
     own->died = FALSE;
-    own->padded = is_padded(line);
+    own->padded = hdf5_is_padded(line);
 
     Span rest = span_between(end, line.text + line.len);
     own->troubled = span_trim(rest).len > 0;
@@ -393,35 +341,13 @@ static gboolean read_totals(Hdf5 *hdf5, Rank *own, const Line *line)
     return TRUE;
 }
 
-/* Each program words its last line in its own way: "***** 2 LINK TESTS FAILED! *****",
- * "***PHDF5 tests detected 1 errors***", "!!! 67 Error(s) were detected !!!". */
-static gboolean is_bad_ending(Span text)
-{
-    if (span_starts(text, "!!! "))
-        return span_find(text, " Error(s) were detected") != NULL;
-    if (!span_starts(text, "***") || !span_ends(text, "***"))
-        return FALSE;
-    return span_find(text, " FAILED") || span_find(text, " FAILURE") ||
-           span_find(text, " detected ") || span_find(text, "tests failed");
-}
-
-/* "All link tests passed.", "PHDF5 tests finished with no errors" */
-static gboolean is_good_ending(Span text)
-{
-    if (span_starts(text, "All "))
-        return span_find(text, " passed") || span_find(text, " were successful");
-    return span_starts(text, "Test passed with the ") ||
-           span_ends(text, " finished with no errors") ||
-           span_ends(text, " finished with no failures");
-}
-
 static gboolean read_outline(Hdf5 *hdf5, Rank *own, const Line *line)
 {
     Span text = span_trim((Span){line->text, line->len});
     const char *at = text.text;
-    gboolean bad = is_bad_ending(text);
+    gboolean bad = hdf5_is_bad_ending(text);
 
-    if (bad || is_good_ending(text)) {
+    if (bad || hdf5_is_good_ending(text)) {
         if (bad && !hdf5->verdict)
             hdf5->verdict = g_strndup(text.text, text.len);
         if (own->outer_run && !span_find(text, " tests finished") && !span_starts(text, "***"))
@@ -458,7 +384,7 @@ static gboolean read_outline(Hdf5 *hdf5, Rank *own, const Line *line)
 static void read_text(Hdf5 *hdf5, Rank *own, const Line *line, Span text)
 {
     TestStatus status;
-    const char *verdict = find_verdict(text, &status);
+    const char *verdict = hdf5_find_verdict(text, &status);
     Span before = verdict ? span_between(text.text, verdict) : text;
 
     /* Some programs print the parts of a test without the word "Testing". */
