@@ -49,6 +49,12 @@ void detector_give(Detector *detector, const Format *format, const CustomFormat 
     detector->owner = NULL;
 }
 
+void detector_list(Detector *detector, const Format *format)
+{
+    for (guint i = 0; i < detector->count; i++)
+        detector->readers[i].listed |= detector->readers[i].format == format;
+}
+
 static gboolean is_open(const Reader *reader)
 {
     return reader->tally && reader->tally->open_ranks > 0;
@@ -180,6 +186,11 @@ static Claim claim_of(const Reader *reader)
                : CLAIM_NONE;
 }
 
+gboolean detector_found(const Reader *reader)
+{
+    return claim_of(reader) != CLAIM_NONE;
+}
+
 const Reader *detector_leader(const Detector *detector)
 {
     const Reader *best = NULL;
@@ -220,12 +231,14 @@ gboolean detector_finish(Detector *detector, gboolean tests_optional, const Read
     const Reader *best = *winner = detector_leader(detector);
     for (guint i = 0; best && i < detector->count; i++) {
         const Reader *reader = &detector->readers[i];
-        if (is_rival(reader, best))
+        const char *first = MIN(reader, best)->format->name;
+        const char *second = MAX(reader, best)->format->name;
+        if (is_rival(reader, best) && !(reader->listed && best->listed))
             return error_input(error,
                                "the format is ambiguous: the log has results of both %s and %s. "
-                               "Choose one with --format (in a configuration, with format:), or "
-                               "give each harness's log as a file of its own",
-                               MIN(reader, best)->format->name, MAX(reader, best)->format->name);
+                               "Read both with --format %s,%s, or choose one with --format (in a "
+                               "configuration, with format:)",
+                               first, second, first, second);
     }
     if (best && tests_optional && best->clue == CLUE_HINT && is_open(best) &&
         best->tally->counts[TEST_FAILED] == 0)

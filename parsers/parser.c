@@ -23,6 +23,7 @@ struct Parser {
     Source *document;   /* the one that a format of documents reads */
     gboolean had_text;
     gboolean had_run;
+    gboolean has_list; /* of formats */
     gboolean all_ranks_write;
     Clip all;
     Clip before;
@@ -83,25 +84,44 @@ static const Format *find_format(const char *name, GError **error)
     return NULL;
 }
 
+static gboolean list_formats(Parser *parser, const char *list, GError **error)
+{
+    g_auto(GStrv) names = g_strsplit(list, ",", -1);
+
+    for (char **name = names; *name; name++) {
+        const Format *format = find_format(g_strstrip(*name), error);
+        if (!format)
+            return FALSE;
+        if (format->feed)
+            return error_input(error, "%s is a file of its own, not a part of a log", *name);
+        detector_list(&parser->detector, format);
+    }
+    return TRUE;
+}
+
 Parser *parser_new(const ParserOptions *options, GError **error)
 {
     const Format *format = NULL;
+    gboolean has_list = !options->custom && options->format && strchr(options->format, ',');
 
     if (options->custom) {
         if (!custom_format_check(options->custom, error))
             return NULL;
         format = &format_custom;
-    } else if (options->format && strcmp(options->format, "auto") != 0) {
+    } else if (options->format && !has_list && strcmp(options->format, "auto") != 0) {
         if (!(format = find_format(options->format, error)))
             return NULL;
     }
-    Parser *parser = g_new0(Parser, 1);
+    g_autoptr(Parser) parser = g_new0(Parser, 1);
+    parser->has_list = has_list;
     parser->sources = g_ptr_array_new_with_free_func(source_free);
     parser->all_ranks_write = options->all_ranks_write;
     detector_init(&parser->detector, options->ranks);
     if (format)
         detector_give(&parser->detector, format, options->custom);
-    return parser;
+    if (has_list && !list_formats(parser, options->format, error))
+        return NULL;
+    return g_steal_pointer(&parser);
 }
 
 static void change_owner(Parser *parser, const Source *source, const Reader *was)
@@ -249,6 +269,41 @@ static gboolean drain_sources(Parser *parser)
     return whole;
 }
 
+/* How the command ended is weighed against the harness that best explains it. */
+static int blame_of(const Reader *reader)
+{
+    return reader->tally->open_ranks > 0 ? 2 : tally_any_bad(reader->tally);
+}
+
+static Suite *judge_listed(const Detector *detector, const Reader *winner, const LogText *log,
+                           const ParserEnd *end)
+{
+    static const Clip nothing;
+    LogText quiet = *log;
+    Suite *all = suite_new(winner->format->name);
+    const Reader *blamed = winner;
+
+    quiet.after = &nothing;
+    for (guint i = 0; i < detector->count; i++) {
+        const Reader *reader = &detector->readers[i];
+        if (reader->listed && detector_found(reader) && blame_of(reader) > blame_of(blamed))
+            blamed = reader;
+    }
+    for (guint i = 0; i < detector->count; i++) {
+        const Reader *reader = &detector->readers[i];
+        if (reader == winner || (reader->listed && detector_found(reader))) {
+            suite_merge(all, reader == blamed
+                                 ? tally_judge(reader->tally, log, end)
+                                 : tally_judge(reader->tally, &quiet, &(ParserEnd){0}));
+        } else if (reader->listed) {
+            g_autofree char *message =
+                g_strdup_printf("the log has no tests of %s", reader->format->name);
+            suite_add_problem(all, "(no tests)", "no tests", message);
+        }
+    }
+    return all;
+}
+
 Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error)
 {
     static const ParserEnd nothing_known;
@@ -268,6 +323,9 @@ Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error)
     /* Where no run ever had the log to itself, what came after the harness is among the rest. */
     if (!parser->had_run)
         log.after = log.before;
+
+    if (winner && parser->has_list)
+        return judge_listed(&parser->detector, winner, &log, end);
 
     g_autoptr(Tally) unknown = winner ? NULL : tally_new("unknown", 0);
     return tally_judge(winner ? winner->tally : unknown, &log, end);

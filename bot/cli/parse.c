@@ -24,7 +24,7 @@ static struct {
 
 static const GOptionEntry options[] = {
     {"format", 'f', 0, G_OPTION_ARG_FILENAME, &flags.format,
-     "The harness that wrote the log (default: detect it)", "NAME"},
+     "The harness that wrote the log, or several: ctest,pytest (default: detect it)", "NAME"},
     {"exit-code", 0, 0, G_OPTION_ARG_INT, &flags.exit_code,
      "The exit status of the command that wrote the log", "N"},
     {"ranks", 0, 0, G_OPTION_ARG_INT, &flags.ranks, "How many ranks wrote to the log", "N"},
@@ -38,7 +38,8 @@ static gboolean is_builtin_format(const char *name)
 {
     g_autofree char *lower = g_ascii_strdown(name, -1);
 
-    return strcmp(name, "auto") == 0 || g_strv_contains(parser_formats(), lower);
+    return strcmp(name, "auto") == 0 || strchr(name, ',') ||
+           g_strv_contains(parser_formats(), lower);
 }
 
 /* Only a name that is not built in needs the configuration. */

@@ -15,7 +15,7 @@ typedef struct {
 } CustomFormat;
 
 typedef struct {
-    const char *format;         /* a name from parser_formats(); NULL or "auto" detects */
+    const char *format; /* from parser_formats(), or several with commas; NULL or "auto" detects */
     const CustomFormat *custom; /* used instead of format; borrowed */
     int ranks;                  /* how many ranks write, or 0 when not known */
     gboolean all_ranks_write;   /* the user's word that none of them is silenced */

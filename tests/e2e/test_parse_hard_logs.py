@@ -145,3 +145,18 @@ def test_untagged_pytest_ranks_keep_their_skips(ranks):
     assert statuses(parse(*ranks, log=fixture_log("pytest/pass-three-ranks-mixed"))) == {
         "test_a": "passed", "test_b": "skipped", "test_c": "passed", "test_d": "skipped",
         "test_e": "passed", "test_f": "xfail", "test_g": "passed"}
+
+
+def test_harnesses_in_sequence_merge_when_all_are_named():
+    logs = [fixture_log(name) for name in ("ctest/pass", "pytest/pass", "unittest/pass-tagged")]
+    assert "--format ctest,pytest" in mpitally("parse", input=b"".join(logs[:2]).decode(),
+                                               expect=2).stderr
+    named = ("--format", "unittest,ctest,pytest")
+    suite = parse(*named, log=b"".join(logs))
+    assert suite["ok"] and len(suite["tests"]) == sum(len(parse(log=log)["tests"]) for log in logs)
+    assert list(failures(parse(*named, "--exit-code", 2, log=b"".join(logs)))) == ["(exit status)"]
+    assert list(failures(parse(*named, log=b"".join(logs[:2])))) == ["(no tests)"]
+    bad = fixture_log("unittest/fail-tagged")
+    assert failures(parse(*named, "--exit-code", 1, log=bad + b"".join(logs[:2]))) == failures(
+        parse(log=bad))
+    mpitally("parse", "--format", "ctest,pytest", input=b"".join(logs).decode(), expect=2)
