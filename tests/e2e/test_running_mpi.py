@@ -14,6 +14,9 @@ STACKS = "ranks 0,2  MPI_Barrier  ranks.c:26\nranks 1,3  MPI_Recv     ranks.c:25
 # Talks until MPI_Init is over, so that a slow start is not taken for the stall.
 PATIENT = {**SOURCE, "patient": "#!/bin/bash\nstdbuf -oL ./hang | "
                                 "{ until read -r -t 0.2; do echo starting; done; cat; }\n"}
+# Lives for several of the wrapper's looks at its library.
+SLOW = {"a.c": "#include <mpi.h>\n#include <unistd.h>\n"
+               "int main(void) { usleep(600000); MPI_Init(0, 0); return MPI_Finalize(); }\n"}
 each_mpi = pytest.mark.parametrize("setup", [OPEN_MPI, MPICH], ids=["openmpi", "mpich"])
 # Another installation, such as Open MPI 5, as a setup script; its folder goes in MPITALLY_MPI_DIR.
 if "MPITALLY_MPI_SETUP" in os.environ:
@@ -116,20 +119,19 @@ def test_a_wrong_launcher_is_the_sites_error(job_folder, setup, message):
 
 
 @pytest.mark.parametrize("setup, suite", [
-    (MPICH, {"run": "/usr/bin/python3 -c 'from mpi4py import MPI'; true", "format": "exit"}),
+    (MPICH, {"run": "/usr/bin/python3 -c 'import mpi4py.MPI, time; time.sleep(0.5)'; true",
+             "format": "exit"}),
     (OPEN_MPI + " MPICC=false PYTHON=false", {"programs": ["a.out"]}),
 ], ids=["mpi4py under mpich", "mpich under openmpi"])
 def test_tests_of_another_mpi_than_the_probes_do_not_pass_as_singletons(job_folder, setup, suite):
-    job = job_folder({"a.c": "#include <mpi.h>\n#include <unistd.h>\nint main(void) "
-                             "{ MPI_Init(0, 0); usleep(300000); return MPI_Finalize(); }\n"},
-                     {"s": suite}, setup=setup, build="mpicc.mpich a.c")
+    job = job_folder(SLOW, {"s": suite}, setup=setup, build="mpicc.mpich a.c")
     result = job.run("s", ranks=2)
     assert result["outcome"] == SITE_ERROR and "another MPI than the launcher's" in result["message"]
 
 
 def test_a_second_mpi_program_in_one_launch_is_explained(job_folder):
-    job = job_folder(SOURCE, {"s": {"run": "t/pass; t/pass", "format": "exit"}}, build=BUILD,
-                     setup=MPICH)
+    job = job_folder(SLOW, {"s": {"run": "./a.out; ./a.out", "format": "exit"}},
+                     build="$MPICC a.c", setup=MPICH)
     assert "a rank ran several MPI programs" in job.run("s", ranks=2)["tests"]["s"]["message"]
 
 
