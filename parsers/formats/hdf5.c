@@ -408,16 +408,23 @@ static void close_rank(gpointer data, int rank, gpointer own)
     close_run(data, own, rank);
 }
 
-/* Under make, a program's exit status says whether a death in it was meant. */
+/* A script that finished well meant any death in it. A program's status may have been lost in the
+ * pipe of REALTIMEOUTPUT, so its own log has to be whole too. */
 static void leave_program(Hdf5 *hdf5, gboolean finished)
 {
-    if (finished && !hdf5->make.ignored) {
+    gboolean trusted = finished && !hdf5->make.ignored;
+    Case *last = hdf5->frame.last;
+
+    if (trusted && g_str_has_suffix(hdf5->make.program->test->name, ".sh")) {
         g_clear_pointer(&hdf5->death, g_free);
         hdf5->victim = NULL;
+    } else if (!hdf5->death && hdf5->frame.titled && last && last->open > 0) {
+        hdf5->death = g_strdup("the program stops in this test");
+        hdf5->victim = last;
     }
     tally_each_rank(hdf5->tally, close_rank, hdf5);
     hdf5_frame_finish(&hdf5->frame);
-    if (hdf5->victim)
+    if (hdf5->victim || trusted)
         report_death(hdf5);
     g_clear_pointer(&hdf5->death, g_free);
     hdf5_make_leave(&hdf5->make, &hdf5->frame, finished);

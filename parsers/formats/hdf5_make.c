@@ -1,5 +1,5 @@
 /* HDF5's `make check`, which has a recipe of its own. Each program's log stands between a heading
- * and "Finished testing", which comes only after exit status 0. The program is a test, and the
+ * and "Finished testing", which stands for exit status 0. The program is a test, and the
  * group of the tests in it. */
 #include "parsers/formats/hdf5.h"
 

@@ -160,3 +160,10 @@ def test_harnesses_in_sequence_merge_when_all_are_named():
     assert failures(parse(*named, "--exit-code", 1, log=bad + b"".join(logs[:2]))) == failures(
         parse(log=bad))
     mpitally("parse", "--format", "ctest,pytest", input=b"".join(logs).decode(), expect=2)
+
+
+@pytest.mark.parametrize("name, text, blamed", [
+    ("t_pread", verdict("a") + DIED, ["(crash)"]), ("testphdf5", PHDF5.format("a"), ["a"]),
+    ("test_abort.sh", verdict("a") + DIED, [])])
+def test_hdf5s_make_check_may_lose_a_programs_status_but_not_a_scripts(name, text, blamed):
+    assert list(failures(parse(log=make_check([(name, text, True)])))) == blamed
