@@ -52,7 +52,8 @@ def test_a_full_disk_under_the_state_is_named_and_got_over(lab, small_disk, tmp_
     filler = lab.site.state / "filler"
     subprocess.run([*small_disk, "dd", "if=/dev/zero", f"of={filler}", "bs=4k"], capture_output=True)
     (lab.folder / "go").touch()
-    wait_for(lambda: "No space left" in lab.site.logged() or "disk is full" in lab.site.logged(), "the complaint")
+    wait_for(lambda: "No space left" in lab.site.logged() or "disk is full" in lab.site.logged(),
+             "the complaint")
     subprocess.run([*small_disk, "rm", filler], check=True)
     # A job whose result cannot be kept gives its own space back, and ends as an error.
     state = {"failed": "failure", "error": "error"}[lab.site.wait_for_run()["state"]]

@@ -39,7 +39,8 @@ def test_the_daemon_collects_by_itself_and_spares_what_runs(lab):
 
 
 def test_a_backup_of_a_live_site_restores_and_finishes_its_run(lab, tmp_path):
-    lab.configure({"build": 'echo >>"$LAB/starts"; while [ ! -e "$LAB/go" ]; do sleep 0.05; done', **PROGRAMS})
+    lab.configure({"build": 'echo >>"$LAB/starts"; while [ ! -e "$LAB/go" ]; do sleep 0.05; done',
+                   **PROGRAMS})
     lab.branch({"a.t": PASS}, {"a.t": fails()})
     lab.site.start()
     lab.site.cli("comment", "work", "bot:retest")

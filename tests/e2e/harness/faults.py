@@ -63,7 +63,8 @@ def kill_at_random(github, lab, pulls, kills, seed):
     github.attach(lab.site, {"app": NOTED}, top={"hosts": {"here": lab.host(slots=3)}},
                   forge={"writes_per_hour": 0})
     buggy = [number % 2 == 0 for number in range(pulls)]
-    opened = [open_and_approve(github, lab, f"b{number}", {"bug.t": fails()} if bug else {"x": str(number)})[0]
+    opened = [open_and_approve(github, lab, f"b{number}",
+                               {"x": str(number), **({"bug.t": fails()} if bug else {})})[0]
               for number, bug in enumerate(buggy)]
     lab.site.start()
     wait_for(lambda: lab.lines("builds"), "the first build")
