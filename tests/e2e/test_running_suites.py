@@ -173,7 +173,7 @@ def test_a_failed_or_hung_automake_test_gets_its_name_and_own_log(job_folder):
         assert statuses(hung) == {"good.sh": "passed", "a.test": "error", "b.test": "error"}, \
             job.log(job.tasks)
         test = hung["tests"]["a.test"]
-        assert (test["group"], test["cause"], test["output"]) == ("t", "timeout", "waiting\n")
+        assert (test["group"], test["cause"], test["output"]) == ("t/", "timeout", "waiting\n")
         assert "sleep" in test["stacks"]
 
 

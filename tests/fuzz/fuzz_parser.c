@@ -18,8 +18,10 @@ static Suite *parse(const char *bytes, gsize size, gsize chunk)
                                         .fail = "^FAIL: (?<name>\\S+)(?<message>.*)",
                                         .skip = "^SKIP: (?<group>\\w+/)?(?<name>.+)"};
     const char *format = getenv("FUZZ_FORMAT");
-    const ParserOptions options = {format, g_strcmp0(format, "custom") == 0 ? &custom : NULL,
-                                   (int)(size % 3)};
+    const ParserOptions options = {.format = format,
+                                   .custom = g_strcmp0(format, "custom") == 0 ? &custom : NULL,
+                                   .ranks = (int)(size % 3),
+                                   .all_ranks_write = size % 2 == 0};
     g_autoptr(Parser) parser = parser_new(&options, NULL);
     int rank = size % 7 == 0 ? 1 : PARSER_MIXED;
 
