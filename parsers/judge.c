@@ -318,7 +318,7 @@ static void weigh(Judge *judge)
     }
 }
 
-static void complete_evidence(Case *item, const char *seed)
+static void complete_evidence(const Judge *judge, Case *item, const char *seed)
 {
     Test *test = item->test;
 
@@ -332,6 +332,8 @@ static void complete_evidence(Case *item, const char *seed)
     Evidence *evidence = test_evidence(test);
     if (evidence->output)
         evidence_from_output(evidence, evidence->output, strlen(evidence->output));
+    if (judge->log->of_programs && !test_is_synthetic(test))
+        evidence_blame_from_launcher(evidence);
     if (!evidence->seed)
         evidence->seed = g_strdup(seed);
     if (!evidence->message && evidence->exit_code != 0)
@@ -356,7 +358,7 @@ static void complete_tests(Judge *judge)
         if (item->dropped)
             continue;
         if (item->output || any_bad)
-            complete_evidence(item, banner.seed);
+            complete_evidence(judge, item, banner.seed);
         tests->pdata[i] = tests->pdata[kept];
         tests->pdata[kept++] = item->test;
     }

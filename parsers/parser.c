@@ -323,6 +323,7 @@ Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error)
     /* Where no run ever had the log to itself, what came after the harness is among the rest. */
     if (!parser->had_run)
         log.after = log.before;
+    log.of_programs = winner && winner->format->runs_programs;
 
     if (winner && parser->has_list)
         return judge_listed(&parser->detector, winner, &log, end);

@@ -63,6 +63,7 @@ typedef struct {
     gboolean damaged;   /* it could not all be unpacked */
     int sources;        /* one more than the highest rank that has a stream of its own */
     gboolean all_ranks_write;
+    gboolean of_programs; /* each test is a program, perhaps under a launcher of its own */
 } LogText;
 
 Tally *tally_new(const char *format, int ranks);

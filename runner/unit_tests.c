@@ -138,6 +138,7 @@ static void attach_test_log(GHashTable *logs, Test *test)
         g_free(evidence->output);
         evidence->output = g_strdup(text);
         evidence_from_output(evidence, text, strlen(text));
+        evidence_blame_from_launcher(evidence);
     }
 }
 

@@ -78,6 +78,13 @@ static void print_evidence(const LogSource *source, gboolean log_shown)
     term_print_block(&term, INK_PLAIN, 0, evidence->stacks);
 }
 
+/* Whether a rank was asked for in a test that started its launcher itself, and so has one log. */
+static gboolean ranks_are_mixed(const LogSource *source)
+{
+    return query.rank >= 0 && source->ranks == 0 && source->test &&
+           report_evidence(source->test)->output;
+}
+
 static void remark_on_test(const LogSource *source, const Logs *logs)
 {
     const Term notes = term_for(stderr);
@@ -89,12 +96,15 @@ static void remark_on_test(const LogSource *source, const Logs *logs)
     if (size_of(source) >= 0 && !source->own && !test_is_synthetic(source->test))
         term_print(&notes, INK_DIM, "; this is %s log of the whole suite",
                    query.rank >= 0 ? "that rank's" : "the");
+    if (ranks_are_mixed(source))
+        term_print(&notes, INK_DIM, "; its ranks have no logs of their own, so this has them all");
     fputc('\n', stderr);
 }
 
 static gboolean can_show(const LogSource *source, const Logs *logs)
 {
-    return size_of(source) >= 0 || (source->test && (query.rank < 0 || logs->removed));
+    return size_of(source) >= 0 || ranks_are_mixed(source) ||
+           (source->test && (query.rank < 0 || logs->removed));
 }
 
 static gboolean explain_nothing(const ReportJob *job, const Logs *logs, GError **error)

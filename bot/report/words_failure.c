@@ -4,6 +4,7 @@
 #include "bot/report/words.h"
 #include "mpitally/text.h"
 
+#define LAUNCHER_RULE_CHARS 74
 #define MAX_LINE_CHARS 200
 #define MAX_NOTES 2
 
@@ -179,15 +180,25 @@ static gboolean is_bystander(const GArray *ranks_failed, const char **line)
     return ranks_failed && ranks_failed->len > 0;
 }
 
-/* What the failed ranks printed, less what the message says already. */
+/* Open MPI's launcher prints each of its notices between two rules of this width. */
+static gboolean is_launcher_rule(const char *line)
+{
+    return strlen(line) == LAUNCHER_RULE_CHARS && strspn(line, "-") == LAUNCHER_RULE_CHARS;
+}
+
+/* What the failed ranks printed, less what the message says already. Once the rank is known, the
+ * launcher's notices would only crowd that out. */
 static char *telling_output(const Evidence *evidence, const char *message)
 {
     g_auto(GStrv) lines = g_strsplit(evidence->output, "\n", -1);
     GString *kept = g_string_new(NULL);
+    gboolean in_notice = FALSE;
 
     for (char **line = lines; *line; line++) {
         const char *said = g_strchomp(*line);
-        if (is_bystander(evidence->ranks_failed, &said))
+        gboolean rule = evidence->ranks_failed && is_launcher_rule(said);
+        in_notice ^= rule;
+        if (rule || in_notice || is_bystander(evidence->ranks_failed, &said))
             continue;
         said += strspn(said, "# \t");
         if (*said && !(g_str_has_prefix(message, said) || g_str_has_suffix(message, said)))

@@ -65,5 +65,8 @@ const char *host_fault_find(const char *bytes, gsize len);
 /* Fills message, file, line and seed, where they are unset, from the most telling lines of output
  * that no harness wrote: a build's or a single program's. */
 void evidence_from_output(Evidence *evidence, const char *bytes, gsize len);
+/* For a test that started its own launcher, as under ctest: where ranks_failed is unset, takes it
+ * from what that launcher says in the evidence's output. */
+void evidence_blame_from_launcher(Evidence *evidence);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Parser, parser_free)
