@@ -243,7 +243,7 @@ static void add_sighting_row(Table *table, const Sighting *sighting)
 void history_print(const Term *term, const char *label, const GPtrArray *sightings, guint limit)
 {
     Group *all = group_of_all(label, sightings);
-    g_autoptr(Table) table = table_new("RUN|ON|COMMIT|JOB|HOST|RANKS|RESULT|TIME|AGE");
+    g_autoptr(Table) table = table_new("RUN|ON|COMMIT?|JOB|HOST?|RANKS?|RESULT|TIME?|AGE?");
     g_autoptr(GString) line = g_string_new(NULL);
 
     g_string_printf(line, " failed %d of %d %s", all->failures, all->tries,
@@ -296,7 +296,7 @@ static char *places_of(const Group *test, char *(*name_of)(const Sighting *))
 void history_print_flaky(const Term *term, const GPtrArray *flakes, guint limit)
 {
     g_autoptr(GPtrArray) tests = group_by(flakes, label_of);
-    g_autoptr(Table) table = table_new("TEST|FLAKED|FAILED|BRANCHES|JOBS|HOSTS|LAST");
+    g_autoptr(Table) table = table_new("TEST|FLAKED|FAILED|BRANCHES?|JOBS?|HOSTS?|LAST?");
 
     for (guint i = 0; i < MIN(tests->len, limit); i++) {
         const Group *test = tests->pdata[i];

@@ -48,7 +48,7 @@ static void print_origin(const Term *term, const Report *report)
 
 static void print_jobs(const Term *term, const Report *report)
 {
-    g_autoptr(Table) table = table_new("JOB|STATE|HOST|TIME|RESULTS");
+    g_autoptr(Table) table = table_new("JOB|STATE|HOST?|TIME?|RESULTS");
 
     for (guint i = 0; i < report->jobs->len; i++) {
         const ReportJob *job = report->jobs->pdata[i];

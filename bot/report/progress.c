@@ -107,7 +107,7 @@ static void draw(Progress *progress, Store *store, const Report *report)
     static const ReportState order[] = {REPORT_RUNNING, REPORT_FAILED,    REPORT_ERROR,
                                         REPORT_QUEUED,  REPORT_CANCELLED, REPORT_PASSED};
     const Term *term = screen_begin(progress->screen);
-    g_autoptr(Table) table = table_new("JOB|STATE|HOST|TIME|PROGRESS");
+    g_autoptr(Table) table = table_new("JOB|STATE|HOST?|TIME?|PROGRESS");
     g_autofree char *headline = words_headline(report->jobs);
     /* Where not all fit, those that matter come first. */
     gboolean crowded = (int)report->jobs->len + 3 > term->height;

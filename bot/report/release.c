@@ -100,7 +100,7 @@ static const char *digits_of(const cJSON *object, const char *key)
 
 void release_print(const Term *term, const cJSON *release)
 {
-    g_autoptr(Table) table = table_new("PR|STATE|TITLE|AUTHOR|HEAD|RUN|RESULT");
+    g_autoptr(Table) table = table_new("PR|STATE|TITLE|AUTHOR?|HEAD?|RUN?|RESULT");
     const cJSON *pull = NULL;
     const char *gap = ": ";
 

@@ -182,7 +182,7 @@ static void print_health(const Term *term, Store *store, const Config *config, g
 
 void site_print_hosts(const Term *term, Store *store, const Config *config, gint64 now_ms)
 {
-    g_autoptr(Table) table = table_new("HOST|KIND|STATE|SLOTS|LABELS|NEXT PROBE|REASON");
+    g_autoptr(Table) table = table_new("HOST|KIND?|STATE|SLOTS|LABELS?|NEXT PROBE?|REASON");
 
     for (guint i = 0; i < config->hosts->len; i++) {
         const HostSpec *spec = config->hosts->pdata[i];
@@ -227,7 +227,7 @@ static void add_to_queue_table(const Report *run, const ReportJob *job, gpointer
 
 static void print_queue(const Term *term, Store *store, const GPtrArray *runs, gint64 now_ms)
 {
-    g_autoptr(Table) table = table_new("RUN|JOB|STATE|HOST|TIME|PROGRESS");
+    g_autoptr(Table) table = table_new("RUN|JOB|STATE|HOST?|TIME?|PROGRESS");
     QueueTable queue = {store, table, now_ms, 0, 0};
 
     each_open_job(runs, add_to_queue_table, &queue);
@@ -262,7 +262,7 @@ static char *result_of(const Report *run)
 
 static void print_runs(const Term *term, const Config *config, const GPtrArray *runs, gint64 now_ms)
 {
-    g_autoptr(Table) table = table_new("RUN|STATE|REPO|FOR|COMMIT|RESULT|AGE");
+    g_autoptr(Table) table = table_new("RUN|STATE|REPO|FOR|COMMIT?|RESULT|AGE?");
 
     for (guint i = 0; i < runs->len; i++) {
         const Report *run = runs->pdata[i];

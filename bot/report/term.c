@@ -10,6 +10,8 @@
 
 #define COLUMN_GAP 2
 #define MIN_COLUMN_WIDTH 4
+/* A state, a commit or an age fits this whole. */
+#define READABLE_COLUMN_WIDTH 12
 #define MAX_CELL_CHARS 500
 
 Term term_for(FILE *out)
@@ -138,7 +140,8 @@ typedef struct {
 struct Table {
     guint columns;
     gboolean titled;
-    GArray *cells; /* of Cell, row by row, the titles first */
+    guint optional; /* a bit for each column */
+    GArray *cells;  /* of Cell, row by row, the titles first */
 };
 
 Table *table_new(const char *titles)
@@ -149,8 +152,10 @@ Table *table_new(const char *titles)
     table->columns = g_strv_length(names);
     table->titled = titles[strspn(titles, "|")] != '\0';
     table->cells = g_array_new(FALSE, FALSE, sizeof(Cell));
-    for (char **name = names; *name; name++)
-        table_add(table, INK_DIM, "%s", *name);
+    for (guint i = 0; i < table->columns; i++) {
+        table->optional |= (guint)g_str_has_suffix(names[i], "?") << i;
+        table_take(table, INK_DIM, g_strndup(names[i], strcspn(names[i], "?")));
+    }
     return table;
 }
 
@@ -171,20 +176,31 @@ void table_add(Table *table, Ink ink, const char *format, ...)
     va_end(args);
 }
 
-/* A column without any text below its title gets the width 0, and is left out. */
+/* The table's width, were no column wider than cap. */
+static int total_width(const Table *table, const int *widths, int cap)
+{
+    int total = -COLUMN_GAP;
+
+    for (guint i = 0; i < table->columns; i++)
+        total += widths[i] ? MIN(widths[i], cap) + COLUMN_GAP : 0;
+    return total;
+}
+
+/* A column that gets the width 0 is left out, as is any without text below its title. */
 static int *column_widths(const Table *table, int limit)
 {
     int *widths = g_new0(int, table->columns);
-    int total = -COLUMN_GAP;
 
     for (guint i = table->cells->len; i-- > 0;) {
         int *width = &widths[i % table->columns];
         if (i >= table->columns || *width > 0)
             *width = MAX(*width, width_of(g_array_index(table->cells, Cell, i).text));
     }
-    for (guint i = 0; i < table->columns; i++)
-        total += widths[i] ? widths[i] + COLUMN_GAP : 0;
-    for (; limit > 0 && total > limit; total--) {
+    for (guint i = table->columns; limit > 0 && i-- > 0;) {
+        if (table->optional & 1U << i && total_width(table, widths, READABLE_COLUMN_WIDTH) > limit)
+            widths[i] = 0;
+    }
+    for (int total = total_width(table, widths, G_MAXINT); limit > 0 && total > limit; total--) {
         guint widest = 0;
         for (guint i = 1; i < table->columns; i++)
             widest = widths[i] >= widths[widest] ? i : widest;

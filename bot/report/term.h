@@ -32,7 +32,8 @@ char *term_ago(gint64 then_ms, gint64 now_ms);
 
 typedef struct Table Table;
 
-/* titles is "RUN|STATE|..."; with "||", a table of three columns has no heading. */
+/* titles is "RUN|STATE|..."; with "||", a table of three columns has no heading. A
+ * title that ends in "?" marks a column that a narrow terminal does without, the last first. */
 Table *table_new(const char *titles);
 /* Adds the next cell, made into one clean line. Rows end by themselves. */
 void table_add(Table *table, Ink ink, const char *format, ...) G_GNUC_PRINTF(3, 4);

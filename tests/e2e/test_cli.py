@@ -249,6 +249,12 @@ def test_only_a_terminal_gets_colour_and_tables_cut_to_its_width(lab):
     assert max(map(len, plain.splitlines())) <= 50
 
 
+def test_a_narrow_terminal_loses_minor_columns_before_a_state_is_cut(lab):
+    runs = on_terminal(lab, "status", columns=44, env={"NO_COLOR": "1"})().split("RUN ")[-1]
+    assert "✗ failed" in runs and "RESULT" in runs and "AGE" not in runs
+    assert max(map(len, runs.splitlines())) <= 44
+
+
 def test_it_all_works_for_a_user_who_may_only_read(lab):
     before = lab.status(1)
     if os.geteuid() != 0:
