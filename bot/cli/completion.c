@@ -60,7 +60,7 @@ static void offer_all(Offer *to, const char *const *words)
         offer(to, "", *words);
 }
 
-static void offer_configured(Offer *to, char **words, const char *before)
+static void offer_configured(Offer *to, const CliCommand *command, char **words, const char *before)
 {
     const char *path = NULL;
 
@@ -69,7 +69,7 @@ static void offer_configured(Offer *to, char **words, const char *before)
             path = word[1];
     }
     g_autoptr(Config) config = config_load(path, NULL);
-    gboolean hosts = strcmp(words[0], "hosts") == 0;
+    gboolean hosts = strcmp(command->name, "hosts") == 0;
     for (guint i = 0; config && hosts && i < config->hosts->len; i++)
         offer(to, "", ((const HostSpec *)config->hosts->pdata[i])->name);
     for (guint r = 0; config && !hosts && r < config->repos->len; r++) {
@@ -86,27 +86,30 @@ static void offer_configured(Offer *to, char **words, const char *before)
 static void offer_argument(Offer *to, const CliCommand *command, char **words, const char *before)
 {
     g_autoptr(GArray) options = cli_options(command, &(Cli){0});
-    gboolean is_value = FALSE;
+    const char *awaited = ""; /* the option whose value is being typed */
 
     for (guint i = 0; i < options->len; i++) {
         const GOptionEntry *option = &g_array_index(options, GOptionEntry, i);
         if (to->typed[0] == '-')
             offer(to, "--", option->long_name);
-        is_value |= option->arg != G_OPTION_ARG_NONE && before[0] == '-' && before[1] &&
-                    (before[1] == option->short_name || strcmp(before + 2, option->long_name) == 0);
+        if (option->arg != G_OPTION_ARG_NONE && before[0] == '-' && before[1] &&
+            (before[1] == option->short_name || strcmp(before + 2, option->long_name) == 0))
+            awaited = option->long_name;
     }
     if (to->typed[0] == '-')
         offer(to, "--", "help");
-    else if (strcmp(before, "--format") == 0)
+    else if (strcmp(awaited, "format") == 0)
         offer_all(to, parser_formats());
     else if (strcmp(before, "hosts") == 0)
         offer_all(to, (const char *[]){"drain", "resume", NULL});
     else if (strcmp(before, "completion") == 0)
         offer_all(to, (const char *[]){"bash", "zsh", "fish", NULL});
-    else if (is_value ? strcmp(before, "--repo") == 0 || strcmp(before, "--job") == 0
+    else if (strcmp(before, "log") == 0)
+        return; /* a run's number comes first */
+    else if (*awaited ? strcmp(awaited, "repo") == 0 || strcmp(awaited, "job") == 0
                       : g_strv_contains((const char *[]){"run", "start", "log", "hosts", NULL},
                                         command->name))
-        offer_configured(to, words, before);
+        offer_configured(to, command, words, before);
 }
 
 /* The last word is the one being typed. Exits 1 where it has nothing, and files are the best guess.
@@ -114,13 +117,16 @@ static void offer_argument(Offer *to, const CliCommand *command, char **words, c
 static ExitStatus complete(const Cli *cli, G_GNUC_UNUSED GError **error)
 {
     Offer to = {cli->args[cli->arg_count - 1], 0};
+    gboolean config_first = cli->arg_count > 2 &&
+                            g_strv_contains((const char *[]){"-c", "--config", NULL}, cli->args[0]);
+    int name_at = config_first ? 2 : 0;
 
     for (const CliCommand *const *command = cli_commands; *command; command++) {
         if (!(*command)->summary)
             continue;
-        if (cli->arg_count == 1 || strcmp(cli->args[0], "help") == 0)
+        if (cli->arg_count == name_at + 1 || strcmp(cli->args[name_at], "help") == 0)
             offer(&to, "", (*command)->name);
-        else if (strcmp((*command)->name, cli->args[0]) == 0)
+        else if (strcmp((*command)->name, cli->args[name_at]) == 0)
             offer_argument(&to, *command, cli->args, cli->args[cli->arg_count - 2]);
     }
     if (cli->arg_count == 1 && to.typed[0] == '-')
