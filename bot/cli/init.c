@@ -6,6 +6,7 @@
 #include "bot/cli/cli.h"
 #include "bot/setup/recipe.h"
 #include "mpitally/error.h"
+#include "mpitally/files.h"
 #include "mpitally/job.h"
 #include "mpitally/text.h"
 
@@ -84,8 +85,11 @@ static GString *compose(const char *dir, const char *clone, const Recipe *recipe
 
 static gboolean write_new(const char *path, const GString *text, GError **error)
 {
-    FILE *file = fopen(path, "wxe");
+    g_autofree char *folder = g_path_get_dirname(path);
 
+    if (!files_make_dir(folder, error))
+        return FALSE;
+    FILE *file = fopen(path, "wxe");
     if (!file && errno == EEXIST)
         return error_input(error, "%s exists, and is left as it is; --print shows a new one", path);
     if (!file)

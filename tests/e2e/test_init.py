@@ -85,6 +85,7 @@ def test_a_new_configuration_finds_the_failing_test(kind, project, cli):
     assert any(test["name"].endswith("good") and test["status"] == "passed" for test in tests)
     bad, = [test for test in tests if test["status"] != "passed"]
     assert bad["name"].endswith("bad") and bad["failures"] == bad["tries"] == 3
+    assert bad["ranks_failed"] == [1]
     assert project.git("status", "--porcelain") == "?? mpitally.yml"
 
 
@@ -116,6 +117,6 @@ def test_a_folder_without_a_project_is_refused(project, cli):
 def test_any_name_of_a_folder_gives_a_valid_file(name, cli, tmp_path):
     (tmp_path / name).mkdir()
     (tmp_path / name / "Makefile").write_text("all:\n")
-    file = tmp_path / "elsewhere.yml"
+    file = tmp_path / "a new folder/elsewhere.yml"
     assert "only builds" in cli("init", "-c", file, tmp_path / name).stdout
     assert len(json.loads(cli("check", "-c", file, "--offline", "--json").stdout)["jobs"]) == 1
