@@ -60,6 +60,7 @@ static void print_command(const CliCommand *command)
 static ExitStatus run(G_GNUC_UNUSED const Cli *cli, G_GNUC_UNUSED GError **error)
 {
     puts(".TH MPITALLY 1 \"\" \"mpitally " MPITALLY_VERSION "\"\n"
+         ".nh\n.ad l\n" /* a hyphen in a path or a flag would be copied with it */
          ".SH NAME\nmpitally \\- a CI bot for MPI projects\n"
          ".SH SYNOPSIS\n.B mpitally\n.IR COMMAND \" [\" OPTION ...]\n"
          ".SH DESCRIPTION\n"

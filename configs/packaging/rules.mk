@@ -2,7 +2,10 @@
 .PHONY: install uninstall deb
 
 PREFIX ?= /usr/local
-TO = $(DESTDIR)$(PREFIX)
+# Only bash expands the tilde in PREFIX=~/.local, and the unit needs a whole path.
+WHOLE_PREFIX = $(if $(filter ~ ~/%,$(firstword $(PREFIX))),$(HOME)$(patsubst ~%,%,$(PREFIX)),$(if \
+	$(filter-out /%,$(firstword $(PREFIX))),$(CURDIR)/)$(PREFIX))
+TO = $(DESTDIR)$(WHOLE_PREFIX)
 # systemd looks in share/ under a home folder, and in lib/ elsewhere.
 UNIT_DIR = $(if $(filter /usr /usr/local,$(PREFIX)),lib,share)/systemd/user
 COMPLETIONS := bash:bash-completion/completions/mpitally zsh:zsh/site-functions/_mpitally \
@@ -15,15 +18,17 @@ install: all
 	put() { install -D -m 644 /dev/stdin '$(TO)'/"$$1"; }; \
 	$(B)/mpitally manual | put share/man/man1/mpitally.1; \
 	for pair in $(COMPLETIONS); do $(B)/mpitally completion $${pair%:*} | put share/$${pair#*:}; done; \
-	sed 's|@BINDIR@|$(PREFIX)/bin|' configs/packaging/mpitally.service | put $(UNIT_DIR)/mpitally.service; \
+	sed 's|@BINDIR@|$(WHOLE_PREFIX)/bin|' configs/packaging/mpitally.service | put $(UNIT_DIR)/mpitally.service; \
 	for file in README.md docs/*.md $$(find configs -name '*.yml' ! -path '*/demo/*' -o -type f -path '*/jenkins/*'); do \
 		put share/doc/mpitally/$$file <$$file; done; \
 	if command -v cmark-gfm >/dev/null; then \
-		{ printf '%s\n' '.TH MPITALLY.YML 5 "" "mpitally $(VERSION)"' '.SH NAME' \
+		{ printf '%s\n' '.TH MPITALLY.YML 5 "" "mpitally $(VERSION)"' .nh '.ad l' '.SH NAME' \
 			'mpitally.yml \- the configuration of mpitally'; \
 		  configs/packaging/man-page.sh docs/configuration.md; } | put share/man/man5/mpitally.yml.5; \
 	else echo 'Without cmark-gfm there is no mpitally.yml(5); docs/configuration.md has the same text.'; fi
 	@echo 'Installed $(TO)/bin/mpitally'
+	@[ -n '$(DESTDIR)' ] || case ":$$PATH:" in *':$(TO)/bin:'*) ;; \
+		*) echo 'It is not on your PATH yet: export PATH="$(TO)/bin:$$PATH"';; esac
 
 uninstall:
 	rm -rf $(foreach path,bin/mpitally libexec/mpitally share/doc/mpitally share/man/man1/mpitally.1 \

@@ -33,15 +33,25 @@ def test_an_installed_copy_stands_alone_and_is_removed_whole(lab, tmp_path):
     lab.site.program = PROGRAM
 
     unit = (top / "share/systemd/user/mpitally.service").read_text()
-    assert "ExecStart=/opt/ci/bin/mpitally serve" in unit and "KillMode=process" in unit
+    assert 'ExecStart="/opt/ci/bin/mpitally" serve' in unit and "KillMode=process" in unit
     pages = [shell("man", "--warnings", "-l", top / "share/man" / page, env={**os.environ, "MANWIDTH": "200"})
              for page in ("man1/mpitally.1", "man5/mpitally.yml.5")]
     assert [page.stderr for page in pages] == ["", ""]
     assert all(f"   {name}" in pages[0].stdout for name in commands())
     assert "--until-idle" in pages[0].stdout and "program_timeout" in pages[1].stdout
+    assert "setup.md (setup.md)" not in pages[1].stdout
+    assert not any("\u2010\n" in page.stdout for page in pages)
 
     make("uninstall", *where)
     assert [path for path in top.rglob("*") if path.is_file()] == []
+
+
+def test_a_tilde_that_the_shell_left_in_the_prefix_is_the_home_folder(tmp_path):
+    said = shell("make", "-C", ROOT, "-o", "all", f"B={BUILD}", "install", "PREFIX=~/my tools",
+                 env={**os.environ, "HOME": str(tmp_path)}).stdout
+    assert f'export PATH="{tmp_path}/my tools/bin:$PATH"' in said
+    unit = (tmp_path / "my tools/share/systemd/user/mpitally.service").read_text()
+    assert f'ExecStart="{tmp_path}/my tools/bin/mpitally" serve' in unit
 
 
 def test_the_package_names_its_libraries_and_holds_a_working_program(tmp_path):
@@ -74,4 +84,7 @@ def test_bash_completes_commands_options_jobs_and_hosts(lab):
     assert completed("run", "app/o") == ["app/openmpi"]
     assert completed("run", "--junit", "") == []
     assert completed("hosts", "drain", "") == ["here"]
-    assert completed("parse", "--format", "hd") == ["hdf5"]
+    assert completed("parse", "--format", "hd") == completed("parse", "-f", "hd") == ["hdf5"]
+    assert completed("-c", "mpitally.yml", "ser") == ["serve"]
+    assert completed("--config", "mpitally.yml", "run", "app/o") == ["app/openmpi"]
+    assert completed("log", "") == [] and completed("log", "1", "app/m") == ["app/mpich"]
