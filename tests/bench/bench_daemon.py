@@ -20,8 +20,8 @@ from harness.github import GitHub  # noqa: E402
 from harness.site import Project, Site  # noqa: E402
 from harness.usage import memory_mib  # noqa: E402
 
-PULLS, ROUNDS = 200, 9
-REST_SECONDS = 0.5
+PULLS, ROUNDS = 200, 7
+REST_SECONDS = 0.3
 
 
 def stamp(path):
@@ -77,17 +77,19 @@ class Buildbot:
 
 
 class Ours:
-    """A site on GitHub's stand-in over TLS, with its web page on and its job in the sandbox."""
+    """A site on GitHub's stand-in, with its web page on and its job in the sandbox."""
 
-    def __init__(self, path, stack, write_gap):
+    def __init__(self, path, stack, write_gap=0, tls=False):
         self.site, self.stamps = Site(path / "site"), path / "stamps"
         self.stamps.mkdir()
         self.github = stack.enter_context(closing(GitHub(path / "github", Project(path / "app"))))
-        self.github.use_tls()
+        if tls:
+            self.github.use_tls()
         self.github.limits_writes = False
         self.github.open_idle_pulls(PULLS - 1)
         self.pull = self.github.open_pull()
-        suite = {"run": f"echo 1..1; echo ok 1; {stamp(self.stamps / 'ended')}"}
+        # The test outlasts the writes that say that it runs, as real ones do.
+        suite = {"run": f"sleep {0.2 + 6 * write_gap}; echo 1..1; echo ok 1; {stamp(self.stamps / 'ended')}"}
         self.github.attach(
             self.site, {"app": {"build": stamp(self.stamps / "started"), "suites": {"tap": suite}}},
             forge={"poll": "1s", "write_gap": write_gap, "writes_per_hour": 0},
@@ -137,27 +139,33 @@ def report_statuses(results, gap):
                f"{spread(delays)} (target: {200 + 1000 * gap})", statistics.median(delays) < 0.2 + gap)
 
 
-def report_memory(ours, peer):
+def report_memory(way, ours, peer):
     pid = ours.site.daemon.pid
     mib, master, worker = map(memory_mib, (pid, peer.master.pid, peer.worker.pid))
-    report(f"idle memory, {PULLS} open pull requests",
+    report(f"idle memory, {PULLS} open pull requests, {way}",
            f"{mib:.1f} MiB resident, {memory_mib(pid, 'RssAnon'):.1f} of it not from files; Buildbot's "
            f"master {master:.0f} MiB and worker {worker:.0f} MiB (target: 20)", mib <= 20)
 
 
-def bench_beside_buildbot(path, stack):
-    peer, ours = Buildbot(path / "buildbot", stack), Ours(path, stack, write_gap=0)
-    theirs, results = rounds(peer.command, ours.command)
-    first = [result[0] for result in results]
-    ratio = statistics.median(first) / statistics.median(theirs)
-    report_memory(ours, peer)
-    report("command seen to first step", f"{spread(first)}; Buildbot, with no checkout, "
+def report_first_step(way, results, theirs):
+    ours = [result[0] for result in results]
+    ratio = statistics.median(ours) / statistics.median(theirs)
+    report(f"command seen to first step, {way}", f"{spread(ours)}; Buildbot, with no checkout, "
            f"{spread(theirs)}; {ratio:.2f} times its time (target: 0.33)", ratio <= 1 / 3)
-    report_statuses(results, 0)
+
+
+def bench_beside_buildbot(path, stack):
+    peer = Buildbot(path / "buildbot", stack)
+    sites = {"HTTP": Ours(path / "http", stack), "HTTPS": Ours(path / "https", stack, tls=True)}
+    theirs, *results = rounds(peer.command, *(ours.command for ours in sites.values()))
+    for (way, ours), its in zip(sites.items(), results):
+        report_memory(way, ours, peer)
+        report_first_step(way, its, theirs)
+    report_statuses(results[-1], 0)
 
 
 def bench_default_gap(path, stack):
-    report_statuses(*rounds(Ours(path, stack, write_gap="1s").command, count=3, rest=3), 1)
+    report_statuses(*rounds(Ours(path, stack, write_gap=1, tls=True).command, count=3, rest=2), 1)
 
 
 for bench in bench_beside_buildbot, bench_default_gap:
