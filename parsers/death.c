@@ -3,7 +3,6 @@
 
 #include <signal.h>
 
-#include "mpitally/parser.h"
 #include "parsers/prefix.h"
 #include "parsers/scan.h"
 
@@ -108,22 +107,6 @@ gboolean death_read(Death *death, const char *text)
         return TRUE;
     }
     return FALSE;
-}
-
-void evidence_blame_from_launcher(Evidence *evidence)
-{
-    g_auto(Death) death = {0};
-
-    if (evidence->ranks_failed || !evidence->output || !death_read(&death, evidence->output))
-        return;
-    for (guint i = 0; death.culprits && i < death.culprits->len; i++) {
-        int rank = g_array_index(death.culprits, int, i);
-        GArray *ranks = evidence->ranks_failed;
-        if (!ranks)
-            ranks = evidence->ranks_failed = g_array_new(FALSE, FALSE, sizeof(int));
-        if (ranks->len == 0 || rank > g_array_index(ranks, int, ranks->len - 1))
-            g_array_append_val(ranks, rank);
-    }
 }
 
 gboolean death_from_exit(Death *death, int exit_code)

@@ -1,6 +1,7 @@
 /* Picks the message, the place and the random seed from output that no harness wrote. */
 #include "mpitally/parser.h"
 #include "mpitally/text.h"
+#include "parsers/death.h"
 #include "parsers/scan.h"
 
 #define MAX_MESSAGE_CHARS 500
@@ -222,4 +223,26 @@ void evidence_from_output(Evidence *evidence, const char *bytes, gsize len)
     g_free(pick.message);
     g_free(pick.file);
     g_free(pick.frame_file);
+}
+
+void evidence_blame_from_launcher(Evidence *evidence)
+{
+    g_auto(Death) death = {0};
+
+    if (evidence->ranks_failed || !evidence->output || !death_read(&death, evidence->output))
+        return;
+    /* The test itself said nothing, and the first line of a notice says little. */
+    if (death.culprits && evidence->message &&
+        holds_any(evidence->message, launcher_notes, G_N_ELEMENTS(launcher_notes))) {
+        g_free(evidence->message);
+        evidence->message = g_steal_pointer(&death.message);
+    }
+    for (guint i = 0; death.culprits && i < death.culprits->len; i++) {
+        int rank = g_array_index(death.culprits, int, i);
+        GArray *ranks = evidence->ranks_failed;
+        if (!ranks)
+            ranks = evidence->ranks_failed = g_array_new(FALSE, FALSE, sizeof(int));
+        if (ranks->len == 0 || rank > g_array_index(ranks, int, ranks->len - 1))
+            g_array_append_val(ranks, rank);
+    }
 }

@@ -66,7 +66,7 @@ const char *host_fault_find(const char *bytes, gsize len);
  * that no harness wrote: a build's or a single program's. */
 void evidence_from_output(Evidence *evidence, const char *bytes, gsize len);
 /* For a test that started its own launcher, as under ctest: where ranks_failed is unset, takes it
- * from what that launcher says in the evidence's output. */
+ * from what that launcher says in the evidence's output; and the message, if the test gave none. */
 void evidence_blame_from_launcher(Evidence *evidence);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Parser, parser_free)

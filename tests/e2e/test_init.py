@@ -85,7 +85,7 @@ def test_a_new_configuration_finds_the_failing_test(kind, project, cli):
     assert any(test["name"].endswith("good") and test["status"] == "passed" for test in tests)
     bad, = [test for test in tests if test["status"] != "passed"]
     assert bad["name"].endswith("bad") and bad["failures"] == bad["tries"] == 3
-    assert bad["ranks_failed"] == [1]
+    assert bad["ranks_failed"] == [1] and "Primary job" not in bad["message"]
     assert project.git("status", "--porcelain") == "?? mpitally.yml"
 
 
