@@ -330,7 +330,9 @@ static void complete_evidence(const Judge *judge, Case *item, const char *seed)
         return;
 
     Evidence *evidence = test_evidence(test);
-    if (evidence->output)
+    /* A suite's time-out has the end of the log as its output, and any place named there belongs to
+     * an earlier test. */
+    if (evidence->output && strcmp(test->name, "(timeout)") != 0)
         evidence_from_output(evidence, evidence->output, strlen(evidence->output));
     if (judge->log->of_programs && !test_is_synthetic(test))
         evidence_blame_from_launcher(evidence);

@@ -300,3 +300,10 @@ def test_a_site_can_make_any_verdict_block(lab):
     lab.branch({"a.t": fails_once()}, {"other": ""})
     run = lab.ask()
     assert (run["state"], verdicts(run)) == ("failed", {"a.t": "flaky"})
+
+
+def test_a_suites_time_out_does_not_borrow_an_earlier_failures_place(lab):
+    lab.configure({"suites": {"all": {"run": "./suite", "format": "tap", "stall": "3s"}}}, retries=0)
+    lab.project.commit({"suite": tap("1..2", "not ok 1 - a", "a.c:7: error: wrong") + "exec sleep 600\n"})
+    hang = result(lab.site.json("run", cwd=lab.project.path, expect=1), "(timeout)")
+    assert hang["cause"] == "timeout" and "file" not in hang
