@@ -1,6 +1,7 @@
 /* mpitally serve: the daemon. */
 #include "bot/cli/cli.h"
 #include "bot/daemon/daemon.h"
+#include "bot/daemon/log.h"
 
 static DaemonOptions flags;
 
@@ -14,6 +15,8 @@ static ExitStatus run(const Cli *cli, GError **error)
 {
     g_autoptr(Config) config = config_load(cli->config_path, error);
 
+    if (cli->json)
+        log_as_json();
     return config && daemon_serve(config, flags, error) ? EXIT_FINE : EXIT_SERVICE;
 }
 
@@ -23,8 +26,8 @@ const CliCommand cli_serve = {
     .details =
         "It logs to standard error. SIGHUP reloads the configuration. SIGTERM stops the daemon\n"
         "and leaves its jobs running; the next one picks them up. It exits 0 whatever the\n"
-        "results of its runs.",
-    .shared = CLI_CONFIG,
+        "results of its runs. With --json, each line of the log is an object.",
+    .shared = CLI_CONFIG | CLI_JSON,
     .options = options,
     .run = run,
 };

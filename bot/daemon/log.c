@@ -4,11 +4,13 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "mpitally/json.h"
 #include "mpitally/text.h"
 
 #define MAX_LINE_CHARS 2000
 
 static gint silent;
+static gboolean as_json;
 
 void log_line(const char *format, ...)
 {
@@ -25,7 +27,20 @@ void log_line(const char *format, ...)
     struct tm parts;
     char stamp[32];
     strftime(stamp, sizeof stamp, "%Y-%m-%dT%H:%M:%SZ", gmtime_r(&now, &parts));
-    fprintf(stderr, "%s %s\n", stamp, line);
+    if (!as_json) {
+        fprintf(stderr, "%s %s\n", stamp, line);
+        return;
+    }
+    g_autoptr(cJSON) json = cJSON_CreateObject();
+    json_add_string(json, "time", stamp);
+    json_add_string(json, "message", line);
+    g_autofree char *text = json_print(json);
+    fprintf(stderr, "%s\n", text);
+}
+
+void log_as_json(void)
+{
+    as_json = TRUE;
 }
 
 void log_silence(void)

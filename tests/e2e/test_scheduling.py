@@ -1,5 +1,6 @@
 """Slots, hosts, cancelling, restarts, and the commands that control runs."""
 import os
+import json
 import signal
 import subprocess
 
@@ -236,3 +237,11 @@ def test_an_import_alone_does_not_stand_for_the_sites_own_jobs(lab, tmp_path):
     lab.site.cli("import", "--pr", 1, "--sha", head[:8], "--job", "far", tmp_path / "far.tap")
     lab.site.serve_until_idle()
     assert lab.statuses()["lab"] == "failure"
+
+
+def test_serve_can_log_json(lab):
+    lab.configure()
+    lab.branch({"a.t": PASS}, {"other": ""})
+    lab.site.cli("comment", "work", "bot:retest")
+    lines = map(json.loads, lab.site.serve_until_idle("--json").stderr.splitlines())
+    assert "run 1 passed" in [line["message"] for line in lines]
