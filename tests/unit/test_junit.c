@@ -49,8 +49,14 @@ static void test_a_failures_text_holds_its_whole_reason(void)
 
     g_array_append_vals(ranks, (int[]){1}, 1);
     test->seconds = 1.25F;
-    evidence_copy(test_evidence(test), &(Evidence){"hung", "\033[1m]]> <\377", "a.c", 7, "timeout",
-                                                   "42", ranks, "rank 1 MPI_Recv", 0, NULL, NULL});
+    evidence_copy(test_evidence(test), &(Evidence){.message = "hung",
+                                                   .output = "\033[1m]]> <\377",
+                                                   .file = "a.c",
+                                                   .line = 7,
+                                                   .cause = "timeout",
+                                                   .seed = "42",
+                                                   .ranks_failed = ranks,
+                                                   .stacks = "rank 1 MPI_Recv"});
     g_autoptr(xmlDoc) doc = write_report(
         suite, &(JunitOptions){"py", .started_ms = 86400000, -1, .properties = properties});
     check(doc, "//error", "hung\non rank 1\nat a.c:7\nseed 42\n\nrank 1 MPI_Recv\n\n]]> <\uFFFD");
