@@ -31,7 +31,7 @@ static Suite *full_suite(void)
     g_autoptr(GArray) failed =
         g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(int)), ranks, 2);
     const Evidence evidence = {"10 != 100", "a\n\"b\"", "t.py", 49,    "crash", "7",
-                               failed,      "stacks",   139,    "sel", "key"};
+                               failed,      "stacks",   139,    "sel", "key",   "node01"};
 
     suite->finished = TRUE;
     suite->host_fault = g_strdup("disk");
