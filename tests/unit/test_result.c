@@ -55,7 +55,7 @@ static void test_everything_survives_a_round_trip(void)
     g_assert_null(((Test *)back->tests->pdata[0])->evidence);
     g_assert_cmpint(json_int(json_get(json, "counts"), "passed", 0), ==, 41);
     g_assert_cmpstr(json_string(json, "host_fault"), ==, "disk");
-    g_assert_cmpint(cJSON_GetArraySize(cJSON_GetArrayItem(json_get(json, "tests"), 2)), ==, 14);
+    g_assert_cmpint(cJSON_GetArraySize(cJSON_GetArrayItem(json_get(json, "tests"), 2)), ==, 15);
     g_assert_nonnull(strstr(
         text, "{\"group\":\"m.C\",\"name\":\"plain\",\"status\":\"passed\",\"seconds\":0.01}"));
 }
