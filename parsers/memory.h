@@ -10,6 +10,9 @@
  * was a quarter of the time for a million tests. */
 static inline gpointer memory_new_large(gsize bytes)
 {
+    /* Room to spare, so that the end of a large block is in a whole huge page as well. */
+    bytes += bytes >= MEMORY_HUGE_PAGE_BYTES ? MEMORY_HUGE_PAGE_BYTES : 0;
+
     char *memory = g_malloc0(bytes);
     gsize skip = -(guintptr)memory % MEMORY_HUGE_PAGE_BYTES;
 

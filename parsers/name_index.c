@@ -51,9 +51,10 @@ static void grow(NameIndex *index)
     g_autofree NameSlot *old = index->slots;
     gsize old_count = index->slot_count;
     index->slot_count = MAX(2 * old_count, FIRST_SLOTS);
-    index->slots = memory_new_large(index->slot_count * sizeof(NameSlot));
-    g_free(index->filter);
-    index->filter = g_new0(guint64, index->slot_count / SLOTS_PER_WORD);
+    /* Behind the slots, the filter lies in a huge page too, and so costs no misses of the TLB. */
+    index->slots = memory_new_large(index->slot_count * sizeof(NameSlot) +
+                                    index->slot_count / SLOTS_PER_WORD * sizeof(guint64));
+    index->filter = (guint64 *)(index->slots + index->slot_count);
     for (gsize i = 0; i < old_count; i++) {
         if (old[i].number == 0)
             continue;
@@ -89,5 +90,4 @@ guint32 name_index_next(NameIndex *index, guint32 hash, gsize *cursor)
 void name_index_clear(NameIndex *index)
 {
     g_free(index->slots);
-    g_free(index->filter);
 }
