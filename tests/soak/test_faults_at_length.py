@@ -8,7 +8,7 @@ from harness.base import BUILD, free_port, wait_for
 from harness.faults import MAIN, NOTED, crash_the_daemon_at, kill_at_random, open_and_approve
 from harness.lab import fails
 
-LAST_POINT = 160
+LAST_POINT = 260
 
 
 @pytest.mark.parametrize("point", range(1, LAST_POINT + 1))
