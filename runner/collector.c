@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 #include "mpitally/files.h"
 #include "mpitally/text.h"
@@ -79,7 +80,7 @@ static TaskResult *result_of_error(const GError *error, gint64 started_ms)
                                                                          : TASK_HOST_ERROR;
     result->message = text_line(error->message, -1, 1000);
     result->started_ms = started_ms;
-    result->duration_ms = MAX(g_get_real_time() / 1000 - started_ms, 0);
+    result->duration_ms = MAX(clock_now_ms() - started_ms, 0);
     return result;
 }
 
@@ -90,7 +91,7 @@ static TaskResult *run_task(Host *host)
     g_autoptr(JobTask) task = NULL;
     g_autofree char *log = job_log_path(host->dir, host->task, NULL, -1);
     g_autofree char *logs = g_path_get_dirname(log);
-    gint64 started_ms = g_get_real_time() / 1000;
+    gint64 started_ms = clock_now_ms();
     TaskResult *result = NULL;
 
     if (host_wait(host, NULL, 0, 0, &error) && files_make_dir(logs, &error) &&
@@ -134,7 +135,7 @@ static gboolean record_result(Host *host, TaskResult **result, GError **error)
         return error_service(error, "%s", first->message);
     if ((*result)->outcome == TASK_DONE || (*result)->suite) {
         task_result_free(*result);
-        *result = result_of_error(first, g_get_real_time() / 1000);
+        *result = result_of_error(first, clock_now_ms());
     }
     return job_write_result(host->dir, host->task, *result, error);
 }

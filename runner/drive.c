@@ -5,6 +5,7 @@
 
 #include <string.h>
 
+#include "mpitally/clock.h"
 #include "mpitally/files.h"
 #include "mpitally/text.h"
 #include "runner/artifacts.h"
@@ -42,11 +43,6 @@ typedef struct {
 
 typedef gboolean (*Attempt)(Host *host, gpointer data, GError **error);
 
-static gint64 now_ms(void)
-{
-    return g_get_monotonic_time() / 1000;
-}
-
 static Drive *drive_of(Host *host)
 {
     if (!host->drive) {
@@ -73,7 +69,7 @@ void drive_free(Drive *drive)
 static gboolean persist(Host *host, Attempt attempt, gpointer data, GError **error)
 {
     Drive *drive = drive_of(host);
-    gint64 since_ms = now_ms();
+    gint64 since_ms = clock_steady_ms();
 
     for (int tries = 1;; tries++) {
         g_autoptr(GError) failure = NULL;
@@ -85,8 +81,9 @@ static gboolean persist(Host *host, Attempt attempt, gpointer data, GError **err
             return FALSE;
         }
         gboolean runs = job_has(host->dir, STARTING);
-        drive->given_up |= runs ? tries > 1 && now_ms() - since_ms >= host->spec->lost_timeout_ms
-                                : tries >= TRIES_BEFORE_START;
+        drive->given_up |=
+            runs ? tries > 1 && clock_steady_ms() - since_ms >= host->spec->lost_timeout_ms
+                 : tries >= TRIES_BEFORE_START;
         if (drive->given_up)
             return host_fail(error, HOST_UNFIT, "%s %s: %s", host->spec->name,
                              runs ? "was lost in mid-job" : "cannot be reached", failure->message);
@@ -248,16 +245,16 @@ static void watch_agent(Host *host, Watch *watch)
         return;
     }
     if ((flags & AGENT_GONE) && !watch->left_ms) {
-        watch->left_ms = watch->watch_at_ms = now_ms();
+        watch->left_ms = watch->watch_at_ms = clock_steady_ms();
         watch->watch_gap_ms = 250;
     }
-    if (now_ms() < watch->watch_at_ms)
+    if (clock_steady_ms() < watch->watch_at_ms)
         return;
     /* The queue knows why it left, though perhaps not at once. */
     if (persist(host, try_watch, &state, &watch->gone) && watch->left_ms &&
-        now_ms() - watch->left_ms > 60000)
+        clock_steady_ms() - watch->left_ms > 60000)
         agent_is_lost(host, watch);
-    watch->watch_at_ms = now_ms() + watch->watch_gap_ms;
+    watch->watch_at_ms = clock_steady_ms() + watch->watch_gap_ms;
     watch->watch_gap_ms = MIN(watch->watch_gap_ms * 5 / 4, 15000);
 }
 
@@ -265,12 +262,13 @@ static gboolean follow_step(Host *host, const char *name, const char *phase, Jou
                             GError **error)
 {
     GString *reply = host->drive->reply;
-    g_auto(Watch) watch = {.watch_at_ms = now_ms() + 300, .watch_gap_ms = 1000};
+    g_auto(Watch) watch = {.watch_at_ms = clock_steady_ms() + 300, .watch_gap_ms = 1000};
     gint64 offset = 0, shown_ms = 0;
     gboolean unshown = FALSE;
 
     while (!journal_state(journal)->ended) {
-        gint64 wait_ms = host->ops->watch ? CLAMP(watch.watch_at_ms - now_ms(), 0, 5000) : 5000;
+        gint64 wait_ms =
+            host->ops->watch ? CLAMP(watch.watch_at_ms - clock_steady_ms(), 0, 5000) : 5000;
         if (watch.gone || unshown || !offset)
             wait_ms = watch.gone ? 0 : MIN(wait_ms, PROGRESS_GAP_MS);
         g_autofree char *request =
@@ -286,12 +284,12 @@ static gboolean follow_step(Host *host, const char *name, const char *phase, Jou
             g_propagate_error(error, g_steal_pointer(&watch.gone));
             return FALSE;
         }
-        if (unshown && now_ms() - shown_ms >= PROGRESS_GAP_MS) {
+        if (unshown && clock_steady_ms() - shown_ms >= PROGRESS_GAP_MS) {
             guint counts[TEST_STATUS_COUNT];
 
             journal_progress(journal, counts);
             host_progress(host, phase, counts);
-            shown_ms = now_ms();
+            shown_ms = clock_steady_ms();
             unshown = FALSE;
         }
         if (!reply->len)

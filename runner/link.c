@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "mpitally/clock.h"
 #include "mpitally/text.h"
 #include "runner/hosts/child.h"
 
@@ -65,12 +66,12 @@ static gboolean wait_for_record(Link *link, gint64 busy_ms, Record *record, GErr
 {
     Child *child = link->child;
     gint64 silence_ms = CLAMP(link->host->spec->lost_timeout_ms, 10000, 60000);
-    gint64 heard_ms = g_get_monotonic_time() / 1000;
+    gint64 heard_ms = clock_steady_ms();
 
     while (!has_record(link, record)) {
         gsize before = child->output->len - child->unsent->len;
         gint64 limit_ms = silence_ms + (link->greeted ? busy_ms : 0);
-        gint64 left_ms = heard_ms + limit_ms - g_get_monotonic_time() / 1000;
+        gint64 left_ms = heard_ms + limit_ms - clock_steady_ms();
 
         if (child->out < 0) {
             /* Its last words may come after its output has ended. */
@@ -89,7 +90,7 @@ static gboolean wait_for_record(Link *link, gint64 busy_ms, Record *record, GErr
         if (!child_pump(link->host, child, left_ms, error))
             return FALSE;
         if (child->output->len - child->unsent->len != before)
-            heard_ms = g_get_monotonic_time() / 1000;
+            heard_ms = clock_steady_ms();
     }
     return TRUE;
 }

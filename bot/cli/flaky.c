@@ -1,6 +1,7 @@
 /* mpitally flaky: the tests that failed and then passed on the same commit. */
 #include "bot/cli/reader.h"
 #include "bot/report/history.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 
 /* Keeps the answer quick however old the site is. */
@@ -20,7 +21,7 @@ static ExitStatus flaky_run(const Cli *cli, GError **error)
         return EXIT_USAGE;
 
     g_autoptr(GPtrArray) flakes = survey_flakes(reader->store, reader->repo_id,
-                                                term_now_ms() - (gint64)days * DAY_MS, MAX_FLAKES);
+                                                clock_now_ms() - (gint64)days * DAY_MS, MAX_FLAKES);
     if (!store_check(reader->store, error))
         return EXIT_SERVICE;
 

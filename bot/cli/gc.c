@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "bot/cli/reader.h"
-#include "bot/daemon/log.h"
 #include "bot/store/upkeep.h"
 #include "mpitally/checkout.h"
+#include "mpitally/clock.h"
 #include "mpitally/files.h"
 
 static gboolean dry_run;

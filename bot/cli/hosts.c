@@ -3,6 +3,7 @@
 #include "bot/daemon/wake.h"
 #include "bot/report/site.h"
 #include "bot/store/survey.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 
 static gboolean change(const Config *config, const char *verb, const char *name, GError **error)
@@ -48,7 +49,7 @@ static ExitStatus hosts_run(const Cli *cli, GError **error)
     if (cli->json)
         cJSON_AddItemToObject(json, "hosts", site_hosts_to_json(reader->store, reader->config));
     else
-        site_print_hosts(screen_begin(screen), reader->store, reader->config, term_now_ms());
+        site_print_hosts(screen_begin(screen), reader->store, reader->config, clock_now_ms());
     if (!store_commit(reader->store, error))
         return EXIT_SERVICE;
     if (cli->json)

@@ -4,10 +4,10 @@
 #include "bot/cli/cli.h"
 #include "bot/cli/jobs.h"
 #include "bot/cli/parse.h"
-#include "bot/daemon/log.h"
 #include "bot/daemon/wake.h"
 #include "bot/report/report.h"
 #include "bot/store/imports.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 
 #define UNSET G_MININT

@@ -10,6 +10,7 @@
 #include "bot/daemon/wake.h"
 #include "bot/report/report.h"
 #include "bot/triage/plan.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 #include "mpitally/job.h"
 

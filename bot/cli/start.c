@@ -3,8 +3,8 @@
 
 #include "bot/cli/cli.h"
 #include "bot/cli/jobs.h"
-#include "bot/daemon/log.h"
 #include "bot/daemon/wake.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 
 static struct {

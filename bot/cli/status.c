@@ -7,6 +7,7 @@
 #include "bot/report/site.h"
 #include "bot/store/inbox.h"
 #include "bot/web/web.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 #include "mpitally/files.h"
 #include "mpitally/text.h"
@@ -41,7 +42,7 @@ static void draw_site(const Cli *cli, Reader *reader, const Term *term)
         print_document(term, json);
     } else {
         site_print(term, reader->store, reader->config, runs,
-                   options.watch && !term->live ? 0 : term_now_ms());
+                   options.watch && !term->live ? 0 : clock_now_ms());
     }
 }
 
@@ -159,7 +160,7 @@ static void print_commands(const Term *term, const GPtrArray *records)
         term_print(term, INK_PLAIN, "(%u earlier ones are in --json)\n", first);
     for (guint i = first; i < records->len; i++) {
         const CommandRecord *record = records->pdata[i];
-        g_autofree char *ago = term_ago(record->at_ms, term_now_ms());
+        g_autofree char *ago = term_ago(record->at_ms, clock_now_ms());
         g_autofree char *text = text_line(record->text, -1, 200);
         term_print(term, g_strcmp0(record->outcome, "done") == 0 ? INK_GREEN : INK_YELLOW, "%-8s",
                    record->outcome);

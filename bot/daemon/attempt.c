@@ -3,6 +3,7 @@
 #include "bot/daemon/engine.h"
 
 #include "bot/daemon/log.h"
+#include "mpitally/clock.h"
 #include "mpitally/files.h"
 
 #define COLLECTOR_TRIES 9
@@ -18,7 +19,7 @@ char *collector_keep(Scheduler *scheduler, Worker *worker, const char *dir)
     g_autoptr(GError) error = NULL;
 
     if (subprocess_take_exit(child) && !job_has_ended(dir)) {
-        if (monotonic_ms() - child->started_ms > COLLECTOR_SETTLED_MS)
+        if (clock_steady_ms() - child->started_ms > COLLECTOR_SETTLED_MS)
             child->failures = 0;
         subprocess_back_off(child, COLLECTOR_RETRY_MS);
     }
@@ -29,7 +30,7 @@ char *collector_keep(Scheduler *scheduler, Worker *worker, const char *dir)
         child->failures = 0;
         return g_strdup_printf("the collector keeps failing (it %s); see the daemon's log", how);
     }
-    if (monotonic_ms() >= child->retry_ms &&
+    if (clock_steady_ms() >= child->retry_ms &&
         !subprocess_start(child, "collect", dir, NULL, &error)) {
         log_line("cannot start a collector: %s", error->message);
         subprocess_back_off(child, COLLECTOR_RETRY_MS);

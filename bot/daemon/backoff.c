@@ -1,26 +1,23 @@
 /* Growing waits between tries. */
 #include "bot/daemon/backoff.h"
 
+#include "mpitally/clock.h"
+
 #define FIRST_WAIT_MS ((gint64)100)
 #define LONGEST_WAIT_MS 60000
 #define STUCK_FAILURES 5
-
-gint64 backoff_clock_ms(void)
-{
-    return g_get_monotonic_time() / 1000;
-}
 
 void backoff_fail(Backoff *backoff)
 {
     gint64 wait_ms = FIRST_WAIT_MS << MIN(backoff->failures, 16);
 
     backoff->failures++;
-    backoff->due_ms = backoff_clock_ms() + MIN(wait_ms, LONGEST_WAIT_MS);
+    backoff->due_ms = clock_steady_ms() + MIN(wait_ms, LONGEST_WAIT_MS);
 }
 
 gint64 backoff_wait_ms(const Backoff *backoff)
 {
-    gint64 wait_ms = backoff->due_ms - backoff_clock_ms();
+    gint64 wait_ms = backoff->due_ms - clock_steady_ms();
     return MAX(wait_ms, 0);
 }
 

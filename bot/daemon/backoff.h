@@ -13,7 +13,6 @@ typedef struct {
     gint64 due_ms;
 } Backoff;
 
-gint64 backoff_clock_ms(void);
 /* The wait starts at a tenth of a second and doubles, up to a minute. */
 void backoff_fail(Backoff *backoff);
 /* 0 when it is due. */

@@ -2,6 +2,7 @@
 #include "bot/daemon/engine.h"
 
 #include "bot/daemon/log.h"
+#include "mpitally/clock.h"
 #include "mpitally/files.h"
 
 static gboolean record(Scheduler *scheduler, const HostSpec *host, const char *problem,
@@ -63,7 +64,7 @@ gboolean bench_step(Scheduler *scheduler, GError **error)
             if (!probe(scheduler, host, dir, error))
                 return FALSE;
         } else if (state.benched) {
-            engine_due(scheduler, monotonic_ms() + wait_ms);
+            engine_due(scheduler, clock_steady_ms() + wait_ms);
         }
     }
     return store_check(scheduler->store, error);

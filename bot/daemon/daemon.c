@@ -12,6 +12,7 @@
 #include "bot/daemon/signals.h"
 #include "bot/daemon/wake.h"
 #include "bot/web/web.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 #include "mpitally/job.h"
 

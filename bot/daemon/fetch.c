@@ -5,6 +5,7 @@
 
 #include "bot/daemon/log.h"
 #include "bot/forge/credentials.h"
+#include "mpitally/clock.h"
 #include "mpitally/text.h"
 
 #define FIRST_RETRY_MS 500
@@ -61,7 +62,7 @@ static cJSON *read_answer(const Subprocess *child, gint64 timeout_ms)
     if (cJSON_IsObject(answer))
         return answer;
     cJSON_Delete(answer);
-    gboolean late = monotonic_ms() - child->started_ms >= timeout_ms;
+    gboolean late = clock_steady_ms() - child->started_ms >= timeout_ms;
     g_autofree char *how = late ? text_duration(timeout_ms) : subprocess_describe_exit(child);
     g_autofree char *message = g_strdup_printf(
         late ? "the checkout did not end within %s (forge.fetch_timeout)" : "the checkout %s", how);
@@ -77,7 +78,7 @@ cJSON *fetch_step(Scheduler *scheduler, Worker *worker, const RunRow *run, Fetch
 
     if (subprocess_take_exit(child))
         answer = read_answer(child, timeout_ms);
-    else if (!child->pid && monotonic_ms() >= child->retry_ms)
+    else if (!child->pid && clock_steady_ms() >= child->retry_ms)
         answer = start(scheduler, child, run, request, data);
 
     int tries = scheduler->mode == SCHEDULE_FOREVER ? PATIENT_TRIES : HASTY_TRIES;
@@ -88,7 +89,7 @@ cJSON *fetch_step(Scheduler *scheduler, Worker *worker, const RunRow *run, Fetch
                  json_string(answer, "error"));
         subprocess_back_off(child, FIRST_RETRY_MS);
     }
-    if (child->pid && monotonic_ms() >= child->started_ms + timeout_ms)
+    if (child->pid && clock_steady_ms() >= child->started_ms + timeout_ms)
         kill(child->pid, SIGKILL);
     else
         engine_due(scheduler, child->pid ? child->started_ms + timeout_ms : child->retry_ms);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "mpitally/clock.h"
 #include "mpitally/json.h"
 #include "mpitally/text.h"
 
@@ -46,9 +47,4 @@ void log_as_json(void)
 void log_silence(void)
 {
     g_atomic_int_set(&silent, TRUE);
-}
-
-gint64 clock_now_ms(void)
-{
-    return g_get_real_time() / 1000;
 }

@@ -1,4 +1,4 @@
-/* The daemon's log, on standard error, and its clock. */
+/* The daemon's log, on standard error. */
 #pragma once
 
 #include <glib.h>
@@ -9,5 +9,3 @@ void log_line(const char *format, ...) G_GNUC_PRINTF(1, 2);
 void log_as_json(void);
 /* Drops every later line, for commands that show progress themselves. */
 void log_silence(void);
-/* Milliseconds since the epoch. It can jump, so no wait may rest on it alone. */
-gint64 clock_now_ms(void);

@@ -11,6 +11,7 @@
 #include "bot/daemon/wake.h"
 #include "bot/report/report.h"
 #include "bot/store/notices.h"
+#include "mpitally/clock.h"
 #include "mpitally/crash.h"
 #include "mpitally/jenkins.h"
 

@@ -7,6 +7,7 @@
 #include "bot/daemon/retries.h"
 #include "bot/forge/statuses.h"
 #include "bot/store/writes.h"
+#include "mpitally/clock.h"
 #include "mpitally/crash.h"
 #include "mpitally/error.h"
 #include "mpitally/text.h"
@@ -76,7 +77,7 @@ static gboolean send_reply(Outbox *outbox, const QueuedWrite *queued, GError **e
         return FALSE;
     if (queued->attempted && !found && !retries_find(outbox->looks, queued->id)) {
         retries_get(outbox->looks, queued->id)->backoff.due_ms =
-            backoff_clock_ms() + MAX(LISTING_MS, LISTING_GAPS * forge_write_gap_ms(outbox->forge));
+            clock_steady_ms() + MAX(LISTING_MS, LISTING_GAPS * forge_write_gap_ms(outbox->forge));
         return FALSE;
     }
     g_hash_table_remove(outbox->looks, &queued->id);

@@ -5,6 +5,7 @@
 #include "bot/daemon/poller_news.h"
 #include "bot/daemon/retries.h"
 #include "bot/daemon/wake.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 
 /* Then the others get their turn, and so do the answers. */
@@ -90,7 +91,7 @@ static void poll_source(Poller *poller, Source *source, gint64 now_ms)
     retry_clear(&source->retry);
     poller->last_ms = now_ms;
     source->polled = !again;
-    source->poll_due_ms = again ? 0 : backoff_clock_ms() + desk->config->forge.poll_ms;
+    source->poll_due_ms = again ? 0 : clock_steady_ms() + desk->config->forge.poll_ms;
     source->inbox_due_ms = 0;
 
     if (poller_read_watches(desk, now_ms, &error)) {
@@ -175,7 +176,7 @@ static gint64 due_ms(const Source *source)
 
 gint64 poller_step(Poller *poller, gint64 now_ms)
 {
-    gint64 clock_ms = backoff_clock_ms(), wait_ms = WAIT_FOREVER_MS;
+    gint64 clock_ms = clock_steady_ms(), wait_ms = WAIT_FOREVER_MS;
 
     for (guint tried = 0; tried < poller->count; tried++) {
         Source *source = &poller->sources[poller->next];
@@ -188,7 +189,7 @@ gint64 poller_step(Poller *poller, gint64 now_ms)
             work_inbox(poller, source, now_ms);
         break;
     }
-    clock_ms = backoff_clock_ms();
+    clock_ms = clock_steady_ms();
     for (guint i = 0; i < poller->count; i++)
         wait_ms = MIN(wait_ms, due_ms(&poller->sources[i]) - clock_ms);
     return MAX(wait_ms, 0);

@@ -4,6 +4,7 @@
 
 #include "bot/daemon/log.h"
 #include "bot/daemon/publisher_diff.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 
 #define LOOK_MS 200
@@ -94,7 +95,7 @@ static void note_failure(Effort *effort, const Unsent *pull, const GError *error
     /* Someone may mend the token, but each refusal costs a write of the budget. */
     if (refused) {
         gint64 wait_ms = (gint64)1000 << MIN(2 * (effort->backoff.failures - 1), 16);
-        effort->backoff.due_ms = backoff_clock_ms() + MIN(wait_ms, LONGEST_REFUSAL_WAIT_MS);
+        effort->backoff.due_ms = clock_steady_ms() + MIN(wait_ms, LONGEST_REFUSAL_WAIT_MS);
     }
 }
 
@@ -113,7 +114,7 @@ static void make_diff(Publisher *publisher, Task *task)
     diff_free(task->diff);
     task->diff = diff_build(channel, repo, task->pull, &error);
     task->revision = task->pull->revision;
-    task->compared_ms = backoff_clock_ms();
+    task->compared_ms = clock_steady_ms();
     if (error)
         note_failure(&task->comparing, task->pull, error);
     else
@@ -194,7 +195,7 @@ static void reload_queue(Publisher *publisher, GError **error)
 void publisher_look(Publisher *publisher)
 {
     g_autoptr(GError) error = NULL;
-    gint64 end_ms = backoff_clock_ms() + LOOK_MS;
+    gint64 end_ms = clock_steady_ms() + LOOK_MS;
 
     if (backoff_wait_ms(&publisher->looking.backoff) > 0)
         return;
@@ -208,7 +209,7 @@ void publisher_look(Publisher *publisher)
     /* A diff that cannot be acted on yet would only go stale. */
     if (forge_write_wait_ms(publisher->channel.forge, FORGE_FINAL) > 0)
         return;
-    for (guint i = 0; i < publisher->queue->len && backoff_clock_ms() < end_ms; i++) {
+    for (guint i = 0; i < publisher->queue->len && clock_steady_ms() < end_ms; i++) {
         Task *task = publisher->queue->pdata[i];
         if (!task->diff && backoff_wait_ms(&task->comparing.backoff) == 0)
             make_diff(publisher, task);
@@ -253,7 +254,7 @@ static gint64 lane_wait_ms(const Publisher *publisher, Lane lane)
 static gint64 write_wait_ms(const Task *task, const Write *write)
 {
     const Effort *effort = effort_of(task, write);
-    gint64 hold_ms = task->compared_ms + write->hold_ms - backoff_clock_ms();
+    gint64 hold_ms = task->compared_ms + write->hold_ms - clock_steady_ms();
     gint64 retry_ms = effort ? backoff_wait_ms(&effort->backoff) : 0;
 
     return MAX(hold_ms, retry_ms);

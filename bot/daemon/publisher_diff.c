@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "bot/daemon/log.h"
+#include "mpitally/clock.h"
 
 /* Progress on one status or comment is sent at most once in this many write gaps. */
 #define PROGRESS_GAPS 30

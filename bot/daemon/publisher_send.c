@@ -1,8 +1,7 @@
 /* Sends one write, once. It is recorded as in doubt before it goes, so after a crash or a lost
  * reply we know to look at the forge before trying again. */
 #include "bot/daemon/publisher_diff.h"
-
-#include "bot/daemon/log.h"
+#include "mpitally/clock.h"
 
 /* How long a new comment may be missing from the list, in write gaps and at least. */
 #define SETTLE_GAPS 30
@@ -142,7 +141,7 @@ static Delivery create_comment(const Errand *errand, GError **error)
 
     if (sent->doubt && !errand->effort->has_waited && forge_kind(forge) != FORGE_LOCAL) {
         gint64 settle_ms = SETTLE_GAPS * forge_write_gap_ms(forge);
-        errand->effort->backoff.due_ms = backoff_clock_ms() + MAX(settle_ms, SETTLE_MS);
+        errand->effort->backoff.due_ms = clock_steady_ms() + MAX(settle_ms, SETTLE_MS);
         errand->effort->has_waited = TRUE;
         return DELIVERY_MORE;
     }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "bot/daemon/wake.h"
+#include "mpitally/clock.h"
 #include "mpitally/files.h"
 
 /* How soon it notices what another process did to a shared host or run without a wake-up. */
@@ -117,7 +118,7 @@ static gboolean adopt_orphans(Scheduler *scheduler, GError **error)
             continue;
         if (!scheduler_own(scheduler, run->id, NULL)) {
             g_hash_table_add(scheduler->foreign, GSIZE_TO_POINTER(run->id));
-            engine_due(scheduler, monotonic_ms() + GLANCE_MS);
+            engine_due(scheduler, clock_steady_ms() + GLANCE_MS);
             continue;
         }
         store_begin(scheduler->store);
@@ -170,13 +171,13 @@ gboolean scheduler_step(Scheduler *scheduler, gint64 now_ms, GError **error)
 {
     scheduler->now_ms = now_ms;
     scheduler->changed = FALSE;
-    scheduler->due_ms = monotonic_ms() + IDLE_MS;
+    scheduler->due_ms = clock_steady_ms() + IDLE_MS;
 
     gboolean fine = pass(scheduler, error);
     if (scheduler->changed)
         wake_send(store_dir(scheduler->store), WAKE_PUBLISHER);
     if (!fine || scheduler->changed)
-        engine_due(scheduler, monotonic_ms() + (fine ? 0 : GLANCE_MS));
+        engine_due(scheduler, clock_steady_ms() + (fine ? 0 : GLANCE_MS));
     return fine;
 }
 
@@ -196,7 +197,7 @@ void scheduler_wait(Scheduler *scheduler, const int *fds, int fd_count, gint64 m
         if (child->pid)
             polled[count++] = (struct pollfd){.fd = child->output, .events = POLLIN};
     }
-    gint64 wait_ms = scheduler->due_ms - monotonic_ms();
+    gint64 wait_ms = scheduler->due_ms - clock_steady_ms();
     poll(polled, count, (int)CLAMP(wait_ms, 0, max_ms));
 }
 

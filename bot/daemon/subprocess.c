@@ -9,12 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "mpitally/clock.h"
 #include "mpitally/files.h"
-
-gint64 monotonic_ms(void)
-{
-    return g_get_monotonic_time() / 1000;
-}
 
 /* A group of its own keeps a terminal's Ctrl-C for the parent, which decides what it means. */
 static void set_up(gpointer dies_with_parent)
@@ -48,7 +44,7 @@ gboolean subprocess_start(Subprocess *child, const char *command, const char *ar
         return FALSE;
     }
     child->said = child->said ? g_string_truncate(child->said, 0) : g_string_new(NULL);
-    child->started_ms = monotonic_ms();
+    child->started_ms = clock_steady_ms();
     child->exited = FALSE;
     fcntl(child->output, F_SETFL, O_NONBLOCK);
     if (request) {
@@ -121,7 +117,7 @@ char *subprocess_describe_exit(const Subprocess *child)
 
 void subprocess_back_off(Subprocess *child, gint64 first_ms)
 {
-    child->retry_ms = monotonic_ms() + MIN(first_ms << MIN(child->failures, 16), 60000);
+    child->retry_ms = clock_steady_ms() + MIN(first_ms << MIN(child->failures, 16), 60000);
     child->failures++;
 }
 

@@ -31,5 +31,3 @@ char *subprocess_describe_exit(const Subprocess *child);
 void subprocess_back_off(Subprocess *child, gint64 first_ms);
 /* Kills it, if it runs, and frees what it holds. */
 void subprocess_clear(Subprocess *child);
-
-gint64 monotonic_ms(void);

@@ -3,6 +3,7 @@
 #include "bot/daemon/engine.h"
 
 #include "bot/daemon/log.h"
+#include "mpitally/clock.h"
 
 #define HOUR_MS ((gint64)3600 * 1000)
 
@@ -15,12 +16,12 @@ gboolean upkeep_step(Scheduler *scheduler, G_GNUC_UNUSED GError **error)
     Subprocess *child = &engine_worker(scheduler, "gc")->child;
     if (subprocess_take_exit(child) && g_str_has_prefix(child->said->str, "Removed"))
         log_line("%s", child->said->str);
-    if (!child->pid && monotonic_ms() >= child->retry_ms) {
+    if (!child->pid && clock_steady_ms() >= child->retry_ms) {
         g_autofree char *argument = g_strconcat("--config=", config->path, NULL);
         g_autoptr(GError) failure = NULL;
         if (!subprocess_start(child, "gc", argument, "", &failure))
             log_line("cannot start gc: %s", failure->message);
-        child->retry_ms = monotonic_ms() + CLAMP(config->retention.logs_ms, 1000, HOUR_MS);
+        child->retry_ms = clock_steady_ms() + CLAMP(config->retention.logs_ms, 1000, HOUR_MS);
     }
     if (!child->pid)
         engine_due(scheduler, child->retry_ms);

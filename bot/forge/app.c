@@ -10,6 +10,7 @@
 #include "bot/daemon/log.h"
 #include "bot/forge/credentials.h"
 #include "bot/forge/model.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 #include "mpitally/files.h"
 
@@ -135,7 +136,7 @@ static Login *login_of(App *app, const char *repo)
 
 static gboolean is_fresh(const Login *login)
 {
-    return login->grant && backoff_clock_ms() < login->renew_ms;
+    return login->grant && clock_steady_ms() < login->renew_ms;
 }
 
 static gboolean find_installation(Forge *forge, const char *repo, Login *login, GError **error)
@@ -182,7 +183,7 @@ static gboolean buy_grant(Forge *forge, Login *login, GError **error)
     cJSON_Delete(login->grant);
     login->grant = g_steal_pointer(&grant);
     /* Half its life is left for a checkout that has just taken it. */
-    login->renew_ms = backoff_clock_ms() + MIN(life_ms, HOUR_MS) / 2;
+    login->renew_ms = clock_steady_ms() + MIN(life_ms, HOUR_MS) / 2;
     return TRUE;
 }
 
@@ -246,7 +247,7 @@ gint64 forge_renew_tokens(Forge *forge)
     for (guint i = 0; forge->rest && forge->rest->app && i < forge->config->repos->len; i++) {
         const RepoConfig *repo = forge->config->repos->pdata[i];
         Login *login = login_of(forge->rest->app, repo->name);
-        gint64 due_ms = MAX(login->renew_ms, login->backoff.due_ms) - backoff_clock_ms();
+        gint64 due_ms = MAX(login->renew_ms, login->backoff.due_ms) - clock_steady_ms();
         g_autoptr(GError) error = NULL;
 
         if (due_ms > 0) {

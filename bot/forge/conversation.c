@@ -3,11 +3,11 @@
 
 #include <string.h>
 
-#include "bot/daemon/log.h"
 #include "bot/daemon/wake.h"
 #include "bot/forge/branches.h"
 #include "bot/forge/forge.h"
 #include "bot/store/embedded.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 #include "mpitally/text.h"
 

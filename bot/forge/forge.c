@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "bot/daemon/backoff.h"
-#include "bot/daemon/log.h"
 #include "bot/forge/rest.h"
 #include "bot/store/sent.h"
+#include "mpitally/clock.h"
 
 static const ForgeOps *const kinds[] = {
     [FORGE_GITHUB] = &forge_github,
@@ -35,7 +35,7 @@ gboolean forge_fail(GError **error, ForgeErrorCode code, const char *format, ...
 static gboolean recall_writes(Forge *forge, GError **error)
 {
     gint64 now_ms = clock_now_ms();
-    gint64 tick_ms = backoff_clock_ms();
+    gint64 tick_ms = clock_steady_ms();
     g_autoptr(GArray) times = sent_write_times(forge->store, now_ms - HOUR_MS, now_ms);
 
     for (guint i = 0; i < times->len; i++) {
@@ -91,12 +91,12 @@ gboolean forge_is_dry(const Forge *forge)
 
 gint64 forge_wait_ms(const Forge *forge)
 {
-    return pace_pause_ms(&forge->pace, backoff_clock_ms());
+    return pace_pause_ms(&forge->pace, clock_steady_ms());
 }
 
 gint64 forge_write_wait_ms(const Forge *forge, ForgeUrgency urgency)
 {
-    return pace_write_wait_ms(&forge->pace, urgency, backoff_clock_ms());
+    return pace_write_wait_ms(&forge->pace, urgency, clock_steady_ms());
 }
 
 gint64 forge_write_gap_ms(const Forge *forge)
@@ -114,10 +114,10 @@ void forge_inherit_waits(Forge *forge, const Forge *old)
 
 void forge_note_write(Forge *forge, gboolean charged)
 {
-    pace_tried(&forge->pace, backoff_clock_ms());
+    pace_tried(&forge->pace, clock_steady_ms());
     if (!charged || !forge->pace.per_hour)
         return;
-    pace_count(&forge->pace, backoff_clock_ms());
+    pace_count(&forge->pace, clock_steady_ms());
     sent_add_write_time(forge->store, clock_now_ms(), HOUR_MS);
     /* The write did happen, and the caller's own record of it will meet the same failure. */
     store_check(forge->store, NULL);

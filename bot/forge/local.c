@@ -2,9 +2,9 @@
  * else is in the store. A feed's tag is the time of the latest change. */
 #include "bot/forge/kind.h"
 
-#include "bot/daemon/log.h"
 #include "bot/forge/branches.h"
 #include "bot/store/embedded.h"
+#include "mpitally/clock.h"
 
 #define BOT_LOGIN "mpitally[bot]"
 #define BOT_ID 1

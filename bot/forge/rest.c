@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "bot/daemon/backoff.h"
-#include "bot/daemon/log.h"
 #include "bot/forge/credentials.h"
+#include "mpitally/clock.h"
 #include "mpitally/text.h"
 
 #define MAX_REDIRECTS 5
@@ -59,7 +59,7 @@ char *rest_origin(const char *url)
 
 gint64 rest_now_ms(const Rest *rest)
 {
-    return rest->clock_offset_ms ? backoff_clock_ms() + rest->clock_offset_ms : clock_now_ms();
+    return rest->clock_offset_ms ? clock_steady_ms() + rest->clock_offset_ms : clock_now_ms();
 }
 
 static void append_part(GString *url, const char *part)

@@ -6,6 +6,7 @@
 
 #include "bot/daemon/backoff.h"
 #include "bot/daemon/log.h"
+#include "mpitally/clock.h"
 #include "mpitally/text.h"
 
 void rest_reply_free(RestReply *reply)
@@ -59,7 +60,7 @@ gboolean rest_observe(Forge *forge, const HttpReply *reply)
     gint64 date_ms = header_time_ms(reply, "date");
 
     if (date_ms > 0)
-        rest->clock_offset_ms = date_ms - backoff_clock_ms();
+        rest->clock_offset_ms = date_ms - clock_steady_ms();
     if (header_count(reply, "x-ratelimit-limit") > 0)
         rest->allowance = (ForgeAllowance){
             .limit = header_count(reply, "x-ratelimit-limit"),
@@ -72,7 +73,7 @@ gboolean rest_observe(Forge *forge, const HttpReply *reply)
         reply->status == 429 ||
         (reply->status == 403 && (wait_ms > 0 || strcasestr(reply->body->str, "rate limit")));
     if (limited || wait_ms > 0) {
-        pace_pause(&forge->pace, wait_ms, backoff_clock_ms());
+        pace_pause(&forge->pace, wait_ms, clock_steady_ms());
         g_autofree char *wait = text_duration(forge_wait_ms(forge));
         if (forge->store)
             log_line("the forge's rate limit is reached: waiting %s", wait);

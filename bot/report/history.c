@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bot/report/words.h"
+#include "mpitally/clock.h"
 #include "mpitally/text.h"
 
 #define MAX_PLACES_SHOWN 3
@@ -196,7 +197,7 @@ cJSON *history_to_json(const char *label, const GPtrArray *sightings, guint limi
 
 static char *last_failure(const Group *group)
 {
-    return group->last_failure_ms ? term_ago(group->last_failure_ms, term_now_ms()) : NULL;
+    return group->last_failure_ms ? term_ago(group->last_failure_ms, clock_now_ms()) : NULL;
 }
 
 static void print_axis(const Term *term, const Axis *axis, const GPtrArray *sightings)
@@ -237,7 +238,7 @@ static void add_sighting_row(Table *table, const Sighting *sighting)
         table_add(table, sighting->status == TEST_PASSED ? INK_GREEN : INK_DIM, "%s",
                   test_status_name(sighting->status));
     table_take(table, INK_DIM, sighting->ms >= 0 ? text_duration(sighting->ms) : NULL);
-    table_take(table, INK_DIM, term_ago(sighting->at_ms, term_now_ms()));
+    table_take(table, INK_DIM, term_ago(sighting->at_ms, clock_now_ms()));
 }
 
 void history_print(const Term *term, const char *label, const GPtrArray *sightings, guint limit)

@@ -6,6 +6,7 @@
 #include "bot/report/report.h"
 #include "bot/report/term.h"
 #include "bot/report/words.h"
+#include "mpitally/clock.h"
 #include "mpitally/text.h"
 
 /* Of the urgent items, and of the others. */
@@ -17,7 +18,7 @@
 
 static void print_origin(const Term *term, const Report *report)
 {
-    g_autofree char *age = term_ago(report->created_ms, term_now_ms());
+    g_autofree char *age = term_ago(report->created_ms, clock_now_ms());
     g_autofree char *time = text_duration(report->ended_ms - report->started_ms);
     g_autofree char *title = text_line(report->title, -1, 100);
     g_autoptr(GString) line = g_string_new(report->repo);
@@ -53,7 +54,7 @@ static void print_jobs(const Term *term, const Report *report)
     for (guint i = 0; i < report->jobs->len; i++) {
         const ReportJob *job = report->jobs->pdata[i];
         g_autofree char *scope = words_scope(job);
-        gint64 end_ms = job->ended_ms ? job->ended_ms : term_now_ms();
+        gint64 end_ms = job->ended_ms ? job->ended_ms : clock_now_ms();
         table_add(table, INK_PLAIN, *scope ? "%s (%s)" : "%s%s", job->name, scope);
         table_add(table, term_state_ink(job->state), "%s", term_state_word(job->state));
         table_take(table, INK_PLAIN, g_strdup(job->host));

@@ -6,6 +6,7 @@
 #include "bot/report/report.h"
 #include "bot/report/words.h"
 #include "bot/store/view.h"
+#include "mpitally/clock.h"
 #include "mpitally/job.h"
 #include "mpitally/text.h"
 
@@ -116,7 +117,7 @@ static void draw(Progress *progress, Store *store, const Report *report)
         for (guint i = 0; i < report->jobs->len; i++) {
             const ReportJob *job = report->jobs->pdata[i];
             if (!crowded || job->state == order[pass])
-                progress_add_cells(table, store, report, job, term_now_ms());
+                progress_add_cells(table, store, report, job, clock_now_ms());
         }
     }
     term_print(term, INK_BOLD, "Run %" G_GINT64_FORMAT ": %s", report->id, headline);

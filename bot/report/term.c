@@ -82,11 +82,6 @@ Ink term_blame_ink(Blame blame)
     return blame <= BLAME_UNKNOWN ? INK_RED : blame == BLAME_KNOWN ? INK_DIM : INK_YELLOW;
 }
 
-gint64 term_now_ms(void)
-{
-    return g_get_real_time() / 1000;
-}
-
 char *term_ago(gint64 then_ms, gint64 now_ms)
 {
     static const struct {

@@ -26,7 +26,6 @@ Ink term_state_ink(ReportState state);
 /* Static: "✓ passed". */
 const char *term_state_word(ReportState state);
 Ink term_blame_ink(Blame blame);
-gint64 term_now_ms(void);
 /* "3 min ago", "in 2 h". The caller frees it. */
 char *term_ago(gint64 then_ms, gint64 now_ms);
 

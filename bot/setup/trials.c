@@ -9,6 +9,7 @@
 #include "bot/forge/credentials.h"
 #include "bot/forge/forge.h"
 #include "mpitally/checkout.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 #include "mpitally/text.h"
 
@@ -37,7 +38,7 @@ static cJSON *ask_child(const cJSON *request, gint64 timeout_ms, GError **error)
 
     if (!subprocess_start(&child, "checkout", NULL, text, error))
         return NULL;
-    while (child.pid && monotonic_ms() - child.started_ms < timeout_ms) {
+    while (child.pid && clock_steady_ms() - child.started_ms < timeout_ms) {
         poll(&(struct pollfd){.fd = child.output, .events = POLLIN}, 1, POLL_MS);
         subprocess_poll(&child);
     }

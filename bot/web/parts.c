@@ -5,6 +5,7 @@
 
 #include "bot/report/items.h"
 #include "bot/report/term.h"
+#include "mpitally/clock.h"
 #include "mpitally/text.h"
 
 #define MAX_TITLE_CHARS 120
@@ -50,14 +51,14 @@ void part_time(Page *page, gint64 at_ms)
 {
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(at_ms / 1000);
     g_autofree char *date = time ? g_date_time_format(time, "%Y-%m-%d %H:%M UTC") : NULL;
-    g_autofree char *ago = term_ago(at_ms, term_now_ms());
+    g_autofree char *ago = term_ago(at_ms, clock_now_ms());
 
     page_add(page, "<span title=\"%s\">%s</span>", date, page->root ? ago : date);
 }
 
 const char *part_elapsed(Page *page, gint64 started_ms, gint64 ended_ms)
 {
-    gint64 ms = ended_ms ? ended_ms - started_ms : (term_now_ms() - started_ms) / 1000 * 1000;
+    gint64 ms = ended_ms ? ended_ms - started_ms : (clock_now_ms() - started_ms) / 1000 * 1000;
     return started_ms ? page_keep(page, text_duration(MAX(ms, 0))) : "";
 }
 

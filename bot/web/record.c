@@ -3,6 +3,7 @@
 #include "bot/web/chart.h"
 #include "bot/web/parts.h"
 #include "bot/web/routes.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 #include "mpitally/text.h"
 
@@ -145,7 +146,7 @@ static void add_flake(Page *page, const cJSON *test)
 
 gboolean record_flaky_page(Page *page, GError **error)
 {
-    gint64 since_ms = term_now_ms() - (gint64)FLAKY_DAYS * 24 * 3600 * 1000;
+    gint64 since_ms = clock_now_ms() - (gint64)FLAKY_DAYS * 24 * 3600 * 1000;
     g_autoptr(GPtrArray) flakes = survey_flakes(page->store, 0, since_ms, MAX_FLAKES);
     g_autoptr(cJSON) json = history_flaky_to_json(flakes, MAX_FOUND);
     const cJSON *test = NULL;

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "mpitally/clock.h"
 #include "mpitally/text.h"
 
 #define KEPT_BYTES ((gsize)1024 * 1024)
@@ -122,7 +123,7 @@ gboolean child_run(Host *host, char **argv, const char *input, gint64 timeout_ms
                    GError **error)
 {
     g_autoptr(Child) child = child_start(argv, error);
-    gint64 deadline_ms = g_get_monotonic_time() / 1000 + timeout_ms;
+    gint64 deadline_ms = clock_steady_ms() + timeout_ms;
     int status = 0;
 
     if (!child)
@@ -130,7 +131,7 @@ gboolean child_run(Host *host, char **argv, const char *input, gint64 timeout_ms
     g_string_append(child->unsent, input ? input : "");
     /* Its end is not that of its pipes, which ssh's shared connection may hold on to. */
     for (int pause_ms = 1; waitpid(child->pid, &status, WNOHANG) == 0;) {
-        if (g_get_monotonic_time() / 1000 > deadline_ms) {
+        if (clock_steady_ms() > deadline_ms) {
             g_autofree char *limit = text_duration(timeout_ms);
             return host_fail(error, HOST_UNREACHABLE, "no answer within %s", limit);
         }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "mpitally/clock.h"
 #include "runner/hosts/child.h"
 #include "runner/job_folder.h"
 
@@ -42,13 +43,13 @@ static gboolean take_news(const Host *host, GError **error)
 gboolean host_wait(Host *host, GPollFD *fds, guint count, gint64 timeout_ms, GError **error)
 {
     g_autofree GPollFD *all = g_new0(GPollFD, count + 1);
-    gint64 deadline_ms = g_get_monotonic_time() / 1000 + timeout_ms;
+    gint64 deadline_ms = clock_steady_ms() + timeout_ms;
     gboolean ready = FALSE;
 
     if (!is_wanted(host, error))
         return FALSE;
     do {
-        gint64 left_ms = deadline_ms - g_get_monotonic_time() / 1000;
+        gint64 left_ms = deadline_ms - clock_steady_ms();
 
         for (guint i = 0; i < count; i++)
             all[i] = (GPollFD){fds[i].fd, fds[i].events, 0};
@@ -58,7 +59,7 @@ gboolean host_wait(Host *host, GPollFD *fds, guint count, gint64 timeout_ms, GEr
             return FALSE;
         for (guint i = 0; i < count; i++)
             ready |= (fds[i].revents = all[i].revents) != 0;
-    } while (!ready && g_get_monotonic_time() / 1000 < deadline_ms);
+    } while (!ready && clock_steady_ms() < deadline_ms);
     return TRUE;
 }
 

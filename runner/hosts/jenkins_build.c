@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "mpitally/clock.h"
 #include "mpitally/crash.h"
 #include "mpitally/error.h"
 #include "mpitally/files.h"
@@ -53,15 +54,10 @@ static const struct {
     {"build", offsetof(Record, place.build)},
 };
 
-static gint64 now_ms(void)
-{
-    return g_get_real_time() / 1000;
-}
-
 /* Starts the clock on first use. */
 static gint64 elapsed_ms(gint64 *since_ms)
 {
-    gint64 now = g_get_monotonic_time() / 1000;
+    gint64 now = clock_steady_ms();
 
     if (!*since_ms)
         *since_ms = now;
@@ -127,8 +123,9 @@ static gboolean end_as(JenkinsBuild *build, TaskOutcome outcome, char *message)
     build->result = g_new0(TaskResult, 1);
     build->result->outcome = outcome;
     build->result->message = message;
-    build->result->started_ms = build->record.started_ms ? build->record.started_ms : now_ms();
-    build->result->duration_ms = MAX(0, now_ms() - build->result->started_ms);
+    build->result->started_ms =
+        build->record.started_ms ? build->record.started_ms : clock_now_ms();
+    build->result->duration_ms = MAX(0, clock_now_ms() - build->result->started_ms);
     return TRUE;
 }
 
@@ -161,7 +158,7 @@ static gboolean submit(JenkinsBuild *build, GError **error)
     if (!build->order->job || build->order->launcher_only)
         return end_as(build, TASK_DONE, NULL);
     if (!record->asked_ms)
-        *record = (Record){.asked_ms = now_ms(), .first_build = about.next_build};
+        *record = (Record){.asked_ms = clock_now_ms(), .first_build = about.next_build};
     if (!save(build, error))
         return FALSE;
     record->place.item = jenkins_submit(build->jenkins, &about, build->parameters, error);
@@ -210,7 +207,7 @@ static gboolean follow_item(JenkinsBuild *build, GError **error)
 
     g_autofree char *why = text_line(json_string(item, "why"), -1, 120);
     g_autofree char *limit = text_duration(build->order->host->queue_timeout_ms);
-    if (now_ms() - record->asked_ms > build->order->host->queue_timeout_ms)
+    if (clock_now_ms() - record->asked_ms > build->order->host->queue_timeout_ms)
         return end_as(build, TASK_HOST_ERROR,
                       g_strdup_printf("still in Jenkins's queue after %s (%s)", limit, why));
     return wait_in(build, g_strdup_printf("waiting in Jenkins's queue (%s)", why));
@@ -354,7 +351,7 @@ static gboolean follow_build(JenkinsBuild *build, GError **error)
                                             : "was deleted before its result was read"));
     }
     if (!record->started_ms) {
-        record->started_ms = now_ms();
+        record->started_ms = clock_now_ms();
         if (!save(build, error))
             return FALSE;
     }
@@ -365,7 +362,7 @@ static gboolean follow_build(JenkinsBuild *build, GError **error)
 
     gint64 limit_ms = time_limit_ms(build->order->job);
     g_autofree char *limit = text_duration(limit_ms);
-    if (!has_ended(state) && now_ms() - record->started_ms > limit_ms)
+    if (!has_ended(state) && clock_now_ms() - record->started_ms > limit_ms)
         return end_at_limit(build, "timeout",
                             g_strdup_printf("the Jenkins build was stopped after %s", limit));
     return wait_in(build, g_strdup_printf("running as %s", url));

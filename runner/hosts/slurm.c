@@ -3,6 +3,7 @@
  * an id is. Accounting is not needed. */
 #include <string.h>
 
+#include "mpitally/clock.h"
 #include "mpitally/crash.h"
 #include "mpitally/files.h"
 #include "mpitally/text.h"
@@ -61,7 +62,7 @@ static gboolean note_asking(Host *host, GError **error)
     g_autofree char *path = g_build_filename(host->dir, "slurm.json", NULL);
     g_autoptr(cJSON) notes = cJSON_CreateObject();
 
-    slurm_of(host)->asked_ms = g_get_real_time() / 1000;
+    slurm_of(host)->asked_ms = clock_now_ms();
     json_add_int(notes, "asked_ms", slurm_of(host)->asked_ms);
     return files_write_json(path, notes, error);
 }
@@ -196,7 +197,7 @@ static gboolean slurm_start(Host *host, GError **error)
 /* Called while the controller does not answer. */
 static gint64 silent_for_ms(Slurm *slurm)
 {
-    gint64 now_ms = g_get_monotonic_time() / 1000;
+    gint64 now_ms = clock_steady_ms();
 
     if (!slurm->silent_since_ms)
         slurm->silent_since_ms = now_ms;
@@ -225,7 +226,7 @@ static gboolean keep_waiting(Host *host, const SlurmJob *job, GError **error)
 
     if (slurm_of(host)->last_seen == HOST_AGENT_RUNS)
         return host_fail(error, HOST_SITE, "Slurm job %s was requeued", job->id);
-    if (g_get_real_time() / 1000 - slurm_of(host)->asked_ms > host->spec->queue_timeout_ms)
+    if (clock_now_ms() - slurm_of(host)->asked_ms > host->spec->queue_timeout_ms)
         return host_fail(error, HOST_UNFIT, "Slurm job %s was still in the queue after %s (%s)",
                          job->id, limit, job->reason);
     host_progress(host, phase, NULL);

@@ -2,12 +2,13 @@
 #include <unistd.h>
 
 #include "mpitally/checkout.h"
+#include "mpitally/clock.h"
 #include "mpitally/files.h"
 
 static guint expire(const char *mirrors, gint64 from_now_ms, gboolean dry_run)
 {
     g_auto(GStrv) gone =
-        checkout_expire_mirrors(mirrors, g_get_real_time() / 1000 + from_now_ms, dry_run, NULL);
+        checkout_expire_mirrors(mirrors, clock_now_ms() + from_now_ms, dry_run, NULL);
     return g_strv_length(gone);
 }
 
