@@ -1,6 +1,6 @@
 /* mpitally cancel: stops a run. */
+#include "bot/base/wake.h"
 #include "bot/cli/reader.h"
-#include "bot/daemon/wake.h"
 #include "bot/store/requests.h"
 
 static ExitStatus run(const Cli *cli, GError **error)

@@ -1,6 +1,6 @@
 /* `mpitally comment`: the embedded forge's one door. */
+#include "bot/base/wake.h"
 #include "bot/cli/cli.h"
-#include "bot/daemon/wake.h"
 #include "bot/forge/conversation.h"
 #include "mpitally/error.h"
 #include "mpitally/text.h"

@@ -6,9 +6,9 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
+#include "bot/base/wake.h"
 #include "bot/cli/cli.h"
 #include "bot/daemon/signals.h"
-#include "bot/daemon/wake.h"
 #include "bot/forge/conversation.h"
 #include "bot/report/report.h"
 #include "bot/store/requests.h"

@@ -1,6 +1,6 @@
 /* mpitally hosts: lists the hosts, and takes one out of service or back. */
+#include "bot/base/wake.h"
 #include "bot/cli/reader.h"
-#include "bot/daemon/wake.h"
 #include "bot/report/site.h"
 #include "bot/store/survey.h"
 #include "mpitally/clock.h"

@@ -1,10 +1,10 @@
 /* mpitally import: results made elsewhere join a pull request's report. */
 #include <string.h>
 
+#include "bot/base/wake.h"
 #include "bot/cli/cli.h"
 #include "bot/cli/jobs.h"
 #include "bot/cli/parse.h"
-#include "bot/daemon/wake.h"
 #include "bot/report/report.h"
 #include "bot/store/imports.h"
 #include "mpitally/clock.h"

@@ -2,12 +2,12 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#include "bot/base/log.h"
+#include "bot/base/wake.h"
 #include "bot/cli/cli.h"
 #include "bot/cli/jobs.h"
-#include "bot/daemon/log.h"
 #include "bot/daemon/scheduler.h"
 #include "bot/daemon/signals.h"
-#include "bot/daemon/wake.h"
 #include "bot/report/report.h"
 #include "bot/triage/plan.h"
 #include "mpitally/clock.h"

@@ -1,9 +1,9 @@
 /* mpitally start: queues a run of a pull request, as a comment would. */
 #include <stdio.h>
 
+#include "bot/base/wake.h"
 #include "bot/cli/cli.h"
 #include "bot/cli/jobs.h"
-#include "bot/daemon/wake.h"
 #include "mpitally/clock.h"
 #include "mpitally/error.h"
 

@@ -1,8 +1,8 @@
 /* mpitally status: the site, one run, a pull request or a milestone. */
 #include <string.h>
 
+#include "bot/base/wake.h"
 #include "bot/cli/reader.h"
-#include "bot/daemon/wake.h"
 #include "bot/report/release.h"
 #include "bot/report/site.h"
 #include "bot/store/inbox.h"

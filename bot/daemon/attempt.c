@@ -2,7 +2,7 @@
  * the job folder follows, so whatever is done twice after a crash is harmless. */
 #include "bot/daemon/engine.h"
 
-#include "bot/daemon/log.h"
+#include "bot/base/log.h"
 #include "mpitally/clock.h"
 #include "mpitally/files.h"
 

@@ -1,7 +1,7 @@
 /* Probes benched hosts when their time has come, and puts those that are fit back to work. */
 #include "bot/daemon/engine.h"
 
-#include "bot/daemon/log.h"
+#include "bot/base/log.h"
 #include "mpitally/clock.h"
 #include "mpitally/files.h"
 

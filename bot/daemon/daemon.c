@@ -5,12 +5,12 @@
 #include <signal.h>
 #include <string.h>
 
+#include "bot/base/log.h"
+#include "bot/base/wake.h"
 #include "bot/daemon/liaison.h"
-#include "bot/daemon/log.h"
 #include "bot/daemon/notifier.h"
 #include "bot/daemon/scheduler.h"
 #include "bot/daemon/signals.h"
-#include "bot/daemon/wake.h"
 #include "bot/web/web.h"
 #include "mpitally/clock.h"
 #include "mpitally/error.h"

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "bot/daemon/log.h"
+#include "bot/base/log.h"
 #include "bot/forge/credentials.h"
 #include "mpitally/clock.h"
 #include "mpitally/text.h"

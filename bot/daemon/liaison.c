@@ -2,7 +2,7 @@
  * commands, then progress; they share one write gap, so whoever writes makes the others wait. */
 #include "bot/daemon/liaison.h"
 
-#include "bot/daemon/backoff.h"
+#include "bot/base/backoff.h"
 #include "bot/daemon/outbox.h"
 #include "bot/daemon/poller.h"
 #include "bot/daemon/publisher.h"

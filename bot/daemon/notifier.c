@@ -6,9 +6,9 @@
  */
 #include "bot/daemon/notifier.h"
 
-#include "bot/daemon/backoff.h"
-#include "bot/daemon/log.h"
-#include "bot/daemon/wake.h"
+#include "bot/base/backoff.h"
+#include "bot/base/log.h"
+#include "bot/base/wake.h"
 #include "bot/report/report.h"
 #include "bot/store/notices.h"
 #include "mpitally/clock.h"

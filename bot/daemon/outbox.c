@@ -2,8 +2,8 @@
  * marker, by which it is looked for before it is sent again. */
 #include "bot/daemon/outbox.h"
 
+#include "bot/base/log.h"
 #include "bot/commands/phrase.h"
-#include "bot/daemon/log.h"
 #include "bot/daemon/retries.h"
 #include "bot/forge/statuses.h"
 #include "bot/store/writes.h"

@@ -3,8 +3,8 @@
  * its request, is longest ago. */
 #include "bot/daemon/engine.h"
 
-#include "bot/daemon/log.h"
-#include "bot/daemon/wake.h"
+#include "bot/base/log.h"
+#include "bot/base/wake.h"
 
 /* A host that is fit, yet lost a job, gets it once more. */
 #define CHANCES 2

@@ -2,9 +2,9 @@
  * backoff, so that none that fails holds up the others. */
 #include "bot/daemon/poller.h"
 
+#include "bot/base/wake.h"
 #include "bot/daemon/poller_news.h"
 #include "bot/daemon/retries.h"
-#include "bot/daemon/wake.h"
 #include "mpitally/clock.h"
 #include "mpitally/error.h"
 

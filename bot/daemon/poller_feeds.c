@@ -1,8 +1,8 @@
 /* One poll of one repository. While nothing changes, each of its requests is conditional.
  *
  * The pull requests are read before the comments: an approval may rest on that order. */
+#include "bot/base/wake.h"
 #include "bot/daemon/poller_news.h"
-#include "bot/daemon/wake.h"
 #include "bot/store/requests.h"
 #include "mpitally/crash.h"
 

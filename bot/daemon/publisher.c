@@ -2,7 +2,7 @@
  * holds up nothing else; and a diff is used only while it is of the latest revision. */
 #include "bot/daemon/publisher.h"
 
-#include "bot/daemon/log.h"
+#include "bot/base/log.h"
 #include "bot/daemon/publisher_diff.h"
 #include "mpitally/clock.h"
 #include "mpitally/error.h"

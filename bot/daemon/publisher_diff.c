@@ -1,8 +1,6 @@
 /* Compares a pull request's answer with what was sent, and ranks the differences. */
 #include "bot/daemon/publisher_diff.h"
 
-#include <string.h>
-
 #include "mpitally/clock.h"
 
 /* Progress on one status or comment is sent at most once in this many write gaps. */
@@ -27,24 +25,13 @@ static void write_free(gpointer data)
     g_free(write);
 }
 
-static void extra_free(gpointer data)
-{
-    CommitStatus *status = data;
-
-    g_free(status->sha);
-    g_free(status->context);
-    g_free(status->description);
-    g_free(status);
-}
-
 void diff_free(Diff *diff)
 {
     if (!diff)
         return;
     g_ptr_array_unref(diff->writes);
     g_ptr_array_unref(diff->extra);
-    if (diff->answer)
-        answer_free(diff->answer);
+    answer_free(diff->answer);
     g_free(diff);
 }
 
@@ -109,13 +96,10 @@ static Write *add_write(Comparison *comparison, Sent *sent, const char *state, c
 static const CommitStatus *add_extra(Comparison *comparison, const char *sha, const char *context,
                                      const char *state, const char *description)
 {
-    CommitStatus *status = g_new(CommitStatus, 1);
+    CommitStatus *status = commit_status_new(sha, state, description);
 
-    *status = (CommitStatus){.sha = g_strdup(sha),
-                             .context = g_strdup(context),
-                             .state = state,
-                             .description = g_strdup(description),
-                             .cancelled = TRUE};
+    status->context = g_strdup(context);
+    status->cancelled = TRUE;
     g_ptr_array_add(comparison->diff->extra, status);
     return status;
 }
@@ -259,7 +243,7 @@ Diff *diff_build(const Channel *channel, const RepoConfig *repo, const Unsent *p
     Comparison comparison = {channel, pull, diff, covered};
     g_auto(GStrv) others = sent_unsettled_heads(channel->store, forge_is_dry(channel->forge), pull);
 
-    diff->extra = g_ptr_array_new_with_free_func(extra_free);
+    diff->extra = g_ptr_array_new_with_free_func(commit_status_free);
     diff->writes = g_ptr_array_new_with_free_func(write_free);
     if (!store_check(channel->store, error))
         return NULL;

@@ -1,7 +1,7 @@
 /* The writes that would bring one pull request up to date, for the publisher's files alone. */
 #pragma once
 
-#include "bot/daemon/backoff.h"
+#include "bot/base/backoff.h"
 #include "bot/forge/statuses.h"
 #include "bot/store/sent.h"
 

@@ -1,7 +1,7 @@
 /* A backoff, and the latest failure, for each row of a queue that is in the database. */
 #include "bot/daemon/retries.h"
 
-#include "bot/daemon/log.h"
+#include "bot/base/log.h"
 
 void retry_fail(Retry *retry, char *message)
 {

@@ -1,7 +1,7 @@
 /* A backoff, and the latest failure, for each row of a queue that is in the database. */
 #pragma once
 
-#include "bot/daemon/backoff.h"
+#include "bot/base/backoff.h"
 
 typedef struct {
     Backoff backoff;

@@ -1,7 +1,7 @@
 /* A run as a whole: pinning its commits, cancelling it, and its end. */
 #include "bot/daemon/engine.h"
 
-#include "bot/daemon/log.h"
+#include "bot/base/log.h"
 #include "mpitally/text.h"
 
 #define MAX_FETCHES 4

@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "bot/daemon/wake.h"
+#include "bot/base/wake.h"
 #include "mpitally/clock.h"
 #include "mpitally/files.h"
 

@@ -2,7 +2,7 @@
  * suite to the first, so that undoing one suite's files leaves what the suites before it made. */
 #include "bot/daemon/engine.h"
 
-#include "bot/daemon/log.h"
+#include "bot/base/log.h"
 #include "bot/store/results.h"
 
 /* How often a job leaves a host on the word of a log alone. */

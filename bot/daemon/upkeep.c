@@ -2,7 +2,7 @@
  */
 #include "bot/daemon/engine.h"
 
-#include "bot/daemon/log.h"
+#include "bot/base/log.h"
 #include "mpitally/clock.h"
 
 #define HOUR_MS ((gint64)3600 * 1000)

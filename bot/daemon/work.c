@@ -1,7 +1,7 @@
 /* A job with its run and its configuration. */
 #include "bot/daemon/engine.h"
 
-#include "bot/daemon/log.h"
+#include "bot/base/log.h"
 
 static Past recall(const Series *series, const Record *record, gpointer data)
 {

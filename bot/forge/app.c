@@ -6,8 +6,8 @@
 #include <openssl/pem.h>
 #include <string.h>
 
-#include "bot/daemon/backoff.h"
-#include "bot/daemon/log.h"
+#include "bot/base/backoff.h"
+#include "bot/base/log.h"
 #include "bot/forge/credentials.h"
 #include "bot/forge/model.h"
 #include "mpitally/clock.h"

@@ -47,7 +47,7 @@ static cJSON *output_json(const CommitStatus *status, guint *sent)
     g_autofree char *title = forge_short_text(status->description, MAX_TITLE_CHARS);
     g_autofree char *quoted = text_markdown_code(title, -1, FALSE);
     gboolean fits = status->summary && strlen(status->summary) <= MAX_SUMMARY_BYTES;
-    guint count = status->annotations ? status->annotations->len : 0;
+    guint count = status->annotations->len;
 
     json_add_string(output, "title", *title ? title : status->state);
     json_add_string(output, "summary", fits ? status->summary : quoted);

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "bot/daemon/wake.h"
+#include "bot/base/wake.h"
 #include "bot/forge/branches.h"
 #include "bot/forge/forge.h"
 #include "bot/store/embedded.h"

@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "bot/daemon/backoff.h"
 #include "bot/forge/rest.h"
 #include "bot/store/sent.h"
 #include "mpitally/clock.h"

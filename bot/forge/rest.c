@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#include "bot/daemon/backoff.h"
 #include "bot/forge/credentials.h"
 #include "mpitally/clock.h"
 #include "mpitally/text.h"

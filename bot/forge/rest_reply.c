@@ -4,8 +4,7 @@
 #include <curl/curl.h>
 #include <string.h>
 
-#include "bot/daemon/backoff.h"
-#include "bot/daemon/log.h"
+#include "bot/base/log.h"
 #include "mpitally/clock.h"
 #include "mpitally/text.h"
 

@@ -183,7 +183,7 @@ gboolean forge_shows_status(Forge *forge, const char *repo, const CommitStatus *
 gboolean forge_put_check(Forge *forge, const char *repo, const CommitStatus *status, CheckRun *run,
                          GError **error)
 {
-    guint count = status->annotations ? status->annotations->len : 0;
+    guint count = status->annotations->len;
 
     if (!printed(forge, status->summary,
                  "%s@%.7s: would set the check run %s to %s, with %u annotations", repo,

@@ -45,7 +45,18 @@ static void annotation_free(gpointer data)
     g_free(annotation);
 }
 
-static void status_free(gpointer data)
+CommitStatus *commit_status_new(const char *sha, const char *state, const char *description)
+{
+    CommitStatus *status = g_new(CommitStatus, 1);
+
+    *status = (CommitStatus){.sha = g_strdup(sha),
+                             .state = state,
+                             .description = text_line(description, -1, 400),
+                             .annotations = g_ptr_array_new_with_free_func(annotation_free)};
+    return status;
+}
+
+void commit_status_free(gpointer data)
 {
     CommitStatus *status = data;
 
@@ -74,12 +85,8 @@ static CommitStatus *status_new(const Builder *builder, const char *sha, Light l
 {
     static const char *const states[] = {"error", "success", "pending", "error", "failure"};
     const char *public_url = builder->config->web.public_url;
-    CommitStatus *status = g_new(CommitStatus, 1);
+    CommitStatus *status = commit_status_new(sha, states[light], description);
 
-    *status = (CommitStatus){.sha = g_strdup(sha),
-                             .state = states[light],
-                             .description = text_line(description, -1, 400),
-                             .annotations = g_ptr_array_new_with_free_func(annotation_free)};
     if (job && public_url)
         status->url = g_strdup_printf("%s/runs/%" G_GINT64_FORMAT, public_url, job->run_id);
     return status;
@@ -272,8 +279,8 @@ Answer *answer_build(Store *store, const Config *config, const RepoConfig *repo,
     g_autoptr(GHashTable) done = g_hash_table_new(g_str_hash, g_str_equal);
 
     *answer = (Answer){.final = TRUE,
-                       .statuses = g_ptr_array_new_with_free_func(status_free),
-                       .replacements = g_ptr_array_new_with_free_func(status_free)};
+                       .statuses = g_ptr_array_new_with_free_func(commit_status_free),
+                       .replacements = g_ptr_array_new_with_free_func(commit_status_free)};
     store_begin_read(store);
     Builder builder = {store, config, repo, store_repo_id(store, repo->name, FALSE), answer};
     g_autoptr(PullView) pull = view_pull(store, builder.repo_id, pr);

@@ -27,6 +27,10 @@ typedef struct {
     GPtrArray *annotations; /* of Annotation * */
 } CommitStatus;
 
+/* The caller sets its context, and frees it. state is static. */
+CommitStatus *commit_status_new(const char *sha, const char *state, const char *description);
+void commit_status_free(gpointer status);
+
 typedef struct {
     /* Markdown; NULL where there is nothing to say. It changes only when the state does: it holds
      * no running clock. */

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "bot/daemon/wake.h"
+#include "bot/base/wake.h"
 #include "bot/report/progress.h"
 #include "bot/report/report.h"
 #include "bot/report/words.h"

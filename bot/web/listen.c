@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "bot/daemon/log.h"
+#include "bot/base/log.h"
 #include "mpitally/error.h"
 
 /* The host of "HOST", "HOST:PORT/PATH" or "[HOST]:PORT". */

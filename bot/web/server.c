@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bot/daemon/log.h"
-#include "bot/daemon/wake.h"
+#include "bot/base/log.h"
+#include "bot/base/wake.h"
 #include "bot/forge/forge.h"
 #include "bot/web/listen.h"
 #include "bot/web/routes.h"

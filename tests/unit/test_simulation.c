@@ -2,8 +2,8 @@
  * hosts are simulated: they answer each task from a model of the code under test. */
 #include <stdio.h>
 
+#include "bot/base/log.h"
 #include "bot/daemon/engine.h"
-#include "bot/daemon/log.h"
 #include "bot/store/db.h"
 #include "mpitally/files.h"
 

@@ -1,5 +1,5 @@
-/* The daemon's log and clock. */
-#include "bot/daemon/log.h"
+/* Writes the daemon's log, as text or as JSON. */
+#include "bot/base/log.h"
 
 #include <stdio.h>
 #include <time.h>

@@ -1,5 +1,5 @@
 /* Wake-ups through named pipes in the state folder, and the daemon's claim on that folder. */
-#include "bot/daemon/wake.h"
+#include "bot/base/wake.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Growing waits between tries. */
-#include "bot/daemon/backoff.h"
+#include "bot/base/backoff.h"
 
 #include "mpitally/clock.h"
 
