@@ -15,14 +15,9 @@ gboolean job_mark(const char *dir, const char *name, GError **error);
 char *job_host_dir(const char *dir);
 
 gboolean job_has_task(const char *dir, int number);
-/* Returns a task that owns its fields, or NULL with error set. */
-JobTask *job_read_task(const char *dir, int number, GError **error);
-void job_task_free(JobTask *task);
 
 gboolean job_write_result(const char *dir, int number, const TaskResult *result, GError **error);
 /* As job_read_result, but without the suite. */
 TaskResult *job_read_outcome(const char *dir, int number, GError **error);
 /* A failure is passed over; counts may be NULL. */
 void job_write_progress(const char *dir, int task, const char *phase, const guint *counts);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobTask, job_task_free)

@@ -10,8 +10,8 @@
 #include "bot/store/view.h"
 #include "mpitally/error.h"
 #include "mpitally/files.h"
+#include "mpitally/job.h"
 #include "mpitally/text.h"
-#include "runner/job_folder.h"
 
 #define CHUNK_BYTES (256 * 1024)
 #define MAX_ARTIFACTS 1000

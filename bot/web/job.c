@@ -13,7 +13,6 @@
 #include "mpitally/error.h"
 #include "mpitally/job.h"
 #include "mpitally/text.h"
-#include "runner/job_folder.h"
 
 #define MAX_RANKS 4096
 

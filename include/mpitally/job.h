@@ -21,9 +21,8 @@ typedef struct {
     GStrv env;
     gboolean trusted; /* may change the cache */
     char *cache_key;  /* names the cache: the same for a repository's job from run to run */
-    char *state_dir; /* hidden from the job; the runner keeps what outlives a job under hosts/ there
-                      */
-    GStrv secrets;   /* further paths on this machine that the job must not see */
+    char *state_dir;  /* hidden from the job; what outlives a job is kept in hosts/ there */
+    GStrv secrets;    /* further paths on this machine that the job must not see */
 } JobOrder;
 
 typedef struct {
@@ -79,6 +78,9 @@ void job_order_free(JobOrder *order);
 
 /* Numbers start at 1 and have no gaps. A task is added only after the result before it is there. */
 gboolean job_add_task(const char *dir, int number, const JobTask *task, GError **error);
+/* Returns a task that owns its fields, or NULL with error set. */
+JobTask *job_read_task(const char *dir, int number, GError **error);
+void job_task_free(JobTask *task);
 /* NULL without an error while there is no result yet. */
 TaskResult *job_read_result(const char *dir, int number, GError **error);
 /* Frees the space of a result that is stored elsewhere. The task still counts as answered. */
@@ -115,5 +117,6 @@ TaskResult *job_probe(const char *dir, const JobOrder *order, GError **error);
 gboolean sandbox_check(GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobOrder, job_order_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobTask, job_task_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(TaskResult, task_result_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobProgress, job_progress_free)
