@@ -9,9 +9,9 @@ import pytest
 
 from harness.base import FIXTURES, PROGRAM, need, wait_for
 from harness.faults import crash_the_daemon_at, kill_at_random
-from harness.lab import PASS, PROGRAMS, fails, verdicts
+from harness.lab import GATE, PASS, PROGRAMS, fails, verdicts
 
-GATED = {"build": 'echo >>"$LAB/starts"; while [ ! -e "$LAB/go" ]; do sleep 0.05; done', **PROGRAMS}
+GATED = {"build": f'echo >>"$LAB/starts"; {GATE}', **PROGRAMS}
 
 
 @pytest.mark.parametrize("point", range(5, 100, 9))
@@ -51,7 +51,7 @@ def test_a_full_disk_under_the_state_is_named_and_got_over(lab, small_disk, tmp_
     wait_for(lambda: lab.lines("starts"), "the build")
     filler = lab.site.state / "filler"
     subprocess.run([*small_disk, "dd", "if=/dev/zero", f"of={filler}", "bs=4k"], capture_output=True)
-    (lab.folder / "go").touch()
+    lab.open_gate()
     wait_for(lambda: "No space left" in lab.site.logged() or "disk is full" in lab.site.logged(),
              "the complaint")
     subprocess.run([*small_disk, "rm", filler], check=True)
@@ -81,7 +81,7 @@ def test_a_clock_that_jumps_in_mid_job_changes_nothing(github, lab, jump):
     wait_for(lambda: lab.lines("starts"), "the build")
     (lab.folder / "next").write_text(jump)
     (lab.folder / "next").rename(offset)
-    (lab.folder / "go").touch()
+    lab.open_gate()
     wait_for(lambda: pull.statuses() == {"lab": "success", "lab/app": "success"}, "the answer")
     pull.comment("bot:retest")
     assert lab.site.wait_for_run(2)["state"] == "passed"

@@ -5,10 +5,9 @@ import signal
 import subprocess
 
 from harness.base import PROGRAM, wait_for
-from harness.lab import PASS, PROGRAMS, fails
+from harness.lab import GATE, PASS, PROGRAMS, fails
 
 NOTE = 'echo "$MPITALLY_JOB $MPITALLY_HOST $MPITALLY_HEAD_REF" >>"$LAB/starts"'
-GATE = 'while [ ! -e "$LAB/go" ]; do sleep 0.05; done'
 GATED = {"build": f"{NOTE}; {GATE}", **PROGRAMS}
 
 
@@ -24,7 +23,7 @@ def test_jobs_fill_the_preferred_hosts_slots_first(lab):
     lab.site.cli("comment", "work", "bot:retest")
     assert sorted(started(lab, 3)) == ["app/a big work", "app/b big work", "app/c slow work"]
     assert lab.site.status(1)["jobs"][3]["state"] == "queued"
-    (lab.folder / "go").touch()
+    lab.open_gate()
     assert lab.site.wait_for_run()["state"] == "passed"
 
 
@@ -53,7 +52,7 @@ def test_pull_requests_take_turns_on_a_single_slot(lab):
     lab.site.cli("comment", "late", "test:app/a")
     wait_for(lambda: len(lab.site.status()["runs"]) == 2 and lab.site.status(2)["base"], "the second run")
     assert lab.site.status(2)["jobs"][0]["queue_place"] == 2
-    (lab.folder / "go").touch()
+    lab.open_gate()
     assert started(lab, 3)[1:3] == ["app/b here work", "app/a here late"]
 
 
@@ -128,7 +127,7 @@ def test_a_killed_daemon_picks_its_job_up_and_a_second_one_is_refused(lab):
     started(lab)
     assert "already running" in lab.site.serve_until_idle(expect=2).stderr
     lab.site.stop(signal.SIGKILL)
-    (lab.folder / "go").touch()
+    lab.open_gate()
     lab.site.serve_until_idle()
     assert [run["state"] for run in lab.site.status()["runs"]] == ["passed"]
     assert len(lab.lines("starts")) == 1
@@ -166,7 +165,7 @@ def test_an_interrupted_or_killed_run_is_cancelled(lab):
         started(lab, number)
         running.send_signal(how)
         assert running.wait(timeout=120) != 0
-    (lab.folder / "go").touch()
+    lab.open_gate()
     lab.site.cli("run", cwd=lab.project.path)
     assert [run["state"] for run in lab.site.status()["runs"]] == ["passed", "cancelled", "cancelled"]
 

@@ -2,7 +2,7 @@
 import shutil
 
 from harness.base import wait_for
-from harness.lab import PASS, PROGRAMS, fails, verdicts
+from harness.lab import GATE, PASS, PROGRAMS, fails, verdicts
 
 
 def test_gc_removes_old_files_and_keeps_the_history(lab):
@@ -24,7 +24,7 @@ def test_gc_removes_old_files_and_keeps_the_history(lab):
 
 def test_the_daemon_collects_by_itself_and_spares_what_runs(lab):
     lab.configure(jobs={"app": PROGRAMS, "slow": {
-        "automatic": False, "build": 'while [ ! -e "$LAB/go" ]; do sleep 0.05; done', **PROGRAMS}},
+        "automatic": False, "build": GATE, **PROGRAMS}},
         hosts={"here": lab.host(slots=2)})
     lab.site.configure(**lab.site.config, retention={"logs": "1s", "mirrors": "1s"})
     lab.branch({"a.t": PASS}, {"other": ""})
@@ -34,12 +34,12 @@ def test_the_daemon_collects_by_itself_and_spares_what_runs(lab):
     lab.site.start()
     lab.site.wait_for_run(3)
     wait_for(lambda: [path.name for path in (lab.site.state / "runs").iterdir()] == ["2"], "gc")
-    (lab.folder / "go").touch()
+    lab.open_gate()
     assert lab.site.wait_for_run(2)["state"] == "passed"
 
 
 def test_a_backup_of_a_live_site_restores_and_finishes_its_run(lab, tmp_path):
-    lab.configure({"build": 'echo >>"$LAB/starts"; while [ ! -e "$LAB/go" ]; do sleep 0.05; done',
+    lab.configure({"build": f'echo >>"$LAB/starts"; {GATE}',
                    **PROGRAMS})
     lab.branch({"a.t": PASS}, {"a.t": fails()})
     lab.site.start()
@@ -47,7 +47,7 @@ def test_a_backup_of_a_live_site_restores_and_finishes_its_run(lab, tmp_path):
     wait_for(lambda: lab.lines("starts"), "the build")
     lab.site.cli("backup", tmp_path / "copy.db")
     assert "exists" in lab.site.cli("backup", tmp_path / "copy.db", expect=2).stderr
-    (lab.folder / "go").touch()
+    lab.open_gate()
     lab.site.wait_for_run()
     lab.site.stop()
     lab.site.serve_until_idle()

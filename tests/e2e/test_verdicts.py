@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from harness.base import wait_for
-from harness.lab import PASS, PROGRAMS, fails, fails_once, result, verdicts
+from harness.lab import GATE, PASS, PROGRAMS, fails, fails_once, result, verdicts
 
 TAP = {"suites": {"all": {"run": "./suite", "format": "tap"}}}
 COUNTED = {"build": 'echo "$MPITALLY_SIDE" >>"$LAB/builds"', **PROGRAMS}
@@ -181,14 +181,14 @@ def test_a_watched_branch_makes_the_comparison_ready_and_shows_what_changed(lab)
 
 
 def test_failures_are_published_before_their_verdicts(lab):
-    lab.configure({"build": 'while [ $MPITALLY_SIDE = base ] && [ ! -e "$LAB/go" ]; do sleep 0.05; done',
+    lab.configure({"build": f"if [ $MPITALLY_SIDE = base ]; then {GATE}; fi",
                    **PROGRAMS})
     lab.branch({"a.t": PASS}, {"a.t": fails()})
     lab.site.start()
     lab.site.cli("comment", "work", "bot:retest")
     wait_for(lambda: "size is 10" in str(lab.page()["comments"]), "the failure")
     assert lab.statuses()["lab/app"] == "pending"
-    (lab.folder / "go").touch()
+    lab.open_gate()
     assert verdicts(lab.site.wait_for_run()) == {"a.t": "new"}
 
 
@@ -267,7 +267,7 @@ def test_a_narrow_run_never_stands_for_a_job_that_was_not_built(lab):
     lab.configure({"build": 'test -e "$LAB/go"', **PROGRAMS}, compare_base=False)
     lab.branch({"a.t": PASS, "b.t": fails()}, {"other": ""})
     lab.ask()
-    (lab.folder / "go").touch()
+    lab.open_gate()
     for text in ("test:app only=a.t", "test:app only=nothing"):
         run = lab.ask(text)
         assert lab.statuses()["lab"] != "success"

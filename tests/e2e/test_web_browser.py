@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from harness.base import need, wait_for
-from harness.lab import PASS, fails
+from harness.lab import GATE, PASS, fails
 
 pytestmark = pytest.mark.xdist_group("browser")
 
@@ -93,8 +93,7 @@ def test_a_failing_ranks_output_is_two_clicks_from_the_front_page(lab, site, web
 
 def test_a_run_is_live_until_it_ends_and_leaves_typing_alone(lab, site, web, browser):
     lab.branch({"a.t": PASS}, {"b.t": fails()})
-    wait = 'until [ -e "$LAB/go" ]; do sleep 0.1; done'
-    lab.configure({"suites": {"all": {"programs": "*.t"}, "slow": {"run": wait, "format": "exit"}}},
+    lab.configure({"suites": {"all": {"programs": "*.t"}, "slow": {"run": GATE, "format": "exit"}}},
                   retries=0)
     web.start()
     site.cli("comment", "work", "bot:retest")
@@ -104,7 +103,7 @@ def test_a_run_is_live_until_it_ends_and_leaves_typing_alone(lab, site, web, bro
     assert "running" in text(browser, "h1")
     picture(browser, "running")
     find(browser, "#tests input")[0].send_keys("half a wo")
-    (lab.folder / "go").touch()
+    lab.open_gate()
     wait_for(lambda: "1 new failure failed" in text(browser, "h1"), "the page to follow")
     assert browser.title.startswith("Run 1 failed")
     assert find(browser, "#tests input")[0].get_attribute("value") == "half a wo"

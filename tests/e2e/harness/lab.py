@@ -5,6 +5,8 @@ from harness.site import results_of
 
 PASS = "#!/bin/sh\nexit 0\n"
 PROGRAMS = {"suites": {"all": {"programs": "*.t"}}}
+# Holds a script until Lab.open_gate().
+GATE = 'while [ ! -e "$LAB/go" ]; do sleep 0.05; done'
 
 
 def fails(message="size is 10, expected 100", status=1):
@@ -49,6 +51,9 @@ class Lab:
     def summary(self, branch="work"):
         return next(comment["body"] for comment in self.page(branch)["comments"]
                     if comment["bot"] and "### " in comment["body"])
+
+    def open_gate(self):
+        (self.folder / "go").touch()
 
     def lines(self, name):
         """What jobs have appended to $LAB/name."""
