@@ -188,8 +188,8 @@ static gboolean check_keys(Binder *binder, const Node *map, const Key *keys)
             continue;
         if (!key)
             return fail_unknown_key(binder, name, keys);
-        /* "manage:" alone could mean nobody or the default. */
-        if (!key->keys && node_is_blank(map->items->pdata[i]))
+        /* "manage:" alone could mean nobody or the default, and "sandbox:" on or off. */
+        if ((!key->keys || key->or_bool) && node_is_blank(map->items->pdata[i]))
             return binder_fail(binder, name, "%s has no value", key->name);
     }
     return TRUE;

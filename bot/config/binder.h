@@ -5,6 +5,9 @@
 #include "bot/config/config.h"
 #include "bot/config/document.h"
 
+/* What git allows in no branch's name, besides our own wildcards. */
+#define NOT_IN_A_BRANCH "[:~^\\ \t\r\n"
+
 typedef struct {
     Config *config;
     char *dir;        /* where relative paths start */
@@ -26,6 +29,7 @@ struct Key {
     gint64 min; /* of a number, duration or size */
     gint64 max; /* of a number */
     gboolean required;
+    gboolean or_bool; /* a section that may be a boolean instead */
     const char *const *choices;
     const Key *keys; /* of the mappings below it */
     gboolean named;  /* those come under names that the site chooses */
@@ -91,8 +95,6 @@ gboolean matrix_is_name_part(const char *text);
 gboolean xfail_read(Binder *binder, const Node *at, const char *path, const KnownFailure *scope);
 /* Borrowed from path: what follows MPICH's test/mpi. */
 const char *xfail_folder(const char *path);
-/* Whether a glob fits the name or its leading parts, ignoring case. */
-gboolean job_name_fits(const char *selector, const char *name);
 
 KnownFailure *known_failure_new(void);
 void known_failure_free(KnownFailure *rule);

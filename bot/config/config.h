@@ -125,6 +125,8 @@ GStrv config_secret_paths(const Config *config);
 /* What no sandbox may show: those, ssh keys, and every host's jobs and caches. Freed likewise. */
 GStrv config_hidden_paths(const Config *config);
 
+/* Whether a glob fits a job's name or its leading parts, ignoring case. */
+gboolean job_name_fits(const char *selector, const char *name);
 /* Whether the job is for pull requests into that branch. Any job is for a NULL branch. */
 gboolean job_config_applies(const JobConfig *job, const char *branch);
 /* The next two return arrays of borrowed const JobConfig *, which the caller frees. */

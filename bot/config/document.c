@@ -7,6 +7,10 @@
 
 #include "mpitally/error.h"
 
+/* Copying from a web page leaves it. It looks like a space, but YAML and the shell take it for a
+ * letter. */
+#define NO_BREAK_SPACE "\xC2\xA0"
+
 typedef struct {
     yaml_parser_t parser;
     yaml_event_t event;
@@ -97,6 +101,21 @@ static gboolean fail_encoding(Reader *reader)
                        reader->parser.problem);
 }
 
+/* Of the first one outside a comment, up to that line; or 0. */
+static int line_of_no_break_space(const Reader *reader, gsize last_line)
+{
+    gboolean in_comment = FALSE;
+
+    for (gsize i = 0, line = 1; i + 1 < reader->len && line <= last_line; i++) {
+        const char *at = reader->bytes + i;
+        in_comment = *at == '#' || (in_comment && *at != '\n');
+        line += *at == '\n';
+        if (!in_comment && memcmp(at, NO_BREAK_SPACE, 2) == 0)
+            return (int)line;
+    }
+    return 0;
+}
+
 static gboolean next_event(Reader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
@@ -112,7 +131,11 @@ static gboolean next_event(Reader *reader)
     if (parser->context)
         g_string_append_printf(text, " (%s at line %zu)", parser->context,
                                parser->context_mark.line + 1);
-    if (strstr(problem, "cannot start any token"))
+    int pasted = line_of_no_break_space(reader, parser->problem_mark.line + 1);
+    if (pasted)
+        g_string_append_printf(text, "; line %d has a no-break space in place of a plain one",
+                               pasted);
+    else if (strstr(problem, "cannot start any token"))
         g_string_append(text, "; indent with spaces, not tabs, and quote a value that starts "
                               "with @, % or `");
     else if (strstr(problem, "mapping values are not allowed"))
@@ -153,7 +176,7 @@ static gboolean is_merge(const Node *key)
     return key->plain && strcmp(key->text, "<<") == 0;
 }
 
-/* Sorts the keys and values that were read in turn. A key of its own beats a merged one. */
+/* Parts the keys from the values, which were read in turn. A key of its own beats a merged one. */
 static gboolean finish_map(Reader *reader, Node *map)
 {
     g_autoptr(GPtrArray) read = g_steal_pointer(&map->items);
@@ -212,6 +235,10 @@ static gboolean read_scalar(Reader *reader, Node *node)
     node->text = g_strdup((const char *)event->data.scalar.value);
     node->bytes = event->data.scalar.length;
     node->plain = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE && !event->data.scalar.tag;
+    if (event->data.scalar.style != YAML_DOUBLE_QUOTED_SCALAR_STYLE &&
+        strstr(node->text, NO_BREAK_SPACE))
+        return fail_here(reader, "this text has a no-break space; type a plain one, or put the "
+                                 "text in double quotes to keep it");
     return strlen(node->text) == node->bytes || fail_here(reader, "text cannot hold a NUL");
 }
 

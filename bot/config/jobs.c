@@ -76,6 +76,24 @@ static gboolean bind_job_hosts(Binder *binder, const Key *key, const Node *value
     return TRUE;
 }
 
+/* A pattern that no branch can fit would drop the job without a word, and the site would be green
+ * without it. */
+static gboolean bind_branches(Binder *binder, const Key *key, const Node *value, void *field)
+{
+    if (!bind_list(binder, key, value, field))
+        return FALSE;
+    for (guint i = 0; i < node_count(value); i++) {
+        const Node *item = node_item(value, i);
+        if (strpbrk(item->text, NOT_IN_A_BRANCH ",|{$") || *item->text == '!' ||
+            g_str_has_prefix(item->text, "refs/") || *item->text == '.')
+            return binder_fail(binder, item,
+                               "branches takes names in which only * and ? are special, such as "
+                               "[main, \"v*\"], not \"%s\"",
+                               item->text);
+    }
+    return TRUE;
+}
+
 static const Key source_keys[] = {
     {"clone", bind_clone, .offset = offsetof(SourceSpec, clone), .required = TRUE},
     {"ref", bind_text, .offset = offsetof(SourceSpec, ref)},
@@ -138,7 +156,7 @@ static gboolean bind_custom(Binder *binder, const Key *key, const Node *value, v
 const Key job_keys[] = {
     {.name = "matrix"},
     {.name = "exclude"},
-    {"branches", bind_list, JOB(branches)},
+    {"branches", bind_branches, JOB(branches)},
     {"hosts", bind_job_hosts, JOB(hosts)},
     {"automatic", bind_bool, JOB(automatic)},
     {"custom", bind_custom, JOB(custom)},

@@ -49,8 +49,7 @@ gboolean known_failure_applies(const KnownFailure *rule, const char *job, const 
 
 gboolean known_failure_matches(const KnownFailure *rule, const Test *test)
 {
-    /* "(no tests)" or "(exit status)" may stand for anything, so no pattern excuses it in passing.
-     */
+    /* "(no tests)" or "(exit status)" may stand for anything, so a rule must ask for it. */
     if (test_is_synthetic(test) && (rule->regex || *rule->test != '('))
         return FALSE;
     if (rule->regex) {

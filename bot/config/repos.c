@@ -170,7 +170,7 @@ static gboolean bind_branch(Binder *binder, const Key *key, const Node *value, v
 {
     if (!bind_text(binder, key, value, field))
         return FALSE;
-    return !strpbrk(value->text, "*?[:~^\\ \t\r\n") ||
+    return !strpbrk(value->text, NOT_IN_A_BRANCH "*?") ||
            binder_fail(binder, value, "watch takes a branch's exact name, not \"%s\"", value->text);
 }
 

@@ -18,8 +18,7 @@ static GPtrArray *format_names(const Config *config)
     GPtrArray *names = g_ptr_array_new();
 
     g_ptr_array_add(names, "auto");
-    if (!g_strv_contains(parser_formats(), "exit"))
-        g_ptr_array_add(names, "exit");
+    g_ptr_array_add(names, "exit");
     for (const char *const *name = parser_formats(); *name; name++)
         g_ptr_array_add(names, (gpointer)*name);
     for (guint i = 0; i < config->formats->len; i++)

@@ -149,10 +149,10 @@ static void test_durations(void)
 
 static void test_saved_forms(void)
 {
-    static const char *const forms[] = {"\xEF\xBB\xBFsite: x\r\nweb:\r\n  listen: 80\r\n",
-                                        "---\nsite: x\n...\n---\n",
-                                        "{\n\t\"site\":\"x\",\n\t\"web\": null\n}",
-                                        ".a: &a {site: y}\n.b: &b {site: x}\n<<: [*b, *a]"};
+    static const char *const forms[] = {
+        "\xEF\xBB\xBFsite: x\r\nweb:\r\n  listen: 80\r\n", "---\nsite: x\n...\n---\n",
+        "#\u00A0a comment\nx-a: \"\u00A0\"\nsite: x", "{\n\t\"site\":\"x\",\n\t\"web\": null\n}",
+        ".a: &a {site: y}\n.b: &b {site: x}\n<<: [*b, *a]"};
 
     for (guint i = 0; i < G_N_ELEMENTS(forms); i++) {
         g_autoptr(Config) config = parse(forms[i], -1);
@@ -173,6 +173,16 @@ static void test_mistakes(void)
         {"site: a\n# caf\xE9 \n", "2:", "UTF-8"},
         {"web:\n\tlisten: 80", "2:1:", "not tabs"},
         {"site: \"a\\0b\"", "1:7:", "NUL"},
+        {"web: {}\nsite:\u00A0a\nx-a: b", "3:", "line 2 has a no-break space"},
+        {"web:\n\u00A0\u00A0listen: 80", "2:1:", "no-break space"},
+        {JOB("setup: export A=1\u00A0B=2"), "5:12:", "no-break space"},
+        {JOB("branches: main, v5"), "5:15:", "only * and ?"},
+        {JOB("branches: [main, \"v[0-9]*\"]"), "5:22:", "only * and ?"},
+        {JOB("branches: \"!main\""), "5:15:", "only * and ?"},
+        {JOB("branches: refs/heads/main"), "5:15:", "only * and ?"},
+        {JOB("branches: main|v5"), "5:15:", "only * and ?"},
+        {JOB("branches: .*"), "5:15:", "only * and ?"},
+        {"hosts:\n h:\n  sandbox:", "3:3:", "no value"},
         {"x-a: &a [*a]", "1:10:", "no anchor"},
         {"site: ../x", "1:7:", "letters, digits"},
         {"site: label", "1:7:", "is a command"},
