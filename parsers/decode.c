@@ -32,7 +32,7 @@ struct Decoder {
 /* Takes bytes from the input until there are enough to judge by. */
 static gboolean magic_fill(Magic *magic, const char **bytes, gsize *len)
 {
-    for (; magic->len<MAGIC_BYTES && * len> 0; --*len)
+    for (; *len > 0 && magic->len < MAGIC_BYTES; --*len)
         magic->bytes[magic->len++] = *(*bytes)++;
     magic->known = magic->len == MAGIC_BYTES;
     return magic->known;

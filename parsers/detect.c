@@ -155,17 +155,6 @@ void detector_line(Detector *detector, const Line *line)
     line_for(NULL, &forms);
 }
 
-static guint count_results(const Reader *reader)
-{
-    guint counts[TEST_STATUS_COUNT];
-    guint sum = 0;
-
-    tally_count(reader->tally, counts);
-    for (int status = 0; status < TEST_STATUS_COUNT; status++)
-        sum += counts[status];
-    return sum;
-}
-
 static gboolean is_nested(const Reader *reader)
 {
     return reader->outer && reader->outer->clue == CLUE_SURE;
@@ -180,8 +169,8 @@ static Claim claim_of(const Reader *reader)
     if (!reader->tally || is_nested(reader))
         return CLAIM_NONE;
     if (reader->clue == CLUE_SURE)
-        return count_results(reader) > 0 || is_open(reader) ? CLAIM_SURE : CLAIM_EMPTY;
-    return reader->clue == CLUE_HINT && count_results(reader) > reader->tally->problems
+        return tally_total(reader->tally) > 0 || is_open(reader) ? CLAIM_SURE : CLAIM_EMPTY;
+    return reader->clue == CLUE_HINT && tally_total(reader->tally) > reader->tally->problems
                ? CLAIM_HINTED
                : CLAIM_NONE;
 }
@@ -201,7 +190,7 @@ const Reader *detector_leader(const Detector *detector)
 
         if (claim != CLAIM_NONE &&
             (!best || claim > claim_of(best) ||
-             (claim == claim_of(best) && count_results(reader) > count_results(best))))
+             (claim == claim_of(best) && tally_total(reader->tally) > tally_total(best->tally))))
             best = reader;
     }
     return best;

@@ -277,23 +277,12 @@ static gboolean has_open_tests(const Tally *tally)
     return FALSE;
 }
 
-static gboolean has_results(const Tally *tally)
-{
-    guint counts[TEST_STATUS_COUNT];
-    guint any = 0;
-
-    tally_count(tally, counts);
-    for (int status = 0; status < TEST_STATUS_COUNT; status++)
-        any |= counts[status];
-    return any != 0;
-}
-
 static void weigh(Judge *judge)
 {
     Tally *tally = judge->tally;
     const ParserEnd *end = judge->end;
     gboolean open_tests = has_open_tests(tally);
-    gboolean empty = !open_tests && !has_results(tally);
+    gboolean empty = !open_tests && tally_total(tally) == 0;
     gboolean ended = tally->ended_runs > 0 && tally->open_ranks == 0;
 
     tally->suite->finished = ended;

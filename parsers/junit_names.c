@@ -8,7 +8,8 @@
 
 typedef struct {
     char *classname;
-    GHashTable *taken; /* from a case's name to the last number given to a repeat of it */
+    GHashTable *taken;   /* the names of its cases */
+    GHashTable *repeats; /* from a name to how often it has come again */
 } Class;
 
 struct JunitNames {
@@ -27,6 +28,7 @@ static void class_free(gpointer data)
 
     g_free(class->classname);
     g_hash_table_unref(class->taken);
+    g_clear_pointer(&class->repeats, g_hash_table_unref);
     g_free(class);
 }
 
@@ -105,6 +107,22 @@ static Class *find_class(JunitNames *names, const char *group)
     return class;
 }
 
+static const char *number_repeat(JunitNames *names, Class *class, char *wanted)
+{
+    char *given = NULL;
+
+    if (!class->repeats)
+        class->repeats = g_hash_table_new(g_str_hash, g_str_equal);
+
+    guint count = GPOINTER_TO_UINT(g_hash_table_lookup(class->repeats, wanted));
+    do {
+        g_autofree char *numbered = g_strdup_printf("%s #%u", wanted, ++count + 1);
+        given = g_string_chunk_insert(names->strings, numbered);
+    } while (!g_hash_table_add(class->taken, given));
+    g_hash_table_insert(class->repeats, wanted, GUINT_TO_POINTER(count));
+    return given;
+}
+
 const char *junit_names_take(JunitNames *names, const Test *test, const char **name)
 {
     /* A suite interns its groups, so that neighbours mostly share the pointer. */
@@ -114,17 +132,7 @@ const char *junit_names_take(JunitNames *names, const Test *test, const char **n
 
     Class *class = names->last_class;
     char *wanted = g_string_chunk_insert(names->strings, *test->name ? test->name : "unnamed");
-    char *given = wanted;
-    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(class->taken, wanted));
 
-    if (number > 0) {
-        do {
-            g_autofree char *numbered = g_strdup_printf("%s #%u", wanted, ++number);
-            given = g_string_chunk_insert(names->strings, numbered);
-        } while (g_hash_table_contains(class->taken, given));
-        g_hash_table_insert(class->taken, wanted, GUINT_TO_POINTER(number));
-    }
-    g_hash_table_insert(class->taken, given, GUINT_TO_POINTER(1));
-    *name = given;
+    *name = g_hash_table_add(class->taken, wanted) ? wanted : number_repeat(names, class, wanted);
     return class->classname;
 }

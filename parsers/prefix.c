@@ -1,6 +1,7 @@
 /* What terminals, CI servers and launchers add to a line. */
 #include "parsers/prefix.h"
 
+#include "mpitally/text.h"
 #include "parsers/scan.h"
 
 #define ESC '\033'
@@ -15,19 +16,7 @@ static const char *escape_end(const char *at, const char *end)
         const char *close = memchr(at, ESC, rest.len);
         return close ? close : end;
     }
-    if (span_starts(rest, "]")) {
-        while (at < end && *at != '\a' && *at != ESC)
-            at++;
-        return at + (at < end && *at == '\a');
-    }
-    char last_inner = '/';
-    if (span_starts(rest, "[")) {
-        last_inner = '?';
-        at++;
-    }
-    while (at < end && *at >= ' ' && *at <= last_inner)
-        at++;
-    return at + (at<end && * at> last_inner && *at <= '~');
+    return text_skip_escape(at, end);
 }
 
 gsize prefix_strip_escapes(char *text, gsize len)

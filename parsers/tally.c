@@ -59,7 +59,7 @@ TallyRank *tally_add_rank(Tally *tally, int rank)
     return tally->by_rank->pdata[index] = g_new0(TallyRank, 1);
 }
 
-static void open_unless_open(Tally *tally, int rank)
+void tally_keep_open(Tally *tally, int rank)
 {
     if (!tally_is_open(tally, rank))
         tally_begin(tally, rank);
@@ -90,7 +90,7 @@ void tally_start(Tally *tally, int rank, Case *item)
 {
     TallyRank *own = tally_rank(tally, rank);
 
-    open_unless_open(tally, rank);
+    tally_keep_open(tally, rank);
     clip_reset(&own->output);
     own->running = item;
     item->open++;
@@ -111,7 +111,7 @@ void tally_result(Tally *tally, int rank, Case *item, TestStatus status)
     TallyRank *own = tally_rank(tally, rank);
 
     if (!item->judged)
-        open_unless_open(tally, rank);
+        tally_keep_open(tally, rank);
     if (!item->judged || weight[status] > weight[item->test->status]) {
         /* Why one rank skipped it is not why another failed. */
         if (item->judged && item->test->status == TEST_SKIPPED && item->test->evidence)
@@ -318,6 +318,15 @@ void tally_count(const Tally *tally, guint counts[TEST_STATUS_COUNT])
 {
     for (int status = 0; status < TEST_STATUS_COUNT; status++)
         counts[status] = tally->counts[status] + tally->suite->unnamed[status];
+}
+
+guint tally_total(const Tally *tally)
+{
+    guint sum = 0;
+
+    for (int status = 0; status < TEST_STATUS_COUNT; status++)
+        sum += tally->counts[status] + tally->suite->unnamed[status];
+    return sum;
 }
 
 gboolean tally_any_bad(const Tally *tally)

@@ -90,6 +90,8 @@ void tally_append(Tally *tally, Case *item, Span text);
 /* A run of the harness opens on that rank. Runs are counted, so three untagged banners need three
  * ends. Starting a test, or a test's first result, opens a run where the rank has none open. */
 void tally_begin(Tally *tally, int rank);
+/* Opens a run on that rank unless one is open. */
+void tally_keep_open(Tally *tally, int rank);
 /* The harness printed its last word on that rank. Harmless when no run is open. */
 void tally_end(Tally *tally, int rank);
 /* For a harness that every rank runs: that rank has given its whole report. Unless the first rank

@@ -70,6 +70,8 @@ Tally *tally_new(const char *format, int ranks);
 /* Accepts NULL. */
 void tally_free(Tally *tally);
 TallyRank *tally_add_rank(Tally *tally, int rank);
+/* The sum of tally_count(). */
+guint tally_total(const Tally *tally);
 /* Weighs all against a false green, and returns the suite, which the caller frees. */
 Suite *tally_judge(Tally *tally, const LogText *log, const ParserEnd *end);
 

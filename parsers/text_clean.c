@@ -57,8 +57,8 @@ static const char *skip_control_string(const char *start, const char *end)
     return start;
 }
 
-/* at is just past the ESC. The grammar is that of ECMA-48. */
-static const char *skip_escape(const char *at, const char *end)
+/* The grammar is that of ECMA-48. */
+const char *text_skip_escape(const char *at, const char *end)
 {
     if (at == end)
         return at;
@@ -70,7 +70,7 @@ static const char *skip_escape(const char *at, const char *end)
         at++;
     while (at < end && *at >= ' ' && *at <= last_inner)
         at++;
-    return at<end && * at> last_inner && *at <= '~' ? at + 1 : at;
+    return at != end && *at > last_inner && *at <= '~' ? at + 1 : at;
 }
 
 gboolean text_is_clean(const char *bytes, gssize len)
@@ -94,7 +94,7 @@ char *text_clean(const char *bytes, gssize len)
     while (stop < end) {
         const char *at = stop + 1;
         if (*stop == ESC)
-            at = skip_escape(at, end);
+            at = text_skip_escape(at, end);
         else if ((guchar)*stop >= 0x80 && is_valid(g_utf8_get_char_validated(stop, end - stop)))
             at = g_utf8_next_char(stop);
         else if ((guchar)*stop >= 0x80)

@@ -12,6 +12,8 @@
 char *text_clean(const char *bytes, gssize len);
 /* Whether text_clean would change nothing. */
 gboolean text_is_clean(const char *bytes, gssize len);
+/* Borrowed: where the escape sequence ends whose ESC is just before at. */
+const char *text_skip_escape(const char *at, const char *end);
 /* One line of at most max_chars characters, ending in an ellipsis where it was cut. */
 char *text_line(const char *bytes, gssize len, gsize max_chars);
 /* At most max_bytes: the head and the tail, with the cut marked. */

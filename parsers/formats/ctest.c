@@ -107,14 +107,14 @@ static void release_output(Ctest *ctest, Slot *slot, gboolean keep)
 static void check_totals(Ctest *ctest, int named, int named_bad)
 {
     /* --progress names only the failures. */
-    int unnamed = ctest->total - ctest->failed - (named - named_bad - ctest->disabled);
+    gint64 unnamed = (gint64)ctest->total - ctest->failed - (named - named_bad - ctest->disabled);
 
     if (ctest->failed > named_bad)
         tally_problem(ctest->tally, "(totals)", "totals",
                       "ctest counts %d failed tests, but the log names %d", ctest->failed,
                       named_bad);
     if (unnamed > 0)
-        tally_unnamed(ctest->tally, TEST_PASSED, unnamed);
+        tally_unnamed(ctest->tally, TEST_PASSED, MIN(unnamed, G_MAXINT));
     if (ctest->planned - ctest->disabled > ctest->total && ctest->failed == 0)
         tally_problem(ctest->tally, "(plan)", "plan", "ctest ran only %d of %d tests", ctest->total,
                       ctest->planned);

@@ -140,8 +140,7 @@ static void take_match(Custom *custom, Kind kind, const GMatchInfo *match, const
         tally_start(tally, line->rank, custom->last = item);
         return;
     }
-    if (!tally_is_open(tally, line->rank))
-        tally_begin(tally, line->rank);
+    tally_keep_open(tally, line->rank);
     if (kind != KIND_END)
         take_verdict(custom, kind, match, line);
     if (kind == KIND_END || !custom->patterns[KIND_END])

@@ -1,5 +1,5 @@
-/* GoogleTest's console. A marker can follow a test's output in
- * mid-line. Every result names its test, so ranks that are mixed cannot confuse the verdicts. */
+/* GoogleTest's console. A marker can follow a test's output in mid-line. Every result names its
+ * test, so ranks that are mixed cannot confuse the verdicts. */
 #include "parsers/format.h"
 
 #define MARKER_BYTES 13
@@ -25,7 +25,7 @@ typedef struct {
 
 typedef struct {
     Tally *tally;
-    gint64 ran; /* these four are summed over ranks */
+    gint64 ran; /* this and the next three are summed over ranks */
     gint64 results;
     gint64 passed;
     int summaries;

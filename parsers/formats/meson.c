@@ -201,8 +201,7 @@ static gboolean read_total(Meson *meson, const char *text)
             continue;
         if (i == 0) {
             settle_run(meson);
-            if (!tally_is_open(meson->tally, PARSER_MIXED))
-                tally_begin(meson->tally, PARSER_MIXED);
+            tally_keep_open(meson->tally, PARSER_MIXED);
             meson->in_totals = TRUE;
             meson->repeating = FALSE;
             meson->failed = NULL;

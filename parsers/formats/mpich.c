@@ -345,8 +345,7 @@ static gboolean read_failure(Mpich *mpich, const Line *line, const char *at)
 static void read_summary(Mpich *mpich, int failed, int total)
 {
     leave_test(mpich);
-    if (!tally_is_open(mpich->tally, PARSER_MIXED))
-        tally_begin(mpich->tally, PARSER_MIXED);
+    tally_keep_open(mpich->tally, PARSER_MIXED);
     if (failed > mpich->named_failed)
         tally_problem(mpich->tally, "(totals)", "totals",
                       "runtests counts %d failed tests, but the log tells only %d apart; its TAP "
@@ -382,8 +381,7 @@ static gboolean read_progress(Mpich *mpich, const char *at)
     if (scan_list(at, &folder)) {
         leave_test(mpich);
         g_string_append_len(g_string_truncate(mpich->folder, 0), folder.text, (gssize)folder.len);
-        if (!tally_is_open(mpich->tally, PARSER_MIXED))
-            tally_begin(mpich->tally, PARSER_MIXED);
+        tally_keep_open(mpich->tally, PARSER_MIXED);
     } else if (scan_text(&at, "Env includes")) {
         g_string_assign(mpich->env, at);
         mpich->command_next = TRUE;

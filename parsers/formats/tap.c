@@ -57,14 +57,13 @@ char *tap_check_plan(const TapCount *count)
 /* A run is open while plans and points disagree; under prove, until its last line. */
 static void update_run(TapStream *stream)
 {
-    gboolean open = tally_is_open(stream->tally, stream->rank);
     gboolean complete = !stream->in_prove && stream->count.plans > 0 &&
                         stream->count.planned == stream->count.points;
 
-    if (!complete && !open)
-        tally_begin(stream->tally, stream->rank);
-    if (!complete)
+    if (!complete) {
+        tally_keep_open(stream->tally, stream->rank);
         return;
+    }
     tally_end(stream->tally, stream->rank);
     stream->since_plan = 0;
     if (tally_ranks(stream->tally) <= 1)
@@ -241,8 +240,8 @@ static void take_comment(TapStream *stream, const Line *line)
         tap_end_notes(stream);
         g_free(stream->announced);
         stream->announced = g_strdup(at);
-        if (!stream->in_prove && !tally_is_open(stream->tally, stream->rank))
-            tally_begin(stream->tally, stream->rank);
+        if (!stream->in_prove)
+            tally_keep_open(stream->tally, stream->rank);
         return;
     }
     /* Before the first point, or between programs, a seed is not one test's own. */

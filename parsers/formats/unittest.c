@@ -192,8 +192,7 @@ static gboolean start_block(const Place *place, UnittestRank *own, const Line *l
     }
     end_block(own, place->reader, line->rank);
     close_silent_test(place);
-    if (!tally_is_open(place->tally, place->rank))
-        tally_begin(place->tally, place->rank);
+    tally_keep_open(place->tally, place->rank);
 
     Case *item = name_test(place->reader, &id);
     unittest_note(place->reader, item)->reported |= 1U << status;
@@ -223,8 +222,7 @@ static gboolean take_summary(const Place *place, UnittestRank *own, const Line *
     while (unittest_find_ran(&at, &ran)) {
         end_block(own, place->reader, line->rank);
         close_silent_test(place);
-        if (!tally_is_open(place->tally, place->rank))
-            tally_begin(place->tally, place->rank);
+        tally_keep_open(place->tally, place->rank);
         run->first_ran = run->summaries + run->awaited == 0 ? ran : run->first_ran;
         run->rans_differ |= ran != run->first_ran;
         run->ran += ran;

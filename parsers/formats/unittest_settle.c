@@ -61,8 +61,7 @@ static void weigh_rank(gpointer data, int rank, gpointer rank_state)
         verdict->jumbled = run;
     if (is_cut_short(run)) {
         verdict->cut_short = TRUE;
-        if (!tally_is_open(tally, rank))
-            tally_begin(tally, rank);
+        tally_keep_open(tally, rank);
     }
     verdict->any_ran |= run->ran > 0;
     if (rank >= 0 && run->summaries > 0 && run->ran + run->totals[TEST_SKIPPED] + run->blocks == 0)
