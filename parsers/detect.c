@@ -35,6 +35,11 @@ void detector_clear(Detector *detector)
     g_free(detector->readers);
 }
 
+static gpointer create_state(const Reader *reader)
+{
+    return reader->format->create ? reader->format->create(reader->tally) : reader->tally;
+}
+
 void detector_give(Detector *detector, const Format *format, const CustomFormat *custom)
 {
     Reader *reader = detector->readers;
@@ -43,7 +48,7 @@ void detector_give(Detector *detector, const Format *format, const CustomFormat 
     *reader = (Reader){.format = format, .clue = CLUE_SURE};
     reader->tally =
         tally_new(custom && custom->name ? custom->name : format->name, detector->ranks);
-    reader->state = custom ? custom_create(reader->tally, custom) : format->create(reader->tally);
+    reader->state = custom ? custom_create(reader->tally, custom) : create_state(reader);
     detector->count = 1;
     detector->given = reader;
     detector->owner = NULL;
@@ -99,7 +104,7 @@ static Reader *sniff_all(Detector *detector, const Forms *line)
             continue;
         if (!reader->tally) {
             reader->tally = tally_new(reader->format->name, detector->ranks);
-            reader->state = reader->format->create(reader->tally);
+            reader->state = create_state(reader);
         }
         if (clue == CLUE_SURE && reader->clue != CLUE_SURE)
             reader->outer = find_outer(detector, reader);

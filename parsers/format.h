@@ -30,20 +30,22 @@ typedef struct {
     gboolean keeps_padding;
     /* Called for every line outside an open run, so it must be quick: no regex, no allocation. */
     Clue (*sniff)(const Line *line);
-    /* Returns the reader's state, which keeps the borrowed tally. */
+    /* Returns the reader's state, which keeps the borrowed tally. Where this is NULL, the state is
+     * the tally itself. */
     gpointer (*create)(Tally *tally);
     /* Must be quick for a line that means nothing. */
     void (*line)(gpointer state, const Line *line);
     /* After the last line: checks totals, and settles what was pending. May be NULL. */
     void (*finish)(gpointer state);
+    /* May be NULL. */
     void (*destroy)(gpointer state);
 
     /* A format of documents sets these two instead of sniff and line. It gets the bytes after gzip
      * and UTF-16 were undone and a BOM was dropped, so a declared UTF-16 is by then untrue. claims
      * sees the first FORMAT_HEAD_BYTES, or all if there are fewer. To refuse the input, feed or
-     * finish calls tally_refuse(). */
+     * finish calls tally_refuse(). Each rank may bring a document of its own. */
     gboolean (*claims)(const char *head, gsize len);
-    void (*feed)(gpointer state, const char *bytes, gsize len);
+    void (*feed)(gpointer state, int rank, const char *bytes, gsize len);
 } Format;
 
 #define FORMAT_HEAD_BYTES 1024

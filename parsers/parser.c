@@ -12,6 +12,8 @@
 
 typedef struct {
     Parser *parser;
+    int rank;
+    gboolean is_document; /* a format of documents reads it */
     Decoder *decoder;
     Lines *lines;
     GString *head; /* held back while it may be the start of a document */
@@ -20,7 +22,6 @@ typedef struct {
 struct Parser {
     Detector detector;
     GPtrArray *sources; /* of Source * or NULL, at rank + 1 */
-    Source *document;   /* the one that a format of documents reads */
     gboolean had_text;
     gboolean had_run;
     gboolean has_list; /* of formats */
@@ -165,29 +166,37 @@ static void pass_on(Source *source, const char *bytes, gsize len)
     Parser *parser = source->parser;
     const Reader *given = parser->detector.given;
 
-    if (source == parser->document) {
+    if (source->is_document) {
         if (!tally_refused(given->tally))
-            given->format->feed(given->state, bytes, len);
+            given->format->feed(given->state, source->rank, bytes, len);
     } else if (given && given->format->feed) {
+        clip_add(&parser->all, bytes, len);
         clip_add(&parser->after, bytes, len);
     } else {
         lines_feed(source->lines, bytes, len);
     }
 }
 
-/* Only the first source to speak can be a document. */
+static gboolean is_claimed(const Format *format, const GString *head)
+{
+    return format->claims && format->claims(head->str, MIN(head->len, FORMAT_HEAD_BYTES));
+}
+
+/* The first source to speak decides whether documents are read. Of the later ones, those that are
+ * no document are a launcher's words or a dying rank's. */
 static void release_head(Source *source)
 {
     Parser *parser = source->parser;
     g_autoptr(GString) head = g_steal_pointer(&source->head);
 
     for (const Format *const *format = format_table; *format; format++) {
-        if (!parser->had_text && !parser->detector.given && (*format)->claims &&
-            (*format)->claims(head->str, MIN(head->len, FORMAT_HEAD_BYTES)))
+        if (!parser->had_text && !parser->detector.given && is_claimed(*format, head))
             detector_give(&parser->detector, *format, NULL);
     }
-    if (!parser->had_text && parser->detector.given && parser->detector.given->format->feed)
-        parser->document = source;
+    const Reader *given = parser->detector.given;
+    source->is_document =
+        given && given->format->feed && (!parser->had_text || is_claimed(given->format, head));
+    parser->had_run |= source->is_document;
     parser->had_text = TRUE;
     pass_on(source, head->str, head->len);
 }
@@ -218,6 +227,7 @@ static Source *source_of(Parser *parser, int rank)
     if (!parser->sources->pdata[index]) {
         Source *source = g_new0(Source, 1);
         source->parser = parser;
+        source->rank = rank;
         source->decoder = decoder_new(take_text, source);
         source->lines = lines_new(rank, parser->detector.ranks, take_line, source);
         source->head = g_string_new(NULL);

@@ -22,6 +22,8 @@ typedef struct {
  * each a GArray of ParseFile, which the caller frees. What does not exist stays in, to be reported
  * when it is read. ranks is --ranks, or 0. */
 GPtrArray *parse_find_logs(char *const *names, int ranks);
+/* Whether it is named as an XML report, packed or not. */
+gboolean parse_is_xml(const char *path);
 /* Feeds one file to the parser. */
 gboolean parse_feed_file(Parser *parser, const ParseFile *file, GError **error);
 

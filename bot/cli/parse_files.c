@@ -48,6 +48,19 @@ static Found classify(const Patterns *patterns, const char *path)
     return found;
 }
 
+static gboolean has_extension(const char *path, const char *extension)
+{
+    gsize len = strlen(path) - (g_str_has_suffix(path, ".gz") ? strlen(".gz") : 0);
+    gsize wanted = strlen(extension);
+
+    return len >= wanted && g_ascii_strncasecmp(path + len - wanted, extension, wanted) == 0;
+}
+
+gboolean parse_is_xml(const char *path)
+{
+    return has_extension(path, ".xml");
+}
+
 static int compare_paths(gconstpointer a, gconstpointer b)
 {
     return strverscmp(*(char *const *)a, *(char *const *)b);
@@ -78,7 +91,7 @@ static void add_path(const Patterns *patterns, const char *path, GArray *all)
         const char *name = inside->pdata[i];
         Found found = classify(patterns, name);
 
-        if (found.launch || g_str_has_suffix(name, ".xml") || g_str_has_suffix(name, ".tap"))
+        if (found.launch || parse_is_xml(name) || has_extension(name, ".tap"))
             g_array_append_val(all, found);
         else
             g_free(found.file.path);

@@ -58,9 +58,13 @@ static Suite *refuse_report(const Reading *reading, const char *path)
 static Suite *read_log(const Reading *reading, const GArray *log, const ParserEnd *end,
                        GError **error)
 {
-    g_autoptr(Parser) parser = parser_new(&reading->options, error);
     const char *first = g_array_index(log, ParseFile, 0).path;
+    ParserOptions options = reading->options;
 
+    /* A silenced rank leaves an empty log, but no empty report. */
+    options.all_ranks_write |= parse_is_xml(first);
+
+    g_autoptr(Parser) parser = parser_new(&options, error);
     for (guint i = 0; parser && i < log->len; i++) {
         const ParseFile *file = &g_array_index(log, ParseFile, i);
         Suite *refusal = reading->earlier ? refuse_report(reading, file->path) : NULL;

@@ -1,7 +1,7 @@
 /* JUnit XML as input. No schema is applied and the count attributes are ignored, since few writers
  * get them right. An error outranks a failure, and a failure a skip. A file that is cut off or
  * broken gives up the cases that it has, and is not green: others may have been lost. Illegal
- * characters lose no case, and are dropped. */
+ * characters lose no case, and are dropped. Each rank may have a document of its own. */
 #include "mpitally/text.h"
 #include "parsers/clip.h"
 #include "parsers/format.h"
@@ -11,8 +11,10 @@
 #define MAX_MESSAGE_BYTES 2000
 #define MAX_TIME_BYTES 40
 
+/* One rank's document. */
 typedef struct {
     Tally *tally;
+    int rank;
     XmlStream *xml;
     GPtrArray *suites; /* the names of the open testsuite elements */
     GString *name;
@@ -101,7 +103,7 @@ static void open_case(Junit *junit, const XmlAttributes *attributes)
     Span group = junit->from_ctest ? SPAN_NONE : span_of_string(junit->classname);
     Span name = junit->name->len ? span_of_string(junit->name) : span_of("unnamed");
     begin_case(junit, junit->from_mpich ? mpich_name_case(junit->tally, name)
-                                        : tally_next(junit->tally, PARSER_MIXED, group, name));
+                                        : tally_next(junit->tally, junit->rank, group, name));
 
     if (xml_attribute(attributes, "time", junit->value) && junit->value->len > 0 &&
         junit->value->len < MAX_TIME_BYTES) {
@@ -231,7 +233,7 @@ static void give_skip(Junit *junit)
 
 static void close_case(Junit *junit)
 {
-    tally_result(junit->tally, PARSER_MIXED, junit->item, junit->status);
+    tally_result(junit->tally, junit->rank, junit->item, junit->status);
     if (test_status_is_bad(junit->status))
         give_failure(junit);
     else if (junit->status != TEST_PASSED)
@@ -243,7 +245,7 @@ static void close_case(Junit *junit)
 /* An error in a class's set-up, which Ant writes directly in the suite. */
 static void open_suite_error(Junit *junit, const XmlAttributes *attributes)
 {
-    begin_case(junit, tally_next(junit->tally, PARSER_MIXED, span_of(suite_name(junit)),
+    begin_case(junit, tally_next(junit->tally, junit->rank, span_of(suite_name(junit)),
                                  span_of("initialization")));
     junit->from_mpich = junit->from_ctest = FALSE;
     g_string_truncate(junit->classname, 0);
@@ -296,12 +298,27 @@ static void on_text(gpointer data, Span text)
         clip_add(&junit->output, text.text, text.len);
 }
 
-static gpointer junit_create(Tally *tally)
+static void document_clear(gpointer state)
+{
+    Junit *junit = state;
+    GString *strings[] = {junit->name, junit->classname, junit->value, junit->message, junit->file};
+
+    for (gsize i = 0; i < G_N_ELEMENTS(strings); i++)
+        g_string_free(strings[i], TRUE);
+    clip_clear(&junit->output);
+    g_ptr_array_unref(junit->suites);
+    xml_stream_free(junit->xml);
+}
+
+static Junit *document_of(Tally *tally, int rank)
 {
     static const XmlHandler handler = {on_open, on_close, on_text};
-    Junit *junit = g_new0(Junit, 1);
+    Junit *junit = tally_rank_state(tally, rank, sizeof *junit, document_clear);
 
+    if (junit->tally)
+        return junit;
     junit->tally = tally;
+    junit->rank = rank;
     junit->xml = xml_stream_new(&handler, junit);
     junit->suites = g_ptr_array_new_with_free_func(g_free);
     junit->name = g_string_new(NULL);
@@ -309,7 +326,7 @@ static gpointer junit_create(Tally *tally)
     junit->value = g_string_new(NULL);
     junit->message = g_string_new(NULL);
     junit->file = g_string_new(NULL);
-    tally_begin(tally, PARSER_MIXED);
+    tally_begin(tally, rank);
     return junit;
 }
 
@@ -317,20 +334,20 @@ static gboolean check_limits(Junit *junit)
 {
     const char *refusal = xml_stream_refusal(junit->xml);
 
-    if (refusal && !tally_refused(junit->tally))
+    if (refusal)
         tally_refuse(junit->tally, "%s", refusal);
     return !refusal;
 }
 
-static void junit_feed(gpointer state, const char *bytes, gsize len)
+static void junit_feed(gpointer tally, int rank, const char *bytes, gsize len)
 {
-    Junit *junit = state;
+    Junit *junit = document_of(tally, rank);
 
     xml_stream_feed(junit->xml, bytes, len);
     check_limits(junit);
 }
 
-static void junit_finish(gpointer state)
+static void finish_document(gpointer tally, int rank, gpointer state)
 {
     Junit *junit = state;
 
@@ -345,30 +362,23 @@ static void junit_finish(gpointer state)
     if (junit->item)
         close_case(junit);
     if (xml_stream_damage(junit->xml))
-        tally_problem(junit->tally, "(malformed report)", "malformed",
+        tally_problem(tally, "(malformed report)", "malformed",
                       "the report is not well-formed XML: %s", xml_stream_damage(junit->xml));
-    if (xml_stream_complete(junit->xml))
-        tally_end(junit->tally, PARSER_MIXED);
+    if (!xml_stream_complete(junit->xml))
+        return;
+    tally_end(tally, rank);
+    if (rank != PARSER_MIXED)
+        tally_reported(tally, rank, FALSE);
 }
 
-static void junit_destroy(gpointer state)
+static void junit_finish(gpointer tally)
 {
-    Junit *junit = state;
-    GString *strings[] = {junit->name, junit->classname, junit->value, junit->message, junit->file};
-
-    for (gsize i = 0; i < G_N_ELEMENTS(strings); i++)
-        g_string_free(strings[i], TRUE);
-    clip_clear(&junit->output);
-    g_ptr_array_unref(junit->suites);
-    xml_stream_free(junit->xml);
-    g_free(junit);
+    tally_each_rank(tally, finish_document, tally);
 }
 
 const Format format_junit = {
     .name = "junit",
     .claims = junit_claims,
-    .create = junit_create,
     .feed = junit_feed,
     .finish = junit_finish,
-    .destroy = junit_destroy,
 };

@@ -371,13 +371,5 @@ static void tap_finish(gpointer state)
     tally_each_rank(state, finish_stream, &largest_plan);
 }
 
-static gpointer tap_create(Tally *tally)
-{
-    return tally;
-}
-
-const Format format_tap = {.name = "tap",
-                           .sniff = tap_sniff,
-                           .create = tap_create,
-                           .line = tap_line,
-                           .finish = tap_finish};
+const Format format_tap = {
+    .name = "tap", .sniff = tap_sniff, .line = tap_line, .finish = tap_finish};

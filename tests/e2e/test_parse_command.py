@@ -82,6 +82,16 @@ def test_files_of_ranks_are_one_suite(names):
         assert failures(suite) == {"a": [10]} and len(suite["tests"]) == 1
 
 
+@pytest.mark.parametrize("second, wrong", [
+    (REPORT, {}), (REPORT.replace("/>", "><failure/></testcase>"), {"a": [1]}),
+    ("", {"(missing ranks)": [1]}), ("Segmentation fault\n", {"(crash)": None}),
+    (REPORT[:-3], {"(unfinished)": None})])
+def test_every_ranks_own_report_counts(second, wrong):
+    write({"out-rank0.xml": REPORT, "out-rank1.xml": second})
+    suite = parse("out-rank*.xml")
+    assert failures(suite) == wrong and "a #2" not in suite["by_name"]
+
+
 def test_a_ranks_two_streams_do_not_run_together():
     write({"d/rank.0/stdout": GOOD.rstrip(), "d/rank.0/stderr": "warning\n"})
     assert statuses(parse("d")) == {"a": "passed"}
