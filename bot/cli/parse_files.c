@@ -9,7 +9,6 @@
 #include "bot/cli/parse.h"
 #include "mpitally/error.h"
 
-#define MAX_FOLDER_DEPTH 8
 #define READ_BYTES (128 * 1024)
 
 /* Open MPI's D/rank.3/stdout, and names such as rank3.log or np4-rank_3.err. */
@@ -66,16 +65,22 @@ static int compare_paths(gconstpointer a, gconstpointer b)
     return strverscmp(*(char *const *)a, *(char *const *)b);
 }
 
-static void walk(const char *folder, int depth, GPtrArray *paths)
+/* Adds the files. A broken link or a folder that cannot be listed may hide a failure, so it is
+ * added too, to be refused when it is read. Links to folders are not followed, since they may loop.
+ */
+static void walk(const char *folder, GPtrArray *paths)
 {
-    g_autoptr(GDir) dir = depth < MAX_FOLDER_DEPTH ? g_dir_open(folder, 0, NULL) : NULL;
+    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
 
+    if (!dir)
+        g_ptr_array_add(paths, g_strdup(folder));
     for (const char *name; dir && (name = g_dir_read_name(dir));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
-        if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        if (g_file_test(path, G_FILE_TEST_IS_REGULAR) || !g_file_test(path, G_FILE_TEST_EXISTS))
             g_ptr_array_add(paths, g_steal_pointer(&path));
-        else if (!g_file_test(path, G_FILE_TEST_IS_SYMLINK))
-            walk(path, depth + 1, paths);
+        else if (g_file_test(path, G_FILE_TEST_IS_DIR) &&
+                 !g_file_test(path, G_FILE_TEST_IS_SYMLINK))
+            walk(path, paths);
     }
 }
 
@@ -85,13 +90,14 @@ static void add_path(const Patterns *patterns, const char *path, GArray *all)
     g_autoptr(GPtrArray) inside = g_ptr_array_new_with_free_func(g_free);
     guint before = all->len;
 
-    walk(path, 0, inside);
+    walk(path, inside);
     g_ptr_array_sort(inside, compare_paths);
     for (guint i = 0; i < inside->len; i++) {
         const char *name = inside->pdata[i];
         Found found = classify(patterns, name);
 
-        if (found.launch || parse_is_xml(name) || has_extension(name, ".tap"))
+        if (found.launch || parse_is_xml(name) || has_extension(name, ".tap") ||
+            g_file_test(name, G_FILE_TEST_IS_DIR))
             g_array_append_val(all, found);
         else
             g_free(found.file.path);

@@ -100,7 +100,7 @@ static void name_file(Suite *suite, const char *path)
 /* A whole report of nothing, as runners write for a class without tests. */
 static gboolean is_empty_report(const Suite *suite)
 {
-    return suite->finished && suite->tests->len == 1 &&
+    return strcmp(suite->format, "junit") == 0 && suite->finished && suite->tests->len == 1 &&
            strcmp(((const Test *)suite->tests->pdata[0])->name, "(no tests)") == 0;
 }
 

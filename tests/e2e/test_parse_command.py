@@ -67,6 +67,23 @@ def test_several_files_make_one_report():
     assert list(failures(parse("one.log", "three.xml", "--exit-code", 1))) == ["(exit status)"]
 
 
+def test_a_log_without_tests_is_not_covered_by_another_file():
+    write({"one.log": GOOD, "two.log": "0: Ran 2 tests in 0.1s\n0: OK\n1: Ran 0 tests in 0.1s\n1: OK\n"})
+    assert list(failures(parse("one.log", "two.log"))) == ["(no tests)"]
+
+
+@pytest.mark.parametrize("name", ["d/" + "deep/" * 12 + "r.tap", "d/R.TAP", "d/r.tap.gz"])
+def test_no_report_in_a_folder_is_passed_over(name):
+    write({"d/good.tap": GOOD, name: BAD})
+    assert not parse("d")["ok"]
+
+
+def test_a_broken_link_to_a_report_is_refused():
+    write({"d/good.tap": GOOD})
+    os.symlink("gone", "d/r.xml")
+    assert "d/r.xml: No such file" in mpitally("parse", "d", expect=2).stderr
+
+
 def test_one_unreadable_file_among_several_is_named():
     write({"one.log": GOOD, "two.log": "Killed\n"})
     assert parse("*.log")["by_name"]["(no tests)"]["message"].startswith("two.log: ")
