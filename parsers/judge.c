@@ -228,6 +228,38 @@ static void check_aftermath(Judge *judge)
     }
 }
 
+static gboolean has_cause(const Tally *tally, const char *cause)
+{
+    for (guint i = 0; i < tally->size; i++) {
+        const Evidence *evidence = tally_case_at(tally, i)->test->evidence;
+        if (evidence && g_strcmp0(evidence->cause, cause) == 0)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* A failed test explains a bad exit status, an abort and ranks that were killed. It does not
+ * explain a crash or a hang after the harness's end, which must show even where that failure is
+ * excused. */
+static void check_late_death(Judge *judge)
+{
+    const Tally *tally = judge->tally;
+    const ParserEnd *end = judge->end;
+    Death *death = &judge->death;
+    g_autofree char *after = clip_text(judge->log->after);
+
+    /* Only a launcher's word names a rank; the rest may be the failed test's own output. */
+    if (judge->log->of_programs || !death_read(death, after) || !death->culprits ||
+        strcmp(death->cause, "crash") != 0) {
+        death_clear(death);
+        /* Test::More exits with the number of failures. */
+        if (end->exit_known && (guint)end->exit_code != tally->counts[TEST_FAILED])
+            death_from_exit(death, end->exit_code);
+    }
+    if (death->cause && strcmp(death->cause, "killed") != 0 && !has_cause(tally, death->cause))
+        add_death(judge);
+}
+
 static guint reports_of(const Tally *tally, int rank)
 {
     const TallyRank *own =
@@ -300,7 +332,9 @@ static void weigh(Judge *judge)
             add_no_tests(judge);
         else if (judge->death.cause || tally->problems == 0)
             add_death(judge);
-    } else if (!tally_any_bad(tally)) {
+    } else if (tally_any_bad(tally)) {
+        check_late_death(judge);
+    } else {
         check_aftermath(judge);
         if (!tally_any_bad(tally))
             check_ranks(judge);

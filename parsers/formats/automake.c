@@ -429,8 +429,8 @@ static void automake_finish(gpointer state)
     if (make_dirs_depth(&reader->dirs) > 0 && tally_size(tally) > 0)
         begin_run(reader);
     tally_count(tally, counts);
-    if (counts[TEST_XPASS] > 0 && !tally_any_bad(tally))
-        tally_problem(tally, "(unexpected passes)", "totals",
+    if (counts[TEST_XPASS] > 0)
+        tally_problem(tally, "(unexpected passes)", "xpass",
                       "a test passed that is expected to fail, which fails make check");
 }
 

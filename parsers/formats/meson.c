@@ -130,7 +130,7 @@ static void settle_run(gpointer state)
         tally_problem(meson->tally, "(plan)", "plan", "meson ran only %d of %d tests", (int)ran,
                       meson->planned);
     if (meson->counted[TEST_XPASS] || meson->named[TEST_XPASS])
-        tally_problem(meson->tally, "(unexpected pass)", "xpass",
+        tally_problem(meson->tally, "(unexpected passes)", "xpass",
                       "a test marked should_fail passed, which fails a meson run");
     *meson = (Meson){.tally = meson->tally};
 }

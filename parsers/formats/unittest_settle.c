@@ -9,6 +9,7 @@ typedef struct {
     gboolean cut_short;    /* some run has no report */
     gboolean said_failed;
     gboolean blocks_missing;
+    gboolean failures_unnamed; /* by a block or a verdict, where no other rank garbles those */
     gboolean any_ran;
     GArray *idle;        /* of int: ranks whose own report says that they ran nothing */
     guint64 unannounced; /* the most on any rank, as in a log of dots */
@@ -70,6 +71,10 @@ static void weigh_rank(gpointer data, int rank, gpointer rank_state)
     verdict->blocks_missing |= run->totals[TEST_FAILED] + run->totals[TEST_ERROR] > run->blocks;
 
     guint writers = count_writers(verdict, run);
+    verdict->failures_unnamed |=
+        writers == 1 &&
+        run->totals[TEST_FAILED] + run->totals[TEST_ERROR] >
+            MAX(run->blocks, run->verdicts[TEST_FAILED] + run->verdicts[TEST_ERROR]);
     /* Ranks without tags garble some announcements, but hardly every rank's of one test. */
     guint64 announced = writers > 1 ? count_announced(verdict->reader) : run->starts;
     verdict->unannounced = MAX(verdict->unannounced, excess(run->ran / writers, announced));
@@ -180,6 +185,22 @@ static void count_unnamed(Verdict *verdict)
         tally_unnamed(verdict->reader->tally, status, MIN(verdict->unnamed[status], G_MAXINT));
 }
 
+static void check_totals(const Verdict *verdict)
+{
+    Tally *tally = verdict->reader->tally;
+    guint counts[TEST_STATUS_COUNT];
+
+    tally_count(tally, counts);
+    if (verdict->failures_unnamed || (verdict->blocks_missing && !tally_any_bad(tally)))
+        tally_problem(tally, "(totals)", "totals",
+                      "unittest counts more failures than the log names");
+    else if (verdict->said_failed && counts[TEST_XPASS] > 0)
+        tally_problem(tally, "(unexpected passes)", "xpass",
+                      "unittest says FAILED, since a test passed that is expected to fail");
+    else if (verdict->said_failed && !tally_any_bad(tally))
+        tally_problem(tally, "(totals)", "totals", "unittest says FAILED, but names no failure");
+}
+
 void unittest_settle(Unittest *reader)
 {
     g_autoptr(GArray) idle = g_array_new(FALSE, FALSE, sizeof(int));
@@ -199,14 +220,5 @@ void unittest_settle(Unittest *reader)
         tally_problem(tally, "(no tests)", "no tests", "rank%s %s ran no test, though others did",
                       idle->len > 1 ? "s" : "", who);
     }
-
-    guint counts[TEST_STATUS_COUNT];
-    tally_count(tally, counts);
-    if (tally_any_bad(tally) || !(verdict.said_failed || verdict.blocks_missing))
-        return;
-    if (counts[TEST_XPASS] > 0 && !verdict.blocks_missing)
-        tally_problem(tally, "(unexpected passes)", "totals",
-                      "unittest says FAILED, since a test passed that is expected to fail");
-    else
-        tally_problem(tally, "(totals)", "totals", "unittest says FAILED, but names no failure");
+    check_totals(&verdict);
 }

@@ -265,6 +265,23 @@ def test_a_bad_exit_status_is_a_test_only_where_none_explains_it():
     assert list(failures(parse("--exit-code", 3, log="1..1\nnot ok 1\n"))) == ["1"]
 
 
+FAILING = "1..1\nnot ok 1 - a\n"
+NOTICED = "mpirun noticed that process rank 1 with PID 0 on node n exited on signal 11.\n"
+BLOCK = "=" * 70 + "\nFAIL: a (m.C.a)\n"
+
+
+@pytest.mark.parametrize("log, status, more", [
+    (FAILING, 139, ["(crash)"]), (FAILING, 124, ["(timeout)"]), (FAILING + NOTICED, 0, ["(crash)"]),
+    (FAILING, 143, []), (FAILING + "MPI_ABORT was invoked on rank 0 in it\n", 1, []),
+    (FAILING + "# Fatal Python error: quoted\n", 1, []),
+    (BLOCK + RAN.format(3, "FAILED (failures=2)"), 1, ["(totals)"]),
+    (BLOCK + RAN.format(3, "FAILED (failures=1, unexpected successes=1)"), 1,
+     ["(unexpected passes)"]),
+    ("FAIL: a\nXPASS: b\n" + SUMMARY.format(1), 2, ["(unexpected passes)"])])
+def test_a_failure_that_may_be_excused_hides_nothing_else(log, status, more):
+    assert list(failures(parse("--exit-code", status, log=log))) == ["a", *more]
+
+
 def test_the_host_is_blamed_only_where_that_explains_every_failure():
     full = "not ok 1 - a\n# write: No space left on device\n"
     assert parse(log=f"1..1\n{full}")["host_fault"] == "disk_full"
