@@ -291,6 +291,7 @@ static Suite *judge_listed(const Detector *detector, const Reader *winner, const
     static const Clip nothing;
     LogText quiet = *log;
     Suite *all = suite_new(winner->format->name);
+    Suite *absent = suite_new(NULL);
     const Reader *blamed = winner;
 
     quiet.after = &nothing;
@@ -308,9 +309,11 @@ static Suite *judge_listed(const Detector *detector, const Reader *winner, const
         } else if (reader->listed) {
             g_autofree char *message =
                 g_strdup_printf("the log has no tests of %s", reader->format->name);
-            suite_add_problem(all, "(no tests)", "no tests", message);
+            suite_add_problem(absent, "(no tests)", "no tests", message);
         }
     }
+    absent->finished = all->finished;
+    suite_merge(all, absent);
     return all;
 }
 

@@ -40,6 +40,8 @@ void prove_end_file(TapStream *stream)
     stream->count = (TapCount){0};
     stream->since_plan = 0;
     stream->bare = 0;
+    memset(stream->subtests, 0, sizeof stream->subtests);
+    stream->deepest = 0;
     stream->file_told = stream->file_bad = FALSE;
     g_clear_pointer(&stream->announced, g_free);
     g_ptr_array_set_size(stream->seen, 0);

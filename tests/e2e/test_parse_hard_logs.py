@@ -167,3 +167,15 @@ def test_harnesses_in_sequence_merge_when_all_are_named():
     ("test_abort.sh", verdict("a") + DIED, [])])
 def test_hdf5s_make_check_may_lose_a_programs_status_but_not_a_scripts(name, text, blamed):
     assert list(failures(parse(log=make_check([(name, text, True)])))) == blamed
+
+
+def test_each_named_harness_that_is_absent_is_an_error_of_its_own():
+    suite = parse("--format", "automake,ctest,pytest,tap", log=fixture_log("ctest/pass"))
+    assert list(failures(suite)) == ["(no tests)", "(no tests #2)", "(no tests #3)"]
+    assert suite["finished"]
+
+
+def test_a_file_that_dies_in_a_subtest_does_not_fail_the_next_files_test():
+    log = ("t/a.t .. \n    not ok 1\nNo subtests run\nt/b.t .. \n1..1\nok 1 - b\nok\n"
+           "Files=2, Tests=1,\nResult: FAIL\n")
+    assert statuses(parse(log=log)) == {"t/a.t": "failed", "b": "passed"}
