@@ -16,7 +16,7 @@ static const GOptionEntry options[] = {{"offline", 0, 0, G_OPTION_ARG_NONE, &fla
                                        {"timeout", 0, 0, G_OPTION_ARG_INT, &flags.timeout_s,
                                         "How long to wait for a clone or in a queue (default: 120)",
                                         "SECONDS"},
-                                       {NULL}};
+                                       {0}};
 
 typedef struct {
     const Term *term; /* NULL for JSON */

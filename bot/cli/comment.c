@@ -16,7 +16,7 @@ static const GOptionEntry options[] = {
      "Make a label exist, for bot:label:NAME", "NAME"},
     {"new-milestone", 0, 0, G_OPTION_ARG_STRING_ARRAY, &new_milestones,
      "Make a milestone exist, for bot:milestone:NAME", "NAME"},
-    {NULL},
+    {0},
 };
 
 static void confirm(const Config *config, const Remark *remark, gint64 number)

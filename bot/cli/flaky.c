@@ -46,7 +46,7 @@ static const GOptionEntry entries[] = {
     {"host", 0, 0, G_OPTION_ARG_FILENAME, &filter.host, "Only on that host", "HOST"},
     {"days", 0, 0, G_OPTION_ARG_INT, &days, "How far to look back (default: 30)", "N"},
     {"limit", 'L', 0, G_OPTION_ARG_INT, &limit, "How many tests to list (default: 50)", "N"},
-    {NULL},
+    {0},
 };
 
 const CliCommand cli_flaky = {

@@ -11,8 +11,7 @@
 static gboolean dry_run;
 
 static const GOptionEntry options[] = {
-    {"dry-run", 'n', 0, G_OPTION_ARG_NONE, &dry_run, "Only list what would be removed", NULL},
-    {NULL}};
+    {"dry-run", 'n', 0, G_OPTION_ARG_NONE, &dry_run, "Only list what would be removed", NULL}, {0}};
 
 /* Whether the entry of this name has been idle since before that time. */
 typedef gboolean (*Expired)(Store *store, const char *name, gint64 before_ms);

@@ -59,7 +59,7 @@ static const GOptionEntry entries[] = {
     {"job", 0, 0, G_OPTION_ARG_FILENAME, &filter.job, "Only in those jobs", "JOB"},
     {"host", 0, 0, G_OPTION_ARG_FILENAME, &filter.host, "Only on that host", "HOST"},
     {"limit", 'L', 0, G_OPTION_ARG_INT, &limit, "How many results to list (default: 20)", "N"},
-    {NULL},
+    {0},
 };
 
 const CliCommand cli_history = {

@@ -37,7 +37,7 @@ static const GOptionEntry options[] = {
     {"exit-code", 0, 0, G_OPTION_ARG_INT, &flags.exit_code,
      "The exit status of the command that wrote them", "N"},
     {"ranks", 0, 0, G_OPTION_ARG_INT, &flags.ranks, "How many ranks wrote to the log", "N"},
-    {NULL}};
+    {0}};
 
 static gboolean check_name(const char *flag, const char *name, GError **error)
 {

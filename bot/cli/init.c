@@ -15,8 +15,7 @@
 static gboolean only_print;
 
 static const GOptionEntry options[] = {
-    {"print", 0, 0, G_OPTION_ARG_NONE, &only_print, "Print it instead of writing it", NULL},
-    {NULL}};
+    {"print", 0, 0, G_OPTION_ARG_NONE, &only_print, "Print it instead of writing it", NULL}, {0}};
 
 static char *project_name(const char *dir)
 {

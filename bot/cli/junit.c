@@ -51,7 +51,7 @@ static ExitStatus junit_run(const Cli *cli, GError **error)
 static const GOptionEntry entries[] = {
     {"out", 'o', 0, G_OPTION_ARG_FILENAME, &out_dir,
      "Write one file for each suite there (default: one document on standard output)", "DIR"},
-    {NULL},
+    {0},
 };
 
 const CliCommand cli_junit = {

@@ -308,7 +308,7 @@ static const GOptionEntry entries[] = {
      "HOST"},
     {"raw", 0, 0, G_OPTION_ARG_NONE, &raw, "The bytes as they were, escape sequences included",
      NULL},
-    {NULL},
+    {0},
 };
 
 const CliCommand cli_log = {

@@ -32,7 +32,7 @@ static const GOptionEntry options[] = {
      "Write JUnit XML to FILE, or with - to standard output", "FILE"},
     {"name", 0, 0, G_OPTION_ARG_FILENAME, &flags.name,
      "The suite's name in the JUnit file (default: the format's)", "NAME"},
-    {NULL}};
+    {0}};
 
 static gboolean is_builtin_format(const char *name)
 {

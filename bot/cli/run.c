@@ -36,7 +36,7 @@ static const GOptionEntry options[] = {
     {"ranks", 0, 0, G_OPTION_ARG_INT, &flags.job.ranks, "Only with this many ranks", "N"},
     {"repeat", 0, 0, G_OPTION_ARG_INT, &flags.job.repeat, "Run each suite this many times", "N"},
     {"quiet", 'q', 0, G_OPTION_ARG_NONE, &flags.quiet, "Show no progress", NULL},
-    {NULL}};
+    {0}};
 
 /* Drops the jobs that --suite and --ranks leave with nothing to run. */
 static gboolean narrow(const RepoConfig *repo, GArray *jobs, GError **error)

@@ -9,7 +9,7 @@ static const GOptionEntry options[] = {{"until-idle", 0, 0, G_OPTION_ARG_NONE, &
                                         "Poll, finish all work, publish it, and exit", NULL},
                                        {"dry-run", 0, 0, G_OPTION_ARG_NONE, &flags.dry_run,
                                         "Run the tests, but only print what would be posted", NULL},
-                                       {NULL}};
+                                       {0}};
 
 static ExitStatus run(const Cli *cli, GError **error)
 {

@@ -19,7 +19,7 @@ static const GOptionEntry options[] = {
     {"only", 0, 0, G_OPTION_ARG_FILENAME, &flags.job.only, "Only the tests that fit this pattern",
      "TEST"},
     {"repeat", 0, 0, G_OPTION_ARG_INT, &flags.job.repeat, "Run each suite this many times", "N"},
-    {NULL}};
+    {0}};
 
 /* Inside the transaction, so that the head cannot move meanwhile. */
 static gint64 queue(const Cli *cli, Store *store, const RepoConfig *repo, char **head,

@@ -282,7 +282,7 @@ static const GOptionEntry entries[] = {
      "Keep it up to date; for one run, until that ends", NULL},
     {"limit", 'L', 0, G_OPTION_ARG_INT, &options.limit,
      "How many runs to list besides the unfinished ones (default: 20; 100 in JSON)", "N"},
-    {NULL},
+    {0},
 };
 
 const CliCommand cli_status = {

@@ -38,7 +38,7 @@ const Command command_table[] = {
      ROLE_ANYONE, TAKES_NOTHING, .decide = decide_help},
     {"notest", TRUE, "bot:notest", "In the title or description: no automatic runs", ROLE_ANYONE,
      TAKES_NOTHING, .pulls_only = TRUE},
-    {NULL},
+    {0},
 };
 
 const Command *command_find(const char *name)

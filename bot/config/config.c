@@ -18,7 +18,7 @@ static const char *const forge_kinds[] = {"github", "gitea", "local", NULL};
 static const Key app_keys[] = {
     {"id", bind_int64, FORGE(app_id), .min = 1, .max = G_MAXINT64, .required = TRUE},
     {"key_file", bind_path, FORGE(app_key_file), .required = TRUE},
-    {NULL},
+    {0},
 };
 
 static const Key forge_keys[] = {
@@ -35,7 +35,7 @@ static const Key forge_keys[] = {
     {"writes_per_hour", bind_int, FORGE(writes_per_hour), .max = 1000000, .kinds = GITHUB},
     {"timeout", bind_duration, FORGE(timeout_ms), .min = 1},
     {"fetch_timeout", bind_duration, FORGE(fetch_timeout_ms), .min = 1},
-    {NULL},
+    {0},
 };
 
 static gboolean bind_forge(Binder *binder, const Key *key, const Node *value, void *field)
@@ -95,13 +95,13 @@ static gboolean bind_site(Binder *binder, const Key *key, const Node *value, voi
 static const Key web_keys[] = {
     {"listen", bind_listen, TOP(web.listen)},
     {"public_url", bind_url, TOP(web.public_url)},
-    {NULL},
+    {0},
 };
 
 static const Key retention_keys[] = {
     {"logs", bind_duration, TOP(retention.logs_ms)},
     {"mirrors", bind_duration, TOP(retention.mirrors_ms)},
-    {NULL},
+    {0},
 };
 
 const Key config_keys[] = {
@@ -114,7 +114,7 @@ const Key config_keys[] = {
     {"formats", bind_formats, TOP(formats), .keys = format_keys, .named = TRUE},
     {"hosts", bind_hosts, TOP(hosts), .keys = host_keys, .named = TRUE},
     {"repos", bind_repos, TOP(repos), .keys = repo_keys, .named = TRUE},
-    {NULL},
+    {0},
 };
 
 static Config *config_new(void)

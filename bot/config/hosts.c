@@ -36,7 +36,7 @@ static const Key sandbox_keys[] = {
     {"write", bind_absolute_paths, SANDBOX(write)},
     {"devices", bind_absolute_paths, SANDBOX(devices)},
     {"network", bind_bool, SANDBOX(network)},
-    {NULL},
+    {0},
 };
 
 static gboolean bind_sandbox(Binder *binder, const Key *key, const Node *value, void *field)
@@ -86,7 +86,7 @@ const Key host_keys[] = {
     {"user", bind_text, HOST(jenkins.user), .kinds = JENKINS},
     {"token_file", bind_path, HOST(jenkins.token_file), .kinds = JENKINS},
     {"ca_file", bind_path, HOST(jenkins.ca_file), .kinds = JENKINS},
-    {NULL},
+    {0},
 };
 
 gboolean binder_check_jenkins(Binder *binder, const Node *map, const JenkinsSpec *jenkins)

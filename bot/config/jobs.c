@@ -97,7 +97,7 @@ static gboolean bind_branches(Binder *binder, const Key *key, const Node *value,
 static const Key source_keys[] = {
     {"clone", bind_clone, .offset = offsetof(SourceSpec, clone), .required = TRUE},
     {"ref", bind_text, .offset = offsetof(SourceSpec, ref)},
-    {NULL},
+    {0},
 };
 
 static gboolean bind_sources(Binder *binder, const Key *key, const Node *value, void *field)
@@ -169,7 +169,7 @@ const Key job_keys[] = {
     {"sources", bind_sources, SPEC(sources), .keys = source_keys, .named = TRUE},
     {"artifacts", bind_globs, SPEC(artifacts)},
     {"suites", bind_suites, SPEC(suites), .keys = suite_keys, .named = TRUE},
-    {NULL},
+    {0},
 };
 
 /* Jenkins runs its own job rather than these steps, so it is the default only for a job that has

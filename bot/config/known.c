@@ -13,7 +13,7 @@ const Key known_keys[] = {
     {"ranks", bind_int, RULE(ranks), .min = 1, .max = 1000000},
     {"reason", bind_text, RULE(reason)},
     {.name = "xfail_conf"},
-    {NULL},
+    {0},
 };
 
 KnownFailure *known_failure_new(void)

@@ -178,7 +178,7 @@ static const Key watch_keys[] = {
     {"branch", bind_branch, .offset = offsetof(Watch, branch), .required = TRUE},
     {"every", bind_duration, .offset = offsetof(Watch, every_ms), .min = 1},
     {"jobs", bind_list, .offset = offsetof(Watch, jobs)},
-    {NULL},
+    {0},
 };
 
 static gboolean bind_watch(Binder *binder, const Key *key, const Node *value, void *field)
@@ -211,19 +211,19 @@ static gboolean bind_notify(Binder *binder, const Key *key, const Node *value, v
 static const Key notify_keys[] = {
     {"url", bind_url, JENKINS(url)},          {"job", bind_text, JENKINS(job)},
     {"user", bind_text, JENKINS(user)},       {"token_file", bind_path, JENKINS(token_file)},
-    {"ca_file", bind_path, JENKINS(ca_file)}, {NULL},
+    {"ca_file", bind_path, JENKINS(ca_file)}, {0},
 };
 
 static const Key allow_keys[] = {
     {"test", bind_role, REPO(allow_test)},
     {"manage", bind_role, REPO(allow_manage)},
-    {NULL},
+    {0},
 };
 
 static const Key thumbs_keys[] = {
     {"up", bind_text, REPO(thumbs_up_label)},
     {"down", bind_text, REPO(thumbs_down_label)},
-    {NULL},
+    {0},
 };
 
 const Key repo_keys[] = {
@@ -241,7 +241,7 @@ const Key repo_keys[] = {
     {.name = "aliases", .bind = bind_aliases},
     {"watch", bind_watch, REPO(watch), .keys = watch_keys},
     {"expected_failures", bind_known, .keys = known_keys},
-    {NULL},
+    {0},
 };
 
 gboolean bind_repos(Binder *binder, const Key *key, const Node *value, void *field)

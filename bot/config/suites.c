@@ -129,7 +129,7 @@ const Key suite_keys[] = {
     {"program_timeout", bind_duration, SUITE(program_timeout_ms)},
     {"stall", bind_duration, SUITE(stall_ms)},
     {"parallel", bind_bool, SUITE(parallel)},
-    {NULL},
+    {0},
 };
 
 static gboolean check_suite(Binder *binder, const Node *map, const SuiteSpec *suite)

@@ -52,8 +52,10 @@ void scheduler_free(Scheduler *scheduler)
 
 void scheduler_reload(Scheduler *scheduler, Config *config)
 {
-    g_autoptr(Config) old = scheduler->config;
+    Config *old = scheduler->config;
+
     scheduler->config = config_ref(config);
+    config_unref(old);
 }
 
 Worker *engine_worker(Scheduler *scheduler, const char *format, ...)

@@ -229,7 +229,7 @@ static void add_sighting_row(Table *table, const Sighting *sighting)
     table_take(table, INK_DIM, g_strndup(sighting->commit, 7));
     table_add(table, INK_PLAIN, "%s", sighting->job);
     table_add(table, INK_PLAIN, "%s", sighting->host);
-    table_add(table, INK_PLAIN, sighting->ranks ? "%d" : "", sighting->ranks);
+    table_add(table, INK_PLAIN, "%.0d", sighting->ranks); /* nothing for 0 */
     if (sighting->failures)
         table_add(table, term_blame_ink(blame), "failed %d of %d%s%s", sighting->failures,
                   sighting->tries, sighting->verdict ? ", " : "",

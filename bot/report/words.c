@@ -22,7 +22,7 @@ const RemarkKind remark_kinds[] = {
     {"unexpected_pass", "expected failure passed", "expected failures passed"},
     {"unused_rule", "expected-failure rule matches nothing",
      "expected-failure rules match nothing"},
-    {NULL},
+    {0},
 };
 
 void words_quote(GString *sentence, char *(*quote)(const char *), const char *text)

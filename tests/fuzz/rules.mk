@@ -17,7 +17,7 @@ FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c)) $(FUZZ
 include $(filter-out %/rules.mk,$(wildcard tests/fuzz/*.mk))
 
 fuzz:
-	@$(MAKE) B=$(B)/fuzz CC='$(FUZZ_CC)' CFLAGS='$(FUZZ_CFLAGS)' WARNINGS= fuzz-all
+	@$(MAKE) B=$(B)/fuzz CC='$(FUZZ_CC)' CFLAGS='$(FUZZ_CFLAGS)' fuzz-all
 
 fuzz-all: $(FUZZ:%=fuzz-run-%)
 

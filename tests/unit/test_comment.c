@@ -85,7 +85,7 @@ static const Case every_command[] = {
     {"\U0001f44e", "-1"},
     {"It leaks. :-1:", "-1"},
     {"bot:help", "help"},
-    {NULL},
+    {0},
 };
 
 static const Case sites[] = {
@@ -104,7 +104,7 @@ static const Case sites[] = {
     {"bot:lanl:retest bot:ibm:retest", "retest"},
     {"bot:ibm:retset", "!retest"},
     {"bot:ibm:frobnicate", "!retest"},
-    {NULL},
+    {0},
 };
 
 static const Case options[] = {
@@ -125,7 +125,7 @@ static const Case options[] = {
     {"bot:retest commit=abcdef1", "!retest"},
     {"bot:retest sha=abcdef1 sha=abcdef2", "!retest"},
     {"bot:retest only=", "!retest"},
-    {NULL},
+    {0},
 };
 
 static const Case counted[] = {
@@ -159,7 +159,7 @@ static const Case counted[] = {
     {"Write `<!--` there.\nbot:retest", "retest"},
     {"bot:retest\n\nOn Monday, Ada wrote:\nbot:cancel", "retest"},
     {"\xff\xfe\nbot:retest", "retest"},
-    {NULL},
+    {0},
 };
 
 static const Case ignored[] = {
@@ -205,7 +205,7 @@ static const Case ignored[] = {
     {"bot: hello there", ""},
     {"bot:", ""},
     {"", ""},
-    {NULL},
+    {0},
 };
 
 static const Case mistakes[] = {
@@ -220,7 +220,7 @@ static const Case mistakes[] = {
     {"bot:label bug", "!label"},
     {"bot:assign:", "!assign"},
     {"bot:lable:x bot:label:bug", "!label; label<bug>"},
-    {NULL},
+    {0},
 };
 
 static const Case forms[] = {
@@ -236,7 +236,7 @@ static const Case forms[] = {
      "test<mpich/custom> a[1]; label<x>"},
     {"test:mpich/custom\n> a: 1\n```\nb: 2\n```", "test<mpich/custom>"},
     {"test:mpich/ch4\na: 1", "test<mpich/ch4>"},
-    {NULL},
+    {0},
 };
 
 static void test_anywhere_counts_mid_sentence_but_not_quotes_or_code(void)
@@ -249,7 +249,7 @@ static void test_anywhere_counts_mid_sentence_but_not_quotes_or_code(void)
         {"the test: it works for me", ""},
         {"use `bot:retest` to try again", ""},
         {"> use bot:retest", ""},
-        {NULL},
+        {0},
     };
     check_cases(cases, TRUE);
 }
