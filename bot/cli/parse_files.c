@@ -31,7 +31,8 @@ typedef struct {
 
 static Found classify(const Patterns *patterns, const char *path)
 {
-    Found found = {{g_strdup(path), PARSER_MIXED}, NULL, TRUE};
+    /* Reports are named after their tests, and test_rank2.xml may be one of tensors. */
+    Found found = {{g_strdup(path), PARSER_MIXED}, NULL, !parse_is_xml(path)};
     g_autoptr(GMatchInfo) match = NULL;
 
     if (!g_regex_match(patterns->named, path, 0, &match)) {

@@ -109,6 +109,11 @@ def test_every_ranks_own_report_counts(second, wrong):
     assert failures(suite) == wrong and "a #2" not in suite["by_name"]
 
 
+def test_reports_are_ranks_only_where_there_is_a_rank_0():
+    write({"test_rank2.xml": REPORT, "test_rank3.xml": REPORT})
+    assert statuses(parse("*.xml")) == {"a": "passed", "a #2": "passed"}
+
+
 def test_a_ranks_two_streams_do_not_run_together():
     write({"d/rank.0/stdout": GOOD.rstrip(), "d/rank.0/stderr": "warning\n"})
     assert statuses(parse("d")) == {"a": "passed"}
