@@ -3,8 +3,8 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "mpitally/junit.h"
 #include "mpitally/parser.h"
+#include "tests/unit/suite_text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -19,16 +19,11 @@ static Suite *read_report(const char *bytes, gsize len)
 
 static void check_round_trip(const Suite *suite, const char *name)
 {
-    g_autofree char *xml = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&xml, &size);
+    g_autofree char *xml = suite_as_junit(suite, &(JunitOptions){.name = name, .seconds = -1});
     guint before[TEST_STATUS_COUNT];
     guint after[TEST_STATUS_COUNT];
 
-    g_assert(junit_write(suite, &(JunitOptions){.name = name, .seconds = -1}, out, NULL));
-    fclose(out);
-
-    g_autoptr(Suite) back = read_report(xml, size);
+    g_autoptr(Suite) back = read_report(xml, strlen(xml));
     g_assert(back && back->finished && back->tests->len == suite->tests->len);
     suite_count(suite, before);
     suite_count(back, after);

@@ -5,10 +5,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "mpitally/junit.h"
 #include "mpitally/parser.h"
+#include "tests/unit/suite_text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static gboolean feed(Parser *parser, int rank, const char *bytes, gsize size, gsize chunk)
+{
+    for (gsize at = 0; at < size; at += chunk) {
+        if (!parser_feed(parser, rank, bytes + at, MIN(chunk, size - at), NULL))
+            return FALSE;
+    }
+    return TRUE;
+}
 
 static Suite *parse(const char *bytes, gsize size, gsize chunk)
 {
@@ -23,44 +32,23 @@ static Suite *parse(const char *bytes, gsize size, gsize chunk)
                                    .ranks = (int)(size % 3),
                                    .all_ranks_write = size % 2 == 0};
     g_autoptr(Parser) parser = parser_new(&options, NULL);
-    int rank = size % 7 == 0 ? 1 : PARSER_MIXED;
+    /* Some inputs are one rank's own output, and some of those are halved between two ranks. */
+    gsize first = size % 14 == 0 ? size / 2 : size;
 
-    for (gsize at = 0; at < size; at += chunk) {
-        if (!parser_feed(parser, rank, bytes + at, MIN(chunk, size - at), NULL))
-            return NULL;
-    }
+    if (!feed(parser, size % 7 == 0 ? 1 : PARSER_MIXED, bytes, first, chunk) ||
+        !feed(parser, 0, bytes + first, size - first, chunk))
+        return NULL;
     return parser_finish(parser, &(ParserEnd){.exit_known = TRUE, .exit_code = size % 5 == 0},
                          NULL);
 }
 
-/* NULL for NULL. The caller frees it with free(). */
-static char *to_json(const Suite *suite)
-{
-    char *text = NULL;
-    size_t size = 0;
-
-    if (!suite)
-        return NULL;
-
-    FILE *out = open_memstream(&text, &size);
-    suite_write_json(suite, out);
-    fclose(out);
-    return text;
-}
-
 static void check_junit(const Suite *suite)
 {
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    g_autofree char *text = suite_as_junit(suite, &(JunitOptions){.name = "fuzz", .seconds = -1});
+    xmlDoc *document = xmlReadDoc(BAD_CAST text, NULL, NULL, XML_PARSE_NONET);
 
-    g_assert_true(junit_write(suite, &(JunitOptions){.name = "fuzz", .seconds = -1}, out, NULL));
-    fclose(out);
-
-    xmlDoc *document = xmlReadMemory(text, (int)size, NULL, NULL, XML_PARSE_NONET);
     g_assert_nonnull(document);
     xmlFreeDoc(document);
-    free(text);
 }
 
 static void check_suite(const Suite *suite)
@@ -86,13 +74,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autoptr(Suite) whole = parse((const char *)data, size, size);
     g_autoptr(Suite) split = parse((const char *)data, size, 1 + size % 61);
-    char *expected = to_json(whole);
-    char *got = to_json(split);
+    g_autofree char *expected = whole ? suite_as_json(whole) : NULL;
+    g_autofree char *got = split ? suite_as_json(split) : NULL;
 
     g_assert_cmpstr(got, ==, expected);
     if (whole)
         check_suite(whole);
-    free(expected);
-    free(got);
     return 0;
 }

@@ -3,19 +3,15 @@
 #include <libxml/xpath.h>
 #include <string.h>
 
-#include "mpitally/junit.h"
+#include "tests/unit/suite_text.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(xmlDoc, xmlFreeDoc)
 
 static xmlDoc *write_report(const Suite *suite, const JunitOptions *options)
 {
-    g_autofree char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    g_autofree char *text = suite_as_junit(suite, options);
+    xmlDoc *doc = xmlReadDoc(BAD_CAST text, NULL, NULL, XML_PARSE_NONET);
 
-    g_assert_true(junit_write(suite, options, out, NULL));
-    fclose(out);
-    xmlDoc *doc = xmlReadMemory(text, (int)size, NULL, NULL, XML_PARSE_NONET);
     g_assert_nonnull(doc);
     return doc;
 }

@@ -1,11 +1,10 @@
 /* What holds for every log under tests/fixtures/logs, whatever its format. The seed is fixed. */
 #include <libxml/parser.h>
 #include <libxml/xpath.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "mpitally/junit.h"
 #include "mpitally/parser.h"
+#include "tests/unit/suite_text.h"
 
 #define FOLDER "tests/fixtures/logs"
 #define SEED 20240229
@@ -36,17 +35,6 @@ static Suite *parse(const char *bytes, gsize size, gsize max_chunk, GRand *rando
     return parser_finish(parser, &(ParserEnd){.exit_known = TRUE}, NULL);
 }
 
-static char *to_json(const Suite *suite)
-{
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
-
-    suite_write_json(suite, out);
-    fclose(out);
-    return text;
-}
-
 static guint count_all(const Suite *suite)
 {
     guint counts[TEST_STATUS_COUNT];
@@ -63,11 +51,11 @@ static void test_chunk_size_does_not_matter(gconstpointer path)
     g_autoptr(GString) log = read_log(path);
     g_autoptr(GRand) random = g_rand_new_with_seed(SEED);
     g_autoptr(Suite) whole = parse(log->str, log->len, log->len, NULL);
-    g_autofree char *expected = to_json(whole);
+    g_autofree char *expected = suite_as_json(whole);
 
     for (gsize max_chunk = 1; max_chunk < 5000; max_chunk = max_chunk * 2 + 1) {
         g_autoptr(Suite) split = parse(log->str, log->len, max_chunk, random);
-        g_autofree char *got = to_json(split);
+        g_autofree char *got = suite_as_json(split);
         g_assert_cmpstr(got, ==, expected);
     }
 }
@@ -149,14 +137,9 @@ static double count_nodes(xmlDoc *document, const char *expression)
 
 static void check_junit(const Suite *suite)
 {
-    g_autofree char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
+    g_autofree char *text = suite_as_junit(suite, &(JunitOptions){.name = "s", .seconds = -1});
+    xmlDoc *document = xmlReadDoc(BAD_CAST text, NULL, NULL, XML_PARSE_NONET);
 
-    g_assert_true(junit_write(suite, &(JunitOptions){.name = "s", .seconds = -1}, out, NULL));
-    fclose(out);
-
-    xmlDoc *document = xmlReadMemory(text, size, NULL, NULL, XML_PARSE_NONET);
     g_assert_nonnull(document);
     g_assert_cmpfloat(count_nodes(document, "count(//testcase)"), ==, count_all(suite));
     g_assert_cmpint(count_nodes(document, "count(//failure|//error)") == 0, ==, suite_ok(suite));

@@ -1,19 +1,8 @@
 /* The result model and its JSON. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "mpitally/result.h"
-
-static char *to_json(const Suite *suite)
-{
-    char *text = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&text, &size);
-
-    suite_write_json(suite, out);
-    fclose(out);
-    return text;
-}
+#include "tests/unit/suite_text.h"
 
 static Suite *from_json(char *text, gsize len, GError **error)
 {
@@ -45,9 +34,9 @@ static Suite *full_suite(void)
 static void test_everything_survives_a_round_trip(void)
 {
     g_autoptr(Suite) suite = full_suite();
-    g_autofree char *text = to_json(suite);
+    g_autofree char *text = suite_as_json(suite);
     g_autoptr(Suite) back = from_json(text, strlen(text), NULL);
-    g_autofree char *again = to_json(back);
+    g_autofree char *again = suite_as_json(back);
     g_autoptr(cJSON) json = json_parse(text, strlen(text), NULL);
 
     g_assert_cmpstr(again, ==, text);
@@ -63,7 +52,7 @@ static void test_everything_survives_a_round_trip(void)
 static void test_a_cut_document_is_an_error(void)
 {
     g_autoptr(Suite) suite = full_suite();
-    g_autofree char *text = to_json(suite);
+    g_autofree char *text = suite_as_json(suite);
 
     for (gsize len = 1; len < strlen(text) - 1; len++) {
         g_autoptr(GError) error = NULL;
