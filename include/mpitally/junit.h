@@ -24,8 +24,8 @@ typedef struct {
 } JunitOptions;
 
 /* Writes one whole document. Tests that were counted but not named become numbered cases, an
- * expected failure is skipped, and a suite that is not finished always has an error or a failure.
- * Flushes out, and fails where it cannot be written. */
+ * expected failure is skipped, and a suite that is not finished gets an error where no failure,
+ * even one that a note excuses, says why. Flushes out, and fails where it cannot be written. */
 gboolean junit_write(const Suite *suite, const JunitOptions *options, FILE *out, GError **error);
 /* The same for a testsuite element alone, to go inside the caller's testsuites element. */
 gboolean junit_write_element(const Suite *suite, const JunitOptions *options, FILE *out,
