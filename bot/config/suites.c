@@ -9,7 +9,7 @@
 const Key format_keys[] = {
     {"start", bind_text, FORMAT(start)}, {"pass", bind_text, FORMAT(pass), .required = TRUE},
     {"fail", bind_text, FORMAT(fail)},   {"skip", bind_text, FORMAT(skip)},
-    {"end", bind_text, FORMAT(end)},     {NULL},
+    {"end", bind_text, FORMAT(end)},     {0},
 };
 
 /* Borrowed names, ending in NULL: the built-in formats, then the site's. */
