@@ -351,5 +351,6 @@ void suite_free(Suite *suite)
     g_free(storage);
     g_free(suite->format);
     g_free(suite->host_fault);
+    g_free(suite->altered);
     g_free(suite);
 }

@@ -132,6 +132,8 @@ void suite_write_json(const Suite *suite, FILE *out)
     cJSON_AddBoolToObject(head, "finished", suite->finished);
     if (suite->host_fault)
         json_add_string(head, "host_fault", suite->host_fault);
+    if (suite->altered)
+        json_add_string(head, "altered", suite->altered);
     cJSON_AddItemToObject(head, "counts", counts_to_json(counts));
 
     g_autofree char *text = json_print(head);
@@ -160,6 +162,7 @@ static Suite *read_head(const char *line, GError **error)
     Suite *suite = suite_new(json_string(head, "format"));
     suite->finished = json_bool(head, "finished");
     suite->host_fault = g_strdup(json_string(head, "host_fault"));
+    suite->altered = g_strdup(json_string(head, "altered"));
     for (int status = 0; status < TEST_STATUS_COUNT; status++) {
         gint64 count = json_int(json_get(head, "counts"), test_status_name(status), 0);
         suite->unnamed[status] = CLAMP(count, 0, G_MAXUINT);

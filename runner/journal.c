@@ -127,6 +127,9 @@ static void take_record(Journal *journal, const Record *record, const char *body
         state->began_ms = numbers[0];
         g_free(journal->node);
         journal->node = text_clean(record_numbers(body, numbers, 1), -1);
+    } else if (record->type == RECORD_ALTERED) {
+        g_free(journal->suite->altered);
+        journal->suite->altered = text_line(body, -1, 300);
     } else if (record->type == RECORD_DONE) {
         state->done = TRUE;
         journal->stop = stop_of(numbers[0]);

@@ -59,12 +59,14 @@ gint64 results_add_try(Store *store, gint64 attempt_id, const TryRow *row, const
     gint64 id = db_insert(
         store,
         "INSERT INTO tries (attempt_id, task, suite, ranks, number, alone, format, finished,"
-        " host_fault, passed, failed, error, skipped, xfail, xpass, started_ms, duration_ms)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        "lisiiisisiiiiiill", attempt_id, row->task, row->suite, row->ranks, row->number, row->alone,
-        suite ? suite->format : NULL, !suite || suite->finished, suite ? suite->host_fault : NULL,
-        counts[TEST_PASSED], counts[TEST_FAILED], counts[TEST_ERROR], counts[TEST_SKIPPED],
-        counts[TEST_XFAIL], counts[TEST_XPASS], row->started_ms, row->duration_ms);
+        " host_fault, passed, failed, error, skipped, xfail, xpass, started_ms, duration_ms, "
+        "altered)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "lisiiisisiiiiiills", attempt_id, row->task, row->suite, row->ranks, row->number,
+        row->alone, suite ? suite->format : NULL, !suite || suite->finished,
+        suite ? suite->host_fault : NULL, counts[TEST_PASSED], counts[TEST_FAILED],
+        counts[TEST_ERROR], counts[TEST_SKIPPED], counts[TEST_XFAIL], counts[TEST_XPASS],
+        row->started_ms, row->duration_ms, suite ? suite->altered : NULL);
     for (guint i = 0; id && suite && i < suite->tests->len; i++)
         add_result(store, id, suite->tests->pdata[i]);
     return id;
@@ -129,7 +131,7 @@ Suite *results_load(Store *store, gint64 try_id)
     g_autoptr(Rows) try =
         db_query(store,
                  "SELECT coalesce(format, 'unknown'), finished, host_fault, passed,"
-                 " failed, error, skipped, xfail, xpass FROM tries WHERE id = ?",
+                 " failed, error, skipped, xfail, xpass, altered FROM tries WHERE id = ?",
                  "l", try_id);
     if (!rows_next(try))
         return suite_new("unknown");
@@ -137,6 +139,7 @@ Suite *results_load(Store *store, gint64 try_id)
     Suite *suite = suite_new(rows_text(try, 0));
     suite->finished = rows_int(try, 1);
     suite->host_fault = rows_dup(try, 2);
+    suite->altered = rows_dup(try, 9);
     for (int status = 0; status < TEST_STATUS_COUNT; status++)
         suite->unnamed[status] = rows_int(try, 3 + status);
 

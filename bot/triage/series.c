@@ -90,6 +90,17 @@ static Record *record_for(Series *series, const Test *test, gint64 try_id)
     return record;
 }
 
+/* After a failure, a pass in another tree may be that failure's own doing. */
+static void count_pass(Record *record, const Suite *tests)
+{
+    if (record->failures && tests->altered) {
+        record->altered = tests->altered;
+        record->absences++;
+    } else {
+        record->passes++;
+    }
+}
+
 static void add_in_suite(Series *series, gint64 try_id, gint64 duration_ms, const Suite *tests,
                          GHashTable *heard)
 {
@@ -108,7 +119,7 @@ static void add_in_suite(Series *series, gint64 try_id, gint64 duration_ms, cons
             count_failure(record, test, duration_ms);
             g_ptr_array_add(record->signatures, signature_of(test, NULL));
         } else if (test->status == TEST_PASSED) {
-            record->passes++;
+            count_pass(record, tests);
         } else {
             record->absences += record->failures > 0;
         }
@@ -135,7 +146,7 @@ static void account_for_silence(Series *series, const Suite *tests, guint size, 
         if (!record->failures || g_hash_table_contains(heard, record))
             continue;
         if (test_is_synthetic(record->test) ? ok : counted)
-            record->passes++;
+            count_pass(record, tests);
         else
             record->absences++;
     }

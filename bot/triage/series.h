@@ -13,6 +13,7 @@ typedef struct {
     int passes_alone;
     int failures_alone;
     int absences;          /* later tries of the suite in which it gave no pass or failure */
+    const char *altered;   /* why a later pass counts as an absence; or NULL */
     gboolean lost_alone;   /* a try alone was meant to run it and did not */
     gboolean violent;      /* some failure was a crash or a hang */
     gint64 hang_ms;        /* the longest that it hung */

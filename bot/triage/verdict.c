@@ -106,6 +106,8 @@ static Verdict judge_failure(const Hearing *hearing, const Record *record)
         return VERDICT("known", "%s", rule->reason);
     if (hearing->base.state == BASE_PENDING)
         return (Verdict){NULL, g_strdup("")};
+    if (!record->passes && record->altered)
+        return VERDICT("unknown", "it passed on a retry, but %s", record->altered);
     if (!record->passes && record->passes_alone)
         return VERDICT("unknown", "passes alone, but fails in its suite");
     if (!record->passes && record->absences)

@@ -35,7 +35,7 @@ typedef struct {
     const char *pattern;
     /* Above 0: first remove every file that was created since that task began, in the tree, the
      * sources, and the job's own home and temporary folder; and check out the tracked files that
-     * were changed. */
+     * were changed or deleted. Where that is not enough, the result's suite says so in altered. */
     int reset_to;
 } JobTask;
 

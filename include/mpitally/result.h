@@ -46,9 +46,10 @@ typedef struct {
 
 typedef struct {
     char *format;
-    gboolean finished;                /* the harness reached its end */
-    char *host_fault;                 /* the kind of host fault that the log looks like, or NULL */
-    GPtrArray *tests;                 /* of Test *, owned. test_id() is unique in a parsed suite */
+    gboolean finished; /* the harness reached its end */
+    char *host_fault;  /* the kind of host fault that the log looks like, or NULL */
+    char *altered;     /* of a retry: how its tree was not as the first try found it; or NULL */
+    GPtrArray *tests;  /* of Test *, owned. test_id() is unique in a parsed suite */
     guint unnamed[TEST_STATUS_COUNT]; /* counted by the log but not named */
     gpointer storage;                 /* private */
 } Suite;

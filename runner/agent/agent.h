@@ -75,7 +75,6 @@ bool file_put(const char *path, const void *data, size_t len);
 bool starts_with(const char *text, const char *prefix);
 /* Whether path is folder or lies below it. */
 bool path_within(const char *path, const char *folder);
-uint64_t hash_text(uint64_t seed, const char *text);
 int64_t now_ms(void);
 void sleep_ms(int ms);
 
@@ -141,10 +140,20 @@ void nodes_run(const char *command, const char *folder, const char *mark);
 
 /* restore.c */
 
-/* Leaves in out_dir when the snapshot note was taken. */
-bool restore_mark(const char *out_dir, const char *note);
-/* Where there is such a mark, checks out the tracked files that have changed since. */
+/* What was changed or deleted since a snapshot. Starts zeroed. */
+typedef struct {
+    List files;   /* "TIME PATH", as they were before the step */
+    bool unknown; /* the snapshot was too large */
+} Altered;
+
+/* Both are false with errno set on failure. A reset removes the files that the snapshot in note
+ * lacks, and lists the altered ones, also in out_dir. */
+bool restore_snapshot(const char *folder, const char *note);
+bool restore_reset(const char *folder, const char *note, const char *out_dir, Altered *altered);
+/* For `run`: checks out those of that list that are tracked. */
 void restore_tracked(const char *out_dir, int64_t deadline_ms);
+/* After the step: how it differed from a first try, which the caller frees; or NULL. */
+char *restore_shortfall(const Altered *altered);
 
 /* stacks.c */
 
@@ -161,9 +170,10 @@ bool tree_remove(const char *path);
 void tree_glob(const char *pattern, List *paths);
 /* Lists no folder outside the fence, a true path, wherever links lead. NULL is no fence. */
 void tree_glob_within(const char *fence, const char *pattern, List *paths);
-/* Notes which files the job has, and removes those that such a note lacks. */
-bool tree_snapshot(const char *folder, const char *note);
-bool tree_reset(const char *folder, const char *note);
+/* Gets each path below the root, a folder's with a slash at its end, and returns whether to go into
+ * that folder. Links are not followed. */
+typedef bool (*TreeVisit)(const char *path, void *data);
+void tree_walk(const char *root, TreeVisit visit, void *data);
 int64_t tree_free_bytes(const char *path);
 /* A descriptor that becomes readable on these inotify events, or -1. */
 int tree_watch(const char *path, uint32_t events);

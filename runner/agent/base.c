@@ -219,17 +219,6 @@ bool path_within(const char *path, const char *folder)
     return strncmp(path, folder, len) == 0 && (path[len] == '/' || !path[len]);
 }
 
-/* FNV-1a, with the NUL, so that hashes can be chained. */
-uint64_t hash_text(uint64_t seed, const char *text)
-{
-    uint64_t hash = seed ^ 0xcbf29ce484222325U;
-
-    do
-        hash = (hash ^ (unsigned char)*text) * 0x100000001b3U;
-    while (*text++);
-    return hash;
-}
-
 int64_t now_ms(void)
 {
     struct timespec now;

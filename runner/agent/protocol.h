@@ -21,11 +21,12 @@
  *   ranks                   start each unit under $MPIEXEC
  *   cores, took*            run units side by side (0: on all cores); "MS PATH" of earlier runs
  *   report*                 globs of files to send after each unit
- *   test_logs               after a unit that failed, send the logs of automake's failed and hung
- * tests lease_s                 how long to wait afterwards for a sign of the collector timeout_ms,
- * unit_timeout_ms, stall_ms, log_limit outside                 start in ctl/, not in the tree
+ *   test_logs               send the logs of automake's failed and hung tests
+ *   lease_s                 how long to wait afterwards for a sign of the collector
+ *   timeout_ms, unit_timeout_ms, stall_ms, log_limit
+ *   outside                 start in ctl/, not in the tree
  *   sandbox, network, read*, write*, device*, hide*, cache, cache_at
- *   reset, snapshot         first remove the files that a snapshot lacks; then take one
+ *   reset, snapshot         first go back to the snapshot of that name; then take one (restore.c)
  */
 #pragma once
 
@@ -51,9 +52,10 @@ typedef struct {
 /* In a journal. Numbers in a body are decimal, with a space between them. */
 enum {
     /* From the agent alone. */
-    RECORD_BEGAN = 'B',  /* the time, in ms since the epoch; then the machine's name */
-    RECORD_STACKS = 'K', /* part of what the stack tools printed; from inside, a plea for that */
-    RECORD_END = 'Z',    /* Stop, exit status, ms; then any text */
+    RECORD_BEGAN = 'B',   /* the time, in ms since the epoch; then the machine's name */
+    RECORD_STACKS = 'K',  /* part of what the stack tools printed; from inside, a plea for that */
+    RECORD_ALTERED = 'A', /* how the tree of a retry was not as the first try found it */
+    RECORD_END = 'Z',     /* Stop, exit status, ms; then any text */
     /* From inside the sandbox, and so no more to be trusted than a test's own word. */
     RECORD_ENTERED = 'E', /* the sandbox works */
     RECORD_READY = 'R',   /* setup worked */
@@ -101,12 +103,11 @@ typedef struct {
 
 /* On the link. Each request gets REPLY_OK or REPLY_FAILED, the latter with a message. */
 enum {
-    REQUEST_OPEN = 'o',  /* makes the folder. Reply: its free bytes */
-    REQUEST_START = 's', /* starts `work`, detached, unless that was ever done */
-    REQUEST_PUT = 'p',   /* a step's name, a NUL, its file */
-    REQUEST_FOLLOW =
-        'f',            /* "OFFSET WAIT_MS NAME". Reply: journal bytes; its unit is AGENT_ flags */
-    REQUEST_DROP = 'd', /* a step's name: forgets it */
+    REQUEST_OPEN = 'o',   /* makes the folder. Reply: its free bytes, then its true path */
+    REQUEST_START = 's',  /* starts `work`, detached, unless that was ever done */
+    REQUEST_PUT = 'p',    /* a step's name, a NUL, its file */
+    REQUEST_FOLLOW = 'f', /* "OFFSET WAIT_MS NAME". Reply: journal bytes, AGENT_ flags as unit */
+    REQUEST_DROP = 'd',   /* a step's name: forgets it */
     REQUEST_STOP = 't', /* asks the agent to leave, waits, sweeps. "1": wait in spite of the lock */
     REQUEST_FETCH = 'g',  /* globs, each with a NUL. FILE, DATA and MISSING precede the reply */
     REQUEST_REMOVE = 'r', /* removes the folder */

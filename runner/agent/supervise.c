@@ -21,6 +21,7 @@ typedef struct {
     bool ready;
     int64_t began_ms, deadline_ms, output_left, journal_left;
     Bytes incoming, pending;
+    Altered altered;
     Stop stop;
     char *problem;
 } Supervisor;
@@ -95,7 +96,8 @@ static void take_record(Supervisor *s, const Record *record, const char *body)
         give_up(s, STOP_LOG_LIMIT, NULL);
     else if (record->type == RECORD_STACKS)
         add_stacks(s, record->unit);
-    else if (record->type != RECORD_BEGAN && record->type != RECORD_END)
+    else if (record->type != RECORD_BEGAN && record->type != RECORD_ALTERED &&
+             record->type != RECORD_END)
         record_add(&s->pending, record->type, record->unit, record->rank, body, record->len);
     if (record->type == RECORD_READY && !s->ready) {
         s->ready = true;
@@ -163,9 +165,9 @@ static const char *prepare_files(Supervisor *s)
         if (lstat(own[i], &info) == 0 && S_ISDIR(info.st_mode) && (info.st_mode & 0700) != 0700)
             chmod(own[i], info.st_mode | 0700);
     }
-    if (reset && !(tree_reset(s->folder, old_note) && restore_mark(out_dir, old_note)))
+    if (reset && !restore_reset(s->folder, old_note, out_dir, &s->altered))
         return "reset the tree";
-    if (snapshot && !tree_snapshot(s->folder, new_note))
+    if (snapshot && !restore_snapshot(s->folder, new_note))
         return "list the tree's files";
 
     s->deadline_ms = now_ms() + step_number(&s->step, "timeout_ms");
@@ -230,6 +232,10 @@ static bool follow_child(Supervisor *s, int signals, int news)
 
 static void record_end(Supervisor *s)
 {
+    AUTO_STRING shortfall = restore_shortfall(&s->altered);
+
+    if (shortfall)
+        record_add_text(&s->pending, RECORD_ALTERED, 0, -1, "%s", shortfall);
     if (tree_free_bytes(".") < FULL_DISK_BYTES)
         give_up(s, STOP_DISK_FULL, NULL);
     journal_flush(s);
@@ -275,6 +281,7 @@ bool supervise_step(const char *folder, const char *name, int signals, int news)
     bytes_clear(&s.step);
     bytes_clear(&s.incoming);
     bytes_clear(&s.pending);
+    list_clear(&s.altered.files);
     free(s.problem);
     return stays;
 }

@@ -5,9 +5,15 @@
 
 #define SWEEP_PATIENCE_MS 10000
 
+/* FNV-1a, with the NUL. */
 char *mark_of(const char *folder)
 {
-    return format_new("%016llx", (unsigned long long)hash_text(0, folder));
+    uint64_t hash = 0xcbf29ce484222325U;
+
+    do
+        hash = (hash ^ (unsigned char)*folder) * 0x100000001b3U;
+    while (*folder++);
+    return format_new("%016llx", (unsigned long long)hash);
 }
 
 static bool proc_load(Bytes *bytes, pid_t pid, const char *file)

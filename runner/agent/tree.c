@@ -34,6 +34,16 @@ static const struct dirent *next_entry(DIR *dir)
     return entry;
 }
 
+static bool is_folder(DIR *dir, const struct dirent *entry)
+{
+    struct stat info;
+
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type == DT_DIR;
+    return fstatat(dirfd(dir), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+           S_ISDIR(info.st_mode);
+}
+
 /* What lies too deep to hold a descriptor for each level is moved up to top, for another pass. */
 static bool remove_below(int parent, const char *name, int top, int depth, long *moved)
 {
@@ -61,21 +71,16 @@ static bool remove_below(int parent, const char *name, int top, int depth, long 
     return unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT;
 }
 
-static bool remove_entry(int parent, const char *name)
+bool tree_remove(const char *path)
 {
     for (;;) {
         long moved = 0;
 
-        if (remove_below(parent, name, -1, 0, &moved))
+        if (remove_below(AT_FDCWD, path, -1, 0, &moved))
             return true;
         if (!moved)
             return false;
     }
-}
-
-bool tree_remove(const char *path)
-{
-    return remove_entry(AT_FDCWD, path);
 }
 
 typedef struct {
@@ -125,14 +130,11 @@ static void glob_from(const char *prefix, const char *pattern, const Glob *glob)
 
     DIR *dir = glob_open(*prefix ? prefix : ".", glob);
     for (const struct dirent *entry; (entry = next_entry(dir));) {
-        struct stat info;
-
         if (fnmatch(part, entry->d_name, FNM_PERIOD) != 0)
             continue;
         if (!any_depth) {
             glob_step(prefix, entry->d_name, rest, glob);
-        } else if (fstatat(dirfd(dir), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
-                   S_ISDIR(info.st_mode)) {
+        } else if (is_folder(dir, entry)) {
             AUTO_STRING below = format_new("%s%s/", prefix, entry->d_name);
             glob_from(below, pattern, glob);
         }
@@ -151,63 +153,26 @@ void tree_glob_within(const char *fence, const char *pattern, List *paths)
     glob_from("", pattern, &(Glob){paths, fence});
 }
 
-static int compare_hashes(const void *a, const void *b)
-{
-    uint64_t x = *(const uint64_t *)a, y = *(const uint64_t *)b;
-    return (x > y) - (x < y);
-}
-
-/* A snapshot is the sorted hashes of all paths. This adds to one, or prunes by it. */
-static void snapshot_walk(int parent, const char *name, uint64_t seed, int depth, Bytes *hashes,
-                          bool prune)
+static void walk_below(int parent, const char *name, const char *prefix, int depth, TreeVisit visit,
+                       void *data)
 {
     DIR *dir = depth < TREE_MAX_DEPTH ? open_below(parent, name) : NULL;
 
     for (const struct dirent *entry; (entry = next_entry(dir));) {
-        uint64_t hash = hash_text(seed, entry->d_name);
+        bool folder = is_folder(dir, entry);
+        AUTO_STRING path = format_new("%s%s%s", prefix, entry->d_name, folder ? "/" : "");
 
-        if (!prune)
-            bytes_add(hashes, &hash, sizeof hash);
-        if (prune &&
-            !bsearch(&hash, hashes->data, hashes->len / sizeof hash, sizeof hash, compare_hashes))
-            remove_entry(dirfd(dir), entry->d_name);
-        else if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
-            snapshot_walk(dirfd(dir), entry->d_name, hash, depth + 1, hashes, prune);
+        if (visit(path, data) && folder)
+            walk_below(dirfd(dir), entry->d_name, path, depth + 1, visit, data);
     }
     if (dir)
         closedir(dir);
 }
 
-/* Wherever a try can leave files for the next. The cache is meant for that, and so left out. */
-static void snapshot_walk_all(const char *folder, Bytes *hashes, bool prune)
+void tree_walk(const char *root, TreeVisit visit, void *data)
 {
-    AUTO_STRING temporary = private_folder("/tmp", folder, false);
-    const char *roots[] = {"work", "sources", "home", "tmp", temporary};
-
-    for (size_t i = 0; i < sizeof roots / sizeof *roots && roots[i]; i++)
-        snapshot_walk(AT_FDCWD, roots[i], hash_text(0, roots[i]), 0, hashes, prune);
-}
-
-bool tree_snapshot(const char *folder, const char *note)
-{
-    AUTO_BYTES hashes = {0};
-
-    snapshot_walk_all(folder, &hashes, false);
-    if (hashes.len)
-        qsort(hashes.data, hashes.len / sizeof(uint64_t), sizeof(uint64_t), compare_hashes);
-    return file_put(note, hashes.data, hashes.len);
-}
-
-bool tree_reset(const char *folder, const char *note)
-{
-    AUTO_BYTES hashes = {0};
-
-    if (!bytes_load(&hashes, note))
-        return errno == ENOENT; /* that task never got as far as the tree */
-    /* By a snapshot that was not read in full, old files would be taken for new ones. */
-    if (hashes.len < (size_t)REQUEST_MAX_BYTES)
-        snapshot_walk_all(folder, &hashes, true);
-    return true;
+    AUTO_STRING prefix = format_new("%s/", root);
+    walk_below(AT_FDCWD, root, prefix, 0, visit, data);
 }
 
 int64_t tree_free_bytes(const char *path)

@@ -68,9 +68,15 @@ RED = {
     "it passes only on what it left in TMPDIR":
         (PROGRAMS, {"a.t": PASS}, {"a.t": '#!/bin/sh\n! mkdir "$TMPDIR/made"\n'}, {"a.t": "new"}),
     "it passes only after changing a tracked file":
-        ({"build": "echo built >made; sleep 0.02", **PROGRAMS}, {"a.t": PASS, "in/data": "", "made": ""},
+        ({"build": "echo built >made", **PROGRAMS}, {"a.t": PASS, "in/data": "", "made": ""},
          {"a.t": "#!/bin/sh\ntest -s in/data -o ! -s made || { echo x >in/data; exit 1; }\n"},
          {"a.t": "new"}),
+    "it passes only after deleting a tracked file":
+        (PROGRAMS, {"a.t": PASS, "in/it's stale": ""}, {"a.t": "#!/bin/sh\n! rm -r in\n"},
+         {"a.t": "new"}),
+    "it passes only after changing a product of the build":
+        ({"build": "touch made", **PROGRAMS}, {"a.t": PASS},
+         {"a.t": "#!/bin/sh\ntest -s made || { echo x >made; exit 1; }\n"}, {"a.t": "unknown"}),
     "the pull request adds the flaky test":
         (PROGRAMS, {"a.t": PASS}, {"b.t": fails_once()}, {"b.t": "unknown"}),
     "its crash was never seen without the pull request":

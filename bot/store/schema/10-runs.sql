@@ -128,7 +128,8 @@ CREATE TABLE tries (
     passed INTEGER NOT NULL, failed INTEGER NOT NULL, error INTEGER NOT NULL,
     skipped INTEGER NOT NULL, xfail INTEGER NOT NULL, xpass INTEGER NOT NULL,
     started_ms INTEGER NOT NULL,
-    duration_ms INTEGER NOT NULL
+    duration_ms INTEGER NOT NULL,
+    altered TEXT                -- how the tree of a retry was not as the first try found it
 );
 CREATE INDEX tries_by_attempt ON tries (attempt_id);
 
