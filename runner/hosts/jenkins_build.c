@@ -208,8 +208,9 @@ static gboolean follow_item(JenkinsBuild *build, GError **error)
     g_autofree char *why = text_line(json_string(item, "why"), -1, 120);
     g_autofree char *limit = text_duration(build->order->host->queue_timeout_ms);
     if (clock_now_ms() - record->asked_ms > build->order->host->queue_timeout_ms)
-        return end_as(build, TASK_HOST_ERROR,
-                      g_strdup_printf("still in Jenkins's queue after %s (%s)", limit, why));
+        return end_as(
+            build, TASK_HOST_ERROR,
+            g_strdup_printf("still in Jenkins's queue after %s (queue_timeout): %s", limit, why));
     return wait_in(build, g_strdup_printf("waiting in Jenkins's queue (%s)", why));
 }
 
@@ -274,7 +275,7 @@ static gboolean follow_log(JenkinsBuild *build, gboolean *more, GError **error)
         g_autofree char *size = g_format_size_full(limit, G_FORMAT_SIZE_IEC_UNITS);
         g_clear_error(error);
         return end_at_limit(build, "log limit",
-                            g_strdup_printf("the console passed the log limit of %s", size));
+                            g_strdup_printf("the console passed the log_limit of %s", size));
     }
     if (!reply)
         return FALSE;
@@ -364,12 +365,13 @@ static gboolean follow_build(JenkinsBuild *build, GError **error)
     g_autofree char *limit = text_duration(limit_ms);
     if (!has_ended(state) && clock_now_ms() - record->started_ms > limit_ms)
         return end_at_limit(build, "timeout",
-                            g_strdup_printf("the Jenkins build was stopped after %s", limit));
+                            g_strdup_printf("the Jenkins build was stopped after %s (build_timeout "
+                                            "plus the timeout of each suite)",
+                                            limit));
     return wait_in(build, g_strdup_printf("running as %s", url));
 }
 
-/* Before anything was sent the job can move to another host at once. Later, an outage is sat out.
- */
+/* Before anything was sent the job can move to another host. Later, an outage is sat out. */
 static void bear(JenkinsBuild *build, const GError *error)
 {
     gint64 patience_ms = build->order->host->lost_timeout_ms;
@@ -379,7 +381,7 @@ static void bear(JenkinsBuild *build, const GError *error)
         end_as(build, TASK_HOST_ERROR, g_strdup(error->message));
     else if (elapsed_ms(&build->failing_since_ms) > patience_ms)
         end_as(build, TASK_HOST_ERROR,
-               g_strdup_printf("out of reach for %s: %s", patience, error->message));
+               g_strdup_printf("out of reach for %s (lost_timeout): %s", patience, error->message));
     else
         wait_in(build, g_strdup_printf("out of reach (%s)", error->message));
 }
@@ -387,12 +389,13 @@ static void bear(JenkinsBuild *build, const GError *error)
 TaskResult *jenkins_build_poll(JenkinsBuild *build)
 {
     g_autoptr(GError) error = NULL;
+    const JenkinsPlace *place = &build->record.place;
 
-    if (connect_once(build, &error) && locate(build, TRUE, &error) &&
-        (build->result || !build->record.place.build || follow_build(build, &error)))
-        build->failing_since_ms = 0;
-    else
+    if (!connect_once(build, &error) || !locate(build, TRUE, &error) ||
+        (!build->result && place->build && !follow_build(build, &error)))
         bear(build, error);
+    else if (place->item || place->build) /* a search that works does not mend a failing trigger */
+        build->failing_since_ms = 0;
     return g_steal_pointer(&build->result);
 }
 

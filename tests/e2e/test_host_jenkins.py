@@ -186,6 +186,13 @@ def test_a_server_that_stays_away_ends_the_job_as_an_error(jenkins, remote):
     assert job["state"] == "error" and "out of reach for 1 s" in job["message"]
 
 
+def test_a_trigger_that_keeps_failing_ends_the_job_as_an_error(jenkins, remote):
+    configure(jenkins, remote, host={"lost_timeout": "1s"})
+    jenkins.triggers_fail = True
+    [job] = remote.run()["jobs"]
+    assert job["state"] == "error" and "status 500" in job["message"]
+
+
 def test_a_report_past_the_limit_is_an_error_that_names_it(jenkins, remote):
     huge = [("coll", "x" * (33 << 20), "PASSED")]
     configure(jenkins, remote, lambda build: build.finish(cases=huge))

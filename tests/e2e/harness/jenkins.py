@@ -143,6 +143,7 @@ class Jenkins:
         self.violations = []
         self.down = False
         self.lose_trigger_replies = 0
+        self.triggers_fail = False
         self.lock = threading.RLock()
         self.token_file = path / "jenkins-token"
         self.token_file.write_text(TOKEN + "\n")
@@ -202,6 +203,8 @@ class Jenkins:
         if (method, call) == ("GET", "api/json"):
             return 200, job.describe()
         assert method == "POST" and call in ("build", "buildWithParameters"), "no such call"
+        if self.triggers_fail:
+            return 500,
         if job.disabled:
             return 409,
         if bool(job.defaults) != (call == "buildWithParameters"):
