@@ -92,7 +92,6 @@ static Test *add_exit_test(Unit *unit, const Ending *ending, const char *stacks,
     }
     if (unit->key && unit->has_output)
         test_evidence(test)->log = g_strdup(unit->key);
-
     return test;
 }
 
@@ -183,6 +182,14 @@ static Suite *parse_output(Unit *unit, const Ending *ending, const char *stacks)
     return suite;
 }
 
+/* A harness that outlives a test's crash has that in its report. Any other crash must show, even
+ * where the reported failures are excused. */
+static gboolean is_unreported_crash(const Test *test, const Ending *ending)
+{
+    return test->evidence && g_strcmp0(test->evidence->cause, "crash") == 0 &&
+           (test_is_synthetic(test) || ending->exit_code > 128);
+}
+
 /* The output tells of the same tests as the reports, so it counts only for what they cannot know:
  * a hang or crash, and a failure of which they have none. */
 static Suite *join_reports(Unit *unit, Suite *printed, const Ending *ending)
@@ -194,10 +201,12 @@ static Suite *join_reports(Unit *unit, Suite *printed, const Ending *ending)
         return printed;
     }
     gboolean adds = ending->cause || !suite_first_failure(suite);
-    for (guint i = 0; adds && i < printed->tests->len; i++) {
+    for (guint i = 0; i < printed->tests->len; i++) {
         const Test *test = printed->tests->pdata[i];
+        gboolean fails =
+            ending->exit_code ? test_status_is_bad(test->status) : test->status == TEST_FAILED;
 
-        if (ending->exit_code ? test_status_is_bad(test->status) : test->status == TEST_FAILED)
+        if (fails && (adds || is_unreported_crash(test, ending)))
             suite_add_copy(suite, test);
     }
     suite->finished &= !ending->cause;
