@@ -23,15 +23,8 @@ typedef struct {
 
 static void collector_clear(Collector *collector)
 {
-    Host *host = &collector->host;
-
-    drive_free(host->drive);
-    if (host->ops && host->ops->clear)
-        host->ops->clear(host);
-    g_free(host->keep_dir);
-    g_free(host->base);
-    g_free(host->agent);
-    g_free(host->folder);
+    drive_forget(&collector->host);
+    g_free(collector->host.keep_dir);
     job_order_free(collector->order);
     free(collector->dir);
     if (collector->lock >= 0)
@@ -66,11 +59,6 @@ static gboolean collector_open(Collector *collector, const char *dir, GError **e
     return host->keep_dir || error_errno(error, "cannot open %s", keep_dir);
 }
 
-static gboolean is_interruption(const GError *error)
-{
-    return g_error_matches(error, HOST_ERROR, HOST_INTERRUPTED);
-}
-
 static TaskResult *result_of_error(const GError *error, gint64 started_ms)
 {
     TaskResult *result = g_new0(TaskResult, 1);
@@ -97,7 +85,7 @@ static TaskResult *run_task(Host *host)
     if (host_wait(host, NULL, 0, 0, &error) && files_make_dir(logs, &error) &&
         (host->task == 0 || (task = job_read_task(host->dir, host->task, &error))))
         result = host->ops->run(host, task, &error);
-    return result || is_interruption(error) ? result : result_of_error(error, started_ms);
+    return result || host_was_interrupted(error) ? result : result_of_error(error, started_ms);
 }
 
 /* False where it was interrupted. What could not be cleaned is noted in the job's first log. */
@@ -111,7 +99,7 @@ static gboolean clean_host(Host *host, gboolean keep_artifacts)
     host->ending = TRUE;
     gboolean cleaned = host->ops->end(host, keep_artifacts, &error);
     host->ending = FALSE;
-    if (is_interruption(error))
+    if (host_was_interrupted(error))
         return FALSE;
     if (!files_remove_tree(host_dir, cleaned ? &error : NULL) || !cleaned) {
         g_autofree char *path = job_log_path(host->dir, 0, NULL, -1);
@@ -160,7 +148,7 @@ static gboolean wait_for_news(Host *host)
     if (host_wait(host, &news, 1, IDLE_MS, &error) && !news.revents && host->ops->command &&
         !job_has(host->dir, CLEANED))
         drive_renew_lease(host, &error);
-    return !is_interruption(error);
+    return !host_was_interrupted(error);
 }
 
 /* Sets last to the result that ends the tasks, if one does. With error unset, false is an
@@ -216,19 +204,6 @@ gboolean collector_run(const char *dir, GError **error)
     return !clean_host(host, job_has(dir, JOB_KEEP_ARTIFACTS)) || job_mark(dir, JOB_ENDED, error);
 }
 
-/* So that the folder can serve another probe. */
-static void forget_notes(const char *dir)
-{
-    g_autoptr(GDir) listing = g_dir_open(dir, 0, NULL);
-
-    for (const char *name; listing && (name = g_dir_read_name(listing));) {
-        g_autofree char *path = g_build_filename(dir, name, NULL);
-
-        if (g_str_has_suffix(name, ".note"))
-            unlink(path);
-    }
-}
-
 TaskResult *job_probe(const char *dir, const JobOrder *order, GError **error)
 {
     g_auto(Collector) collector = {.host.news_fd = -1, .lock = -1};
@@ -237,6 +212,5 @@ TaskResult *job_probe(const char *dir, const JobOrder *order, GError **error)
         return NULL;
     TaskResult *result = run_task(&collector.host);
     clean_host(&collector.host, FALSE);
-    forget_notes(dir);
     return result;
 }

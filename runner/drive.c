@@ -54,14 +54,31 @@ static Drive *drive_of(Host *host)
     return host->drive;
 }
 
-void drive_free(Drive *drive)
+void drive_forget(Host *host)
 {
-    if (!drive)
-        return;
-    link_free(drive->link);
-    g_string_free(drive->reply, TRUE);
-    g_ptr_array_unref(drive->spent);
-    g_free(drive);
+    Drive *drive = g_steal_pointer(&host->drive);
+
+    if (drive) {
+        link_free(drive->link);
+        g_string_free(drive->reply, TRUE);
+        g_ptr_array_unref(drive->spent);
+        g_free(drive);
+    }
+    g_clear_pointer(&host->own, g_free);
+    g_clear_pointer(&host->base, g_free);
+    g_clear_pointer(&host->agent, g_free);
+    g_clear_pointer(&host->folder, g_free);
+}
+
+static gboolean give_up(const Host *host, gboolean runs, const GError *cause, GError **error)
+{
+    g_autofree char *limit = text_duration(host->spec->lost_timeout_ms);
+
+    if (!runs)
+        return host_fail(error, HOST_UNFIT, "%s cannot be reached: %s", host->spec->name,
+                         cause->message);
+    return host_fail(error, HOST_UNFIT, "%s was lost in mid-job, for its lost_timeout of %s: %s",
+                     host->spec->name, limit, cause->message);
 }
 
 /* Repeats an attempt while the host is out of reach: briefly while the job could as well move to
@@ -85,8 +102,7 @@ static gboolean persist(Host *host, Attempt attempt, gpointer data, GError **err
             runs ? tries > 1 && clock_steady_ms() - since_ms >= host->spec->lost_timeout_ms
                  : tries >= TRIES_BEFORE_START;
         if (drive->given_up)
-            return host_fail(error, HOST_UNFIT, "%s %s: %s", host->spec->name,
-                             runs ? "was lost in mid-job" : "cannot be reached", failure->message);
+            return give_up(host, runs, failure, error);
         if (tries > 1) {
             g_autofree char *phase = g_strdup_printf("trying to reach %s again", host->spec->name);
             host_progress(host, phase, NULL);
@@ -140,7 +156,7 @@ static gboolean open_folder(Host *host, gboolean check_space, GError **error)
     g_autofree char *left = g_format_size_full(MAX(free_bytes, 0), G_FORMAT_SIZE_IEC_UNITS);
     g_autofree char *wanted =
         g_format_size_full(host->spec->min_free_bytes, G_FORMAT_SIZE_IEC_UNITS);
-    return host_fail(error, HOST_UNFIT, "%s is out of disk space: %s is free, and a job needs %s",
+    return host_fail(error, HOST_UNFIT, "%s is out of disk space: %s is free, and min_free is %s",
                      host->spec->name, left, wanted);
 }
 
@@ -294,7 +310,7 @@ static gboolean follow_step(Host *host, const char *name, const char *phase, Jou
         }
         if (!reply->len)
             watch_agent(host, &watch);
-        if (g_error_matches(watch.gone, HOST_ERROR, HOST_INTERRUPTED))
+        if (host_was_interrupted(watch.gone))
             return host_fail(error, HOST_INTERRUPTED, "%s", watch.gone->message);
     }
     return TRUE;
@@ -356,6 +372,7 @@ Suite *drive_step(Host *host, const Step *step, TaskLog *log, TaskResult *result
         .is_rerun = step->task && step->task->tests,
         .may_be_empty = step->task && step->task->pattern && !step->suite->run,
         .ranks = step->ranks,
+        .log_limit_bytes = step_log_limit(host, step),
         .folder = host->folder,
         .log = log,
     };
@@ -428,8 +445,7 @@ gboolean drive_end(Host *host, gboolean keep_artifacts, GError **error)
     /* Artifacts that cannot be had are no reason to leave the folder. */
     if (keep_artifacts && job && *job->artifacts && job_has(host->dir, STARTED))
         persist(host, try_fetch, NULL, &failure);
-    if (!g_error_matches(failure, HOST_ERROR, HOST_INTERRUPTED) &&
-        !ask(host, REQUEST_REMOVE, "", SLOW_MS, error))
+    if (!host_was_interrupted(failure) && !ask(host, REQUEST_REMOVE, "", SLOW_MS, error))
         return FALSE;
     if (!failure)
         return TRUE;

@@ -25,11 +25,13 @@ gboolean drive_reach(Host *host, GError **error);
 Suite *drive_step(Host *host, const Step *step, TaskLog *log, TaskResult *result, GError **error);
 /* Tells an idle agent that it is still wanted. */
 gboolean drive_renew_lease(Host *host, GError **error);
-/* Accepts NULL. */
-void drive_free(Drive *drive);
+/* Drops the connection, and frees all that the operations have put in the host. */
+void drive_forget(Host *host);
 
 /* The step's file (protocol.h), which the caller frees. */
 GString *step_file_new(const Host *host, const Step *step);
+/* In bytes. */
+gint64 step_log_limit(const Host *host, const Step *step);
 /* The job's cache on its host, which the caller frees; NULL where it has none. */
 char *step_cache_dir(const Host *host);
 /* Keeps how long a parallel suite's programs took, for the order of the next run. */

@@ -203,8 +203,13 @@ char *ending_stop_message(Stop stop, const JournalOptions *options)
                                                              options->ranks == 1 ? "" : "s")
                                            : g_strdup("");
 
-    if (stop == STOP_LOG_LIMIT)
-        return g_strdup("stopped, because the output passed the limit of a step's log");
+    if (stop == STOP_LOG_LIMIT) {
+        g_autofree char *size =
+            g_format_size_full(options->log_limit_bytes, G_FORMAT_SIZE_IEC_UNITS);
+
+        return g_strdup_printf("stopped, because the output passed the step's log_limit of %s",
+                               size);
+    }
     if (stop == STOP_STALL)
         return g_strdup_printf("hung for %s%s, printing nothing", limit, with);
     if (stop == STOP_TIMEOUT && !options->is_test)

@@ -198,8 +198,8 @@ static void add_setup_failure(Journal *journal)
 static void add_unrun(Journal *journal, Stop stop)
 {
     guint count = journal->planned->len - journal->started;
-    const char *why = stop == STOP_TIMEOUT     ? "the suite's time was up"
-                      : stop == STOP_LOG_LIMIT ? "the log was full"
+    const char *why = stop == STOP_TIMEOUT     ? "the suite's timeout was reached"
+                      : stop == STOP_LOG_LIMIT ? "the step's log_limit was reached"
                                                : "the step ended";
     g_autofree char *message =
         g_strdup_printf("%u of %u did not run, because %s", count, journal->planned->len, why);
@@ -227,10 +227,10 @@ static void add_no_tests(Journal *journal)
 }
 
 /* Makes failures compare equal from one job's folder to another's, and paths start at the tree. */
-static gboolean scrub(char **text, GRegex *paths)
+static void scrub(char **text, GRegex *paths)
 {
     if (!*text || !strchr(*text, '/') || !g_regex_match(paths, *text, 0, NULL))
-        return FALSE;
+        return;
 
     g_autoptr(GMatchInfo) match = NULL;
     GString *plain = g_string_new(NULL);
@@ -252,7 +252,6 @@ static gboolean scrub(char **text, GRegex *paths)
     g_clear_pointer(&match, g_match_info_free);
     g_free(*text);
     *text = g_string_free(plain, FALSE);
-    return TRUE;
 }
 
 static void scrub_suite(Suite *suite, const char *folder)

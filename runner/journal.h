@@ -16,7 +16,8 @@ typedef struct {
     gboolean is_rerun;     /* of chosen tests */
     gboolean may_be_empty; /* it was narrowed by a pattern */
     int ranks;
-    const char *folder; /* the agent's, to be taken out of messages */
+    gint64 log_limit_bytes; /* for messages */
+    const char *folder;     /* the agent's, to be taken out of messages */
     TaskLog *log;
 } JournalOptions;
 

@@ -21,7 +21,7 @@ Link *link_new(Host *host)
     return link;
 }
 
-void link_close(Link *link)
+static void link_close(Link *link)
 {
     g_clear_pointer(&link->child, child_free);
     link->greeted = FALSE;

@@ -14,7 +14,5 @@ gboolean link_ask(Link *link, int type, const char *body, gsize len, gint64 busy
 /* The next record, whose body replaces reply. busy_ms is how long the host may rightly be silent.
  * REPLY_FAILED is HOST_UNFIT, and a line that fails is HOST_UNREACHABLE. */
 gboolean link_receive(Link *link, gint64 busy_ms, Record *record, GString *reply, GError **error);
-/* Drops the connection, as is needed when a reply was not read to its end. */
-void link_close(Link *link);
 /* Accepts NULL. */
 void link_free(Link *link);

@@ -230,11 +230,13 @@ static void add_to_group(GArray *groups, int rank, const char *name, const char 
         g_array_append_val(group->ranks, rank);
 }
 
-/* By rank; of a rank's processes, those in MPI first. */
+/* By rank, and those without one last; of a rank's processes, those in MPI first. */
 static int compare_places(gconstpointer a, gconstpointer b)
 {
     const Place *x = a, *y = b;
-    return x->rank != y->rank ? (x->rank > y->rank) - (x->rank < y->rank) : y->in_mpi - x->in_mpi;
+    guint first = (guint)x->rank, second = (guint)y->rank;
+
+    return first != second ? (first > second) - (first < second) : y->in_mpi - x->in_mpi;
 }
 
 static char *why_none(const Place *place)
@@ -301,6 +303,9 @@ char *stacks_group(const char *text, const Exits *exits)
         g_string_append_printf(out, "%s%s", i ? "\n" : "", g_strchomp(line));
     }
     if (groups->len > MAX_GROUPS)
-        g_string_append(out, "\nand more; the log has every stack");
+        g_string_append_printf(
+            out, "\nand more than the limit of %d groups; the log has every stack", MAX_GROUPS);
+    if (strstr(text, STACKS_CUT))
+        g_string_append_len(out, STACKS_CUT, strlen(STACKS_CUT) - 1);
     return text_clip(out->str, -1, 16 * 1024);
 }

@@ -128,7 +128,6 @@ void step_remember_times(const Host *host, const Step *step, const Suite *suite)
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < suite->tests->len; i++) {
         const Test *test = suite->tests->pdata[i];
-
         g_autofree char *id = test_id(test->group, test->name);
 
         if (test->seconds >= 0)
@@ -187,14 +186,19 @@ static void add_task(GString *file, const Host *host, const Step *step)
         add(file, "test_logs=1");
 }
 
-GString *step_file_new(const Host *host, const Step *step)
+gint64 step_log_limit(const Host *host, const Step *step)
 {
     const JobSpec *job = host->order->job;
+
+    return job && !step->outside ? job->log_limit_bytes : OWN_LOG_LIMIT_BYTES;
+}
+
+GString *step_file_new(const Host *host, const Step *step)
+{
     GString *file = g_string_new(NULL);
 
     add_number(file, "timeout_ms", step->suite->timeout_ms);
-    add_number(file, "log_limit",
-               job && !step->outside ? job->log_limit_bytes : OWN_LOG_LIMIT_BYTES);
+    add_number(file, "log_limit", step_log_limit(host, step));
     add_number(file, "lease_s", host->ops->start ? QUEUED_LEASE_S : DETACHED_LEASE_S);
     add_number(file, "ranks", step->ranks);
     /* Of two settings of a variable the later holds. */

@@ -51,8 +51,7 @@ static void add_to_logs(Unit *unit, int rank, const char *bytes, gsize len)
 }
 
 /* After MPI_Abort(0) every exit status is 0, and only the library's message tells. Open MPI 4
- * often loses that on its way to the launcher, so it is also asked for the aborting rank's stack.
- */
+ * often loses that on its way to the launcher, so it is also asked for the caller's stack. */
 static void look_for_abort(Unit *unit, int rank, const char *text, gsize len)
 {
     static const char open_mpi[] = "MPI_ABORT was invoked on rank ";

@@ -1,4 +1,4 @@
-/* Files that survive a crash, and folders that hold a stranger's work. */
+/* Files that survive a killed writer, and folders that hold a stranger's work. */
 #pragma once
 
 #include <glib.h>

@@ -99,8 +99,7 @@ gboolean job_cancel(const char *dir, GError **error);
 gboolean job_has_ended(const char *dir);
 
 /* The collector's own regular file, which grows while the task runs and may not exist yet. log is
- * NULL or an Evidence's log. rank -1 is all output: the step's or launcher's own and every rank's.
- */
+ * NULL or an Evidence's log. rank -1 is all output: the step's own and every rank's. */
 char *job_log_path(const char *dir, int task, const char *log, int rank);
 char *job_artifacts_dir(const char *dir);
 

@@ -97,8 +97,11 @@ extern volatile sig_atomic_t stop_signal;
 int signals_catch(void);
 /* Empties a non-blocking descriptor. */
 void drain(int fd);
-/* Starts a program in its own session, with no input and both outputs on out (-1: none). One that
- * cannot be started says so there and exits with 127. env may be NULL. Returns -1 on failure. */
+/* For the child of a vfork: runs a program with both outputs on out. One that cannot be started
+ * says so there and exits with 127. */
+void become(char *const *argv, char *const *env, int out) __attribute__((noreturn));
+/* Starts a program so, in its own session and with no input. out may be -1 and env NULL. Returns -1
+ * on failure. */
 pid_t spawn(char *const *argv, char *const *env, int out);
 /* Waits for a child, and kills it at the deadline. Returns its status as a shell would. */
 int finish_by(pid_t child, int64_t deadline_ms);
@@ -115,11 +118,14 @@ void rank_variables_unset(void);
 
 typedef struct {
     pid_t pid, parent;
-    int rank;
+    int rank;     /* or -1 */
+    bool spawned; /* by MPI_Comm_spawn, so that its rank is in another world */
 } Process;
 
 /* The job's part of the mark, which also names its temporary folders. */
 char *mark_of(const char *folder);
+/* Appends a file of /proc/PID. */
+bool proc_load(Bytes *bytes, pid_t pid, const char *file);
 /* Living processes other than this one whose mark is this one or starts with it and a slash; with
  * NULL, this process's children. The caller frees the array. */
 Process *processes_find(const char *mark, size_t *count);
@@ -242,9 +248,14 @@ void unit_conclude(Run *run, LiveUnit *unit, bool alone);
 
 /* send.c */
 
+typedef struct {
+    int64_t left_bytes;
+    const char *refusal; /* names the limit */
+} Budget;
+
 /* Writes FILE and DATA records to fd, or MISSING where the file leads out of the job's folders or
  * is larger than what is left of the budget. */
-bool file_send(int fd, int unit, const char *folder, const char *path, int64_t *budget);
+bool file_send(int fd, int unit, const char *folder, const char *path, Budget *budget);
 /* Before a unit and after it: only what it wrote itself is a report. */
 void reports_note_old(const Run *run, LiveUnit *unit);
 void reports_send(Run *run, LiveUnit *unit);

@@ -47,10 +47,9 @@ void automake_send_running(Run *run, const LiveUnit *unit)
     Process *all = processes_find(mark, &count);
 
     for (size_t i = 0; i < count && logs.count < TEST_LOGS_MAX; i++) {
-        AUTO_STRING path = format_new("/proc/%d/cmdline", (int)all[i].pid);
         AUTO_BYTES words = {0};
 
-        bytes_load(&words, path);
+        proc_load(&words, all[i].pid, "cmdline");
         const char *name = option_value(&words, "--test-name");
         const char *file = option_value(&words, "--log-file");
         if (!name || !file || !option_value(&words, "--trs-file"))

@@ -9,10 +9,9 @@ typedef enum { LIBRARY_NONE, LIBRARY_FITS, LIBRARY_FOREIGN } Library;
 
 static Library library_of(pid_t pid)
 {
-    AUTO_STRING path = format_new("/proc/%d/maps", (int)pid);
     AUTO_BYTES maps = {0};
 
-    if (!bytes_load(&maps, path) || !maps.len)
+    if (!proc_load(&maps, pid, "maps") || !maps.len)
         return LIBRARY_NONE;
     bool open_mpi = strstr(maps.data, "/libmpi.so") && strstr(maps.data, "/libopen-pal.so");
     bool mpich = strstr(maps.data, "/libmpich.so") || strstr(maps.data, "/libmpi.so.12");

@@ -41,19 +41,24 @@ void drain(int fd)
         continue;
 }
 
-static void __attribute__((noreturn, noinline))
-become(char *const *argv, char *const *env, int nothing, int out)
+void become(char *const *argv, char *const *env, int out)
 {
-    setsid();
-    dup2(nothing, 0);
-    dup2(out < 0 ? nothing : out, 1);
-    dup2(1, 2);
-    execvpe(argv[0], argv, env ? env : environ);
+    dup2(out, 1);
+    dup2(out, 2);
+    execvpe(argv[0], argv, env);
 
     const char *words[] = {"cannot run ", argv[0], ": ", strerror(errno), "\n"};
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
         write_all(2, words[i], strlen(words[i]));
     _exit(127);
+}
+
+static void __attribute__((noreturn, noinline))
+become_detached(char *const *argv, char *const *env, int nothing, int out)
+{
+    setsid();
+    dup2(nothing, 0);
+    become(argv, env ? env : environ, out < 0 ? nothing : out);
 }
 
 pid_t spawn(char *const *argv, char *const *env, int out)
@@ -65,7 +70,7 @@ pid_t spawn(char *const *argv, char *const *env, int out)
     /* fork would cost a third of a trivial program, and older posix_spawn has no setsid. */
     pid_t child = vfork(); /* NOLINT(bugprone-unsafe-functions) */
     if (child == 0)
-        become(argv, env, nothing, out);
+        become_detached(argv, env, nothing, out);
     return child;
 }
 

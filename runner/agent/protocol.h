@@ -41,6 +41,8 @@
 #define RECORD_MAX_BYTES (64 * 1024)         /* in a journal */
 #define REQUEST_MAX_BYTES (64 * 1024 * 1024) /* on the link */
 #define AGENT_MAX_UNITS 5000000
+/* Ends a node's stacks where some were not taken. */
+#define STACKS_CUT "\nno more stacks were taken: the limit is 512 processes and 2 minutes a node\n"
 
 typedef struct {
     int type;

@@ -12,8 +12,7 @@
 /* The longest time between two looks at a rank's MPI library. */
 #define LOOK_MAX_MS ((int64_t)100)
 
-/* A status file is "STATE CODE SIGNAL SEEN" of a fixed width and then, once that is so, this word.
- */
+/* A status file is "STATE CODE SIGNAL SEEN" of a fixed width, then this word once it is so. */
 #define STATUS_BYTES 12
 #define COPIED "copied"
 
@@ -89,22 +88,23 @@ static void open_terminal(int ends[2])
         die("cannot make a pipe: %m");
 }
 
-static pid_t rank_spawn(char **command, int out)
+static void __attribute__((noreturn, noinline)) become_rank(char **command, int out)
 {
-    pid_t child = fork();
-
-    if (child < 0)
-        die("cannot fork: %m");
-    if (child > 0)
-        return child;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* Under Yama, lets the stack tools attach, which are no ancestors. */
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
-    dup2(out, 1);
-    dup2(out, 2);
-    execvp(command[0], command);
-    fprintf(stderr, "cannot run %s: %m\n", command[0]);
-    _exit(127);
+    become(command, environ, out);
+}
+
+static pid_t rank_spawn(char **command, int out)
+{
+    pid_t child = vfork(); /* NOLINT(bugprone-unsafe-functions) */
+
+    if (child == 0)
+        become_rank(command, out);
+    if (child < 0)
+        die("cannot fork: %m");
+    return child;
 }
 
 /* Copies until every writer is gone or, after SIGTERM, until nothing is waiting. */
@@ -130,32 +130,25 @@ static bool copy_output(int in, int out)
     return close(out) == 0;
 }
 
-/* The copier has a session of its own. On MPI_Abort a launcher kills the rank's whole process group
+/* The copier has a process group of its own. On MPI_Abort a launcher kills the rank's whole group
  * at once, and the rank's last words, which say why, must outlive that. */
 static pid_t copier_spawn(const char *prefix, int rank, const int ends[2])
 {
     int out = rank_open(prefix, rank, "out", O_APPEND);
-    int started[2];
-    char none;
 
     if (out < 0)
         die("cannot write to %s: %m; jobs over several nodes need a shared workdir", prefix);
-    pid_t child = pipe2(started, O_CLOEXEC) == 0 ? fork() : -1;
-    if (child < 0)
-        die("cannot fork: %m");
+    pid_t child = fork();
     if (child == 0) {
-        setsid();
         prctl(PR_SET_PDEATHSIG, SIGTERM);
         close(ends[1]);
-        close(started[1]);
         if (!copy_output(ends[0], out))
             die("cannot keep a rank's output: %m");
         _exit(pwrite(rank_open(prefix, rank, "rc", 0), COPIED, strlen(COPIED), STATUS_BYTES) < 0);
     }
-    close(started[1]);
-    if (TEMP_FAILURE_RETRY(read(started[0], &none, 1)) < 0)
+    /* Done here, so that the rank need not wait for the copier to run. */
+    if (child < 0 || setpgid(child, child) != 0)
         die("cannot start to copy a rank's output: %m");
-    close(started[0]);
     close(out);
     close(ends[0]);
     return child;
@@ -178,6 +171,10 @@ static int rank_look(Wrapper *wrapper, LibraryWatch *watch, pid_t child, int64_t
     if (seen != wrapper->seen)
         rank_write(wrapper->prefix, wrapper->rank, (RankEnd){RANK_KILLED, 0, 0, seen});
     wrapper->seen = seen;
+    /* Where the rank itself is the MPI program, a later look can show nothing more. */
+    wrapper->watched = !(watch->fits && watch->user == child);
+    if (!wrapper->watched)
+        return -1;
     return age_ms < 16 * LOOK_MAX_MS ? 3 + (int)(age_ms / 16) : LOOK_MAX_MS;
 }
 
@@ -253,8 +250,7 @@ int rank_main(const char *prefix, int ranks, const char *mark, char **command)
     rank_write(prefix, rank,
                (RankEnd){killed ? RANK_KILLED : RANK_ENDED, code,
                          WIFSIGNALED(status) ? WTERMSIG(status) : 0, wrapper.seen});
-    /* With every status on record the launcher has nobody to kill, and is spared a second's wait.
-     */
+    /* With every status on record the launcher has nobody to kill, which saves it a second. */
     bool failed_calmly = code != 0 && !killed && !WIFSIGNALED(status) && !is_crash(code - 128);
     return failed_calmly && others_end_soon(prefix, ranks) ? 0 : code;
 }

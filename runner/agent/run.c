@@ -3,8 +3,10 @@
  * one setup serve a whole step, so a further program costs little more than its own start. */
 #include "runner/agent/agent.h"
 
-/* Records are sent in batches, and the ranks' files read, this often. */
-#define BATCH_MS 50
+/* How often the ranks' files are read and the deadlines looked at. */
+#define READ_MS 50
+/* How often records are sent. Each batch wakes three processes, on the cores of the tests. */
+#define BATCH_MS 250
 /* How long output is still taken from what a unit left running. */
 #define UNIT_GRACE_MS 500
 
@@ -157,16 +159,19 @@ static bool wait_for_units(Loop *loop, struct pollfd *fds, int signals, int time
 static bool loop_run(Loop *loop, int signals)
 {
     struct pollfd fds[loop->slots + 2];
-    int64_t batch_ms = 0;
+    int64_t read_ms = 0, batch_ms = 0;
     bool behind = false;
 
     for (start_units(loop); loop->busy; start_units(loop)) {
-        if (!wait_for_units(loop, fds, signals, behind ? 0 : BATCH_MS))
+        if (!wait_for_units(loop, fds, signals, behind ? 0 : READ_MS))
             return false;
-        if (behind || now_ms() >= batch_ms) {
+        if (behind || now_ms() >= read_ms) {
             behind = false;
             for (int i = 0; i < loop->slots; i++)
                 behind |= loop->units[i].number && unit_read_ranks(loop->run, &loop->units[i]);
+            read_ms = now_ms() + READ_MS;
+        }
+        if (now_ms() >= batch_ms) {
             run_flush(loop->run);
             batch_ms = now_ms() + BATCH_MS;
         }
@@ -191,7 +196,7 @@ static int run_units(Run *run)
     for (size_t i = 0; i < idle_globs.count; i++)
         record_add_text(&run->pending, RECORD_MISSING, 0, -1, "%s", idle_globs.items[i]);
     if (loop.names.count > AGENT_MAX_UNITS)
-        die("more than the limit of 5,000,000 programs");
+        die("the suite has more than the limit of 5,000,000 programs");
     for (size_t i = 0; i < loop.names.count; i++)
         record_add_text(&run->pending, RECORD_PLANNED, (int)i + 1, -1, "%s", loop.names.items[i]);
 

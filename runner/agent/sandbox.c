@@ -1,6 +1,5 @@
 /* What a step sees: its environment and, under bubblewrap, its files. The sandbox starts empty and
- * gets what is listed here; the job's folders keep their paths, so stack tools find its programs.
- */
+ * gets what is listed here; the job's folders keep their paths, for the stack tools. */
 #include "runner/agent/agent.h"
 
 #include <fnmatch.h>

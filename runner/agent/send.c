@@ -1,7 +1,6 @@
 /* Files that go back to the collector: reports, the logs of automake's tests, and artifacts. */
 #include "runner/agent/agent.h"
 
-#define REPORTS_MAX_BYTES ((int64_t)1024 * 1024 * 1024)
 #define TEST_LOG_HEAD_BYTES (16 * 1024)
 #define TEST_LOG_TAIL_BYTES (40 * 1024)
 
@@ -12,7 +11,7 @@ static bool may_send(const char *folder, const char *path, const char *real)
     return (path_within(real, folder) && !path_within(real, control)) || strcmp(path, real) == 0;
 }
 
-static const char *open_to_send(const char *folder, const char *path, int64_t *budget, int *fd,
+static const char *open_to_send(const char *folder, const char *path, Budget *budget, int *fd,
                                 off_t *size)
 {
     AUTO_STRING real = realpath(path, NULL);
@@ -25,14 +24,14 @@ static const char *open_to_send(const char *folder, const char *path, int64_t *b
         return strerror(errno);
     if (!S_ISREG(info.st_mode))
         return "it is not a regular file";
-    if (info.st_size > *budget)
-        return "it is over the size limit";
+    if (info.st_size > budget->left_bytes)
+        return budget->refusal;
     *size = info.st_size;
-    *budget -= info.st_size;
+    budget->left_bytes -= info.st_size;
     return NULL;
 }
 
-bool file_send(int fd, int unit, const char *folder, const char *path, int64_t *budget)
+bool file_send(int fd, int unit, const char *folder, const char *path, Budget *budget)
 {
     AUTO_BYTES out = {0};
     char chunk[RECORD_MAX_BYTES];
@@ -84,7 +83,7 @@ void reports_note_old(const Run *run, LiveUnit *unit)
 
 void reports_send(Run *run, LiveUnit *unit)
 {
-    int64_t budget = REPORTS_MAX_BYTES;
+    Budget budget = {1 << 30, "it is over the limit of 1 GiB for all reports of a command"};
     AUTO_LIST fresh = {0};
 
     STEP_EACH (glob, &run->step, "report") {
@@ -122,7 +121,7 @@ static void add_range(Bytes *body, int fd, off_t from, off_t len)
 
 void test_log_send(Run *run, const LiveUnit *unit, const char *path)
 {
-    int64_t budget = INT64_MAX;
+    Budget budget = {INT64_MAX, NULL};
     AUTO_BYTES body = {0};
     off_t size = 0;
     int fd = -1;

@@ -6,7 +6,6 @@
 
 #define FOLLOW_MAX_BYTES (1024 * 1024)
 #define LEAVE_PATIENCE_MS 45000
-#define ARTIFACTS_MAX_BYTES ((int64_t)512 * 1024 * 1024)
 #define ARTIFACTS_MAX_FILES 10000
 
 typedef struct {
@@ -147,7 +146,7 @@ static bool serve_stop(Server *server, bool in_spite_of_lock)
 
 static bool serve_fetch(Server *server, const Bytes *globs)
 {
-    int64_t budget = ARTIFACTS_MAX_BYTES;
+    Budget budget = {512 << 20, "it is over the limit of 512 MiB for all artifacts of a job"};
     AUTO_LIST paths = {0};
 
     if (chdir("work") != 0)
@@ -168,7 +167,8 @@ static bool serve_fetch(Server *server, const Bytes *globs)
     if (paths.count > ARTIFACTS_MAX_FILES) {
         AUTO_BYTES note = {0};
 
-        record_add_text(&note, RECORD_MISSING, 0, -1, "only the first 10,000 files were read");
+        record_add_text(&note, RECORD_MISSING, 0, -1,
+                        "the rest were not read: the limit is 10,000 artifacts of a job");
         write_all(1, note.data, note.len);
     }
     return chdir(server->folder) == 0;

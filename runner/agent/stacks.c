@@ -15,10 +15,9 @@ typedef struct {
 
 static bool proc_file_has(pid_t pid, const char *file, const char *const *needles)
 {
-    AUTO_STRING path = format_new("/proc/%d/%s", (int)pid, file);
     AUTO_BYTES text = {0};
 
-    bytes_load(&text, path);
+    proc_load(&text, pid, file);
     for (; text.len && *needles; needles++) {
         if (strstr(text.data, *needles))
             return true;
@@ -100,7 +99,7 @@ static bool trace_finish(Trace *trace, Bytes *text)
 
 static void trace_report(Trace *trace, Bytes *out)
 {
-    AUTO_STRING path = format_new("/proc/%d/comm", (int)trace->process->pid);
+    const Process *process = trace->process;
     AUTO_BYTES name = {0};
     AUTO_BYTES text = {0};
     bool has_tool = trace_finish(trace, &text);
@@ -113,10 +112,10 @@ static void trace_report(Trace *trace, Bytes *out)
         keep_frames_only(&second);
         bytes_add(&text, second.data, second.len);
     }
-    bytes_load(&name, path);
-    AUTO_STRING title =
-        format_new("\nprocess %d %s\n%s", trace->process->rank, name.len ? name.data : "?",
-                   has_tool ? "" : "neither eu-stack nor gdb is installed\n");
+    proc_load(&name, process->pid, "comm");
+    AUTO_STRING title = format_new("\nprocess %d %s%s%s", process->spawned ? -1 : process->rank,
+                                   process->spawned ? "spawned " : "", name.len ? name.data : "?\n",
+                                   has_tool ? "" : "neither eu-stack nor gdb is installed\n");
     bytes_add(out, title, strlen(title));
     bytes_add(out, text.data, text.len);
 }
@@ -146,6 +145,8 @@ static void stacks_of_this_node(const char *mark, Bytes *out)
             trace_report(&traces[i], out);
         taken += started;
     }
+    if (next < count)
+        bytes_add(out, STACKS_CUT, strlen(STACKS_CUT));
     free(all);
 }
 

@@ -16,7 +16,7 @@ char *mark_of(const char *folder)
     return format_new("%016llx", (unsigned long long)hash);
 }
 
-static bool proc_load(Bytes *bytes, pid_t pid, const char *file)
+bool proc_load(Bytes *bytes, pid_t pid, const char *file)
 {
     AUTO_STRING path = format_new("/proc/%d/%s", (int)pid, file);
     return bytes_load(bytes, path);
@@ -33,6 +33,8 @@ static bool process_fits(Process *process, const char *mark)
         if (!own || !path_within(own, mark))
             return false;
         process->rank = rank_of(&environment);
+        process->spawned =
+            step_get(&environment, "OMPI_PARENT_PORT") || step_number(&environment, "PMI_SPAWNED");
     }
     /* "PID (NAME) STATE PARENT", where the name may hold anything. */
     const char *rest =
@@ -49,7 +51,7 @@ Process *processes_find(const char *mark, size_t *count)
     DIR *dir = opendir("/proc");
 
     for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-        Process process = {(pid_t)strtol(entry->d_name, NULL, 10), 0, -1};
+        Process process = {(pid_t)strtol(entry->d_name, NULL, 10), 0, -1, false};
 
         if (process.pid > 1 && process.pid != getpid() && process_fits(&process, mark))
             bytes_add(&found, &process, sizeof process);

@@ -24,6 +24,11 @@ gboolean host_fail(GError **error, HostError code, const char *format, ...)
     return FALSE;
 }
 
+gboolean host_was_interrupted(const GError *error)
+{
+    return g_error_matches(error, HOST_ERROR, HOST_INTERRUPTED);
+}
+
 static gboolean is_wanted(const Host *host, GError **error)
 {
     return host->ending || !job_has(host->dir, JOB_CANCEL) ||

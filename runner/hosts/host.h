@@ -1,7 +1,6 @@
 /* Hosts: one row of operations for each kind. The collector knows only run and end. Hosts with an
  * agent share those two (runner/drive.c), and differ in how a script gets there and how the agent
- * is started. The collector may die at any moment, so every operation must be harmless to repeat.
- */
+ * is started. The collector may die at any moment, so every operation must be safe to repeat. */
 #pragma once
 
 #include "mpitally/job.h"
@@ -31,7 +30,7 @@ typedef struct {
     char *base;   /* holds cache/, and jobs/ unless folder is set */
     char *agent;  /* the agent's program */
     char *folder; /* the agent's folder; where prepare leaves it NULL, BASE/jobs/ID */
-    gpointer own; /* the kind's own; see clear */
+    gpointer own; /* the kind's own, freed with g_free */
     /* The rest is the collector's. */
     int news_fd;     /* the scheduler's pipe, or -1 */
     gboolean ending; /* in end, where a cancel no longer interrupts */
@@ -49,8 +48,6 @@ struct HostOps {
     /* Stops whatever runs and leaves nothing on the host. It is called after any ending, also when
      * run never was. The job ends even if this fails, unless with HOST_INTERRUPTED. */
     gboolean (*end)(Host *host, gboolean keep_artifacts, GError **error);
-    /* Optional: frees own. */
-    void (*clear)(Host *host);
 
     /* The rest is for kinds whose run and end are drive_run and drive_end. */
 
@@ -83,6 +80,8 @@ gboolean drive_end(Host *host, gboolean keep_artifacts, GError **error);
 GQuark host_error_quark(void);
 /* Sets error and returns FALSE. */
 gboolean host_fail(GError **error, HostError code, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* error may be NULL. */
+gboolean host_was_interrupted(const GError *error);
 
 /* Every wait goes through here. Waits until one of fds is ready (count may be 0) or the time is up;
  * revents tells which. Fails with HOST_CANCELLED or HOST_INTERRUPTED. */

@@ -52,11 +52,6 @@ static Slurm *slurm_of(Host *host)
     return host->own;
 }
 
-static void slurm_clear(Host *host)
-{
-    g_clear_pointer(&host->own, g_free);
-}
-
 static gboolean note_asking(Host *host, GError **error)
 {
     g_autofree char *path = g_build_filename(host->dir, "slurm.json", NULL);
@@ -211,8 +206,9 @@ static gboolean sit_out(Host *host, const char *complaint, GError **error)
     g_autofree char *patience = text_duration(host->spec->lost_timeout_ms);
 
     if (silent_for_ms(slurm) > host->spec->lost_timeout_ms)
-        return host_fail(error, HOST_UNFIT, "Slurm's controller has not answered for %s: %s",
-                         patience, complaint);
+        return host_fail(error, HOST_UNFIT,
+                         "Slurm's controller has not answered for %s (lost_timeout): %s", patience,
+                         complaint);
     if (slurm->last_seen == HOST_AGENT_WAITS)
         host_progress(host, "waiting for Slurm's controller", NULL);
     return TRUE;
@@ -227,7 +223,8 @@ static gboolean keep_waiting(Host *host, const SlurmJob *job, GError **error)
     if (slurm_of(host)->last_seen == HOST_AGENT_RUNS)
         return host_fail(error, HOST_SITE, "Slurm job %s was requeued", job->id);
     if (clock_now_ms() - slurm_of(host)->asked_ms > host->spec->queue_timeout_ms)
-        return host_fail(error, HOST_UNFIT, "Slurm job %s was still in the queue after %s (%s)",
+        return host_fail(error, HOST_UNFIT,
+                         "Slurm job %s was still in the queue after %s (queue_timeout): %s",
                          job->id, limit, job->reason);
     host_progress(host, phase, NULL);
     return TRUE;
@@ -237,13 +234,13 @@ static gboolean keep_waiting(Host *host, const SlurmJob *job, GError **error)
 static gboolean look_past(Host *host, SlurmStage last, const char *first, Sight *sight,
                           GError **error)
 {
-    gint64 deadline_us = g_get_monotonic_time() + (gint64)ENDING_TIMEOUT_MS * 1000;
+    gint64 deadline_ms = clock_steady_ms() + ENDING_TIMEOUT_MS;
 
     for (gint64 pause_ms = 50;; pause_ms = MIN(pause_ms * 2, 2000)) {
         if (!look(host, first, sight, error))
             return FALSE;
         if (sight->complaint || sight->job.stage < SLURM_ENDING || sight->job.stage > last ||
-            g_get_monotonic_time() > deadline_us)
+            clock_steady_ms() > deadline_ms)
             return TRUE;
         if (!host_wait(host, NULL, 0, pause_ms, error))
             return FALSE;
@@ -314,7 +311,6 @@ static gboolean slurm_stop(Host *host, GError **error)
 const HostOps host_slurm = {
     .run = drive_run,
     .end = ssh_end,
-    .clear = slurm_clear,
     .command = slurm_command,
     .prepare = ssh_prepare,
     .start = slurm_start,

@@ -9,11 +9,6 @@
 /* The host has just answered, so a job that cannot reach it had another address. */
 #define PATIENCE_MS 10000
 
-static gboolean is_interruption(const GError *error)
-{
-    return g_error_matches(error, HOST_ERROR, HOST_INTERRUPTED);
-}
-
 /* Fails only where it was interrupted. */
 static gboolean end_again(const Host *host, const char *dir, GError **error)
 {
@@ -31,13 +26,9 @@ static gboolean end_again(const Host *host, const char *dir, GError **error)
                 .news_fd = host->news_fd,
                 .ending = TRUE};
     drive_end(&old, FALSE, &failure);
-    drive_free(old.drive);
-    if (old.ops->clear)
-        old.ops->clear(&old);
-    g_free(old.base);
-    g_free(old.agent);
-    g_free(old.folder);
-    return !is_interruption(failure) || host_fail(error, HOST_INTERRUPTED, "%s", failure->message);
+    drive_forget(&old);
+    return !host_was_interrupted(failure) ||
+           host_fail(error, HOST_INTERRUPTED, "%s", failure->message);
 }
 
 static gboolean end_the_noted(const Host *host, const char *notes_dir, GError **error)
@@ -63,7 +54,7 @@ gboolean ssh_end(Host *host, gboolean keep_artifacts, GError **error)
 
     if (drive_end(host, keep_artifacts, &failure))
         return !host->base || end_the_noted(host, notes_dir, error);
-    if (!is_interruption(failure) && files_make_dir(notes_dir, NULL) &&
+    if (!host_was_interrupted(failure) && files_make_dir(notes_dir, NULL) &&
         symlink(host->dir, note) == 0)
         g_prefix_error(&failure, "it is tried again when the host is back: ");
     g_propagate_error(error, g_steal_pointer(&failure));

@@ -1,22 +1,15 @@
 /* The kinds of host. */
 #include "runner/hosts/host.h"
 
-/* clang-format off */
-#define KINDS(ROW) \
-    ROW(HOST_LOCAL, local) \
-    ROW(HOST_SSH, ssh) \
-    ROW(HOST_SLURM, slurm) \
-    ROW(HOST_JENKINS, jenkins) \
-    /* the end of the list */
-/* clang-format on */
-
-#define DECLARE(kind, name) extern const HostOps host_##name;
-#define POINT(kind, name) [kind] = &host_##name,
-
-KINDS(DECLARE)
+extern const HostOps host_local, host_ssh, host_slurm, host_jenkins;
 
 const HostOps *host_ops(HostKind kind)
 {
-    static const HostOps *const rows[HOST_JENKINS + 1] = {KINDS(POINT)};
+    static const HostOps *const rows[] = {
+        [HOST_LOCAL] = &host_local,
+        [HOST_SSH] = &host_ssh,
+        [HOST_SLURM] = &host_slurm,
+        [HOST_JENKINS] = &host_jenkins,
+    };
     return rows[kind];
 }

@@ -127,7 +127,8 @@ def test_daemons_neither_hold_up_a_step_nor_outlive_it(job_folder, host):
 def test_printing_without_end_is_stopped_at_the_limit(job_folder, spec):
     job = job_folder(log_limit_bytes=500_000, **spec)
     result = job.run("s")
-    assert not result["ok"] and "log limit" in [t.get("cause") for t in result["tests"].values()]
+    [stopped] = [test for test in result["tests"].values() if test.get("cause") == "log limit"]
+    assert not result["ok"] and "log_limit of 488.3" in stopped["message"]
     assert 400_000 < len(job.log(1)) < 501_000
 
 

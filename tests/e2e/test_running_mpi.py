@@ -73,6 +73,24 @@ def test_an_abort_with_zero_is_seen_every_time(job_folder, setup):
     assert counts["failed"] == sum(counts.values()) == 10
 
 
+def test_a_spawned_process_is_not_taken_for_a_rank(job_folder):
+    need("eu-stack")
+    job = job_folder({**PATIENT, "a.c": """#include <mpi.h>
+#include <stdio.h>
+int main(int argc, char **argv) {
+    MPI_Comm other;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_get_parent(&other);
+    if (other != MPI_COMM_NULL) MPI_Recv(0, 0, MPI_INT, 0, 0, other, MPI_STATUS_IGNORE);
+    MPI_Comm_spawn(argv[0], 0, 1, MPI_INFO_NULL, 0, MPI_COMM_SELF, &other, MPI_ERRCODES_IGNORE);
+    puts("spawned");
+    MPI_Barrier(other);
+}"""}, {"s": {"programs": ["patient"], "stall_ms": 1500}}, build="$MPICC -g a.c -o hang",
+        setup=OPEN_MPI + ",tcp")
+    assert job.run("s", ranks=1)["tests"]["patient"]["stacks"] == \
+        "rank 0        MPI_Barrier  a.c:10\nspawned hang  MPI_Recv     a.c:7"
+
+
 def test_gdb_finds_the_ranks_that_a_harness_started(job_folder, tmp_path):
     need("gdb")
     (tmp_path / "eu-stack").write_text("#!/bin/sh\nexit 127\n")

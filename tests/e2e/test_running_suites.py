@@ -116,6 +116,7 @@ def test_reports_count_only_when_this_run_wrote_them(job_folder, tmp_path):
                  ">out/2.xml",
         "stale": "true",
         "bad": "cp bad.xml out/1.xml",
+        "crash": "cp bad.xml out/1.xml; sh -c 'kill -SEGV $$' || exit",
         "status": "cp good.xml out/1.xml; exit 4",
         "cut": "head -c 60 good.xml >out/1.xml",
         "empty": "echo '<testsuites/>' >out/1.xml",
@@ -127,6 +128,7 @@ def test_reports_count_only_when_this_run_wrote_them(job_folder, tmp_path):
     assert statuses(job.run("fresh")) == statuses(job.run("fresh")) == {"good": "passed"}
     assert "was there before" in job.run("stale")["tests"]["(reports)"]["message"]
     assert statuses(job.run("bad")) == {"bad": "failed"}
+    assert statuses(job.run("crash")) == {"bad": "failed", "(exit status)": "error"}
     assert statuses(job.run("status")) == {"good": "passed", "(exit status)": "error"}
     assert not job.run("cut")["ok"]
     assert statuses(job.run("empty")) == {"(no tests)": "error"}
@@ -216,6 +218,6 @@ def test_artifacts_are_plain_files_of_the_job_and_kept_only_when_asked(job_folde
     files = {os.path.relpath(path, top): path for path in top.rglob("*") if not path.is_dir()}
     assert sorted(files) == ["NOT-KEPT.txt", "a.log", "dir/sub/b", "own.log"]
     assert not any(path.is_symlink() for path in files.values())
-    assert "huge.log was not read: it is over" in files["NOT-KEPT.txt"].read_text()
+    assert "huge.log was not read: it is over the limit of 512 MiB" in files["NOT-KEPT.txt"].read_text()
     assert "token" not in files["NOT-KEPT.txt"].read_text()
     assert not (dropped.dir / "artifacts").exists()

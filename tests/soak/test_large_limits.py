@@ -24,7 +24,7 @@ def test_a_step_that_prints_without_end_is_stopped_at_the_default_limit(site, pr
         "run": "echo 1..1; echo ok 1; yes $(seq 30)"}}}}, retries=0)
     run = cap(site, seconds=60).json("run", "--source", project.path, expect=1)
     [stopped] = [test for test in results_of(run).values() if test["status"] == "error"]
-    assert stopped["cause"] == "log limit" and "limit of a step's log" in stopped["message"]
+    assert stopped["cause"] == "log limit" and "log_limit of 1.0" in stopped["message"]
     logs = list(site.state.rglob("*.log"))
     assert 1 << 29 < max(log.stat().st_size for log in logs) < (1 << 30) + (1 << 20)
     for log in logs:
