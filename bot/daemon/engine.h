@@ -32,8 +32,9 @@ struct Scheduler {
 
 typedef struct {
     Subprocess child;
-    gboolean wanted; /* asked for in this pass; the others are cleared after it */
-    int told;        /* how far its user has got; 0 at first */
+    gboolean wanted;       /* asked for in this pass; the others are cleared after it */
+    int told;              /* how far its user has got; 0 at first */
+    gboolean lacked_token; /* a checkout that began while the App could not log in */
 } Worker;
 
 static inline gboolean is(const char *text, const char *word)

@@ -24,8 +24,8 @@ static cJSON *failure(const char *message, gboolean transient)
 }
 
 /* NULL once the child runs. */
-static cJSON *start(Scheduler *scheduler, Subprocess *child, const RunRow *run,
-                    FetchRequest request, gconstpointer data)
+static cJSON *start(Scheduler *scheduler, Worker *worker, const RunRow *run, FetchRequest request,
+                    gconstpointer data)
 {
     const Config *config = scheduler->config;
     const RepoConfig *repo = config_find_repo(config, run->repo);
@@ -49,10 +49,12 @@ static cJSON *start(Scheduler *scheduler, Subprocess *child, const RunRow *run,
                                    .secrets = secrets};
     if (!remote.clone && !remote.source_dir)
         return failure("the forge has not said where to clone from; set clone", TRUE);
+    worker->lacked_token = config->forge.app_id && !token && !run->source_dir;
     g_autoptr(cJSON) json = request(&remote, data);
     g_autofree char *text = json_print(json);
-    return subprocess_start(child, "checkout", NULL, text, &error) ? NULL
-                                                                   : failure(error->message, TRUE);
+    return subprocess_start(&worker->child, "checkout", NULL, text, &error)
+               ? NULL
+               : failure(error->message, TRUE);
 }
 
 static cJSON *read_answer(const Subprocess *child, gint64 timeout_ms)
@@ -79,10 +81,13 @@ cJSON *fetch_step(Scheduler *scheduler, Worker *worker, const RunRow *run, Fetch
     if (subprocess_take_exit(child))
         answer = read_answer(child, timeout_ms);
     else if (!child->pid && clock_steady_ms() >= child->retry_ms)
-        answer = start(scheduler, child, run, request, data);
+        answer = start(scheduler, worker, run, request, data);
 
     int tries = scheduler->mode == SCHEDULE_FOREVER ? PATIENT_TRIES : HASTY_TRIES;
-    if (answer && (!json_bool(answer, "transient") || child->failures + 1 >= tries))
+    /* After an outage, git can be back before the App has a new token. */
+    gboolean may_pass =
+        json_bool(answer, "transient") || (worker->lacked_token && json_get(answer, "error"));
+    if (answer && (!may_pass || child->failures + 1 >= tries))
         return g_steal_pointer(&answer);
     if (answer) {
         log_line("run %" G_GINT64_FORMAT ": %s; trying again", run->id,

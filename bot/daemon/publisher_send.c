@@ -3,10 +3,6 @@
 #include "bot/daemon/publisher_diff.h"
 #include "mpitally/clock.h"
 
-/* How long a new comment may be missing from the list, in write gaps and at least. */
-#define SETTLE_GAPS 30
-#define SETTLE_MS 1000
-
 typedef struct {
     const Channel *channel;
     const Unsent *pull;
@@ -140,8 +136,7 @@ static Delivery create_comment(const Errand *errand, GError **error)
     g_autoptr(GError) failure = NULL;
 
     if (sent->doubt && !errand->effort->has_waited && forge_kind(forge) != FORGE_LOCAL) {
-        gint64 settle_ms = SETTLE_GAPS * forge_write_gap_ms(forge);
-        errand->effort->backoff.due_ms = clock_steady_ms() + MAX(settle_ms, SETTLE_MS);
+        errand->effort->backoff.due_ms = clock_steady_ms() + forge_listing_lag_ms(forge);
         errand->effort->has_waited = TRUE;
         return DELIVERY_MORE;
     }

@@ -23,6 +23,7 @@ typedef struct {
     gint64 installation; /* 0 until it is known */
     cJSON *grant;        /* GitHub's reply, with the token and its permissions; or NULL */
     gint64 renew_ms;
+    gint64 good_until_ms; /* for git */
     Backoff backoff;
 } Login;
 
@@ -163,6 +164,7 @@ static gboolean share_grant(App *app, Login *login)
             cJSON_Delete(login->grant);
             login->grant = cJSON_Duplicate(other->grant, TRUE);
             login->renew_ms = other->renew_ms;
+            login->good_until_ms = other->good_until_ms;
             return TRUE;
         }
     }
@@ -184,6 +186,7 @@ static gboolean buy_grant(Forge *forge, Login *login, GError **error)
     login->grant = g_steal_pointer(&grant);
     /* Half its life is left for a checkout that has just taken it. */
     login->renew_ms = clock_steady_ms() + MIN(life_ms, HOUR_MS) / 2;
+    login->good_until_ms = clock_steady_ms() + life_ms / 10 * 9;
     return TRUE;
 }
 
@@ -195,7 +198,8 @@ static char *repo_token(Forge *forge, const char *repo, GError **error)
     if (!is_fresh(login)) {
         gboolean done = (login->installation > 0 || find_installation(forge, repo, login, error)) &&
                         (share_grant(app, login) || buy_grant(forge, login, error));
-        credentials_set_app_token(repo, done ? json_string(login->grant, "token") : NULL);
+        credentials_set_app_token(repo, done ? json_string(login->grant, "token") : NULL,
+                                  login->good_until_ms);
         if (!done) {
             /* An App that is installed again has another id. */
             login->installation = 0;
@@ -257,12 +261,13 @@ gint64 forge_renew_tokens(Forge *forge)
         g_autofree char *token = app_token(forge, repo->name, &error);
         if (token) {
             login->backoff = (Backoff){0};
-        } else {
-            if (login->backoff.failures == 0)
-                log_line("%s: %s", repo->name, error->message);
-            backoff_fail(&login->backoff);
+            return 0;
         }
-        return 0;
+        if (login->backoff.failures == 0)
+            log_line("%s: %s", repo->name, error->message);
+        backoff_fail(&login->backoff);
+        /* Logins that hang until their time-out must leave the poller and the publisher a turn. */
+        return 1;
     }
     return wait_ms;
 }

@@ -119,5 +119,5 @@ gboolean forge_find_check(Forge *forge, const char *repo, const CommitStatus *st
         run->annotations = json_int(json_get(found, "output"), "annotations_count", 0);
         run->shown = shows(found, status);
     }
-    return all != NULL;
+    return forge_pace_failure(forge, all != NULL);
 }

@@ -4,16 +4,22 @@
 #include <string.h>
 
 #include "bot/forge/rest.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 #include "mpitally/files.h"
 
 #define FIRST_TOKEN_WAIT_US ((gint64)15 * G_USEC_PER_SEC)
 
+typedef struct {
+    char *text;
+    gint64 good_until_ms;
+} AppToken;
+
 static char *environment_token;
 
 static GMutex lock;
 static GCond renewed;
-static GHashTable *app_tokens; /* by repository; NULL for one whose renewal failed */
+static GHashTable *app_tokens; /* AppToken * by repository; NULL for one whose first login failed */
 static gint64 first_tokens_due_us;
 
 void credentials_init(void)
@@ -63,22 +69,34 @@ char *credentials_token(const ForgeConfig *forge, GError **error)
     return g_steal_pointer(&token);
 }
 
+static void app_token_free(gpointer data)
+{
+    AppToken *token = data;
+
+    if (token)
+        g_free(token->text);
+    g_free(token);
+}
+
 void credentials_expect_app_tokens(void)
 {
     g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&lock);
 
     if (!app_tokens)
-        app_tokens = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+        app_tokens = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, app_token_free);
     first_tokens_due_us = g_get_monotonic_time() + FIRST_TOKEN_WAIT_US;
 }
 
-void credentials_set_app_token(const char *repo_name, const char *token)
+void credentials_set_app_token(const char *repo_name, const char *token, gint64 good_until_ms)
 {
     g_autoptr(GMutexLocker) locked G_GNUC_UNUSED = g_mutex_locker_new(&lock);
     g_autofree char *key = g_ascii_strdown(repo_name, -1);
+    AppToken *kept = token ? g_new(AppToken, 1) : NULL;
 
-    if (token || !g_hash_table_contains(app_tokens, key))
-        g_hash_table_replace(app_tokens, g_steal_pointer(&key), g_strdup(token));
+    if (kept)
+        *kept = (AppToken){g_strdup(token), good_until_ms};
+    if (kept || !g_hash_table_contains(app_tokens, key))
+        g_hash_table_replace(app_tokens, g_steal_pointer(&key), kept);
     g_cond_broadcast(&renewed);
 }
 
@@ -93,7 +111,8 @@ static char *renewed_token(const char *repo_name)
     while (!g_hash_table_contains(app_tokens, key) &&
            g_cond_wait_until(&renewed, &lock, first_tokens_due_us)) {
     }
-    return g_strdup(g_hash_table_lookup(app_tokens, key));
+    const AppToken *token = g_hash_table_lookup(app_tokens, key);
+    return token && clock_steady_ms() < token->good_until_ms ? g_strdup(token->text) : NULL;
 }
 
 char *credentials_git_token(const ForgeConfig *forge, const char *repo_name)

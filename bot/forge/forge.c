@@ -7,6 +7,9 @@
 #include "bot/store/sent.h"
 #include "mpitally/clock.h"
 
+#define LISTING_GAPS 30
+#define LEAST_LISTING_MS 1000
+
 static const ForgeOps *const kinds[] = {
     [FORGE_GITHUB] = &forge_github,
     [FORGE_GITEA] = &forge_gitea,
@@ -103,6 +106,11 @@ gint64 forge_write_gap_ms(const Forge *forge)
     return forge->pace.gap_ms;
 }
 
+gint64 forge_listing_lag_ms(const Forge *forge)
+{
+    return MAX(LISTING_GAPS * forge->pace.gap_ms, LEAST_LISTING_MS);
+}
+
 void forge_inherit_waits(Forge *forge, const Forge *old)
 {
     if (g_strcmp0(forge->config->forge.url, old->config->forge.url) != 0)
@@ -120,6 +128,13 @@ void forge_note_write(Forge *forge, gboolean charged)
     sent_add_write_time(forge->store, clock_now_ms(), HOUR_MS);
     /* The write did happen, and the caller's own record of it will meet the same failure. */
     store_check(forge->store, NULL);
+}
+
+gboolean forge_pace_failure(Forge *forge, gboolean done)
+{
+    if (!done)
+        forge_note_write(forge, FALSE);
+    return done;
 }
 
 ForgeAllowance forge_allowance(const Forge *forge)
@@ -271,7 +286,7 @@ gboolean forge_find_comment(Forge *forge, const char *repo, gint64 number, const
     *id = 0;
     if (!forge->ops->conversation(forge, repo, number, comments, error) ||
         !mark_ours(forge, comments, error))
-        return FALSE;
+        return forge_pace_failure(forge, FALSE);
     const ForgeUser *self = forge_self(forge, error);
     for (guint i = 0; self && !*id && i < comments->len; i++) {
         ForgeComment *comment = comments->pdata[i];
@@ -286,10 +301,8 @@ void forge_repo_free(ForgeRepo *repo)
 {
     if (!repo)
         return;
-    g_free(repo->full_name);
     g_free(repo->clone_url);
     g_free(repo->web_url);
-    g_free(repo->default_branch);
     g_free(repo);
 }
 
@@ -299,7 +312,6 @@ void forge_comment_free(ForgeComment *comment)
         return;
     g_free(comment->user.login);
     g_free(comment->body);
-    g_free(comment->url);
     g_free(comment->head);
     g_free(comment);
 }
@@ -313,8 +325,6 @@ void forge_pull_free(ForgePull *pull)
     g_free(pull->author.login);
     g_free(pull->url);
     g_free(pull->milestone);
-    g_strfreev(pull->labels);
-    g_strfreev(pull->assignees);
     g_free(pull->head);
     g_free(pull->head_ref);
     g_free(pull->head_clone_url);

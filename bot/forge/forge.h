@@ -59,10 +59,8 @@ typedef struct {
 
 typedef struct {
     gint64 id;
-    char *full_name; /* as it is called now */
     char *clone_url;
     char *web_url; /* NULL on the embedded forge */
-    char *default_branch;
     gint64 now_ms; /* the forge's clock */
 } ForgeRepo;
 
@@ -80,7 +78,6 @@ typedef struct {
     gint64 number; /* of its pull request or issue; forge_issue says which */
     ForgeUser user;
     char *body; /* never NULL */
-    char *url;  /* or NULL */
     char *head; /* the commit that it was written on, where the forge says (inline comments,
                    reviews, and all on the embedded forge); else NULL */
     gint64 created_ms;
@@ -96,10 +93,8 @@ typedef struct {
     char *title; /* never NULL, nor is body */
     char *body;
     ForgeUser author;
-    char *url;       /* or NULL */
-    char *milestone; /* its title, or NULL */
-    GStrv labels;    /* never NULL, nor is assignees */
-    GStrv assignees;
+    char *url;            /* or NULL */
+    char *milestone;      /* its title, or NULL */
     char *head;           /* a full hash */
     char *head_ref;       /* the branch's bare name; may be NULL */
     char *head_clone_url; /* NULL where the fork is deleted */
@@ -150,7 +145,7 @@ ForgePull *forge_pull(Forge *forge, const char *repo, gint64 number, GError **er
 /* Either; a pull request comes in full. */
 ForgePull *forge_issue(Forge *forge, const char *repo, gint64 number, GError **error);
 
-/* These three answer through their last argument but one. An unknown user is no error. On the
+/* These three set permission or member. An unknown user is no error. On the
  * embedded forge everybody is an admin and a member. */
 gboolean forge_permission(Forge *forge, const char *repo, const char *login,
                           ForgePermission *permission, GError **error);

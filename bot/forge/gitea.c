@@ -4,7 +4,6 @@
 
 #include "bot/forge/model.h"
 
-#define MAX_FEED_PAGES 1000
 #define PULLS_PAGE 20
 
 static char *gitea_branch_tip(Forge *forge, const char *repo, const char *branch, GError **error)
@@ -63,7 +62,7 @@ static gboolean gitea_pulls(Forge *forge, const char *repo, gint64 since_ms,
             return FALSE;
         if (page == 1)
             feed->now_ms = rest_now_ms(forge->rest);
-        if (page == MAX_FEED_PAGES)
+        if (page == REST_MAX_PAGES)
             return rest_nonsense(error, "a list that ends");
         ended |= !reply->next;
     }
@@ -175,16 +174,19 @@ static gboolean gitea_set_label(Forge *forge, const char *repo, gint64 number, c
 static gboolean gitea_set_assignee(Forge *forge, const char *repo, gint64 number, const char *login,
                                    gboolean present, GError **error)
 {
-    g_autoptr(ForgePull) before = common_issue(forge, repo, number, error);
+    g_autofree char *url = rest_url(forge, repo, "/issues/{n}", number);
+    g_autoptr(cJSON) before = rest_get(forge, repo, url, error);
+    g_auto(GStrv) others = model_names(json_get(before, "assignees"), "login");
     g_autoptr(cJSON) body = common_list_of_one("assignees", present ? login : NULL);
 
     if (!before)
         return FALSE;
-    for (char **other = before->assignees; login && *other; other++) {
+    if (!json_get(before, "number"))
+        return rest_nonsense(error, "an issue");
+    for (char **other = others; login && *other; other++) {
         if (g_ascii_strcasecmp(*other, login) != 0)
             cJSON_AddItemToArray(body->child, cJSON_CreateString(*other));
     }
-    g_autofree char *url = rest_url(forge, repo, "/issues/{n}", number);
     g_autoptr(GError) failure = NULL;
     g_autoptr(cJSON) issue = rest_write(forge, "PATCH", repo, url, body, &failure);
     /* It answers 500 for a user who does not exist or has no access. */

@@ -6,7 +6,6 @@
 
 #include "bot/forge/model.h"
 
-#define MAX_FEED_PAGES 1000
 #define DEFAULT_PAGE 30
 #define FULL_PAGE 100
 
@@ -112,7 +111,7 @@ static gboolean github_comments(Forge *forge, const char *repo, ForgeCommentKind
         int count = cJSON_GetArraySize(reply->json);
         if (count == 0 || (count < FULL_PAGE && !reply->next))
             break;
-        if (read == MAX_FEED_PAGES)
+        if (read == REST_MAX_PAGES)
             return rest_nonsense(error, "a list that ends");
 
         /* An edit shifts the pages under a reader, so we ask again from the last time seen. Only a
@@ -147,7 +146,7 @@ static gboolean github_pulls(Forge *forge, const char *repo, gint64 since_ms, co
             add_to_tag(feed, url, reply);
         if (ended || !reply->next)
             break;
-        if (page == MAX_FEED_PAGES)
+        if (page == REST_MAX_PAGES)
             return rest_nonsense(error, "a list that ends");
         g_free(url);
         url = g_steal_pointer(&reply->next);

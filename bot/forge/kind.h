@@ -65,6 +65,9 @@ gboolean forge_fail(GError **error, ForgeErrorCode code, const char *format, ...
     G_GNUC_PRINTF(3, 4);
 /* Says that a write was tried and, with charged, that the forge will have counted it. */
 void forge_note_write(Forge *forge, gboolean charged);
+/* Returns done. A write that fails at a look or a login before it starts the write gap too, so an
+ * outage gets no more tries however much waits to be sent. */
+gboolean forge_pace_failure(Forge *forge, gboolean done);
 /* Valid UTF-8 without the characters of four bytes, which GitHub refuses outside comments. */
 char *forge_narrow_text(const char *text);
 /* Any text as one such line. */

@@ -56,9 +56,7 @@ static ForgeRepo *local_repo(Forge *forge, const char *repo, GError **error)
     if (!branches)
         return NULL;
     found->id = id_of(forge, repo);
-    found->full_name = g_strdup(repo);
     found->clone_url = g_strdup(config_find_repo(forge->config, repo)->clone);
-    found->default_branch = g_strdup(branches->usual_base ? branches->usual_base : "main");
     found->now_ms = forge_time_ms(forge);
     return store_check(forge->store, error) ? g_steal_pointer(&found) : NULL;
 }
@@ -175,8 +173,6 @@ static ForgePull *pull_from(Forge *forge, const char *repo, const EmbeddedPull *
         .body = g_strdup(""),
         .author = user_named(row->author),
         .milestone = g_strdup(milestones[0]),
-        .labels = embedded_marks(forge->store, repo_id, row->number, "label"),
-        .assignees = embedded_marks(forge->store, repo_id, row->number, "assignee"),
         .head = g_strdup(row->head),
         .head_ref = g_strdup(row->branch),
         .head_clone_url = g_strdup(config_find_repo(forge->config, repo)->clone),

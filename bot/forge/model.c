@@ -80,11 +80,9 @@ ForgeRepo *model_repo(const cJSON *json, GError **error)
     g_autoptr(ForgeRepo) repo = g_new0(ForgeRepo, 1);
 
     repo->id = json_int(json, "id", 0);
-    repo->full_name = text_of(json, "full_name", NULL);
     repo->clone_url = text_of(json, "clone_url", NULL);
     repo->web_url = text_of(json, "html_url", NULL);
-    repo->default_branch = text_of(json, "default_branch", "main");
-    if (repo->id > 0 && repo->full_name && repo->clone_url)
+    if (repo->id > 0 && repo->clone_url)
         return g_steal_pointer(&repo);
     rest_nonsense(error, "a repository");
     return NULL;
@@ -114,7 +112,6 @@ ForgeComment *model_comment(const cJSON *json, ForgeCommentKind kind, gint64 num
     comment->id = json_int(json, "id", 0);
     comment->user = model_user(json_get(json, "user"));
     comment->body = text_of(json, "body", "");
-    comment->url = text_of(json, "html_url", NULL);
     /* An inline comment's commit_id moves on with each push, and so approves nothing. */
     comment->head = g_strdup(model_hash(json, review ? "commit_id" : "original_commit_id"));
     comment->created_ms = model_time_ms(json, review ? "submitted_at" : "created_at");
@@ -154,8 +151,6 @@ ForgePull *model_issue(const cJSON *json, GError **error)
     issue->author = model_user(json_get(json, "user"));
     issue->url = text_of(json, "html_url", NULL);
     issue->milestone = text_of(json_get(json, "milestone"), "title", NULL);
-    issue->labels = model_names(json_get(json, "labels"), "name");
-    issue->assignees = model_names(json_get(json, "assignees"), "login");
     issue->created_ms = model_time_ms(json, "created_at");
     issue->updated_ms = model_time_ms(json, "updated_at");
     if (issue->number > 0 && state && issue->created_ms && issue->updated_ms)

@@ -9,7 +9,6 @@
 #include "mpitally/text.h"
 
 #define MAX_REDIRECTS 5
-#define MAX_PAGES 1000
 #define GITEA_PAGE 50
 
 Rest *rest_new(const ForgeConfig *settings, GError **error)
@@ -317,7 +316,7 @@ cJSON *rest_list(Forge *forge, const char *repo, const char *url, const char *me
         cJSON *items = member ? (cJSON *)json_get(reply->json, member) : reply->json;
         /* Gitea writes some empty lists as null. */
         gboolean none = forge_kind(forge) == FORGE_GITEA && cJSON_IsNull(items);
-        if ((!cJSON_IsArray(items) && !none) || page > MAX_PAGES) {
+        if ((!cJSON_IsArray(items) && !none) || page > REST_MAX_PAGES) {
             rest_nonsense(error, "a list that ends");
             return NULL;
         }

@@ -6,6 +6,9 @@
 #include "mpitally/http.h"
 #include "mpitally/json.h"
 
+/* Past this, a list is taken to have no end. */
+#define REST_MAX_PAGES 1000
+
 typedef struct App App;
 
 struct Rest {

@@ -36,8 +36,7 @@ static gint64 header_time_ms(const HttpReply *reply, const char *name)
     return text ? (gint64)curl_getdate(text, NULL) * 1000 : -1;
 }
 
-/* Times in headers are compared with the forge's clock, so ours may be wrong. 0: it does not say.
- */
+/* Times in headers are compared with the forge's clock, so ours may be wrong. 0: none is named. */
 static gint64 asked_wait_ms(const Rest *rest, const HttpReply *reply)
 {
     gint64 seconds = header_count(reply, "retry-after");

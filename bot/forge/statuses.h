@@ -37,6 +37,8 @@ gboolean forge_find_check(Forge *forge, const char *repo, const CommitStatus *st
 gboolean forge_found_it_invalid(const Forge *forge);
 /* The least time between two writes; 0 where writes cost nothing. */
 gint64 forge_write_gap_ms(const Forge *forge);
+/* How long to wait before a comment that is missing from the list counts as never written. */
+gint64 forge_listing_lag_ms(const Forge *forge);
 /* Renews at most one of an App's tokens, so that git always has a live one, and logs a failure.
  * Returns the milliseconds until the next is due. */
 gint64 forge_renew_tokens(Forge *forge);

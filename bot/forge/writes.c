@@ -36,10 +36,10 @@ static gboolean printed(const Forge *forge, const char *body, const char *format
     return TRUE;
 }
 
-static gboolean written(gboolean done)
+static gboolean written(Forge *forge, gboolean done)
 {
     crash_point();
-    return done;
+    return forge_pace_failure(forge, done);
 }
 
 char *forge_narrow_text(const char *text)
@@ -75,8 +75,7 @@ gint64 forge_create_comment(Forge *forge, const char *repo, gint64 number, const
     if (printed(forge, body, NUMBER "would comment:", repo, number))
         return -1;
     gint64 id = forge->ops->create_comment(forge, repo, number, body, error);
-    crash_point();
-    return id;
+    return written(forge, id != 0) ? id : 0;
 }
 
 gboolean forge_edit_comment(Forge *forge, const char *repo, gint64 number, gint64 id,
@@ -85,7 +84,7 @@ gboolean forge_edit_comment(Forge *forge, const char *repo, gint64 number, gint6
     if (!fits_a_comment(body, error))
         return FALSE;
     return printed(forge, body, NUMBER "would edit its comment:", repo, number) ||
-           written(forge->ops->edit_comment(forge, repo, id, body, error));
+           written(forge, forge->ops->edit_comment(forge, repo, id, body, error));
 }
 
 gboolean forge_react(Forge *forge, const char *repo, ForgeCommentKind kind, gint64 id,
@@ -94,7 +93,7 @@ gboolean forge_react(Forge *forge, const char *repo, ForgeCommentKind kind, gint
     return kind == FORGE_REVIEW ||
            printed(forge, NULL, "%s: would react with %s to %s%" G_GINT64_FORMAT, repo, content,
                    kind == FORGE_DESCRIPTION ? "#" : "comment ", id) ||
-           written(forge->ops->react(forge, repo, kind, id, content, error));
+           written(forge, forge->ops->react(forge, repo, kind, id, content, error));
 }
 
 gboolean forge_set_label(Forge *forge, const char *repo, gint64 number, const char *name,
@@ -102,7 +101,7 @@ gboolean forge_set_label(Forge *forge, const char *repo, gint64 number, const ch
 {
     return printed(forge, NULL, NUMBER "would %s the label %s", repo, number,
                    present ? "add" : "remove", name) ||
-           written(forge->ops->set_label(forge, repo, number, name, present, error));
+           written(forge, forge->ops->set_label(forge, repo, number, name, present, error));
 }
 
 gboolean forge_set_milestone(Forge *forge, const char *repo, gint64 number, const char *title,
@@ -110,7 +109,7 @@ gboolean forge_set_milestone(Forge *forge, const char *repo, gint64 number, cons
 {
     return printed(forge, NULL, NUMBER "would %s%s", repo, number,
                    title ? "set the milestone " : "clear the milestone", title ? title : "") ||
-           written(forge->ops->set_milestone(forge, repo, number, title, error));
+           written(forge, forge->ops->set_milestone(forge, repo, number, title, error));
 }
 
 gboolean forge_set_assignee(Forge *forge, const char *repo, gint64 number, const char *login,
@@ -118,14 +117,14 @@ gboolean forge_set_assignee(Forge *forge, const char *repo, gint64 number, const
 {
     return printed(forge, NULL, NUMBER "would %s %s", repo, number, present ? "assign" : "unassign",
                    login ? login : "everybody") ||
-           written(forge->ops->set_assignee(forge, repo, number, login, present, error));
+           written(forge, forge->ops->set_assignee(forge, repo, number, login, present, error));
 }
 
 gboolean forge_request_review(Forge *forge, const char *repo, gint64 number, const char *login,
                               GError **error)
 {
     return printed(forge, NULL, NUMBER "would ask %s for a review", repo, number, login) ||
-           written(forge->ops->request_review(forge, repo, number, login, error));
+           written(forge, forge->ops->request_review(forge, repo, number, login, error));
 }
 
 /* Two long names must not be cut to one context, where the one's success would hide the other. */
@@ -168,7 +167,7 @@ gboolean forge_post_status(Forge *forge, const char *repo, const CommitStatus *s
 
     return printed(forge, NULL, "%s@%.7s: would set the status %s to %s: %s", repo, fitted.sha,
                    fitted.context, fitted.state, fitted.description) ||
-           written(forge->ops->post_status(forge, repo, &fitted, error));
+           written(forge, forge->ops->post_status(forge, repo, &fitted, error));
 }
 
 gboolean forge_shows_status(Forge *forge, const char *repo, const CommitStatus *status,
@@ -177,7 +176,8 @@ gboolean forge_shows_status(Forge *forge, const char *repo, const CommitStatus *
     g_auto(Fitted) fitted = fit(status);
 
     *shown = FALSE;
-    return forge->dry_run || forge->ops->shows_status(forge, repo, &fitted, shown, error);
+    return forge->dry_run ||
+           forge_pace_failure(forge, forge->ops->shows_status(forge, repo, &fitted, shown, error));
 }
 
 gboolean forge_put_check(Forge *forge, const char *repo, const CommitStatus *status, CheckRun *run,
@@ -188,7 +188,7 @@ gboolean forge_put_check(Forge *forge, const char *repo, const CommitStatus *sta
     if (!printed(forge, status->summary,
                  "%s@%.7s: would set the check run %s to %s, with %u annotations", repo,
                  status->sha, status->context, status->state, count))
-        return written(checks_put(forge, repo, status, run, error));
+        return written(forge, checks_put(forge, repo, status, run, error));
     run->id = -1;
     run->annotations = count;
     return TRUE;

@@ -1,5 +1,4 @@
 """Crashes, kills, a full disk, a clock that jumps, and a database that must not be touched."""
-import glob
 import json
 import shutil
 import sqlite3
@@ -8,7 +7,7 @@ import subprocess
 import pytest
 
 from harness.base import FIXTURES, PROGRAM, need, wait_for
-from harness.faults import crash_the_daemon_at, kill_at_random
+from harness.faults import crash_the_daemon_at, kill_at_random, wall_clock_from
 from harness.lab import GATE, PASS, PROGRAMS, fails, verdicts
 
 GATED = {"build": f'echo >>"$LAB/starts"; {GATE}', **PROGRAMS}
@@ -65,15 +64,11 @@ def test_a_full_disk_under_the_state_is_named_and_got_over(lab, small_disk, tmp_
 
 @pytest.mark.parametrize("jump", ["+400d", "-400d"])
 def test_a_clock_that_jumps_in_mid_job_changes_nothing(github, lab, jump):
-    library = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
-    if not library:
-        pytest.skip("libfaketime is not installed")
     offset = lab.folder / "offset"
     offset.write_text("+0")
     lab.project.commit({"a.t": PASS})
     github.attach(lab.site, {"app": GATED}, top={"hosts": {"here": lab.host()}})
-    lab.site.env = {"LD_PRELOAD": library[0], "FAKETIME_TIMESTAMP_FILE": str(offset), "NO_FAKE_STAT": "1",
-                    "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    lab.site.env = wall_clock_from(offset)
     lab.site.start()
     lab.site.env = {}
     lab.project.commit({"other": ""}, branch="work")

@@ -1,6 +1,5 @@
-"""The comment, the statuses and the check runs: sent once, never left pending, never falsely green.
-"""
-import glob
+"""The comment, the statuses and the check runs: sent once, never left pending, never falsely green."""
+import re
 import signal
 import sqlite3
 import subprocess
@@ -9,6 +8,7 @@ import time
 import pytest
 
 from harness.base import wait_for
+from harness.faults import wall_clock_from
 from harness.github import STRANGER
 from harness.site import Project
 
@@ -194,6 +194,20 @@ def test_writes_keep_their_gap_and_progress_is_coalesced(github, site):
         assert all(after - before >= 3 for before, after in zip(times, times[1:]))
 
 
+def test_tries_during_an_outage_keep_the_gap_however_much_waits(github, site):
+    github.attach(site, forge={"write_gap": "50ms"})
+    tries = []
+
+    def down(call):
+        if call.is_write or re.search(r"/status$|/issues/1/comments$", call.path):
+            tries.append(time.monotonic())
+            return 503
+    github.fail(None, "", down, times=None)
+    github.open_pull()
+    site.serve_until_idle(expect=3)
+    assert len(tries) >= 15 and min(b - a for a, b in zip(tries, tries[1:])) > 0.045
+
+
 def test_a_failing_repository_or_write_holds_up_nothing_else(github, site, tmp_path):
     other = github.add_repo("lab/other", Project(tmp_path / "other"))
     github.attach(site)
@@ -271,15 +285,11 @@ def test_what_was_closed_during_a_dry_run_gets_no_comment_until_it_is_reopened(g
 
 
 def test_a_clock_that_jumps_stops_nothing(github, site, tmp_path):
-    library = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
-    if not library:
-        pytest.skip("libfaketime is not installed")
     clock = tmp_path / "clock"
     clock.write_text("+0")
     github.use_app()
     github.attach(site, forge={"write_gap": "20ms"})
-    site.env = {"LD_PRELOAD": library[0], "FAKETIME_TIMESTAMP_FILE": str(clock),
-                "FAKETIME_NO_CACHE": "1", "FAKETIME_DONT_FAKE_MONOTONIC": "1", "NO_FAKE_STAT": "1"}
+    site.env = wall_clock_from(clock)
     site.start()
     for number, jump in enumerate(["+400d", "-400d"]):
         clock.write_text(jump)
@@ -342,6 +352,23 @@ def test_an_apps_token_is_shared_and_renewed_before_it_ends(github, site, tmp_pa
     pull = github.open_pull()
     wait_for(lambda: pull.statuses() == GREEN)
     assert not github.sent(None, "check-runs")
+
+
+def test_a_checkout_waits_for_an_apps_token_that_has_lapsed(github, site):
+    github.use_app(checks=None)
+    github.repo.private = True
+    github.attach(site)
+    github.app.token_life, github.git_is_down = 3, True
+    pull = github.open_pull()
+    site.start()
+    wait_for(lambda: github.fetches, "the first try")
+    github.fail("POST", "/access_tokens$", 503, times=None)
+    wait_for(lambda: max(list(github.app.tokens.values())[1:]) <= github.now(), "the token's end")
+    github.git_is_down = False
+    wait_for(lambda: re.search("there is no token|was refused", site.logged()), "a further try")
+    github.mend()
+    wait_for(lambda: pull.statuses().get("lab", "pending") != "pending")
+    assert pull.statuses() == GREEN
 
 
 def test_check_names_what_an_app_lacks(github, site):

@@ -1,9 +1,12 @@
 """Scenes for the fault tests, which CI plays briefly and `make soak` at length."""
+import glob
 import os
 import random
 import signal
 import time
 from pathlib import Path
+
+import pytest
 
 from harness.base import PROGRAM, SANITIZED, wait_for
 from harness.lab import PASS, PROGRAMS, fails, verdicts
@@ -11,6 +14,20 @@ from harness.stand_in.world import MAINTAINER, STRANGER
 
 NOTED = {"build": 'echo "$MPITALLY_RUN $MPITALLY_SIDE" >>"$LAB/builds"', **PROGRAMS}
 MAIN = {"bug.t": PASS, "old.t": fails("extent is 16"), "fine.t": PASS}
+
+
+def faketime(**settings):
+    """The environment of a process whose clocks libfaketime sets."""
+    library = glob.glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
+    if not library:
+        pytest.skip("libfaketime is not installed")
+    return {"LD_PRELOAD": library[0], "NO_FAKE_STAT": "1", **settings}
+
+
+def wall_clock_from(file):
+    """The file holds an offset, such as +400d. The monotonic clock is left alone."""
+    return faketime(FAKETIME_TIMESTAMP_FILE=str(file), FAKETIME_NO_CACHE="1",
+                    FAKETIME_DONT_FAKE_MONOTONIC="1")
 
 
 def open_and_approve(github, lab, branch, change):

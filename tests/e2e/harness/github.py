@@ -52,7 +52,7 @@ class GitHub:
         self.limit, self.remaining, self.reset = 5000, 5000, self.now() + 3600
         self.limits_writes, self.write_gap, self.write_times, self.paused_until = True, 0, [], 0
         self.requests, self.fetches, self.failures, self.faults = [], [], [], []
-        self.repos = {}
+        self.repos, self.git_is_down = {}, False
         self.repo = self.add_repo("lab/app", project)
         self.server = Server(("127.0.0.1", 0), Handler)
         self.server.hub = self
@@ -81,6 +81,11 @@ class GitHub:
     def advance(self, seconds):
         """Moves GitHub's clock, and not the bot's."""
         self.clock_offset += seconds
+
+    def freeze(self):
+        """From now on GitHub's clock moves only by advance()."""
+        start = self.now() - self.clock_offset
+        self.now = lambda: start + self.clock_offset
 
     def next_id(self, kind="any"):
         return next(self.counters[kind])

@@ -86,6 +86,8 @@ class Handler(BaseHTTPRequestHandler):
         basic = self.headers.get("Authorization", "").removeprefix("Basic ")
         token = base64.b64decode(basic).decode().partition(":")[2]
         hub.fetches.append(SimpleNamespace(repo=name, path=path, token=token))
+        if hub.git_is_down:
+            return self.reply(503, {}, b"")
         if not repo or repo.private and not gate.login_of(hub, token):
             return self.reply(404 if token and not repo else 401,
                               {"WWW-Authenticate": 'Basic realm="GitHub"'}, b"")
