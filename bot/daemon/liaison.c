@@ -7,10 +7,12 @@
 #include "bot/daemon/poller.h"
 #include "bot/daemon/publisher.h"
 #include "bot/forge/statuses.h"
+#include "mpitally/clock.h"
 #include "mpitally/error.h"
 #include "mpitally/text.h"
 
-#define LONG_WAIT_MS 60000
+/* While it never rests, the health is written this often. */
+#define HEALTH_MS 1000
 
 struct Liaison {
     Store *store;
@@ -20,10 +22,48 @@ struct Liaison {
     Outbox *outbox;
     Publisher *publisher;
     gboolean has_stepped; /* since the parts were made */
+    char *health;         /* all that note_health last wrote, or NULL */
+    gint64 health_due_ms;
 };
+
+static void note_number(Store *store, const char *key, gint64 value)
+{
+    g_autofree char *digits = g_strdup_printf("%" G_GINT64_FORMAT, value);
+    store_meta_set(store, key, digits);
+}
+
+/* For `status`. It writes only a change, so that an idle step costs the disk nothing. */
+static void note_health(Liaison *liaison)
+{
+    Store *store = liaison->store;
+    ForgeAllowance allowance = forge_allowance(liaison->forge);
+    gint64 polled_ms = poller_last_ms(liaison->poller);
+    const char *failure = poller_error(liaison->poller);
+    g_autofree char *health =
+        g_strdup_printf("%" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %s",
+                        allowance.remaining, allowance.reset_ms, polled_ms, failure ? failure : "");
+
+    liaison->health_due_ms = clock_steady_ms() + HEALTH_MS;
+    if (g_strcmp0(health, liaison->health) == 0)
+        return;
+    store_begin(store);
+    if (allowance.limit) {
+        note_number(store, "api.limit", allowance.limit);
+        note_number(store, "api.remaining", allowance.remaining);
+        note_number(store, "api.reset_ms", allowance.reset_ms);
+    }
+    if (polled_ms)
+        note_number(store, "poll.last_ms", polled_ms);
+    store_meta_set(store, "poll.error", failure);
+    g_free(liaison->health);
+    /* The parts that need the state have logged its failure already. */
+    liaison->health = store_commit(store, NULL) ? g_steal_pointer(&health) : NULL;
+}
 
 static void drop_parts(Liaison *liaison)
 {
+    if (liaison->has_stepped)
+        note_health(liaison);
     g_clear_pointer(&liaison->publisher, publisher_free);
     g_clear_pointer(&liaison->outbox, outbox_free);
     g_clear_pointer(&liaison->poller, poller_free);
@@ -61,45 +101,13 @@ void liaison_free(Liaison *liaison)
     if (!liaison)
         return;
     drop_parts(liaison);
+    g_free(liaison->health);
     g_free(liaison);
 }
 
 void liaison_poll_soon(Liaison *liaison)
 {
     poller_poll_soon(liaison->poller);
-}
-
-/* Writes only a change, so that an idle step costs the disk nothing. */
-static void note(Store *store, const char *key, const char *value)
-{
-    g_autofree char *before = store_meta_get(store, key);
-
-    if (g_strcmp0(before, value) != 0)
-        store_meta_set(store, key, value);
-}
-
-static void note_number(Store *store, const char *key, gint64 value)
-{
-    g_autofree char *digits = g_strdup_printf("%" G_GINT64_FORMAT, value);
-    note(store, key, digits);
-}
-
-/* For `status`. */
-static void note_health(Liaison *liaison)
-{
-    Store *store = liaison->store;
-    ForgeAllowance allowance = forge_allowance(liaison->forge);
-
-    if (allowance.limit) {
-        note_number(store, "api.limit", allowance.limit);
-        note_number(store, "api.remaining", allowance.remaining);
-        note_number(store, "api.reset_ms", allowance.reset_ms);
-    }
-    if (poller_last_ms(liaison->poller))
-        note_number(store, "poll.last_ms", poller_last_ms(liaison->poller));
-    note(store, "poll.error", poller_error(liaison->poller));
-    /* The parts that need the state have logged its failure already. */
-    store_check(store, NULL);
 }
 
 /* MIN would take a step twice. */
@@ -136,18 +144,20 @@ gint64 liaison_step(Liaison *liaison, gint64 now_ms)
         poll_ms = poller_step(liaison->poller, now_ms);
     gint64 send_ms = send_something(liaison, now_ms);
     gint64 pause_ms = forge_wait_ms(forge);
+    gint64 wait_ms = MAX(pause_ms, MIN(renew_ms, MIN(poll_ms, send_ms)));
 
     liaison->has_stepped = TRUE;
-    if (poll_ms > 0 || poller_error(liaison->poller))
+    if (wait_ms > 0 || clock_steady_ms() >= liaison->health_due_ms)
         note_health(liaison);
-    return MAX(pause_ms, MIN(renew_ms, MIN(poll_ms, send_ms)));
+    return wait_ms;
 }
 
 static LiaisonState replies_state(Liaison *liaison, GError **error)
 {
     LiaisonState state = outbox_state(liaison->outbox, error);
 
-    if (state != LIAISON_BUSY || forge_write_wait_ms(liaison->forge, FORGE_REPLY) <= LONG_WAIT_MS)
+    if (state != LIAISON_BUSY ||
+        forge_write_wait_ms(liaison->forge, FORGE_REPLY) <= LIAISON_LONG_WAIT_MS)
         return state;
     error_service(error, "replies wait to be sent, but the forge's limit on writes is reached");
     return LIAISON_STUCK;
@@ -170,7 +180,7 @@ LiaisonState liaison_state(Liaison *liaison, GError **error)
             reason = g_steal_pointer(&reasons[i]);
         g_clear_error(&reasons[i]);
     }
-    if (busy && forge_wait_ms(liaison->forge) > LONG_WAIT_MS) {
+    if (busy && forge_wait_ms(liaison->forge) > LIAISON_LONG_WAIT_MS) {
         g_autofree char *wait = text_duration(forge_wait_ms(liaison->forge));
         error_service(error, "the forge's rate limit holds for another %s", wait);
         return LIAISON_STUCK;

@@ -1,5 +1,4 @@
-/* Everything that talks to the forge, on one thread: the poller, the commands, and the publisher.
- */
+/* Everything that talks to the forge, on one thread: the poller, the outbox and the publisher. */
 #pragma once
 
 #include "bot/config/config.h"
@@ -20,10 +19,13 @@ void liaison_poll_soon(Liaison *liaison);
  * 0 at once. It logs its failures and tries again later. */
 gint64 liaison_step(Liaison *liaison, gint64 now_ms);
 
+#define LIAISON_LONG_WAIT_MS 60000
+
 typedef enum {
     LIAISON_BUSY,
     LIAISON_IDLE,  /* every repository was polled since the start, and everything is sent */
-    LIAISON_STUCK, /* all that is left has failed several times, or must wait for over a minute */
+    LIAISON_STUCK, /* all that is left has failed several times, or must wait for longer than that
+                    */
 } LiaisonState;
 
 /* As of the last step. Sets error when stuck, for `serve --until-idle` to end with. */

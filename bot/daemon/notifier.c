@@ -2,13 +2,12 @@
  *
  * A notice is marked as tried before its request and removed after it. One that is found marked is
  * first looked for in Jenkins by its MPITALLY_ID, so a crash or a lost reply starts no second
- * build.
- */
+ * build. */
 #include "bot/daemon/notifier.h"
 
-#include "bot/base/backoff.h"
 #include "bot/base/log.h"
 #include "bot/base/wake.h"
+#include "bot/daemon/retries.h"
 #include "bot/report/report.h"
 #include "bot/store/notices.h"
 #include "mpitally/clock.h"
@@ -18,11 +17,6 @@
 /* A notice that is still refused after this must not hold up the later ones for ever. */
 #define GIVE_UP_MS ((gint64)7 * 24 * 3600 * 1000)
 #define LONGEST_SLEEP_MS 60000
-
-typedef struct {
-    Backoff backoff;
-    char *message;
-} Trouble;
 
 struct Notifier {
     DaemonOptions options;
@@ -34,16 +28,8 @@ struct Notifier {
     gboolean woken;
     gboolean stopping;
     Config *config;
-    GHashTable *troubles; /* from the name of a repository whose last try failed, to its Trouble */
+    GHashTable *troubles; /* from the name of a repository whose last try failed, to its Retry */
 };
-
-static void trouble_free(gpointer data)
-{
-    Trouble *trouble = data;
-
-    g_free(trouble->message);
-    g_free(trouble);
-}
 
 static char *run_url(const Config *config, gint64 run_id)
 {
@@ -123,7 +109,7 @@ static gboolean deliver(Store *store, const Config *config, const Notice *notice
 static gint64 wait_of(Notifier *notifier, const char *repo)
 {
     g_mutex_lock(&notifier->lock);
-    const Trouble *trouble = g_hash_table_lookup(notifier->troubles, repo);
+    const Retry *trouble = g_hash_table_lookup(notifier->troubles, repo);
     gint64 wait_ms = trouble ? backoff_wait_ms(&trouble->backoff) : 0;
     g_mutex_unlock(&notifier->lock);
     return wait_ms;
@@ -132,16 +118,14 @@ static gint64 wait_of(Notifier *notifier, const char *repo)
 /* Returns whether the failure is news. */
 static gboolean add_trouble(Notifier *notifier, const char *repo, const char *message)
 {
-    Trouble *trouble = g_hash_table_lookup(notifier->troubles, repo);
+    Retry *trouble = g_hash_table_lookup(notifier->troubles, repo);
 
     if (!trouble) {
-        trouble = g_new0(Trouble, 1);
+        trouble = g_new0(Retry, 1);
         g_hash_table_insert(notifier->troubles, g_strdup(repo), trouble);
     }
-    gboolean news = g_strcmp0(trouble->message, message) != 0;
-    backoff_fail(&trouble->backoff);
-    g_free(trouble->message);
-    trouble->message = g_strdup(message);
+    gboolean news = g_strcmp0(trouble->error, message) != 0;
+    retry_fail(trouble, g_strdup(message));
     return news;
 }
 
@@ -158,8 +142,6 @@ static void record(Notifier *notifier, const Notice *notice, const GError *error
                           : g_hash_table_remove(notifier->troubles, notice->repo) &&
                                 g_hash_table_size(notifier->troubles) == 0;
     g_mutex_unlock(&notifier->lock);
-    if (news && error)
-        log_line("%s", message);
     if (news)
         store_meta_set(notifier->store, "notify.error", message);
     store_check(notifier->store, NULL);
@@ -221,7 +203,7 @@ Notifier *notifier_start(Config *config, DaemonOptions options, GError **error)
     notifier->options = options;
     notifier->store = g_steal_pointer(&store);
     notifier->config = config_ref(config);
-    notifier->troubles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, trouble_free);
+    notifier->troubles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, retry_free);
     g_mutex_init(&notifier->lock);
     g_cond_init(&notifier->changed);
     notifier->thread = g_thread_new("notifier", notifier_thread, notifier);
@@ -238,7 +220,7 @@ void notifier_wake(Notifier *notifier)
 
 static void make_due(G_GNUC_UNUSED gpointer repo, gpointer trouble, G_GNUC_UNUSED gpointer data)
 {
-    ((Trouble *)trouble)->backoff = (Backoff){0};
+    ((Retry *)trouble)->backoff = (Backoff){0};
 }
 
 void notifier_reload(Notifier *notifier, Config *config)
@@ -259,10 +241,10 @@ gboolean notifier_is_idle(Notifier *notifier, Store *store, char **stuck)
 
     g_mutex_lock(&notifier->lock);
     for (guint i = 0; idle && i < notices->len; i++) {
-        const Trouble *trouble =
+        const Retry *trouble =
             g_hash_table_lookup(notifier->troubles, ((Notice *)notices->pdata[i])->repo);
         idle = trouble && backoff_is_stuck(&trouble->backoff);
-        why = idle ? trouble->message : NULL;
+        why = idle ? trouble->error : NULL;
     }
     *stuck = g_strdup(why);
     g_mutex_unlock(&notifier->lock);

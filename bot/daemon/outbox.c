@@ -14,16 +14,12 @@
 
 #define GIVE_UP_MS ((gint64)24 * 3600 * 1000)
 #define MAX_REPLY_BYTES (FORGE_MAX_COMMENT_BYTES - 1000)
-/* How long a new comment may be missing from the list, at the least and in write gaps. */
-#define LISTING_MS 1000
-#define LISTING_GAPS 30
-/* The id under which a failure of the database itself is counted. */
-#define STORE_RETRY 0
 
 struct Outbox {
     const Config *config;
     Store *store;
     Forge *forge;
+    Retry loading;
     GHashTable *retries;
     GHashTable *looks; /* of Retry too: when a reply that was not found is looked for again */
 };
@@ -32,7 +28,7 @@ Outbox *outbox_new(const Config *config, Store *store, Forge *forge)
 {
     Outbox *outbox = g_new(Outbox, 1);
 
-    *outbox = (Outbox){config, store, forge, retries_new(), retries_new()};
+    *outbox = (Outbox){config, store, forge, .retries = retries_new(), .looks = retries_new()};
     return outbox;
 }
 
@@ -40,6 +36,7 @@ void outbox_free(Outbox *outbox)
 {
     if (!outbox)
         return;
+    retry_clear(&outbox->loading);
     g_hash_table_unref(outbox->retries);
     g_hash_table_unref(outbox->looks);
     g_free(outbox);
@@ -77,7 +74,7 @@ static gboolean send_reply(Outbox *outbox, const QueuedWrite *queued, GError **e
         return FALSE;
     if (queued->attempted && !found && !retries_find(outbox->looks, queued->id)) {
         retries_get(outbox->looks, queued->id)->backoff.due_ms =
-            clock_steady_ms() + MAX(LISTING_MS, LISTING_GAPS * forge_write_gap_ms(outbox->forge));
+            clock_steady_ms() + forge_listing_lag_ms(outbox->forge);
         return FALSE;
     }
     g_hash_table_remove(outbox->looks, &queued->id);
@@ -116,8 +113,7 @@ static gboolean send_write(Outbox *outbox, const QueuedWrite *queued, GError **e
 }
 
 /* refusal is NULL where it was sent. */
-static gboolean finish(Outbox *outbox, const QueuedWrite *queued, const char *refusal,
-                       GError **error)
+static void finish(Outbox *outbox, const QueuedWrite *queued, const char *refusal, GError **error)
 {
     store_begin(outbox->store);
     if (refusal && queued->command_id) {
@@ -130,7 +126,7 @@ static gboolean finish(Outbox *outbox, const QueuedWrite *queued, const char *re
         writes_note_milestone(outbox->store, queued);
     }
     writes_finish(outbox->store, queued);
-    return store_commit(outbox->store, error);
+    store_commit(outbox->store, error);
 }
 
 /* While we have no access to the repository, every write is refused, whatever it is. */
@@ -166,9 +162,9 @@ static void try_write(Outbox *outbox, const QueuedWrite *queued, gint64 now_ms)
         refusal = g_steal_pointer(&error);
         log_line("%s: %s", where, refusal->message);
     }
-    if (!error && finish(outbox, queued, refusal ? refusal->message : NULL, &error))
-        g_hash_table_remove(outbox->retries, &queued->id);
-    else if (forge_wait_ms(outbox->forge) == 0)
+    if (!error)
+        finish(outbox, queued, refusal ? refusal->message : NULL, &error);
+    if (error && forge_wait_ms(outbox->forge) == 0)
         retry_fail(retries_get(outbox->retries, queued->id),
                    g_strdup_printf("%s: %s", where, error->message));
 }
@@ -184,27 +180,39 @@ static GPtrArray *load_ready(Outbox *outbox, GError **error)
     return store_check(outbox->store, error) ? g_steal_pointer(&ready) : NULL;
 }
 
+static void forget_the_finished(Outbox *outbox, const GPtrArray *ready)
+{
+    g_autoptr(GArray) ids = g_array_new(FALSE, FALSE, sizeof(gint64));
+
+    for (guint i = 0; i < ready->len; i++)
+        g_array_append_val(ids, ((const QueuedWrite *)ready->pdata[i])->id);
+    retries_keep(outbox->retries, ids);
+    retries_keep(outbox->looks, ids);
+}
+
 gint64 outbox_step(Outbox *outbox, gint64 now_ms)
 {
+    gint64 wait_ms = forge_write_wait_ms(outbox->forge, FORGE_REPLY);
+
+    if (wait_ms > 0)
+        return wait_ms;
     g_autoptr(GError) error = NULL;
     g_autoptr(GPtrArray) ready = load_ready(outbox, &error);
-    gint64 wait_ms = WAIT_FOREVER_MS;
-
     if (!ready) {
-        Retry *retry = retries_get(outbox->retries, STORE_RETRY);
-        retry_fail(retry, g_strdup(error->message));
-        return backoff_wait_ms(&retry->backoff);
+        retry_fail(&outbox->loading, g_strdup(error->message));
+        return backoff_wait_ms(&outbox->loading.backoff);
     }
-    for (guint i = 0; i < ready->len; i++) {
+    retry_clear(&outbox->loading);
+    forget_the_finished(outbox, ready);
+
+    wait_ms = WAIT_FOREVER_MS;
+    for (guint i = 0; i < ready->len && wait_ms > 0; i++) {
         const QueuedWrite *queued = ready->pdata[i];
         gint64 own_ms = MAX(retries_wait_ms(outbox->retries, queued->id),
                             retries_wait_ms(outbox->looks, queued->id));
-        gint64 forge_ms = forge_write_wait_ms(outbox->forge, FORGE_REPLY);
-        if (own_ms == 0 && forge_ms == 0) {
+        if (own_ms == 0)
             try_write(outbox, queued, now_ms);
-            return 0;
-        }
-        wait_ms = MIN(wait_ms, MAX(own_ms, forge_ms));
+        wait_ms = MIN(wait_ms, own_ms);
     }
     return wait_ms;
 }

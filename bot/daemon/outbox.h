@@ -12,7 +12,7 @@ Outbox *outbox_new(const Config *config, Store *store, Forge *forge);
 void outbox_free(Outbox *outbox);
 
 /* Makes at most one write, and only when forge_write_wait_ms(FORGE_REPLY) is 0. Returns the
- * milliseconds until it has more to do: 0 at once, WAIT_FOREVER_MS when it is empty. It is called
+ * milliseconds until it may have more to do: 0 at once. It is called
  * on every step of the liaison, after final results and before progress, and logs its failures. */
 gint64 outbox_step(Outbox *outbox, gint64 now_ms);
 

@@ -8,11 +8,11 @@
 #include "mpitally/error.h"
 
 #define LOOK_MS 200
-#define LONG_WAIT_MS 60000
 #define LONGEST_REFUSAL_WAIT_MS ((gint64)15 * 60 * 1000)
 
 /* A pull request that is not up to date. */
 typedef struct {
+    const RepoConfig *repo;
     const Unsent *pull; /* of the latest look */
     Diff *diff;         /* NULL until it is made */
     gint64 revision;    /* the diff's */
@@ -24,8 +24,7 @@ typedef struct {
 struct Publisher {
     Channel channel;
     GPtrArray *unsent; /* of the latest look; or NULL */
-    GPtrArray *queue;  /* Task *, borrowed, in that order */
-    GHashTable *tasks; /* by "REPO#NUMBER" */
+    GPtrArray *queue;  /* Task *, in that order */
     Effort looking;
 };
 
@@ -42,15 +41,12 @@ static void task_free(gpointer data)
 {
     Task *task = data;
 
+    if (!task)
+        return;
     diff_free(task->diff);
     g_free(task->comparing.complaint);
     g_hash_table_unref(task->efforts);
     g_free(task);
-}
-
-static GHashTable *task_table(void)
-{
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, task_free);
 }
 
 Publisher *publisher_new(const Config *config, Store *store, Forge *forge)
@@ -58,8 +54,7 @@ Publisher *publisher_new(const Config *config, Store *store, Forge *forge)
     Publisher *publisher = g_new0(Publisher, 1);
 
     publisher->channel = (Channel){config, store, forge};
-    publisher->queue = g_ptr_array_new();
-    publisher->tasks = task_table();
+    publisher->queue = g_ptr_array_new_with_free_func(task_free);
     return publisher;
 }
 
@@ -67,7 +62,6 @@ void publisher_free(Publisher *publisher)
 {
     if (!publisher)
         return;
-    g_hash_table_unref(publisher->tasks);
     g_ptr_array_unref(publisher->queue);
     g_clear_pointer(&publisher->unsent, g_ptr_array_unref);
     g_free(publisher->looking.complaint);
@@ -107,12 +101,10 @@ static void note_success(Effort *effort)
 
 static void make_diff(Publisher *publisher, Task *task)
 {
-    const Channel *channel = &publisher->channel;
-    const RepoConfig *repo = config_find_repo(channel->config, task->pull->repo);
     g_autoptr(GError) error = NULL;
 
     diff_free(task->diff);
-    task->diff = diff_build(channel, repo, task->pull, &error);
+    task->diff = diff_build(&publisher->channel, task->repo, task->pull, &error);
     task->revision = task->pull->revision;
     task->compared_ms = clock_steady_ms();
     if (error)
@@ -121,24 +113,31 @@ static void make_diff(Publisher *publisher, Task *task)
         note_success(&task->comparing);
 }
 
-static Task *take_task(Publisher *publisher, const char *name, const Unsent *pull)
+/* NULL where the repository has left the configuration. */
+static Task *task_new(const Config *config, const Unsent *pull)
 {
-    gpointer key = NULL;
-    gpointer found = NULL;
-    Task *task = NULL;
+    const RepoConfig *repo = config_find_repo(config, pull->repo);
 
-    if (g_hash_table_lookup_extended(publisher->tasks, name, &key, &found)) {
-        g_hash_table_steal(publisher->tasks, name);
-        g_free(key);
-        task = found;
-    } else {
-        task = g_new0(Task, 1);
-        task->efforts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, effort_free);
-    }
-    task->pull = pull;
-    if (task->revision != pull->revision)
-        g_clear_pointer(&task->diff, diff_free);
+    if (!repo)
+        return NULL;
+    Task *task = g_new0(Task, 1);
+    task->repo = repo;
+    task->efforts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, effort_free);
     return task;
+}
+
+/* Takes that pull request's task out of the earlier queue, or returns NULL. Both queues are in the
+ * order of their turns, so *at only moves on. */
+static Task *take_task(GPtrArray *earlier, guint *at, const Unsent *pull)
+{
+    for (; *at < earlier->len; ++*at) {
+        const Unsent *old = ((const Task *)earlier->pdata[*at])->pull;
+        if (old->turn > pull->turn)
+            break;
+        if (old->repo_id == pull->repo_id && old->number == pull->number)
+            return g_steal_pointer(&earlier->pdata[(*at)++]);
+    }
+    return NULL;
 }
 
 static gboolean is_done(const Task *task)
@@ -168,26 +167,25 @@ static void reload_queue(Publisher *publisher, GError **error)
 {
     const Channel *channel = &publisher->channel;
     g_autoptr(GPtrArray) unsent = sent_unsent(channel->store, forge_is_dry(channel->forge));
-    GHashTable *tasks = task_table();
+    g_autoptr(GPtrArray) earlier = publisher->queue;
+    guint at = 0;
 
-    g_ptr_array_set_size(publisher->queue, 0);
+    publisher->queue = g_ptr_array_new_with_free_func(task_free);
     if (!store_check(channel->store, error))
         g_ptr_array_set_size(unsent, 0);
     for (guint i = 0; i < unsent->len; i++) {
         Unsent *pull = unsent->pdata[i];
-        const RepoConfig *repo = config_find_repo(channel->config, pull->repo);
-        if (!repo)
+        Task *task = take_task(earlier, &at, pull);
+        if (!task && !(task = task_new(channel->config, pull)))
             continue;
         /* The configuration may spell it in another case by now. */
         g_free(pull->repo);
-        pull->repo = g_strdup(repo->name);
-        char *name = name_of(pull);
-        Task *task = take_task(publisher, name, pull);
-        g_hash_table_insert(tasks, name, task);
+        pull->repo = g_strdup(task->repo->name);
+        task->pull = pull;
+        if (task->revision != pull->revision)
+            g_clear_pointer(&task->diff, diff_free);
         g_ptr_array_add(publisher->queue, task);
     }
-    g_hash_table_unref(publisher->tasks);
-    publisher->tasks = tasks;
     g_clear_pointer(&publisher->unsent, g_ptr_array_unref);
     publisher->unsent = g_steal_pointer(&unsent);
 }
@@ -342,6 +340,8 @@ gint64 publisher_step(Publisher *publisher, Lane lane)
 
     if (publisher->looking.complaint)
         return MAX(backoff_wait_ms(&publisher->looking.backoff), 1);
+    if (pace_ms > 0)
+        return pace_ms;
     for (guint i = 0; i < publisher->queue->len; i++) {
         Task *task = publisher->queue->pdata[i];
         gint64 diff_ms = backoff_wait_ms(&task->comparing.backoff);
@@ -350,8 +350,8 @@ gint64 publisher_step(Publisher *publisher, Lane lane)
             choice.wait_ms = MIN(choice.wait_ms, diff_ms);
         consider(&choice, task, lane);
     }
-    if (pace_ms > 0 || !choice.write)
-        return MAX(choice.wait_ms, pace_ms);
+    if (!choice.write)
+        return choice.wait_ms;
 
     /* Another pull request may have spoken about this commit since. */
     Task *task = choice.task;
@@ -379,14 +379,14 @@ static gboolean is_moving(const Publisher *publisher, const Task *task, const ch
         return FALSE;
     }
     if (!task->diff)
-        return lane_wait_ms(publisher, LANE_RESULTS) <= LONG_WAIT_MS;
+        return lane_wait_ms(publisher, LANE_RESULTS) <= LIAISON_LONG_WAIT_MS;
     for (guint i = 0; i < task->diff->writes->len; i++) {
         const Write *write = task->diff->writes->pdata[i];
         const Effort *effort = effort_of(task, write);
 
         if (is_stuck(effort))
             *why = effort->complaint;
-        else if (lane_wait_ms(publisher, lane_of(task, write)) <= LONG_WAIT_MS)
+        else if (lane_wait_ms(publisher, lane_of(task, write)) <= LIAISON_LONG_WAIT_MS)
             return TRUE;
     }
     return is_done(task);

@@ -13,9 +13,7 @@ Publisher *publisher_new(const Config *config, Store *store, Forge *forge);
 /* Accepts NULL. */
 void publisher_free(Publisher *publisher);
 
-/* Writes that keep failing step aside, so that they cannot use up the turns or the budget of
- * others.
- */
+/* Writes that keep failing step aside, so that they cannot use up others' turns or budget. */
 typedef enum {
     LANE_RESULTS,  /* results, and whatever takes a green away */
     LANE_RETRIES,  /* results that have failed more than once */
@@ -25,7 +23,7 @@ typedef enum {
 /* Works out what there is to send. */
 void publisher_look(Publisher *publisher);
 /* Makes at most one write of that lane, from what the last look found. Returns the milliseconds
- * until there is another: 0 at once. It logs its failures. */
+ * until there may be another: 0 at once. It logs its failures. */
 gint64 publisher_step(Publisher *publisher, Lane lane);
 /* Sets error when stuck. */
 LiaisonState publisher_state(Publisher *publisher, GError **error);

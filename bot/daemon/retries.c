@@ -1,4 +1,4 @@
-/* A backoff, and the latest failure, for each row of a queue that is in the database. */
+/* Failures by the id of what failed. */
 #include "bot/daemon/retries.h"
 
 #include "bot/base/log.h"
@@ -18,7 +18,7 @@ void retry_clear(Retry *retry)
     *retry = (Retry){0};
 }
 
-static void retry_free(gpointer retry)
+void retry_free(gpointer retry)
 {
     retry_clear(retry);
     g_free(retry);
@@ -48,4 +48,20 @@ gint64 retries_wait_ms(GHashTable *retries, gint64 id)
 {
     const Retry *retry = retries_find(retries, id);
     return retry ? backoff_wait_ms(&retry->backoff) : 0;
+}
+
+static gboolean is_absent(gpointer id, G_GNUC_UNUSED gpointer retry, gpointer present)
+{
+    return !g_hash_table_contains(present, id);
+}
+
+void retries_keep(GHashTable *retries, const GArray *ids)
+{
+    if (g_hash_table_size(retries) == 0)
+        return;
+    g_autoptr(GHashTable) present = g_hash_table_new(g_int64_hash, g_int64_equal);
+
+    for (guint i = 0; i < ids->len; i++)
+        g_hash_table_add(present, &g_array_index(ids, gint64, i));
+    g_hash_table_foreach_remove(retries, is_absent, present);
 }

@@ -12,6 +12,8 @@ typedef struct {
 void retry_fail(Retry *retry, char *message);
 /* Forgets the failures. */
 void retry_clear(Retry *retry);
+/* For one that g_new0 made. */
+void retry_free(gpointer retry);
 
 /* A table of Retry by id, which the caller frees. */
 GHashTable *retries_new(void);
@@ -21,3 +23,5 @@ Retry *retries_get(GHashTable *retries, gint64 id);
 const Retry *retries_find(GHashTable *retries, gint64 id);
 /* 0 when that id is due. */
 gint64 retries_wait_ms(GHashTable *retries, gint64 id);
+/* Forgets all but those ids (gint64): a row can leave its queue without ever having succeeded. */
+void retries_keep(GHashTable *retries, const GArray *ids);

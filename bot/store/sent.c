@@ -15,12 +15,12 @@ static void unsent_free(gpointer data)
 GPtrArray *sent_unsent(Store *store, gboolean dry)
 {
     GPtrArray *pulls = g_ptr_array_new_with_free_func(unsent_free);
-    g_autoptr(Rows) rows =
-        db_query(store,
-                 "SELECT p.repo_id, r.name, p.number, p.revision, p.head, p.open FROM unsent u"
-                 " CROSS JOIN pulls p ON p.repo_id = u.repo_id AND p.number = u.number"
-                 " JOIN repos r ON r.id = p.repo_id WHERE u.dry = ? ORDER BY u.id",
-                 "i", dry);
+    g_autoptr(Rows) rows = db_query(
+        store,
+        "SELECT p.repo_id, r.name, p.number, p.revision, p.head, p.open, u.id"
+        " FROM unsent u CROSS JOIN pulls p ON p.repo_id = u.repo_id AND p.number = u.number"
+        " JOIN repos r ON r.id = p.repo_id WHERE u.dry = ? ORDER BY u.id",
+        "i", dry);
 
     while (rows_next(rows)) {
         Unsent *pull = g_new(Unsent, 1);
@@ -29,7 +29,8 @@ GPtrArray *sent_unsent(Store *store, gboolean dry)
                          .number = rows_int(rows, 2),
                          .revision = rows_int(rows, 3),
                          .head = rows_dup(rows, 4),
-                         .open = rows_int(rows, 5) != 0};
+                         .open = rows_int(rows, 5) != 0,
+                         .turn = rows_int(rows, 6)};
         g_ptr_array_add(pulls, pull);
     }
     return pulls;

@@ -5,6 +5,7 @@
 #include "bot/store/store.h"
 
 typedef struct {
+    gint64 turn; /* grows along the queue, and stays the same while it is in it */
     gint64 repo_id;
     char *repo; /* the configured name */
     gint64 number;

@@ -2,6 +2,7 @@
 import shutil
 import signal
 import sqlite3
+import time
 
 import pytest
 
@@ -30,24 +31,22 @@ def test_commands_are_read_from_all_four_places_though_their_ids_collide(github,
 
 @pytest.mark.parametrize("earlier", [0, 100])
 def test_a_review_in_the_second_of_the_last_poll_and_change_is_read(github, quiet, earlier):
-    frozen = github.now()
-    github.now = lambda: frozen
+    github.freeze()
     pull = github.open_pull()
     for _ in range(earlier):
         pull.review("A remark")
     quiet.serve_until_idle()
     pull.review("bot:label:bug")
-    frozen += 5
+    github.advance(5)
     quiet.serve_until_idle()
     assert pull.labels == ["bug"]
 
 
 def test_a_second_look_at_reviews_is_conditional(github, quiet):
-    frozen = github.now()
-    github.now = lambda: frozen
+    github.freeze()
     github.open_pull()
     quiet.serve_until_idle()
-    frozen += 5
+    github.advance(5)
     quiet.serve_until_idle()
     quiet.serve_until_idle()
     assert [each.status for each in github.sent("GET", "/reviews$")] == [200, 304]
@@ -136,6 +135,14 @@ def test_idle_polls_are_four_conditional_requests_however_many_pull_requests(git
     sent = github.sent()
     assert {each.status for each in sent} == {304}
     assert len({each.target for each in sent}) == 4
+
+
+def test_the_last_poll_is_shown_while_one_is_always_due(github, site, tmp_path):
+    github.add_repo("lab/other", Project(tmp_path / "other"))
+    github.configure(site, ON_REQUEST, forge={"poll": "100ms"})
+    github.fail("GET", "/pulls$", lambda call: time.sleep(0.15), times=None)  # a slow forge
+    site.start()
+    wait_for(lambda: "polled" in site.cli("status").stdout, "the time of the last poll")
 
 
 def test_a_closed_pull_request_is_not_tested_until_it_is_reopened(github, site):
