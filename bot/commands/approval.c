@@ -13,15 +13,28 @@
 #define ECHO_MS 2000
 #define UNFORGEABLE_DIGITS 32
 
-static gboolean was_seen_first(const Sighting *sighting, const InboxItem *item)
+static int count_heads(const Order *order, const char *prefix)
 {
+    return sightings_count_heads(order->desk->store, order->item->repo_id, order->item->number,
+                                 prefix);
+}
+
+static gboolean was_seen_first(const Order *order, const Sighting *sighting)
+{
+    const InboxItem *item = order->item;
     gint64 seen_s = sighting->seen_at / 1000, written_s = item->created_at / 1000;
 
-    if (sighting->seen_at == 0)
+    if (sighting->seen_at == 0 || seen_s > written_s)
         return FALSE;
-    /* The forge's clock has whole seconds. Within one, the head came first if we read the comments
-     * after seeing it, and this one was not among them. */
-    return seen_s < written_s || (seen_s == written_s && sighting->seen_round < item->round);
+    if (seen_s + 1 < written_s)
+        return TRUE;
+    /* This close, the comments must have been read after the head without this one among them. */
+    if (sighting->seen_round >= item->round)
+        return FALSE;
+    /* The forge's clock has whole seconds and a comment can be listed late, so within one second
+     * even that proves nothing. But in the second of the opening nobody has read another head. */
+    return seen_s < written_s ||
+           (order->pull->created_ms / 1000 == written_s && count_heads(order, "") == 1);
 }
 
 static gboolean was_written_blind(const InboxItem *item)
@@ -37,8 +50,7 @@ static gboolean was_pushed_before(const Order *order)
     if (pull->pushed_ms == 0 || pull->pushed_ms / 1000 >= item->created_at / 1000)
         return FALSE;
     /* A time from before the opening lags, if another head has come since. */
-    return pull->pushed_ms > pull->created_ms ||
-           sightings_count_heads(order->desk->store, item->repo_id, item->number, "") == 1;
+    return pull->pushed_ms > pull->created_ms || count_heads(order, "") == 1;
 }
 
 /* While we were not looking, another commit may have been shown, approved and taken back. */
@@ -66,7 +78,7 @@ static gboolean was_head_seen_first(const Order *order)
     g_autoptr(Sighting) sighting = sighting_load(order->desk->store, item->repo_id, item->number);
 
     return sighting && g_strcmp0(sighting->head, order->pull->head) == 0 &&
-           was_seen_first(sighting, item) && !may_have_moved_back(order);
+           was_seen_first(order, sighting) && !may_have_moved_back(order);
 }
 
 static gboolean is_head_of_comment(const Order *order)
@@ -81,12 +93,11 @@ static gboolean is_head_of_comment(const Order *order)
  * that was reviewed is among those that we saw, and no other of them fits. */
 static gboolean is_only_fit(const Order *order, const char *sha)
 {
-    const InboxItem *item = order->item;
-
     if (strlen(sha) >= UNFORGEABLE_DIGITS)
         return TRUE;
-    return sightings_count_heads(order->desk->store, item->repo_id, item->number, sha) == 1 &&
-           (!was_written_blind(item) || (was_head_seen_first(order) && is_head_of_comment(order)));
+    return count_heads(order, sha) == 1 &&
+           (!was_written_blind(order->item) ||
+            (was_head_seen_first(order) && is_head_of_comment(order)));
 }
 
 /* The line to type for this head. */

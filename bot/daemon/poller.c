@@ -15,6 +15,7 @@ typedef struct {
     Desk desk;
     Retry retry;
     Retry watch_retry;
+    GHashTable *item_retries;
     gint64 poll_due_ms; /* on the monotonic clock, as is inbox_due_ms */
     gint64 inbox_due_ms;
     gboolean polled;         /* since the start, or poller_poll_soon */
@@ -26,7 +27,6 @@ struct Poller {
     Source *sources;
     guint count;
     guint next;
-    GHashTable *item_retries;
     gint64 last_ms;
 };
 
@@ -36,9 +36,9 @@ Poller *poller_new(const Config *config, Store *store, Forge *forge)
 
     poller->count = config->repos->len;
     poller->sources = g_new0(Source, poller->count);
-    poller->item_retries = retries_new();
     for (guint i = 0; i < poller->count; i++)
-        poller->sources[i].desk = (Desk){config, config->repos->pdata[i], 0, store, forge};
+        poller->sources[i] = (Source){.desk = {config, config->repos->pdata[i], 0, store, forge},
+                                      .item_retries = retries_new()};
     return poller;
 }
 
@@ -49,8 +49,8 @@ void poller_free(Poller *poller)
     for (guint i = 0; i < poller->count; i++) {
         retry_clear(&poller->sources[i].retry);
         retry_clear(&poller->sources[i].watch_retry);
+        g_hash_table_unref(poller->sources[i].item_retries);
     }
-    g_hash_table_unref(poller->item_retries);
     g_free(poller->sources);
     g_free(poller);
 }
@@ -75,23 +75,29 @@ static void fail(Source *source, Retry *retry, const GError *error)
         retry_fail(retry, g_strdup_printf("%s: %s", source->desk.repo->name, error->message));
 }
 
+static void fail_to_read(Source *source, const GError *error)
+{
+    fail(source, &source->retry, error);
+    source->poll_due_ms = source->retry.backoff.due_ms;
+    source->polled = FALSE;
+}
+
 static void poll_source(Poller *poller, Source *source, gint64 now_ms)
 {
     Desk *desk = &source->desk;
     g_autoptr(GError) error = NULL;
-    gboolean again = FALSE;
+    gint64 again_ms = -1;
 
     desk->repo_id = store_repo_id(desk->store, desk->repo->name, TRUE);
-    if (!store_check(desk->store, &error) || !poller_read_feeds(desk, &again, &error)) {
-        fail(source, &source->retry, error);
-        source->poll_due_ms = source->retry.backoff.due_ms;
-        source->polled = FALSE;
+    if (!store_check(desk->store, &error) || !poller_read_feeds(desk, &again_ms, &error)) {
+        fail_to_read(source, error);
         return;
     }
     retry_clear(&source->retry);
     poller->last_ms = now_ms;
-    source->polled = !again;
-    source->poll_due_ms = again ? 0 : clock_steady_ms() + desk->config->forge.poll_ms;
+    source->polled = again_ms < 0;
+    source->poll_due_ms =
+        clock_steady_ms() + (source->polled ? desk->config->forge.poll_ms : again_ms);
     source->inbox_due_ms = 0;
 
     if (poller_read_watches(desk, now_ms, &error)) {
@@ -106,7 +112,7 @@ static void poll_source(Poller *poller, Source *source, gint64 now_ms)
 }
 
 /* Returns an entry that is due, or 0; and notes in the source how the others stand. */
-static gint64 find_due_item(Poller *poller, Source *source)
+static gint64 find_due_item(Source *source)
 {
     g_autoptr(GArray) ids = inbox_waiting(source->desk.store, source->desk.repo_id);
     gint64 due = 0;
@@ -114,21 +120,22 @@ static gint64 find_due_item(Poller *poller, Source *source)
     source->inbox_due_ms = G_MAXINT64;
     source->inbox_busy = FALSE;
     source->inbox_error = NULL;
+    retries_keep(source->item_retries, ids);
     for (guint i = 0; i < ids->len; i++) {
         gint64 id = g_array_index(ids, gint64, i);
-        const Retry *retry = retries_find(poller->item_retries, id);
+        const Retry *retry = retries_find(source->item_retries, id);
         if (retry && backoff_is_stuck(&retry->backoff))
             source->inbox_error = retry->error;
         else
             source->inbox_busy = TRUE;
         source->inbox_due_ms = MIN(source->inbox_due_ms, retry ? retry->backoff.due_ms : 0);
-        if (!due && retries_wait_ms(poller->item_retries, id) == 0)
+        if (!due && retries_wait_ms(source->item_retries, id) == 0)
             due = id;
     }
     return due;
 }
 
-static void handle_item(Poller *poller, Source *source, gint64 id, gint64 now_ms)
+static void handle_item(Source *source, gint64 id, gint64 now_ms)
 {
     const Desk *desk = &source->desk;
     g_autoptr(InboxItem) item = inbox_load(desk->store, id);
@@ -136,32 +143,26 @@ static void handle_item(Poller *poller, Source *source, gint64 id, gint64 now_ms
 
     if (item)
         item->dry = forge_is_dry(desk->forge);
-    if (!item || poller_handle_item(desk, item, now_ms, &error)) {
-        g_hash_table_remove(poller->item_retries, &id);
-    } else if (!is_told_to_wait(source)) {
-        retry_fail(retries_get(poller->item_retries, id),
+    if (item && !poller_handle_item(desk, item, now_ms, &error) && !is_told_to_wait(source)) {
+        retry_fail(retries_get(source->item_retries, id),
                    g_strdup_printf("%s#%" G_GINT64_FORMAT ": %s", desk->repo->name, item->number,
                                    error->message));
         inbox_set_error(desk->store, id, error->message, now_ms);
     }
 }
 
-static void work_inbox(Poller *poller, Source *source, gint64 now_ms)
+static void work_inbox(Source *source, gint64 now_ms)
 {
     g_autoptr(GError) error = NULL;
     int handled = 0;
     gint64 id = 0;
 
-    while ((id = find_due_item(poller, source)) && handled < ITEMS_IN_A_STEP &&
-           !is_told_to_wait(source)) {
-        handle_item(poller, source, id, now_ms);
+    while ((id = find_due_item(source)) && handled < ITEMS_IN_A_STEP && !is_told_to_wait(source)) {
+        handle_item(source, id, now_ms);
         handled++;
     }
-    if (!store_check(source->desk.store, &error)) {
-        fail(source, &source->retry, error);
-        source->poll_due_ms = source->retry.backoff.due_ms;
-        source->polled = FALSE;
-    }
+    if (!store_check(source->desk.store, &error))
+        fail_to_read(source, error);
     if (handled > 0)
         wake_send(source->desk.config->state_dir, WAKE_SCHEDULER);
 }
@@ -186,7 +187,7 @@ gint64 poller_step(Poller *poller, gint64 now_ms)
         if (source->poll_due_ms <= clock_ms)
             poll_source(poller, source, now_ms);
         if (!source->retry.error)
-            work_inbox(poller, source, now_ms);
+            work_inbox(source, now_ms);
         break;
     }
     clock_ms = clock_steady_ms();

@@ -38,9 +38,15 @@ static Cursor *read_repo(const Desk *desk, GError **error)
     return store_commit(desk->store, error) ? g_steal_pointer(&cursor) : NULL;
 }
 
-/* A list can lag behind what we already know. Where it would take a pull request back, that one is
- * asked for by itself. */
-static gboolean replace_stale(const Desk *desk, GPtrArray *pulls, GError **error)
+/* Whether it was read at its present state after the second of its last change had ended. */
+static gboolean is_at_rest(const Cursor *cursor, const Sighting *known)
+{
+    return known->updated_at / 1000 < MAX(known->reviewed_at, cursor->start_at) / 1000;
+}
+
+/* Leaves out what the list repeats. It can also lag behind what we already know: where it would
+ * take a pull request back, that one is asked for by itself. */
+static gboolean keep_news(const Desk *desk, const Cursor *cursor, GPtrArray *pulls, GError **error)
 {
     for (guint i = pulls->len; i-- > 0;) {
         ForgePull *pull = pulls->pdata[i];
@@ -48,7 +54,7 @@ static gboolean replace_stale(const Desk *desk, GPtrArray *pulls, GError **error
         if (!known || pull->updated_ms > known->updated_at)
             continue;
         if (!poller_pull_differs(known, pull)) {
-            if (pull->updated_ms < known->updated_at)
+            if (pull->updated_ms < known->updated_at || is_at_rest(cursor, known))
                 g_ptr_array_remove_index(pulls, i);
             continue;
         }
@@ -80,19 +86,26 @@ static void look_again(const Desk *desk, const Cursor *cursor)
         poller_note_reviews(desk, cursor, g_array_index(numbers, gint64, i));
 }
 
-static void note_pulls(const Desk *desk, Cursor *cursor, const ForgeFeed *feed)
+/* Returns whether a head came in this very second, in which a comment cannot yet approve it. */
+static gboolean note_pulls(const Desk *desk, Cursor *cursor, const ForgeFeed *feed)
 {
-    for (guint i = feed->items->len; i-- > 0;)
-        poller_note_pull(desk, cursor, feed->items->pdata[i]);
+    gboolean just_pushed = FALSE;
+
+    for (guint i = feed->items->len; i-- > 0;) {
+        const ForgePull *pull = feed->items->pdata[i];
+        if (poller_note_pull(desk, cursor, pull) && pull->updated_ms / 1000 >= feed->now_ms / 1000)
+            just_pushed = forge_kind(desk->forge) != FORGE_LOCAL;
+    }
     if (feed->unchanged)
         look_again(desk, cursor);
     sightings_date(desk->store, desk->repo_id, feed->now_ms, cursor->round);
     take_tag(cursor, FEED_PULLS, feed);
     if (cursor->round > 0)
         cursor->since_at[FEED_PULLS] = MAX(feed->now_ms - OVERLAP_MS, 1);
+    return just_pushed;
 }
 
-/* A tag is for one exact since, so since moves rarely, and only after news. Returns whether it did.
+/* A tag is for one exact since, so since moves rarely and only after news. Returns whether it did.
  */
 static gboolean note_comments(const Desk *desk, Cursor *cursor, const ForgeUser *self, Feed which,
                               const ForgeFeed *feed)
@@ -118,7 +131,7 @@ static ForgeFeed *read_comments(const Desk *desk, const Cursor *cursor, Feed whi
                           cursor->since_at[which], cursor->tag[which], error);
 }
 
-gboolean poller_read_feeds(const Desk *desk, gboolean *again, GError **error)
+gboolean poller_read_feeds(const Desk *desk, gint64 *again_ms, GError **error)
 {
     const ForgeUser *self = forge_self(desk->forge, error);
     g_autoptr(Cursor) cursor = self ? read_repo(desk, error) : NULL;
@@ -128,7 +141,7 @@ gboolean poller_read_feeds(const Desk *desk, gboolean *again, GError **error)
     g_autoptr(ForgeFeed) pulls =
         forge_pulls(desk->forge, desk->repo->name, cursor->round ? cursor->since_at[FEED_PULLS] : 0,
                     cursor->tag[FEED_PULLS], error);
-    if (!pulls || !replace_stale(desk, pulls->items, error))
+    if (!pulls || !keep_news(desk, cursor, pulls->items, error))
         return FALSE;
     g_autoptr(ForgeFeed) talk = read_comments(desk, cursor, FEED_CONVERSATION, error);
     g_autoptr(ForgeFeed) inlines = talk ? read_comments(desk, cursor, FEED_INLINE, error) : NULL;
@@ -136,11 +149,14 @@ gboolean poller_read_feeds(const Desk *desk, gboolean *again, GError **error)
         return FALSE;
 
     store_begin(desk->store);
-    note_pulls(desk, cursor, pulls);
+    gboolean just_pushed = note_pulls(desk, cursor, pulls);
     /* Polling again gets the tags for the new requests, so that idle polls are free from now on. */
-    *again = cursor->round == 0;
-    *again |= note_comments(desk, cursor, self, FEED_CONVERSATION, talk);
-    *again |= note_comments(desk, cursor, self, FEED_INLINE, inlines);
+    gboolean untagged = cursor->round == 0;
+    untagged |= note_comments(desk, cursor, self, FEED_CONVERSATION, talk);
+    untagged |= note_comments(desk, cursor, self, FEED_INLINE, inlines);
+    /* Whatever is written after `serve --until-idle` has ended can approve the heads that it saw.
+     */
+    *again_ms = just_pushed ? 1000 : untagged ? 0 : -1;
     cursor->round++;
     cursor->polled_at = pulls->now_ms;
     cursor_save(desk->store, desk->repo_id, cursor);

@@ -141,7 +141,7 @@ static void ask_for_reviews(const Desk *desk, const Cursor *cursor, const ForgeP
     sighting->reviewed_at = MAX(cursor->polled_at, pull->updated_ms);
 }
 
-void poller_note_pull(const Desk *desk, const Cursor *cursor, const ForgePull *pull)
+gboolean poller_note_pull(const Desk *desk, const Cursor *cursor, const ForgePull *pull)
 {
     g_autoptr(Sighting) before = sighting_load(desk->store, desk->repo_id, pull->number);
     g_autofree char *hold = g_strdup(commands_hold(desk, pull));
@@ -158,8 +158,9 @@ void poller_note_pull(const Desk *desk, const Cursor *cursor, const ForgePull *p
         cause = "reopened"; /* or the first poll would have found it */
     }
     gboolean differs = !before || poller_pull_differs(before, pull);
-    if (before && g_strcmp0(before->head, pull->head) == 0 &&
-        g_strcmp0(before->base_ref, pull->base_ref) == 0) {
+    gboolean same_head = before && g_strcmp0(before->head, pull->head) == 0 &&
+                         g_strcmp0(before->base_ref, pull->base_ref) == 0;
+    if (same_head) {
         now.seen_at = before->seen_at;
         now.seen_round = before->seen_round;
     }
@@ -174,4 +175,5 @@ void poller_note_pull(const Desk *desk, const Cursor *cursor, const ForgePull *p
         item.head = pull->head;
         inbox_add(desk->store, &item);
     }
+    return before ? !same_head : pull->updated_ms > pull->created_ms;
 }

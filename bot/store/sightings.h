@@ -44,7 +44,7 @@ typedef struct {
     gboolean open;
     char *head;
     char *base_ref;
-    gint64 seen_at; /* when this head was first seen on this base; 0 until the next poll */
+    gint64 seen_at; /* by when this head was there, on this base; 0 until the next poll */
     gint64 seen_round;
     gint64 updated_at;
     gint64 reviewed_at; /* when its reviews were last asked for */
@@ -58,7 +58,8 @@ void sighting_save(Store *store, gint64 repo_id, const PullRow *row, const Sight
 void sighting_free(Sighting *sighting);
 /* How many of the heads that a pull request was ever seen with start so. */
 int sightings_count_heads(Store *store, gint64 repo_id, gint64 number, const char *prefix);
-/* Dates the heads that were seen between polls. */
+/* Dates the heads that this poll, or something since the last, was the first to see. A head was
+ * there in the second before now_at, unless its pull request has changed since. */
 void sightings_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round);
 /* The numbers (gint64) of the pull requests that changed last, in or after that second: at most
  * limit. The caller frees the array. */

@@ -61,6 +61,34 @@ def test_a_push_that_is_seen_before_a_late_comment_is_still_after_it(github, bot
     assert_offered(bot, seen)
 
 
+def test_a_push_and_a_poll_in_the_second_of_a_late_comment_run_nothing(github, bot, seen):
+    github.freeze()
+    github.advance(60)
+    late = seen.comment("bot:retest", hidden=True)
+    seen.push({"more": "x"})
+    bot.serve_until_idle()
+    late.hidden = False
+    bot.serve_until_idle()
+    assert_offered(bot, seen)
+
+
+def test_a_comment_in_the_second_of_a_poll_approves_an_older_push(github, bot, seen):
+    github.freeze()
+    seen.push({"more": "x"})
+    seen.pushed = None
+    github.advance(1)
+    bot.serve_until_idle()
+    say(bot, seen, "bot:retest")
+    assert heads(bot) == [seen.head]
+
+
+def test_a_comment_after_the_site_is_idle_approves_the_push_that_it_saw(github, bot, seen):
+    seen.push({"more": "x"})
+    bot.serve_until_idle()
+    say(bot, seen, "bot:retest")
+    assert heads(bot) == [seen.head]
+
+
 def test_a_push_while_the_comment_is_being_read_runs_nothing(github, bot, seen):
     def push(call):
         seen.push({"more": "x"})

@@ -21,7 +21,7 @@ CREATE TABLE feeds (
 CREATE TABLE sightings (
     repo_id INTEGER NOT NULL REFERENCES repos,
     number INTEGER NOT NULL,
-    seen_at INTEGER,                -- when this head was first seen on this base; NULL until the next poll
+    seen_at INTEGER,                -- by when this head was there, on this base; NULL until the next poll
     seen_round INTEGER NOT NULL,
     updated_at INTEGER NOT NULL,
     reviewed_at INTEGER NOT NULL,   -- when its reviews were last asked for
