@@ -84,11 +84,18 @@ bool restore_snapshot(const char *folder, const char *note)
     return true;
 }
 
-/* What was checked out or built. The other folders are for scratch, and git keeps its own times. */
+/* What was checked out or built, less the tools' own books, which any later use brings up to date.
+ * The other folders are for scratch. */
 static bool is_watched(const char *path)
 {
+    static const char *const books[] = {"/.git/", "/.deps/", "/CMakeFiles/", "/.ninja_", NULL};
+
+    for (const char *const *book = books; *book; book++) {
+        if (strstr(path, *book))
+            return false;
+    }
     return (starts_with(path, "work/") || starts_with(path, "sources/")) &&
-           path[strlen(path) - 1] != '/' && !strstr(path, "/.git/");
+           path[strlen(path) - 1] != '/';
 }
 
 bool restore_reset(const char *folder, const char *note, const char *out_dir, Altered *altered)
@@ -132,7 +139,7 @@ void restore_tracked(const char *out_dir, int64_t deadline_ms)
     finish_by(spawn(argv.items, NULL, -1), deadline_ms);
 }
 
-/* A file that every try writes, as make does its lists of dependencies, is no input. */
+/* A file that every try writes, such as a log, is taken for output. */
 char *restore_shortfall(const Altered *altered)
 {
     if (altered->unknown)

@@ -150,9 +150,9 @@ def test_a_rerun_calls_its_command_for_each_test_in_a_tree_put_back(job_folder):
 
 
 def test_a_retry_names_a_file_that_was_altered_unless_it_writes_that_anew(job_folder):
-    job = job_folder(build="touch log changed deleted", suites={
+    job = job_folder(build="mkdir CMakeFiles; touch log changed deleted CMakeFiles/a", suites={
         name: {"run": run, "format": "exit"} for name, run in {
-            "log": "echo again >log", "change": "[ -s changed ] || echo x >changed",
+            "log": "echo again >log; rm -f CMakeFiles/a", "change": "[ -s changed ] || echo x >changed",
             "delete": "rm -f deleted"}.items()})
 
     def altered(suite):
