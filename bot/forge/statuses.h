@@ -1,4 +1,4 @@
-/* What the liaison and the publisher alone need of a forge: commit statuses, check runs, and its
+/* What the liaison and its parts alone need of a forge: commit statuses, check runs, and its
  * upkeep. The rules of forge.h hold here too. */
 #pragma once
 
