@@ -11,7 +11,6 @@
 #include "mpitally/error.h"
 
 #define UNSET G_MININT
-#define SHORTEST_HASH 7
 
 static struct {
     gint64 pr;
@@ -68,7 +67,7 @@ static char *resolve(const char *head, GError **error)
     g_autofree char *sha = g_ascii_strdown(flags.sha, -1);
     gsize length = strlen(sha);
 
-    if (length >= SHORTEST_HASH && g_str_has_prefix(head, sha))
+    if (jobs_sha_is(sha, head))
         return g_strdup(head);
     if (length == strlen(head) && strspn(sha, "0123456789abcdef") == length)
         return g_steal_pointer(&sha);

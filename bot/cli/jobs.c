@@ -1,6 +1,8 @@
 /* Finds jobs and pull requests for `run`, `start` and `import`. */
 #include "bot/cli/jobs.h"
 
+#include <string.h>
+
 #include "mpitally/error.h"
 
 #define MAX_REPEAT 100
@@ -48,6 +50,11 @@ GArray *jobs_select(const RepoConfig *repo, const char *branch, char *const *wor
         g_array_append_val(requests, request);
     }
     return requests;
+}
+
+gboolean jobs_sha_is(const char *sha, const char *head)
+{
+    return strlen(sha) >= JOBS_SHORTEST_HASH && g_ascii_strncasecmp(head, sha, strlen(sha)) == 0;
 }
 
 gboolean jobs_find_pull(Store *store, const RepoConfig *repo, gint64 pr, char **head, char **base,

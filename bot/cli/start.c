@@ -30,8 +30,9 @@ static gint64 queue(const Cli *cli, Store *store, const RepoConfig *repo, char *
 
     if (!jobs_find_pull(store, repo, flags.pr, head, &base, error))
         return 0;
-    if (flags.sha && !g_str_has_prefix(*head, flags.sha))
-        return error_input(error, "its head is %s, not %s", *head, flags.sha);
+    if (flags.sha && !jobs_sha_is(flags.sha, *head))
+        return error_input(error, "its head is %s, not \"%s\"; --sha takes %d digits or more",
+                           *head, flags.sha, JOBS_SHORTEST_HASH);
     g_autoptr(GArray) jobs = jobs_select(repo, base, cli->args, &flags.job, error);
     if (!jobs)
         return 0;
