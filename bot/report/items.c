@@ -22,17 +22,24 @@ gboolean finding_is_urgent(const ReportFinding *finding)
     return finding->blocking || finding->blame == BLAME_UNDECIDED;
 }
 
+/* Not printf, which would take a third of the time that ten thousand failures are grouped in. */
+static char *key_of(const ReportFinding *finding, char by, const char *first, const char *second)
+{
+    const char start[] = {by, (char)('0' + finding->blame), finding_is_urgent(finding) ? '!' : '.',
+                          0};
+    return g_strconcat(start, first, "\n", second, NULL);
+}
+
 static char *key_by_test(const ReportFinding *finding)
 {
     /* "(exit status)" is not the same test in two suites. */
-    return g_strdup_printf("t%d%d%s\n%s", finding->blame, finding_is_urgent(finding),
-                           test_is_synthetic(finding->test) ? finding->suite : "", finding->label);
+    return key_of(finding, 't', test_is_synthetic(finding->test) ? finding->suite : "",
+                  finding->label);
 }
 
 static char *key_by_signature(const ReportFinding *finding)
 {
-    return g_strdup_printf("s%d%d%s", finding->blame, finding_is_urgent(finding),
-                           finding->signature);
+    return key_of(finding, 's', "", finding->signature);
 }
 
 /* The keys of the signatures that more than one test has. */
@@ -69,13 +76,15 @@ static ReportItem *item_new(const ReportFinding *finding)
 
 static void list_names(ReportItem *item, GHashTable *labels, GHashTable *jobs)
 {
+    gboolean alone = item->findings->len == 1;
+
     g_hash_table_remove_all(labels);
     g_hash_table_remove_all(jobs);
     for (guint i = 0; i < item->findings->len; i++) {
         const ReportFinding *finding = item->findings->pdata[i];
-        if (g_hash_table_add(labels, finding->label))
+        if (alone || g_hash_table_add(labels, finding->label))
             g_ptr_array_add(item->labels, finding->label);
-        if (g_hash_table_add(jobs, finding->job->name))
+        if (alone || g_hash_table_add(jobs, finding->job->name))
             g_ptr_array_add(item->jobs, finding->job->name);
     }
 }
@@ -252,6 +261,7 @@ static void find_shared_ranks(Store *store, ReportItem *item)
 /* A test that fails in two items, or now and then, has no place where it is sure to pass. */
 static gboolean can_be_explained(const GPtrArray *findings, const ReportItem *item)
 {
+    const ReportFinding *first = item->findings->pdata[0];
     guint same = 0;
 
     if (item->blame == BLAME_FLAKY || !item->urgent)
@@ -260,7 +270,7 @@ static gboolean can_be_explained(const GPtrArray *findings, const ReportItem *it
         return TRUE;
     for (guint i = 0; i < findings->len; i++) {
         const ReportFinding *finding = findings->pdata[i];
-        same += strcmp(finding->label, item->labels->pdata[0]) == 0 &&
+        same += finding->name_id == first->name_id &&
                 same_matrix(finding->job->name, item->jobs->pdata[0]);
     }
     return same <= item->findings->len;

@@ -16,6 +16,8 @@ typedef struct {
     ReportDepth depth;
     GHashTable *indexes; /* from a ReportSuite to the set of its tests, by name */
     Suite *scratch;
+    GHashTable *signatures;    /* from each to the bits of the verdicts that it was seen with */
+    guint unlike[BLAME_COUNT]; /* failures that were like none before them */
 } Overlay;
 
 static guint test_hash(gconstpointer data)
@@ -116,15 +118,32 @@ static ReportFinding *read_finding(Rows *rows, const ReportJob *job)
     return finding;
 }
 
+/* Failures that are alike are shown as one, and each verdict has its own place. So a flood of one
+ * kind must not use up the evidence of those after it. */
+static gboolean wants_evidence(Overlay *overlay, const ReportFinding *finding)
+{
+    if (overlay->depth != REPORT_FAILURES)
+        return overlay->depth == REPORT_TESTS;
+    if (overlay->unlike[finding->blame] >= MAX_WITH_EVIDENCE)
+        return FALSE;
+    if (finding->signature) {
+        guint bit = 1U << finding->blame;
+        guint seen = GPOINTER_TO_UINT(g_hash_table_lookup(overlay->signatures, finding->signature));
+        if (seen & bit)
+            return overlay->job->failures->len < MAX_WITH_EVIDENCE;
+        g_hash_table_insert(overlay->signatures, finding->signature, GUINT_TO_POINTER(seen | bit));
+    }
+    overlay->unlike[finding->blame]++;
+    return TRUE;
+}
+
 /* The failing result, in the scratch suite. Whatever the tables hold, its status is a bad one. */
 static Test *read_failure(Overlay *overlay, Rows *rows, const ReportFinding *finding)
 {
-    gboolean wants_evidence =
-        overlay->depth == REPORT_TESTS ||
-        (overlay->depth == REPORT_FAILURES && overlay->job->failures->len < MAX_WITH_EVIDENCE);
-    Test *test = wants_evidence ? results_load_test(overlay->store, finding->try_id,
-                                                    finding->name_id, overlay->scratch)
-                                : NULL;
+    Test *test =
+        wants_evidence(overlay, finding)
+            ? results_load_test(overlay->store, finding->try_id, finding->name_id, overlay->scratch)
+            : NULL;
     if (!test)
         test =
             results_add_named(overlay->scratch, finding->label, rows_int(rows, COLUMN_NAME_LENGTH),
@@ -207,7 +226,8 @@ static void add_failure(Overlay *overlay, Rows *rows, ReportFinding *finding)
     g_ptr_array_add(job->failures, finding);
 }
 
-static void add_findings(Overlay *overlay)
+/* Two passes cost less than SQLite's sorting. */
+static void add_findings(Overlay *overlay, gboolean blocking)
 {
     g_autoptr(Rows) rows =
         db_query(overlay->store,
@@ -216,8 +236,8 @@ static void add_findings(Overlay *overlay)
                  "carried, status"
                  " FROM findings LEFT JOIN names ON names.id = name_id"
                  " LEFT JOIN results USING (try_id, name_id)"
-                 " WHERE job_id = ? ORDER BY blocking DESC, findings.rowid",
-                 "l", overlay->job->id);
+                 " WHERE job_id = ? AND (blocking != 0) = ? ORDER BY findings.rowid",
+                 "li", overlay->job->id, blocking);
 
     while (rows_next(rows)) {
         ReportFinding *finding = read_finding(rows, overlay->job);
@@ -251,10 +271,12 @@ void view_job_results(Store *store, ReportJob *job, ReportDepth depth)
     g_autoptr(GHashTable) indexes =
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autoptr(Suite) scratch = suite_new("unknown");
-    Overlay overlay = {store, job, depth, indexes, scratch};
+    g_autoptr(GHashTable) signatures = g_hash_table_new(g_str_hash, g_str_equal);
+    Overlay overlay = {store, job, depth, indexes, scratch, signatures, {0}};
 
     add_suites(store, job, depth);
-    add_findings(&overlay);
+    add_findings(&overlay, TRUE);
+    add_findings(&overlay, FALSE);
     for (guint i = 0; i < job->suites->len; i++) {
         ReportSuite *suite = job->suites->pdata[i];
         add_unjudged(&overlay, suite);
