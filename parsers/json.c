@@ -100,3 +100,11 @@ void json_add_int(cJSON *object, const char *key, gint64 value)
     g_snprintf(digits, sizeof digits, "%" G_GINT64_FORMAT, value);
     cJSON_AddRawToObject(object, key, digits);
 }
+
+void json_add_positive(cJSON *object, const char *key, gint64 value)
+{
+    if (value > 0)
+        json_add_int(object, key, value);
+    else
+        cJSON_AddNullToObject(object, key);
+}

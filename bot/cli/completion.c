@@ -112,8 +112,7 @@ static void offer_argument(Offer *to, const CliCommand *command, char **words, c
         offer_configured(to, command, words, before);
 }
 
-/* The last word is the one being typed. Exits 1 where it has nothing, and files are the best guess.
- */
+/* The last word is being typed. Exits 1 where it has nothing, and files are the best guess. */
 static ExitStatus complete(const Cli *cli, G_GNUC_UNUSED GError **error)
 {
     Offer to = {cli->args[cli->arg_count - 1], 0};

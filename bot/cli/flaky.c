@@ -1,15 +1,10 @@
 /* mpitally flaky: the tests that failed and then passed on the same commit. */
+#include "bot/cli/filter.h"
 #include "bot/cli/reader.h"
-#include "bot/report/history.h"
-#include "mpitally/clock.h"
 #include "mpitally/error.h"
 
-/* Keeps the answer quick however old the site is. */
-#define MAX_FLAKES 5000
-#define DAY_MS (24 * 3600 * 1000)
-
 static HistoryFilter filter;
-static int days = 30;
+static int days = HISTORY_FLAKY_DAYS;
 static int limit = 50;
 
 static ExitStatus flaky_run(const Cli *cli, GError **error)
@@ -20,8 +15,7 @@ static ExitStatus flaky_run(const Cli *cli, GError **error)
     if (!reader)
         return EXIT_USAGE;
 
-    g_autoptr(GPtrArray) flakes = survey_flakes(reader->store, reader->repo_id,
-                                                clock_now_ms() - (gint64)days * DAY_MS, MAX_FLAKES);
+    g_autoptr(GPtrArray) flakes = history_flakes(reader->store, reader->repo_id, days);
     if (!store_check(reader->store, error))
         return EXIT_SERVICE;
 
@@ -40,10 +34,7 @@ static ExitStatus flaky_run(const Cli *cli, GError **error)
 }
 
 static const GOptionEntry entries[] = {
-    {"branch", 0, 0, G_OPTION_ARG_FILENAME, &filter.branch,
-     "Only on that branch, and in pull requests into it", "NAME"},
-    {"job", 0, 0, G_OPTION_ARG_FILENAME, &filter.job, "Only in those jobs", "JOB"},
-    {"host", 0, 0, G_OPTION_ARG_FILENAME, &filter.host, "Only on that host", "HOST"},
+    FILTER_OPTIONS(filter),
     {"days", 0, 0, G_OPTION_ARG_INT, &days, "How far to look back (default: 30)", "N"},
     {"limit", 'L', 0, G_OPTION_ARG_INT, &limit, "How many tests to list (default: 50)", "N"},
     {0},

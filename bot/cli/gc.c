@@ -1,5 +1,4 @@
-/* mpitally gc: removes the files that have outlived the retention. The database keeps its history.
- */
+/* mpitally gc: removes the files that have outlived the retention. The database stays. */
 #include <string.h>
 
 #include "bot/cli/reader.h"

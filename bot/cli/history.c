@@ -1,12 +1,9 @@
 /* mpitally history: one test's record. */
-#include "bot/report/history.h"
-
+#include "bot/cli/filter.h"
 #include "bot/cli/reader.h"
 #include "bot/report/words.h"
 #include "mpitally/error.h"
 
-/* Keeps the answer quick however old the site is. */
-#define MAX_TRIES 2000
 #define MAX_CANDIDATES 11
 
 static HistoryFilter filter;
@@ -38,7 +35,7 @@ static ExitStatus history_run(const Cli *cli, GError **error)
     store_begin_read(reader->store);
     g_auto(GStrv) labels = survey_find_tests(reader->store, cli->args[0], MAX_CANDIDATES);
     g_autoptr(GPtrArray) sightings =
-        survey_history(reader->store, reader->repo_id, labels[0], MAX_TRIES);
+        survey_history(reader->store, reader->repo_id, labels[0], HISTORY_MAX_TRIES);
     if (!store_commit(reader->store, error) || !check_found(cli->args[0], labels, error))
         return EXIT_USAGE;
 
@@ -54,10 +51,7 @@ static ExitStatus history_run(const Cli *cli, GError **error)
 }
 
 static const GOptionEntry entries[] = {
-    {"branch", 0, 0, G_OPTION_ARG_FILENAME, &filter.branch,
-     "Only on that branch, and in pull requests into it", "NAME"},
-    {"job", 0, 0, G_OPTION_ARG_FILENAME, &filter.job, "Only in those jobs", "JOB"},
-    {"host", 0, 0, G_OPTION_ARG_FILENAME, &filter.host, "Only on that host", "HOST"},
+    FILTER_OPTIONS(filter),
     {"limit", 'L', 0, G_OPTION_ARG_INT, &limit, "How many results to list (default: 20)", "N"},
     {0},
 };

@@ -8,7 +8,6 @@
 #include "bot/report/logs.h"
 #include "bot/report/term.h"
 #include "mpitally/error.h"
-#include "mpitally/text.h"
 
 #define FOLLOW_GAP_US (G_USEC_PER_SEC / 4)
 #define MAX_JSON_BYTES (1024 * 1024)
@@ -24,7 +23,6 @@ static gboolean raw;
 static const ReportJob *find_job(const Report *report, const char *word, GError **error)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
-    g_autofree char *below = g_strconcat(word, "/*", NULL);
     const ReportJob *fitting = NULL;
     guint fits = 0;
 
@@ -33,7 +31,7 @@ static const ReportJob *find_job(const Report *report, const char *word, GError 
         if (g_ascii_strcasecmp(job->name, word) == 0)
             return job;
         g_ptr_array_add(names, job->name);
-        if (text_glob(word, job->name) || text_glob(below, job->name)) {
+        if (job_name_fits(word, job->name)) {
             fitting = job;
             fits++;
         }
@@ -44,8 +42,7 @@ static const ReportJob *find_job(const Report *report, const char *word, GError 
     return fits == 1 ? fitting : NULL;
 }
 
-/* -1 where there is no such file. One that may not be looked at is left for its reader to report.
- */
+/* -1 where there is no such file. Any other error is left for its reader to report. */
 static gint64 size_of(const LogSource *source)
 {
     GStatBuf info;
@@ -177,8 +174,7 @@ static gboolean add_source_json(cJSON *array, const LogSource *source, GError **
     cJSON_AddItemToArray(array, json);
     json_add_string(json, "title", source->title);
     json_add_string(json, "suite", source->suite);
-    cJSON_AddItemToObject(json, "ranks",
-                          source->ranks ? cJSON_CreateNumber(source->ranks) : cJSON_CreateNull());
+    json_add_positive(json, "ranks", source->ranks);
     json_add_int(json, "try", MAX(source->try_number, 1));
     json_add_string(json, "path", size >= 0 ? source->path : NULL);
     cJSON_AddBoolToObject(json, "cut", offset > 0);

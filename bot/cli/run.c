@@ -55,8 +55,7 @@ static gboolean narrow(const RepoConfig *repo, GArray *jobs, GError **error)
                        flags.job.ranks ? " with ranks" : "");
 }
 
-/* Without --source: this folder, unless only the configuration is here and it names a local clone.
- */
+/* Without --source: this folder, unless it is no git tree and the clone is one. */
 static char *find_source(const RepoConfig *repo, GError **error)
 {
     const char *dir = flags.source ? flags.source : ".";

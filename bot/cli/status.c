@@ -140,10 +140,7 @@ static cJSON *pull_to_json(const PullView *pull, const Readiness *readiness, GPt
         json_add_string(entry, "text", record->text);
         json_add_string(entry, "outcome", record->outcome);
         json_add_string(entry, "detail", record->detail);
-        if (record->run_id)
-            json_add_int(entry, "run", record->run_id);
-        else
-            cJSON_AddNullToObject(entry, "run");
+        json_add_positive(entry, "run", record->run_id);
         cJSON_AddItemToArray(commands, entry);
     }
     return json;

@@ -51,7 +51,9 @@ char *hint_reproduce(const Report *report, const ReportFinding *finding, const c
     GString *command = command_new("run", config_path);
     count_suites(finding, &same, &other);
     add_word(command, NULL, finding->job->name);
-    if (report && report->source_dir) {
+    if (report->needs_repo)
+        add_word(command, "--repo", report->repo);
+    if (report->source_dir) {
         g_autofree char *here = g_get_current_dir();
         if (strcmp(here, report->source_dir) != 0)
             add_word(command, "--source", report->source_dir);

@@ -5,7 +5,7 @@
 
 #include "bot/report/model.h"
 
-/* To be run in a checkout of the commit. report may be NULL. */
+/* To be run in a checkout of the commit. */
 char *hint_reproduce(const Report *report, const ReportFinding *finding, const char *config_path);
 char *hint_log(const ReportFinding *finding, const char *config_path);
 char *hint_job_log(const ReportJob *job, const char *config_path);

@@ -4,11 +4,13 @@
 
 #include <string.h>
 
+#include "bot/config/config.h"
 #include "bot/report/words.h"
 #include "mpitally/clock.h"
 #include "mpitally/text.h"
 
 #define MAX_PLACES_SHOWN 3
+#define DAY_MS ((gint64)24 * 3600 * 1000)
 
 typedef struct {
     char *name;
@@ -24,6 +26,35 @@ typedef struct {
     const char *title;
     char *(*name_of)(const Sighting *sighting);
 } Axis;
+
+/* 0 for a branch's own commit, whichever pull request it was built for. */
+static gint64 pull_of(const Sighting *sighting)
+{
+    return sighting->baseline ? 0 : sighting->pr;
+}
+
+char *history_subject(const Sighting *sighting)
+{
+    if (pull_of(sighting))
+        return g_strdup_printf("#%" G_GINT64_FORMAT, sighting->pr);
+    if (!sighting->baseline && strcmp(sighting->kind, "local") == 0)
+        return g_strdup("a working tree");
+    return g_strdup(sighting->branch ? sighting->branch : "(no branch)");
+}
+
+char *history_result(const Sighting *sighting)
+{
+    if (!sighting->failures)
+        return g_strdup(test_status_name(sighting->status));
+    return g_strdup_printf("failed %d of %d%s%s", sighting->failures, sighting->tries,
+                           sighting->verdict ? ", " : "",
+                           sighting->verdict ? sighting->verdict : "");
+}
+
+GPtrArray *history_flakes(Store *store, gint64 repo_id, int days)
+{
+    return survey_flakes(store, repo_id, clock_now_ms() - days * DAY_MS, HISTORY_MAX_FLAKES);
+}
 
 static char *branch_of(const Sighting *sighting)
 {
@@ -61,12 +92,10 @@ static gboolean fits(const char *pattern, const char *text)
 
 void history_filter(GPtrArray *sightings, const HistoryFilter *filter)
 {
-    g_autofree char *below = filter->job ? g_strconcat(filter->job, "/*", NULL) : NULL;
-
     for (guint i = sightings->len; i-- > 0;) {
         const Sighting *sighting = sightings->pdata[i];
         if (!fits(filter->branch, sighting->branch) || !fits(filter->host, sighting->host) ||
-            !(fits(filter->job, sighting->job) || fits(below, sighting->job)))
+            (filter->job && !job_name_fits(filter->job, sighting->job)))
             g_ptr_array_remove_index(sightings, i);
     }
 }
@@ -136,20 +165,14 @@ static cJSON *sighting_to_json(const Sighting *sighting)
     cJSON *json = cJSON_CreateObject();
 
     json_add_int(json, "run", sighting->run_id);
-    if (sighting->pr && !sighting->baseline)
-        json_add_int(json, "pr", sighting->pr);
-    else
-        cJSON_AddNullToObject(json, "pr");
+    json_add_positive(json, "pr", pull_of(sighting));
     json_add_string(json, "branch", sighting->branch);
     cJSON_AddBoolToObject(json, "baseline", sighting->baseline);
     json_add_string(json, "commit", sighting->commit);
     json_add_string(json, "job", sighting->job);
     json_add_string(json, "host", sighting->host);
     json_add_string(json, "suite", sighting->suite);
-    if (sighting->ranks)
-        json_add_int(json, "ranks", sighting->ranks);
-    else
-        cJSON_AddNullToObject(json, "ranks");
+    json_add_positive(json, "ranks", sighting->ranks);
     json_add_string(json, "status", test_status_name(sighting->status));
     json_add_string(json, "verdict", sighting->verdict);
     json_add_int(json, "tries", sighting->tries);
@@ -220,23 +243,15 @@ static void print_axis(const Term *term, const Axis *axis, const GPtrArray *sigh
 static void add_sighting_row(Table *table, const Sighting *sighting)
 {
     Blame blame = sighting->verdict ? blame_parse(sighting->verdict) : BLAME_UNKNOWN;
+    Ink quiet = sighting->status == TEST_PASSED ? INK_GREEN : INK_DIM;
 
     table_add(table, INK_CYAN, "%" G_GINT64_FORMAT, sighting->run_id);
-    if (sighting->pr && !sighting->baseline)
-        table_add(table, INK_PLAIN, "#%" G_GINT64_FORMAT, sighting->pr);
-    else
-        table_take(table, INK_PLAIN, branch_of(sighting));
+    table_take(table, INK_PLAIN, history_subject(sighting));
     table_take(table, INK_DIM, g_strndup(sighting->commit, 7));
     table_add(table, INK_PLAIN, "%s", sighting->job);
     table_add(table, INK_PLAIN, "%s", sighting->host);
     table_add(table, INK_PLAIN, "%.0d", sighting->ranks); /* nothing for 0 */
-    if (sighting->failures)
-        table_add(table, term_blame_ink(blame), "failed %d of %d%s%s", sighting->failures,
-                  sighting->tries, sighting->verdict ? ", " : "",
-                  sighting->verdict ? sighting->verdict : "");
-    else
-        table_add(table, sighting->status == TEST_PASSED ? INK_GREEN : INK_DIM, "%s",
-                  test_status_name(sighting->status));
+    table_take(table, sighting->failures ? term_blame_ink(blame) : quiet, history_result(sighting));
     table_take(table, INK_DIM, sighting->ms >= 0 ? text_duration(sighting->ms) : NULL);
     table_take(table, INK_DIM, term_ago(sighting->at_ms, clock_now_ms()));
 }

@@ -5,15 +5,28 @@
 #include "bot/report/term.h"
 #include "bot/store/survey.h"
 
+/* These keep an answer quick however old the site is. */
+#define HISTORY_MAX_TRIES 2000
+#define HISTORY_MAX_FLAKES 5000
+#define HISTORY_FLAKY_DAYS 30 /* by default */
+
 /* Patterns for text_glob, each NULL for any. */
 typedef struct {
     char *branch;
-    char *job; /* also fits leading parts: "oshmpi/mpich" */
+    char *job; /* as for job_name_fits */
     char *host;
 } HistoryFilter;
 
 /* Removes the sightings that do not fit. */
 void history_filter(GPtrArray *sightings, const HistoryFilter *filter);
+
+/* The flakes of the last days, which the caller frees. A repo_id of 0 is every repository. */
+GPtrArray *history_flakes(Store *store, gint64 repo_id, int days);
+
+/* The caller frees these. What was tested: "#112", a branch or "a working tree"; and how it went:
+ * "passed", or "failed 1 of 3, flaky". */
+char *history_subject(const Sighting *sighting);
+char *history_result(const Sighting *sighting);
 
 /* All of sightings are of that one test. The latest limit of them are listed one by one. */
 cJSON *history_to_json(const char *label, const GPtrArray *sightings, guint limit);

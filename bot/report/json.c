@@ -4,14 +4,6 @@
 #include "bot/report/report.h"
 #include "bot/report/words.h"
 
-static void add_positive(cJSON *object, const char *key, gint64 value)
-{
-    if (value > 0)
-        json_add_int(object, key, value);
-    else
-        cJSON_AddNullToObject(object, key);
-}
-
 static cJSON *run_head(const Report *report)
 {
     cJSON *json = cJSON_CreateObject();
@@ -24,7 +16,7 @@ static cJSON *run_head(const Report *report)
     }
     json_add_int(json, "id", report->id);
     json_add_string(json, "repo", report->repo);
-    add_positive(json, "pr", report->pr);
+    json_add_positive(json, "pr", report->pr);
     json_add_string(json, "head", report->head);
     json_add_string(json, "base", report->base);
     json_add_string(json, "state", report_state_name(report->state));
@@ -38,9 +30,9 @@ static cJSON *run_head(const Report *report)
     json_add_string(json, "source", report->source_dir);
     json_add_string(json, "requester", report->requester);
     json_add_string(json, "cause", report->cause);
-    add_positive(json, "created_ms", report->created_ms);
-    add_positive(json, "started_ms", report->started_ms);
-    add_positive(json, "ended_ms", report->ended_ms);
+    json_add_positive(json, "created_ms", report->created_ms);
+    json_add_positive(json, "started_ms", report->started_ms);
+    json_add_positive(json, "ended_ms", report->ended_ms);
     cJSON_AddItemToObject(json, "counts", counts_to_json(counts));
     return json;
 }
@@ -72,7 +64,7 @@ static cJSON *remarks_to_json(const ReportJob *job)
         json_add_string(json, "kind", remark->kind);
         json_add_string(json, "test", remark->label);
         json_add_string(json, "suite", remark->suite);
-        add_positive(json, "ranks", remark->ranks);
+        json_add_positive(json, "ranks", remark->ranks);
         json_add_string(json, "note", remark->note);
         cJSON_AddItemToArray(array, json);
     }
@@ -86,17 +78,17 @@ static cJSON *job_head(const ReportJob *job)
     json_add_string(json, "name", job->name);
     json_add_string(json, "host", job->host);
     json_add_string(json, "state", report_state_name(job->state));
-    json_add_string(json, "phase", report_state_is_open(job->state) ? job->phase : NULL);
+    json_add_string(json, "phase", report_job_phase(job));
     json_add_string(json, "message", job->message);
     json_add_string(json, "base_note", job->base_note);
-    add_positive(json, "queue_place", job->queue_place);
+    json_add_positive(json, "queue_place", job->queue_place);
     cJSON_AddBoolToObject(json, "whole", job->whole);
     json_add_string(json, "only", job->only);
     cJSON_AddBoolToObject(json, "failed_only", job->failed_only);
     json_add_int(json, "repeat", job->repeat);
     json_add_strv(json, "custom", job->variant);
-    add_positive(json, "started_ms", job->started_ms);
-    add_positive(json, "ended_ms", job->ended_ms);
+    json_add_positive(json, "started_ms", job->started_ms);
+    json_add_positive(json, "ended_ms", job->ended_ms);
     cJSON_AddItemToObject(json, "counts", counts_to_json(job->counts));
     cJSON_AddItemToObject(json, "attempts", attempts_to_json(job));
     return json;
@@ -110,7 +102,7 @@ static cJSON *suite_head(const ReportSuite *suite)
     for (int status = 0; status < TEST_STATUS_COUNT; status++)
         total += suite->counts[status];
     json_add_string(json, "name", suite->name);
-    add_positive(json, "ranks", suite->ranks);
+    json_add_positive(json, "ranks", suite->ranks);
     json_add_string(json, "format", suite->results->format);
     cJSON_AddBoolToObject(json, "ok",
                           suite->results->finished && total > 0 &&

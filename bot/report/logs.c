@@ -50,14 +50,11 @@ void logs_free(Logs *logs)
 static LogSource *add_source(Search *search, const TryRow *row)
 {
     LogSource *source = g_new(LogSource, 1);
-    g_autofree char *suite = words_suite(row->suite, row->ranks);
 
-    *source =
-        (LogSource){.title = row->number > 1 ? g_strdup_printf("%s, try %d", suite, row->number)
-                                             : g_steal_pointer(&suite),
-                    .suite = g_strdup(row->suite),
-                    .ranks = row->ranks,
-                    .try_number = row->number};
+    *source = (LogSource){.title = words_try(row->suite, row->ranks, row->number),
+                          .suite = g_strdup(row->suite),
+                          .ranks = row->ranks,
+                          .try_number = row->number};
     g_ptr_array_add(search->logs->sources, source);
     return source;
 }
@@ -118,8 +115,7 @@ static gboolean no_one_test(const char *text, const GPtrArray *fitting, GHashTab
     return error_input(error, "there is no test \"%s\" in that job", text);
 }
 
-/* The id of the one test that was meant, or 0. Where several have that name, the one that failed.
- */
+/* The id of the one test that was meant, or 0. Among several of one name, a failure wins. */
 static gint64 find_test(Search *search, GError **error)
 {
     const char *text = search->query->test;
@@ -180,13 +176,11 @@ static gboolean add_test_logs(Search *search, GError **error)
     return name_id != 0;
 }
 
-/* The task that is running, or that a host lost, has a log and no row. It gets one with no id. */
-static void add_unstored_try(Search *search)
+static void add_unstored_try(GPtrArray *tries, const char *dir)
 {
-    GPtrArray *tries = search->tries;
     int task = tries->len ? ((TryRow *)tries->pdata[tries->len - 1])->task + 1 : 0;
-    g_autofree char *log = job_log_path(search->dir, task, NULL, -1);
-    g_autoptr(JobTask) order = task ? job_read_task(search->dir, task, NULL) : NULL;
+    g_autofree char *log = job_log_path(dir, task, NULL, -1);
+    g_autoptr(JobTask) order = task ? job_read_task(dir, task, NULL) : NULL;
 
     if ((task && !order) || !g_file_test(log, G_FILE_TEST_EXISTS))
         return;
@@ -201,6 +195,15 @@ static void add_unstored_try(Search *search)
             row->number = before->number + 1;
     }
     g_ptr_array_add(tries, row);
+}
+
+GPtrArray *logs_tries(Store *store, const ReportAttempt *attempt)
+{
+    g_autofree char *dir = store_attempt_dir(store, attempt->run_id, attempt->id);
+    GPtrArray *tries = results_tries(store, attempt->id);
+
+    add_unstored_try(tries, dir);
+    return tries;
 }
 
 static gboolean pick_tries(Search *search, GError **error)
@@ -248,7 +251,7 @@ static gboolean search_attempt(Search *search, const ReportAttempt *attempt, GEr
 {
     g_autofree char *dir = store_attempt_dir(search->store, attempt->run_id, attempt->id);
     g_autofree char *artifacts = job_artifacts_dir(dir);
-    g_autoptr(GPtrArray) tries = results_tries(search->store, attempt->id);
+    g_autoptr(GPtrArray) tries = logs_tries(search->store, attempt);
     Logs *logs = search->logs;
     GStatBuf info;
 
@@ -259,7 +262,6 @@ static gboolean search_attempt(Search *search, const ReportAttempt *attempt, GEr
         !search->job->imported && attempt->outcome && g_stat(dir, &info) != 0 && errno == ENOENT;
     add_artifacts(logs->artifacts, artifacts);
     g_ptr_array_sort(logs->artifacts, compare_paths);
-    add_unstored_try(search);
     if (!pick_tries(search, error))
         return FALSE;
     if (search->query->test)

@@ -43,6 +43,10 @@ Logs *logs_find(Store *store, const ReportJob *job, const LogQuery *query, GErro
 /* Accepts NULL. */
 void logs_free(Logs *logs);
 
+/* Of TryRow *, as results_tries gives them. The task that is running, or that a host lost, has a
+ * log and no row: it comes last, with an id of 0. */
+GPtrArray *logs_tries(Store *store, const ReportAttempt *attempt);
+
 /* Copies a file from *offset to its end, cleaned unless raw, and moves *offset. Unless final, the
  * start of a line that may yet grow is left for the next call. An absent file is empty. */
 gboolean logs_copy(const char *path, gint64 *offset, gboolean final, gboolean raw, FILE *out,

@@ -108,6 +108,7 @@ void report_job_free(ReportJob *job)
     g_free(job->only);
     g_free(job->only_suite);
     g_free(job->phase);
+    g_free(job->activity);
     g_free(job->message);
     g_free(job->base_note);
     g_free(job->host);
@@ -148,6 +149,13 @@ void report_item_free(ReportItem *item)
     g_ptr_array_unref(item->jobs);
     g_free(item->only_with);
     g_free(item);
+}
+
+const char *report_job_phase(const ReportJob *job)
+{
+    if (!report_state_is_open(job->state))
+        return NULL;
+    return job->activity ? job->activity : job->phase;
 }
 
 ReportSuite *report_job_suite(const ReportJob *job, const char *name, int ranks)

@@ -29,7 +29,7 @@ typedef enum {
 /* Each includes those before it. */
 typedef enum {
     REPORT_COUNTS,   /* jobs, suites and findings, without evidence */
-    REPORT_FAILURES, /* the items, and the evidence of each job's first 500 failures */
+    REPORT_FAILURES, /* the items, and evidence for a job's first 500 of each verdict */
     REPORT_TESTS,    /* every test, with all evidence */
 } ReportDepth;
 
@@ -97,7 +97,8 @@ struct ReportJob {
     int repeat;
     gboolean whole;
     ReportState state;
-    char *phase;
+    char *phase;    /* the scheduler's word: "retrying" */
+    char *activity; /* the same with what the collector says, after progress_refine; or NULL */
     char *message;
     char *base_note;
     gint64 attempt_id; /* whose results count */
@@ -128,7 +129,8 @@ typedef struct {
     gint64 id;
     gint64 repo_id;
     char *repo;
-    char *kind; /* pull, bisect, import, watch or local */
+    gboolean needs_repo; /* the site has others, so a command line must name it */
+    char *kind;          /* pull, bisect, import, watch or local */
     gint64 pr;
     char *title; /* of the pull request, as is url */
     char *url;
@@ -166,6 +168,8 @@ void report_attempt_free(ReportAttempt *attempt);
 void report_finding_free(ReportFinding *finding);
 void report_item_free(ReportItem *item);
 
+/* Borrowed: the most that is known of what an unfinished job is doing, or NULL. */
+const char *report_job_phase(const ReportJob *job);
 /* Borrowed, or NULL. */
 ReportSuite *report_job_suite(const ReportJob *job, const char *name, int ranks);
 /* Appends an empty suite, which is borrowed. */

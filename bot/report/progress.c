@@ -57,6 +57,15 @@ char *progress_phase(Store *store, const ReportJob *job, gboolean with_counts)
     return g_string_free(text, FALSE);
 }
 
+void progress_refine(Store *store, Report *report, gboolean with_counts)
+{
+    for (guint i = 0; i < report->jobs->len; i++) {
+        ReportJob *job = report->jobs->pdata[i];
+        g_free(job->activity);
+        job->activity = progress_phase(store, job, with_counts);
+    }
+}
+
 static char *phase_or_results(Store *store, const ReportJob *job, gboolean with_counts)
 {
     char *phase = progress_phase(store, job, with_counts);

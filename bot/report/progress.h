@@ -11,3 +11,5 @@ void progress_add_cells(Table *table, Store *store, const Report *report, const 
                         gint64 now_ms);
 /* A running job's phase, finer than the database has it; or NULL. The caller frees it. */
 char *progress_phase(Store *store, const ReportJob *job, gboolean with_counts);
+/* Sets each job's activity to that. */
+void progress_refine(Store *store, Report *report, gboolean with_counts);

@@ -77,10 +77,7 @@ cJSON *release_to_json(Store *store, const RepoConfig *repo, gint64 repo_id, con
         json_add_string(entry, "url", pull->url);
         json_add_string(entry, "head", pull->head);
         json_add_string(entry, "branch", pull->base_ref);
-        if (readiness.run_id)
-            json_add_int(entry, "run", readiness.run_id);
-        else
-            cJSON_AddNullToObject(entry, "run");
+        json_add_positive(entry, "run", readiness.run_id);
         cJSON_AddItemToArray(list, entry);
         for (int state = 0; state < READY_COUNT; state++)
             counts[state] += readiness.state == states[state].name;
@@ -91,13 +88,6 @@ cJSON *release_to_json(Store *store, const RepoConfig *repo, gint64 repo_id, con
     return json;
 }
 
-/* Integers that json_add_int wrote are raw text until they are parsed. */
-static const char *digits_of(const cJSON *object, const char *key)
-{
-    const cJSON *item = json_get(object, key);
-    return cJSON_IsRaw(item) ? item->valuestring : "";
-}
-
 void release_print(const Term *term, const cJSON *release)
 {
     g_autoptr(Table) table = table_new("PR|STATE|TITLE|AUTHOR?|HEAD?|RUN?|RESULT");
@@ -106,23 +96,24 @@ void release_print(const Term *term, const cJSON *release)
 
     term_print(term, INK_BOLD, "%s", json_string(release, "milestone"));
     for (int state = 0; state < READY_COUNT; state++) {
-        const char *count = digits_of(json_get(release, "counts"), states[state].name);
-        if (strcmp(count, "0") != 0) {
-            term_print(term, INK_PLAIN, "%s%s %s", gap, count, states[state].name);
+        int count = (int)json_int(json_get(release, "counts"), states[state].name, 0);
+        if (count > 0) {
+            term_print(term, INK_PLAIN, "%s%d %s", gap, count, states[state].name);
             gap = ", ";
         }
     }
     fputs(*gap == ':' ? " has no open pull request.\n" : "\n\n", term->out);
     cJSON_ArrayForEach (pull, json_get(release, "pulls")) {
+        gint64 run_id = json_int(pull, "run", 0);
         int state = 0;
         while (strcmp(states[state].name, json_string(pull, "state")) != 0)
             state++;
-        table_add(table, INK_CYAN, "#%s", digits_of(pull, "pr"));
+        table_add(table, INK_CYAN, "#%" G_GINT64_FORMAT, json_int(pull, "pr", 0));
         table_add(table, states[state].ink, "%s", states[state].name);
         table_take(table, INK_PLAIN, g_strdup(json_string(pull, "title")));
         table_take(table, INK_DIM, g_strdup(json_string(pull, "author")));
         table_take(table, INK_DIM, g_strndup(json_string(pull, "head"), 7));
-        table_add(table, INK_PLAIN, "%s", digits_of(pull, "run"));
+        table_add(table, INK_PLAIN, run_id ? "%" G_GINT64_FORMAT : "", run_id);
         table_take(table, INK_PLAIN, g_strdup(json_string(pull, "summary")));
     }
     table_print(table, term);

@@ -6,7 +6,7 @@
 #include "bot/store/store.h"
 
 /* One consistent view of a run, which the caller frees; or NULL with error set, an ERROR_INPUT
- * where there is no such run. config may be NULL; it only names matrix values. Call it outside a
+ * where there is no such run. config may be NULL, where no item or hint is shown. Call it outside a
  * transaction. REPORT_FAILURES is enough for report_print; JSON and JUnit want REPORT_TESTS. */
 Report *report_load(Store *store, const Config *config, gint64 run_id, ReportDepth depth,
                     GError **error);

@@ -1,22 +1,20 @@
 /* The daemon's health, the hosts, the queue and the latest runs, as a table and as JSON. */
 #include "bot/report/site.h"
 
-#include <string.h>
-
 #include "bot/base/wake.h"
 #include "bot/report/progress.h"
 #include "bot/report/report.h"
 #include "bot/report/words.h"
+#include "bot/store/browse.h"
 #include "bot/store/survey.h"
 #include "bot/store/view.h"
 #include "mpitally/text.h"
 
 #define MAX_WAITING_SHOWN 15
 
-GPtrArray *site_runs(Store *store, gint64 repo_id, int limit)
+static GPtrArray *load_runs(Store *store, const GArray *ids)
 {
     GPtrArray *runs = g_ptr_array_new_with_free_func((GDestroyNotify)report_free);
-    g_autoptr(GArray) ids = view_run_ids(store, repo_id, 0, limit);
 
     for (guint i = 0; i < ids->len; i++) {
         Report *run = view_run(store, g_array_index(ids, gint64, i), REPORT_COUNTS);
@@ -24,6 +22,18 @@ GPtrArray *site_runs(Store *store, gint64 repo_id, int limit)
             g_ptr_array_add(runs, run);
     }
     return runs;
+}
+
+GPtrArray *site_runs(Store *store, gint64 repo_id, int limit)
+{
+    g_autoptr(GArray) ids = view_run_ids(store, repo_id, 0, limit);
+    return load_runs(store, ids);
+}
+
+GPtrArray *site_runs_before(Store *store, gint64 before_id, int limit)
+{
+    g_autoptr(GArray) ids = browse_runs(store, before_id, limit);
+    return load_runs(store, ids);
 }
 
 /* -1 where there is no such key. */
@@ -41,11 +51,12 @@ static void add_known(cJSON *json, const char *key, gint64 value)
         cJSON_AddNullToObject(json, key);
 }
 
-static cJSON *daemon_to_json(Store *store)
+cJSON *site_daemon_to_json(Store *store)
 {
     cJSON *json = cJSON_CreateObject();
     g_autofree char *error = store_meta_get(store, "daemon.error");
     g_autofree char *poll_error = store_meta_get(store, "poll.error");
+    g_autofree char *notify_error = store_meta_get(store, "notify.error");
 
     cJSON_AddBoolToObject(json, "running", wake_daemon_runs(store_dir(store)));
     add_known(json, "started_ms", meta_number(store, "daemon.started_ms"));
@@ -53,6 +64,7 @@ static cJSON *daemon_to_json(Store *store)
     cJSON *poll = cJSON_AddObjectToObject(json, "poll");
     add_known(poll, "last_ms", meta_number(store, "poll.last_ms"));
     json_add_string(poll, "error", poll_error);
+    json_add_string(cJSON_AddObjectToObject(json, "notify"), "error", notify_error);
     cJSON *api = cJSON_AddObjectToObject(json, "api");
     add_known(api, "remaining", meta_number(store, "api.remaining"));
     add_known(api, "limit", meta_number(store, "api.limit"));
@@ -83,42 +95,53 @@ cJSON *site_hosts_to_json(Store *store, const Config *config)
         json_add_strv(json, "labels", spec->labels);
         cJSON_AddBoolToObject(json, "drained", host.drained);
         cJSON_AddBoolToObject(json, "benched", host.benched_ms != 0);
-        add_known(json, "benched_ms", host.benched_ms ? host.benched_ms : -1);
-        add_known(json, "probe_ms", host.benched_ms && host.probe_ms ? host.probe_ms : -1);
+        json_add_positive(json, "benched_ms", host.benched_ms);
+        json_add_positive(json, "probe_ms", host.benched_ms ? host.probe_ms : 0);
         json_add_string(json, "reason", host.reason);
         cJSON_AddItemToArray(array, json);
     }
     return array;
 }
 
-typedef void (*JobFunc)(const Report *run, const ReportJob *job, gpointer data);
-
-/* The running jobs, then the waiting ones, each oldest first. */
-static void each_open_job(const GPtrArray *runs, JobFunc func, gpointer data)
+static void add_jobs_in(GArray *open, const GPtrArray *runs, ReportState state)
 {
-    static const ReportState order[] = {REPORT_RUNNING, REPORT_QUEUED};
-
-    for (guint pass = 0; pass < G_N_ELEMENTS(order); pass++) {
-        for (guint i = runs->len; i-- > 0;) {
-            const Report *run = runs->pdata[i];
-            for (guint j = 0; j < run->jobs->len; j++) {
-                if (((ReportJob *)run->jobs->pdata[j])->state == order[pass])
-                    func(run, run->jobs->pdata[j], data);
-            }
+    for (guint i = runs->len; i-- > 0;) {
+        const Report *run = runs->pdata[i];
+        for (guint j = 0; j < run->jobs->len; j++) {
+            OpenJob each = {run, run->jobs->pdata[j]};
+            if (each.job->state == state)
+                g_array_append_val(open, each);
         }
     }
 }
 
-static void add_to_queue_json(const Report *run, const ReportJob *job, gpointer queue)
+GArray *site_open_jobs(const GPtrArray *runs, guint *running)
 {
-    cJSON *json = cJSON_CreateObject();
+    GArray *open = g_array_new(FALSE, FALSE, sizeof(OpenJob));
 
-    json_add_int(json, "run", run->id);
-    json_add_string(json, "job", job->name);
-    json_add_string(json, "state", report_state_name(job->state));
-    json_add_string(json, "host", job->host);
-    add_known(json, "place", job->queue_place ? job->queue_place : -1);
-    cJSON_AddItemToArray(queue, json);
+    add_jobs_in(open, runs, REPORT_RUNNING);
+    *running = open->len;
+    add_jobs_in(open, runs, REPORT_QUEUED);
+    return open;
+}
+
+static cJSON *queue_to_json(const GPtrArray *runs)
+{
+    guint running = 0;
+    g_autoptr(GArray) open = site_open_jobs(runs, &running);
+    cJSON *queue = cJSON_CreateArray();
+
+    for (guint i = 0; i < open->len; i++) {
+        const ReportJob *job = g_array_index(open, OpenJob, i).job;
+        cJSON *json = cJSON_CreateObject();
+        json_add_int(json, "run", job->run_id);
+        json_add_string(json, "job", job->name);
+        json_add_string(json, "state", report_state_name(job->state));
+        json_add_string(json, "host", job->host);
+        json_add_positive(json, "place", job->queue_place);
+        cJSON_AddItemToArray(queue, json);
+    }
+    return queue;
 }
 
 cJSON *site_to_json(Store *store, const Config *config, const GPtrArray *runs)
@@ -129,8 +152,8 @@ cJSON *site_to_json(Store *store, const Config *config, const GPtrArray *runs)
     for (guint i = 0; i < runs->len; i++)
         cJSON_AddItemToArray(list, report_to_json(runs->pdata[i]));
     json_add_string(json, "site", config->site);
-    cJSON_AddItemToObject(json, "daemon", daemon_to_json(store));
-    each_open_job(runs, add_to_queue_json, cJSON_AddArrayToObject(json, "queue"));
+    cJSON_AddItemToObject(json, "daemon", site_daemon_to_json(store));
+    cJSON_AddItemToObject(json, "queue", queue_to_json(runs));
     cJSON_AddItemToObject(json, "hosts", site_hosts_to_json(store, config));
     return json;
 }
@@ -176,8 +199,9 @@ static void print_health(const Term *term, Store *store, const Config *config, g
         print_time(term, reset_ms > now_ms ? " · resets" : " · was reset", reset_ms, now_ms);
         fputc('\n', term->out);
     }
-    print_fault(term, store, "daemon.error", "Last error");
+    print_fault(term, store, "daemon.error", "The scheduler fails");
     print_fault(term, store, "poll.error", "Polling fails");
+    print_fault(term, store, "notify.error", "Jenkins");
 }
 
 void site_print_hosts(const Term *term, Store *store, const Config *config, gint64 now_ms)
@@ -206,40 +230,27 @@ void site_print_hosts(const Term *term, Store *store, const Config *config, gint
     table_print(table, term);
 }
 
-typedef struct {
-    Store *store;
-    Table *table;
-    gint64 now_ms;
-    guint running;
-    guint waiting;
-} QueueTable;
-
-static void add_to_queue_table(const Report *run, const ReportJob *job, gpointer data)
-{
-    QueueTable *queue = data;
-
-    queue->running += job->state == REPORT_RUNNING;
-    if (job->state == REPORT_QUEUED && queue->waiting++ >= MAX_WAITING_SHOWN)
-        return;
-    table_add(queue->table, INK_CYAN, "%" G_GINT64_FORMAT, run->id);
-    progress_add_cells(queue->table, queue->store, run, job, queue->now_ms);
-}
-
 static void print_queue(const Term *term, Store *store, const GPtrArray *runs, gint64 now_ms)
 {
     g_autoptr(Table) table = table_new("RUN|JOB|STATE|HOST?|TIME?|PROGRESS");
-    QueueTable queue = {store, table, now_ms, 0, 0};
+    guint running = 0;
+    g_autoptr(GArray) open = site_open_jobs(runs, &running);
+    guint shown = MIN(open->len, running + MAX_WAITING_SHOWN);
 
-    each_open_job(runs, add_to_queue_table, &queue);
+    for (guint i = 0; i < shown; i++) {
+        const OpenJob *each = &g_array_index(open, OpenJob, i);
+        table_add(table, INK_CYAN, "%" G_GINT64_FORMAT, each->run->id);
+        progress_add_cells(table, store, each->run, each->job, now_ms);
+    }
     fputc('\n', term->out);
-    if (queue.running + queue.waiting == 0)
+    if (open->len == 0)
         term_print(term, INK_PLAIN, "The queue is empty.");
     else
-        term_print(term, INK_BOLD, "Queue: %u running, %u waiting", queue.running, queue.waiting);
+        term_print(term, INK_BOLD, "Queue: %u running, %u waiting", running, open->len - running);
     fputc('\n', term->out);
     table_print(table, term);
-    if (queue.waiting > MAX_WAITING_SHOWN)
-        term_print(term, INK_PLAIN, "and %u more\n", queue.waiting - MAX_WAITING_SHOWN);
+    if (shown < open->len)
+        term_print(term, INK_PLAIN, "and %u more\n", open->len - shown);
 }
 
 static char *subject_of(const Report *run)
@@ -247,17 +258,6 @@ static char *subject_of(const Report *run)
     if (run->pr)
         return g_strdup_printf("#%" G_GINT64_FORMAT " %s", run->pr, run->title ? run->title : "");
     return g_strdup(run->source_dir ? run->source_dir : run->branch);
-}
-
-static char *result_of(const Report *run)
-{
-    g_autofree char *headline = words_headline(run->jobs);
-
-    if (run->message && run->state != REPORT_RUNNING)
-        return g_strdup(run->message);
-    if (strcmp(headline, report_state_name(run->state)) == 0)
-        return words_tally(run->jobs, &quoting_plain);
-    return g_steal_pointer(&headline);
 }
 
 static void print_runs(const Term *term, const Config *config, const GPtrArray *runs, gint64 now_ms)
@@ -272,7 +272,7 @@ static void print_runs(const Term *term, const Config *config, const GPtrArray *
         table_add(table, INK_PLAIN, "%s", config->repos->len > 1 ? run->repo : "");
         table_take(table, INK_PLAIN, text_line(subject, -1, 60));
         table_add(table, INK_DIM, "%.7s", run->head ? run->head : "");
-        table_take(table, INK_PLAIN, result_of(run));
+        table_take(table, INK_PLAIN, words_run(run, &quoting_plain));
         table_take(table, INK_DIM, now_ms ? term_ago(run->created_ms, now_ms) : NULL);
     }
     fputs(runs->len ? "\n" : "\nThere are no runs yet.\n", term->out);

@@ -123,8 +123,7 @@ static gboolean ever_went_wrong(const Lane *lane)
     return FALSE;
 }
 
-/* The automatic jobs; and any that went wrong against the old base, if it is for the new one too.
- */
+/* The automatic jobs; and any that went wrong against the old base and is for the new one too. */
 static void find_missing(Standing *standing, const RepoConfig *repo)
 {
     g_autoptr(GPtrArray) automatic = repo_automatic_jobs(repo, standing->base_ref);

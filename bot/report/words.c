@@ -72,8 +72,8 @@ typedef struct {
 static Tally tally_of(const GPtrArray *jobs)
 {
     Tally tally = {.only_builds = TRUE};
-    /* From a label to the bits of the verdicts under which it was counted. */
-    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    /* From a name's id to the bits of the verdicts under which it was counted. */
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
     for (guint i = 0; i < jobs->len; i++) {
         const ReportJob *job = jobs->pdata[i];
@@ -85,14 +85,15 @@ static Tally tally_of(const GPtrArray *jobs)
         for (guint j = 0; j < job->failures->len; j++) {
             const ReportFinding *finding = job->failures->pdata[j];
             gboolean urgent = finding_is_urgent(finding);
-            guint before = GPOINTER_TO_UINT(g_hash_table_lookup(seen, finding->label));
+            gpointer name = GSIZE_TO_POINTER(finding->name_id);
+            guint before = GPOINTER_TO_UINT(g_hash_table_lookup(seen, name));
             guint any_bit = 1U << finding->blame;
             guint urgent_bit = urgent ? any_bit << BLAME_COUNT : 0;
             tally.blamed[finding->blame] += !(before & any_bit);
             tally.urgent[finding->blame] += urgent && !(before & urgent_bit);
-            tally.only_builds &= !urgent || strcmp(finding->label, "(build)") == 0;
-            g_hash_table_insert(seen, finding->label,
-                                GUINT_TO_POINTER(before | any_bit | urgent_bit));
+            tally.only_builds =
+                tally.only_builds && (!urgent || strcmp(finding->label, "(build)") == 0);
+            g_hash_table_insert(seen, name, GUINT_TO_POINTER(before | any_bit | urgent_bit));
         }
     }
     return tally;
@@ -176,6 +177,16 @@ char *words_tally(const GPtrArray *jobs, const Quoting *quoting)
     return g_string_free(text, FALSE);
 }
 
+char *words_run(const Report *run, const Quoting *quoting)
+{
+    if (run->message && run->state != REPORT_RUNNING)
+        return quoting->prose(run->message);
+    g_autofree char *headline = words_headline(run->jobs);
+    if (strcmp(headline, report_state_name(run->state)) == 0)
+        return words_tally(run->jobs, quoting);
+    return g_steal_pointer(&headline);
+}
+
 char *words_job(const ReportJob *job, const Quoting *quoting, gboolean with_reason)
 {
     g_autoptr(GPtrArray) one = g_ptr_array_new();
@@ -185,9 +196,9 @@ char *words_job(const ReportJob *job, const Quoting *quoting, gboolean with_reas
         g_string_append(text, "next in the queue");
     else if (job->state == REPORT_QUEUED)
         g_string_append_printf(text, "number %d in the queue", job->queue_place);
-    if (report_state_is_open(job->state) && job->phase) {
+    if (report_job_phase(job)) {
         g_string_append(text, text->len ? ", " : "");
-        words_quote(text, quoting->prose, job->phase);
+        words_quote(text, quoting->prose, report_job_phase(job));
     }
     if (with_reason && words_job_needs_telling(job) && job->message)
         words_quote(text, quoting->name, job->message);
@@ -227,6 +238,12 @@ char *words_suite(const char *name, int ranks)
 {
     return ranks ? g_strdup_printf("%s at %d rank%s", name, ranks, ranks == 1 ? "" : "s")
                  : g_strdup(name);
+}
+
+char *words_try(const char *suite, int ranks, int number)
+{
+    g_autofree char *first = words_suite(suite, ranks);
+    return number > 1 ? g_strdup_printf("%s, try %d", first, number) : g_steal_pointer(&first);
 }
 
 static const ReportAttempt *next_on_head(const ReportJob *job, guint after)

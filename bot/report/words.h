@@ -33,6 +33,8 @@ char *words_headline(const GPtrArray *jobs);
 /* "1,412 passed · 2 new · 1 also fails on main · 1 flaky"; empty without results. A test that fails
  * in several places counts once. */
 char *words_tally(const GPtrArray *jobs, const Quoting *quoting);
+/* A run in a line, to stand beside its state: its message, its headline or else its tally. */
+char *words_run(const Report *run, const Quoting *quoting);
 /* One job in a line: its place in the queue, its phase, its tally and, if asked for, the
  * reason why it did not pass. */
 char *words_job(const ReportJob *job, const Quoting *quoting, gboolean with_reason);
@@ -40,6 +42,8 @@ char *words_job(const ReportJob *job, const Quoting *quoting, gboolean with_reas
 char *words_scope(const ReportJob *job);
 /* "py at 4 ranks". Not quoted. */
 char *words_suite(const char *name, int ranks);
+/* The same, and ", try 2" after the first. */
+char *words_try(const char *suite, int ranks, int number);
 /* Of char *: a sentence for each host that a job had to leave. The caller frees the array. */
 GPtrArray *words_moves(const ReportJob *job, const Quoting *quoting);
 /* Whether a job did not pass for a reason that none of its failures shows. */

@@ -64,8 +64,7 @@ static void list_files(Project *project, const char *prefix, int depth)
         list_files(project, folders->pdata[i], depth + 1);
 }
 
-/* Borrowed: the first file whose path fits one pattern and, unless it is NULL, its text the other.
- */
+/* Borrowed: the first file whose path and text fit. text_pattern may be NULL. */
 static const char *find(const Project *project, const char *path_pattern, const char *text_pattern)
 {
     g_autoptr(GRegex) paths = g_regex_new(path_pattern, 0, 0, NULL);

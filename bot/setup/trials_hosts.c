@@ -15,7 +15,7 @@ static TaskResult *probe(const Trials *trials, HostSpec host, JobSpec *job, char
 {
     g_autofree char *id = g_strdup_printf("check-%d-%08x", (int)getpid(), g_random_int());
     g_autofree char *dir = g_build_filename(trials->config->state_dir, "checks", id, NULL);
-    g_auto(GStrv) secrets = config_secret_paths(trials->config);
+    g_auto(GStrv) secrets = config_hidden_paths(trials->config);
     g_auto(GStrv) env = g_new0(char *, 4);
 
     env[0] = g_strconcat("MPITALLY_SITE=", trials->config->site, NULL);

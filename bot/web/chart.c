@@ -2,6 +2,7 @@
  * colour, and every mark leads to its run. */
 #include "bot/web/chart.h"
 
+#include "bot/report/history.h"
 #include "bot/web/parts.h"
 #include "mpitally/text.h"
 
@@ -19,21 +20,11 @@ const char *chart_tone(const Sighting *sighting)
                              : part_status_tone(sighting->status);
 }
 
-const char *chart_result(Page *page, const Sighting *sighting)
-{
-    if (!sighting->failures)
-        return test_status_name(sighting->status);
-    return page_format(page, "failed %d of %d%s%s", sighting->failures, sighting->tries,
-                       sighting->verdict ? ", " : "", sighting->verdict ? sighting->verdict : "");
-}
-
 static const char *caption_of(Page *page, const Sighting *sighting)
 {
     return page_format(page, "Run " ID ", %s, %s: %s", sighting->run_id,
-                       sighting->pr && !sighting->baseline ? page_format(page, "#" ID, sighting->pr)
-                       : sighting->branch                  ? sighting->branch
-                                                           : "a working tree",
-                       sighting->job, chart_result(page, sighting));
+                       page_keep(page, history_subject(sighting)), sighting->job,
+                       page_keep(page, history_result(sighting)));
 }
 
 static void add_strip(Page *page, const GPtrArray *strip)

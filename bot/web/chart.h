@@ -5,8 +5,6 @@
 #include "bot/web/page.h"
 
 const char *chart_tone(const Sighting *sighting);
-/* Kept by the page: "passed", or "failed 1 of 3, flaky". */
-const char *chart_result(Page *page, const Sighting *sighting);
 /* A row of marks for each job and suite, oldest on the left. */
 void chart_add_results(Page *page, const GPtrArray *sightings);
 /* A bar for each of the latest durations; nothing where none is known. */

@@ -1,5 +1,4 @@
-/* A run's failures and changes, as sections of its page. Both read inside the caller's transaction.
- */
+/* A run's failures and changes, as sections of its page. Call these inside a transaction. */
 #pragma once
 
 #include "bot/web/page.h"

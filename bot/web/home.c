@@ -1,11 +1,7 @@
 /* The front page: the daemon's health, the queue, the hosts and the runs. */
-#include <string.h>
-
 #include "bot/report/progress.h"
-#include "bot/report/report.h"
 #include "bot/report/site.h"
 #include "bot/store/browse.h"
-#include "bot/store/view.h"
 #include "bot/web/parts.h"
 #include "bot/web/routes.h"
 #include "mpitally/text.h"
@@ -13,8 +9,9 @@
 #define RUNS_A_PAGE 30
 #define MAX_JOBS_SHOWN 20
 
-static void add_health(Page *page, const cJSON *daemon)
+static void add_health(Page *page)
 {
+    g_autoptr(cJSON) daemon = site_daemon_to_json(page->store);
     const cJSON *poll = json_get(daemon, "poll");
     const cJSON *api = json_get(daemon, "api");
 
@@ -31,20 +28,8 @@ static void add_health(Page *page, const cJSON *daemon)
     page_add(page, "</p>");
     part_alert(page, "The scheduler fails", json_string(daemon, "error"));
     part_alert(page, "Polling fails", json_string(poll, "error"));
-    part_alert(page, "Jenkins", page_keep(page, store_meta_get(page->store, "notify.error")));
+    part_alert(page, "Jenkins", json_string(json_get(daemon, "notify"), "error"));
     page_add(page, "</section>\n");
-}
-
-/* Of ReportJob *, borrowed, oldest first. */
-static void find_jobs(const GPtrArray *runs, ReportState state, GPtrArray *jobs)
-{
-    for (guint i = runs->len; i-- > 0;) {
-        const Report *run = runs->pdata[i];
-        for (guint j = 0; j < run->jobs->len; j++) {
-            if (((ReportJob *)run->jobs->pdata[j])->state == state)
-                g_ptr_array_add(jobs, run->jobs->pdata[j]);
-        }
-    }
 }
 
 static void add_queued_job(Page *page, const ReportJob *job)
@@ -64,11 +49,8 @@ static void add_queued_job(Page *page, const ReportJob *job)
 
 static void add_queue(Page *page, const GPtrArray *runs)
 {
-    g_autoptr(GPtrArray) jobs = g_ptr_array_new();
-
-    find_jobs(runs, REPORT_RUNNING, jobs);
-    guint running = jobs->len;
-    find_jobs(runs, REPORT_QUEUED, jobs);
+    guint running = 0;
+    g_autoptr(GArray) jobs = site_open_jobs(runs, &running);
     guint shown = MIN(jobs->len, running + MAX_JOBS_SHOWN);
 
     page_add(page, "<section id=\"queue\"><h2>Queue</h2>");
@@ -78,14 +60,15 @@ static void add_queue(Page *page, const GPtrArray *runs)
     }
     part_table(page, "Run|Job|State|Host|Time|Progress");
     for (guint i = 0; i < shown; i++)
-        add_queued_job(page, jobs->pdata[i]);
+        add_queued_job(page, g_array_index(jobs, OpenJob, i).job);
     part_table_end(page);
     page_add(page, "<p class=\"dim\">%u running, %u waiting</p></section>\n", running,
              jobs->len - running);
 }
 
-static void add_hosts(Page *page, const cJSON *hosts)
+static void add_hosts(Page *page)
 {
+    g_autoptr(cJSON) hosts = site_hosts_to_json(page->store, page->config);
     const cJSON *host = NULL;
 
     page_add(page, "<section id=\"hosts\"><h2>Hosts</h2>");
@@ -113,8 +96,6 @@ static void add_hosts(Page *page, const cJSON *hosts)
 
 static void add_run(Page *page, const Report *run)
 {
-    g_autofree char *headline = words_headline(run->jobs);
-
     page_add(page, "<tr><td class=\"tight\"><a href=\"%sruns/" ID "\">Run " ID "</a></td><td>",
              page->root, run->id, run->id);
     part_state(page, run->state);
@@ -122,12 +103,7 @@ static void add_run(Page *page, const Report *run)
     part_subject(page, run);
     page_add(page, "</td><td class=\"dim\"><code>%s</code></td><td>",
              page_keep(page, g_strndup(run->head, 7)));
-    if (run->message && run->state != REPORT_RUNNING)
-        page_add_html(page, quoting_html.prose(run->message));
-    else if (strcmp(headline, report_state_name(run->state)) == 0)
-        page_add_html(page, words_tally(run->jobs, &quoting_html));
-    else
-        page_add(page, "%s", headline);
+    page_add_html(page, words_run(run, &quoting_html));
     page_add(page, "</td><td class=\"dim\">%s</td><td class=\"dim\">",
              part_elapsed(page, run->started_ms, run->ended_ms));
     part_time(page, run->created_ms);
@@ -155,41 +131,27 @@ static void add_runs(Page *page, const GPtrArray *runs)
     page_add(page, "</section>\n");
 }
 
-static GPtrArray *runs_before(Store *store, gint64 before_id)
-{
-    GPtrArray *runs = g_ptr_array_new_with_free_func((GDestroyNotify)report_free);
-    g_autoptr(GArray) ids = browse_runs(store, before_id, RUNS_A_PAGE);
-
-    for (guint i = 0; i < ids->len; i++) {
-        Report *run = view_run(store, g_array_index(ids, gint64, i), REPORT_COUNTS);
-        if (run)
-            g_ptr_array_add(runs, run);
-    }
-    return runs;
-}
-
 gboolean home_page(Page *page, GError **error)
 {
     gint64 before_id = page_number(page, "before", 0);
 
     store_begin_read(page->store);
-    g_autoptr(GPtrArray) runs =
-        before_id ? runs_before(page->store, before_id) : site_runs(page->store, 0, RUNS_A_PAGE);
-    g_autoptr(cJSON) site = site_to_json(page->store, page->config, runs);
+    g_autoptr(GPtrArray) runs = before_id ? site_runs_before(page->store, before_id, RUNS_A_PAGE)
+                                          : site_runs(page->store, 0, RUNS_A_PAGE);
 
     page->title = "Runs";
     page->live = !before_id;
     page->json_link =
         before_id ? page_format(page, "index.json?before=" ID, before_id) : "index.json";
     if (page->json) {
-        page_set_json(page, g_steal_pointer(&site));
+        page_set_json(page, site_to_json(page->store, page->config, runs));
     } else if (before_id) {
         add_runs(page, runs);
     } else {
-        add_health(page, json_get(site, "daemon"));
+        add_health(page);
         add_queue(page, runs);
         add_runs(page, runs);
-        add_hosts(page, json_get(site, "hosts"));
+        add_hosts(page);
     }
     return store_commit(page->store, error);
 }

@@ -3,6 +3,7 @@
 
 #include "bot/report/hints.h"
 #include "bot/report/logs.h"
+#include "bot/report/progress.h"
 #include "bot/report/report.h"
 #include "bot/store/browse.h"
 #include "bot/store/results.h"
@@ -36,7 +37,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(JobView, job_view_clear)
 
 static gboolean find_job(Page *page, JobView *view, GError **error)
 {
-    view->run = report_load(page->store, NULL, page->ids[0], REPORT_FAILURES, error);
+    view->run = report_load(page->store, page->config, page->ids[0], REPORT_COUNTS, error);
     if (!view->run)
         return FALSE;
     for (guint i = 0; i < view->run->jobs->len; i++) {
@@ -80,8 +81,7 @@ static const char *title_of(Page *page, const JobView *view, const ReportAttempt
 
 static const char *name_of(Page *page, const TryRow *row)
 {
-    const char *suite = page_keep(page, words_suite(row->suite, row->ranks));
-    return row->number > 1 ? page_format(page, "%s, try %d", suite, row->number) : suite;
+    return page_keep(page, words_try(row->suite, row->ranks, row->number));
 }
 
 static cJSON *add_try_json(Page *page, JobView *view, const TryRow *row, const LogPlace *place)
@@ -91,7 +91,7 @@ static cJSON *add_try_json(Page *page, JobView *view, const TryRow *row, const L
     json_add_string(json, "side", place->attempt->side);
     json_add_string(json, "host", place->attempt->host);
     json_add_string(json, "suite", row->suite);
-    page_json_ranks(json, row->ranks);
+    json_add_positive(json, "ranks", row->ranks);
     json_add_int(json, "try", row->number);
     cJSON_AddItemToObject(json, "logs", log_links_to_json(page, place));
     cJSON_AddItemToArray(view->list, json);
@@ -142,29 +142,15 @@ static void add_step(Page *page, JobView *view, const ReportAttempt *attempt, co
     page_add(page, "</td></tr>\n");
 }
 
-/* The task that is running, or that a host lost, has a log and no row. */
-static void add_open_step(Page *page, JobView *view, const ReportAttempt *attempt, int task)
-{
-    g_autofree char *dir = store_attempt_dir(page->store, attempt->run_id, attempt->id);
-    g_autoptr(JobTask) order = task ? job_read_task(dir, task, NULL) : NULL;
-    g_autofree char *suite = g_strdup(order ? order->suite : "build");
-
-    if ((order || !task) && log_exists(page, &(LogPlace){.attempt = attempt, .task = task}))
-        add_step(page, view, attempt,
-                 &(TryRow){.task = task, .suite = suite, .ranks = order ? order->ranks : 0});
-}
-
 static void add_attempt(Page *page, JobView *view, const ReportAttempt *attempt)
 {
-    g_autoptr(GPtrArray) tries = results_tries(page->store, attempt->id);
+    g_autoptr(GPtrArray) tries = logs_tries(page->store, attempt);
 
     page_add(page, "<section><h2>%s</h2>", title_of(page, view, attempt));
     part_block(page, attempt->message);
     part_table(page, "Step|Results|Time|Logs");
     for (guint i = 0; i < tries->len; i++)
         add_step(page, view, attempt, tries->pdata[i]);
-    add_open_step(page, view, attempt,
-                  tries->len ? ((TryRow *)tries->pdata[tries->len - 1])->task + 1 : 0);
     part_table_end(page);
     page_add(page, "</section>\n");
 }
@@ -210,6 +196,7 @@ gboolean job_page(Page *page, GError **error)
     if (!logs)
         return FALSE;
 
+    progress_refine(page->store, view.run, TRUE);
     const ReportJob *job = view.job;
     cJSON *json = page->json ? start_json(&view) : NULL;
     page->title = page_format(page, "%s in run " ID, job->name, job->run_id);

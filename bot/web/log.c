@@ -116,7 +116,7 @@ static const char *address_of(Page *page, const LogPlace *place, int rank)
     return page_keep(page, g_string_free(path, FALSE));
 }
 
-gboolean log_exists(Page *page, const LogPlace *place)
+static gboolean log_exists(Page *page, const LogPlace *place)
 {
     return size_of(page, place, -1) >= 0;
 }

@@ -15,7 +15,5 @@ typedef struct {
 void log_add_links(Page *page, const LogPlace *place, int max_ranks);
 /* The same as [{"rank", "bytes", "path"}], which the caller frees. */
 cJSON *log_links_to_json(Page *page, const LogPlace *place);
-/* Whether there is any. */
-gboolean log_exists(Page *page, const LogPlace *place);
 /* Answers with part of a regular file as clean plain text. Follows no link. */
 gboolean log_send_file(Page *page, const char *path, GError **error);

@@ -166,8 +166,3 @@ FILE *page_spool(Page *page, const char *type, GError **error)
     page->type = type;
     return page->file;
 }
-
-void page_json_ranks(cJSON *object, int ranks)
-{
-    cJSON_AddItemToObject(object, "ranks", ranks ? cJSON_CreateNumber(ranks) : cJSON_CreateNull());
-}

@@ -64,7 +64,5 @@ extern const Quoting quoting_html;
 void page_say(Page *page, guint status, const char *line);
 void page_set_json(Page *page, cJSON *json);
 FILE *page_spool(Page *page, const char *type, GError **error);
-/* Adds "ranks" as the other JSON has it: null without a launcher. */
-void page_json_ranks(cJSON *object, int ranks);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Page, page_free)

@@ -1,5 +1,4 @@
-/* Small pieces of HTML that several pages have. A tone is a class: good, bad, warn, busy or mute.
- */
+/* Pieces of HTML that several pages have. A tone is a class: good, bad, warn, busy or mute. */
 #pragma once
 
 #include "bot/web/page.h"

@@ -3,15 +3,11 @@
 #include "bot/web/chart.h"
 #include "bot/web/parts.h"
 #include "bot/web/routes.h"
-#include "mpitally/clock.h"
 #include "mpitally/error.h"
 #include "mpitally/text.h"
 
-#define MAX_TRIES 1000
 #define MAX_LISTED 50
 #define MAX_FOUND 100
-#define MAX_FLAKES 5000
-#define FLAKY_DAYS 30
 
 static void add_last_failure(Page *page, const cJSON *group)
 {
@@ -47,12 +43,11 @@ static void add_sighting(Page *page, const Sighting *sighting)
 {
     page_add(page, "<tr><td class=\"tight\"><a href=\"%sruns/" ID "\">Run " ID "</a></td><td>",
              page->root, sighting->run_id, sighting->run_id);
-    part_badge(page, chart_tone(sighting), chart_result(page, sighting));
+    part_badge(page, chart_tone(sighting), page_keep(page, history_result(sighting)));
     page_add(page,
              "</td><td>%s</td><td class=\"dim\"><code>%s</code></td><td>%s</td><td>%s</td>"
              "<td>%s</td><td class=\"dim\">%s</td><td class=\"dim\">",
-             sighting->pr && !sighting->baseline ? page_format(page, "#" ID, sighting->pr)
-                                                 : sighting->branch,
+             page_keep(page, history_subject(sighting)),
              page_keep(page, g_strndup(sighting->commit, 7)), sighting->job,
              page_keep(page, words_suite(sighting->suite, sighting->ranks)), sighting->host,
              sighting->ms >= 0 ? page_keep(page, text_duration(sighting->ms)) : "");
@@ -62,8 +57,8 @@ static void add_sighting(Page *page, const Sighting *sighting)
 
 static void show_record(Page *page, const char *label)
 {
-    g_autoptr(GPtrArray) sightings = survey_history(page->store, 0, label, MAX_TRIES);
-    g_autoptr(cJSON) record = history_to_json(label, sightings, page->json ? MAX_TRIES : 0);
+    g_autoptr(GPtrArray) sightings = survey_history(page->store, 0, label, HISTORY_MAX_TRIES);
+    g_autoptr(cJSON) record = history_to_json(label, sightings, page->json ? HISTORY_MAX_TRIES : 0);
 
     if (page->json) {
         page_set_json(page, g_steal_pointer(&record));
@@ -146,8 +141,7 @@ static void add_flake(Page *page, const cJSON *test)
 
 gboolean record_flaky_page(Page *page, GError **error)
 {
-    gint64 since_ms = clock_now_ms() - (gint64)FLAKY_DAYS * 24 * 3600 * 1000;
-    g_autoptr(GPtrArray) flakes = survey_flakes(page->store, 0, since_ms, MAX_FLAKES);
+    g_autoptr(GPtrArray) flakes = history_flakes(page->store, 0, HISTORY_FLAKY_DAYS);
     g_autoptr(cJSON) json = history_flaky_to_json(flakes, MAX_FOUND);
     const cJSON *test = NULL;
 
@@ -156,7 +150,7 @@ gboolean record_flaky_page(Page *page, GError **error)
     page_add(page, "<section><h1>Flaky tests</h1><p class=\"dim\">%s in the last %d days.</p>",
              flakes->len ? "The tests that most often failed and then passed on one commit"
                          : "No test has flaked",
-             FLAKY_DAYS);
+             HISTORY_FLAKY_DAYS);
     if (flakes->len > 0) {
         part_table(page, "Test|Jobs|Flakes|Failed|Last failure");
         cJSON_ArrayForEach (test, json_get(json, "tests"))

@@ -74,19 +74,12 @@ static void add_job(Page *page, const ReportJob *job)
     page_add(page, "</td></tr>\n");
 }
 
-static void add_jobs(Page *page, Report *run)
+static void add_jobs(Page *page, const Report *run)
 {
     page_add(page, "<section id=\"jobs\">");
     part_table(page, "Job|State|Host|Time|Results");
-    for (guint i = 0; i < run->jobs->len; i++) {
-        ReportJob *job = run->jobs->pdata[i];
-        char *with_counts = progress_phase(page->store, job, TRUE);
-        if (with_counts) {
-            g_free(job->phase);
-            job->phase = with_counts;
-        }
-        add_job(page, job);
-    }
+    for (guint i = 0; i < run->jobs->len; i++)
+        add_job(page, run->jobs->pdata[i]);
     part_table_end(page);
     page_add(page, "</section>\n");
 }
@@ -114,6 +107,7 @@ gboolean run_page(Page *page, GError **error)
 
     page->live = page->root && report_state_is_open(run->state);
     page->json_link = page_format(page, "runs/" ID ".json", run->id);
+    progress_refine(page->store, run, TRUE);
     store_begin_read(page->store);
     add_summary(page, run);
     add_jobs(page, run);

@@ -25,3 +25,5 @@ void json_add_string(cJSON *object, const char *key, const char *value);
 void json_add_strv(cJSON *object, const char *key, char *const *values);
 /* Written digit for digit, never with an exponent. Exact when read back up to 2^53. */
 void json_add_int(cJSON *object, const char *key, gint64 value);
+/* The same, but null unless the value is above 0. */
+void json_add_positive(cJSON *object, const char *key, gint64 value);

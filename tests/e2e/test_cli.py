@@ -6,11 +6,13 @@ import pty
 import re
 import shlex
 import shutil
+import sqlite3
 import struct
 import subprocess
 import tempfile
 import termios
 import xml.etree.ElementTree as ET
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -129,7 +131,8 @@ def test_the_printed_log_commands_work(lab):
     assert "hello from 1\nsize is 10, not 100\n" in shown
 
 
-def test_the_printed_commands_reproduce_the_failures(lab, copy):
+def test_the_printed_commands_reproduce_the_failures_on_a_site_of_two_repositories(lab, copy):
+    copy.configure(**{**copy.config, "repos": {**copy.config["repos"], "lab/other": {}}})
     for command in hints(copy, "reproduce")[:2]:
         done = mpitally(*command, "--json", cwd=lab.project.path, expect=1)
         wanted = command[-1].removeprefix("--only=") if "tap" in command else "io.x"
@@ -205,6 +208,7 @@ def test_history_and_flaky_keep_the_branch_apart_from_its_pull_requests(lab):
     assert lab.json("history", "flaky", "--host", "bad")["tries"] == 0
     assert [test["test"] for test in lab.json("flaky")["tests"]] == ["flaky"]
     assert re.search(r"flaky +once +1 of 2 +main +app +here", lab.cli("flaky").stdout)
+    assert lab.json("flaky", "--job", "APP") == lab.json("flaky")
     assert lab.json("flaky", "--job", "other")["tests"] == []
 
 
@@ -240,6 +244,20 @@ def test_resuming_a_host_ends_a_drain_and_a_bench(copy):
     assert states("drain", "here") == ["benched", "drained"]
     assert states("resume", "bad") == ["idle", "drained"]
     assert states("resume", "here") == ["idle", "idle"]
+
+
+def test_start_approves_only_a_head_that_is_named_beyond_doubt(lab, copy):
+    head = lab.status(1)["head"]
+    for sha in ("", head[:6], head + "0"):
+        assert "7 digits" in copy.cli("start", "--pr", 1, "--sha", sha, expect=2).stderr
+    assert copy.json("start", "--pr", 1, "--sha", head[:7].upper())["head"] == head
+
+
+def test_status_tells_that_jenkins_cannot_be_reached(copy):
+    with closing(sqlite3.connect(copy.state / "mpitally.db")) as db, db:
+        db.execute("INSERT INTO meta VALUES ('notify.error', 'no answer')")
+    assert copy.status()["daemon"]["notify"]["error"] == "no answer"
+    assert "Jenkins: no answer" in copy.cli("status").stdout
 
 
 def test_only_a_terminal_gets_colour_and_tables_cut_to_its_width(lab):

@@ -2,8 +2,11 @@
 #include <string.h>
 
 #include "bot/report/logs.h"
+#include "bot/report/progress.h"
 #include "bot/report/report.h"
 #include "bot/report/term.h"
+#include "mpitally/files.h"
+#include "runner/job_folder.h"
 #include "tests/unit/report_scene.h"
 
 typedef enum { AS_JSON, AS_JUNIT, AS_TEXT } Form;
@@ -86,6 +89,40 @@ TEST(a_failure_without_a_result_is_an_error_with_its_note)
     expect_counts(scene, job, 1, 0, 1);
     g_autofree char *junit = render(scene, job, AS_JUNIT);
     HAS(junit, "<error message=\"[unknown] the suite ended early\"");
+}
+
+TEST(a_flood_of_one_failure_does_not_take_the_evidence_of_the_next)
+{
+    enum { FLOOD = 600 };
+    g_autofree SceneFailure *failures = g_new(SceneFailure, FLOOD + 2);
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+
+    for (guint i = 0; i < FLOOD; i++) {
+        g_ptr_array_add(names, g_strdup_printf("case%u", i));
+        failures[i] = (SceneFailure){.name = names->pdata[i], .verdict = "new", .signature = "s"};
+    }
+    failures[FLOOD] = (SceneFailure){.name = "a", .verdict = "new", .evidence.message = "its own"};
+    failures[FLOOD + 1] = (SceneFailure){
+        .name = "b", .verdict = "base", .signature = "s", .evidence.message = "as ever"};
+    scene_suite(scene, JOB(.name = "extra", .state = "failed"), "py", 0, "", failures, FLOOD + 2);
+    HAS(scene_answer(scene, 1)->comment, "its own");
+    HAS(scene->answer->comment, "as ever");
+}
+
+TEST(a_phase_is_said_once_however_often_it_is_refined)
+{
+    gint64 job = JOB(.name = "extra", .state = "running");
+    g_autofree char *dir = store_attempt_dir(scene->store, job, job);
+    const guint counts[TEST_STATUS_COUNT] = {[TEST_PASSED] = 3};
+
+    db_run(scene->store, "UPDATE jobs SET phase = 'retrying'", "");
+    g_assert_true(files_make_dir(dir, NULL));
+    job_write_progress(dir, 1, "running py", counts);
+    g_autoptr(Report) report = report_load(scene->store, NULL, job, REPORT_FAILURES, NULL);
+    g_assert_cmpstr(report_job_phase(report->jobs->pdata[0]), ==, "retrying: running py");
+    progress_refine(scene->store, report, TRUE);
+    g_assert_cmpstr(report_job_phase(report->jobs->pdata[0]), ==,
+                    "retrying: running py · 3 passed");
 }
 
 TEST(a_job_that_did_not_pass_never_passes_in_junit)
@@ -184,6 +221,8 @@ int main(int argc, char **argv)
     ADD(a_failure_on_a_later_try_replaces_the_first_pass);
     ADD(a_carried_failure_leads_to_the_earlier_run);
     ADD(a_failure_without_a_result_is_an_error_with_its_note);
+    ADD(a_flood_of_one_failure_does_not_take_the_evidence_of_the_next);
+    ADD(a_phase_is_said_once_however_often_it_is_refined);
     ADD(a_job_that_did_not_pass_never_passes_in_junit);
     ADD(junit_files_stay_in_their_folder_and_apart);
     ADD(the_estimate_is_the_median_of_whole_runs);
