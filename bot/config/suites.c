@@ -80,6 +80,27 @@ static gboolean copy_format(Binder *binder, const Node *at, const CustomFormat *
     return binder_charge(binder, &copied, 1);
 }
 
+/* A script that runs several harnesses names them in a list, or with commas as for --format. */
+static gboolean bind_several_formats(Binder *binder, const Node *value, SuiteSpec *suite)
+{
+    g_auto(GStrv) items = NULL;
+
+    if (!bind_list(binder, &(Key){.name = "format"}, value, &items))
+        return FALSE;
+    g_autofree char *joined = g_strjoinv(",", items);
+    g_auto(GStrv) names = g_strsplit(joined, ",", -1);
+    for (char **name = names; *name; name++) {
+        Node one = {.line = value->line, .column = value->column, .text = g_strstrip(*name)};
+        int choice = binder_choice(binder, &one, "format among several", parser_formats());
+        if (choice < 0)
+            return FALSE;
+        g_free(*name);
+        *name = g_strdup(parser_formats()[choice]);
+    }
+    suite->format = g_strjoinv(",", names);
+    return *names || binder_fail(binder, value, "format has no value");
+}
+
 static gboolean bind_format(Binder *binder, const Key *key, const Node *value, void *field)
 {
     SuiteSpec *suite = field;
@@ -91,6 +112,8 @@ static gboolean bind_format(Binder *binder, const Key *key, const Node *value, v
         suite->custom->name = g_strdup(suite->format);
         return bind_patterns(binder, value, suite->custom);
     }
+    if (value->kind == NODE_LIST || strchr(value->text, ','))
+        return bind_several_formats(binder, value, suite);
     g_autoptr(GPtrArray) names = format_names(binder->config);
     int choice = binder_choice(binder, value, key->name, (const char *const *)names->pdata);
     if (choice < 0)

@@ -337,3 +337,12 @@ def test_a_conflict_is_an_error_in_junit(site, project):
     site.serve_until_idle()
     assert "conflict" in ET.fromstring(site.cli("junit", 1).stdout.encode()).find(".//error").text
     assert "conflict" in site.cli("status", 1).stdout
+
+
+@pytest.mark.parametrize("both", ["tap, unittest", ["TAP", "unittest"]])
+def test_a_suite_reads_both_of_its_harnesses(site, project, both):
+    project.commit({"test_a.py": "import unittest\nclass A(unittest.TestCase):\n"
+                                 "    def test_b(self): pass\n"})
+    suite = {"run": "echo 1..1; echo ok 1 - a; /usr/bin/python3 -m unittest -v", "format": both}
+    site.configure_local(project, {"app": {"suites": {"s": suite}}}, HERE)
+    assert {key[3] for key in results_of(site.json("run", cwd=project.path))} == {"a", "test_b"}

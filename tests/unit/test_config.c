@@ -230,6 +230,9 @@ static void test_mistakes(void)
         {SUITE("{run: x, programs: y}"), "6:9:", "not both"},
         {SUITE("{run: x, program_timeout: 5}"), "6:35:", "goes with programs"},
         {SUITE("{run: x, ranks: [2, 2]}"), "6:29:", "twice"},
+        {SUITE("{run: x, format: [tap, exit]}"), "6:26:", "unknown format among several"},
+        {SUITE("{run: x, format: \"tap,\"}"), "6:26:", "no value"},
+        {SUITE("{run: x, format: []}"), "6:26:", "no value"},
         {SUITE("{run: x, format: ctset}"), "6:26:", "\"ctest\""},
     };
 
