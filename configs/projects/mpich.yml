@@ -23,7 +23,8 @@ x-job: &job
     testing: &testing
       # The console names only the failures; the TAP file names every test.
       run: |
-        cd test/mpi && rm -f summary.tap
+        cd test/mpi
+        rm -f summary.tap
         status=0
         make testing >testing.out 2>&1 || status=$?
         cat summary.tap || cat testing.out
@@ -62,7 +63,8 @@ repos:
             <<: *testing
             run: |
               for setting in ${MPITALLY_CUSTOM_ENV-}; do export "$setting"; done
-              cd test/mpi && rm -f summary.tap
+              cd test/mpi
+              rm -f summary.tap
               status=0
               if [ -n "${MPITALLY_CUSTOM_TESTLIST-}" ]; then
                 printf '%s\n' "$MPITALLY_CUSTOM_TESTLIST" >testlist.custom
