@@ -96,7 +96,6 @@ gboolean xfail_read(Binder *binder, const Node *at, const char *path, const Know
 /* Borrowed from path: what follows MPICH's test/mpi. */
 const char *xfail_folder(const char *path);
 
-KnownFailure *known_failure_new(void);
 void known_failure_free(KnownFailure *rule);
 void job_config_free(JobConfig *job);
 void repo_config_free(RepoConfig *repo);

@@ -40,7 +40,6 @@ typedef struct {
     GHashTable *jobs; /* with regex, the names of the jobs that meet its conditions; else NULL */
     int ranks;        /* 0: any */
     char *reason;
-    char *origin; /* "FILE:LINE" */
 } KnownFailure;
 
 /* A key of the custom form. */

@@ -16,7 +16,7 @@ const Key known_keys[] = {
     {0},
 };
 
-KnownFailure *known_failure_new(void)
+static KnownFailure *known_failure_new(void)
 {
     KnownFailure *rule = g_new0(KnownFailure, 1);
 
@@ -35,7 +35,6 @@ void known_failure_free(KnownFailure *rule)
     g_free(rule->folder);
     g_clear_pointer(&rule->jobs, g_hash_table_unref);
     g_free(rule->reason);
-    g_free(rule->origin);
     g_free(rule);
 }
 
@@ -95,7 +94,6 @@ static gboolean bind_rule(Binder *binder, const Key *key, const Node *map)
         return binder_fail(binder, map, "an expected failure needs the key \"reason\"");
     if (!node_get(map, "test") && !node_get(map, "suite") && !node_get(map, "job"))
         return binder_fail(binder, map, "an expected failure needs a test, suite or job");
-    rule->origin = g_strdup_printf("%s:%d", binder->config->path, map->line);
     g_ptr_array_add(binder->repo->known, g_steal_pointer(&rule));
     return TRUE;
 }

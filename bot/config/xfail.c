@@ -120,7 +120,6 @@ gboolean xfail_read(Binder *binder, const Node *at, const char *path, const Know
         g_autoptr(KnownFailure) rule = parse_line(binder->repo, scope, syntax, line, &cause);
         if (!rule)
             return error_input(binder->error, "%s:%u:1: %s", path, i + 1, cause->message);
-        rule->origin = g_strdup_printf("%s:%u", path, i + 1);
         /* The file serves all of MPICH's machines, so rules for other jobs are no mistake. */
         if (g_hash_table_size(rule->jobs) > 0)
             g_ptr_array_add(binder->repo->known, g_steal_pointer(&rule));
