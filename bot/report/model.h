@@ -40,7 +40,6 @@ typedef struct {
     char *name;
     int ranks;     /* 0: no launcher */
     gint64 try_id; /* 0 where it has only failures carried from an earlier run */
-    int task;
     gint64 started_ms;
     gint64 duration_ms;
     guint counts[TEST_STATUS_COUNT]; /* of the whole suite, at any depth */

@@ -50,7 +50,7 @@ static void add_suites(Store *store, ReportJob *job, ReportDepth depth)
 {
     g_autoptr(Rows) rows = db_query(
         store,
-        "SELECT id, task, suite, ranks, started_ms, duration_ms, coalesce(format, 'unknown'),"
+        "SELECT id, suite, ranks, started_ms, duration_ms, coalesce(format, 'unknown'),"
         " finished, host_fault, passed, failed, error, skipped, xfail, xpass FROM tries"
         " WHERE attempt_id = ? AND number = 1"
         " AND (task > 0 OR suite != 'build' OR passed + failed + error + skipped + xfail + xpass)"
@@ -58,19 +58,18 @@ static void add_suites(Store *store, ReportJob *job, ReportDepth depth)
         "l", job->attempt_id);
 
     while (rows_next(rows)) {
-        ReportSuite *suite = report_job_add_suite(job, rows_text(rows, 2), rows_int(rows, 3));
+        ReportSuite *suite = report_job_add_suite(job, rows_text(rows, 1), rows_int(rows, 2));
         suite->try_id = rows_int(rows, 0);
-        suite->task = rows_int(rows, 1);
-        suite->started_ms = rows_int(rows, 4);
-        suite->duration_ms = rows_int(rows, 5);
+        suite->started_ms = rows_int(rows, 3);
+        suite->duration_ms = rows_int(rows, 4);
         suite_free(suite->results);
         suite->results = depth == REPORT_TESTS ? results_load(store, suite->try_id)
-                                               : suite_new(rows_text(rows, 6));
-        suite->results->finished = rows_int(rows, 7);
+                                               : suite_new(rows_text(rows, 5));
+        suite->results->finished = rows_int(rows, 6);
         if (!suite->results->host_fault)
-            suite->results->host_fault = rows_dup(rows, 8);
+            suite->results->host_fault = rows_dup(rows, 7);
         for (int status = 0; status < TEST_STATUS_COUNT; status++)
-            suite->counts[status] = rows_int(rows, 9 + status);
+            suite->counts[status] = rows_int(rows, 8 + status);
     }
 }
 
