@@ -159,7 +159,7 @@ static ExitStatus tell(const Cli *cli, Store *store, const Config *config, gint6
 static ExitStatus run(const Cli *cli, GError **error)
 {
     /* However this run ends, Jenkins must not take the last one's results for its own. */
-    if (flags.junit && !report_clear_junit(flags.junit, error))
+    if (flags.junit && !report_prepare_junit(flags.junit, error))
         return EXIT_USAGE;
     g_autoptr(Config) config = config_load(cli->config_path, error);
     const RepoConfig *repo = config ? config_pick_repo(config, cli->repo, error) : NULL;
@@ -186,7 +186,7 @@ const CliCommand cli_run = {
     .summary = "Run jobs on a working tree, with no forge",
     .details =
         "Without a JOB it runs the automatic ones. It exits 1 when a failure blocks, and 3 when\n"
-        "a host failed or the run was cancelled.\n\n"
+        "a job could not be tested, as when its host failed, or the run was cancelled.\n\n"
         "  mpitally run\n"
         "  mpitally run app/mpich --base origin/main --junit reports\n"
         "  mpitally run app/mpich --only 'coll/*' --ranks 4 --repeat 20",

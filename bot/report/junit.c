@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <glib/gstdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "bot/report/report.h"
 #include "bot/report/words.h"
@@ -208,10 +209,11 @@ static gboolean is_ours(const char *path)
 /* Jenkins would count a file that an earlier run left. */
 static gboolean remove_stale(const char *dir, GHashTable *fresh, GError **error)
 {
-    g_autoptr(GDir) listing = g_dir_open(dir, 0, NULL);
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GDir) listing = g_dir_open(dir, 0, &cause);
 
     if (!listing)
-        return error_errno(error, "cannot read %s", dir);
+        return error_service(error, "%s", cause->message);
     for (const char *name = NULL; (name = g_dir_read_name(listing));) {
         g_autofree char *path = g_build_filename(dir, name, NULL);
         if (!g_hash_table_contains(fresh, path) && is_ours(path) && g_unlink(path) != 0 &&
@@ -254,9 +256,13 @@ GStrv report_write_junit(const Report *report, const char *dir, GError **error)
     return remove_stale(dir, fresh, error) ? g_steal_pointer(&paths) : NULL;
 }
 
-gboolean report_clear_junit(const char *dir, GError **error)
+gboolean report_prepare_junit(const char *dir, GError **error)
 {
     g_autoptr(GHashTable) none = g_hash_table_new(g_str_hash, g_str_equal);
 
-    return !g_file_test(dir, G_FILE_TEST_EXISTS) || remove_stale(dir, none, error);
+    if (!files_make_dir(dir, error))
+        return FALSE;
+    if (g_access(dir, W_OK) != 0)
+        return error_errno(error, "cannot write in %s", dir);
+    return remove_stale(dir, none, error);
 }

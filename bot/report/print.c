@@ -78,10 +78,14 @@ static void print_hint(const Term *term, const char *title, char *command)
     g_free(command);
 }
 
-static void print_job_notes(const Term *term, const ReportJob *job, const char *config_path)
+static void print_job_notes(const Term *term, const Report *report, const ReportJob *job,
+                            const char *config_path)
 {
     g_autoptr(GPtrArray) moves = words_moves(job, &quoting_plain);
-    gboolean tell = job->message && job->state != REPORT_CANCELLED && words_job_needs_telling(job);
+    /* What stopped the whole run, such as a conflict, stands above the jobs already. */
+    gboolean tell = job->message &&
+                    (job->attempt_id || g_strcmp0(job->message, report->message) != 0) &&
+                    job->state != REPORT_CANCELLED && words_job_needs_telling(job);
 
     if (!tell && moves->len == 0 && !(job->base_note && job->failures->len > 0))
         return;
@@ -191,7 +195,7 @@ void report_print(const Report *report, const char *config_path, FILE *out)
     term_print_block(&term, INK_PLAIN, 0, report->message);
     print_jobs(&term, report);
     for (guint i = 0; i < report->jobs->len; i++)
-        print_job_notes(&term, report->jobs->pdata[i], config_path);
+        print_job_notes(&term, report, report->jobs->pdata[i], config_path);
     print_items(&term, report, TRUE, config_path);
     print_items(&term, report, FALSE, config_path);
     print_remarks(&term, report);

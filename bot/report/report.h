@@ -25,8 +25,8 @@ cJSON *report_to_json(const Report *report);
 /* Makes dir, writes one file for each job, suite and rank count, and removes the other files that
  * an earlier call left there. Returns the paths, which the caller frees; or NULL with error set. */
 GStrv report_write_junit(const Report *report, const char *dir, GError **error);
-/* Removes the files that report_write_junit left in dir, if that exists. */
-gboolean report_clear_junit(const char *dir, GError **error);
+/* Makes sure that dir can be written, and removes the files that report_write_junit left there. */
+gboolean report_prepare_junit(const char *dir, GError **error);
 /* The same suites as one testsuites document. */
 gboolean report_write_junit_stream(const Report *report, FILE *out, GError **error);
 

@@ -336,7 +336,16 @@ def test_a_conflict_is_an_error_in_junit(site, project):
     site.cli("comment", "fix", "bot:retest")
     site.serve_until_idle()
     assert "conflict" in ET.fromstring(site.cli("junit", 1).stdout.encode()).find(".//error").text
-    assert "conflict" in site.cli("status", 1).stdout
+    assert site.cli("status", 1).stdout.count(site.status(1)["message"].splitlines()[0]) == 1
+
+
+def test_a_junit_folder_that_cannot_be_made_is_told_before_anything_runs(site, project):
+    project.commit({"a": ""})
+    site.configure_local(project, {"app": {"build": "true"}}, HERE)
+    for folder in ("a", "a/reports"):
+        done = site.cli("run", "--junit", folder, cwd=project.path, expect=3)
+        assert "Not a directory" in done.stderr
+    assert site.status()["runs"] == []
 
 
 @pytest.mark.parametrize("both", ["tap, unittest", ["TAP", "unittest"]])
