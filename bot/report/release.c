@@ -113,7 +113,7 @@ void release_print(const Term *term, const cJSON *release)
         table_take(table, INK_PLAIN, g_strdup(json_string(pull, "title")));
         table_take(table, INK_DIM, g_strdup(json_string(pull, "author")));
         table_take(table, INK_DIM, g_strndup(json_string(pull, "head"), 7));
-        table_add(table, INK_PLAIN, run_id ? "%" G_GINT64_FORMAT : "", run_id);
+        table_add(table, INK_PLAIN, "%.0" G_GINT64_FORMAT, run_id); /* nothing for 0 */
         table_take(table, INK_PLAIN, g_strdup(json_string(pull, "summary")));
     }
     table_print(table, term);
