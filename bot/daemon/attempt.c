@@ -13,6 +13,12 @@
 /* Worker.told is the latest task that was written, or this. */
 #define TOLD_TO_END (-1)
 
+static gboolean start_collector(Subprocess *child, const char *dir, GError **error)
+{
+    return subprocess_start(child, (const char *[]){"collect", "--wait", dir, NULL},
+                            ORPHAN_SEES_END_OF_INPUT, error);
+}
+
 char *collector_keep(Scheduler *scheduler, Worker *worker, const char *dir)
 {
     Subprocess *child = &worker->child;
@@ -30,11 +36,11 @@ char *collector_keep(Scheduler *scheduler, Worker *worker, const char *dir)
         child->failures = 0;
         return g_strdup_printf("the collector keeps failing (it %s); see the daemon's log", how);
     }
-    if (clock_steady_ms() >= child->retry_ms &&
-        !subprocess_start(child, "collect", dir, NULL, &error)) {
+    if (clock_steady_ms() >= child->retry_ms && !start_collector(child, dir, &error)) {
         log_line("cannot start a collector: %s", error->message);
         subprocess_back_off(child, COLLECTOR_RETRY_MS);
     }
+    subprocess_nudge(child);
     if (!child->pid)
         engine_due(scheduler, child->retry_ms);
     return NULL;
@@ -93,11 +99,16 @@ static gboolean check_out(Scheduler *scheduler, const AttemptRow *attempt, const
     if (!worker->told && !files_remove_tree(dir, error))
         return FALSE;
     worker->told = TRUE;
+    Subprocess *collector =
+        &engine_worker(scheduler, "collect %" G_GINT64_FORMAT, attempt->id)->child;
     if (host->kind != HOST_JENKINS) {
         const Laying laying = {work, attempt, dir};
         g_autoptr(cJSON) answer = fetch_step(scheduler, worker, work->run, lay_request, &laying);
         g_autofree char *conflict = fetch_conflict(answer, work->run->branch);
         const char *problem = conflict ? conflict : json_string(answer, "error");
+        /* It loads its libraries while the tree is laid out, and waits for a nudge. */
+        if (!collector->pid && !collector->exited)
+            start_collector(collector, dir, NULL);
         if (!answer)
             return TRUE;
         if (problem)
@@ -106,8 +117,11 @@ static gboolean check_out(Scheduler *scheduler, const AttemptRow *attempt, const
                        problem, error);
     }
     g_autofree char *name = g_strdup_printf("%" G_GINT64_FORMAT, attempt->id);
-    return order_write(scheduler, dir, name, host, work, attempt, error) &&
-           enter(scheduler, attempt, "running", error);
+    if (!order_write(scheduler, dir, name, host, work, attempt, error) ||
+        !enter(scheduler, attempt, "running", error))
+        return FALSE;
+    subprocess_nudge(collector);
+    return TRUE;
 }
 
 static gboolean record(Scheduler *scheduler, const AttemptRow *attempt, const TaskResult *result,

@@ -80,6 +80,8 @@ typedef cJSON *(*FetchRequest)(const CheckoutRemote *remote, gconstpointer data)
  * there is one or trying has been given up; until then NULL. */
 cJSON *fetch_step(Scheduler *scheduler, Worker *worker, const RunRow *run, FetchRequest request,
                   gconstpointer data);
+/* Has a child load its libraries now, for a checkout that starts in this pass or the next. */
+void fetch_expect_another(Scheduler *scheduler);
 /* The conflict in an answer as a sentence, which the caller frees; or NULL. */
 char *fetch_conflict(const cJSON *answer, const char *branch);
 

@@ -23,6 +23,25 @@ static cJSON *failure(const char *message, gboolean transient)
     return answer;
 }
 
+static gboolean start_child(Subprocess *child, GError **error)
+{
+    return subprocess_start(child, (const char *[]){"checkout", NULL}, ORPHAN_IS_KILLED, error);
+}
+
+static Subprocess *spare_child(Scheduler *scheduler)
+{
+    return &engine_worker(scheduler, "spare checkout")->child;
+}
+
+void fetch_expect_another(Scheduler *scheduler)
+{
+    Subprocess *spare = spare_child(scheduler);
+
+    /* One that died is not replaced: the checkout that needed it will say why. */
+    if (!spare->pid && !spare->exited)
+        start_child(spare, NULL);
+}
+
 /* NULL once the child runs. */
 static cJSON *start(Scheduler *scheduler, Worker *worker, const RunRow *run, FetchRequest request,
                     gconstpointer data)
@@ -52,9 +71,13 @@ static cJSON *start(Scheduler *scheduler, Worker *worker, const RunRow *run, Fet
     worker->lacked_token = config->forge.app_id && !token && !run->source_dir;
     g_autoptr(cJSON) json = request(&remote, data);
     g_autofree char *text = json_print(json);
-    return subprocess_start(&worker->child, "checkout", NULL, text, &error)
-               ? NULL
-               : failure(error->message, TRUE);
+    Subprocess *spare = spare_child(scheduler);
+    if (spare->pid)
+        subprocess_take_over(&worker->child, spare);
+    else if (!start_child(&worker->child, &error))
+        return failure(error->message, TRUE);
+    subprocess_ask(&worker->child, text);
+    return NULL;
 }
 
 static cJSON *read_answer(const Subprocess *child, gint64 timeout_ms)

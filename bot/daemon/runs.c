@@ -128,6 +128,8 @@ gboolean runs_step(Scheduler *scheduler, GError **error)
             answer = fetch_step(scheduler, worker, run, pin_request, &pinning);
             if (worker->child.pid)
                 g_hash_table_add(fetching, repo);
+            if (worker->child.pid || answer)
+                fetch_expect_another(scheduler);
             if (!answer)
                 continue;
         }

@@ -13,10 +13,10 @@
 #include "mpitally/files.h"
 
 /* A group of its own keeps a terminal's Ctrl-C for the parent, which decides what it means. */
-static void set_up(gpointer dies_with_parent)
+static void set_up(gpointer fate)
 {
     setsid();
-    if (dies_with_parent)
+    if (*(const OrphanFate *)fate == ORPHAN_IS_KILLED)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
 }
 
@@ -31,43 +31,58 @@ static void send_all(int fd, const char *text)
     }
 }
 
-gboolean subprocess_start(Subprocess *child, const char *command, const char *argument,
-                          const char *request, GError **error)
+static void close_fd(int *fd)
 {
-    const char *argv[] = {files_self(), "mpitally", command, argument, NULL};
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
 
+gboolean subprocess_start(Subprocess *child, const char *const *words, OrphanFate fate,
+                          GError **error)
+{
+    g_autoptr(GPtrArray) argv = g_ptr_array_new();
+
+    g_ptr_array_add(argv, (gpointer)files_self());
+    g_ptr_array_add(argv, "mpitally");
+    do
+        g_ptr_array_add(argv, (gpointer)*words);
+    while (*words++);
     if (!g_spawn_async_with_pipes(
-            NULL, (char **)argv, NULL,
+            NULL, (char **)argv->pdata, NULL,
             G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_CLOEXEC_PIPES, set_up,
-            (gpointer)request, &child->pid, &child->input, &child->output, NULL, error)) {
+            &fate, &child->pid, &child->input, &child->output, NULL, error)) {
         child->pid = 0;
         return FALSE;
     }
     child->said = child->said ? g_string_truncate(child->said, 0) : g_string_new(NULL);
     child->started_ms = clock_steady_ms();
     child->exited = FALSE;
+    fcntl(child->input, F_SETFL, O_NONBLOCK);
     fcntl(child->output, F_SETFL, O_NONBLOCK);
-    if (request) {
-        send_all(child->input, request);
-        close(child->input);
-        child->input = -1;
-    } else {
-        fcntl(child->input, F_SETFL, O_NONBLOCK);
-    }
     return TRUE;
+}
+
+void subprocess_take_over(Subprocess *child, Subprocess *spare)
+{
+    spare->failures = child->failures;
+    subprocess_clear(child);
+    *child = *spare;
+    *spare = (Subprocess){0};
+}
+
+void subprocess_ask(Subprocess *child, const char *request)
+{
+    fcntl(child->input, F_SETFL, 0);
+    send_all(child->input, request);
+    close_fd(&child->input);
+    child->started_ms = clock_steady_ms();
 }
 
 void subprocess_nudge(const Subprocess *child)
 {
     if (child->pid && child->input >= 0)
         send_all(child->input, "\n");
-}
-
-static void close_fd(int *fd)
-{
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
 }
 
 static void take_output(Subprocess *child)

@@ -1,5 +1,4 @@
-/* A child process that runs one of mpitally's own hidden commands, and is tried again if it fails.
- */
+/* A child process that runs one of mpitally's own commands, and is tried again if it fails. */
 #pragma once
 
 #include <glib.h>
@@ -16,10 +15,17 @@ typedef struct {
     int failures; /* in a row */
 } Subprocess;
 
-/* Starts `mpitally command [argument]` on a zeroed or ended child. With request, that is all of its
- * input and it dies with this process; without, its input stays open for subprocess_nudge. */
-gboolean subprocess_start(Subprocess *child, const char *command, const char *argument,
-                          const char *request, GError **error);
+/* What becomes of a child when this process dies. */
+typedef enum { ORPHAN_IS_KILLED, ORPHAN_SEES_END_OF_INPUT } OrphanFate;
+
+/* Starts mpitally with these words, which end in NULL, on a zeroed or ended child. */
+gboolean subprocess_start(Subprocess *child, const char *const *words, OrphanFate fate,
+                          GError **error);
+/* Moves a running child from spare, which is left zeroed, to a zeroed or ended one. */
+void subprocess_take_over(Subprocess *child, Subprocess *spare);
+/* Sends all of its input. Its time counts from here. */
+void subprocess_ask(Subprocess *child, const char *request);
+/* Sends a line, if it runs. Never blocks. */
 void subprocess_nudge(const Subprocess *child);
 /* Takes its output and, once it has ended, its status. Never blocks. */
 void subprocess_poll(Subprocess *child);

@@ -19,7 +19,8 @@ gboolean upkeep_step(Scheduler *scheduler, G_GNUC_UNUSED GError **error)
     if (!child->pid && clock_steady_ms() >= child->retry_ms) {
         g_autofree char *argument = g_strconcat("--config=", config->path, NULL);
         g_autoptr(GError) failure = NULL;
-        if (!subprocess_start(child, "gc", argument, "", &failure))
+        if (!subprocess_start(child, (const char *[]){"gc", argument, NULL}, ORPHAN_IS_KILLED,
+                              &failure))
             log_line("cannot start gc: %s", failure->message);
         child->retry_ms = clock_steady_ms() + CLAMP(config->retention.logs_ms, 1000, HOUR_MS);
     }

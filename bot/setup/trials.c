@@ -36,8 +36,9 @@ static cJSON *ask_child(const cJSON *request, gint64 timeout_ms, GError **error)
     Subprocess child = {0};
     cJSON *answer = NULL;
 
-    if (!subprocess_start(&child, "checkout", NULL, text, error))
+    if (!subprocess_start(&child, (const char *[]){"checkout", NULL}, ORPHAN_IS_KILLED, error))
         return NULL;
+    subprocess_ask(&child, text);
     while (child.pid && clock_steady_ms() - child.started_ms < timeout_ms) {
         poll(&(struct pollfd){.fd = child.output, .events = POLLIN}, 1, POLL_MS);
         subprocess_poll(&child);

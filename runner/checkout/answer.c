@@ -4,8 +4,6 @@
 #include "mpitally/files.h"
 #include "runner/checkout/parts.h"
 
-#define SYSTEM_CERTIFICATES "/etc/ssl/certs"
-
 #ifdef __SANITIZE_ADDRESS__
 const char *__lsan_default_suppressions(void);
 
@@ -244,7 +242,7 @@ static gboolean list(const CheckoutRemote *remote, cJSON *answer, GError **error
 
 /* The account's own git settings (line ends, rewritten addresses) must not change what is tested.
  * They are read only to pin a working folder, whose owner may ignore files through them. */
-static gboolean configure(const CheckoutRemote *remote, gboolean own_settings, GError **error)
+static void configure(const CheckoutRemote *remote, gboolean own_settings)
 {
     static const int levels[] = {GIT_CONFIG_LEVEL_SYSTEM, GIT_CONFIG_LEVEL_XDG,
                                  GIT_CONFIG_LEVEL_GLOBAL};
@@ -259,11 +257,6 @@ static gboolean configure(const CheckoutRemote *remote, gboolean own_settings, G
             g_strconcat(strstr(remote->proxy, "://") ? "" : "http://", remote->proxy, NULL);
         g_setenv("https_proxy", proxy, TRUE);
     }
-    const char *others =
-        g_file_test(SYSTEM_CERTIFICATES, G_FILE_TEST_IS_DIR) ? SYSTEM_CERTIFICATES : NULL;
-    return !remote->ca_file ||
-           checkout_ok(git_libgit2_opts(GIT_OPT_SET_SSL_CERT_LOCATIONS, remote->ca_file, others),
-                       error, "cannot use the ca_file %s", remote->ca_file);
 }
 
 static gboolean is_complete(const CheckoutRemote *remote, const cJSON *request, const char *action)
@@ -302,11 +295,15 @@ static gboolean carry_out(const cJSON *request, cJSON *answer, GError **error)
     if (!is_complete(&remote, request, action))
         return checkout_fail(error, FAULT_LASTING, "the checkout request is incomplete");
     gboolean pinning = strcmp(action, "pin") == 0;
-    if (!configure(&remote, pinning && remote.source_dir, error))
-        return FALSE;
+    configure(&remote, pinning && remote.source_dir);
     if (strcmp(action, "list") == 0)
         return list(&remote, answer, error);
     return (pinning ? pin : lay)(&remote, request, answer, error);
+}
+
+void checkout_warm_up(void)
+{
+    git_libgit2_init();
 }
 
 cJSON *checkout_answer(const cJSON *request)

@@ -7,6 +7,7 @@
 #include "runner/checkout/parts.h"
 
 #define TOKEN_USER "x-access-token"
+#define SYSTEM_CERTIFICATES "/etc/ssl/certs"
 #define MAX_REDIRECTS 5
 /* Refs are kept only to tell the server what we have, so they may overwrite each other. */
 #define SEEN_REF_DIGITS 2
@@ -141,6 +142,24 @@ static int connect_remote(git_remote *remote, const git_remote_connect_options *
     return result;
 }
 
+/* A ca_file can replace the system's authorities, and reading those anew takes a tenth of a second,
+ * so they are added only for a server that the ca_file does not vouch for. */
+static gboolean connect_trusting(Connection *connection, const git_remote_connect_options *options,
+                                 GError **error)
+{
+    const char *ca_file = connection->settings->ca_file;
+
+    if (ca_file && !checkout_ok(git_libgit2_opts(GIT_OPT_SET_SSL_CERT_LOCATIONS, ca_file, NULL),
+                                error, "cannot use the ca_file %s", ca_file))
+        return FALSE;
+    int result = connect_remote(connection->remote, options);
+    if (result == GIT_ECERTIFICATE && ca_file &&
+        g_file_test(SYSTEM_CERTIFICATES, G_FILE_TEST_IS_DIR) &&
+        git_libgit2_opts(GIT_OPT_SET_SSL_CERT_LOCATIONS, ca_file, SYSTEM_CERTIFICATES) == 0)
+        result = connect_remote(connection->remote, options);
+    return connection_ok(connection, result, error);
+}
+
 /* repo may be NULL where nothing is downloaded. */
 static gboolean connection_open(Connection *connection, git_repository *repo, GError **error)
 {
@@ -160,11 +179,10 @@ static gboolean connection_open(Connection *connection, git_repository *repo, GE
 
     int result = repo ? git_remote_create_anonymous(&connection->remote, repo, connection->address)
                       : git_remote_create_detached(&connection->remote, connection->address);
-    if (result == 0)
-        result = connect_remote(connection->remote, &connect);
-    if (result == 0)
-        result = git_remote_ls(&connection->heads, &connection->count, connection->remote);
+    if (!connection_ok(connection, result, error) || !connect_trusting(connection, &connect, error))
+        return FALSE;
     connection->attempts = 0;
+    result = git_remote_ls(&connection->heads, &connection->count, connection->remote);
     return connection_ok(connection, result, error);
 }
 

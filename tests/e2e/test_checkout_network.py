@@ -1,10 +1,11 @@
 """Submodules, and where the token and a stranger's .gitmodules may go."""
+import json
 import shutil
 import subprocess
 
 import pytest
 
-from harness.base import free_port, need
+from harness.base import free_port, mpitally, need
 from harness.gitserver import TunnelHandler
 from harness.site import Project
 
@@ -84,6 +85,23 @@ def test_the_token_follows_no_redirect_to_another_host_or_port(forge, checkout, 
 def test_a_renamed_repository_is_followed(forge, checkout):
     forge.moved["/old"] = forge.url + "/app"
     assert checkout.lay(clone=forge.url + "/old") == {}
+
+
+def test_a_ca_file_adds_to_the_systems_authorities(project, checkout, git_server, certificate, tmp_path):
+    need("bwrap")
+    project.commit({"a": ""})
+    system, unrelated = tmp_path / "system", tmp_path / "unrelated.pem"
+    system.mkdir()
+    shutil.copy(tmp_path / "ca.pem", system / "ca-certificates.crt")
+    subprocess.run(["openssl", "rehash", system], check=True)
+    subprocess.run(["openssl", "req", "-x509", "-nodes", "-subj", "/CN=Other CA", "-keyout", "/dev/null",
+                    "-out", unrelated], check=True, capture_output=True)
+    checkout.remote.update(clone=git_server(certificate=certificate).url + "/app", ca_file=unrelated)
+    assert "ca_file" in checkout.pin()["error"]
+
+    listed = mpitally("--dev-bind", "/", "/", "--bind", system, "/etc/ssl/certs", checkout.program,
+                      "checkout", program="bwrap", input=checkout.request("list"))
+    assert "main" in json.loads(listed.stdout)["branches"]
 
 
 def test_https_needs_the_sites_ca_and_goes_through_its_proxy(project, checkout, git_server,
