@@ -36,7 +36,8 @@ static gboolean copy_cache(Host *host, TaskLog *log, TaskResult *result, GError 
     Step step = {.name = "cache", .phase = "copying the cache", .outside = TRUE};
     g_autofree char *cache = step_cache_dir(host);
 
-    if (!cache || host->order->trusted)
+    if (!cache || host->order->trusted ||
+        (host->spec->kind == HOST_LOCAL && !g_file_test(cache, G_FILE_TEST_IS_DIR)))
         return TRUE;
     g_autofree char *from = text_shell_word(cache);
     g_autofree char *script =
