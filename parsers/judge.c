@@ -334,6 +334,7 @@ static void weigh(Judge *judge)
             add_death(judge);
     } else if (tally_any_bad(tally)) {
         check_late_death(judge);
+        check_ranks(judge);
     } else {
         check_aftermath(judge);
         if (!tally_any_bad(tally))

@@ -96,7 +96,8 @@ def test_files_of_ranks_are_one_suite(names):
     write(dict(zip(names, (GOOD, BAD))))
     for args in (names, ["d"]):
         suite = parse(*args)
-        assert failures(suite) == {"a": [10]} and len(suite["tests"]) == 1
+        assert failures(suite) == {"a": [10], "(missing ranks)": list(range(1, 10))}
+        assert len(suite["tests"]) == 2
 
 
 @pytest.mark.parametrize("second, wrong", [

@@ -84,7 +84,7 @@ TAGS = {"open mpi 4": "[1,{}]<stdout>:", "open mpi 5": "[1,{}]<stdout>: ",
 @pytest.mark.parametrize("tag", TAGS.values(), ids=TAGS)
 def test_each_launchers_tags_name_the_rank(tag):
     log = "".join(f"{tag.format(rank)}{line}\n" for line in ("1..2", "ok 1 - a", "{} 2 - b")
-                  for rank in (0, 11)).replace("{}", "ok", 1).replace("{}", "not ok")
+                  for rank in range(12)).replace("{}", "ok", 11).replace("{}", "not ok")
     suite = parse(log=log)
     assert failures(suite) == {"b": [11]} and len(suite["tests"]) == 2
 
