@@ -13,6 +13,7 @@ struct Http {
     char *proxy;
     char *ca_file;
     gboolean sent;
+    gboolean by_folder; /* the system's authorities are looked up one by one, in their folder */
 };
 
 typedef struct {
@@ -22,6 +23,16 @@ typedef struct {
     gboolean too_long;
     char detail[CURL_ERROR_SIZE];
 } Transfer;
+
+static gboolean has_ca_folder(G_GNUC_UNUSED CURL *curl)
+{
+    const char *folder = NULL;
+
+#if LIBCURL_VERSION_NUM >= 0x075400
+    curl_easy_getinfo(curl, CURLINFO_CAPATH, &folder);
+#endif
+    return folder && g_file_test(folder, G_FILE_TEST_IS_DIR);
+}
 
 Http *http_new(const char *proxy, const char *ca_file)
 {
@@ -37,6 +48,7 @@ Http *http_new(const char *proxy, const char *ca_file)
         g_error("out of memory");
     http->proxy = g_strdup(proxy);
     http->ca_file = g_strdup(ca_file);
+    http->by_folder = !ca_file && has_ca_folder(http->curl);
     return http;
 }
 
@@ -123,6 +135,9 @@ static void set_route(const Http *http, const HttpRequest *request)
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, timeout_ms);
     if (http->proxy)
         curl_easy_setopt(curl, CURLOPT_PROXY, http->proxy);
+    /* Each connection would read the system's whole bundle: 50 ms and a megabyte. */
+    if (http->by_folder)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
     if (http->ca_file) {
         curl_easy_setopt(curl, CURLOPT_CAINFO, http->ca_file);
         curl_easy_setopt(curl, CURLOPT_PROXY_CAINFO, http->ca_file);
@@ -167,7 +182,8 @@ static void explain(const Transfer *transfer, CURLcode code, GError **error)
                           : "");
 }
 
-HttpReply *http_send(Http *http, const HttpRequest *request, GError **error)
+static HttpReply *send_once(Http *http, const HttpRequest *request, gboolean *untrusted,
+                            GError **error)
 {
     CURL *curl = http->curl;
     g_autoptr(HttpReply) reply = g_new0(HttpReply, 1);
@@ -193,6 +209,7 @@ HttpReply *http_send(Http *http, const HttpRequest *request, GError **error)
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
     http->sent = code == CURLE_OK || sent_bytes > 0;
+    *untrusted = code == CURLE_PEER_FAILED_VERIFICATION;
     if (code != CURLE_OK)
         explain(&transfer, code, error);
     /* Forgets the pointers into this frame, and keeps the connections. */
@@ -200,4 +217,18 @@ HttpReply *http_send(Http *http, const HttpRequest *request, GError **error)
     curl_slist_free_all(headers);
     reply->status = (int)status;
     return code == CURLE_OK ? g_steal_pointer(&reply) : NULL;
+}
+
+HttpReply *http_send(Http *http, const HttpRequest *request, GError **error)
+{
+    gboolean untrusted = FALSE;
+    HttpReply *reply = send_once(http, request, &untrusted, error);
+
+    if (!untrusted || !http->by_folder)
+        return reply;
+    /* The authority may be in the bundle alone. Nothing was sent to a server that is not trusted.
+     */
+    http->by_folder = FALSE;
+    g_clear_error(error);
+    return send_once(http, request, &untrusted, error);
 }

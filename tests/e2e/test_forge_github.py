@@ -1,17 +1,19 @@
 """Reading from GitHub: its paging, its limits, its failures, and the way there."""
 import itertools
 import selectors
+import shutil
 import socket
 import socketserver
 import threading
 
 import pytest
 
-from harness.base import free_port, wait_for
-from harness.github import ADMIN, BOT, MAINTAINER, STRANGER, TOKEN, GitHub
+from harness.base import free_port, mpitally, wait_for
+from harness.github import ADMIN, BOT, MAINTAINER, STRANGER, TOKEN, GitHub, openssl
 from harness.site import Project
 
 GREEN = {"lab": "success", "lab/app": "success"}
+SYSTEM_BUNDLE = "/etc/ssl/certs/ca-certificates.crt"
 
 
 def labelled(github, text="bot:label:bug"):
@@ -312,6 +314,21 @@ class Tunnel(socketserver.StreamRequestHandler):
                 if not (data := key.fileobj.recv(65536)):
                     return
                 key.data.sendall(data)
+
+
+@pytest.mark.parametrize("place", ["folder", "bundle"])
+def test_the_systems_authorities_count_wherever_it_keeps_them(github, site, tmp_path, place):
+    github.use_tls()
+    github.configure(site, forge={"ca_file": None})
+    system = tmp_path / "certs"
+    system.mkdir()
+    if place == "folder":
+        shutil.copy(github.ca_file, system / "lab.pem")
+        openssl("rehash", system)
+    shutil.copy(github.ca_file if place == "bundle" else SYSTEM_BUNDLE, system / "ca-certificates.crt")
+    mpitally("--dev-bind", "/", "/", "--bind", system, "/etc/ssl/certs", site.program, "check",
+             "-c", site.file, program="bwrap", expect=None)
+    assert github.requests
 
 
 def test_an_enterprise_server_is_reached_through_a_proxy_with_the_sites_authority(github, site):
