@@ -3,12 +3,12 @@
  */
 #include "mpitally/junit.h"
 
-#include <libxml/xmlwriter.h>
 #include <string.h>
 
 #include "mpitally/error.h"
 #include "mpitally/text.h"
 #include "parsers/junit_names.h"
+#include "parsers/libxml.h"
 
 /* Jenkins never cuts a failure's text, and GitLab refuses a file over 30 MB. */
 #define MAX_REASON_OUTPUT_BYTES (16 * 1024)
@@ -33,23 +33,24 @@ typedef void (*CaseFunc)(Writer *writer, const Test *test, const JunitNote *note
 
 static void open_element(Writer *writer, const char *name)
 {
-    xmlTextWriterStartElement(writer->xml, BAD_CAST name);
+    libxml()->xmlTextWriterStartElement(writer->xml, BAD_CAST name);
 }
 
 static void close_element(Writer *writer)
 {
-    xmlTextWriterEndElement(writer->xml);
+    libxml()->xmlTextWriterEndElement(writer->xml);
 }
 
 static void write_attribute(Writer *writer, const char *name, const char *value)
 {
     g_autofree char *cleaned = value && text_is_clean(value, -1) ? NULL : text_clean(value, -1);
-    xmlTextWriterWriteAttribute(writer->xml, BAD_CAST name, BAD_CAST(cleaned ? cleaned : value));
+    libxml()->xmlTextWriterWriteAttribute(writer->xml, BAD_CAST name,
+                                          BAD_CAST(cleaned ? cleaned : value));
 }
 
 static void write_count(Writer *writer, const char *name, guint count)
 {
-    xmlTextWriterWriteFormatAttribute(writer->xml, BAD_CAST name, "%u", count);
+    libxml()->xmlTextWriterWriteFormatAttribute(writer->xml, BAD_CAST name, "%u", count);
 }
 
 /* Seconds with three decimals, without printf, which would take a tenth of all the time. */
@@ -76,7 +77,7 @@ static void write_time(Writer *writer, double seconds)
 static void write_text(Writer *writer, const char *text)
 {
     g_autofree char *clean = text_clean(text, -1);
-    xmlTextWriterWriteString(writer->xml, BAD_CAST clean);
+    libxml()->xmlTextWriterWriteString(writer->xml, BAD_CAST clean);
 }
 
 static void write_output(Writer *writer, const Test *test)
@@ -236,7 +237,7 @@ static void write_plain_pass(Writer *writer, const char *classname, const char *
 
     for (gsize i = 0; i < G_N_ELEMENTS(parts); i++)
         at = stpcpy(at, parts[i]);
-    xmlTextWriterWriteRawLen(writer->xml, BAD_CAST line, (int)(at - line));
+    libxml()->xmlTextWriterWriteRawLen(writer->xml, BAD_CAST line, (int)(at - line));
     writer->has_children = TRUE;
 }
 
@@ -360,16 +361,17 @@ gboolean junit_write_element(const Suite *suite, const JunitOptions *options, FI
     g_autoptr(JunitNames) names = junit_names_new(name, options->class_prefix);
     Writer writer = {.options = options, .name = name, .names = names};
 
-    writer.xml = xmlNewTextWriter(xmlOutputBufferCreateIO(write_to_stream, NULL, out, NULL));
+    writer.xml = libxml()->xmlNewTextWriter(
+        libxml()->xmlOutputBufferCreateIO(write_to_stream, NULL, out, NULL));
     if (!writer.xml)
         g_error("out of memory");
-    xmlTextWriterSetIndent(writer.xml, 1);
+    libxml()->xmlTextWriterSetIndent(writer.xml, 1);
     each_case(&writer, suite, count_case);
     open_suite(&writer);
     write_properties(&writer);
     each_case(&writer, suite, write_case);
     close_element(&writer);
-    xmlFreeTextWriter(writer.xml);
+    libxml()->xmlFreeTextWriter(writer.xml);
     if (fflush(out) != 0 || ferror(out))
         return error_errno(error, "cannot write the JUnit report");
     return TRUE;

@@ -2,9 +2,10 @@
  * recovers from damage depends on them; and never an illegal character, at which it can stop. */
 #include "parsers/xml_stream.h"
 
-#include <libxml/parser.h>
+#include <string.h>
 
 #include "mpitally/text.h"
+#include "parsers/libxml.h"
 
 #define BLOCK_BYTES (32 * 1024)
 #define CDATA_OPEN "<![CDATA["
@@ -61,7 +62,7 @@ gboolean xml_attribute(const XmlAttributes *attributes, const char *name, GStrin
 static void refuse(XmlStream *stream, const char *why)
 {
     stream->refusal = why;
-    xmlStopParser(stream->parser);
+    libxml()->xmlStopParser(stream->parser);
 }
 
 static void on_open(void *data, const xmlChar *name, G_GNUC_UNUSED const xmlChar *prefix,
@@ -134,7 +135,6 @@ static gboolean declares_legacy_encoding(Span head)
 
 static void start_parser(XmlStream *stream)
 {
-    static gsize initialised = 0;
     xmlSAXHandler sax = {
         .initialized = XML_SAX2_MAGIC,
         .startElementNs = on_open,
@@ -146,17 +146,13 @@ static void start_parser(XmlStream *stream)
         .serror = (xmlStructuredErrorFunc)on_error, /* const only since 2.12 */
     };
 
-    if (g_once_init_enter(&initialised)) {
-        xmlInitParser();
-        g_once_init_leave(&initialised, 1);
-    }
     g_string_erase(stream->pending, 0, (gssize)strspn(stream->pending->str, " \t\r\n"));
     stream->utf8 = !declares_legacy_encoding((Span){stream->pending->str, stream->pending->len});
-    stream->parser = xmlCreatePushParserCtxt(&sax, stream, NULL, 0, NULL);
+    stream->parser = libxml()->xmlCreatePushParserCtxt(&sax, stream, NULL, 0, NULL);
     if (!stream->parser)
         g_error("out of memory");
-    xmlCtxtUseOptions(stream->parser, XML_PARSE_RECOVER | XML_PARSE_NONET |
-                                          (stream->utf8 ? XML_PARSE_IGNORE_ENC : 0));
+    libxml()->xmlCtxtUseOptions(stream->parser, XML_PARSE_RECOVER | XML_PARSE_NONET |
+                                                    (stream->utf8 ? XML_PARSE_IGNORE_ENC : 0));
 }
 
 static gboolean is_legal_ascii(guchar byte)
@@ -328,7 +324,7 @@ static void send_block(XmlStream *stream, gboolean last)
     if (stream->in_cdata)
         g_string_append(stream->block, last ? CDATA_CLOSE : CDATA_CLOSE CDATA_OPEN);
     stream->moved = FALSE;
-    xmlParseChunk(stream->parser, stream->block->str, (int)stream->block->len, 0);
+    libxml()->xmlParseChunk(stream->parser, stream->block->str, (int)stream->block->len, 0);
     count_unread_attributes(stream);
 }
 
@@ -361,7 +357,7 @@ void xml_stream_finish(XmlStream *stream)
         send_block(stream, TRUE);
     /* Told that the input has ended, libxml2 would make up the rest of a tag that is cut. */
     if (!stream->refusal && stream->complete)
-        xmlParseChunk(stream->parser, NULL, 0, 1);
+        libxml()->xmlParseChunk(stream->parser, NULL, 0, 1);
 }
 
 gboolean xml_stream_complete(const XmlStream *stream)
@@ -383,8 +379,8 @@ void xml_stream_free(XmlStream *stream)
 {
     if (stream->parser) {
         /* libxml2 makes a document of its own for entity declarations. */
-        xmlFreeDoc(stream->parser->myDoc);
-        xmlFreeParserCtxt(stream->parser);
+        libxml()->xmlFreeDoc(stream->parser->myDoc);
+        libxml()->xmlFreeParserCtxt(stream->parser);
     }
     g_string_free(stream->pending, TRUE);
     g_string_free(stream->block, TRUE);
