@@ -2,9 +2,7 @@
 #include "bot/store/store.h"
 
 #include <errno.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "bot/store/db.h"
@@ -14,34 +12,6 @@
 #include "mpitally/files.h"
 
 #define BUSY_TIMEOUT_MS 60000
-
-const char *store_network_file_system(guint32 magic)
-{
-    static const struct {
-        guint32 magic;
-        const char *name;
-    } kinds[] = {
-        {0x6969, "NFS"},        {0xff534d42, "CIFS"}, {0xfe534d42, "SMB"},
-        {0x0bd00bd0, "Lustre"}, {0x47504653, "GPFS"}, {0x00c36400, "CephFS"},
-        {0x19830326, "BeeGFS"}, {0x5346414f, "AFS"},  {0xaad7aaea, "PanFS"},
-    };
-    for (guint i = 0; i < G_N_ELEMENTS(kinds); i++) {
-        if (kinds[i].magic == magic)
-            return kinds[i].name;
-    }
-    return NULL;
-}
-
-static gboolean check_file_system(const char *dir, GError **error)
-{
-    struct statfs info;
-    const char *kind = statfs(dir, &info) == 0 ? store_network_file_system(info.f_type) : NULL;
-
-    return !kind || error_input(error,
-                                "%s is on a network file system (%s), where SQLite's write-ahead "
-                                "log is unsafe; set state_dir to a folder on a local disk",
-                                dir, kind);
-}
 
 static void statement_free(gpointer statement)
 {
@@ -95,7 +65,7 @@ static gboolean open_for_writing(Store *store, StoreMode mode, GError **error)
     /* Someone who may only read the folder cannot make the log's files, so they stay. */
     int persist = 1;
 
-    if (!files_make_dir(store->dir, error) || !check_file_system(store->dir, error) ||
+    if (!files_make_dir(store->dir, error) || !disk_check_local(store->dir, error) ||
         !connect_to(store, store->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, error))
         return FALSE;
     sqlite3_file_control(store->db, NULL, SQLITE_FCNTL_PERSIST_WAL, &persist);
@@ -112,7 +82,7 @@ static gboolean open_for_reading(Store *store, GError **error)
     int version = 0;
 
     if (stat(store->path, &info) == 0) {
-        if (!check_file_system(store->dir, error) ||
+        if (!disk_check_local(store->dir, error) ||
             !connect_to(store, store->path, SQLITE_OPEN_READONLY, error))
             return FALSE;
         version = schema_version(store, error);

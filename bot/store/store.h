@@ -16,10 +16,9 @@ typedef enum {
     STORE_VERIFY, /* as STORE_CREATE, after reading every page for damage: slow on a large state */
 } StoreMode;
 
-/* Refuses, untouched, a database that is damaged or newer than this program. */
+/* Refuses, untouched, a database that is damaged, newer than this program, or on a network file
+ * system. */
 Store *store_open(const char *state_dir, StoreMode mode, GError **error);
-/* Borrowed: the name of the network file system with this statfs type, or NULL. */
-const char *store_network_file_system(guint32 magic);
 /* Accepts NULL. */
 void store_close(Store *store);
 /* Borrowed. */
