@@ -36,5 +36,9 @@ gboolean error_errno(GError **error, const char *format, ...)
     va_start(args, format);
     g_autofree char *what = g_strdup_vprintf(format, args);
     va_end(args);
-    return error_service(error, "%s: %s", what, g_strerror(code));
+    g_propagate_error(error,
+                      g_error_new(MPITALLY_ERROR,
+                                  code == ENOSPC || code == EDQUOT ? ERROR_NO_ROOM : ERROR_SERVICE,
+                                  "%s: %s", what, g_strerror(code)));
+    return FALSE;
 }

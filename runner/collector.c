@@ -2,6 +2,7 @@
  * cleaned. All that it knows is in the folder, so a new one carries on where another died. */
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "mpitally/clock.h"
@@ -13,6 +14,9 @@
 
 #define CLEANED "cleaned.note"
 #define IDLE_MS (60 * 1000)
+#define ROOM_LOOK_MS 250
+/* A task that fills the disk again each time that there is room has more to say than fits. */
+#define ROOM_TRIES 3
 
 typedef struct {
     Host host;
@@ -59,6 +63,11 @@ static gboolean collector_open(Collector *collector, const char *dir, GError **e
     return host->keep_dir || error_errno(error, "cannot open %s", keep_dir);
 }
 
+static gboolean is_no_room(const GError *error)
+{
+    return g_error_matches(error, MPITALLY_ERROR, ERROR_NO_ROOM);
+}
+
 static TaskResult *result_of_error(const GError *error, gint64 started_ms)
 {
     TaskResult *result = g_new0(TaskResult, 1);
@@ -72,20 +81,27 @@ static TaskResult *result_of_error(const GError *error, gint64 started_ms)
     return result;
 }
 
-/* NULL where it was interrupted. */
-static TaskResult *run_task(Host *host)
+static char *logs_dir(const Host *host)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(JobTask) task = NULL;
     g_autofree char *log = job_log_path(host->dir, host->task, NULL, -1);
-    g_autofree char *logs = g_path_get_dirname(log);
-    gint64 started_ms = clock_now_ms();
-    TaskResult *result = NULL;
+    return g_path_get_dirname(log);
+}
 
-    if (host_wait(host, NULL, 0, 0, &error) && files_make_dir(logs, &error) &&
-        (host->task == 0 || (task = job_read_task(host->dir, host->task, &error))))
-        result = host->ops->run(host, task, &error);
-    return result || host_was_interrupted(error) ? result : result_of_error(error, started_ms);
+static TaskResult *run_task(Host *host, GError **error)
+{
+    g_autoptr(JobTask) task = NULL;
+    g_autofree char *logs = logs_dir(host);
+
+    if (!host_wait(host, NULL, 0, 0, error))
+        return NULL;
+    if (job_has(host->dir, CLEANED)) {
+        host_fail(error, HOST_SITE, "the job was given up, since its result could not be written");
+        return NULL;
+    }
+    if (!files_make_dir(logs, error) ||
+        (host->task > 0 && !(task = job_read_task(host->dir, host->task, error))))
+        return NULL;
+    return host->ops->run(host, task, error);
 }
 
 /* False where it was interrupted. What could not be cleaned is noted in the job's first log. */
@@ -112,26 +128,100 @@ static gboolean clean_host(Host *host, gboolean keep_artifacts)
     return TRUE;
 }
 
-/* A full disk is most likely the job's own doing, and so ends with it. */
-static gboolean record_result(Host *host, TaskResult **result, GError **error)
-{
-    g_autoptr(GError) first = NULL;
-
-    if (job_write_result(host->dir, host->task, *result, &first))
-        return TRUE;
-    if (!clean_host(host, FALSE))
-        return error_service(error, "%s", first->message);
-    if ((*result)->outcome == TASK_DONE || (*result)->suite) {
-        task_result_free(*result);
-        *result = result_of_error(first, clock_now_ms());
-    }
-    return job_write_result(host->dir, host->task, *result, error);
-}
-
 static void announce(void)
 {
     if (write(STDOUT_FILENO, "\n", 1) < 0)
         g_debug("the scheduler is gone, as the end of the input will tell");
+}
+
+static void keep_agent(Host *host, GError **error)
+{
+    if (host->ops->command && !job_has(host->dir, CLEANED))
+        drive_renew_lease(host, error);
+}
+
+/* Under a quota, only a write tells. */
+static gboolean has_room(const Host *host, gint64 bytes)
+{
+    static const char block[65536];
+    g_autofree char *path = g_build_filename(host->dir, "room.note", NULL);
+    g_autoptr(GError) error = NULL;
+
+    if (!files_has_room(host->dir, bytes))
+        return FALSE;
+    files_write(path, block, sizeof block, &error);
+    unlink(path);
+    return !is_no_room(error);
+}
+
+/* Fails only as host_wait does. The scheduler is woken, so that it says what is wrong. */
+static gboolean wait_for_room(Host *host, gint64 bytes, GError **error)
+{
+    announce();
+    for (int looks = 1; !has_room(host, bytes); looks++) {
+        if (!host_wait(host, NULL, 0, ROOM_LOOK_MS, error))
+            return FALSE;
+        if (looks % (IDLE_MS / ROOM_LOOK_MS) == 0 && host->folder)
+            keep_agent(host, NULL);
+    }
+    return TRUE;
+}
+
+static gboolean works_on_state_disk(const Host *host)
+{
+    struct stat state, work;
+
+    return host->folder && stat(host->folder, &work) == 0 && stat(host->dir, &state) == 0 &&
+           state.st_dev == work.st_dev;
+}
+
+/* A job on another disk only waits while the state's is full: its agent has the journal, from which
+ * the task's logs and result are made anew. */
+static TaskResult *run_and_record(Host *host, GError **error)
+{
+    g_autofree char *logs = logs_dir(host);
+
+    for (int tries = 1;; tries++) {
+        g_autoptr(GError) failure = NULL;
+        g_autoptr(TaskResult) result = run_task(host, &failure);
+
+        if (result && job_write_result(host->dir, host->task, result, &failure))
+            return g_steal_pointer(&result);
+        if (is_no_room(failure) && host->ops->command)
+            files_remove_tree(logs, NULL);
+        if (!is_no_room(failure) || tries == ROOM_TRIES || works_on_state_disk(host)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return NULL;
+        }
+        if (!wait_for_room(host, 0, error))
+            return NULL;
+    }
+}
+
+/* With error unset, NULL is an interruption. Where the state's disk is the cause, the job's own
+ * files may be what fills it, so they go; the host is not to blame, and gets the job again. */
+static TaskResult *answer_task(Host *host, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    gint64 started_ms = clock_now_ms();
+    g_autoptr(TaskResult) result = run_and_record(host, &failure);
+
+    if (result || host_was_interrupted(failure))
+        return g_steal_pointer(&result);
+    result = result_of_error(failure, started_ms);
+    gboolean shared = works_on_state_disk(host);
+    if (is_no_room(failure) || (shared && result->outcome == TASK_HOST_ERROR && !has_room(host, 0)))
+        result->outcome = TASK_SITE_ERROR;
+    else if (job_write_result(host->dir, host->task, result, NULL))
+        return g_steal_pointer(&result);
+
+    g_clear_error(&failure);
+    if (!clean_host(host, FALSE))
+        return NULL;
+    wait_for_room(host, shared ? host->spec->min_free_bytes : 0, &failure);
+    if (host_was_interrupted(failure) || !job_write_result(host->dir, host->task, result, error))
+        return NULL;
+    return g_steal_pointer(&result);
 }
 
 static gboolean is_told_to_end(const Host *host)
@@ -145,9 +235,8 @@ static gboolean wait_for_news(Host *host)
     g_autoptr(GError) error = NULL;
     GPollFD news = {host->news_fd, G_IO_IN, 0};
 
-    if (host_wait(host, &news, 1, IDLE_MS, &error) && !news.revents && host->ops->command &&
-        !job_has(host->dir, CLEANED))
-        drive_renew_lease(host, &error);
+    if (host_wait(host, &news, 1, IDLE_MS, &error) && !news.revents)
+        keep_agent(host, &error);
     return !host_was_interrupted(error);
 }
 
@@ -167,11 +256,10 @@ static gboolean answer_tasks(Host *host, TaskResult **last, GError **error)
             continue;
         }
         g_autoptr(TaskResult) result = job_read_outcome(host->dir, host->task, NULL);
-        if (!result) {
-            if (!(result = run_task(host)) || !record_result(host, &result, error))
-                return FALSE;
-            announce();
-        }
+        if (!result && !(result = answer_task(host, error)))
+            return FALSE;
+        /* Also one that an earlier collector wrote, which may have died before it could say so. */
+        announce();
         if (result->outcome != TASK_DONE || result->whole) {
             *last = g_steal_pointer(&result);
             return TRUE;
@@ -210,7 +298,11 @@ TaskResult *job_probe(const char *dir, const JobOrder *order, GError **error)
 
     if (!job_create(dir, order, error) || !collector_open(&collector, dir, error))
         return NULL;
-    TaskResult *result = run_task(&collector.host);
+    g_autoptr(GError) failure = NULL;
+    gint64 started_ms = clock_now_ms();
+    TaskResult *result = run_task(&collector.host, &failure);
+    if (!result)
+        result = result_of_error(failure, started_ms);
     clean_host(&collector.host, FALSE);
     return result;
 }

@@ -6,10 +6,13 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "mpitally/crash.h"
 #include "mpitally/error.h"
+
+#define WORKING_ROOM_BYTES ((gint64)64 << 20)
 
 gboolean files_make_dir(const char *path, GError **error)
 {
@@ -51,6 +54,17 @@ static gboolean remove_at(int parent, const char *name)
 gboolean files_remove_tree(const char *path, GError **error)
 {
     return remove_at(AT_FDCWD, path) || error_errno(error, "cannot remove %s", path);
+}
+
+gboolean files_has_room(const char *dir, gint64 bytes)
+{
+    struct statvfs disk;
+
+    if (statvfs(dir, &disk) != 0 || disk.f_blocks == 0)
+        return TRUE;
+    gint64 least = MIN(WORKING_ROOM_BYTES, (gint64)(disk.f_blocks * disk.f_frsize / 8));
+    return (!disk.f_files || disk.f_favail) &&
+           (gint64)(disk.f_bavail * disk.f_frsize) >= MAX(bytes, least);
 }
 
 NewFile *new_file_open(const char *path, GError **error)

@@ -103,7 +103,9 @@ gboolean task_log_flush(TaskLog *log, GError **error)
     g_hash_table_iter_init(&iter, log->files);
     while (g_hash_table_iter_next(&iter, NULL, &file))
         write_pending(log, file);
-    return !log->error || error_service(error, "%s", log->error->message);
+    if (log->error)
+        g_propagate_error(error, g_error_copy(log->error));
+    return !log->error;
 }
 
 gint64 task_log_size(TaskLog *log)

@@ -136,5 +136,6 @@ int main(int argc, char **argv)
 
     g_autofree char *message = text_clean(error->message, -1);
     fprintf(stderr, "mpitally: %s\n", message);
-    return g_error_matches(error, MPITALLY_ERROR, ERROR_SERVICE) ? EXIT_SERVICE : EXIT_USAGE;
+    return error && error->domain == MPITALLY_ERROR && error->code != ERROR_INPUT ? EXIT_SERVICE
+                                                                                  : EXIT_USAGE;
 }

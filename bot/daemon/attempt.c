@@ -27,6 +27,9 @@ char *collector_keep(Scheduler *scheduler, Worker *worker, const char *dir)
     if (subprocess_take_exit(child) && !job_has_ended(dir)) {
         if (clock_steady_ms() - child->started_ms > COLLECTOR_SETTLED_MS)
             child->failures = 0;
+        /* A full disk is waited out. */
+        if (!files_has_room(dir, 0))
+            child->failures = MIN(child->failures, COLLECTOR_TRIES - 2);
         subprocess_back_off(child, COLLECTOR_RETRY_MS);
     }
     if (child->pid || job_has_ended(dir))

@@ -5,7 +5,7 @@
  *   placement.c  gives a job a host
  *   attempt.c    takes an attempt from checkout to a clean host; tasks.c chooses its tasks
  *   bench.c      probes unfit hosts
- *   upkeep.c     runs `mpitally gc`
+ *   upkeep.c     runs `mpitally gc`, and says when the disk is full
  */
 #pragma once
 
@@ -25,6 +25,7 @@ struct Scheduler {
     gint64 now_ms;
     gint64 due_ms;        /* monotonic: when the next step is due at the latest */
     gboolean changed;     /* this pass committed something */
+    gboolean cramped;     /* the log says that the state's disk is nearly full */
     GHashTable *owned;    /* the local runs in its charge: id to the descriptor of its lock */
     GHashTable *foreign;  /* the ids of local runs in another process's charge */
     GHashTable *children; /* a key of engine_worker to Worker * */

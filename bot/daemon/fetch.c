@@ -6,6 +6,7 @@
 #include "bot/base/log.h"
 #include "bot/forge/credentials.h"
 #include "mpitally/clock.h"
+#include "mpitally/files.h"
 #include "mpitally/text.h"
 
 #define FIRST_RETRY_MS 500
@@ -107,9 +108,12 @@ cJSON *fetch_step(Scheduler *scheduler, Worker *worker, const RunRow *run, Fetch
         answer = start(scheduler, worker, run, request, data);
 
     int tries = scheduler->mode == SCHEDULE_FOREVER ? PATIENT_TRIES : HASTY_TRIES;
-    /* After an outage, git can be back before the App has a new token. */
+    /* After an outage, git can be back before the App has a new token. And libgit2 has many words
+     * for a full disk. */
     gboolean may_pass =
-        json_bool(answer, "transient") || (worker->lacked_token && json_get(answer, "error"));
+        json_bool(answer, "transient") ||
+        (json_get(answer, "error") &&
+         (worker->lacked_token || !files_has_room(scheduler->config->state_dir, 0)));
     if (answer && (!may_pass || child->failures + 1 >= tries))
         return g_steal_pointer(&answer);
     if (answer) {

@@ -1,14 +1,28 @@
-/* Has the daemon run `mpitally gc` now and then, in a child, since removing large trees takes time.
- */
+/* Looks after the state's disk: says when it is full, and has the daemon run `mpitally gc` now and
+ * then, in a child, since removing large trees takes time. */
 #include "bot/daemon/engine.h"
 
 #include "bot/base/log.h"
 #include "mpitally/clock.h"
+#include "mpitally/files.h"
 
 #define HOUR_MS ((gint64)3600 * 1000)
 
+static void watch_disk(Scheduler *scheduler)
+{
+    const char *dir = store_dir(scheduler->store);
+    gboolean cramped = !files_has_room(dir, 0);
+
+    if (cramped && !scheduler->cramped)
+        log_line("the disk of %s is full, or nearly so; what does not fit waits for room", dir);
+    else if (!cramped && scheduler->cramped)
+        log_line("the disk of %s has room again", dir);
+    scheduler->cramped = cramped;
+}
+
 gboolean upkeep_step(Scheduler *scheduler, G_GNUC_UNUSED GError **error)
 {
+    watch_disk(scheduler);
     if (scheduler->mode != SCHEDULE_FOREVER)
         return TRUE;
 

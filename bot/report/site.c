@@ -8,6 +8,7 @@
 #include "bot/store/browse.h"
 #include "bot/store/survey.h"
 #include "bot/store/view.h"
+#include "mpitally/files.h"
 #include "mpitally/text.h"
 
 #define MAX_WAITING_SHOWN 15
@@ -61,6 +62,7 @@ cJSON *site_daemon_to_json(Store *store)
     cJSON_AddBoolToObject(json, "running", wake_daemon_runs(store_dir(store)));
     add_known(json, "started_ms", meta_number(store, "daemon.started_ms"));
     json_add_string(json, "error", error);
+    cJSON_AddBoolToObject(json, "disk_full", !files_has_room(store_dir(store), 0));
     cJSON *poll = cJSON_AddObjectToObject(json, "poll");
     add_known(poll, "last_ms", meta_number(store, "poll.last_ms"));
     json_add_string(poll, "error", poll_error);
@@ -199,6 +201,9 @@ static void print_health(const Term *term, Store *store, const Config *config, g
         print_time(term, reset_ms > now_ms ? " · resets" : " · was reset", reset_ms, now_ms);
         fputc('\n', term->out);
     }
+    /* The daemon could not write this down. */
+    if (!files_has_room(store_dir(store), 0))
+        term_print(term, INK_RED, "The state's disk is full, or nearly so; jobs wait for room\n");
     print_fault(term, store, "daemon.error", "The scheduler fails");
     print_fault(term, store, "poll.error", "Polling fails");
     print_fault(term, store, "notify.error", "Jenkins");

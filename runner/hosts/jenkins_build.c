@@ -377,7 +377,9 @@ static void bear(JenkinsBuild *build, const GError *error)
     gint64 patience_ms = build->order->host->lost_timeout_ms;
     g_autofree char *patience = text_duration(patience_ms);
 
-    if (!build->record.asked_ms || error->code != ERROR_SERVICE)
+    if (error->code == ERROR_NO_ROOM)
+        wait_in(build, g_strdup("waiting for room on the state's disk"));
+    else if (!build->record.asked_ms || error->code != ERROR_SERVICE)
         end_as(build, TASK_HOST_ERROR, g_strdup(error->message));
     else if (elapsed_ms(&build->failing_since_ms) > patience_ms)
         end_as(build, TASK_HOST_ERROR,
@@ -440,7 +442,7 @@ gboolean jenkins_build_stop(JenkinsBuild *build)
 
     if (!build->record.asked_ms)
         return TRUE;
-    if (!try_to_stop(build, &ended, &error) && error->code != ERROR_SERVICE)
+    if (!try_to_stop(build, &ended, &error) && error->code == ERROR_INPUT)
         return TRUE;
     return ended || elapsed_ms(&build->stopping_since_ms) > patience_ms;
 }

@@ -1,8 +1,11 @@
 """Crashes, kills, a full disk, a clock that jumps, and a database that must not be touched."""
 import json
+import os
+import shlex
 import shutil
 import sqlite3
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
@@ -22,28 +25,41 @@ def test_random_kills_leave_no_false_green_and_nothing_pending(github, lab):
     kill_at_random(github, lab, pulls=6, kills=12, seed=1)
 
 
-@pytest.fixture
-def small_disk(lab):
-    """Puts the state on 8 MiB of its own, and returns how to run a command that sees it."""
+@contextmanager
+def state_mounted(lab, mount, unmount=":"):
+    """Mounts something as the state folder, "$0", for the site's commands alone. Gives the words that run
+    another command there."""
     need("unshare", "nsenter")
     lab.site.state.mkdir()
     holder = subprocess.Popen(
-        ["unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=8m none "$0" && echo ready && read line',
-         lab.site.state], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+        ["unshare", "-Urm", "sh", "-c", f"{mount} && echo ready && read line; {unmount}", lab.site.state],
+        stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     if holder.stdout.readline() != "ready\n":
-        pytest.skip("this machine allows no private mounts")
+        holder.communicate()
+        pytest.skip("this machine does not allow that private mount")
     inside = ["nsenter", "-t", str(holder.pid), "-U", "-m", "--preserve-credentials"]
     lab.site.program = lab.folder / "mpitally"
     lab.site.program.write_text(f'#!/bin/sh\nexec {" ".join(inside)} {PROGRAM} "$@"\n')
     lab.site.program.chmod(0o755)
-    yield inside
-    lab.site.close()
-    lab.site.program = PROGRAM
-    holder.communicate()
+    try:
+        yield inside
+    finally:
+        lab.site.close()
+        lab.site.program = PROGRAM
+        holder.communicate()
 
 
-def test_a_full_disk_under_the_state_is_named_and_got_over(lab, small_disk, tmp_path):
-    lab.configure(GATED, hosts={"here": lab.host(workdir=str(tmp_path / "roomy"), min_free=0)})
+@pytest.fixture
+def small_disk(lab):
+    with state_mounted(lab, 'mount -t tmpfs -o size=8m none "$0"') as inside:
+        yield inside
+
+
+@pytest.mark.parametrize("own_disk", [True, False], ids=["job on its own disk", "job on the state's"])
+def test_a_full_disk_under_the_state_is_named_and_waited_out(lab, small_disk, tmp_path, own_disk):
+    place = {"workdir": str(tmp_path / "roomy")} if own_disk else {}
+    lab.configure({**GATED, "build": GATED["build"] + "; seq 20000"}, compare_base=False,
+                  hosts={"here": lab.host(min_free=0, **place)})
     lab.branch({"a.t": PASS}, {"a.t": fails()})
     lab.site.start()
     lab.site.cli("comment", "work", "bot:retest")
@@ -51,15 +67,39 @@ def test_a_full_disk_under_the_state_is_named_and_got_over(lab, small_disk, tmp_
     filler = lab.site.state / "filler"
     subprocess.run([*small_disk, "dd", "if=/dev/zero", f"of={filler}", "bs=4k"], capture_output=True)
     lab.open_gate()
-    wait_for(lambda: "No space left" in lab.site.logged() or "disk is full" in lab.site.logged(),
-             "the complaint")
+    wait_for(lambda: "waits for room" in lab.site.logged(), "the complaint")
+    assert "disk is full" in lab.site.cli("status").stdout
     subprocess.run([*small_disk, "rm", filler], check=True)
-    # A job whose result cannot be kept gives its own space back, and ends as an error.
-    state = {"failed": "failure", "error": "error"}[lab.site.wait_for_run()["state"]]
-    wait_for(lambda: lab.statuses().get("lab") == state, "the status")
-    assert state == "failure" or "No space left" in lab.summary()
-    lab.site.cli("comment", "work", "bot:retest")
-    assert verdicts(lab.site.wait_for_run(2)) == {"a.t": "new"}
+
+    assert verdicts(lab.site.wait_for_run()) == {"a.t": "unknown"}
+    wait_for(lambda: lab.statuses().get("lab") == "failure", "the status")
+    assert len(lab.lines("starts")) == (1 if own_disk else 2)
+    assert "\n".join(map(str, range(1, 20001))) in lab.site.cli("log", 1, "app").stdout
+    assert "benched" not in lab.site.cli("hosts").stdout
+
+
+def test_output_that_never_fits_under_the_state_is_an_error_of_the_job_alone(lab, small_disk, tmp_path):
+    lab.configure({"build": "yes $(seq 200) | head -c 9000000", **PROGRAMS},
+                  hosts={"here": lab.host(workdir=str(tmp_path / "roomy"), min_free=0)})
+    lab.branch({"a.t": PASS}, {"other": ""})
+    assert lab.ask()["state"] == "error"
+    assert "No space left" in lab.summary()
+    assert "benched" not in lab.site.cli("hosts").stdout
+
+
+def test_state_on_a_network_file_system_is_refused(lab, sshd):
+    need("sshfs")
+    if not os.access("/dev/fuse", os.R_OK | os.W_OK):
+        pytest.skip("this account cannot use FUSE")
+    sshd.settings = "Subsystem sftp internal-sftp"
+    sshd.restart()
+    lab.configure()
+    mount = shlex.join(["sshfs", *sshd.options, "-oBatchMode=yes",
+                        f"{sshd.user.pw_name}@{sshd.address}:{sshd.home}"])
+    with state_mounted(lab, f'{mount} "$0"', 'umount "$0"'):
+        refusal = lab.site.serve_until_idle(expect=2).stderr
+    assert "network file system (fuse.sshfs)" in refusal and "state_dir" in refusal
+    assert not list(sshd.home.glob("mpitally.db*"))
 
 
 @pytest.mark.parametrize("jump", ["+400d", "-400d"])
