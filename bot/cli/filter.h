@@ -1,4 +1,4 @@
-/* The options with which `history` and `flaky` choose among sightings. */
+/* The options with which `history` and `flaky` choose among occurrences. */
 #pragma once
 
 #include "bot/report/history.h"

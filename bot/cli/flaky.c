@@ -43,7 +43,8 @@ static const GOptionEntry entries[] = {
 const CliCommand cli_flaky = {
     .name = "flaky",
     .summary = "List the flaky tests by branch, job and host",
-    .details = "These are the failures whose verdict was \"flaky\", the most frequent first.\n"
+    .details = "These are the failures whose verdict was \"flaky\", and the tests that failed\n"
+               "and then passed in a comparison with the base, the most frequent first.\n"
                "\"mpitally history TEST\" also counts the runs in which one passed.\n\n"
                "Example:\n"
                "  mpitally flaky --days 7 --host build1\n",

@@ -49,6 +49,22 @@ char *collector_keep(Scheduler *scheduler, Worker *worker, const char *dir)
     return NULL;
 }
 
+static Worker *collector_of(Scheduler *scheduler, gint64 attempt_id)
+{
+    return engine_worker(scheduler, "collect %" G_GINT64_FORMAT, attempt_id);
+}
+
+static Worker *checkout_of(Scheduler *scheduler, gint64 attempt_id)
+{
+    return engine_worker(scheduler, "lay %" G_GINT64_FORMAT, attempt_id);
+}
+
+void attempt_cancel(Scheduler *scheduler, const AttemptRow *attempt, const char *message)
+{
+    schedule_end_attempt(scheduler->store, attempt, "cancelled", message, scheduler->now_ms);
+    collector_of(scheduler, attempt->id)->resting = FALSE;
+}
+
 static gboolean end(Scheduler *scheduler, const AttemptRow *attempt, const char *outcome,
                     const char *message, GError **error)
 {
@@ -75,7 +91,6 @@ static cJSON *lay_request(const CheckoutRemote *remote, gconstpointer data)
 {
     const Laying *laying = data;
     const RunRow *run = laying->work->run;
-    g_autoptr(cJSON) pin = json_parse(run->pin, strlen(run->pin), NULL);
     g_autofree char *tree = job_tree_dir(laying->dir);
     g_autofree char *sources = job_sources_dir(laying->dir);
 
@@ -83,7 +98,7 @@ static cJSON *lay_request(const CheckoutRemote *remote, gconstpointer data)
     files_make_dir(laying->dir, NULL);
     return checkout_lay_request(
         remote, laying->attempt->commit, is(laying->attempt->side, "bisect") ? run->base : NULL,
-        laying->work->config->spec->sources, json_get(pin, "sources"), tree, sources);
+        laying->work->config->spec->sources, json_get(run->pin, "sources"), tree, sources);
 }
 
 static gboolean check_out(Scheduler *scheduler, const AttemptRow *attempt, const char *dir,
@@ -98,7 +113,7 @@ static gboolean check_out(Scheduler *scheduler, const AttemptRow *attempt, const
         return end(scheduler, attempt, "site_error", "it is no longer in the configuration", error);
 
     /* A database from a backup hands out numbers whose folders may still hold others' results. */
-    Worker *worker = engine_worker(scheduler, "lay %" G_GINT64_FORMAT, attempt->id);
+    Worker *worker = checkout_of(scheduler, attempt->id);
     if (!worker->told && !files_remove_tree(dir, error))
         return FALSE;
     worker->told = TRUE;
@@ -140,7 +155,7 @@ static gboolean record(Scheduler *scheduler, const AttemptRow *attempt, const Ta
 static gboolean follow(Scheduler *scheduler, const AttemptRow *attempt, const char *dir,
                        GError **error)
 {
-    Worker *worker = engine_worker(scheduler, "collect %" G_GINT64_FORMAT, attempt->id);
+    Worker *worker = collector_of(scheduler, attempt->id);
     g_autoptr(GError) unreadable = NULL;
     /* Asked first: a collector leaves its last result before it ends. */
     gboolean ended = job_has_ended(dir);
@@ -163,6 +178,7 @@ static gboolean follow(Scheduler *scheduler, const AttemptRow *attempt, const ch
         subprocess_nudge(&worker->child);
     }
     g_autofree char *problem = collector_keep(scheduler, worker, dir);
+    worker->resting = worker->child.pid != 0;
     return !problem || end(scheduler, attempt, "site_error", problem, error);
 }
 
@@ -179,14 +195,13 @@ static gboolean tell_to_end(Scheduler *scheduler, const AttemptRow *attempt, con
 static gboolean close_down(Scheduler *scheduler, const AttemptRow *attempt, const char *dir,
                            GError **error)
 {
-    Worker *worker = engine_worker(scheduler, "collect %" G_GINT64_FORMAT, attempt->id);
+    Worker *worker = collector_of(scheduler, attempt->id);
 
     if (worker->told != TOLD_TO_END && !job_has_ended(dir)) {
         g_autoptr(JobOrder) order = job_read_order(dir, NULL);
         if (!order) {
             /* It never got past its checkout, which must stop before its files can go. */
-            subprocess_clear(
-                &engine_worker(scheduler, "lay %" G_GINT64_FORMAT, attempt->id)->child);
+            subprocess_clear(&checkout_of(scheduler, attempt->id)->child);
             files_remove_tree(dir, NULL);
             return enter(scheduler, attempt, "closed", error);
         }
@@ -199,28 +214,35 @@ static gboolean close_down(Scheduler *scheduler, const AttemptRow *attempt, cons
     if (problem)
         log_line("run %" G_GINT64_FORMAT ": %s is not cleaned up: %s", attempt->run_id,
                  attempt->host, problem);
+    worker->resting = worker->child.pid != 0;
     /* Its collector has nothing left to do but exit, and is reaped first. */
     return worker->child.pid || !(problem || job_has_ended(dir)) ||
            enter(scheduler, attempt, "closed", error);
 }
 
+static gboolean advance(Scheduler *scheduler, gint64 attempt_id, GError **error)
+{
+    g_autoptr(AttemptRow) attempt = schedule_attempt(scheduler->store, attempt_id);
+
+    if (!attempt || !engine_in_charge(scheduler, attempt->run_id))
+        return store_check(scheduler->store, error);
+    g_autofree char *dir = store_attempt_dir(scheduler->store, attempt->run_id, attempt->id);
+    if (is(attempt->stage, "checkout"))
+        return check_out(scheduler, attempt, dir, error);
+    if (is(attempt->stage, "running"))
+        return follow(scheduler, attempt, dir, error);
+    return close_down(scheduler, attempt, dir, error);
+}
+
 gboolean attempts_step(Scheduler *scheduler, GError **error)
 {
-    g_autoptr(GPtrArray) attempts = schedule_open_attempts(scheduler->store);
+    g_autoptr(GArray) ids = schedule_open_attempts(scheduler->store);
     gboolean fine = store_check(scheduler->store, error);
 
-    for (guint i = 0; i < attempts->len; i++) {
-        const AttemptRow *attempt = attempts->pdata[i];
-        if (!engine_in_charge(scheduler, attempt->run_id))
-            continue;
-        g_autofree char *dir = store_attempt_dir(scheduler->store, attempt->run_id, attempt->id);
-        GError **first_error = fine ? error : NULL;
-        if (is(attempt->stage, "checkout"))
-            fine &= check_out(scheduler, attempt, dir, first_error);
-        else if (is(attempt->stage, "running"))
-            fine &= follow(scheduler, attempt, dir, first_error);
-        else
-            fine &= close_down(scheduler, attempt, dir, first_error);
+    for (guint i = 0; i < ids->len; i++) {
+        gint64 id = g_array_index(ids, gint64, i);
+        if (!collector_of(scheduler, id)->resting)
+            fine &= advance(scheduler, id, fine ? error : NULL);
     }
     return fine;
 }

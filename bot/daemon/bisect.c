@@ -90,9 +90,8 @@ void bisect_decide(const Work *work, const GPtrArray *attempts)
 
     g_autoptr(GPtrArray) earlier = schedule_earlier_jobs(work->store, work->run, work->job);
     g_autoptr(GPtrArray) failures = ledger_failures(work->store, earlier);
-    g_autoptr(cJSON) pin = json_parse(work->run->pin, strlen(work->run->pin), NULL);
     const Finding *failure = pick_failure(work, failures);
-    const cJSON *commits = json_get(pin, "commits");
+    const cJSON *commits = json_get(work->run->pin, "commits");
     int count = cJSON_GetArraySize(commits), first = 0, last = 0;
 
     if (!failure || count == 0) {

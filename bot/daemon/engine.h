@@ -4,6 +4,8 @@
  *   decide.c     what a job needs next, or its result; bisect.c does that for a bisection
  *   placement.c  gives a job a host
  *   attempt.c    takes an attempt from checkout to a clean host; tasks.c chooses its tasks
+ *   work.c       loads a job with what surrounds it
+ *   order.c      tells a job folder about its run; fetch.c runs the checkouts
  *   bench.c      probes unfit hosts
  *   upkeep.c     runs `mpitally gc`, and says when the disk is full
  */
@@ -24,6 +26,8 @@ struct Scheduler {
     ScheduleMode mode;
     gint64 now_ms;
     gint64 due_ms;        /* monotonic: when the next step is due at the latest */
+    gint64 rounds_ms;     /* monotonic: when resting workers are next looked at anyway */
+    gint64 last_local;    /* the newest local run that it has seen */
     gboolean changed;     /* this pass committed something */
     gboolean cramped;     /* the log says that the state's disk is nearly full */
     GHashTable *owned;    /* the local runs in its charge: id to the descriptor of its lock */
@@ -36,6 +40,7 @@ typedef struct {
     gboolean wanted;       /* asked for in this pass; the others are cleared after it */
     int told;              /* how far its user has got; 0 at first */
     gboolean lacked_token; /* a checkout that began while the App could not log in */
+    gboolean resting;      /* its user has nothing to do until the child speaks or ends */
 } Worker;
 
 static inline gboolean is(const char *text, const char *word)
@@ -103,6 +108,8 @@ gboolean upkeep_step(Scheduler *scheduler, GError **error);
 
 /* Ends a run whose jobs have all ended. */
 void runs_finish(Scheduler *scheduler, const RunRow *run);
+/* In a transaction: ends the attempt, unless it has ended, and has its job stopped. */
+void attempt_cancel(Scheduler *scheduler, const AttemptRow *attempt, const char *message);
 /* Stores the result of an attempt's task, and gives it its next task or its outcome. */
 void tasks_record(const Work *work, const AttemptRow *attempt, const TaskResult *result);
 /* Hands an attempt's current task to its job folder. */

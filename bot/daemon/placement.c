@@ -70,67 +70,58 @@ char *placement_explain(const Work *work, const GPtrArray *attempts, const char 
     return g_string_free(text, FALSE);
 }
 
-static guint count_of(GHashTable *counts, const char *key)
+/* The tables borrow their keys from the claims and the configuration. */
+typedef struct {
+    Scheduler *scheduler;
+    GPtrArray *held;
+    GHashTable *by_host;  /* slots in use */
+    GHashTable *by_party; /* likewise */
+    GHashTable *drained;  /* a set of hosts */
+} Floor;
+
+static guint count_of(GHashTable *counts, gconstpointer key)
 {
     return GPOINTER_TO_UINT(g_hash_table_lookup(counts, key));
 }
 
-static void count_up(GHashTable *counts, const char *key)
+static void take_slot(Floor *floor, char *host, Claim *claim)
 {
-    g_hash_table_insert(counts, g_strdup(key), GUINT_TO_POINTER(count_of(counts, key) + 1));
-}
-
-typedef struct {
-    Scheduler *scheduler;
-    GHashTable *by_host;  /* slots in use */
-    GHashTable *by_party; /* likewise */
-    GHashTable *parties;  /* run id to its party */
-    gboolean some_drained;
-} Floor;
-
-/* Who competes for slots: a pull request, or a run that has none. Borrowed. */
-static const char *party_of(Floor *floor, gint64 run_id)
-{
-    char *party = g_hash_table_lookup(floor->parties, GSIZE_TO_POINTER(run_id));
-    if (party)
-        return party;
-
-    g_autoptr(RunRow) run = schedule_run(floor->scheduler->store, run_id);
-    party = run && run->pr ? g_strdup_printf("%s#%" G_GINT64_FORMAT, run->repo, run->pr)
-                           : g_strdup_printf("%" G_GINT64_FORMAT, run_id);
-    g_hash_table_insert(floor->parties, GSIZE_TO_POINTER(run_id), party);
-    return party;
+    g_hash_table_insert(floor->by_host, host, GUINT_TO_POINTER(count_of(floor->by_host, host) + 1));
+    g_hash_table_insert(floor->by_party, &claim->party,
+                        GUINT_TO_POINTER(count_of(floor->by_party, &claim->party) + 1));
 }
 
 static void floor_clear(Floor *floor)
 {
     g_hash_table_unref(floor->by_host);
     g_hash_table_unref(floor->by_party);
-    g_hash_table_unref(floor->parties);
+    g_hash_table_unref(floor->drained);
+    g_ptr_array_unref(floor->held);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Floor, floor_clear)
 
 static Floor floor_survey(Scheduler *scheduler)
 {
-    Floor floor = {scheduler, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-                   g_hash_table_new_full(NULL, NULL, NULL, g_free), FALSE};
-    g_autoptr(GPtrArray) attempts = schedule_open_attempts(scheduler->store);
+    Floor floor = {.scheduler = scheduler,
+                   .held = schedule_slots_held(scheduler->store),
+                   .by_host = g_hash_table_new(g_str_hash, g_str_equal),
+                   .by_party = g_hash_table_new(g_int64_hash, g_int64_equal),
+                   .drained = g_hash_table_new(NULL, NULL)};
     /* The slots of a daemon that is down would never come free for `mpitally run`. */
-    gboolean served = wake_daemon_runs(store_dir(scheduler->store));
+    gboolean served =
+        scheduler->mode != SCHEDULE_OWN || wake_daemon_runs(store_dir(scheduler->store));
 
-    for (guint i = 0; i < attempts->len; i++) {
-        const AttemptRow *attempt = attempts->pdata[i];
-        if (!served && !engine_in_charge(scheduler, attempt->run_id) &&
-            !g_hash_table_contains(scheduler->foreign, GSIZE_TO_POINTER(attempt->run_id)))
-            continue;
-        count_up(floor.by_host, attempt->host);
-        count_up(floor.by_party, party_of(&floor, attempt->run_id));
+    for (guint i = 0; i < floor.held->len; i++) {
+        Claim *claim = floor.held->pdata[i];
+        if (served || engine_in_charge(scheduler, claim->run_id) ||
+            g_hash_table_contains(scheduler->foreign, GSIZE_TO_POINTER(claim->run_id)))
+            take_slot(&floor, claim->host, claim);
     }
     for (guint i = 0; i < scheduler->config->hosts->len; i++) {
-        const HostSpec *host = scheduler->config->hosts->pdata[i];
-        floor.some_drained |= schedule_host(scheduler->store, host->name).drained;
+        HostSpec *host = scheduler->config->hosts->pdata[i];
+        if (schedule_host(scheduler->store, host->name).drained)
+            g_hash_table_add(floor.drained, host);
     }
     return floor;
 }
@@ -138,6 +129,18 @@ static Floor floor_survey(Scheduler *scheduler)
 static gboolean has_room(const Floor *floor, const HostSpec *host)
 {
     return (int)count_of(floor->by_host, host->name) < host->slots;
+}
+
+/* Whether a job that waits for these hosts can only go on waiting. A drained one may have left it
+ * with none. */
+static gboolean all_full(const Floor *floor, const GPtrArray *hosts)
+{
+    for (guint i = 0; i < hosts->len; i++) {
+        if (has_room(floor, hosts->pdata[i]) ||
+            g_hash_table_contains(floor->drained, hosts->pdata[i]))
+            return FALSE;
+    }
+    return TRUE;
 }
 
 /* The base is best compared on the host that ran the head. */
@@ -175,16 +178,26 @@ static const HostSpec *choose(const Floor *floor, const Work *work, gboolean *ho
     return *hopeless ? NULL : chosen;
 }
 
-static gboolean place(Floor *floor, gint64 job_id)
+/* Spares the database a look at each job of a long queue. */
+static gboolean must_wait(const Floor *floor, const Claim *claim)
 {
-    g_autoptr(Work) work = work_load(floor->scheduler, job_id);
+    const RepoConfig *repo = config_find_repo(floor->scheduler->config, claim->repo);
+    const JobConfig *job = repo ? repo_find_job(repo, claim->job) : NULL;
+
+    return job && all_full(floor, job->hosts);
+}
+
+static gboolean place(Floor *floor, Claim *claim)
+{
+    g_autoptr(Work) work = work_load(floor->scheduler, claim->job_id);
     gboolean hopeless = FALSE;
 
-    if (!work || !work->job->next_plan || is(work->job->next, "decide"))
+    /* A base that was placed a moment ago may be one that this job can now share. */
+    if (!work || is(work->job->next, "decide"))
         return FALSE;
     const HostSpec *host = choose(floor, work, &hopeless);
     if (hopeless)
-        schedule_set_next(work->store, job_id, "decide", NULL, NULL);
+        schedule_set_next(work->store, claim->job_id, "decide", NULL, NULL);
     if (!host)
         return hopeless;
 
@@ -195,43 +208,31 @@ static gboolean place(Floor *floor, gint64 job_id)
         return FALSE;
     log_line("run %" G_GINT64_FORMAT ": %s starts on %s (%s, %.7s)", work->run->id, work->job->name,
              host->name, work->job->next, work->job->next_commit);
-    count_up(floor->by_host, host->name);
-    count_up(floor->by_party, party_of(floor, work->run->id));
+    take_slot(floor, host->name, claim);
     return TRUE;
 }
 
-/* Only an ended attempt or a change of the hosts can help a job whose hosts are all full, so the
- * queue is not looked through while every host is. A drained one may have left a job with none. */
-static gboolean all_full(const Floor *floor)
-{
-    const GPtrArray *hosts = floor->scheduler->config->hosts;
-
-    for (guint i = 0; i < hosts->len; i++) {
-        if (has_room(floor, hosts->pdata[i]))
-            return FALSE;
-    }
-    return !floor->some_drained;
-}
-
-static gboolean place_all(Scheduler *scheduler, GPtrArray *jobs)
+static gboolean place_all(Scheduler *scheduler)
 {
     g_auto(Floor) floor = floor_survey(scheduler);
+    const GPtrArray *hosts = scheduler->config->hosts;
     gboolean changed = FALSE;
-    guint left = jobs->len;
-    g_autofree gboolean *done = g_new0(gboolean, jobs->len);
+
+    if (all_full(&floor, hosts))
+        return FALSE;
+    g_autoptr(GPtrArray) queue = schedule_slots_wanted(scheduler->store);
+    g_autofree gboolean *done = g_new0(gboolean, queue->len);
 
     /* Round by round: a job's turn comes when its party holds no more slots than the round. */
-    for (guint round = 0; left > 0; round++) {
-        for (guint i = 0; i < jobs->len; i++) {
-            const JobRow *job = jobs->pdata[i];
-            if (all_full(&floor))
-                return changed;
-            if (done[i] || count_of(floor.by_party, party_of(&floor, job->run_id)) > round)
+    for (guint round = 0, left = queue->len; left > 0 && !all_full(&floor, hosts); round++) {
+        for (guint i = 0; i < queue->len; i++) {
+            Claim *claim = queue->pdata[i];
+            if (done[i] || count_of(floor.by_party, &claim->party) > round)
                 continue;
             done[i] = TRUE;
             left--;
-            if (engine_in_charge(scheduler, job->run_id))
-                changed |= place(&floor, job->id);
+            if (engine_in_charge(scheduler, claim->run_id) && !must_wait(&floor, claim))
+                changed |= place(&floor, claim);
         }
     }
     return changed;
@@ -239,13 +240,13 @@ static gboolean place_all(Scheduler *scheduler, GPtrArray *jobs)
 
 gboolean placement_step(Scheduler *scheduler, GError **error)
 {
-    g_autoptr(GPtrArray) jobs = schedule_jobs_to_place(scheduler->store);
-
-    if (jobs->len == 0)
+    if (!schedule_wants_slots(scheduler->store))
         return store_check(scheduler->store, error);
     store_begin(scheduler->store);
-    if (place_all(scheduler, jobs))
+    if (place_all(scheduler)) {
+        schedule_touch_queue(scheduler->store);
         return engine_commit(scheduler, error);
+    }
     gboolean fine = store_check(scheduler->store, error);
     store_rollback(scheduler->store);
     return fine;

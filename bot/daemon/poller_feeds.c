@@ -31,7 +31,7 @@ static Cursor *read_repo(const Desk *desk, GError **error)
         return NULL;
 
     store_begin(desk->store);
-    sightings_set_repo(desk->store, desk->repo_id, repo->id, repo->clone_url, repo->web_url);
+    sightings_set_repo(desk->store, desk->repo_id, repo->id, repo->clone_url);
     g_autoptr(Cursor) cursor = cursor_load(desk->store, desk->repo_id);
     if (cursor->start_at == 0)
         start_cursor(desk, cursor, repo->now_ms);

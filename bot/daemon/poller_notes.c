@@ -109,7 +109,6 @@ static void save_pull(const Desk *desk, const ForgePull *pull, const Sighting *s
 {
     PullRow row = {.number = pull->number,
                    .open = pull->open,
-                   .draft = pull->draft,
                    .title = pull->title,
                    .author = pull->author.login,
                    .url = pull->url,

@@ -51,8 +51,7 @@ static void stop_run(Scheduler *scheduler, const RunRow *run, const char *state,
         g_autoptr(GPtrArray) attempts = schedule_attempts_of(store, job->id);
         schedule_end_job(store, job, state, message, scheduler->now_ms);
         for (guint a = 0; a < attempts->len; a++)
-            schedule_end_attempt(store, attempts->pdata[a], "cancelled", message,
-                                 scheduler->now_ms);
+            attempt_cancel(scheduler, attempts->pdata[a], message);
     }
     schedule_tell_run(store, run->id, message);
     log_line("run %" G_GINT64_FORMAT ": %s", run->id, message);

@@ -2,6 +2,7 @@
 #include "bot/daemon/engine.h"
 
 #include <poll.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "bot/base/wake.h"
@@ -94,7 +95,6 @@ gboolean engine_commit(Scheduler *scheduler, GError **error)
     return TRUE;
 }
 
-/* FALSE without an error where another process has the run. */
 gboolean scheduler_own(Scheduler *scheduler, gint64 run_id, GError **error)
 {
     g_autofree char *dir = store_run_dir(scheduler->store, run_id);
@@ -109,10 +109,14 @@ gboolean scheduler_own(Scheduler *scheduler, gint64 run_id, GError **error)
 /* A local run whose `mpitally run` has died would hold its hosts for ever. */
 static gboolean adopt_orphans(Scheduler *scheduler, GError **error)
 {
-    g_autoptr(GPtrArray) runs = schedule_local_runs(scheduler->store);
+    gint64 last_local = schedule_last_local_run(scheduler->store);
 
+    if (last_local == scheduler->last_local && g_hash_table_size(scheduler->foreign) == 0)
+        return store_check(scheduler->store, error);
+    g_autoptr(GPtrArray) runs = schedule_local_runs(scheduler->store);
     if (!store_check(scheduler->store, error))
         return FALSE;
+    scheduler->last_local = 0;
     g_hash_table_remove_all(scheduler->foreign);
     for (guint i = 0; i < runs->len; i++) {
         const RunRow *run = runs->pdata[i];
@@ -130,7 +134,51 @@ static gboolean adopt_orphans(Scheduler *scheduler, GError **error)
             return FALSE;
         }
     }
+    scheduler->last_local = last_local;
     return TRUE;
+}
+
+/* Of struct pollfd: the output of every worker in the table's order, -1 where there is none. */
+static GArray *outputs_of(const Scheduler *scheduler)
+{
+    GArray *outputs = g_array_new(FALSE, FALSE, sizeof(struct pollfd));
+    GHashTableIter iter;
+    gpointer value = NULL;
+
+    g_hash_table_iter_init(&iter, scheduler->children);
+    while (g_hash_table_iter_next(&iter, NULL, &value)) {
+        const Subprocess *child = &((Worker *)value)->child;
+        struct pollfd output = {.fd = child->pid ? child->output : -1, .events = POLLIN};
+        g_array_append_val(outputs, output);
+    }
+    return outputs;
+}
+
+/* Takes what the children have said, and their ends. One call finds the few with news, so a
+ * wake-up costs no system call for each job. */
+static void hear_children(Scheduler *scheduler, gboolean all)
+{
+    g_autoptr(GArray) outputs = outputs_of(scheduler);
+    struct pollfd *output = (struct pollfd *)outputs->data;
+    GHashTableIter iter;
+    gpointer value = NULL;
+
+    all |= poll(output, outputs->len, 0) < 0;
+    g_hash_table_iter_init(&iter, scheduler->children);
+    for (; g_hash_table_iter_next(&iter, NULL, &value); output++) {
+        Worker *worker = value;
+        if (all || output->revents || output->fd < 0) {
+            subprocess_poll(&worker->child);
+            worker->resting = FALSE;
+        }
+    }
+}
+
+/* A child's end shows on its output, unless something that it started holds that open. */
+static gboolean has_unheard_end(void)
+{
+    siginfo_t end = {0};
+    return waitid(P_ALL, 0, &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid != 0;
 }
 
 static gboolean is_unwanted(G_GNUC_UNUSED gpointer key, gpointer value, G_GNUC_UNUSED gpointer data)
@@ -153,12 +201,12 @@ static gboolean pass(Scheduler *scheduler, GError **error)
     static gboolean (*const parts[])(Scheduler *, GError **) = {
         runs_step, attempts_step, decide_step, placement_step, bench_step, upkeep_step};
     gboolean fine = TRUE;
-    GHashTableIter iter;
-    gpointer worker = NULL;
 
-    g_hash_table_iter_init(&iter, scheduler->children);
-    while (g_hash_table_iter_next(&iter, NULL, &worker))
-        subprocess_poll(&((Worker *)worker)->child);
+    hear_children(scheduler, FALSE);
+    if (has_unheard_end() || clock_steady_ms() >= scheduler->rounds_ms) {
+        hear_children(scheduler, TRUE);
+        scheduler->rounds_ms = clock_steady_ms() + IDLE_MS;
+    }
     if (!adopt_orphans(scheduler, error))
         return FALSE;
     for (guint i = 0; i < G_N_ELEMENTS(parts); i++)
@@ -185,22 +233,14 @@ gboolean scheduler_step(Scheduler *scheduler, gint64 now_ms, GError **error)
 
 void scheduler_wait(Scheduler *scheduler, const int *fds, int fd_count, gint64 max_ms)
 {
-    g_autofree struct pollfd *polled =
-        g_new(struct pollfd, fd_count + g_hash_table_size(scheduler->children));
-    nfds_t count = 0;
-    GHashTableIter iter;
-    gpointer value = NULL;
+    g_autoptr(GArray) polled = outputs_of(scheduler);
 
-    for (int i = 0; i < fd_count; i++)
-        polled[count++] = (struct pollfd){.fd = fds[i], .events = POLLIN};
-    g_hash_table_iter_init(&iter, scheduler->children);
-    while (g_hash_table_iter_next(&iter, NULL, &value)) {
-        const Subprocess *child = &((Worker *)value)->child;
-        if (child->pid)
-            polled[count++] = (struct pollfd){.fd = child->output, .events = POLLIN};
+    for (int i = 0; i < fd_count; i++) {
+        struct pollfd own = {.fd = fds[i], .events = POLLIN};
+        g_array_append_val(polled, own);
     }
     gint64 wait_ms = scheduler->due_ms - clock_steady_ms();
-    poll(polled, count, (int)CLAMP(wait_ms, 0, max_ms));
+    poll((struct pollfd *)polled->data, polled->len, (int)CLAMP(wait_ms, 0, max_ms));
 }
 
 gboolean scheduler_is_idle(Scheduler *scheduler)

@@ -19,7 +19,7 @@ Scheduler *scheduler_new(Config *config, Store *store, ScheduleMode mode);
 void scheduler_free(Scheduler *scheduler);
 void scheduler_reload(Scheduler *scheduler, Config *config);
 /* Takes charge of a local run; call it before the run is committed. When this process dies, the
- * next scheduler cancels that run. */
+ * next scheduler cancels that run. FALSE without an error where another process has it. */
 gboolean scheduler_own(Scheduler *scheduler, gint64 run_id, GError **error);
 
 /* Does all that is due. After an error, a later step tries again. */

@@ -126,6 +126,8 @@ static void end(const Work *work, const AttemptRow *attempt, const char *outcome
         log_line("run %" G_GINT64_FORMAT ": %s on %s: %s", attempt->run_id, work->job->name,
                  attempt->host, message);
     schedule_end_attempt(work->store, attempt, outcome, message, work->scheduler->now_ms);
+    if (is(attempt->side, "base") && is(outcome, "done"))
+        ledger_save_base_flakes(work->store, attempt->id);
 }
 
 void tasks_record(const Work *work, const AttemptRow *attempt, const TaskResult *result)

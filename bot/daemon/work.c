@@ -6,7 +6,11 @@
 static Past recall(const Series *series, const Record *record, gpointer data)
 {
     const Work *work = data;
-    return ledger_past(work->store, work->run, work->job->name, series, record);
+    Past past = ledger_past(work->store, work->run, work->job->name, series, record);
+
+    /* A watched branch has no pull request in it whose race this could be. */
+    past.same_way |= work->run->kind == RUN_WATCH;
+    return past;
 }
 
 Work *work_load(Scheduler *scheduler, gint64 job_id)
@@ -49,7 +53,6 @@ void work_end(const Work *work, const char *state, const char *message)
 char *work_fingerprint(const Work *work)
 {
     const JobSpec *spec = work->config->spec;
-    g_autoptr(cJSON) pin = json_parse(work->run->pin, strlen(work->run->pin), NULL);
     g_autoptr(cJSON) all = job_spec_to_json(spec);
 
     json_add_string(all, "repo", work->run->repo);
@@ -57,7 +60,7 @@ char *work_fingerprint(const Work *work)
     for (guint i = 0; i < spec->sources->len; i++) {
         const SourceSpec *source = spec->sources->pdata[i];
         g_autofree char *key = g_strjoin(" ", source->clone, source->ref, NULL);
-        json_add_string(all, key, json_string(json_get(pin, "sources"), key));
+        json_add_string(all, key, json_string(json_get(work->run->pin, "sources"), key));
     }
     g_autofree char *text = json_print(all);
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);

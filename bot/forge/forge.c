@@ -302,7 +302,6 @@ void forge_repo_free(ForgeRepo *repo)
     if (!repo)
         return;
     g_free(repo->clone_url);
-    g_free(repo->web_url);
     g_free(repo);
 }
 

@@ -60,7 +60,6 @@ typedef struct {
 typedef struct {
     gint64 id;
     char *clone_url;
-    char *web_url; /* NULL on the embedded forge */
     gint64 now_ms; /* the forge's clock */
 } ForgeRepo;
 

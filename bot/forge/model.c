@@ -81,7 +81,6 @@ ForgeRepo *model_repo(const cJSON *json, GError **error)
 
     repo->id = json_int(json, "id", 0);
     repo->clone_url = text_of(json, "clone_url", NULL);
-    repo->web_url = text_of(json, "html_url", NULL);
     if (repo->id > 0 && repo->clone_url)
         return g_steal_pointer(&repo);
     rest_nonsense(error, "a repository");

@@ -1,4 +1,4 @@
-/* Sums up sightings of tests by branch, job and host. A branch's own commits are kept apart from
+/* Sums up occurrences of tests by branch, job and host. A branch's own commits are kept apart from
  * the pull requests into it, whose failures may be their own. */
 #include "bot/report/history.h"
 
@@ -14,41 +14,41 @@
 
 typedef struct {
     char *name;
-    GPtrArray *sightings; /* borrowed */
+    GPtrArray *occurrences; /* borrowed */
     int tries;
     int failures;
     gint64 last_failure_ms;
 } Group;
 
-/* A way to group sightings. */
+/* A way to group occurrences. */
 typedef struct {
     const char *key; /* in JSON */
     const char *title;
-    char *(*name_of)(const Sighting *sighting);
+    char *(*name_of)(const Occurrence *occurrence);
 } Axis;
 
 /* 0 for a branch's own commit, whichever pull request it was built for. */
-static gint64 pull_of(const Sighting *sighting)
+static gint64 pull_of(const Occurrence *occurrence)
 {
-    return sighting->baseline ? 0 : sighting->pr;
+    return occurrence->baseline ? 0 : occurrence->pr;
 }
 
-char *history_subject(const Sighting *sighting)
+char *history_subject(const Occurrence *occurrence)
 {
-    if (pull_of(sighting))
-        return g_strdup_printf("#%" G_GINT64_FORMAT, sighting->pr);
-    if (!sighting->baseline && strcmp(sighting->kind, "local") == 0)
+    if (pull_of(occurrence))
+        return g_strdup_printf("#%" G_GINT64_FORMAT, occurrence->pr);
+    if (!occurrence->baseline && strcmp(occurrence->kind, "local") == 0)
         return g_strdup("a working tree");
-    return g_strdup(sighting->branch ? sighting->branch : "(no branch)");
+    return g_strdup(occurrence->branch ? occurrence->branch : "(no branch)");
 }
 
-char *history_result(const Sighting *sighting)
+char *history_result(const Occurrence *occurrence)
 {
-    if (!sighting->failures)
-        return g_strdup(test_status_name(sighting->status));
-    return g_strdup_printf("failed %d of %d%s%s", sighting->failures, sighting->tries,
-                           sighting->verdict ? ", " : "",
-                           sighting->verdict ? sighting->verdict : "");
+    if (!occurrence->failures)
+        return g_strdup(test_status_name(occurrence->status));
+    return g_strdup_printf("failed %d of %d%s%s", occurrence->failures, occurrence->tries,
+                           occurrence->verdict ? ", " : "",
+                           occurrence->verdict ? occurrence->verdict : "");
 }
 
 GPtrArray *history_flakes(Store *store, gint64 repo_id, int days)
@@ -56,30 +56,30 @@ GPtrArray *history_flakes(Store *store, gint64 repo_id, int days)
     return survey_flakes(store, repo_id, clock_now_ms() - days * DAY_MS, HISTORY_MAX_FLAKES);
 }
 
-static char *branch_of(const Sighting *sighting)
+static char *branch_of(const Occurrence *occurrence)
 {
-    const char *branch = sighting->branch ? sighting->branch : "(no branch)";
+    const char *branch = occurrence->branch ? occurrence->branch : "(no branch)";
 
-    if (sighting->baseline)
+    if (occurrence->baseline)
         return g_strdup(branch);
-    if (!sighting->pr)
-        return g_strdup(strcmp(sighting->kind, "local") == 0 ? "working trees" : branch);
-    return g_strconcat("pull requests", sighting->branch ? " into " : NULL, branch, NULL);
+    if (!occurrence->pr)
+        return g_strdup(strcmp(occurrence->kind, "local") == 0 ? "working trees" : branch);
+    return g_strconcat("pull requests", occurrence->branch ? " into " : NULL, branch, NULL);
 }
 
-static char *job_of(const Sighting *sighting)
+static char *job_of(const Occurrence *occurrence)
 {
-    return g_strdup(sighting->job);
+    return g_strdup(occurrence->job);
 }
 
-static char *host_of(const Sighting *sighting)
+static char *host_of(const Occurrence *occurrence)
 {
-    return g_strdup(sighting->host);
+    return g_strdup(occurrence->host);
 }
 
-static char *label_of(const Sighting *sighting)
+static char *label_of(const Occurrence *occurrence)
 {
-    return g_strdup(sighting->label);
+    return g_strdup(occurrence->label);
 }
 
 static const Axis axes[] = {
@@ -90,13 +90,13 @@ static gboolean fits(const char *pattern, const char *text)
     return !pattern || (text && text_glob(pattern, text));
 }
 
-void history_filter(GPtrArray *sightings, const HistoryFilter *filter)
+void history_filter(GPtrArray *occurrences, const HistoryFilter *filter)
 {
-    for (guint i = sightings->len; i-- > 0;) {
-        const Sighting *sighting = sightings->pdata[i];
-        if (!fits(filter->branch, sighting->branch) || !fits(filter->host, sighting->host) ||
-            (filter->job && !job_name_fits(filter->job, sighting->job)))
-            g_ptr_array_remove_index(sightings, i);
+    for (guint i = occurrences->len; i-- > 0;) {
+        const Occurrence *occurrence = occurrences->pdata[i];
+        if (!fits(filter->branch, occurrence->branch) || !fits(filter->host, occurrence->host) ||
+            (filter->job && !job_name_fits(filter->job, occurrence->job)))
+            g_ptr_array_remove_index(occurrences, i);
     }
 }
 
@@ -104,7 +104,7 @@ static void group_free(gpointer data)
 {
     Group *group = data;
 
-    g_ptr_array_unref(group->sightings);
+    g_ptr_array_unref(group->occurrences);
     g_free(group->name);
     g_free(group);
 }
@@ -117,31 +117,31 @@ static int compare_groups(gconstpointer a_data, gconstpointer b_data)
     return a->failures != b->failures ? b->failures - a->failures : strcmp(a->name, b->name);
 }
 
-static void group_add(Group *group, Sighting *sighting)
+static void group_add(Group *group, Occurrence *occurrence)
 {
-    g_ptr_array_add(group->sightings, sighting);
-    group->tries += sighting->tries;
-    group->failures += sighting->failures;
-    if (sighting->failures)
-        group->last_failure_ms = MAX(group->last_failure_ms, sighting->at_ms);
+    g_ptr_array_add(group->occurrences, occurrence);
+    group->tries += occurrence->tries;
+    group->failures += occurrence->failures;
+    if (occurrence->failures)
+        group->last_failure_ms = MAX(group->last_failure_ms, occurrence->at_ms);
 }
 
 /* Of Group *, those with the most failures first. */
-static GPtrArray *group_by(const GPtrArray *sightings, char *(*name_of)(const Sighting *))
+static GPtrArray *group_by(const GPtrArray *occurrences, char *(*name_of)(const Occurrence *))
 {
     GPtrArray *groups = g_ptr_array_new_with_free_func(group_free);
     g_autoptr(GHashTable) by_name = g_hash_table_new(g_str_hash, g_str_equal);
 
-    for (guint i = 0; i < sightings->len; i++) {
-        g_autofree char *name = name_of(sightings->pdata[i]);
+    for (guint i = 0; i < occurrences->len; i++) {
+        g_autofree char *name = name_of(occurrences->pdata[i]);
         Group *group = g_hash_table_lookup(by_name, name);
         if (!group) {
             group = g_new(Group, 1);
-            *group = (Group){.name = g_steal_pointer(&name), .sightings = g_ptr_array_new()};
+            *group = (Group){.name = g_steal_pointer(&name), .occurrences = g_ptr_array_new()};
             g_ptr_array_add(groups, group);
             g_hash_table_insert(by_name, group->name, group);
         }
-        group_add(group, sightings->pdata[i]);
+        group_add(group, occurrences->pdata[i]);
     }
     g_ptr_array_sort(groups, compare_groups);
     return groups;
@@ -152,7 +152,7 @@ static cJSON *group_to_json(const Group *group, const char *name_key)
     cJSON *json = cJSON_CreateObject();
 
     json_add_string(json, name_key, group->name);
-    json_add_int(json, "builds", group->sightings->len);
+    json_add_int(json, "builds", group->occurrences->len);
     json_add_int(json, "tries", group->tries);
     json_add_int(json, "failures", group->failures);
     if (group->last_failure_ms)
@@ -160,26 +160,26 @@ static cJSON *group_to_json(const Group *group, const char *name_key)
     return json;
 }
 
-static cJSON *sighting_to_json(const Sighting *sighting)
+static cJSON *occurrence_to_json(const Occurrence *occurrence)
 {
     cJSON *json = cJSON_CreateObject();
 
-    json_add_int(json, "run", sighting->run_id);
-    json_add_positive(json, "pr", pull_of(sighting));
-    json_add_string(json, "branch", sighting->branch);
-    cJSON_AddBoolToObject(json, "baseline", sighting->baseline);
-    json_add_string(json, "commit", sighting->commit);
-    json_add_string(json, "job", sighting->job);
-    json_add_string(json, "host", sighting->host);
-    json_add_string(json, "suite", sighting->suite);
-    json_add_positive(json, "ranks", sighting->ranks);
-    json_add_string(json, "status", test_status_name(sighting->status));
-    json_add_string(json, "verdict", sighting->verdict);
-    json_add_int(json, "tries", sighting->tries);
-    json_add_int(json, "failures", sighting->failures);
-    if (sighting->ms >= 0)
-        cJSON_AddNumberToObject(json, "seconds", (double)sighting->ms / 1000);
-    json_add_int(json, "at_ms", sighting->at_ms);
+    json_add_int(json, "run", occurrence->run_id);
+    json_add_positive(json, "pr", pull_of(occurrence));
+    json_add_string(json, "branch", occurrence->branch);
+    cJSON_AddBoolToObject(json, "baseline", occurrence->baseline);
+    json_add_string(json, "commit", occurrence->commit);
+    json_add_string(json, "job", occurrence->job);
+    json_add_string(json, "host", occurrence->host);
+    json_add_string(json, "suite", occurrence->suite);
+    json_add_positive(json, "ranks", occurrence->ranks);
+    json_add_string(json, "status", test_status_name(occurrence->status));
+    json_add_string(json, "verdict", occurrence->verdict);
+    json_add_int(json, "tries", occurrence->tries);
+    json_add_int(json, "failures", occurrence->failures);
+    if (occurrence->ms >= 0)
+        cJSON_AddNumberToObject(json, "seconds", (double)occurrence->ms / 1000);
+    json_add_int(json, "at_ms", occurrence->at_ms);
     return json;
 }
 
@@ -188,30 +188,30 @@ static cJSON *test_record_to_json(const Group *test, guint limit)
     cJSON *json = group_to_json(test, "test");
 
     for (guint i = 0; i < G_N_ELEMENTS(axes); i++) {
-        g_autoptr(GPtrArray) groups = group_by(test->sightings, axes[i].name_of);
+        g_autoptr(GPtrArray) groups = group_by(test->occurrences, axes[i].name_of);
         cJSON *array = cJSON_AddArrayToObject(json, axes[i].key);
         for (guint j = 0; j < groups->len; j++)
             cJSON_AddItemToArray(array, group_to_json(groups->pdata[j], "name"));
     }
     cJSON *results = cJSON_AddArrayToObject(json, "results");
-    for (guint i = 0; i < MIN(test->sightings->len, limit); i++)
-        cJSON_AddItemToArray(results, sighting_to_json(test->sightings->pdata[i]));
+    for (guint i = 0; i < MIN(test->occurrences->len, limit); i++)
+        cJSON_AddItemToArray(results, occurrence_to_json(test->occurrences->pdata[i]));
     return json;
 }
 
-static Group *group_of_all(const char *label, const GPtrArray *sightings)
+static Group *group_of_all(const char *label, const GPtrArray *occurrences)
 {
     Group *all = g_new(Group, 1);
 
-    *all = (Group){.name = g_strdup(label), .sightings = g_ptr_array_new()};
-    for (guint i = 0; i < sightings->len; i++)
-        group_add(all, sightings->pdata[i]);
+    *all = (Group){.name = g_strdup(label), .occurrences = g_ptr_array_new()};
+    for (guint i = 0; i < occurrences->len; i++)
+        group_add(all, occurrences->pdata[i]);
     return all;
 }
 
-cJSON *history_to_json(const char *label, const GPtrArray *sightings, guint limit)
+cJSON *history_to_json(const char *label, const GPtrArray *occurrences, guint limit)
 {
-    Group *all = group_of_all(label, sightings);
+    Group *all = group_of_all(label, occurrences);
     cJSON *json = test_record_to_json(all, limit);
 
     group_free(all);
@@ -223,9 +223,9 @@ static char *last_failure(const Group *group)
     return group->last_failure_ms ? term_ago(group->last_failure_ms, clock_now_ms()) : NULL;
 }
 
-static void print_axis(const Term *term, const Axis *axis, const GPtrArray *sightings)
+static void print_axis(const Term *term, const Axis *axis, const GPtrArray *occurrences)
 {
-    g_autoptr(GPtrArray) groups = group_by(sightings, axis->name_of);
+    g_autoptr(GPtrArray) groups = group_by(occurrences, axis->name_of);
     g_autofree char *titles = g_strconcat(axis->title, "|FAILED|LAST FAILURE", NULL);
     g_autoptr(Table) table = table_new(titles);
 
@@ -240,25 +240,26 @@ static void print_axis(const Term *term, const Axis *axis, const GPtrArray *sigh
     table_print(table, term);
 }
 
-static void add_sighting_row(Table *table, const Sighting *sighting)
+static void add_occurrence_row(Table *table, const Occurrence *occurrence)
 {
-    Blame blame = sighting->verdict ? blame_parse(sighting->verdict) : BLAME_UNKNOWN;
-    Ink quiet = sighting->status == TEST_PASSED ? INK_GREEN : INK_DIM;
+    Blame blame = occurrence->verdict ? blame_parse(occurrence->verdict) : BLAME_UNKNOWN;
+    Ink quiet = occurrence->status == TEST_PASSED ? INK_GREEN : INK_DIM;
 
-    table_add(table, INK_CYAN, "%" G_GINT64_FORMAT, sighting->run_id);
-    table_take(table, INK_PLAIN, history_subject(sighting));
-    table_take(table, INK_DIM, g_strndup(sighting->commit, 7));
-    table_add(table, INK_PLAIN, "%s", sighting->job);
-    table_add(table, INK_PLAIN, "%s", sighting->host);
-    table_add(table, INK_PLAIN, "%.0d", sighting->ranks); /* nothing for 0 */
-    table_take(table, sighting->failures ? term_blame_ink(blame) : quiet, history_result(sighting));
-    table_take(table, INK_DIM, sighting->ms >= 0 ? text_duration(sighting->ms) : NULL);
-    table_take(table, INK_DIM, term_ago(sighting->at_ms, clock_now_ms()));
+    table_add(table, INK_CYAN, "%" G_GINT64_FORMAT, occurrence->run_id);
+    table_take(table, INK_PLAIN, history_subject(occurrence));
+    table_take(table, INK_DIM, g_strndup(occurrence->commit, 7));
+    table_add(table, INK_PLAIN, "%s", occurrence->job);
+    table_add(table, INK_PLAIN, "%s", occurrence->host);
+    table_add(table, INK_PLAIN, "%.0d", occurrence->ranks); /* nothing for 0 */
+    table_take(table, occurrence->failures ? term_blame_ink(blame) : quiet,
+               history_result(occurrence));
+    table_take(table, INK_DIM, occurrence->ms >= 0 ? text_duration(occurrence->ms) : NULL);
+    table_take(table, INK_DIM, term_ago(occurrence->at_ms, clock_now_ms()));
 }
 
-void history_print(const Term *term, const char *label, const GPtrArray *sightings, guint limit)
+void history_print(const Term *term, const char *label, const GPtrArray *occurrences, guint limit)
 {
-    Group *all = group_of_all(label, sightings);
+    Group *all = group_of_all(label, occurrences);
     g_autoptr(Table) table = table_new("RUN|ON|COMMIT?|JOB|HOST?|RANKS?|RESULT|TIME?|AGE?");
     g_autoptr(GString) line = g_string_new(NULL);
 
@@ -266,13 +267,13 @@ void history_print(const Term *term, const char *label, const GPtrArray *sightin
                     all->tries == 1 ? "try" : "tries");
     group_free(all);
     term_print(term, INK_BOLD, "%s", label);
-    term_print(term, INK_PLAIN, "%s\n", sightings->len ? line->str : " has no such result");
-    if (sightings->len == 0)
+    term_print(term, INK_PLAIN, "%s\n", occurrences->len ? line->str : " has no such result");
+    if (occurrences->len == 0)
         return;
     for (guint i = 0; i < G_N_ELEMENTS(axes); i++)
-        print_axis(term, &axes[i], sightings);
-    for (guint i = 0; i < MIN(sightings->len, limit); i++)
-        add_sighting_row(table, sightings->pdata[i]);
+        print_axis(term, &axes[i], occurrences);
+    for (guint i = 0; i < MIN(occurrences->len, limit); i++)
+        add_occurrence_row(table, occurrences->pdata[i]);
     fputc('\n', term->out);
     table_print(table, term);
 }
@@ -290,14 +291,14 @@ cJSON *history_flaky_to_json(const GPtrArray *flakes, guint limit)
 }
 
 /* Here the branch alone is told: a flake is not the pull request's own. */
-static char *base_of(const Sighting *sighting)
+static char *base_of(const Occurrence *occurrence)
 {
-    return g_strdup(sighting->branch ? sighting->branch : "");
+    return g_strdup(occurrence->branch ? occurrence->branch : "");
 }
 
-static char *places_of(const Group *test, char *(*name_of)(const Sighting *))
+static char *places_of(const Group *test, char *(*name_of)(const Occurrence *))
 {
-    g_autoptr(GPtrArray) groups = group_by(test->sightings, name_of);
+    g_autoptr(GPtrArray) groups = group_by(test->occurrences, name_of);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     GString *text = g_string_new(NULL);
 
@@ -316,7 +317,7 @@ void history_print_flaky(const Term *term, const GPtrArray *flakes, guint limit)
 
     for (guint i = 0; i < MIN(tests->len, limit); i++) {
         const Group *test = tests->pdata[i];
-        guint times = test->sightings->len;
+        guint times = test->occurrences->len;
         table_add(table, INK_PLAIN, "%s", test->name);
         table_add(table, INK_YELLOW, times == 1 ? "once" : "%u times", times);
         table_add(table, INK_PLAIN, "%d of %d", test->failures, test->tries);

@@ -1,4 +1,4 @@
-/* A test's record, and the flaky tests, by branch, job and host. Arrays are of Sighting *, newest
+/* A test's record, and the flaky tests, by branch, job and host. Arrays are of Occurrence *, newest
  * first. The caller frees the JSON. */
 #pragma once
 
@@ -17,20 +17,20 @@ typedef struct {
     char *host;
 } HistoryFilter;
 
-/* Removes the sightings that do not fit. */
-void history_filter(GPtrArray *sightings, const HistoryFilter *filter);
+/* Removes the occurrences that do not fit. */
+void history_filter(GPtrArray *occurrences, const HistoryFilter *filter);
 
 /* The flakes of the last days, which the caller frees. A repo_id of 0 is every repository. */
 GPtrArray *history_flakes(Store *store, gint64 repo_id, int days);
 
 /* The caller frees these. What was tested: "#112", a branch or "a working tree"; and how it went:
  * "passed", or "failed 1 of 3, flaky". */
-char *history_subject(const Sighting *sighting);
-char *history_result(const Sighting *sighting);
+char *history_subject(const Occurrence *occurrence);
+char *history_result(const Occurrence *occurrence);
 
-/* All of sightings are of that one test. The latest limit of them are listed one by one. */
-cJSON *history_to_json(const char *label, const GPtrArray *sightings, guint limit);
-void history_print(const Term *term, const char *label, const GPtrArray *sightings, guint limit);
+/* All of occurrences are of that one test. The latest limit of them are listed one by one. */
+cJSON *history_to_json(const char *label, const GPtrArray *occurrences, guint limit);
+void history_print(const Term *term, const char *label, const GPtrArray *occurrences, guint limit);
 
 /* The limit tests that flaked most often. */
 cJSON *history_flaky_to_json(const GPtrArray *flakes, guint limit);

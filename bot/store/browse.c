@@ -15,12 +15,8 @@ static void append_ids(Rows *rows, GArray *ids)
 
 GArray *browse_runs(Store *store, gint64 before_id, int limit)
 {
-    GArray *ids = g_array_new(FALSE, FALSE, sizeof(gint64));
-
-    append_ids(db_query(store, "SELECT id FROM runs WHERE id < ? ORDER BY id DESC LIMIT ?", "li",
-                        before_id, limit),
-               ids);
-    return ids;
+    return db_ints(store, "SELECT id FROM runs WHERE id < ? ORDER BY id DESC LIMIT ?", "li",
+                   before_id, limit);
 }
 
 void browse_try(Store *store, gint64 try_id, gint64 after_id, guint statuses, int limit,

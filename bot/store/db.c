@@ -1,6 +1,8 @@
 /* Prepared statements with bound values and sticky errors. */
 #include "bot/store/db.h"
 
+#include <string.h>
+
 #include "bot/store/internal.h"
 #include "mpitally/error.h"
 
@@ -38,8 +40,6 @@ static int bind_next(sqlite3_stmt *statement, int place, char type, va_list *arg
                                  SQLITE_TRANSIENT); /* NOLINT(performance-no-int-to-ptr) */
     case 'i':
         return sqlite3_bind_int(statement, place, va_arg(*args, int));
-    case 'd':
-        return sqlite3_bind_double(statement, place, va_arg(*args, double));
     default: {
         g_assert(type == 'l' || type == 'n');
         gint64 value = va_arg(*args, gint64);
@@ -138,6 +138,18 @@ GStrv db_strv(Store *store, const char *sql, const char *types, ...)
     return (GStrv)g_ptr_array_free(values, FALSE);
 }
 
+GArray *db_ints(Store *store, const char *sql, const char *types, ...)
+{
+    GArray *values = g_array_new(FALSE, FALSE, sizeof(gint64));
+
+    START_ROWS;
+    while (rows_next(&rows)) {
+        gint64 value = rows_int(&rows, 0);
+        g_array_append_val(values, value);
+    }
+    return values;
+}
+
 Rows *db_query(Store *store, const char *sql, const char *types, ...)
 {
     Rows *rows = g_new(Rows, 1);
@@ -172,6 +184,12 @@ const char *rows_text(Rows *rows, int column)
 char *rows_dup(Rows *rows, int column)
 {
     return g_strdup(rows_text(rows, column));
+}
+
+cJSON *rows_json(Rows *rows, int column)
+{
+    const char *text = rows_text(rows, column);
+    return text ? json_parse(text, strlen(text), NULL) : NULL;
 }
 
 void rows_free(Rows *rows)

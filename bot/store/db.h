@@ -2,10 +2,11 @@
  *
  * sql must be a string literal: its statement is prepared once and kept. types has a letter for
  * each parameter: s a string or NULL, i an int or gboolean, l a gint64, n a gint64 with 0 bound as
- * NULL, d a double. */
+ * NULL. */
 #pragma once
 
 #include "bot/store/store.h"
+#include "mpitally/json.h"
 
 typedef struct Rows Rows;
 
@@ -18,6 +19,8 @@ gint64 db_int(Store *store, const char *sql, const char *types, ...);
 char *db_text(Store *store, const char *sql, const char *types, ...);
 /* The first column of every row, without NULLs. The caller frees the vector. */
 GStrv db_strv(Store *store, const char *sql, const char *types, ...);
+/* Likewise as an array of gint64. */
+GArray *db_ints(Store *store, const char *sql, const char *types, ...);
 
 /* Never NULL. Free it before the transaction ends. */
 Rows *db_query(Store *store, const char *sql, const char *types, ...);
@@ -28,6 +31,8 @@ gboolean rows_is_null(Rows *rows, int column);
 /* Borrowed until the next row, or NULL; rows_dup is the caller's. */
 const char *rows_text(Rows *rows, int column);
 char *rows_dup(Rows *rows, int column);
+/* The caller's; NULL where the column is NULL or no JSON. */
+cJSON *rows_json(Rows *rows, int column);
 void rows_free(Rows *rows);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)

@@ -34,7 +34,7 @@ const Gauge gauges[] = {
     {"notify_waiting",
      "Ended runs that Jenkins has yet to hear of",
      {NULL},
-     "SELECT count(*) FROM notices CROSS JOIN runs ON runs.id = run_id"},
+     "SELECT count(*) FROM notices"},
     {"jobs_queued",
      "Jobs that wait for a host",
      {NULL},
@@ -52,8 +52,8 @@ const Gauge gauges[] = {
     {"runs",
      "Stored runs",
      {"repo", "state", NULL},
-     "SELECT count(*), name, state FROM runs CROSS JOIN repos ON repos.id = repo_id"
-     " GROUP BY repo_id, state"},
+     "SELECT count(*), (SELECT name FROM repos WHERE id = repo_id), state"
+     " FROM runs INDEXED BY runs_by_state GROUP BY repo_id, state"},
     {"job_duration_seconds",
      "How long a job took when it last passed",
      {"repo", "name", NULL},

@@ -20,6 +20,7 @@ static void forget_run(Store *store, gint64 run_id)
     db_run(store, "DELETE FROM attempts WHERE job_id IN " ITS_JOBS, "l", run_id);
     db_run(store, "DELETE FROM findings WHERE job_id IN " ITS_JOBS, "l", run_id);
     db_run(store, "DELETE FROM jobs WHERE run_id = ?", "l", run_id);
+    db_run(store, "DELETE FROM notices WHERE run_id = ?", "l", run_id);
     db_run(store, "DELETE FROM runs WHERE id = ?", "l", run_id);
 }
 
@@ -29,16 +30,16 @@ JobRow *imports_replace(Store *store, const RunRequest *request, const char *hos
     gint64 now_ms = row->started_ms;
     gint64 earlier =
         db_int(store,
-               "SELECT runs.id FROM runs JOIN jobs ON run_id = runs.id WHERE repo_id = ?"
+               "SELECT runs.id FROM runs CROSS JOIN jobs ON run_id = runs.id WHERE repo_id = ?"
                " AND pr = ? AND head = ? AND kind = 'import' AND name = ? COLLATE NOCASE",
                "llss", request->repo_id, request->pr, request->head, request->jobs->name);
     gint64 run_id = requests_add(store, request, now_ms);
     gint64 job_id = db_int(store, "SELECT id FROM jobs WHERE run_id = ?", "l", run_id);
     gint64 attempt_id = db_insert(
         store,
-        "INSERT INTO attempts (job_id, side, commit_id, fingerprint, baseline, host, stage, "
-        "outcome,"
-        " started_ms, ended_ms) VALUES (?1, 'head', ?2, '', 0, ?3, 'closed', 'done', ?4, ?4)",
+        "INSERT INTO attempts (job_id, side, commit_id, fingerprint, baseline, host, stage,"
+        " outcome, started_ms, ended_ms)"
+        " VALUES (?1, 'head', ?2, '', 0, ?3, 'closed', 'done', ?4, ?4)",
         "lssl", job_id, request->head, host, now_ms);
     db_run(store, "UPDATE runs SET started_ms = ?, merged = head WHERE id = ?", "ll", now_ms,
            run_id);

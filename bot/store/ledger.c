@@ -1,8 +1,6 @@
 /* Series, baselines, history and findings. */
 #include "bot/store/ledger.h"
 
-#include <string.h>
-
 #include "bot/store/db.h"
 #include "bot/store/results.h"
 #include "bot/triage/signature.h"
@@ -12,7 +10,7 @@ Series *ledger_series(Store *store, gint64 attempt_id, const char *suite, int ra
     Series *series = NULL;
     g_autoptr(Rows) rows =
         db_query(store,
-                 "SELECT id, task, alone, duration_ms FROM tries WHERE attempt_id = ?"
+                 "SELECT id, alone, duration_ms FROM tries WHERE attempt_id = ?"
                  " AND suite = ? AND ranks = ? AND format IS NOT NULL ORDER BY id",
                  "lsi", attempt_id, suite, ranks);
 
@@ -20,7 +18,7 @@ Series *ledger_series(Store *store, gint64 attempt_id, const char *suite, int ra
         if (!series)
             series = series_new(suite, ranks);
         series_add(series, rows_int(rows, 0), rows_int(rows, 1), rows_int(rows, 2),
-                   rows_int(rows, 3), results_load(store, rows_int(rows, 0)));
+                   results_load(store, rows_int(rows, 0)));
     }
     return series;
 }
@@ -99,11 +97,10 @@ static gboolean failed_like(Store *store, gint64 try_id, gint64 name_id, const R
 }
 
 /* A pull request that is stacked on this one, or under it, is not without its change. */
-static char *first_commit(const RunRow *run)
+static const char *first_commit(const RunRow *run)
 {
-    g_autoptr(cJSON) pin = run->pin ? json_parse(run->pin, strlen(run->pin), NULL) : NULL;
-    const char *id = json_string(cJSON_GetArrayItem(json_get(pin, "commits"), 0), "id");
-    return g_strdup(id ? id : run->head);
+    const char *id = json_string(cJSON_GetArrayItem(json_get(run->pin, "commits"), 0), "id");
+    return id ? id : run->head;
 }
 
 Past ledger_past(Store *store, const RunRow *run, const char *job, const Series *series,
@@ -111,14 +108,13 @@ Past ledger_past(Store *store, const RunRow *run, const char *job, const Series 
 {
     Past past = {0};
     gint64 name_id = results_name_id(store, record->test->group, record->test->name, FALSE);
-    g_autofree char *commit = first_commit(run);
     g_autoptr(Rows) rows = db_query(
         store,
         "SELECT min(tries.id), baseline, EXISTS (SELECT 1 FROM tries AS other"
         "  JOIN results ON try_id = other.id AND name_id = ?1 AND status = 0"
         "  WHERE other.attempt_id = attempts.id AND suite = ?2 AND ranks = ?3 AND NOT alone)"
-        " FROM (SELECT try_id, status FROM results WHERE name_id = ?1 ORDER BY try_id DESC LIMIT "
-        "5000)"
+        " FROM (SELECT try_id, status FROM results WHERE name_id = ?1 ORDER BY try_id DESC"
+        "  LIMIT 5000)"
         " CROSS JOIN tries ON tries.id = try_id JOIN attempts ON attempts.id = tries.attempt_id"
         " JOIN jobs ON jobs.id = job_id JOIN runs ON runs.id = run_id"
         " WHERE status IN (1, 2) AND suite = ?2 AND ranks = ?3 AND NOT alone AND jobs.name = ?4"
@@ -126,7 +122,7 @@ Past ledger_past(Store *store, const RunRow *run, const char *job, const Series 
         "  AND head != ?8 AND NOT instr(pin, ?9))"
         " GROUP BY attempts.id ORDER BY attempts.id DESC LIMIT 100",
         "lsislslss", name_id, series->suite, series->ranks, job, run->repo_id, run->merged, run->pr,
-        run->head, commit);
+        run->head, first_commit(run));
 
     while (rows_next(rows)) {
         gboolean baseline = rows_int(rows, 1), flaked = rows_int(rows, 2);
@@ -155,6 +151,23 @@ void ledger_save(Store *store, const JobRow *job, const GPtrArray *findings)
     requests_touch_run(store, job->run_id);
 }
 
+void ledger_save_base_flakes(Store *store, gint64 attempt_id)
+{
+    g_autoptr(GPtrArray) all = ledger_all_series(store, attempt_id);
+
+    for (guint s = 0; s < all->len; s++) {
+        const Series *series = all->pdata[s];
+        for (guint i = 0; i < series->records->len; i++) {
+            const Record *record = series->records->pdata[i];
+            if (record->failures && record->passes)
+                db_run(store, "INSERT INTO base_flakes VALUES (?, ?, ?, ?, ?, ?)", "lsilii",
+                       attempt_id, series->suite, series->ranks,
+                       results_name_id(store, record->test->group, record->test->name, TRUE),
+                       record_tries(record), record->failures);
+        }
+    }
+}
+
 static void read_failure(Rows *rows, GPtrArray *failures)
 {
     g_autoptr(Suite) holder = suite_new("unknown");
@@ -162,8 +175,7 @@ static void read_failure(Rows *rows, GPtrArray *failures)
                                          rows_int(rows, 5), TEST_FAILED);
     Finding *failure = findings_add(failures, "failure", rows_text(rows, 1), rows_int(rows, 2),
                                     test->group, test->name, rows_dup(rows, 6));
-    const char *text = rows_text(rows, 14);
-    g_autoptr(cJSON) evidence = text ? json_parse(text, strlen(text), NULL) : NULL;
+    g_autoptr(cJSON) evidence = rows_json(rows, 14);
     const char *selector = json_string(evidence, "selector");
 
     failure->verdict = rows_dup(rows, 7);

@@ -29,6 +29,8 @@ Past ledger_past(Store *store, const RunRow *run, const char *job, const Series 
 
 /* Replaces a job's findings. */
 void ledger_save(Store *store, const JobRow *job, const GPtrArray *findings);
+/* Notes the tests that both failed and passed in a finished attempt on the base. */
+void ledger_save_base_flakes(Store *store, gint64 attempt_id);
 /* Of Finding *: the failures of these jobs, of JobRow *, each once, from the first job that has it.
  */
 GPtrArray *ledger_failures(Store *store, const GPtrArray *jobs);

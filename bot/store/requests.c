@@ -34,7 +34,8 @@ static gint64 find_same(Store *store, const RunRequest *request, const JobReques
     if (request->kind == RUN_LOCAL || request->kind == RUN_IMPORT)
         return 0;
     return db_int(store,
-                  "SELECT runs.id FROM runs INDEXED BY runs_open JOIN jobs ON run_id = runs.id"
+                  "SELECT runs.id FROM runs INDEXED BY runs_by_head"
+                  " CROSS JOIN jobs INDEXED BY jobs_by_run ON run_id = runs.id"
                   " WHERE runs.ended_ms IS NULL AND cancel IS NULL AND jobs.ended_ms IS NULL"
                   " AND repo_id = ? AND kind = ? AND pr IS ? AND head IS ? AND branch IS ?"
                   " AND name = ? AND only IS ? AND failed_only = ? AND repeat = ? AND variant = ?",

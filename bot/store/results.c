@@ -84,8 +84,8 @@ GPtrArray *results_tries(Store *store, gint64 attempt_id)
     GPtrArray *tries = g_ptr_array_new_with_free_func(try_row_free);
     g_autoptr(Rows) rows =
         db_query(store,
-                 "SELECT id, task, suite, ranks, number, alone, started_ms, duration_ms, finished,"
-                 " host_fault IS NOT NULL, passed, failed, error, skipped, xfail, xpass"
+                 "SELECT id, task, suite, ranks, number, alone, started_ms, duration_ms,"
+                 " passed, failed, error, skipped, xfail, xpass"
                  " FROM tries WHERE attempt_id = ? ORDER BY id",
                  "l", attempt_id);
 
@@ -98,11 +98,9 @@ GPtrArray *results_tries(Store *store, gint64 attempt_id)
                         .number = rows_int(rows, 4),
                         .alone = rows_int(rows, 5),
                         .started_ms = rows_int(rows, 6),
-                        .duration_ms = rows_int(rows, 7),
-                        .finished = rows_int(rows, 8),
-                        .host_fault = rows_int(rows, 9)};
+                        .duration_ms = rows_int(rows, 7)};
         for (int status = 0; status < TEST_STATUS_COUNT; status++)
-            row->counts[status] = rows_int(rows, 10 + status);
+            row->counts[status] = rows_int(rows, 8 + status);
         g_ptr_array_add(tries, row);
     }
     return tries;
@@ -119,8 +117,7 @@ static Test *read_test(Rows *rows, Suite *suite)
                                    status >= 0 && status < TEST_STATUS_COUNT ? status : TEST_ERROR);
 
     test->seconds = rows_is_null(rows, 4) ? -1 : (float)(rows_double(rows, 4) / 1000);
-    const char *text = rows_text(rows, 5);
-    g_autoptr(cJSON) json = text ? json_parse(text, strlen(text), NULL) : NULL;
+    g_autoptr(cJSON) json = rows_json(rows, 5);
     if (json)
         evidence_from_json(test_evidence(test), json);
     return test;

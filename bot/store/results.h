@@ -14,8 +14,6 @@ typedef struct {
     gint64 started_ms;
     gint64 duration_ms;
     guint counts[TEST_STATUS_COUNT]; /* filled on loading */
-    gboolean finished;               /* likewise */
-    gboolean host_fault;             /* likewise */
 } TryRow;
 
 /* Stores a try with its tests; suite may be NULL. Returns its id. */

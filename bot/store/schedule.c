@@ -18,8 +18,10 @@
     "SELECT attempts.id, job_id, run_id, side, commit_id, fingerprint, host, plan, task,"          \
     " (SELECT count(*) FROM tries WHERE tries.attempt_id = attempts.id), stage, outcome,"          \
     " attempts.message FROM attempts JOIN jobs ON jobs.id = job_id"
+#define SELECT_CLAIMS "SELECT jobs.id, run_id, coalesce((repo_id << 40) + pr, -run_id),"
 #define RUNS_WITH_HOSTS                                                                            \
     "SELECT run_id FROM attempts JOIN jobs ON jobs.id = job_id WHERE stage != 'closed'"
+#define WANTS_SLOT "jobs.ended_ms IS NULL AND next IN ('head', 'base', 'bisect')"
 #define OPEN_RUNS "SELECT id FROM runs INDEXED BY runs_open WHERE ended_ms IS NULL"
 
 static gpointer read_run(Rows *rows)
@@ -36,7 +38,7 @@ static gpointer read_run(Rows *rows)
                     .head = rows_dup(rows, 7),
                     .base = rows_dup(rows, 8),
                     .merged = rows_dup(rows, 9),
-                    .pin = rows_dup(rows, 10),
+                    .pin = rows_json(rows, 10),
                     .source_dir = rows_dup(rows, 11),
                     .requester = rows_dup(rows, 12),
                     .comment = rows_dup(rows, 13),
@@ -92,6 +94,19 @@ static gpointer read_attempt(Rows *rows)
     return attempt;
 }
 
+static gpointer read_claim(Rows *rows)
+{
+    Claim *claim = g_new(Claim, 1);
+
+    *claim = (Claim){.job_id = rows_int(rows, 0),
+                     .run_id = rows_int(rows, 1),
+                     .party = rows_int(rows, 2),
+                     .host = rows_dup(rows, 3),
+                     .repo = rows_dup(rows, 4),
+                     .job = rows_dup(rows, 5)};
+    return claim;
+}
+
 #define FREE_ALL(...)                                                                              \
     gpointer all[] = {__VA_ARGS__};                                                                \
     for (guint i = 0; i < G_N_ELEMENTS(all); i++)                                                  \
@@ -99,7 +114,8 @@ static gpointer read_attempt(Rows *rows)
 
 void run_row_free(RunRow *run)
 {
-    FREE_ALL(run->repo, run->clone_url, run->branch, run->head, run->base, run->merged, run->pin,
+    cJSON_Delete(run->pin);
+    FREE_ALL(run->repo, run->clone_url, run->branch, run->head, run->base, run->merged,
              run->source_dir, run->requester, run->comment, run->cancel, run->head_ref,
              run->head_clone_url, run->url, run->title, run->author, run);
 }
@@ -114,6 +130,12 @@ void attempt_row_free(AttemptRow *attempt)
 {
     FREE_ALL(attempt->side, attempt->commit, attempt->fingerprint, attempt->host, attempt->plan,
              attempt->task, attempt->stage, attempt->outcome, attempt->message, attempt);
+}
+
+static void claim_free(gpointer data)
+{
+    Claim *claim = data;
+    FREE_ALL(claim->host, claim->repo, claim->job, claim);
 }
 
 /* Takes rows. */
@@ -131,6 +153,7 @@ static GPtrArray *read_all(Rows *rows, gpointer (*read)(Rows *), GDestroyNotify 
 #define JOBS(...) read_all(db_query(store, __VA_ARGS__), read_job, (GDestroyNotify)job_row_free)
 #define ATTEMPTS(...)                                                                              \
     read_all(db_query(store, __VA_ARGS__), read_attempt, (GDestroyNotify)attempt_row_free)
+#define CLAIMS(...) read_all(db_query(store, __VA_ARGS__), read_claim, claim_free)
 
 RunRow *schedule_run(Store *store, gint64 id)
 {
@@ -144,17 +167,29 @@ JobRow *schedule_job(Store *store, gint64 id)
     return rows_next(rows) ? read_job(rows) : NULL;
 }
 
+AttemptRow *schedule_attempt(Store *store, gint64 id)
+{
+    g_autoptr(Rows) rows = db_query(store, SELECT_ATTEMPTS " WHERE attempts.id = ?", "l", id);
+    return rows_next(rows) ? read_attempt(rows) : NULL;
+}
+
 GPtrArray *schedule_runs_due(Store *store)
 {
-    return RUNS(SELECT_RUNS " WHERE runs.id IN (" OPEN_RUNS
-                            " AND (cancel IS NOT NULL OR merged IS NULL)) ORDER BY runs.id",
+    return RUNS(SELECT_RUNS " WHERE runs.id IN (SELECT id FROM runs INDEXED BY runs_due"
+                            " WHERE ended_ms IS NULL AND (cancel IS NOT NULL OR merged IS NULL))"
+                            " ORDER BY runs.id",
                 "");
+}
+
+gint64 schedule_last_local_run(Store *store)
+{
+    return db_int(store, "SELECT max(id) FROM runs INDEXED BY runs_local WHERE kind = 'local'", "");
 }
 
 GPtrArray *schedule_local_runs(Store *store)
 {
     return RUNS(SELECT_RUNS " WHERE runs.id IN (" OPEN_RUNS " UNION " RUNS_WITH_HOSTS ")"
-                            " AND kind = 'local'",
+                            " AND +kind = 'local'",
                 "");
 }
 
@@ -170,11 +205,27 @@ GPtrArray *schedule_jobs_to_decide(Store *store)
                 "");
 }
 
-GPtrArray *schedule_jobs_to_place(Store *store)
+GPtrArray *schedule_slots_held(Store *store)
 {
-    return JOBS(SELECT_JOBS " WHERE jobs.ended_ms IS NULL AND next IN ('head', 'base', 'bisect')"
-                            " AND cancel IS NULL ORDER BY " DB_RUN_TURN ", +jobs.id",
-                "");
+    return CLAIMS(SELECT_CLAIMS
+                  " host, NULL, NULL FROM attempts CROSS JOIN jobs ON jobs.id = job_id"
+                  " CROSS JOIN runs ON runs.id = run_id WHERE stage != 'closed'",
+                  "");
+}
+
+GPtrArray *schedule_slots_wanted(Store *store)
+{
+    return CLAIMS(SELECT_CLAIMS
+                  " NULL, repos.name, jobs.name FROM jobs"
+                  " CROSS JOIN runs ON runs.id = run_id CROSS JOIN repos ON repos.id = repo_id"
+                  " WHERE " WANTS_SLOT " AND cancel IS NULL"
+                  " ORDER BY " DB_RUN_TURN ", +jobs.id",
+                  "");
+}
+
+gboolean schedule_wants_slots(Store *store)
+{
+    return db_int(store, "SELECT 1 FROM jobs WHERE " WANTS_SLOT, "") != 0;
 }
 
 GPtrArray *schedule_earlier_jobs(Store *store, const RunRow *run, const JobRow *job)
@@ -193,9 +244,9 @@ GPtrArray *schedule_earlier_jobs(Store *store, const RunRow *run, const JobRow *
     return jobs;
 }
 
-GPtrArray *schedule_open_attempts(Store *store)
+GArray *schedule_open_attempts(Store *store)
 {
-    return ATTEMPTS(SELECT_ATTEMPTS " WHERE stage != 'closed' ORDER BY +attempts.id", "");
+    return db_ints(store, "SELECT id FROM attempts WHERE stage != 'closed' ORDER BY +id", "");
 }
 
 GPtrArray *schedule_attempts_of(Store *store, gint64 job_id)
@@ -206,8 +257,8 @@ GPtrArray *schedule_attempts_of(Store *store, gint64 job_id)
 gboolean schedule_is_busy(Store *store, gint64 run_id)
 {
     return db_int(store,
-                  "SELECT 1 FROM runs WHERE id IN (" OPEN_RUNS " UNION " RUNS_WITH_HOSTS ")"
-                  " AND (id = ?1 OR ?1 = 0 AND kind != 'local')",
+                  "SELECT 1 FROM (" OPEN_RUNS " UNION ALL " RUNS_WITH_HOSTS ") AS busy"
+                  " CROSS JOIN runs USING (id) WHERE id = ?1 OR ?1 = 0 AND kind != 'local'",
                   "l", run_id) != 0;
 }
 
@@ -307,19 +358,25 @@ gint64 schedule_add_attempt(Store *store, const JobRow *job, const char *host,
            "UPDATE runs SET state = 'running', started_ms = coalesce(started_ms, ?) WHERE id = ?",
            "ll", now_ms, job->run_id);
     db_run(store,
-           "UPDATE runs SET turn_ms = ?2 WHERE id IN (" OPEN_RUNS ") AND (id = ?1"
-           " OR (repo_id, pr) = (SELECT repo_id, pr FROM runs WHERE id = ?1))",
+           "UPDATE runs SET turn_ms = ?2 WHERE id IN (SELECT ?1 UNION SELECT other.id"
+           " FROM runs AS own CROSS JOIN runs AS other USING (repo_id, pr)"
+           " WHERE own.id = ?1 AND other.ended_ms IS NULL)",
            "ll", job->run_id, now_ms);
-    alert_sharers(store, id);
-    /* The queue has moved. Only those near its front are told, to spare the forge's budget. */
+    if (baseline)
+        alert_sharers(store, id);
+    requests_touch_run(store, job->run_id);
+    return id;
+}
+
+/* Only the front is told, to spare the forge's budget. */
+void schedule_touch_queue(Store *store)
+{
     db_run(store,
            "UPDATE pulls SET revision = revision + 1 WHERE (repo_id, number) IN"
            " (SELECT repo_id, pr FROM jobs JOIN runs ON runs.id = run_id"
            "  WHERE jobs.ended_ms IS NULL AND next = 'head'"
            "  GROUP BY runs.id ORDER BY " DB_RUN_TURN " LIMIT 20)",
            "");
-    requests_touch_run(store, job->run_id);
-    return id;
 }
 
 void schedule_set_stage(Store *store, gint64 attempt_id, const char *stage)

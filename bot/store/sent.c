@@ -125,16 +125,8 @@ gboolean sent_commit_is_shared(Store *store, const Unsent *pull, const char *sha
 
 GArray *sent_write_times(Store *store, gint64 from_ms, gint64 to_ms)
 {
-    GArray *times = g_array_new(FALSE, FALSE, sizeof(gint64));
-    g_autoptr(Rows) rows =
-        db_query(store, "SELECT ms FROM write_times WHERE ms BETWEEN ? AND ? ORDER BY ms", "ll",
-                 from_ms, to_ms);
-
-    while (rows_next(rows)) {
-        gint64 ms = rows_int(rows, 0);
-        g_array_append_val(times, ms);
-    }
-    return times;
+    return db_ints(store, "SELECT ms FROM write_times WHERE ms BETWEEN ? AND ? ORDER BY ms", "ll",
+                   from_ms, to_ms);
 }
 
 void sent_add_write_time(Store *store, gint64 now_ms, gint64 keep_ms)

@@ -39,8 +39,7 @@ void cursor_free(Cursor *cursor)
     g_free(cursor);
 }
 
-void sightings_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const char *clone_url,
-                        const char *web_url)
+void sightings_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const char *clone_url)
 {
     if (db_int(store, "SELECT forge_id != ? FROM repos WHERE id = ?", "ll", forge_id, repo_id)) {
         db_run(store, "DELETE FROM cursors WHERE repo_id = ?", "l", repo_id);
@@ -55,8 +54,8 @@ void sightings_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const cha
                "l", repo_id);
         db_run(store, "UPDATE pulls SET open = 0 WHERE repo_id = ?", "l", repo_id);
     }
-    db_run(store, "UPDATE repos SET forge_id = ?, clone_url = ?, web_url = ? WHERE id = ?", "lssl",
-           forge_id, clone_url, web_url, repo_id);
+    db_run(store, "UPDATE repos SET forge_id = ?, clone_url = ? WHERE id = ?", "lsl", forge_id,
+           clone_url, repo_id);
 }
 
 Sighting *sighting_load(Store *store, gint64 repo_id, gint64 number)
@@ -87,11 +86,11 @@ void sighting_save(Store *store, gint64 repo_id, const PullRow *row, const Sight
     db_run(store, "INSERT OR IGNORE INTO pulls (repo_id, number) VALUES (?, ?)", "ll", repo_id,
            row->number);
     db_run(store,
-           "UPDATE pulls SET open = ?, draft = ?, title = ?, author = ?, url = ?, milestone = ?,"
+           "UPDATE pulls SET open = ?, title = ?, author = ?, url = ?, milestone = ?,"
            " head = ?, head_ref = ?, head_clone_url = ?, base_ref = ?"
            " WHERE repo_id = ? AND number = ?",
-           "iissssssssll", row->open, row->draft, row->title, row->author, row->url, row->milestone,
-           row->head, row->head_ref, row->head_clone_url, row->base_ref, repo_id, row->number);
+           "issssssssll", row->open, row->title, row->author, row->url, row->milestone, row->head,
+           row->head_ref, row->head_clone_url, row->base_ref, repo_id, row->number);
     db_run(store, "INSERT OR IGNORE INTO heads VALUES (?, ?, ?)", "lls", repo_id, row->number,
            row->head);
     db_run(store, "INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?)", "llnllls",
@@ -118,34 +117,24 @@ int sightings_count_heads(Store *store, gint64 repo_id, gint64 number, const cha
 void sightings_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round)
 {
     db_run(store,
-           "UPDATE sightings SET seen_at = max(? - 1000, updated_at), seen_round = ?"
+           "UPDATE sightings INDEXED BY sightings_undated"
+" SET seen_at = max(? - 1000, updated_at), seen_round = ?"
            " WHERE repo_id = ? AND seen_at IS NULL",
            "lll", now_at, round, repo_id);
 }
 
 GArray *sightings_changed_since(Store *store, gint64 repo_id, gint64 since_at, int limit)
 {
-    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(gint64));
-    g_autoptr(Rows) rows =
-        db_query(store,
-                 "SELECT number FROM sightings WHERE repo_id = ? AND updated_at >= ?"
-                 " ORDER BY updated_at DESC, number DESC LIMIT ?",
-                 "lli", repo_id, since_at - since_at % 1000, limit);
-
-    while (rows_next(rows)) {
-        gint64 number = rows_int(rows, 0);
-        g_array_append_val(numbers, number);
-    }
-    return numbers;
+    return db_ints(store,
+                   "SELECT number FROM sightings WHERE repo_id = ? AND updated_at >= ?"
+                   " ORDER BY updated_at DESC, number DESC LIMIT ?",
+                   "lli", repo_id, since_at - since_at % 1000, limit);
 }
 
 char *sightings_review_tag(Store *store, gint64 repo_id, gint64 number)
 {
-    g_autoptr(Rows) row =
-        db_query(store, "SELECT tag FROM review_tags WHERE repo_id = ? AND number = ?", "ll",
-                 repo_id, number);
-
-    return rows_next(row) ? rows_dup(row, 0) : NULL;
+    return db_text(store, "SELECT tag FROM review_tags WHERE repo_id = ? AND number = ?", "ll",
+                   repo_id, number);
 }
 
 void sightings_set_review_tag(Store *store, gint64 repo_id, gint64 number, const char *tag)
@@ -161,9 +150,9 @@ gboolean sightings_has_new_failure(Store *store, gint64 repo_id, gint64 number, 
         store,
         "SELECT label, length(CAST(label AS BLOB)) - name_length"
         " FROM findings JOIN names ON names.id = name_id WHERE verdict = 'new' AND job_id ="
-        " (SELECT max(jobs.id) FROM runs JOIN jobs ON run_id = runs.id"
+        " (SELECT max(+jobs.id) FROM runs CROSS JOIN jobs ON run_id = runs.id"
         "  WHERE repo_id = ? AND pr = ? AND head = ? AND kind = 'pull' AND variant = ''"
-        "  AND name = ? AND jobs.state = 'failed')",
+        "  AND +name = ? AND jobs.state = 'failed')",
         "llss", repo_id, number, head, job);
 
     while (rows_next(rows)) {

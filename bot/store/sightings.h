@@ -22,14 +22,12 @@ void cursor_free(Cursor *cursor);
 
 /* Where the name now stands for another repository, all that was seen of the old one is forgotten,
  * so that this is a first start. */
-void sightings_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const char *clone_url,
-                        const char *web_url);
+void sightings_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const char *clone_url);
 
 /* A row of pulls. All borrowed. */
 typedef struct {
     gint64 number;
     gboolean open;
-    gboolean draft;
     const char *title;
     const char *author;
     const char *url;

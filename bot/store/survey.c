@@ -28,52 +28,52 @@ GStrv survey_find_tests(Store *store, const char *text, int limit)
         "si", text, limit);
 }
 
-static void sighting_free(gpointer data)
+static void occurrence_free(gpointer data)
 {
-    Sighting *sighting = data;
+    Occurrence *occurrence = data;
 
-    g_free(sighting->label);
-    g_free(sighting->kind);
-    g_free(sighting->branch);
-    g_free(sighting->commit);
-    g_free(sighting->job);
-    g_free(sighting->host);
-    g_free(sighting->suite);
-    g_free(sighting->verdict);
-    g_free(sighting);
+    g_free(occurrence->label);
+    g_free(occurrence->kind);
+    g_free(occurrence->branch);
+    g_free(occurrence->commit);
+    g_free(occurrence->job);
+    g_free(occurrence->host);
+    g_free(occurrence->suite);
+    g_free(occurrence->verdict);
+    g_free(occurrence);
 }
 
-#define SIGHTING_ORIGIN                                                                            \
+#define OCCURRENCE_ORIGIN                                                                          \
     "runs.id, pr, runs.kind, branch, baseline,"                                                    \
     " CASE side WHEN 'head' THEN head ELSE commit_id END, jobs.name, host"
 
-/* The columns are a label, SIGHTING_ORIGIN, and then the other fields in their order. */
-static GPtrArray *read_sightings(Rows *rows)
+/* The columns are a label, OCCURRENCE_ORIGIN, and then the other fields in their order. */
+static GPtrArray *read_occurrences(Rows *rows)
 {
-    GPtrArray *sightings = g_ptr_array_new_with_free_func(sighting_free);
+    GPtrArray *occurrences = g_ptr_array_new_with_free_func(occurrence_free);
 
     while (rows_next(rows)) {
-        Sighting *sighting = g_new(Sighting, 1);
-        *sighting = (Sighting){.label = rows_dup(rows, 0),
-                               .run_id = rows_int(rows, 1),
-                               .pr = rows_int(rows, 2),
-                               .kind = rows_dup(rows, 3),
-                               .branch = rows_dup(rows, 4),
-                               .baseline = rows_int(rows, 5),
-                               .commit = rows_dup(rows, 6),
-                               .job = rows_dup(rows, 7),
-                               .host = rows_dup(rows, 8),
-                               .suite = rows_dup(rows, 9),
-                               .ranks = rows_int(rows, 10),
-                               .status = rows_int(rows, 11),
-                               .verdict = rows_dup(rows, 12),
-                               .tries = rows_int(rows, 13),
-                               .failures = rows_int(rows, 14),
-                               .ms = rows_is_null(rows, 15) ? -1 : rows_int(rows, 15),
-                               .at_ms = rows_int(rows, 16)};
-        g_ptr_array_add(sightings, sighting);
+        Occurrence *occurrence = g_new(Occurrence, 1);
+        *occurrence = (Occurrence){.label = rows_dup(rows, 0),
+                                   .run_id = rows_int(rows, 1),
+                                   .pr = rows_int(rows, 2),
+                                   .kind = rows_dup(rows, 3),
+                                   .branch = rows_dup(rows, 4),
+                                   .baseline = rows_int(rows, 5),
+                                   .commit = rows_dup(rows, 6),
+                                   .job = rows_dup(rows, 7),
+                                   .host = rows_dup(rows, 8),
+                                   .suite = rows_dup(rows, 9),
+                                   .ranks = rows_int(rows, 10),
+                                   .status = rows_int(rows, 11),
+                                   .verdict = rows_dup(rows, 12),
+                                   .tries = rows_int(rows, 13),
+                                   .failures = rows_int(rows, 14),
+                                   .ms = rows_is_null(rows, 15) ? -1 : rows_int(rows, 15),
+                                   .at_ms = rows_int(rows, 16)};
+        g_ptr_array_add(occurrences, occurrence);
     }
-    return sightings;
+    return occurrences;
 }
 
 GPtrArray *survey_history(Store *store, gint64 repo_id, const char *label, int max_tries)
@@ -92,33 +92,35 @@ GPtrArray *survey_history(Store *store, gint64 repo_id, const char *label, int m
         "  max(CASE WHEN number = 1 THEN ms END) AS ms"
         "  FROM latest CROSS JOIN tries ON tries.id = try_id"
         "  GROUP BY name_id, attempt_id, suite, ranks)"
-        " SELECT ?2, " SIGHTING_ORIGIN ", suite, ranks, status,"
+        " SELECT ?2, " OCCURRENCE_ORIGIN ", suite, ranks, status,"
         " CASE WHEN failures AND jobs.attempt_id = attempts.id THEN (SELECT verdict FROM findings"
         "  INDEXED BY findings_by_job_and_name WHERE kind = 'failure' AND name_id = builds.name_id"
         "  AND job_id = jobs.id AND suite = builds.suite AND ranks = builds.ranks) END,"
         " tries, failures, ms, coalesce(nullif(at_ms, 0), created_ms) FROM builds"
-        " CROSS JOIN attempts ON attempts.id = builds.attempt_id CROSS JOIN jobs ON jobs.id = "
-        "job_id"
+        " CROSS JOIN attempts ON attempts.id = builds.attempt_id"
+        " CROSS JOIN jobs ON jobs.id = job_id"
         " CROSS JOIN runs ON runs.id = run_id WHERE ?1 IN (0, repo_id) AND side != 'bisect'"
         " ORDER BY last_try DESC",
         "lsi", repo_id, label, max_tries);
-    return read_sightings(rows);
+    return read_occurrences(rows);
 }
 
 GPtrArray *survey_flakes(Store *store, gint64 repo_id, gint64 since_ms, int limit)
 {
     g_autoptr(Rows) rows = db_query(
         store,
-        "SELECT label, " SIGHTING_ORIGIN ", suite, ranks, 1, verdict, tries, failures, NULL,"
+        "WITH flakes AS (SELECT attempt_id, suite, ranks, name_id, tries, failures"
+        "  FROM (SELECT * FROM findings INDEXED BY findings_flaky WHERE verdict = 'flaky'"
+        "   ORDER BY job_id DESC LIMIT ?3) CROSS JOIN jobs ON jobs.id = job_id WHERE NOT carried"
+        "  UNION ALL SELECT * FROM (SELECT * FROM base_flakes ORDER BY rowid DESC LIMIT ?3))"
+        " SELECT label, " OCCURRENCE_ORIGIN ", suite, ranks, 1, 'flaky', tries, failures, NULL,"
         " coalesce(jobs.ended_ms, created_ms) AS at_ms"
-        " FROM (SELECT * FROM findings INDEXED BY findings_flaky WHERE verdict = 'flaky'"
-        "  ORDER BY job_id DESC LIMIT ?3) AS flakes CROSS JOIN jobs ON jobs.id = flakes.job_id"
-        " CROSS JOIN runs ON runs.id = run_id CROSS JOIN attempts ON attempts.id = attempt_id"
-        " CROSS JOIN names ON names.id = name_id"
-        " WHERE flakes.kind = 'failure' AND NOT carried AND ?1 IN (0, repo_id) AND at_ms >= ?2"
-        " ORDER BY jobs.id DESC",
+        " FROM flakes CROSS JOIN attempts ON attempts.id = flakes.attempt_id"
+        " CROSS JOIN jobs ON jobs.id = job_id CROSS JOIN runs ON runs.id = run_id"
+        " CROSS JOIN names ON names.id = name_id WHERE ?1 IN (0, repo_id) AND at_ms >= ?2"
+        " ORDER BY attempts.id DESC",
         "lli", repo_id, since_ms, limit);
-    return read_sightings(rows);
+    return read_occurrences(rows);
 }
 
 HostView survey_host(Store *store, const char *name)

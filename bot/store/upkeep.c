@@ -21,8 +21,8 @@ gint64 upkeep_oldest_open_ms(Store *store)
 gint64 upkeep_host_used_ms(Store *store, const char *host)
 {
     return db_int(store,
-                  "SELECT max(CASE stage WHEN 'closed' THEN ended_ms ELSE ? END) FROM attempts "
-                  "WHERE host = ?",
+                  "SELECT coalesce((SELECT ?1 FROM attempts WHERE host = ?2 AND stage != 'closed'),"
+                  " (SELECT ended_ms FROM attempts WHERE host = ?2 ORDER BY id DESC LIMIT 1))",
                   "ls", G_MAXINT64, host);
 }
 

@@ -207,18 +207,12 @@ Report *view_run(Store *store, gint64 run_id, ReportDepth depth)
 
 GArray *view_run_ids(Store *store, gint64 repo_id, gint64 pr, int limit)
 {
-    GArray *ids = g_array_new(FALSE, FALSE, sizeof(gint64));
-    g_autoptr(Rows) rows = db_query(
+    return db_ints(
         store,
         pr ? "SELECT id FROM (SELECT id FROM runs WHERE repo_id = ?1 AND pr = ?2" AND_UNFINISHED
-           : "SELECT id FROM (SELECT id FROM runs WHERE ?1 IN (0, repo_id)" AND_UNFINISHED,
+        : repo_id ? "SELECT id FROM (SELECT id FROM runs WHERE repo_id = ?1" AND_UNFINISHED
+                  : "SELECT id FROM (SELECT id FROM runs" AND_UNFINISHED,
         "lli", repo_id, pr, limit);
-
-    while (rows_next(rows)) {
-        gint64 id = rows_int(rows, 0);
-        g_array_append_val(ids, id);
-    }
-    return ids;
 }
 
 gint64 view_usual_ms(Store *store, gint64 repo_id, const char *job)

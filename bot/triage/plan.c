@@ -60,16 +60,6 @@ const Target *plan_find(const GPtrArray *plan, const char *suite, int ranks)
     return NULL;
 }
 
-const Series *series_pick(const GPtrArray *all, const char *suite, int ranks)
-{
-    for (guint i = 0; i < all->len; i++) {
-        const Series *series = all->pdata[i];
-        if (series->ranks == ranks && strcmp(series->suite, suite) == 0)
-            return series;
-    }
-    return NULL;
-}
-
 gboolean target_is_subset(const Target *target)
 {
     return target->tests[0] || target->pattern;
@@ -129,11 +119,9 @@ void plan_keep_matching(GPtrArray *plan, const JobSpec *job, const char *pattern
         }
         for (guint i = 0; series && i < series->records->len; i++) {
             const Record *record = series->records->pdata[i];
-            const Evidence *evidence = record->test->evidence;
             if (!plan_pattern_fits(pattern, record->test->group, record->test->name))
                 continue;
-            g_ptr_array_add(selectors,
-                            evidence && evidence->selector ? evidence->selector : record->label);
+            g_ptr_array_add(selectors, record_selector(record));
             separable &= !test_is_synthetic(record->test);
         }
         if (series && (selectors->len || (series->finished && !series->unnamed_passes)))

@@ -34,8 +34,6 @@ gboolean plan_pattern_fits(const char *pattern, const char *group, const char *n
 void plan_carry(const GPtrArray *plan, const GPtrArray *results, GPtrArray *earlier,
                 GPtrArray *findings);
 
+/* As JSON, and back; text may be NULL. The caller frees both. */
 char *plan_print(const GPtrArray *plan);
 GPtrArray *plan_parse(const char *text);
-
-/* Borrowed from an array of Series *, or NULL. */
-const Series *series_pick(const GPtrArray *all, const char *suite, int ranks);

@@ -36,16 +36,13 @@ static GStrv selectors_of(const GPtrArray *open)
 {
     GStrv selectors = g_new0(char *, open->len + 1);
 
-    for (guint i = 0; i < open->len; i++) {
-        const Record *record = open->pdata[i];
-        const Evidence *evidence = record->test->evidence;
-        selectors[i] =
-            g_strdup(evidence && evidence->selector ? evidence->selector : record->label);
-    }
+    for (guint i = 0; i < open->len; i++)
+        selectors[i] = g_strdup(record_selector(open->pdata[i]));
     return selectors;
 }
 
-Retry triage_retry(const Triage *triage, const Series *series, gboolean singles, GStrv *selectors)
+RetryKind triage_retry(const Triage *triage, const Series *series, gboolean singles,
+                       GStrv *selectors)
 {
     g_autoptr(GPtrArray) open = open_failures(triage, series);
     int retries = triage->repo->retries, long_hangs = 0;

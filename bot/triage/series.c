@@ -1,6 +1,8 @@
 /* Tallies a suite's tries by test. */
 #include "bot/triage/series.h"
 
+#include <string.h>
+
 #include "bot/triage/signature.h"
 
 static void record_free(gpointer data)
@@ -39,6 +41,16 @@ void series_free(Series *series)
 const Record *series_find(const Series *series, const char *label)
 {
     return g_hash_table_lookup(series->by_label, label);
+}
+
+const Series *series_pick(const GPtrArray *all, const char *suite, int ranks)
+{
+    for (guint i = 0; i < all->len; i++) {
+        const Series *series = all->pdata[i];
+        if (series->ranks == ranks && strcmp(series->suite, suite) == 0)
+            return series;
+    }
+    return NULL;
 }
 
 static void count_failure(Record *record, const Test *test, gint64 duration_ms)
@@ -164,16 +176,12 @@ static guint size_of(const Suite *tests)
     return size;
 }
 
-void series_add(Series *series, gint64 try_id, int task, gboolean alone, gint64 duration_ms,
-                Suite *tests)
+void series_add(Series *series, gint64 try_id, gboolean alone, gint64 duration_ms, Suite *tests)
 {
     g_autoptr(GHashTable) heard = g_hash_table_new(NULL, NULL);
-    guint counts[TEST_STATUS_COUNT] = {0};
 
-    if (series->tries->len == 0) {
-        series->first_task = task;
+    if (series->tries->len == 0)
         series->format = tests->format;
-    }
     g_ptr_array_add(series->tries, tests);
     if (alone) {
         series->alone_tries++;
@@ -181,14 +189,12 @@ void series_add(Series *series, gint64 try_id, int task, gboolean alone, gint64 
         return;
     }
     guint size = size_of(tests);
-    suite_count(tests, counts);
     add_in_suite(series, try_id, duration_ms, tests, heard);
     account_for_silence(series, tests, size, heard);
     series->suite_tries++;
     series->finished |= tests->finished;
     series->host_fault |= tests->host_fault != NULL;
     series->size = MAX(series->size, size);
-    series->passed = MAX(series->passed, counts[TEST_PASSED]);
     series->unnamed_passes = MAX(series->unnamed_passes, tests->unnamed[TEST_PASSED]);
     series->unnamed_failures =
         MAX(series->unnamed_failures, tests->unnamed[TEST_FAILED] + tests->unnamed[TEST_ERROR]);
@@ -197,6 +203,12 @@ void series_add(Series *series, gint64 try_id, int task, gboolean alone, gint64 
 int record_tries(const Record *record)
 {
     return record->failures + record->passes + record->passes_alone;
+}
+
+char *record_selector(const Record *record)
+{
+    const Evidence *evidence = record->test->evidence;
+    return evidence && evidence->selector ? evidence->selector : record->label;
 }
 
 gboolean record_fails_like(const Record *a, const Record *b)

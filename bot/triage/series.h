@@ -24,14 +24,12 @@ typedef struct {
     char *suite;
     int ranks;
     const char *format; /* of its first try */
-    int first_task;
     int suite_tries;
     int alone_tries;
     gboolean finished;   /* some try of the suite reached its end */
     gboolean ok;         /* some try of the suite had no failure */
     gboolean host_fault; /* some try's log looks like a host's fault */
     guint size;          /* the most tests in one try, named or not */
-    guint passed;        /* likewise, the most passes */
     guint unnamed_passes;
     guint unnamed_failures;
     guint unnamed_skips; /* in the first try that reached its end */
@@ -43,13 +41,17 @@ typedef struct {
 
 Series *series_new(const char *suite, int ranks);
 /* Adds the next try, and takes its tests. alone: it ran only the tests that had failed. */
-void series_add(Series *series, gint64 try_id, int task, gboolean alone, gint64 duration_ms,
-                Suite *tests);
+void series_add(Series *series, gint64 try_id, gboolean alone, gint64 duration_ms, Suite *tests);
 /* Borrowed, or NULL. */
 const Record *series_find(const Series *series, const char *label);
+/* Borrowed from an array of Series *, or NULL. */
+const Series *series_pick(const GPtrArray *all, const char *suite, int ranks);
+/* Accepts NULL. */
 void series_free(Series *series);
 
 int record_tries(const Record *record);
+/* Borrowed: what names the test in a rerun. */
+char *record_selector(const Record *record);
 /* Whether every way in which a failed in its suite is a way in which b did. */
 gboolean record_fails_like(const Record *a, const Record *b);
 

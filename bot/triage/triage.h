@@ -24,11 +24,12 @@ typedef struct {
 /* Borrowed: the site's rule that expects this failure, or NULL. */
 const KnownFailure *triage_rule(const Triage *triage, const Series *series, const Test *test);
 
-typedef enum { RETRY_NOTHING, RETRY_ALONE, RETRY_SUITE } Retry;
+typedef enum { RETRY_NOTHING, RETRY_ALONE, RETRY_SUITE } RetryKind;
 
 /* singles says whether tests of this suite can run alone. For RETRY_ALONE, selectors is set to a
  * vector that the caller frees. */
-Retry triage_retry(const Triage *triage, const Series *series, gboolean singles, GStrv *selectors);
+RetryKind triage_retry(const Triage *triage, const Series *series, gboolean singles,
+                       GStrv *selectors);
 
 typedef enum {
     BASE_NONE,        /* no comparison was asked for */

@@ -14,49 +14,50 @@
 /* The drawing's size, and where the bars are in it. */
 enum { WIDTH = 1160, HEIGHT = 210, LEFT = 90, RIGHT = 1140, TOP = 20, BOTTOM = 180 };
 
-const char *chart_tone(const Sighting *sighting)
+const char *chart_tone(const Occurrence *occurrence)
 {
-    return sighting->verdict ? part_blame_tone(blame_parse(sighting->verdict), FALSE)
-                             : part_status_tone(sighting->status);
+    return occurrence->verdict ? part_blame_tone(blame_parse(occurrence->verdict), FALSE)
+                               : part_status_tone(occurrence->status);
 }
 
-static const char *caption_of(Page *page, const Sighting *sighting)
+static const char *caption_of(Page *page, const Occurrence *occurrence)
 {
-    return page_format(page, "Run " ID ", %s, %s: %s", sighting->run_id,
-                       page_keep(page, history_subject(sighting)), sighting->job,
-                       page_keep(page, history_result(sighting)));
+    return page_format(page, "Run " ID ", %s, %s: %s", occurrence->run_id,
+                       page_keep(page, history_subject(occurrence)), occurrence->job,
+                       page_keep(page, history_result(occurrence)));
 }
 
 static void add_strip(Page *page, const GPtrArray *strip)
 {
-    const Sighting *latest = strip->pdata[0];
+    const Occurrence *latest = strip->pdata[0];
 
     page_add(page, "<tr><td>%s</td><td class=\"dim\">%s</td><td class=\"strip tight\">",
              latest->job, page_keep(page, words_suite(latest->suite, latest->ranks)));
     for (guint i = MIN(strip->len, MARKS_A_STRIP); i-- > 0;) {
-        const Sighting *sighting = strip->pdata[i];
+        const Occurrence *occurrence = strip->pdata[i];
         page_add(page, "<a class=\"%s\" href=\"%sruns/" ID "\" title=\"%s\"></a>",
-                 chart_tone(sighting), page->root, sighting->run_id, caption_of(page, sighting));
+                 chart_tone(occurrence), page->root, occurrence->run_id,
+                 caption_of(page, occurrence));
     }
     page_add(page, "</td></tr>\n");
 }
 
-void chart_add_results(Page *page, const GPtrArray *sightings)
+void chart_add_results(Page *page, const GPtrArray *occurrences)
 {
     g_autoptr(GHashTable) strips =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
 
-    for (guint i = 0; i < sightings->len; i++) {
-        Sighting *sighting = sightings->pdata[i];
+    for (guint i = 0; i < occurrences->len; i++) {
+        Occurrence *occurrence = occurrences->pdata[i];
         g_autofree char *key =
-            g_strdup_printf("%s\n%s\n%09d", sighting->job, sighting->suite, sighting->ranks);
+            g_strdup_printf("%s\n%s\n%09d", occurrence->job, occurrence->suite, occurrence->ranks);
         GPtrArray *strip = g_hash_table_lookup(strips, key);
         if (!strip && g_hash_table_size(strips) < MAX_STRIPS) {
             strip = g_ptr_array_new();
             g_hash_table_insert(strips, g_steal_pointer(&key), strip);
         }
         if (strip)
-            g_ptr_array_add(strip, sighting);
+            g_ptr_array_add(strip, occurrence);
     }
     g_autoptr(GList) keys = g_list_sort(g_hash_table_get_keys(strips), (GCompareFunc)g_strcmp0);
     page_add(page, "<section id=\"results\"><h2>History</h2>");
@@ -94,33 +95,33 @@ static void add_bars(Page *page, const GPtrArray *timed, gint64 scale_ms)
     double slot = (double)(RIGHT - LEFT) / MAX(timed->len, MIN_SLOTS);
 
     for (guint i = 0; i < timed->len; i++) {
-        const Sighting *sighting = timed->pdata[timed->len - 1 - i];
-        double height = MAX((double)sighting->ms / (double)scale_ms * (BOTTOM - TOP), 2);
+        const Occurrence *occurrence = timed->pdata[timed->len - 1 - i];
+        double height = MAX((double)occurrence->ms / (double)scale_ms * (BOTTOM - TOP), 2);
         page_add(page,
                  "<a href=\"%sruns/" ID "\"><rect class=\"%s\" x=\"%.1f\" y=\"%.1f\""
                  " width=\"%.1f\" height=\"%.1f\"><title>%s, in %s</title></rect></a>\n",
-                 page->root, sighting->run_id, chart_tone(sighting), LEFT + slot * i,
-                 BOTTOM - height, slot * 0.8, height, caption_of(page, sighting),
-                 page_keep(page, text_duration(sighting->ms)));
+                 page->root, occurrence->run_id, chart_tone(occurrence), LEFT + slot * i,
+                 BOTTOM - height, slot * 0.8, height, caption_of(page, occurrence),
+                 page_keep(page, text_duration(occurrence->ms)));
     }
-    gint64 first_id = ((Sighting *)timed->pdata[timed->len - 1])->run_id;
-    gint64 last_id = ((Sighting *)timed->pdata[0])->run_id;
+    gint64 first_id = ((Occurrence *)timed->pdata[timed->len - 1])->run_id;
+    gint64 last_id = ((Occurrence *)timed->pdata[0])->run_id;
     page_add(page, "<text x=\"%d\" y=\"%d\">run " ID, LEFT, BOTTOM + 18, first_id);
     if (last_id != first_id)
         page_add(page, " to run " ID, last_id);
     page_add(page, "</text>");
 }
 
-void chart_add_durations(Page *page, const GPtrArray *sightings)
+void chart_add_durations(Page *page, const GPtrArray *occurrences)
 {
     g_autoptr(GPtrArray) timed = g_ptr_array_new();
     gint64 longest_ms = 0;
 
-    for (guint i = 0; i < sightings->len && timed->len < MAX_BARS; i++) {
-        Sighting *sighting = sightings->pdata[i];
-        if (sighting->ms >= 0)
-            g_ptr_array_add(timed, sighting);
-        longest_ms = MAX(longest_ms, sighting->ms);
+    for (guint i = 0; i < occurrences->len && timed->len < MAX_BARS; i++) {
+        Occurrence *occurrence = occurrences->pdata[i];
+        if (occurrence->ms >= 0)
+            g_ptr_array_add(timed, occurrence);
+        longest_ms = MAX(longest_ms, occurrence->ms);
     }
     if (timed->len == 0)
         return;

@@ -1,11 +1,11 @@
-/* Drawings of a test's record. Arrays are of Sighting *, newest first. */
+/* Drawings of a test's record. Arrays are of Occurrence *, newest first. */
 #pragma once
 
 #include "bot/store/survey.h"
 #include "bot/web/page.h"
 
-const char *chart_tone(const Sighting *sighting);
+const char *chart_tone(const Occurrence *occurrence);
 /* A row of marks for each job and suite, oldest on the left. */
-void chart_add_results(Page *page, const GPtrArray *sightings);
+void chart_add_results(Page *page, const GPtrArray *occurrences);
 /* A bar for each of the latest durations; nothing where none is known. */
-void chart_add_durations(Page *page, const GPtrArray *sightings);
+void chart_add_durations(Page *page, const GPtrArray *occurrences);

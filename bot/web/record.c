@@ -39,26 +39,27 @@ static void add_groups(Page *page, const cJSON *record)
     page_add(page, "</section>\n");
 }
 
-static void add_sighting(Page *page, const Sighting *sighting)
+static void add_occurrence(Page *page, const Occurrence *occurrence)
 {
     page_add(page, "<tr><td class=\"tight\"><a href=\"%sruns/" ID "\">Run " ID "</a></td><td>",
-             page->root, sighting->run_id, sighting->run_id);
-    part_badge(page, chart_tone(sighting), page_keep(page, history_result(sighting)));
+             page->root, occurrence->run_id, occurrence->run_id);
+    part_badge(page, chart_tone(occurrence), page_keep(page, history_result(occurrence)));
     page_add(page,
              "</td><td>%s</td><td class=\"dim\"><code>%s</code></td><td>%s</td><td>%s</td>"
              "<td>%s</td><td class=\"dim\">%s</td><td class=\"dim\">",
-             page_keep(page, history_subject(sighting)),
-             page_keep(page, g_strndup(sighting->commit, 7)), sighting->job,
-             page_keep(page, words_suite(sighting->suite, sighting->ranks)), sighting->host,
-             sighting->ms >= 0 ? page_keep(page, text_duration(sighting->ms)) : "");
-    part_time(page, sighting->at_ms);
+             page_keep(page, history_subject(occurrence)),
+             page_keep(page, g_strndup(occurrence->commit, 7)), occurrence->job,
+             page_keep(page, words_suite(occurrence->suite, occurrence->ranks)), occurrence->host,
+             occurrence->ms >= 0 ? page_keep(page, text_duration(occurrence->ms)) : "");
+    part_time(page, occurrence->at_ms);
     page_add(page, "</td></tr>\n");
 }
 
 static void show_record(Page *page, const char *label)
 {
-    g_autoptr(GPtrArray) sightings = survey_history(page->store, 0, label, HISTORY_MAX_TRIES);
-    g_autoptr(cJSON) record = history_to_json(label, sightings, page->json ? HISTORY_MAX_TRIES : 0);
+    g_autoptr(GPtrArray) occurrences = survey_history(page->store, 0, label, HISTORY_MAX_TRIES);
+    g_autoptr(cJSON) record =
+        history_to_json(label, occurrences, page->json ? HISTORY_MAX_TRIES : 0);
 
     if (page->json) {
         page_set_json(page, g_steal_pointer(&record));
@@ -68,15 +69,15 @@ static void show_record(Page *page, const char *label)
              "<section><h1><code>%s</code></h1><p>Failed " ID " of its latest " ID
              " tries.</p></section>\n",
              label, json_int(record, "failures", 0), json_int(record, "tries", 0));
-    if (sightings->len == 0)
+    if (occurrences->len == 0)
         return;
-    chart_add_results(page, sightings);
-    chart_add_durations(page, sightings);
+    chart_add_results(page, occurrences);
+    chart_add_durations(page, occurrences);
     add_groups(page, record);
     page_add(page, "<section><h2>Latest results</h2>");
     part_table(page, "Run|Result|On|Commit|Job|Suite|Host|Time|When");
-    for (guint i = 0; i < MIN(sightings->len, MAX_LISTED); i++)
-        add_sighting(page, sightings->pdata[i]);
+    for (guint i = 0; i < MIN(occurrences->len, MAX_LISTED); i++)
+        add_occurrence(page, occurrences->pdata[i]);
     part_table_end(page);
     page_add(page, "</section>\n");
 }

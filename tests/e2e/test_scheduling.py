@@ -2,7 +2,9 @@
 import os
 import json
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 
 from harness.base import PROGRAM, wait_for
 from harness.lab import GATE, PASS, PROGRAMS, fails
@@ -226,6 +228,17 @@ def test_an_import_joins_the_report_and_a_second_one_replaces_it(lab, tmp_path):
     run = lab.site.json(*arguments)
     assert run["state"] == "passed"
     assert [suite["name"] for suite in run["jobs"][0]["suites"]] == ["more", "tests"]
+
+
+def test_a_replaced_import_leaves_no_notice_behind(lab, tmp_path):
+    lab.configure()
+    head = lab.branch({"a.t": PASS}, {"other": ""})
+    lab.ask()
+    (tmp_path / "far.tap").write_text("1..1\nok 1\n")
+    for _ in range(2):
+        lab.site.cli("import", "--pr", 1, "--sha", head, "--job", "far", tmp_path / "far.tap")
+    with closing(sqlite3.connect(lab.site.state / "mpitally.db")) as database:
+        assert database.execute("SELECT run_id FROM notices").fetchall() == [(3,)]
 
 
 def test_an_import_alone_does_not_stand_for_the_sites_own_jobs(lab, tmp_path):

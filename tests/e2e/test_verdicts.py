@@ -143,10 +143,20 @@ def test_a_removed_test_has_vanished_beside_a_flake_and_an_old_failure(lab):
     assert "`gone`" in lab.summary()
 
 
+def test_flaky_lists_a_test_that_flaked_only_on_the_base(lab):
+    lab.configure()
+    lab.branch({"a.t": PASS, "b.t": fails_once()}, {"a.t": fails(), "b.t": PASS})
+    assert verdicts(lab.ask()) == {"a.t": "new"}
+    [flake] = lab.site.json("flaky")["tests"]
+    assert (flake["test"], flake["builds"], flake["failures"]) == ("b.t", 1, 1)
+    assert [branch["name"] for branch in flake["branches"]] == ["main"]
+
+
 def test_a_crash_that_a_watched_branch_has_shown_is_flaky(lab):
     lab.configure(watch=["main"])
     lab.project.commit({"a.t": fails_once("$MPITALLY_RUN", CRASH)})
     lab.site.serve_until_idle()
+    assert verdicts(lab.site.status(1)) == {"a.t": "flaky"}
     lab.project.commit({"other": ""}, branch="work")
     assert verdicts(lab.ask()) == {"a.t": "flaky"}
     assert "has flaked 1 time without" in lab.summary()

@@ -108,10 +108,11 @@ static TaskResult answer(World *world, const AttemptRow *attempt)
 
 static void play_hosts(Scheduler *scheduler, World *world)
 {
-    g_autoptr(GPtrArray) attempts = schedule_open_attempts(scheduler->store);
+    g_autoptr(GArray) attempts = schedule_open_attempts(scheduler->store);
 
     for (guint i = 0; i < attempts->len; i++) {
-        const AttemptRow *attempt = attempts->pdata[i];
+        g_autoptr(AttemptRow) attempt =
+            schedule_attempt(scheduler->store, g_array_index(attempts, gint64, i));
         if (attempt->outcome) {
             schedule_set_stage(scheduler->store, attempt->id, "closed");
             continue;

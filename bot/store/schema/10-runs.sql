@@ -1,4 +1,5 @@
 -- Runs, their jobs, and their results. Times are milliseconds since the epoch.
+-- REFERENCES only tells the reader: foreign keys are not enforced.
 -- A state is one of queued, running, passed, failed (the code), error (a host) and cancelled.
 
 -- Small facts: "id" (of this state folder), and the daemon's health.
@@ -9,8 +10,7 @@ CREATE TABLE repos (
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL UNIQUE COLLATE NOCASE,
     forge_id INTEGER,
-    clone_url TEXT,
-    web_url TEXT
+    clone_url TEXT
 );
 
 -- A pull request as last seen. revision grows whenever what the forge should show may have changed.
@@ -18,7 +18,6 @@ CREATE TABLE pulls (
     repo_id INTEGER NOT NULL REFERENCES repos,
     number INTEGER NOT NULL,
     open INTEGER NOT NULL DEFAULT 1,
-    draft INTEGER NOT NULL DEFAULT 0,
     title TEXT NOT NULL DEFAULT '',
     author TEXT,
     url TEXT,
@@ -55,7 +54,11 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_pull ON runs (repo_id, pr, id);
 CREATE INDEX runs_by_head ON runs (repo_id, head);
+CREATE INDEX runs_by_repo ON runs (repo_id);
+CREATE INDEX runs_by_state ON runs (repo_id, state);
 CREATE INDEX runs_open ON runs (id) WHERE ended_ms IS NULL;
+CREATE INDEX runs_due ON runs (id) WHERE ended_ms IS NULL AND (cancel IS NOT NULL OR merged IS NULL);
+CREATE INDEX runs_local ON runs (id) WHERE kind = 'local';
 
 CREATE TABLE jobs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -181,7 +184,20 @@ CREATE TABLE findings (
     carried INTEGER NOT NULL    -- a failure that a narrowed run did not rerun, and which stands
 );
 CREATE INDEX findings_by_job ON findings (job_id);
-CREATE INDEX findings_by_name ON findings (name_id) WHERE kind = 'failure';
+-- For `mpitally history`: one test's verdict in one job, where either may have thousands of failures.
+CREATE INDEX findings_by_job_and_name ON findings (job_id, name_id) WHERE kind = 'failure';
+-- For `mpitally flaky`, which must not read every failure that there ever was.
+CREATE INDEX findings_flaky ON findings (job_id) WHERE verdict = 'flaky';
+
+-- Tests that both failed and passed in an attempt on the base, which has no findings.
+CREATE TABLE base_flakes (
+    attempt_id INTEGER NOT NULL REFERENCES attempts,
+    suite TEXT NOT NULL,
+    ranks INTEGER NOT NULL,
+    name_id INTEGER NOT NULL,
+    tries INTEGER NOT NULL,
+    failures INTEGER NOT NULL
+);
 
 -- Only hosts that something has happened to.
 CREATE TABLE hosts (

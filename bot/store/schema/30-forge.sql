@@ -18,10 +18,6 @@ CREATE TRIGGER unsent_on_update AFTER UPDATE OF revision ON pulls BEGIN
                       WHERE dry = mode AND repo_id = NEW.repo_id AND number = NEW.number);
 END;
 
-CREATE TRIGGER unsent_on_insert AFTER INSERT ON pulls WHEN NEW.revision > 0 BEGIN
-    UPDATE pulls SET revision = revision WHERE repo_id = NEW.repo_id AND number = NEW.number;
-END;
-
 CREATE TABLE sent (
     dry INTEGER NOT NULL,
     repo_id INTEGER NOT NULL,

@@ -1,6 +1,6 @@
 -- Runs that have ended, and that the repository's notify job has yet to hear of.
 CREATE TABLE notices (
-    run_id INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+    run_id INTEGER PRIMARY KEY REFERENCES runs,
     dry INTEGER NOT NULL,             -- it ended under `serve --dry-run`, so it is never sent
     tried INTEGER NOT NULL DEFAULT 0  -- a request may have arrived
 );
