@@ -117,8 +117,7 @@ static gboolean check_out(Scheduler *scheduler, const AttemptRow *attempt, const
     if (!worker->told && !files_remove_tree(dir, error))
         return FALSE;
     worker->told = TRUE;
-    Subprocess *collector =
-        &engine_worker(scheduler, "collect %" G_GINT64_FORMAT, attempt->id)->child;
+    Subprocess *collector = &collector_of(scheduler, attempt->id)->child;
     if (host->kind != HOST_JENKINS) {
         const Laying laying = {work, attempt, dir};
         g_autoptr(cJSON) answer = fetch_step(scheduler, worker, work->run, lay_request, &laying);

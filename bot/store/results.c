@@ -59,9 +59,8 @@ gint64 results_add_try(Store *store, gint64 attempt_id, const TryRow *row, const
     gint64 id = db_insert(
         store,
         "INSERT INTO tries (attempt_id, task, suite, ranks, number, alone, format, finished,"
-        " host_fault, passed, failed, error, skipped, xfail, xpass, started_ms, duration_ms, "
-        "altered)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        " host_fault, passed, failed, error, skipped, xfail, xpass, started_ms, duration_ms,"
+        " altered) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         "lisiiisisiiiiiills", attempt_id, row->task, row->suite, row->ranks, row->number,
         row->alone, suite ? suite->format : NULL, !suite || suite->finished,
         suite ? suite->host_fault : NULL, counts[TEST_PASSED], counts[TEST_FAILED],
