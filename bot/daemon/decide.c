@@ -241,6 +241,20 @@ static const char *find_gap(const Case *c)
     return NULL;
 }
 
+/* An attempt that was left on the word of its log is the one kind whose failures are dropped. */
+static void judge_lost_attempts(const Case *c, GPtrArray *findings)
+{
+    for (guint i = 0; i < c->attempts->len; i++) {
+        const AttemptRow *attempt = c->attempts->pdata[i];
+        if (!is(attempt->side, "head") || !attempt_was_unlucky(attempt) ||
+            is(attempt->outcome, "suspect"))
+            continue;
+        g_autoptr(GPtrArray) results = ledger_all_series(c->work->store, attempt->id);
+        for (guint s = 0; s < results->len; s++)
+            triage_judge_lost(&c->work->triage, results->pdata[s], attempt->host, findings);
+    }
+}
+
 static void conclude(const Case *c)
 {
     const Work *work = c->work;
@@ -248,6 +262,7 @@ static void conclude(const Case *c)
     const char *gap = find_gap(c);
     gboolean whole = work->job->whole || (!gap && ran_everything(c));
 
+    judge_lost_attempts(c, findings);
     if (whole) {
         triage_unused_rules(&work->triage, c->results, findings);
     } else if (!gap) {

@@ -72,6 +72,10 @@ gboolean findings_block(const GPtrArray *findings);
 /* Appends what there is to say about a suite. subset says that only some of its tests were run. */
 void triage_judge(const Triage *triage, const Series *head, Base base, gboolean subset,
                   GPtrArray *findings);
+/* lost is a suite of an attempt that the host cut short. Appends those of its failures that are not
+ * among findings yet: a pass on another build is no evidence that they were flakes. */
+void triage_judge_lost(const Triage *triage, const Series *lost, const char *host,
+                       GPtrArray *findings);
 /* Appends the rules for this job that match no test in any of its series. */
 void triage_unused_rules(const Triage *triage, const GPtrArray *all_series, GPtrArray *findings);
 

@@ -293,6 +293,35 @@ void triage_judge(const Triage *triage, const Series *head, Base base, gboolean 
         report_hidden(&hearing, subset, blocked);
 }
 
+void triage_judge_lost(const Triage *triage, const Series *lost, const char *host,
+                       GPtrArray *findings)
+{
+    const Hearing hearing = {.triage = triage, .head = lost, .findings = findings};
+    g_autoptr(GHashTable) judged = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    if (lost->host_fault)
+        return;
+    for (guint i = 0; i < findings->len; i++) {
+        const Finding *other = findings->pdata[i];
+        if (strcmp(other->kind, "failure") == 0 && strcmp(other->suite, lost->suite) == 0 &&
+            other->ranks == lost->ranks)
+            g_hash_table_add(judged, test_id(other->group, other->name));
+    }
+    for (guint i = 0; i < lost->records->len; i++) {
+        const Record *record = lost->records->pdata[i];
+        if (!record->failures || g_hash_table_contains(judged, record->label) ||
+            triage_rule(triage, lost, record->test))
+            continue;
+        Finding *finding = add_failure(
+            &hearing, record->test->group, record->test->name,
+            VERDICT("unknown", "the attempt on %s was then lost, and the next did not show it",
+                    host));
+        finding->tries = record_tries(record);
+        finding->failures = record->failures;
+        finding->try_id = record->try_id;
+    }
+}
+
 static gboolean rule_is_idle(const Triage *triage, const KnownFailure *rule,
                              const GPtrArray *all_series)
 {

@@ -1,10 +1,13 @@
 """Whose fault a failure is, and all that must stay red."""
+import os
+import signal
 import socket
 from xml.etree import ElementTree
 
 import pytest
 
 from harness.base import wait_for
+from harness.faults import processes_of
 from harness.lab import GATE, PASS, PROGRAMS, fails, fails_once, result, verdicts
 
 TAP = {"suites": {"all": {"run": "./suite", "format": "tap"}}}
@@ -141,6 +144,22 @@ def test_a_removed_test_has_vanished_beside_a_flake_and_an_old_failure(lab):
     lab.branch({"suite": tap("1..3", "ok - gone", *rest)}, {"suite": tap("1..2", *rest)})
     assert verdicts(lab.ask()) == {"old": "base", "flaky": "flaky"}
     assert "`gone`" in lab.summary()
+
+
+def test_a_failure_outlives_the_attempt_that_is_lost_during_its_retry(lab):
+    lab.configure()
+    race = fails_once(how=CRASH) + f'if mkdir "$LAB/retried" 2>/dev/null; then {GATE}; fi\n'
+    lab.branch({"a.t": PASS, "b.t": PASS}, {"a.t": race})
+    lab.site.cli("comment", "work", "bot:retest")
+    lab.site.start()
+    wait_for((lab.folder / "retried").exists, "the retry")
+    [agent] = [pid for pid, words in processes_of(lab).items() if words[1] == "work"]
+    os.kill(agent, signal.SIGKILL)
+    run = lab.site.wait_for_run(1)
+    assert run["state"] == "failed" and verdicts(run) == {"a.t": "unknown"}
+    assert result(run, "a.t")["cause"] == "crash" and "was then lost" in result(run, "a.t")["note"]
+    lab.site.stop()
+    assert lab.ask()["state"] == "passed"
 
 
 def test_flaky_lists_a_test_that_flaked_only_on_the_base(lab):
