@@ -14,3 +14,11 @@ static inline gint64 clock_steady_ms(void)
 {
     return g_get_monotonic_time() / 1000;
 }
+
+/* A steady time that an earlier process stored. If the machine has restarted since, the time that
+ * seems to have passed is less than the true one, so no limit is reached early. */
+static inline gint64 clock_steady_recall(gint64 stored_ms)
+{
+    gint64 now_ms = clock_steady_ms();
+    return MIN(stored_ms, now_ms);
+}

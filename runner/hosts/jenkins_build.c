@@ -21,11 +21,12 @@
 
 /* The durable part. */
 typedef struct {
-    gint64 asked_ms;    /* since the epoch; 0 until a request may have been sent */
+    gint64 asked_ms;    /* monotonic; 0 until a request may have been sent */
     gint64 first_build; /* earlier ones cannot be ours */
-    gint64 started_ms;
-    gint64 log_offset; /* in Jenkins's count */
-    gint64 log_bytes;  /* in ours */
+    gint64 started_ms;  /* since the epoch, to be shown */
+    gint64 running_ms;  /* the same moment on the monotonic clock, for the time limit */
+    gint64 log_offset;  /* in Jenkins's count */
+    gint64 log_bytes;   /* in ours */
     JenkinsPlace place;
 } Record;
 
@@ -51,7 +52,7 @@ static const struct {
     {"asked_ms", offsetof(Record, asked_ms)},     {"first_build", offsetof(Record, first_build)},
     {"started_ms", offsetof(Record, started_ms)}, {"log_offset", offsetof(Record, log_offset)},
     {"log_bytes", offsetof(Record, log_bytes)},   {"item", offsetof(Record, place.item)},
-    {"build", offsetof(Record, place.build)},
+    {"build", offsetof(Record, place.build)},     {"running_ms", offsetof(Record, running_ms)},
 };
 
 /* Starts the clock on first use. */
@@ -89,6 +90,8 @@ JenkinsBuild *jenkins_build_new(const char *dir, const JobOrder *order)
     for (gsize i = 0; i < G_N_ELEMENTS(record_fields); i++)
         G_STRUCT_MEMBER(gint64, &build->record, record_fields[i].offset) =
             json_int(json, record_fields[i].key, 0);
+    build->record.asked_ms = clock_steady_recall(build->record.asked_ms);
+    build->record.running_ms = clock_steady_recall(build->record.running_ms);
     return build;
 }
 
@@ -158,7 +161,7 @@ static gboolean submit(JenkinsBuild *build, GError **error)
     if (!build->order->job || build->order->launcher_only)
         return end_as(build, TASK_DONE, NULL);
     if (!record->asked_ms)
-        *record = (Record){.asked_ms = clock_now_ms(), .first_build = about.next_build};
+        *record = (Record){.asked_ms = clock_steady_ms(), .first_build = about.next_build};
     if (!save(build, error))
         return FALSE;
     record->place.item = jenkins_submit(build->jenkins, &about, build->parameters, error);
@@ -207,7 +210,7 @@ static gboolean follow_item(JenkinsBuild *build, GError **error)
 
     g_autofree char *why = text_line(json_string(item, "why"), -1, 120);
     g_autofree char *limit = text_duration(build->order->host->queue_timeout_ms);
-    if (clock_now_ms() - record->asked_ms > build->order->host->queue_timeout_ms)
+    if (clock_steady_ms() - record->asked_ms > build->order->host->queue_timeout_ms)
         return end_as(
             build, TASK_HOST_ERROR,
             g_strdup_printf("still in Jenkins's queue after %s (queue_timeout): %s", limit, why));
@@ -353,6 +356,7 @@ static gboolean follow_build(JenkinsBuild *build, GError **error)
     }
     if (!record->started_ms) {
         record->started_ms = clock_now_ms();
+        record->running_ms = clock_steady_ms();
         if (!save(build, error))
             return FALSE;
     }
@@ -363,7 +367,7 @@ static gboolean follow_build(JenkinsBuild *build, GError **error)
 
     gint64 limit_ms = time_limit_ms(build->order->job);
     g_autofree char *limit = text_duration(limit_ms);
-    if (!has_ended(state) && clock_now_ms() - record->started_ms > limit_ms)
+    if (!has_ended(state) && clock_steady_ms() - record->running_ms > limit_ms)
         return end_at_limit(build, "timeout",
                             g_strdup_printf("the Jenkins build was stopped after %s (build_timeout "
                                             "plus the timeout of each suite)",

@@ -18,7 +18,7 @@
 #define SETTLE_MS 2000
 
 typedef struct {
-    gint64 asked_ms; /* since the epoch; 0 until sbatch may have run. Kept in the job folder */
+    gint64 asked_ms;        /* monotonic; 0 until sbatch may have run. Kept in the job folder */
     gint64 silent_since_ms; /* monotonic; 0 while the controller answers */
     HostAgent last_seen;
     gboolean cut_short; /* by Slurm, and not by us */
@@ -46,7 +46,7 @@ static Slurm *slurm_of(Host *host)
         g_autoptr(cJSON) notes = files_read_json(path, NULL);
         Slurm *slurm = g_new0(Slurm, 1);
 
-        slurm->asked_ms = json_int(notes, "asked_ms", 0);
+        slurm->asked_ms = clock_steady_recall(json_int(notes, "asked_ms", 0));
         host->own = slurm;
     }
     return host->own;
@@ -57,7 +57,7 @@ static gboolean note_asking(Host *host, GError **error)
     g_autofree char *path = g_build_filename(host->dir, "slurm.json", NULL);
     g_autoptr(cJSON) notes = cJSON_CreateObject();
 
-    slurm_of(host)->asked_ms = clock_now_ms();
+    slurm_of(host)->asked_ms = clock_steady_ms();
     json_add_int(notes, "asked_ms", slurm_of(host)->asked_ms);
     return files_write_json(path, notes, error);
 }
@@ -222,7 +222,7 @@ static gboolean keep_waiting(Host *host, const SlurmJob *job, GError **error)
 
     if (slurm_of(host)->last_seen == HOST_AGENT_RUNS)
         return host_fail(error, HOST_SITE, "Slurm job %s was requeued", job->id);
-    if (clock_now_ms() - slurm_of(host)->asked_ms > host->spec->queue_timeout_ms)
+    if (clock_steady_ms() - slurm_of(host)->asked_ms > host->spec->queue_timeout_ms)
         return host_fail(error, HOST_UNFIT,
                          "Slurm job %s was still in the queue after %s (queue_timeout): %s",
                          job->id, limit, job->reason);

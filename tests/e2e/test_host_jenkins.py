@@ -1,9 +1,11 @@
 """Jenkins hosts, against the stand-in."""
+import re
 import signal
 
 import pytest
 
 from harness.base import wait_for
+from harness.faults import set_clock, start_with_own_clock
 from harness.jenkins import report_of
 from harness.site import results_of
 
@@ -177,6 +179,38 @@ def test_a_build_past_a_limit_is_stopped(jenkins, remote, limit, cause):
     assert run["state"] == "failed"
     assert [test["cause"] for test in results_of(run).values()] == [cause]
     assert [build.result for build in job.builds] == ["ABORTED"]
+
+
+@pytest.mark.parametrize("started", [False, True], ids=["queued", "running"])
+def test_a_clock_that_jumps_ahead_stops_no_build(jenkins, remote, started):
+    configure(jenkins, remote, (lambda build: build.print("early\n")) if started else None)
+    site, clock = remote.site, remote.path / "clock"
+    site.cli("comment", "fix", "bot:retest")
+    start_with_own_clock(site, clock)
+    item = jenkins.wait_for_item()
+    wait_for(lambda: ("running as" if started else "Jenkins's queue") in site.cli("status", 1).stdout)
+    set_clock(clock, "+400d")
+    site.stop(signal.SIGKILL)
+    asked = len(jenkins.requests)
+    start_with_own_clock(site, clock)
+    wait_for(lambda: len(jenkins.requests) > asked + 5 or site.status(1)["state"] != "running", "some looks")
+    assert not item.cancelled
+    (item.build or item.start()).finish(cases=GOOD)
+    assert remote.finish()["state"] == "passed" and len(jenkins.items) == 1
+
+
+@pytest.mark.parametrize("started", [False, True], ids=["queued", "running"])
+def test_a_clock_that_jumps_back_lifts_no_limit(jenkins, remote, started):
+    clock = remote.path / "clock"
+    configure(jenkins, remote, (lambda build: None) if started else None,
+              host={"queue_timeout": "2s"}, job={"build_timeout": "2s"})
+    remote.site.cli("comment", "fix", "bot:retest")
+    start_with_own_clock(remote.site, clock)
+    jenkins.wait_for_item()
+    wait_for(lambda: re.search("running as|Jenkins's queue|stopped after",
+                               remote.site.cli("status", 1).stdout))
+    set_clock(clock, "-400d")
+    assert remote.site.wait_for_run()["state"] == ("failed" if started else "error")
 
 
 def test_a_server_that_stays_away_ends_the_job_as_an_error(jenkins, remote):

@@ -4,6 +4,7 @@ import signal
 import pytest
 
 from harness.base import BUILD, wait_for
+from harness.faults import set_clock, start_with_own_clock
 from harness.remote import PASS, SPLIT_C, WORLD_C, assert_split_stacks
 from harness.site import results_of
 
@@ -72,6 +73,26 @@ def test_time_in_the_queue_is_shown_and_is_not_test_time(cluster, remote):
     wait_for(lambda: int(cluster.run("squeue", "-h", "-OPendingTime")) > 5, "a long wait")
     cluster.run("scontrol", "update", "job=1", "StartTime=now")
     assert remote.finish()["state"] == "passed"
+
+
+def test_a_clock_that_jumps_ahead_takes_no_job_from_the_queue(cluster, remote):
+    clock = remote.path / "clock"
+    # Only the daemon's machine has the wrong time; Slurm would refuse its credentials.
+    for command in ("sbatch", "squeue", "scancel"):
+        cluster.wrap(command, f'echo x >>{remote.path}/{command}; exec env -u LD_PRELOAD "$real" "$@"')
+    remote.configure({"hpc": cluster.host("--hold")}, QUICK)
+    remote.site.cli("comment", "fix", "bot:retest")
+    start_with_own_clock(remote.site, clock)
+    wait_for(lambda: "waiting in Slurm's queue" in shown(remote), "the job to be queued")
+    set_clock(clock, "+400d")
+    remote.site.stop(signal.SIGKILL)
+    looks = len(remote.noted("squeue"))
+    start_with_own_clock(remote.site, clock)
+    wait_for(lambda: len(remote.noted("squeue")) > looks + 1, "two more looks at the queue")
+    assert not remote.noted("scancel")
+    cluster.run("scontrol", "release", 1)
+    assert remote.finish()["state"] == "passed"
+    assert len(cluster.jobs()) == 1
 
 
 @pytest.mark.parametrize("submits", ['"$real" "$@" >/dev/null', "true"])

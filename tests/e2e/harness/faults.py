@@ -30,6 +30,22 @@ def wall_clock_from(file):
                     FAKETIME_DONT_FAKE_MONOTONIC="1")
 
 
+def set_clock(file, offset):
+    """For wall_clock_from, which must never find the file empty."""
+    file.with_suffix(".next").write_text(offset)
+    file.with_suffix(".next").rename(file)
+
+
+def start_with_own_clock(site, file):
+    """Starts the daemon, and so its children, on a wall clock that set_clock can move."""
+    if not file.exists():
+        set_clock(file, "+0")
+    usual = site.env
+    site.env = {**usual, **wall_clock_from(file)}
+    site.start()
+    site.env = usual
+
+
 def open_and_approve(github, lab, branch, change):
     lab.project.commit(change, branch=branch)
     pull = github.open_pull(branch=branch, by=STRANGER)
