@@ -141,13 +141,13 @@ static void keep_agent(Host *host, GError **error)
 }
 
 /* Under a quota, only a write tells. */
-static gboolean has_room(const Host *host, gint64 bytes)
+static gboolean has_room(const Host *host)
 {
     static const char block[65536];
     g_autofree char *path = g_build_filename(host->dir, "room.note", NULL);
     g_autoptr(GError) error = NULL;
 
-    if (!files_has_room(host->dir, bytes))
+    if (!files_has_room(host->dir, 0))
         return FALSE;
     files_write(path, block, sizeof block, &error);
     unlink(path);
@@ -155,16 +155,30 @@ static gboolean has_room(const Host *host, gint64 bytes)
 }
 
 /* Fails only as host_wait does. The scheduler is woken, so that it says what is wrong. */
-static gboolean wait_for_room(Host *host, gint64 bytes, GError **error)
+static gboolean wait_for_room(Host *host, GError **error)
 {
     announce();
-    for (int looks = 1; !has_room(host, bytes); looks++) {
+    for (int looks = 1; !has_room(host); looks++) {
         if (!host_wait(host, NULL, 0, ROOM_LOOK_MS, error))
             return FALSE;
         if (looks % (IDLE_MS / ROOM_LOOK_MS) == 0 && host->folder)
             keep_agent(host, NULL);
     }
     return TRUE;
+}
+
+/* With less, the job's next try would be refused. But that much may never come back, since this
+ * try's logs stay; then the refusal is the answer. Fails only as host_wait does. */
+static void wait_for_min_free(Host *host, GError **error)
+{
+    gint64 deadline_ms = clock_steady_ms() + host->spec->lost_timeout_ms;
+
+    host_progress(host, "waiting for min_free on the state's disk", NULL);
+    while (!files_has_room(host->dir, host->spec->min_free_bytes) &&
+           clock_steady_ms() < deadline_ms) {
+        if (!host_wait(host, NULL, 0, ROOM_LOOK_MS, error))
+            return;
+    }
 }
 
 static gboolean works_on_state_disk(const Host *host)
@@ -193,7 +207,7 @@ static TaskResult *run_and_record(Host *host, GError **error)
             g_propagate_error(error, g_steal_pointer(&failure));
             return NULL;
         }
-        if (!wait_for_room(host, 0, error))
+        if (!wait_for_room(host, error))
             return NULL;
     }
 }
@@ -210,7 +224,7 @@ static TaskResult *answer_task(Host *host, GError **error)
         return g_steal_pointer(&result);
     result = result_of_error(failure, started_ms);
     gboolean shared = works_on_state_disk(host);
-    if (is_no_room(failure) || (shared && result->outcome == TASK_HOST_ERROR && !has_room(host, 0)))
+    if (is_no_room(failure) || (shared && result->outcome == TASK_HOST_ERROR && !has_room(host)))
         result->outcome = TASK_SITE_ERROR;
     else if (job_write_result(host->dir, host->task, result, NULL))
         return g_steal_pointer(&result);
@@ -218,7 +232,8 @@ static TaskResult *answer_task(Host *host, GError **error)
     g_clear_error(&failure);
     if (!clean_host(host, FALSE))
         return NULL;
-    wait_for_room(host, shared ? host->spec->min_free_bytes : 0, &failure);
+    if (wait_for_room(host, &failure) && shared)
+        wait_for_min_free(host, &failure);
     if (host_was_interrupted(failure) || !job_write_result(host->dir, host->task, result, error))
         return NULL;
     return g_steal_pointer(&result);

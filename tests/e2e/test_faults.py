@@ -3,6 +3,7 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import sqlite3
 import subprocess
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness.base import FIXTURES, PROGRAM, need, wait_for
-from harness.faults import crash_the_daemon_at, kill_at_random, wall_clock_from
+from harness.faults import crash_the_daemon_at, kill_at_random, processes_of, set_clock, start_with_own_clock
 from harness.lab import GATE, PASS, PROGRAMS, fails, verdicts
 
 GATED = {"build": f'echo >>"$LAB/starts"; {GATE}', **PROGRAMS}
@@ -23,6 +24,25 @@ def test_a_crash_of_the_daemon_loses_and_repeats_nothing(github, lab, point):
 
 def test_random_kills_leave_no_false_green_and_nothing_pending(github, lab):
     kill_at_random(github, lab, pulls=6, kills=12, seed=1)
+
+
+def test_a_lost_agent_costs_one_recorded_try_and_leaves_no_survivor(lab):
+    lab.configure({"build": f'echo $$ >>"$LAB/starts"; {GATE}', **PROGRAMS}, compare_base=False)
+    lab.branch({"a.t": PASS}, {"a.t": fails()})
+    lab.site.start()
+    lab.site.cli("comment", "work", "bot:retest")
+    [survivor] = wait_for(lambda: lab.lines("starts"), "the build")
+    [agent] = [pid for pid, words in processes_of(lab).items() if words[1] == "work"]
+    os.kill(agent, signal.SIGKILL)
+    wait_for(lambda: len(lab.lines("starts")) == 2, "the second try")
+    assert not os.path.exists(f"/proc/{survivor}/cwd")
+    lab.open_gate()
+
+    run = lab.site.wait_for_run()
+    lost, second = run["jobs"][0]["attempts"]
+    assert "was lost" in lost["message"] and second["outcome"] == "done"
+    assert verdicts(run) == {"a.t": "unknown"}
+    wait_for(lambda: lab.statuses() == {"lab": "failure", "lab/app": "failure"}, "the statuses")
 
 
 @contextmanager
@@ -55,11 +75,8 @@ def small_disk(lab):
         yield inside
 
 
-@pytest.mark.parametrize("own_disk", [True, False], ids=["job on its own disk", "job on the state's"])
-def test_a_full_disk_under_the_state_is_named_and_waited_out(lab, small_disk, tmp_path, own_disk):
-    place = {"workdir": str(tmp_path / "roomy")} if own_disk else {}
-    lab.configure({**GATED, "build": GATED["build"] + "; seq 20000"}, compare_base=False,
-                  hosts={"here": lab.host(min_free=0, **place)})
+def fill_in_mid_job(lab, small_disk):
+    """Returns the file that fills the state's disk, once the daemon has met it."""
     lab.branch({"a.t": PASS}, {"a.t": fails()})
     lab.site.start()
     lab.site.cli("comment", "work", "bot:retest")
@@ -68,14 +85,58 @@ def test_a_full_disk_under_the_state_is_named_and_waited_out(lab, small_disk, tm
     subprocess.run([*small_disk, "dd", "if=/dev/zero", f"of={filler}", "bs=4k"], capture_output=True)
     lab.open_gate()
     wait_for(lambda: "waits for room" in lab.site.logged(), "the complaint")
+    return filler
+
+
+@pytest.mark.parametrize("restart", [False, True], ids=["one daemon", "restart"])
+@pytest.mark.parametrize("own_disk", [True, False], ids=["job on its own disk", "job on the state's"])
+def test_a_full_disk_under_the_state_is_named_and_waited_out(lab, small_disk, tmp_path, own_disk, restart):
+    place = {"workdir": str(tmp_path / "roomy")} if own_disk else {}
+    lab.configure({**GATED, "build": GATED["build"] + "; seq 20000"}, compare_base=False,
+                  hosts={"here": lab.host(min_free=0, **place)})
+    filler = fill_in_mid_job(lab, small_disk)
     assert "disk is full" in lab.site.cli("status").stdout
+    if restart:
+        lab.site.stop(signal.SIGKILL)
     subprocess.run([*small_disk, "rm", filler], check=True)
+    if restart:
+        lab.site.start()
 
     assert verdicts(lab.site.wait_for_run()) == {"a.t": "unknown"}
     wait_for(lambda: lab.statuses().get("lab") == "failure", "the status")
     assert len(lab.lines("starts")) == (1 if own_disk else 2)
     assert "\n".join(map(str, range(1, 20001))) in lab.site.cli("log", 1, "app").stdout
     assert "benched" not in lab.site.cli("hosts").stdout
+
+
+@pytest.mark.parametrize("ending, patience", [("error", "1s"), ("cancelled", "1h")])
+def test_room_that_stays_under_min_free_leaves_no_job_pending(lab, small_disk, ending, patience):
+    lab.configure({**GATED, "build": GATED["build"] + "; seq 20000"},
+                  hosts={"here": lab.host(min_free="5MiB", lost_timeout=patience)})
+    filler = fill_in_mid_job(lab, small_disk)
+    subprocess.run([*small_disk, "truncate", "-s4M", filler], check=True)
+    if ending == "cancelled":
+        wait_for(lambda: "waiting for min_free" in lab.site.cli("status", 1).stdout, "the reason")
+        lab.site.cli("cancel", 1)
+
+    run = lab.site.wait_for_run()
+    assert run["state"] == ending and len(lab.lines("starts")) == 1
+    assert ending == "cancelled" or "min_free is 5" in run["jobs"][0]["message"]
+    wait_for(lambda: lab.statuses().get("lab/app") == "error", "the status")
+    wait_for(lambda: not processes_of(lab), "every process to end")
+
+
+def test_a_test_that_fills_the_states_disk_ends_its_job_and_spares_the_next(lab, small_disk):
+    lab.configure(hosts={"here": lab.host(min_free="1MiB")})
+    lab.branch({"a.t": PASS}, {"a.t": "#!/bin/sh\ncat /dev/zero >big\nexit 0\n"})
+    lab.site.start()
+    lab.site.cli("comment", "work", "bot:retest")
+    run = lab.site.wait_for_run()
+    assert run["state"] == "error" and "space" in run["jobs"][0]["message"]
+    wait_for(lambda: lab.statuses() == {"lab": "error", "lab/app": "error"}, "the statuses")
+    lab.project.commit({"other": ""}, branch="tidy")
+    lab.site.cli("comment", "tidy", "bot:retest")
+    assert lab.site.wait_for_run(2)["state"] == "passed"
 
 
 def test_output_that_never_fits_under_the_state_is_an_error_of_the_job_alone(lab, small_disk, tmp_path):
@@ -105,17 +166,13 @@ def test_state_on_a_network_file_system_is_refused(lab, sshd):
 @pytest.mark.parametrize("jump", ["+400d", "-400d"])
 def test_a_clock_that_jumps_in_mid_job_changes_nothing(github, lab, jump):
     offset = lab.folder / "offset"
-    offset.write_text("+0")
     lab.project.commit({"a.t": PASS})
     github.attach(lab.site, {"app": GATED}, top={"hosts": {"here": lab.host()}})
-    lab.site.env = wall_clock_from(offset)
-    lab.site.start()
-    lab.site.env = {}
+    start_with_own_clock(lab.site, offset)
     lab.project.commit({"other": ""}, branch="work")
     pull = github.open_pull(branch="work")
     wait_for(lambda: lab.lines("starts"), "the build")
-    (lab.folder / "next").write_text(jump)
-    (lab.folder / "next").rename(offset)
+    set_clock(offset, jump)
     lab.open_gate()
     wait_for(lambda: pull.statuses() == {"lab": "success", "lab/app": "success"}, "the answer")
     pull.comment("bot:retest")
