@@ -224,7 +224,8 @@ static TaskResult *answer_task(Host *host, GError **error)
         return g_steal_pointer(&result);
     result = result_of_error(failure, started_ms);
     gboolean shared = works_on_state_disk(host);
-    if (is_no_room(failure) || (shared && result->outcome == TASK_HOST_ERROR && !has_room(host)))
+    if (is_no_room(failure) ||
+        (shared && result->outcome == TASK_HOST_ERROR && (host->ran_full || !has_room(host))))
         result->outcome = TASK_SITE_ERROR;
     else if (job_write_result(host->dir, host->task, result, NULL))
         return g_steal_pointer(&result);

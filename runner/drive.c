@@ -337,7 +337,8 @@ static gboolean check_step(Host *host, const Step *step, const JournalState *sta
     g_autofree char *cause = child_complaint(output, "it gave no reason");
     const char *name = host->spec->name;
 
-    if (state->stop == STOP_DISK_FULL)
+    host->ran_full = state->stop == STOP_DISK_FULL;
+    if (host->ran_full)
         return host_fail(error, HOST_UNFIT, "%s ran out of disk space while %s", name, step->phase);
     if (state->stop == STOP_FAULT)
         return host_fail(error, HOST_SITE, "the agent on %s failed: %s", name, state->problem);

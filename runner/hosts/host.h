@@ -32,8 +32,9 @@ typedef struct {
     char *folder; /* the agent's folder; where prepare leaves it NULL, BASE/jobs/ID */
     gpointer own; /* the kind's own, freed with g_free */
     /* The rest is the collector's. */
-    int news_fd;     /* the scheduler's pipe, or -1 */
-    gboolean ending; /* in end, where a cancel no longer interrupts */
+    int news_fd;       /* the scheduler's pipe, or -1 */
+    gboolean ending;   /* in end, where a cancel no longer interrupts */
+    gboolean ran_full; /* a step met a full disk; its agent may have made room since */
     int task;
     struct Drive *drive;
 } Host;

@@ -1,6 +1,7 @@
 """Crashes, kills, a full disk, a clock that jumps, and a database that must not be touched."""
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -76,7 +77,7 @@ def small_disk(lab):
 
 
 def fill_in_mid_job(lab, small_disk):
-    """Returns the file that fills the state's disk, once the daemon has met it."""
+    """Returns the file that fills the state's disk."""
     lab.branch({"a.t": PASS}, {"a.t": fails()})
     lab.site.start()
     lab.site.cli("comment", "work", "bot:retest")
@@ -84,7 +85,6 @@ def fill_in_mid_job(lab, small_disk):
     filler = lab.site.state / "filler"
     subprocess.run([*small_disk, "dd", "if=/dev/zero", f"of={filler}", "bs=4k"], capture_output=True)
     lab.open_gate()
-    wait_for(lambda: "waits for room" in lab.site.logged(), "the complaint")
     return filler
 
 
@@ -95,6 +95,7 @@ def test_a_full_disk_under_the_state_is_named_and_waited_out(lab, small_disk, tm
     lab.configure({**GATED, "build": GATED["build"] + "; seq 20000"}, compare_base=False,
                   hosts={"here": lab.host(min_free=0, **place)})
     filler = fill_in_mid_job(lab, small_disk)
+    wait_for(lambda: "waits for room" in lab.site.logged(), "the complaint")
     assert "disk is full" in lab.site.cli("status").stdout
     if restart:
         lab.site.stop(signal.SIGKILL)
@@ -109,11 +110,22 @@ def test_a_full_disk_under_the_state_is_named_and_waited_out(lab, small_disk, tm
     assert "benched" not in lab.site.cli("hosts").stdout
 
 
+def test_a_job_whose_tree_made_way_on_the_states_disk_starts_again(lab, small_disk):
+    lab.configure({**GATED, "build": f"head -c 2000000 /dev/zero >product; {GATED['build']}; seq 20000"},
+                  compare_base=False, hosts={"here": lab.host(min_free="4MiB")})
+    filler = fill_in_mid_job(lab, small_disk)
+    wait_for(lambda: re.search("waiting for min_free|error", lab.site.cli("status", 1).stdout), "the reason")
+    subprocess.run([*small_disk, "rm", filler], check=True)
+    assert verdicts(lab.site.wait_for_run()) == {"a.t": "unknown"}
+    assert len(lab.lines("starts")) == 2 and "benched" not in lab.site.cli("hosts").stdout
+
+
 @pytest.mark.parametrize("ending, patience", [("error", "1s"), ("cancelled", "1h")])
 def test_room_that_stays_under_min_free_leaves_no_job_pending(lab, small_disk, ending, patience):
     lab.configure({**GATED, "build": GATED["build"] + "; seq 20000"},
                   hosts={"here": lab.host(min_free="5MiB", lost_timeout=patience)})
     filler = fill_in_mid_job(lab, small_disk)
+    wait_for(lambda: "waits for room" in lab.site.logged(), "the complaint")
     subprocess.run([*small_disk, "truncate", "-s4M", filler], check=True)
     if ending == "cancelled":
         wait_for(lambda: "waiting for min_free" in lab.site.cli("status", 1).stdout, "the reason")
