@@ -24,8 +24,7 @@ gint64 liaison_step(Liaison *liaison, gint64 now_ms);
 typedef enum {
     LIAISON_BUSY,
     LIAISON_IDLE,  /* every repository was polled since the start, and everything is sent */
-    LIAISON_STUCK, /* all that is left has failed several times, or must wait for longer than that
-                    */
+    LIAISON_STUCK, /* all that is left keeps failing, or waits past LIAISON_LONG_WAIT_MS */
 } LiaisonState;
 
 /* As of the last step. Sets error when stuck, for `serve --until-idle` to end with. */

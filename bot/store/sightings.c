@@ -118,7 +118,7 @@ void sightings_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round)
 {
     db_run(store,
            "UPDATE sightings INDEXED BY sightings_undated"
-" SET seen_at = max(? - 1000, updated_at), seen_round = ?"
+           " SET seen_at = max(? - 1000, updated_at), seen_round = ?"
            " WHERE repo_id = ? AND seen_at IS NULL",
            "lll", now_at, round, repo_id);
 }
