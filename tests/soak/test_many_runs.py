@@ -43,8 +43,8 @@ def test_memory_and_open_files_stay_flat(github, site):
     floors = [min(memory[start:start + quarter]) for start in range(0, 4 * quarter, quarter)]
     print(f"{RUNS} runs: least MiB not from files, by quarter: {[round(mib, 1) for mib in floors]}; "
           f"{memory_mib(pid):.1f} MiB resident at the end")
-    # The first half is for SQLite's caches to fill.
-    assert floors[3] - floors[2] < 1
+    # The first quarter is for the caches to fill.
+    assert floors[3] - floors[1] < 0.5
     assert min(files[-quarter:]) <= max(files[:quarter])
     wait_for(lambda: [pull.statuses().get("lab/app") for pull in pulls]
              == ["failure"] + ["success"] * (PULLS - 1), "the last statuses")

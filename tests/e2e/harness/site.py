@@ -115,7 +115,7 @@ class Site:
         """Jobs outlive their daemon by design, so those that a failed test left are cancelled."""
         if self.daemon:
             self.stop(signal.SIGKILL)
-        print(self.logged())
+        print(self.logged()[-20000:])
         listed = self.cli("status", "--json", expect=None)
         runs = json.loads(listed.stdout)["runs"] if listed.returncode == 0 else []
         unfinished = [run["id"] for run in runs if run["state"] in ("queued", "running")]
