@@ -299,6 +299,24 @@ static void check_ranks(Judge *judge)
     tally->suite->finished = FALSE;
 }
 
+static void check_idle_ranks(Tally *tally)
+{
+    g_autoptr(GArray) idle = g_array_new(FALSE, FALSE, sizeof(int));
+    gboolean any_ran = FALSE;
+
+    for (int rank = PARSER_MIXED; rank + 1 < (int)tally->by_rank->len; rank++) {
+        const TallyRank *own = tally->by_rank->pdata[rank + 1];
+        any_ran |= own && own->ran_some;
+        if (own && rank >= 0 && own->ran_none && !own->ran_some)
+            g_array_append_val(idle, rank);
+    }
+    if (!any_ran || idle->len == 0)
+        return;
+    g_autofree char *who = text_ranks(idle);
+    tally_problem(tally, "(no tests)", "no tests", "rank%s %s ran no test, though others did",
+                  idle->len > 1 ? "s" : "", who);
+}
+
 static gboolean has_open_tests(const Tally *tally)
 {
     for (guint i = 0; i < tally->size; i++) {
@@ -318,6 +336,7 @@ static void weigh(Judge *judge)
     gboolean ended = tally->ended_runs > 0 && tally->open_ranks == 0;
 
     tally->suite->finished = ended;
+    check_idle_ranks(tally);
     if (judge->log->damaged)
         add_problem(judge, "(damaged log)", "unfinished", "the gzip data is damaged or cut off");
     if (empty && end->tests_optional && !end->cause &&

@@ -269,6 +269,14 @@ void tally_reported(Tally *tally, int rank, gboolean may_be_alone)
     tally->may_be_alone = may_be_alone;
 }
 
+void tally_ran(Tally *tally, int rank, gboolean any_test)
+{
+    TallyRank *own = tally_rank(tally, rank);
+
+    own->ran_some |= any_test;
+    own->ran_none |= !any_test;
+}
+
 void tally_claim(Tally *tally)
 {
     tally->claimed = TRUE;

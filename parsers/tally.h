@@ -98,6 +98,9 @@ void tally_end(Tally *tally, int rank);
  * is the only one to do so, all must. may_be_alone says that the harness's users usually silence
  * the other ranks, even where they give the number of ranks. */
 void tally_reported(Tally *tally, int rank, gboolean may_be_alone);
+/* Whether a report of that rank has any test. A rank with none, beside one with some, is an error.
+ */
+void tally_ran(Tally *tally, int rank, gboolean any_test);
 /* Counts as a sure clue, where that takes more than one line to see. */
 void tally_claim(Tally *tally);
 /* Whether that rank has an open run. */

@@ -19,6 +19,8 @@ typedef struct {
     guint runs; /* that are open */
     gboolean has_ended;
     guint reports;
+    gboolean ran_some; /* by one of its reports */
+    gboolean ran_none;
     GHashTable *repeats; /* Case * to a count, for those of which this is not the first_rank */
     gpointer state;
     GDestroyNotify clear_state;

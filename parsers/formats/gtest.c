@@ -164,8 +164,10 @@ static void read_banner(Gtest *gtest, int number, Span text)
     gtest->crowded |= span_find(text, "Running ") && tally_is_open(gtest->tally, number);
     if (span_find(text, "Running ") || !tally_is_open(gtest->tally, number))
         tally_begin(gtest->tally, number);
-    if (scan_count(text, &count))
+    if (scan_count(text, &count)) {
         gtest->ran += count;
+        tally_ran(gtest->tally, number, count > 0);
+    }
 }
 
 static void read_marker(Gtest *gtest, int number, Marker marker, Span text)
@@ -181,6 +183,7 @@ static void read_marker(Gtest *gtest, int number, Marker marker, Span text)
     } else if (marker == PASSED && scan_count(text, &count)) {
         gtest->passed += count;
         gtest->summaries++;
+        tally_ran(gtest->tally, number, count > 0);
         tally_reported(gtest->tally, number, TRUE);
         tally_end(gtest->tally, number);
     } else if (marker == FAILED && (span_find(text, ": SetUpTestSuite or TearDownTestSuite") ||
@@ -189,6 +192,7 @@ static void read_marker(Gtest *gtest, int number, Marker marker, Span text)
     } else if (marker == RULE || marker == PASSED || !text.len || scan_count(text, &count)) {
         gtest->counts_failures |= marker == FAILED && count > 0;
     } else if (marker == RUN) {
+        tally_ran(gtest->tally, number, TRUE);
         Case *item = name_case(gtest, text);
         item->mark++;
         rank->running++;

@@ -21,6 +21,7 @@ typedef struct {
     GString *classname;
     GString *value;
     int depth;
+    gboolean has_cases;
 
     /* The open case. */
     Case *item;
@@ -69,6 +70,7 @@ static gboolean is_mpich_name(const Junit *junit)
 static void begin_case(Junit *junit, Case *item)
 {
     junit->item = item;
+    junit->has_cases = TRUE;
     junit->item_depth = junit->depth;
     junit->status = TEST_PASSED;
     junit->not_run = FALSE;
@@ -367,6 +369,7 @@ static void finish_document(gpointer tally, int rank, gpointer state)
     if (!xml_stream_complete(junit->xml))
         return;
     tally_end(tally, rank);
+    tally_ran(tally, rank, junit->has_cases);
     if (rank != PARSER_MIXED)
         tally_reported(tally, rank, FALSE);
 }

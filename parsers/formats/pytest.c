@@ -101,8 +101,10 @@ static void close_session(Pytest *pytest, Rank *own, int rank, const gint64 *cou
 {
     if (own->sessions == 0)
         open_session(pytest, own, rank);
-    for (int status = 0; status < TEST_STATUS_COUNT; status++)
+    for (int status = 0; status < TEST_STATUS_COUNT; status++) {
         pytest->totals[status] += counts[status];
+        tally_ran(pytest->tally, rank, counts[status] > 0);
+    }
     pytest->open_sessions--;
     pytest->ended_sessions++;
     own->captured = FALSE;

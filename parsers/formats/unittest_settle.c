@@ -1,6 +1,5 @@
 /* unittest's conclusions. The blocks of its report and its totals can be trusted; a verdict beside
  * a name may be another rank's, or a word that the test printed. */
-#include "mpitally/text.h"
 #include "parsers/formats/unittest.h"
 
 typedef struct {
@@ -10,9 +9,7 @@ typedef struct {
     gboolean said_failed;
     gboolean blocks_missing;
     gboolean failures_unnamed; /* by a block or a verdict, where no other rank garbles those */
-    gboolean any_ran;
-    GArray *idle;        /* of int: ranks whose own report says that they ran nothing */
-    guint64 unannounced; /* the most on any rank, as in a log of dots */
+    guint64 unannounced;       /* the most on any rank, as in a log of dots */
     guint64 unnamed[TEST_STATUS_COUNT];
 } Verdict;
 
@@ -64,9 +61,8 @@ static void weigh_rank(gpointer data, int rank, gpointer rank_state)
         verdict->cut_short = TRUE;
         tally_keep_open(tally, rank);
     }
-    verdict->any_ran |= run->ran > 0;
-    if (rank >= 0 && run->summaries > 0 && run->ran + run->totals[TEST_SKIPPED] + run->blocks == 0)
-        g_array_append_val(verdict->idle, rank);
+    if (run->summaries > 0 || run->ran > 0)
+        tally_ran(tally, rank, run->ran + run->totals[TEST_SKIPPED] + run->blocks > 0);
     verdict->said_failed |= run->said_failed;
     verdict->blocks_missing |= run->totals[TEST_FAILED] + run->totals[TEST_ERROR] > run->blocks;
 
@@ -203,8 +199,7 @@ static void check_totals(const Verdict *verdict)
 
 void unittest_settle(Unittest *reader)
 {
-    g_autoptr(GArray) idle = g_array_new(FALSE, FALSE, sizeof(int));
-    Verdict verdict = {.reader = reader, .idle = idle};
+    Verdict verdict = {.reader = reader};
     Tally *tally = reader->tally;
 
     tally_each_rank(tally, weigh_rank, &verdict);
@@ -215,10 +210,5 @@ void unittest_settle(Unittest *reader)
         settle_test(&verdict, note, g_hash_table_contains(stops, note->item));
     }
     count_unnamed(&verdict);
-    if (verdict.any_ran && idle->len > 0) {
-        g_autofree char *who = text_ranks(idle);
-        tally_problem(tally, "(no tests)", "no tests", "rank%s %s ran no test, though others did",
-                      idle->len > 1 ? "s" : "", who);
-    }
     check_totals(&verdict);
 }

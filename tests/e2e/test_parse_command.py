@@ -103,7 +103,7 @@ def test_files_of_ranks_are_one_suite(names):
 @pytest.mark.parametrize("second, wrong", [
     (REPORT, {}), (REPORT.replace("/>", "><failure/></testcase>"), {"a": [1]}),
     ("", {"(missing ranks)": [1]}), ("Segmentation fault\n", {"(crash)": None}),
-    (REPORT[:-3], {"(unfinished)": None})])
+    ("<testsuite/>", {"(no tests)": None}), (REPORT[:-3], {"(unfinished)": None})])
 def test_every_ranks_own_report_counts(second, wrong):
     write({"out-rank0.xml": REPORT + "\n" * 1024, "out-rank1.xml": second})
     suite = parse("out-rank*.xml")

@@ -51,6 +51,19 @@ REPORTS = {"unittest": "test_a (m.C.test_a) ... ok\nRan 1 test in 0.1s\nOK",
            "tap": "1..1\nok 1 - a"}
 
 
+@pytest.mark.parametrize("harness, nothing", [
+    ("unittest", "Ran 0 tests in 0.000s\n\nOK"),
+    ("pytest", "=== test session starts ===\n=== no tests ran in 0.01s ==="),
+    ("gtest", "[==========] Running 0 tests from 0 test suites.\n"
+              "[==========] 0 tests from 0 test suites ran. (0 ms total)\n[  PASSED  ] 0 tests.")],
+    ids=["unittest", "pytest", "gtest"])
+def test_a_rank_that_ran_nothing_is_not_covered_by_the_others(harness, nothing):
+    suite = parse(log="".join(f"[1,{rank}]<stdout>:{line}\n" for rank, report in
+                              enumerate((REPORTS[harness], nothing)) for line in report.split("\n")))
+    assert failures(suite) == {"(no tests)": None}
+    assert suite["by_name"]["(no tests)"]["message"] == "rank 1 ran no test, though others did"
+
+
 @pytest.mark.parametrize("harness", REPORTS)
 def test_ranks_report_all_or_only_the_first(harness):
     def of(*ranks):
