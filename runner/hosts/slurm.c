@@ -269,19 +269,19 @@ static gboolean slurm_watch(Host *host, HostAgent *state, GError **error)
 }
 
 /* A job that Slurm is ending can start nothing on its other nodes, and a killed agent cleans not
- * even its own. A small job of its own does so when they are free; nobody waits for it. */
+ * even its own. A small job of its own does so when they are free; nobody waits for it. After a
+ * crash here it may be submitted twice, which does no harm. */
 static gboolean sweep_later(Host *host, GError **error)
 {
     g_autoptr(GString) script = script_new(host);
     g_auto(HostReply) reply = {0};
 
     g_string_append(script, "cd \"$ctl\" && read -r count nodes <slurm.nodes || exit 0\n"
-                            "[ \"$count\" != 1 ] || [ ! -e gone ] || exit 0\n"
-                            "rm slurm.nodes\n");
+                            "[ \"$count\" != 1 ] || [ ! -e gone ] || exit 0\n");
     add_sbatch(script, host->spec);
     g_string_append(script, " --job-name=\"$name-sweep\" --no-requeue --chdir=/ --output=/dev/null "
                             "--error=/dev/null --nodes=\"$count\" --nodelist=\"$nodes\" --time=2 "
-                            "--deadline=now+1day <<'END'\n"
+                            "--deadline=now+1day <<'END' && rm slurm.nodes\n"
                             "#!/bin/sh\n"
                             "exec srun --mpi=none --ntasks=\"$SLURM_JOB_NUM_NODES\" "
                             "--ntasks-per-node=1");

@@ -162,6 +162,23 @@ def test_a_cancel_on_either_side_ends_both(cluster, remote, where, queued):
     remote.assert_nothing_left(cluster)
 
 
+def test_other_nodes_are_swept_though_the_daemon_restarts_after_an_scancel(cluster, remote):
+    remote.configure({"hpc": cluster.host("--nodes=2")},
+                     {"app": {"suites": {"tap": {"run": "srun -N2 sh hold.sh"}}}}, {"hold.sh": remote.hold})
+    cleaning, restarted = remote.path / "cleaning", remote.path / "restarted"
+    cluster.wrap("sbatch", f'case "$*" in *-sweep*) [ -e {restarted} ] || {{ touch {cleaning}; '
+                           f'until [ -e {restarted} ]; do sleep 0.05; done; exit 1; }}; esac; '
+                           'exec "$real" "$@"')
+    remote.start()
+    remote.wait_until_held(2)
+    cluster.run("scancel", 1)
+    wait_for(cleaning.exists, "the cleaning to start")
+    remote.site.stop()
+    restarted.touch()
+    remote.site.serve_until_idle()
+    remote.assert_nothing_left(cluster)
+
+
 def lose_node(cluster):
     cluster.run("scontrol", "update", "node=n2", "state=down", "reason=test")
     # It may have come back by itself already.
