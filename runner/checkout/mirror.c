@@ -80,6 +80,20 @@ static gboolean create(const Mirror *mirror, const char *git_dir, GError **error
     return g_rename(draft, git_dir) == 0 || error_errno(error, "cannot make %s", git_dir);
 }
 
+/* It goes in one step, so that no half of it is ever taken for a mirror. */
+static gboolean remove_repository(const char *dir, GError **error)
+{
+    g_autofree char *git_dir = g_build_filename(dir, "git", NULL);
+    g_autofree char *draft = g_build_filename(dir, "draft", NULL);
+    g_autofree char *tags = g_build_filename(dir, "tags", NULL);
+
+    if (!files_remove_tree(draft, error) || !files_remove_tree(tags, error))
+        return FALSE;
+    if (g_rename(git_dir, draft) != 0 && g_file_test(git_dir, G_FILE_TEST_EXISTS))
+        return error_errno(error, "cannot remove %s", git_dir);
+    return files_remove_tree(draft, error);
+}
+
 static gboolean open_repository(Mirror *mirror, GError **error)
 {
     g_autofree char *git_dir = mirror_path(mirror, "git");
@@ -88,6 +102,9 @@ static gboolean open_repository(Mirror *mirror, GError **error)
 
     if (g_file_test(busy, G_FILE_TEST_EXISTS))
         objects_sweep(git_dir);
+    /* Dropping one object would leave commits without their history. */
+    if (objects_any_empty(objects) && !remove_repository(mirror->dir, error))
+        return FALSE;
     int marker = open(busy, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     if (marker < 0)
         return error_errno(error, "cannot write %s", busy);
@@ -198,20 +215,6 @@ static gboolean is_idle(const char *lock, gint64 before_ms)
     return g_stat(lock, &status) == 0 && (gint64)status.st_mtime * 1000 < before_ms;
 }
 
-/* The repository goes first and in one step, so that no half of it is ever taken for a mirror. */
-static gboolean remove_mirror(const char *dir, GError **error)
-{
-    g_autofree char *git_dir = g_build_filename(dir, "git", NULL);
-    g_autofree char *draft = g_build_filename(dir, "draft", NULL);
-    g_autofree char *tags = g_build_filename(dir, "tags", NULL);
-
-    if (!files_remove_tree(draft, error) || !files_remove_tree(tags, error))
-        return FALSE;
-    if (g_rename(git_dir, draft) != 0 && g_file_test(git_dir, G_FILE_TEST_EXISTS))
-        return error_errno(error, "cannot remove %s", git_dir);
-    return files_remove_tree(draft, error) && files_remove_tree(dir, error);
-}
-
 GStrv checkout_expire_mirrors(const char *mirrors_dir, gint64 before_ms, gboolean dry_run,
                               GError **error)
 {
@@ -225,7 +228,8 @@ GStrv checkout_expire_mirrors(const char *mirrors_dir, gint64 before_ms, gboolea
         if (lock < 0)
             continue;
         gboolean idle = is_idle(path, before_ms);
-        gboolean ok = !idle || dry_run || remove_mirror(dir, error);
+        gboolean ok =
+            !idle || dry_run || (remove_repository(dir, error) && files_remove_tree(dir, error));
         close(lock);
         if (!ok)
             return NULL;

@@ -72,6 +72,14 @@ static GPtrArray *list_files(const char *dir)
     return files;
 }
 
+static gboolean is_empty(const char *dir, const char *name)
+{
+    g_autofree char *path = g_build_filename(dir, name, NULL);
+    GStatBuf status;
+
+    return g_stat(path, &status) == 0 && status.st_size == 0;
+}
+
 gboolean objects_copy(const char *from, const char *to, GError **error)
 {
     g_autoptr(GPtrArray) files = list_files(from);
@@ -79,10 +87,23 @@ gboolean objects_copy(const char *from, const char *to, GError **error)
     for (guint i = 0; i < files->len; i++) {
         g_autofree char *folder = g_path_get_dirname(files->pdata[i]);
         g_autofree char *path = g_build_filename(to, folder, NULL);
+        if (is_empty(from, files->pdata[i]))
+            continue;
         if (!files_make_dir(path, error) || !objects_copy_file(from, to, files->pdata[i], error))
             return FALSE;
     }
     return TRUE;
+}
+
+gboolean objects_any_empty(const char *dir)
+{
+    g_autoptr(GPtrArray) files = list_files(dir);
+
+    for (guint i = 0; i < files->len; i++) {
+        if (is_empty(dir, files->pdata[i]))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 static char *with_suffix(const char *path, const char *suffix)

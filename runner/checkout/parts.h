@@ -78,6 +78,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Mirror, mirror_close)
 gboolean objects_copy_file(const char *from_dir, const char *to_dir, const char *name,
                            GError **error);
 gboolean objects_copy(const char *from, const char *to, GError **error);
+/* Whether an object or a pack is an empty file, as a power cut can leave one. */
+gboolean objects_any_empty(const char *dir);
 /* Removes what a killed process left half written in a repository's folder. */
 void objects_sweep(const char *dir);
 /* Joins loose objects and small packs into one pack, once there are many. */

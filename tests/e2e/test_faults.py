@@ -7,7 +7,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -44,6 +44,31 @@ def test_a_lost_agent_costs_one_recorded_try_and_leaves_no_survivor(lab):
     assert "was lost" in lost["message"] and second["outcome"] == "done"
     assert verdicts(run) == {"a.t": "unknown"}
     wait_for(lambda: lab.statuses() == {"lab": "failure", "lab/app": "failure"}, "the statuses")
+
+
+@pytest.mark.parametrize("folder", ["runs", "mirrors/*/git/objects/??"])
+def test_files_that_a_power_cut_left_empty_make_nothing_green_or_stuck(lab, folder):
+    lab.configure(GATED, compare_base=False)
+    lab.branch({"a.t": PASS}, {"a.t": fails()})
+    lab.project.commit({"so that there is a merge": ""}, branch="main")
+    lab.site.start()
+    lab.site.cli("comment", "work", "bot:retest")
+    wait_for(lambda: lab.lines("starts"), "the build")
+    lab.site.stop(signal.SIGKILL)
+    for pid in processes_of(lab):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: not processes_of(lab), "the job's processes to go")
+    emptied = [path for path in lab.site.state.glob(f"{folder}/**/*") if path.is_file()]
+    assert emptied
+    for path in emptied:
+        path.unlink()
+        path.touch()
+    lab.open_gate()
+
+    lab.site.serve_until_idle()
+    assert set(lab.statuses().values()) in ({"failure"}, {"error"})
+    assert verdicts(lab.ask()) == {"a.t": "unknown"}
 
 
 @contextmanager
