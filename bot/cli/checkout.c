@@ -12,6 +12,9 @@ static ExitStatus checkout_run(const Cli *cli G_GNUC_UNUSED, GError **error)
     checkout_warm_up();
     for (gsize len; (len = fread(block, 1, sizeof block, stdin)) > 0;)
         g_string_append_len(text, block, len);
+    /* It was started as a spare, and the daemon has gone. */
+    if (text->len == 0)
+        return EXIT_FINE;
     g_autoptr(cJSON) request = json_parse(text->str, text->len, error);
     if (!request)
         return EXIT_USAGE;
