@@ -15,7 +15,7 @@ from timing import ROOT, finish, measure, report
 sys.path.insert(0, str(ROOT / "tests" / "e2e"))
 from harness.job_folder import MPICH, JobFolder  # noqa: E402
 
-TRIVIAL, WITH_MPI = 1000, 200
+TRIVIAL, WITH_MPI, MPI_ROUNDS = 1000, 200, 5
 SPAWN = """#include <spawn.h>
 #include <sys/wait.h>
 extern char **environ;
@@ -75,7 +75,8 @@ def bench_trivial(state):
     job.close()
 
 
-def bench_mpi(state):
+def time_mpi(state):
+    """Seconds for ours and for ctest. The job is new, so ours includes the launcher's probe."""
     job = built_job(state, MPI, "mpicc.mpich", WITH_MPI // 2, parallel=True)
     write_ctest(job, (f"add_test({path.name}-{ranks} mpiexec.mpich -n {ranks} {path})\n"
                       f"set_tests_properties({path.name}-{ranks} PROPERTIES PROCESSORS {ranks})"
@@ -85,10 +86,19 @@ def bench_mpi(state):
     middle = time.monotonic()
     for ranks in 1, 2:
         run_suite(job, WITH_MPI // 2, ranks=ranks)
-    ours, theirs = time.monotonic() - middle, middle - start
-    report(f"{WITH_MPI} MPI programs at 1 and 2 ranks", f"{ours:.1f} s; ctest -j {theirs:.1f} s; "
-           f"{ours / theirs:.2f} times its time (target: 1)", ours <= theirs)
+    ours = time.monotonic() - middle
     job.close()
+    return ours, middle - start
+
+
+def bench_mpi(state):
+    rounds = sorted((time_mpi(state / f"round-{number}") for number in range(MPI_ROUNDS)),
+                    key=lambda pair: pair[0] / pair[1])
+    ratios = [ours / theirs for ours, theirs in rounds]
+    ours, theirs = rounds[MPI_ROUNDS // 2]
+    report(f"{WITH_MPI} MPI programs at 1 and 2 ranks", f"{ours:.1f} s; ctest -j {theirs:.1f} s; "
+           f"{ours / theirs:.2f} times its time ({ratios[0]:.2f} to {ratios[-1]:.2f}; target: 1)",
+           ours <= theirs)
 
 
 with tempfile.TemporaryDirectory() as folder:
