@@ -3,16 +3,12 @@ four jobs, and one in which 10,000 tests fail."""
 import re
 import sqlite3
 import subprocess
-import sys
 import tempfile
 import urllib.request
 from pathlib import Path
 
 from bench_status import CONFIG, JOBS, fill
-from timing import PROGRAM, ROOT, finish, report
-
-sys.path.insert(0, str(ROOT / "tests" / "e2e"))
-from harness.usage import cpu_seconds  # noqa: E402
+from timing import PROGRAM, finish, report
 
 LARGE, BROKEN = 1000, 1001
 GROW = f"""
@@ -32,14 +28,22 @@ PAGES = ["", "runs/500", f"runs/{LARGE}", f"runs/{LARGE}?after=99000", f"runs/{L
 DOCUMENTS = [f"runs/{LARGE}/junit.xml", f"runs/{LARGE}.json"]
 
 
+def web_thread_ms(daemon):
+    """Its CPU time. The forge's thread is busy meanwhile, with an answer for every pull request."""
+    [thread] = [task for task in Path(f"/proc/{daemon.pid}/task").iterdir()
+                if (task / "comm").read_text().startswith("MHD")]
+    return int((thread / "schedstat").read_text().split()[0]) / 1e6
+
+
 def cpu_ms(daemon, url):
-    """Of all the daemon's threads, for the cheapest of three requests."""
+    """For the cheapest of three requests."""
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    opener.open(url).read()  # by now the thread has its name
     costs = []
     for _ in range(3):
-        before = cpu_seconds(daemon.pid)
+        before = web_thread_ms(daemon)
         opener.open(url).read()
-        costs.append(1000 * (cpu_seconds(daemon.pid) - before))
+        costs.append(web_thread_ms(daemon) - before)
     return min(costs)
 
 
