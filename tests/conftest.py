@@ -1,13 +1,13 @@
-"""What all tests share: the fixtures under e2e/harness, no skips in CI, and the closing line."""
+"""What all tests share: the fixtures under support, no skips in CI, and the closing line."""
 import os
 from pathlib import Path
 
 import pytest
 
-pytest_plugins = [f"harness.{path.stem}"
-                  for path in sorted(Path(__file__).parent.glob("e2e/harness/[a-z]*.py"))]
+pytest_plugins = [f"support.{path.stem}"
+                  for path in sorted(Path(__file__).parent.glob("support/[a-z]*.py"))]
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("support")
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -6,8 +6,8 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -DMPIT
 PYTEST = MPITALLY_BUILD=$(abspath $(B)) MPITALLY_SHARED=$(abspath $(SHARED)) \
 	tests/private-net $(PYTHON) -m pytest
 
-# Each tests/unit/test_*.c is a program; the other sources there are linked into all of them.
-UNIT_PROGRAMS := $(patsubst tests/%.c,$(B)/%,$(wildcard tests/unit/test_*.c))
+# Each test_*.c below tests/unit is a program; the sources in that folder itself are linked into all of them.
+UNIT_PROGRAMS := $(patsubst tests/%.c,$(B)/%,$(shell find tests/unit -name "test_*.c"))
 UNIT_SUPPORT := $(patsubst %.c,$(B)/obj/%.o,$(filter-out tests/unit/test_%,$(wildcard tests/unit/*.c)))
 
 $(B)/unit/%: $(B)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(B)/libmpitally.a
@@ -42,7 +42,7 @@ conformance: all
 FIND = $(sort $(shell find $(1) -path tests/fixtures -prune -o -name '$(2)' -print))
 LINT_C := $(call FIND,parsers runner bot tests,*.c)
 FORMAT_C := $(LINT_C) $(call FIND,include parsers runner bot tests,*.h) $(call FIND,configs,*.c)
-TIDY_C := $(filter-out tests/e2e/% tests/bench/programs/%,$(LINT_C))
+TIDY_C := $(filter-out tests/e2e/% tests/support/% tests/bench/programs/%,$(LINT_C))
 LINT_SH = $(shell grep -rlE '^.!/.*\b(ba)?sh$$' .ci configs tests runner bot --exclude-dir=fixtures)
 
 $(B)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(FORMAT_C))

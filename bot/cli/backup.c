@@ -2,9 +2,9 @@
 #include <unistd.h>
 
 #include "bot/cli/reader.h"
-#include "bot/store/upkeep.h"
-#include "mpitally/error.h"
-#include "mpitally/files.h"
+#include "bot/store/retention.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/files.h"
 
 static ExitStatus run(const Cli *cli, GError **error)
 {

@@ -1,7 +1,7 @@
 /* mpitally cancel: stops a run. */
-#include "bot/base/wake.h"
 #include "bot/cli/reader.h"
 #include "bot/store/requests.h"
+#include "bot/util/wake.h"
 
 static ExitStatus run(const Cli *cli, GError **error)
 {

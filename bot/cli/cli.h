@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "mpitally/json.h"
+#include "mpitally/util/json.h"
 
 typedef enum {
     EXIT_FINE = 0,

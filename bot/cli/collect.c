@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "bot/cli/cli.h"
-#include "mpitally/job.h"
+#include "mpitally/build_dir.h"
 
 static gboolean waits;
 

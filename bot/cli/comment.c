@@ -1,9 +1,9 @@
 /* `mpitally comment`: the embedded forge's one door. */
-#include "bot/base/wake.h"
 #include "bot/cli/cli.h"
-#include "bot/forge/conversation.h"
-#include "mpitally/error.h"
-#include "mpitally/text.h"
+#include "bot/forge/local/comments.h"
+#include "bot/util/wake.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/text.h"
 
 static char *base;
 static char **new_labels;

@@ -5,7 +5,7 @@
 
 #include "bot/cli/cli.h"
 #include "bot/config/config.h"
-#include "mpitally/error.h"
+#include "mpitally/util/error.h"
 
 static const char *const scripts[][2] = {
     {"bash",

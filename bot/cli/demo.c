@@ -6,16 +6,16 @@
 #include <stdlib.h>
 #include <sys/wait.h>
 
-#include "bot/base/wake.h"
 #include "bot/cli/cli.h"
-#include "bot/daemon/signals.h"
-#include "bot/forge/conversation.h"
+#include "bot/forge/local/comments.h"
 #include "bot/report/report.h"
 #include "bot/store/requests.h"
-#include "mpitally/error.h"
-#include "mpitally/files.h"
-#include "mpitally/job.h"
-#include "mpitally/text.h"
+#include "bot/util/signals.h"
+#include "bot/util/wake.h"
+#include "mpitally/build_dir.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/files.h"
+#include "mpitally/util/text.h"
 
 #define REDRAW_MS 500
 

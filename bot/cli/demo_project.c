@@ -3,9 +3,9 @@
 
 #include <git2.h>
 
-#include "mpitally/embed.h"
-#include "mpitally/error.h"
-#include "mpitally/files.h"
+#include "mpitally/util/embed.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/files.h"
 
 EMBED(demo_site, "configs/demo/mpitally.yml");
 EMBED(demo_makefile, "configs/demo/Makefile");

@@ -1,7 +1,7 @@
 /* mpitally flaky: the tests that failed and then passed on the same commit. */
 #include "bot/cli/filter.h"
 #include "bot/cli/reader.h"
-#include "mpitally/error.h"
+#include "mpitally/util/error.h"
 
 static HistoryFilter filter;
 static int days = HISTORY_FLAKY_DAYS;

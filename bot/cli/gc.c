@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "bot/cli/reader.h"
-#include "bot/store/upkeep.h"
+#include "bot/store/retention.h"
 #include "mpitally/checkout.h"
-#include "mpitally/clock.h"
-#include "mpitally/files.h"
+#include "mpitally/util/clock.h"
+#include "mpitally/util/files.h"
 
 static gboolean dry_run;
 

@@ -1,8 +1,8 @@
 /* mpitally history: one test's record. */
 #include "bot/cli/filter.h"
 #include "bot/cli/reader.h"
-#include "bot/report/words.h"
-#include "mpitally/error.h"
+#include "bot/report/summary_text.h"
+#include "mpitally/util/error.h"
 
 #define MAX_CANDIDATES 11
 

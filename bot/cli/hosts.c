@@ -1,10 +1,10 @@
 /* mpitally hosts: lists the hosts, and takes one out of service or back. */
-#include "bot/base/wake.h"
 #include "bot/cli/reader.h"
-#include "bot/report/site.h"
-#include "bot/store/survey.h"
-#include "mpitally/clock.h"
-#include "mpitally/error.h"
+#include "bot/report/overview.h"
+#include "bot/store/test_history.h"
+#include "bot/util/wake.h"
+#include "mpitally/util/clock.h"
+#include "mpitally/util/error.h"
 
 static gboolean change(const Config *config, const char *verb, const char *name, GError **error)
 {

@@ -1,14 +1,14 @@
 /* mpitally import: results made elsewhere join a pull request's report. */
 #include <string.h>
 
-#include "bot/base/wake.h"
 #include "bot/cli/cli.h"
 #include "bot/cli/jobs.h"
-#include "bot/cli/parse.h"
+#include "bot/cli/parse/parse.h"
 #include "bot/report/report.h"
 #include "bot/store/imports.h"
-#include "mpitally/clock.h"
-#include "mpitally/error.h"
+#include "bot/util/wake.h"
+#include "mpitally/util/clock.h"
+#include "mpitally/util/error.h"
 
 #define UNSET G_MININT
 

@@ -1,7 +1,7 @@
 /* mpitally junit: a stored run as JUnit XML. */
 #include "bot/cli/reader.h"
-#include "bot/report/term.h"
-#include "mpitally/error.h"
+#include "bot/report/terminal/term.h"
+#include "mpitally/util/error.h"
 
 static char *out_dir;
 

@@ -6,8 +6,8 @@
 
 #include "bot/cli/reader.h"
 #include "bot/report/logs.h"
-#include "bot/report/term.h"
-#include "mpitally/error.h"
+#include "bot/report/terminal/term.h"
+#include "mpitally/util/error.h"
 
 #define FOLLOW_GAP_US (G_USEC_PER_SEC / 4)
 #define MAX_JSON_BYTES (1024 * 1024)

@@ -6,8 +6,8 @@
 
 #include "bot/cli/cli.h"
 #include "bot/forge/credentials.h"
-#include "mpitally/error.h"
-#include "mpitally/text.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/text.h"
 
 static void print_overview(FILE *out)
 {

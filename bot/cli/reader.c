@@ -1,9 +1,9 @@
 /* Opens the configuration and the state for the subcommands that only read. */
 #include "bot/cli/reader.h"
 
-#include "bot/report/words.h"
-#include "mpitally/error.h"
-#include "mpitally/text.h"
+#include "bot/report/summary_text.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/text.h"
 
 Reader *reader_open(const Cli *cli, gboolean needs_repo, GError **error)
 {

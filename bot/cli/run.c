@@ -2,17 +2,17 @@
 #include <signal.h>
 #include <stdlib.h>
 
-#include "bot/base/log.h"
-#include "bot/base/wake.h"
 #include "bot/cli/cli.h"
 #include "bot/cli/jobs.h"
-#include "bot/daemon/scheduler.h"
-#include "bot/daemon/signals.h"
 #include "bot/report/report.h"
-#include "bot/triage/plan.h"
-#include "mpitally/clock.h"
-#include "mpitally/error.h"
-#include "mpitally/job.h"
+#include "bot/scheduler/scheduler.h"
+#include "bot/triage/selection.h"
+#include "bot/util/log.h"
+#include "bot/util/signals.h"
+#include "bot/util/wake.h"
+#include "mpitally/build_dir.h"
+#include "mpitally/util/clock.h"
+#include "mpitally/util/error.h"
 
 #define REDRAW_MS 500
 

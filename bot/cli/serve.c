@@ -1,7 +1,7 @@
 /* mpitally serve: the daemon. */
-#include "bot/base/log.h"
 #include "bot/cli/cli.h"
-#include "bot/daemon/daemon.h"
+#include "bot/daemon.h"
+#include "bot/util/log.h"
 
 static DaemonOptions flags;
 

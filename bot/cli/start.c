@@ -1,11 +1,11 @@
 /* mpitally start: queues a run of a pull request, as a comment would. */
 #include <stdio.h>
 
-#include "bot/base/wake.h"
 #include "bot/cli/cli.h"
 #include "bot/cli/jobs.h"
-#include "mpitally/clock.h"
-#include "mpitally/error.h"
+#include "bot/util/wake.h"
+#include "mpitally/util/clock.h"
+#include "mpitally/util/error.h"
 
 static struct {
     gint64 pr;

@@ -1,16 +1,16 @@
 /* mpitally status: the site, one run, a pull request or a milestone. */
 #include <string.h>
 
-#include "bot/base/wake.h"
 #include "bot/cli/reader.h"
-#include "bot/report/release.h"
-#include "bot/report/site.h"
+#include "bot/report/milestone.h"
+#include "bot/report/overview.h"
 #include "bot/store/inbox.h"
+#include "bot/util/wake.h"
 #include "bot/web/web.h"
-#include "mpitally/clock.h"
-#include "mpitally/error.h"
-#include "mpitally/files.h"
-#include "mpitally/text.h"
+#include "mpitally/util/clock.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/files.h"
+#include "mpitally/util/text.h"
 
 #define WATCH_GAP_US (G_USEC_PER_SEC / 2)
 #define DEFAULT_RUNS 20

@@ -2,8 +2,8 @@
  *
  * A comment names no commit, and a commit's own dates are its author's to choose. So the proof that
  * a stranger's head is older than a comment is that we saw it first, or the forge's own times. */
-#include "bot/commands/order.h"
-#include "bot/store/sightings.h"
+#include "bot/commands/dispatch.h"
+#include "bot/store/poll_state.h"
 
 #include <string.h>
 

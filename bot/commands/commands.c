@@ -1,10 +1,10 @@
 /* Finds the commands that are this site's, and gathers what the forge must say before they, or an
  * automatic run, can be decided. */
-#include "bot/commands/order.h"
+#include "bot/commands/dispatch.h"
 #include "bot/commands/roles.h"
-#include "bot/store/sightings.h"
-#include "mpitally/crash.h"
-#include "mpitally/text.h"
+#include "bot/store/poll_state.h"
+#include "mpitally/util/crash_point.h"
+#include "mpitally/util/text.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* What the poller needs of the commands: finding them, and carrying them out. */
 #pragma once
 
-#include "bot/commands/comment.h"
+#include "bot/commands/parse/comment.h"
 #include "bot/forge/forge.h"
 #include "bot/store/inbox.h"
 

@@ -1,8 +1,8 @@
 /* The commands, and finding one by its name. */
 #include "bot/commands/table.h"
 
-#include "bot/commands/order.h"
-#include "mpitally/text.h"
+#include "bot/commands/dispatch.h"
+#include "mpitally/util/text.h"
 
 const Command command_table[] = {
     {"retest", TRUE, "bot:retest", "Run the automatic jobs, and those asked for here before",

@@ -1,9 +1,9 @@
 /* Finds and reads the configuration; its top level and the "forge" and "web" sections. */
 #include <string.h>
 
-#include "bot/config/binder.h"
-#include "mpitally/error.h"
-#include "mpitally/text.h"
+#include "bot/config/schema.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/text.h"
 
 #define SECOND_MS ((gint64)1000)
 #define MINUTE_MS (60 * SECOND_MS)

@@ -1,7 +1,7 @@
 /* The "hosts" section. */
 #include <string.h>
 
-#include "bot/config/binder.h"
+#include "bot/config/schema.h"
 
 #define LOCAL (1U << HOST_LOCAL)
 #define SSH (1U << HOST_SSH)

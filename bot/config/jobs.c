@@ -1,7 +1,7 @@
 /* A repository's "jobs". The mapping of a job is bound once for each cell of its matrix. */
 #include <string.h>
 
-#include "bot/config/binder.h"
+#include "bot/config/schema.h"
 
 /* With the site's name it must fit the context of a commit status. */
 #define MAX_JOB_NAME_BYTES 190

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "bot/config/config.h"
-#include "mpitally/error.h"
+#include "mpitally/util/error.h"
 
 const HostSpec *config_find_host(const Config *config, const char *name)
 {

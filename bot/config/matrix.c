@@ -1,7 +1,7 @@
 /* Expands a job's "matrix" and "exclude" into cells. */
 #include <string.h>
 
-#include "bot/config/binder.h"
+#include "bot/config/schema.h"
 
 #define MAX_COMBINATIONS 65536
 #define MAX_AXES 32

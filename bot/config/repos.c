@@ -1,7 +1,7 @@
 /* The "repos" section, without the jobs and the expected failures. */
 #include <string.h>
 
-#include "bot/config/binder.h"
+#include "bot/config/schema.h"
 
 #define REPO(field) .offset = offsetof(RepoConfig, field)
 #define JENKINS(field) .offset = offsetof(JenkinsSpec, field)

@@ -1,8 +1,8 @@
 /* Finds jobs by what people type. */
 #include <string.h>
 
-#include "bot/config/binder.h"
-#include "mpitally/text.h"
+#include "bot/config/schema.h"
+#include "mpitally/util/text.h"
 
 const JobConfig *repo_find_job(const RepoConfig *repo, const char *name)
 {

@@ -1,7 +1,7 @@
 /* A job's "suites", and the site's own "formats" that they may name. */
 #include <string.h>
 
-#include "bot/config/binder.h"
+#include "bot/config/schema.h"
 
 #define FORMAT(field) .offset = offsetof(CustomFormat, field)
 #define SUITE(field) .offset = offsetof(SuiteSpec, field)

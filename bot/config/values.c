@@ -1,7 +1,7 @@
 /* The kinds of value that keys take, as people write them. */
 #include <string.h>
 
-#include "bot/config/binder.h"
+#include "bot/config/schema.h"
 
 /* Far beyond any real duration or size, and still exact in a double. */
 #define MAX_QUANTITY 1e15

@@ -6,8 +6,8 @@
  * The conditions are settled here, against the names of the repository's jobs. */
 #include <string.h>
 
-#include "bot/config/binder.h"
-#include "mpitally/error.h"
+#include "bot/config/schema.h"
+#include "mpitally/util/error.h"
 
 #define CONDITIONS 5
 

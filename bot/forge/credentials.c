@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "bot/forge/rest.h"
-#include "mpitally/clock.h"
-#include "mpitally/error.h"
-#include "mpitally/files.h"
+#include "mpitally/util/clock.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/files.h"
 
 #define FIRST_TOKEN_WAIT_US ((gint64)15 * G_USEC_PER_SEC)
 

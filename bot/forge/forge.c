@@ -1,11 +1,11 @@
 /* A forge's life, its pace, and the calls that read. */
-#include "bot/forge/kind.h"
+#include "bot/forge/backend.h"
 
 #include <string.h>
 
 #include "bot/forge/rest.h"
-#include "bot/store/sent.h"
-#include "mpitally/clock.h"
+#include "bot/store/published.h"
+#include "mpitally/util/clock.h"
 
 #define LISTING_GAPS 30
 #define LEAST_LISTING_MS 1000

@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "bot/forge/credentials.h"
-#include "mpitally/clock.h"
-#include "mpitally/text.h"
+#include "mpitally/util/clock.h"
+#include "mpitally/util/text.h"
 
 #define MAX_REDIRECTS 5
 #define GITEA_PAGE 50

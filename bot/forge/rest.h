@@ -2,9 +2,9 @@
  * errors. For the files of bot/forge alone. */
 #pragma once
 
-#include "bot/forge/kind.h"
-#include "mpitally/http.h"
-#include "mpitally/json.h"
+#include "bot/forge/backend.h"
+#include "mpitally/util/http.h"
+#include "mpitally/util/json.h"
 
 /* Past this, a list is taken to have no end. */
 #define REST_MAX_PAGES 1000

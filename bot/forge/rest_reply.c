@@ -4,9 +4,9 @@
 #include <curl/curl.h>
 #include <string.h>
 
-#include "bot/base/log.h"
-#include "mpitally/clock.h"
-#include "mpitally/text.h"
+#include "bot/util/log.h"
+#include "mpitally/util/clock.h"
+#include "mpitally/util/text.h"
 
 void rest_reply_free(RestReply *reply)
 {

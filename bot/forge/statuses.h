@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bot/forge/forge.h"
-#include "bot/report/answer.h"
+#include "bot/report/desired.h"
 
 /* GitHub's limits: of statuses for one commit and context, and of annotations in one request. */
 #define FORGE_MAX_STATUSES 1000

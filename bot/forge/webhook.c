@@ -4,7 +4,7 @@
 #include <openssl/crypto.h>
 #include <string.h>
 
-#include "mpitally/files.h"
+#include "mpitally/util/files.h"
 
 gboolean forge_webhook_is_signed(const ForgeConfig *forge, const char *signature, const char *body,
                                  gsize len)

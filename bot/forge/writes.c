@@ -1,12 +1,12 @@
 /* The calls that write, for every kind of forge: the limits on their text, dry runs, and the crash
  * point between a write and its record. */
-#include "bot/forge/kind.h"
+#include "bot/forge/backend.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "mpitally/crash.h"
-#include "mpitally/text.h"
+#include "mpitally/util/crash_point.h"
+#include "mpitally/util/text.h"
 
 #define MAX_DESCRIPTION_CHARS 140
 #define MAX_CONTEXT_CHARS 255

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "bot/config/config.h"
-#include "bot/report/words.h"
-#include "mpitally/clock.h"
-#include "mpitally/text.h"
+#include "bot/report/summary_text.h"
+#include "mpitally/util/clock.h"
+#include "mpitally/util/text.h"
 
 #define MAX_PLACES_SHOWN 3
 #define DAY_MS ((gint64)24 * 3600 * 1000)

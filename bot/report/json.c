@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "bot/report/report.h"
-#include "bot/report/words.h"
+#include "bot/report/summary_text.h"
 
 static cJSON *run_head(const Report *report)
 {

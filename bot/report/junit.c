@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 #include "bot/report/report.h"
-#include "bot/report/words.h"
-#include "mpitally/error.h"
-#include "mpitally/files.h"
+#include "bot/report/summary_text.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/files.h"
 
 #define DECLARATION "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 /* Only files that start like this are ever removed. */

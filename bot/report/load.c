@@ -1,9 +1,9 @@
 /* Loads the model of one run. */
-#include "bot/report/items.h"
-#include "bot/report/progress.h"
+#include "bot/report/failure_groups.h"
 #include "bot/report/report.h"
+#include "bot/report/terminal/progress.h"
 #include "bot/store/view.h"
-#include "mpitally/error.h"
+#include "mpitally/util/error.h"
 
 Report *report_load(Store *store, const Config *config, gint64 run_id, ReportDepth depth,
                     GError **error)

@@ -5,13 +5,13 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
-#include "bot/report/words.h"
+#include "bot/report/summary_text.h"
 #include "bot/store/results.h"
 #include "bot/store/view.h"
-#include "mpitally/error.h"
-#include "mpitally/files.h"
-#include "mpitally/job.h"
-#include "mpitally/text.h"
+#include "mpitally/build_dir.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/files.h"
+#include "mpitally/util/text.h"
 
 #define CHUNK_BYTES (256 * 1024)
 #define MAX_ARTIFACTS 1000

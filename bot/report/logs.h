@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "bot/report/model.h"
+#include "bot/model/report.h"
 #include "bot/store/store.h"
 
 /* Strings are borrowed, and NULL for any. */

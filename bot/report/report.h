@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bot/config/config.h"
-#include "bot/report/model.h"
+#include "bot/model/report.h"
 #include "bot/store/store.h"
 
 /* One consistent view of a run, which the caller frees; or NULL with error set, an ERROR_INPUT

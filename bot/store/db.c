@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "bot/store/internal.h"
-#include "mpitally/error.h"
+#include "mpitally/util/error.h"
 
 struct Rows {
     Store *store;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "bot/store/store.h"
-#include "mpitally/json.h"
+#include "mpitally/util/json.h"
 
 typedef struct Rows Rows;
 

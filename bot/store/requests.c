@@ -2,7 +2,7 @@
 #include "bot/store/requests.h"
 
 #include "bot/store/db.h"
-#include "mpitally/json.h"
+#include "mpitally/util/json.h"
 
 static const char *const kind_names[] = {[RUN_PULL] = "pull",
                                          [RUN_BISECT] = "bisect",

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "bot/store/requests.h"
-#include "mpitally/json.h"
+#include "mpitally/util/json.h"
 
 typedef struct {
     gint64 id;

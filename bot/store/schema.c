@@ -2,8 +2,8 @@
  * also adds a row to migrations, which brings the version before it up to date. */
 #include "bot/store/db.h"
 #include "bot/store/internal.h"
-#include "mpitally/embed.h"
-#include "mpitally/error.h"
+#include "mpitally/util/embed.h"
+#include "mpitally/util/error.h"
 
 #define APPLICATION_ID 0x6d707479 /* "mpty" */
 

@@ -7,9 +7,9 @@
 
 #include "bot/store/db.h"
 #include "bot/store/internal.h"
-#include "mpitally/crash.h"
-#include "mpitally/error.h"
-#include "mpitally/files.h"
+#include "mpitally/util/crash_point.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/files.h"
 
 #define BUSY_TIMEOUT_MS 60000
 

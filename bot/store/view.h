@@ -3,7 +3,7 @@
  * return is the caller's to free. */
 #pragma once
 
-#include "bot/report/model.h"
+#include "bot/model/report.h"
 #include "bot/store/store.h"
 
 /* A run with its jobs, but no items; or NULL. */

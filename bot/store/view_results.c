@@ -6,7 +6,7 @@
 
 #include "bot/store/db.h"
 #include "bot/store/results.h"
-#include "mpitally/text.h"
+#include "mpitally/util/text.h"
 
 #define MAX_WITH_EVIDENCE 500
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bot/config/config.h"
-#include "bot/triage/series.h"
+#include "bot/triage/tries.h"
 
 /* With more failures than this, the suite runs again rather than each test. */
 #define TRIAGE_MAX_SINGLES 20

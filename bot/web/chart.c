@@ -3,8 +3,8 @@
 #include "bot/web/chart.h"
 
 #include "bot/report/history.h"
-#include "bot/web/parts.h"
-#include "mpitally/text.h"
+#include "bot/web/widgets.h"
+#include "mpitally/util/text.h"
 
 #define MAX_STRIPS 40
 #define MARKS_A_STRIP 50

@@ -1,7 +1,7 @@
 /* Drawings of a test's record. Arrays are of Occurrence *, newest first. */
 #pragma once
 
-#include "bot/store/survey.h"
+#include "bot/store/test_history.h"
 #include "bot/web/page.h"
 
 const char *chart_tone(const Occurrence *occurrence);

@@ -1,12 +1,12 @@
 /* Each item of a report is a card: its verdict, what happened, and the way to each rank's log. */
 #include "bot/web/failures.h"
 
-#include "bot/report/hints.h"
-#include "bot/report/items.h"
+#include "bot/report/failure_groups.h"
+#include "bot/report/reproduce.h"
 #include "bot/store/view.h"
 #include "bot/web/log.h"
-#include "bot/web/parts.h"
-#include "mpitally/text.h"
+#include "bot/web/widgets.h"
+#include "mpitally/util/text.h"
 
 #define URGENT_ITEMS 20
 #define OTHER_ITEMS 5

@@ -1,10 +1,10 @@
 /* The front page: the daemon's health, the queue, the hosts and the runs. */
-#include "bot/report/progress.h"
-#include "bot/report/site.h"
-#include "bot/store/browse.h"
-#include "bot/web/parts.h"
+#include "bot/report/overview.h"
+#include "bot/report/terminal/progress.h"
+#include "bot/store/paging.h"
 #include "bot/web/routes.h"
-#include "mpitally/text.h"
+#include "bot/web/widgets.h"
+#include "mpitally/util/text.h"
 
 #define RUNS_A_PAGE 30
 #define MAX_JOBS_SHOWN 20

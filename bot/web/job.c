@@ -1,19 +1,19 @@
 /* A job's page, with every log and artifact; and one test in a job, with every try in full. */
 #include <string.h>
 
-#include "bot/report/hints.h"
 #include "bot/report/logs.h"
-#include "bot/report/progress.h"
 #include "bot/report/report.h"
-#include "bot/store/browse.h"
+#include "bot/report/reproduce.h"
+#include "bot/report/terminal/progress.h"
+#include "bot/store/paging.h"
 #include "bot/store/results.h"
 #include "bot/store/view.h"
 #include "bot/web/log.h"
-#include "bot/web/parts.h"
 #include "bot/web/routes.h"
-#include "mpitally/error.h"
-#include "mpitally/job.h"
-#include "mpitally/text.h"
+#include "bot/web/widgets.h"
+#include "mpitally/build_dir.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/text.h"
 
 #define MAX_RANKS 4096
 

@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "bot/base/log.h"
-#include "mpitally/error.h"
+#include "bot/util/log.h"
+#include "mpitally/util/error.h"
 
 /* The host of "HOST", "HOST:PORT/PATH" or "[HOST]:PORT". */
 static char *host_of(const char *authority)

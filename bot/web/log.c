@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "bot/web/routes.h"
-#include "mpitally/error.h"
-#include "mpitally/job.h"
-#include "mpitally/text.h"
+#include "mpitally/build_dir.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/text.h"
 
 #define WINDOW_BYTES ((gint64)2 * 1024 * 1024)
 #define EMBEDDED_BYTES ((gint64)32 * 1024)

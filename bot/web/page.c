@@ -5,8 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "mpitally/error.h"
-#include "mpitally/text.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/text.h"
 
 #define MAX_ARGUMENT_BYTES 8192
 #define MAX_QUOTED_CHARS 400

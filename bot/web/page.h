@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "bot/config/config.h"
-#include "bot/report/model.h"
-#include "bot/report/words.h"
+#include "bot/model/report.h"
+#include "bot/report/summary_text.h"
 #include "bot/store/store.h"
 
 #define ID "%" G_GINT64_FORMAT

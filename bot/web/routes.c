@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "mpitally/error.h"
+#include "mpitally/util/error.h"
 
 typedef struct {
     const char *pattern; /* "#" is a number */

@@ -1,14 +1,14 @@
 /* A run: as a page, as a file that stands alone, as JSON and as JUnit. */
 #include <string.h>
 
-#include "bot/report/progress.h"
 #include "bot/report/report.h"
+#include "bot/report/terminal/progress.h"
 #include "bot/web/failures.h"
-#include "bot/web/grid.h"
-#include "bot/web/parts.h"
+#include "bot/web/results_table.h"
 #include "bot/web/routes.h"
 #include "bot/web/web.h"
-#include "mpitally/error.h"
+#include "bot/web/widgets.h"
+#include "mpitally/util/error.h"
 
 static void add_origin(Page *page, const Report *run)
 {

@@ -6,12 +6,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "bot/base/log.h"
-#include "bot/base/wake.h"
 #include "bot/forge/forge.h"
+#include "bot/util/log.h"
+#include "bot/util/wake.h"
 #include "bot/web/listen.h"
 #include "bot/web/routes.h"
-#include "mpitally/error.h"
+#include "mpitally/util/error.h"
 
 #define MAX_CONNECTIONS 128
 #define IDLE_SECONDS 20

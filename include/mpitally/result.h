@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdio.h>
 
-#include "mpitally/json.h"
+#include "mpitally/util/json.h"
 
 #define RESULT_MAX_TESTS 5000000
 #define RESULT_MAX_OUTPUT_BYTES (64 * 1024)

@@ -1,7 +1,7 @@
 /* automake's `make check`: the parallel harness with its TAP driver, the older serial one, and
  * test-suite.log, whether make prints it or it stands alone. Each directory is a run and a group.
  */
-#include "parsers/format.h"
+#include "parsers/formats/format.h"
 #include "parsers/formats/make_dirs.h"
 
 typedef enum {

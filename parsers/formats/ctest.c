@@ -1,8 +1,8 @@
 /* CTest's console. Tests run side by side, so a line belongs to a test by its number. A failed
  * test's output follows its result and may be a whole other ctest run, which stays mere output.
  * With --repeat the last try decides, as it does for ctest. */
-#include "parsers/clip.h"
-#include "parsers/format.h"
+#include "parsers/builder/bounded_buffer.h"
+#include "parsers/formats/format.h"
 
 typedef struct {
     Case *item;

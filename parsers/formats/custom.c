@@ -1,7 +1,7 @@
 /* A site's own format: patterns for the lines of a script that starts mpirun many times. */
 #include "parsers/formats/custom.h"
 
-#include "mpitally/error.h"
+#include "mpitally/util/error.h"
 
 /* In the order in which they are tried: a line that fits two is the worse one. */
 typedef enum { KIND_FAIL, KIND_SKIP, KIND_PASS, KIND_START, KIND_END, KIND_COUNT } Kind;

@@ -1,7 +1,7 @@
 /* A site's own format. It is not in the table: it is never detected, and has no create. */
 #pragma once
 
-#include "parsers/format.h"
+#include "parsers/formats/format.h"
 
 extern const Format format_custom;
 

@@ -1,6 +1,6 @@
 /* GoogleTest's console. A marker can follow a test's output in mid-line. Every result names its
  * test, so ranks that are mixed cannot confuse the verdicts. */
-#include "parsers/format.h"
+#include "parsers/formats/format.h"
 
 #define MARKER_BYTES 13
 #define MAX_MESSAGE_LINES 6

@@ -2,11 +2,11 @@
  * get them right. An error outranks a failure, and a failure a skip. A file that is cut off or
  * broken gives up the cases that it has, and is not green: others may have been lost. Illegal
  * characters lose no case, and are dropped. Each rank may have a document of its own. */
-#include "mpitally/text.h"
-#include "parsers/clip.h"
-#include "parsers/format.h"
+#include "mpitally/util/text.h"
+#include "parsers/builder/bounded_buffer.h"
+#include "parsers/formats/format.h"
 #include "parsers/formats/mpich.h"
-#include "parsers/xml_stream.h"
+#include "parsers/stream/xml.h"
 
 #define MAX_MESSAGE_BYTES 2000
 #define MAX_TIME_BYTES 40

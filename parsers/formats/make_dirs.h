@@ -1,7 +1,7 @@
 /* Follows a recursive make through its directories. */
 #pragma once
 
-#include "parsers/scan.h"
+#include "parsers/util/span.h"
 
 /* Zeroed is ready. */
 typedef struct {

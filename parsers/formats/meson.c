@@ -1,6 +1,6 @@
 /* `meson test` on the console. A result is one line; a test's output stands between two rules,
  * after the result or, under --verbose, before it. Failures are listed again before the totals. */
-#include "parsers/format.h"
+#include "parsers/formats/format.h"
 
 #define SCISSORS "\342\234\200"
 #define DASH "\342\200\225"

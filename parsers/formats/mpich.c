@@ -2,7 +2,7 @@
  * The plain console names only failures, and without their rank counts; -verbose names all. */
 #include "parsers/formats/mpich.h"
 
-#include "parsers/format.h"
+#include "parsers/formats/format.h"
 
 #define TAP_HEADER "# MPICH test suite results"
 

@@ -1,7 +1,7 @@
 /* What the three reports of MPICH's runtests share: its console, its TAP and its JUnit. */
 #pragma once
 
-#include "parsers/tally.h"
+#include "parsers/builder/suite_builder.h"
 
 /* The next test called "./dir/program ranks arguments". A running number before it ("00012 - ")
  * is dropped, because it shifts whenever a test is added. */

@@ -1,5 +1,5 @@
 /* The formats. Where two are sure of the same line, the earlier one has it. */
-#include "parsers/format.h"
+#include "parsers/formats/format.h"
 
 /* clang-format off */
 #define FORMATS(ROW) \

@@ -1,8 +1,8 @@
 /* Merges a head into its base inside the mirror, and lists what the head adds. */
 #include <string.h>
 
-#include "mpitally/crash.h"
-#include "runner/checkout/parts.h"
+#include "mpitally/util/crash_point.h"
+#include "runner/checkout/internal.h"
 
 #define MAX_COMMITS 1000
 

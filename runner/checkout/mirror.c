@@ -12,10 +12,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "mpitally/crash.h"
-#include "mpitally/error.h"
-#include "mpitally/files.h"
-#include "runner/checkout/parts.h"
+#include "mpitally/util/crash_point.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/files.h"
+#include "runner/checkout/internal.h"
 
 static char *mirror_path(const Mirror *mirror, const char *name)
 {

@@ -2,9 +2,9 @@
  * fetching a ref that is gone succeeds, and would leave its old value. */
 #include <string.h>
 
-#include "mpitally/crash.h"
-#include "mpitally/http.h"
-#include "runner/checkout/parts.h"
+#include "mpitally/util/crash_point.h"
+#include "mpitally/util/http.h"
+#include "runner/checkout/internal.h"
 
 #define TOKEN_USER "x-access-token"
 #define SYSTEM_CERTIFICATES "/etc/ssl/certs"

@@ -9,10 +9,10 @@
 #include <sys/sendfile.h>
 #include <unistd.h>
 
-#include "mpitally/crash.h"
-#include "mpitally/error.h"
-#include "mpitally/files.h"
-#include "runner/checkout/parts.h"
+#include "mpitally/util/crash_point.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/files.h"
+#include "runner/checkout/internal.h"
 
 #define MAX_LOOSE_OBJECTS 400
 #define MAX_SMALL_PACKS 24

@@ -5,8 +5,8 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
-#include "mpitally/error.h"
-#include "runner/checkout/parts.h"
+#include "mpitally/util/error.h"
+#include "runner/checkout/internal.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_treebuilder, git_treebuilder_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_filter_list, git_filter_list_free)

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runner/checkout/parts.h"
+#include "runner/checkout/internal.h"
 
 #define MAX_DEPTH 8
 #define MAX_SUBMODULES 256

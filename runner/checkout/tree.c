@@ -2,8 +2,8 @@
  * have been made by git, so its trees are looked over before anything is written. */
 #include <string.h>
 
-#include "mpitally/files.h"
-#include "runner/checkout/parts.h"
+#include "mpitally/util/files.h"
+#include "runner/checkout/internal.h"
 
 /* A few trees that name each other many times could otherwise describe billions of files. */
 #define MAX_ENTRIES 2000000

@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "mpitally/clock.h"
-#include "runner/hosts/child.h"
-#include "runner/job_folder.h"
+#include "mpitally/util/clock.h"
+#include "runner/build_dir_internal.h"
+#include "runner/util/child.h"
 
 GQuark host_error_quark(void)
 {

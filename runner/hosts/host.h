@@ -1,9 +1,10 @@
 /* Hosts: one row of operations for each kind. The collector knows only run and end. Hosts with an
- * agent share those two (runner/drive.c), and differ in how a script gets there and how the agent
- * is started. The collector may die at any moment, so every operation must be safe to repeat. */
+ * agent share those two (runner/agent_client/session.c), and differ in how a script gets there and
+ * how the agent is started. The collector may die at any moment, so every operation must be safe to
+ * repeat. */
 #pragma once
 
-#include "mpitally/job.h"
+#include "mpitally/build_dir.h"
 
 #define HOST_ERROR (host_error_quark())
 

@@ -14,11 +14,11 @@ from pathlib import Path
 
 from timing import ROOT, finish, measure, report
 
-sys.path.insert(0, str(ROOT / "tests" / "e2e"))
-from harness.base import free_port, wait_for  # noqa: E402
-from harness.github import GitHub  # noqa: E402
-from harness.site import Project, Site  # noqa: E402
-from harness.usage import memory_mib  # noqa: E402
+sys.path.insert(0, str(ROOT / "tests"))
+from support.base import free_port, wait_for  # noqa: E402
+from support.github import GitHub  # noqa: E402
+from support.site import Project, Site  # noqa: E402
+from support.usage import memory_mib  # noqa: E402
 
 PULLS, ROUNDS = 200, 7
 REST_SECONDS = 0.3

@@ -12,8 +12,8 @@ from pathlib import Path
 
 from timing import ROOT, finish, measure, report
 
-sys.path.insert(0, str(ROOT / "tests" / "e2e"))
-from harness.job_folder import MPICH, JobFolder  # noqa: E402
+sys.path.insert(0, str(ROOT / "tests"))
+from support.build_dir import MPICH, JobFolder  # noqa: E402
 
 TRIVIAL, WITH_MPI, MPI_ROUNDS = 1000, 200, 5
 SPAWN = """#include <spawn.h>

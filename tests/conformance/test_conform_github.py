@@ -4,9 +4,9 @@ import json
 import jsonschema
 import pytest
 
-from harness.base import SHARED
-from harness.github import ADMIN, STRANGER
-from harness.stand_in.routes import ROUTES
+from support.base import SHARED
+from support.github import ADMIN, STRANGER
+from support.stand_in.routes import ROUTES
 
 # Endpoints of GitHub that the subset leaves out.
 UNDESCRIBED = {("POST", "/repos/{owner}/{repo}/issues/{issue_number}/reactions"),

@@ -6,7 +6,7 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from harness.base import FIXTURES, SHARED, mpitally, need
+from support.base import FIXTURES, SHARED, mpitally, need
 
 SAMPLES = SHARED / "junit-samples"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())["files"]

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from harness.base import PROGRAM, SHARED, mpitally
+from support.base import PROGRAM, SHARED, mpitally
 
 LOGS = sorted((SHARED / "logs").glob("*/*.log"))
 

@@ -1,7 +1,7 @@
 """The JUnit of whole runs, with verdicts and jobs that never ran, against both schemas."""
 import subprocess
 
-from harness.base import SHARED, need
+from support.base import SHARED, need
 
 TAP = """echo 1..4; echo not ok 1 - new; echo not ok 2 - known; printf 'ok 3 - \\033[1m<&\\377\\n'
 if mkdir "$MARKS/once"; then echo not ok 4 - flaky; else echo ok 4 - flaky; fi"""

@@ -2,8 +2,8 @@
 import os
 import subprocess
 
-from harness.base import BUILD, PROGRAM, ROOT, mpitally, need
-from harness.lab import PASS
+from support.base import BUILD, PROGRAM, ROOT, mpitally, need
+from support.lab import PASS
 
 
 def shell(*args, **options):

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 import yaml
 
-from harness.base import BUILD, ROOT, mpitally, need
+from support.base import BUILD, ROOT, mpitally, need
 
 README = ROOT / "README.md"
 PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]

@@ -1,9 +1,9 @@
 """From a comment on GitHub to a named test, rank and assertion."""
 from xml.etree import ElementTree
 
-from harness.base import need
-from harness.lab import result
-from harness.stand_in.world import STRANGER
+from support.base import need
+from support.lab import result
+from support.stand_in.world import STRANGER
 
 TESTS = """\
 import unittest

@@ -1,6 +1,6 @@
 /* The comment parser takes any bytes, and what we quote from a comment is never a command. */
-#include "bot/commands/comment.h"
-#include "bot/commands/phrase.h"
+#include "bot/commands/parse/comment.h"
+#include "bot/commands/reply.h"
 
 #include <stdint.h>
 #include <string.h>

@@ -3,11 +3,11 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "mpitally/files.h"
-#include "runner/unit.h"
+#include "mpitally/util/files.h"
+#include "runner/journal/invocation.h"
 
 /* The agent is not in the library. NOLINTNEXTLINE(bugprone-suspicious-include) */
-#include "runner/agent/step.c"
+#include "runner/agent/step_file.c"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -2,7 +2,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "mpitally/text.h"
+#include "mpitally/util/text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

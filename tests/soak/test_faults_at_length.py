@@ -4,9 +4,9 @@ import urllib.request
 
 import pytest
 
-from harness.base import BUILD, free_port, wait_for
-from harness.faults import MAIN, NOTED, crash_the_daemon_at, kill_at_random, open_and_approve
-from harness.lab import fails
+from support.base import BUILD, free_port, wait_for
+from support.faults import MAIN, NOTED, crash_the_daemon_at, kill_at_random, open_and_approve
+from support.lab import fails
 
 LAST_POINT = 260
 

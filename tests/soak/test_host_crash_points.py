@@ -1,8 +1,8 @@
 """A collector that dies at each durable step in turn asks Slurm and Jenkins for one job."""
 import itertools
 
-from harness.base import SANITIZED, wait_for
-from harness.job_folder import DONE
+from support.base import SANITIZED, wait_for
+from support.build_dir import DONE
 
 SLURM, JENKINS = 2, 3
 
@@ -22,23 +22,23 @@ def crash_in_turn(make, env):
             return
 
 
-def test_slurm_gets_one_job(slurm, job_folder, tmp_path):
+def test_slurm_gets_one_job(slurm, build_dir, tmp_path):
     host = {**slurm.host(), "kind": SLURM, "sandbox.enabled": False}
     built = tmp_path / "built"
 
     def make(env):
-        return job_folder(host=host, env=env, program=SANITIZED, build=f"echo x >>{built}")
+        return build_dir(host=host, env=env, program=SANITIZED, build=f"echo x >>{built}")
     for count, _ in enumerate(crash_in_turn(make, slurm.env), 1):
         assert len(slurm.jobs()) == len(built.read_text().split()) == count
         assert slurm.is_empty() and not list(slurm.workdir.glob("jobs/*"))
 
 
-def test_jenkins_gets_one_request(jenkins, job_folder):
+def test_jenkins_gets_one_request(jenkins, build_dir):
     made = jenkins.add_job("pr", ["sha1"], lambda build: build.finish(console="built\n"))
     host = {"kind": JENKINS, "jenkins": jenkins.settings("pr")}
 
     def make(env):
-        return job_folder(host=host, env=env, program=SANITIZED,
+        return build_dir(host=host, env=env, program=SANITIZED,
                           order={"env": ["MPITALLY_HEAD=" + "a" * 40]})
     for count, job in enumerate(crash_in_turn(make, {}), 1):
         assert len(made.builds) == count

@@ -1,9 +1,9 @@
 """The limits that are costly to reach, within a cap on memory and CPU time."""
 import subprocess
 
-from harness.base import mpitally
-from harness.site import results_of
-from harness.usage import cap
+from support.base import mpitally
+from support.site import results_of
+from support.usage import cap
 
 
 def parse_passes(site, count, expect):

@@ -8,11 +8,11 @@ from contextlib import closing
 
 import pytest
 
-from harness.base import BUILD, wait_for
-from harness.github import GitHub
-from harness.remote import Remote
-from harness.site import Project, Site
-from harness.usage import cpu_seconds, memory_mib, size_setting
+from support.base import BUILD, wait_for
+from support.github import GitHub
+from support.remote import Remote
+from support.site import Project, Site
+from support.usage import cpu_seconds, memory_mib, size_setting
 
 REPOS = size_setting("REPOS", 50)
 WRITE_BUDGET = size_setting("WRITE_BUDGET", 500)

@@ -6,10 +6,10 @@ from datetime import datetime
 
 import pytest
 
-from harness.base import wait_for
-from harness.commands import only_reply, runs
-from harness.faults import faketime
-from harness.usage import size_setting
+from support.base import wait_for
+from support.commands import only_reply, runs
+from support.faults import faketime
+from support.usage import size_setting
 
 MINUTES = size_setting("OUTAGE_MINUTES", 70)
 SPEED = 100

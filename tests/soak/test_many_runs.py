@@ -1,8 +1,8 @@
 """One daemon through SOAK_RUNS runs (2,000), from comment to status."""
 import os
 
-from harness.base import wait_for
-from harness.usage import memory_mib, size_setting
+from support.base import wait_for
+from support.usage import memory_mib, size_setting
 
 RUNS = size_setting("RUNS", 2000)
 PULLS = 10

@@ -3,8 +3,8 @@ import signal
 
 import pytest
 
-from harness.base import wait_for
-from harness.remote import PASS
+from support.base import wait_for
+from support.remote import PASS
 
 
 def start_held(slurm, remote, *sbatch, **settings):

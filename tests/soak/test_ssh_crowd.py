@@ -1,5 +1,5 @@
 """More jobs at once than one ssh connection carries, or than sshd lets log in together."""
-from harness.base import BUILD
+from support.base import BUILD
 
 JOBS = 40
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "bot/store/results.h"
-#include "mpitally/files.h"
+#include "mpitally/util/files.h"
 
 static const char configuration[] =
     "site: lab\n"

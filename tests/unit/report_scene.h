@@ -3,7 +3,7 @@
  * are not. Pull request 1 is open at SCENE_HEAD, into main. */
 #pragma once
 
-#include "bot/report/answer.h"
+#include "bot/report/desired.h"
 #include "bot/store/db.h"
 #include "mpitally/result.h"
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from harness.base import BUILD, ROOT
+from support.base import BUILD, ROOT
 
-PROGRAMS = sorted(path.stem for path in Path(__file__).parent.glob("test_*.c"))
+HERE = Path(__file__).parent
+PROGRAMS = sorted(str(path.relative_to(HERE).with_suffix("")) for path in HERE.rglob("test_*.c"))
 
 
 @pytest.mark.parametrize("build", ["plain", "asan"])

@@ -1,0 +1,152 @@
+/* mpitally check: lists what the configuration expands to, and tries what it names. */
+#include <signal.h>
+
+#include "bot/cli/check/checks.h"
+#include "bot/cli/cli.h"
+#include "bot/report/terminal/term.h"
+#include "mpitally/util/error.h"
+
+static struct {
+    gboolean offline;
+    int timeout_s;
+} flags = {.timeout_s = 120};
+
+static const GOptionEntry options[] = {{"offline", 0, 0, G_OPTION_ARG_NONE, &flags.offline,
+                                        "Only read the file and list its jobs", NULL},
+                                       {"timeout", 0, 0, G_OPTION_ARG_INT, &flags.timeout_s,
+                                        "How long to wait for a clone or in a queue (default: 120)",
+                                        "SECONDS"},
+                                       {0}};
+
+typedef struct {
+    const Term *term; /* NULL for JSON */
+    cJSON *checks;
+    int failures;
+} Outcomes;
+
+static void record(TrialState state, const char *subject, const char *message, gpointer data)
+{
+    static const char *const words[] = {"ok", "warning", "failed"};
+    static const Ink inks[] = {INK_GREEN, INK_YELLOW, INK_RED};
+    Outcomes *outcomes = data;
+    cJSON *item = cJSON_CreateObject();
+
+    json_add_string(item, "subject", subject);
+    json_add_string(item, "state", words[state]);
+    json_add_string(item, "message", message);
+    cJSON_AddItemToArray(outcomes->checks, item);
+    outcomes->failures += state == TRIAL_FAILED;
+    if (!outcomes->term)
+        return;
+    term_print(outcomes->term, inks[state], "%-8s ", words[state]);
+    term_print(outcomes->term, INK_PLAIN, "%s: %s\n", subject, message);
+    fflush(stdout);
+}
+
+static GStrv host_names(const JobConfig *job)
+{
+    GStrv names = g_new0(char *, job->hosts->len + 1);
+
+    for (guint i = 0; i < job->hosts->len; i++)
+        names[i] = g_strdup(((const HostSpec *)job->hosts->pdata[i])->name);
+    return names;
+}
+
+static cJSON *job_to_json(const RepoConfig *repo, const JobConfig *job)
+{
+    g_auto(GStrv) hosts = host_names(job);
+    cJSON *json = job_spec_to_json(job->spec);
+
+    json_add_string(json, "repo", repo->name);
+    cJSON_AddBoolToObject(json, "automatic", job->automatic);
+    json_add_strv(json, "branches", job->branches);
+    json_add_strv(json, "hosts", hosts);
+    return json;
+}
+
+static char *describe_suites(const JobSpec *job)
+{
+    GString *text = g_string_new(NULL);
+
+    for (guint i = 0; i < job->suites->len; i++) {
+        const SuiteSpec *suite = job->suites->pdata[i];
+        g_string_append_printf(text, "%s%s", i ? ", " : "", suite->name);
+        for (guint j = 0; j < suite->ranks->len; j++)
+            g_string_append_printf(text, "%s%d%s", j ? "," : " (ranks ",
+                                   g_array_index(suite->ranks, int, j),
+                                   j + 1 == suite->ranks->len ? ")" : "");
+    }
+    return g_string_free(text, FALSE);
+}
+
+static void print_jobs(const Term *term, const RepoConfig *repo)
+{
+    g_autoptr(Table) table = table_new("JOB|RUNS|BRANCHES|HOSTS|SUITES");
+
+    term_print(term, INK_BOLD, "%s: %u job%s\n", repo->name, repo->jobs->len,
+               repo->jobs->len == 1 ? "" : "s");
+    for (guint i = 0; i < repo->jobs->len; i++) {
+        const JobConfig *job = repo->jobs->pdata[i];
+        g_auto(GStrv) hosts = host_names(job);
+        table_add(table, INK_PLAIN, "%s", job->spec->name);
+        table_add(table, INK_PLAIN, "%s", job->automatic ? "always" : "when named");
+        table_take(table, INK_PLAIN,
+                   *job->branches ? g_strjoinv(", ", job->branches) : g_strdup("all"));
+        table_take(table, INK_PLAIN, g_strjoinv(", ", hosts));
+        table_take(table, INK_PLAIN, describe_suites(job->spec));
+    }
+    table_print(table, term);
+    term_print(term, INK_PLAIN, "\n");
+}
+
+static void list_jobs(const Config *config, const Term *term, cJSON *jobs)
+{
+    for (guint i = 0; i < config->repos->len; i++) {
+        const RepoConfig *repo = config->repos->pdata[i];
+        if (term)
+            print_jobs(term, repo);
+        for (guint j = 0; !term && j < repo->jobs->len; j++)
+            cJSON_AddItemToArray(jobs, job_to_json(repo, repo->jobs->pdata[j]));
+    }
+}
+
+static ExitStatus check(const Cli *cli, GError **error)
+{
+    if (flags.timeout_s < 1)
+        return error_input(error, "--timeout must be 1 or more");
+    g_autoptr(Config) config = config_load(cli->config_path, error);
+    if (!config || (config->repos->len == 0 && !config_pick_repo(config, NULL, error)))
+        return EXIT_USAGE;
+
+    g_autoptr(cJSON) json = cJSON_CreateObject();
+    Term term = term_for(stdout);
+    Outcomes outcomes = {.term = cli->json ? NULL : &term};
+    const Trials trials = {config, (gint64)flags.timeout_s * 1000, record, &outcomes};
+
+    json_add_string(json, "config", config->path);
+    json_add_string(json, "site", config->site);
+    list_jobs(config, outcomes.term, cJSON_AddArrayToObject(json, "jobs"));
+    outcomes.checks = cJSON_AddArrayToObject(json, "checks");
+    record(TRIAL_OK, "configuration", config->path, &outcomes);
+    if (!flags.offline) {
+        signal(SIGPIPE, SIG_IGN);
+        trials_run_forge(&trials);
+        trials_run_hosts(&trials);
+    }
+    cJSON_AddBoolToObject(json, "ok", outcomes.failures == 0);
+    if (cli->json)
+        cli_print_json(json);
+    return outcomes.failures ? EXIT_SERVICE : EXIT_FINE;
+}
+
+const CliCommand cli_check = {
+    .name = "check",
+    .summary = "Check the configuration, and try what it names",
+    .details =
+        "It lists the jobs, then tries the token and its rights, each clone, the sandbox, each\n"
+        "host and each launcher. It writes nothing to the forge. It exits 2 for a mistake in\n"
+        "the file, and 3 when a host or service fails.",
+    .shared = CLI_CONFIG | CLI_JSON,
+    .options = options,
+    .run = check,
+};

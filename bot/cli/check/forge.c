@@ -1,0 +1,133 @@
+/* Tries the forge and the repositories to clone. */
+#include "bot/cli/check/checks.h"
+
+#include <glib/gstdio.h>
+#include <poll.h>
+#include <string.h>
+
+#include "bot/forge/credentials.h"
+#include "bot/forge/forge.h"
+#include "bot/scheduler/children.h"
+#include "mpitally/checkout.h"
+#include "mpitally/util/clock.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/text.h"
+
+#define POLL_MS 20
+
+void trials_say(const Trials *trials, TrialState state, const char *subject, const char *format,
+                ...)
+{
+    va_list args;
+    va_start(args, format);
+    g_autofree char *message = g_strdup_vprintf(format, args);
+    va_end(args);
+    trials->report(state, subject, message, trials->data);
+}
+
+static void relay(gboolean fine, const char *line, gpointer trials)
+{
+    trials_say(trials, fine ? TRIAL_OK : TRIAL_FAILED, "forge", "%s", line);
+}
+
+static cJSON *ask_child(const cJSON *request, gint64 timeout_ms, GError **error)
+{
+    g_autofree char *text = json_print(request);
+    Subprocess child = {0};
+    cJSON *answer = NULL;
+
+    if (!subprocess_start(&child, (const char *[]){"checkout", NULL}, ORPHAN_IS_KILLED, error))
+        return NULL;
+    subprocess_ask(&child, text);
+    while (child.pid && clock_steady_ms() - child.started_ms < timeout_ms) {
+        poll(&(struct pollfd){.fd = child.output, .events = POLLIN}, 1, POLL_MS);
+        subprocess_poll(&child);
+    }
+    g_autofree char *how = child.pid ? text_duration(timeout_ms) : subprocess_describe_exit(&child);
+    if (child.pid)
+        error_service(error, "no answer within %s; behind a firewall, set forge.proxy", how);
+    else if (!(answer = json_parse(child.said->str, child.said->len, NULL)))
+        error_service(error, "the checkout %s", how);
+    subprocess_clear(&child);
+    return answer;
+}
+
+/* Returns the list of branches, or NULL. */
+static cJSON *try_clone(const Trials *trials, const RepoConfig *repo, const char *clone)
+{
+    const ForgeConfig *forge = &trials->config->forge;
+    g_autofree char *token_url = credentials_git_url(forge);
+    g_autofree char *token = credentials_git_token(forge, repo->name);
+    const CheckoutRemote remote = {.clone = clone,
+                                   .token_url = token_url,
+                                   .token = token,
+                                   .proxy = forge->proxy,
+                                   .ca_file = forge->ca_file};
+    g_autoptr(cJSON) request = checkout_list_request(&remote);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(cJSON) answer = ask_child(request, trials->timeout_ms, &error);
+
+    if (!answer) {
+        trials_say(trials, TRIAL_FAILED, "clone", "%s: %s", clone, error->message);
+        return NULL;
+    }
+    if (json_string(answer, "error")) {
+        trials_say(trials, TRIAL_FAILED, "clone", "%s; check clone%s", json_string(answer, "error"),
+                   json_bool(answer, "transient") ? ", and behind a firewall set forge.proxy" : "");
+        return NULL;
+    }
+    int count = cJSON_GetArraySize(json_get(answer, "branches"));
+    trials_say(trials, TRIAL_OK, "clone", "%s has %d branch%s", clone, count,
+               count == 1 ? "" : "es");
+    return g_steal_pointer(&answer);
+}
+
+/* Where GitHub and Gitea keep a repository. */
+static char *usual_clone(const ForgeConfig *forge, const RepoConfig *repo)
+{
+    gboolean own =
+        g_str_has_suffix(forge->url, "/api/v1") || g_str_has_suffix(forge->url, "/api/v3");
+    g_autofree char *server = own ? g_strndup(forge->url, strlen(forge->url) - strlen("/api/v1"))
+                                  : credentials_git_url(forge);
+
+    return g_strconcat(server, g_str_has_suffix(server, "/") ? "" : "/", repo->name, ".git", NULL);
+}
+
+static void try_repo(const Trials *trials, const RepoConfig *repo, GHashTable *tried)
+{
+    g_autofree char *clone =
+        repo->clone ? g_strdup(repo->clone) : usual_clone(&trials->config->forge, repo);
+    g_autoptr(cJSON) listed = try_clone(trials, repo, clone);
+
+    for (guint i = 0; listed && i < repo->watch->len; i++) {
+        const Watch *watch = repo->watch->pdata[i];
+        if (!json_get(json_get(listed, "branches"), watch->branch))
+            trials_say(trials, TRIAL_WARNING, "clone", "%s has no branch %s, which is under watch",
+                       clone, watch->branch);
+    }
+    for (guint i = 0; i < repo->jobs->len; i++) {
+        const GPtrArray *sources = ((const JobConfig *)repo->jobs->pdata[i])->spec->sources;
+        for (guint j = 0; j < sources->len; j++) {
+            const SourceSpec *source = sources->pdata[j];
+            if (g_hash_table_add(tried, source->clone))
+                cJSON_Delete(try_clone(trials, repo, source->clone));
+        }
+    }
+}
+
+void trials_run_forge(const Trials *trials)
+{
+    Config *config = trials->config;
+    g_autoptr(GHashTable) tried = g_hash_table_new(g_str_hash, g_str_equal);
+    g_auto(GStrv) secrets = config_secret_paths(config);
+
+    forge_check(config, relay, (gpointer)trials);
+    for (char **path = secrets; *path; path++) {
+        GStatBuf status;
+        if (strcmp(*path, config->path) != 0 && g_stat(*path, &status) == 0 &&
+            status.st_mode & S_IROTH)
+            trials_say(trials, TRIAL_WARNING, "secret", "anyone may read %s; chmod 600 it", *path);
+    }
+    for (guint i = 0; i < config->repos->len; i++)
+        try_repo(trials, config->repos->pdata[i], tried);
+}

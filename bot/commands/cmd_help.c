@@ -1,0 +1,101 @@
+/* The commands that only answer: bot:help and test:?. */
+#include "bot/commands/dispatch.h"
+#include "bot/commands/reply.h"
+
+/* Leaves room in a comment for the table of commands, and for mistakes. */
+#define MAX_LIST_BYTES 24000
+
+gboolean command_is_offered(const Command *command, const RepoConfig *repo)
+{
+    if (command->decide == decide_thumbs &&
+        !(command == command_find("+1") ? repo->thumbs_up_label : repo->thumbs_down_label))
+        return FALSE;
+    return command->role == ROLE_ANYONE || *role_members(repo, command->role);
+}
+
+static void add_job(GString *text, const JobConfig *job)
+{
+    g_autofree char *line = g_strconcat("test:", job->spec->name, NULL);
+
+    phrase_add(text, job->automatic ? "- %s (automatic)" : "- %s", line);
+    for (guint i = 0; i < job->custom->len; i++)
+        phrase_add(text, i == 0 ? " takes %s" : ", %s", ((CustomKey *)job->custom->pdata[i])->key);
+    g_string_append_c(text, '\n');
+}
+
+static void add_jobs(GString *text, const Order *order)
+{
+    const RepoConfig *repo = order->desk->repo;
+    const char *base_ref = order->pull->base_ref;
+    g_autoptr(GList) aliases =
+        g_list_sort(g_hash_table_get_keys(repo->aliases), (GCompareFunc)g_strcmp0);
+    gsize start = text->len;
+    int left_out = 0;
+
+    for (GList *alias = aliases; alias && text->len < MAX_LIST_BYTES; alias = alias->next) {
+        g_autoptr(GPtrArray) jobs = repo_select_jobs(repo, base_ref, alias->data);
+        g_autofree char *line = g_strconcat("test:", alias->data, NULL);
+        if (jobs->len > 0)
+            phrase_add(text, "- %s (an alias for %d of the jobs)\n", line, (int)jobs->len);
+    }
+    for (guint i = 0; i < repo->jobs->len; i++) {
+        if (!job_config_applies(repo->jobs->pdata[i], base_ref))
+            continue;
+        if (text->len < MAX_LIST_BYTES)
+            add_job(text, repo->jobs->pdata[i]);
+        else
+            left_out++;
+    }
+    if (left_out)
+        phrase_add(text, "- and %d more, which do not fit here\n", left_out);
+    if (text->len == start)
+        g_string_append(text, "None.\n");
+}
+
+void decide_list(const Order *order, Intent *intent)
+{
+    GString *text = g_string_new(NULL);
+
+    phrase_add(text, "The jobs of %s:\n\n", order->desk->config->site);
+    add_jobs(text, order);
+    intent->reply = g_string_free(text, FALSE);
+    intent_accept(intent, "Listed the jobs.");
+}
+
+static void add_role(GString *text, const RepoConfig *repo, Role role)
+{
+    g_autofree char *members = g_strjoinv(", ", (char **)role_members(repo, role));
+
+    if (*members)
+        phrase_add(text, "The %s role is for %s.\n", role_name(role), members);
+}
+
+void decide_help(const Order *order, Intent *intent)
+{
+    const RepoConfig *repo = order->desk->repo;
+    const char *site = order->desk->config->site;
+
+    if (inbox_was_said(order->desk->store, order->item, "help")) {
+        intent_ignore(intent, "The help was already given here.");
+        return;
+    }
+    GString *text = g_string_new(NULL);
+    phrase_add(text, "The commands of %s:\n\n| Command | Role | Effect |\n|---|---|---|\n", site);
+    for (const Command *command = command_table; command->name; command++) {
+        g_autofree char *row = command_describe(command);
+        if (command_is_offered(command, repo) && (order->pull->is_pull || !command->pulls_only))
+            g_string_append(text, row);
+    }
+    g_string_append_c(text, '\n');
+    add_role(text, repo, ROLE_TEST);
+    add_role(text, repo, ROLE_MANAGE);
+    if (order->pull->is_pull) {
+        g_autofree char *here = g_strdup_printf("bot:%s:retest", site);
+        phrase_add(text, "%s is for this site alone. %s, %s and %s narrow a run.\n\nThe jobs:\n\n",
+                   here, "sha=COMMIT", "only=TEST", "repeat=N");
+        add_jobs(text, order);
+    }
+    intent->reply = g_string_free(text, FALSE);
+    intent->said = g_strdup("help");
+    intent_accept(intent, "Gave the help.");
+}

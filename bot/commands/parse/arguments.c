@@ -1,0 +1,276 @@
+/* Reads what follows a verb: a name, the options, and the lines of a custom form. */
+#include "bot/commands/parse/lexer.h"
+#include "mpitally/util/text.h"
+
+#include <string.h>
+
+#define BLANKS " \t"
+#define QUOTES "\"'`"
+#define PUNCTUATION ".,;:!"
+#define MIN_SHA_DIGITS 7
+#define MAX_SHA_DIGITS 64
+#define MAX_FORM_VALUES 200
+#define MAX_VALUE_BYTES 4096
+
+static const char *const option_keys[] = {"sha", "only", "repeat", NULL};
+static const char *const courtesies[] = {"and",    "then",  "also", "please", "pls",
+                                         "thanks", "thank", "you",  "thx",    NULL};
+
+static void trim_end(char *text, const char *these)
+{
+    for (gsize len = strlen(text); len > 0 && strchr(these, text[len - 1]); len--)
+        text[len - 1] = '\0';
+}
+
+/* Takes a quoted text, or returns NULL where none starts here. */
+static char *take_quoted(const char **at)
+{
+    const char *open = *at;
+    const char *close = *open && strchr(QUOTES, *open) ? strchr(open + 1, *open) : NULL;
+
+    if (!close)
+        return NULL;
+    *at = close + 1;
+    return g_strndup(open + 1, close - open - 1);
+}
+
+/* Takes a quoted text, or a word without the punctuation that ends it. */
+static char *take_value(const char **at)
+{
+    char *value = take_quoted(at);
+    gsize len = strcspn(*at, BLANKS);
+
+    if (value)
+        return value;
+    value = g_strndup(*at, len);
+    trim_end(value, PUNCTUATION);
+    *at += len;
+    return value;
+}
+
+static gsize key_length(const char *at)
+{
+    gsize len = 0;
+
+    while (g_ascii_isalpha(at[len]) || at[len] == '_' ||
+           (len > 0 && (g_ascii_isdigit(at[len]) || at[len] == '-')))
+        len++;
+    return len;
+}
+
+/* Whether text holds nothing but punctuation, emoji and courtesy. */
+static gboolean says_nothing(const char *text)
+{
+    g_auto(GStrv) words = g_strsplit_set(text, BLANKS ".,;!?()", -1);
+
+    for (char **word = words; *word; word++) {
+        g_autofree char *lower = g_ascii_strdown(*word, -1);
+        gboolean is_emoji = lower[0] == ':' && g_str_has_suffix(lower, ":");
+        if (is_emoji || g_strv_contains(courtesies, lower))
+            continue;
+        for (const char *at = lower; *at; at = g_utf8_next_char(at))
+            if (g_unichar_isalnum(g_utf8_get_char(at)))
+                return FALSE;
+    }
+    return TRUE;
+}
+
+static void set_option(Typed *typed, const char *key, const char *value)
+{
+    gsize len = strlen(value);
+    guint64 count = 0;
+    gboolean is_sha = g_str_equal(key, "sha"), is_only = g_str_equal(key, "only");
+
+    if (is_sha ? typed->sha != NULL : is_only ? typed->only != NULL : typed->repeat != 0) {
+        typed_mistake(typed, "%s is given twice.", key);
+    } else if (is_sha) {
+        typed->sha = g_ascii_strdown(value, -1);
+        if (len < MIN_SHA_DIGITS || len > MAX_SHA_DIGITS ||
+            strspn(typed->sha, "0123456789abcdef") != len)
+            typed_mistake(typed, "%s takes a commit's hash, of %d digits or more.",
+                          "sha=", MIN_SHA_DIGITS);
+    } else if (is_only) {
+        typed->only = g_strdup(value);
+        if (len == 0 || len > MAX_VALUE_BYTES)
+            typed_mistake(typed, "%s takes a test's name or a glob, of at most %d bytes.",
+                          "only=", MAX_VALUE_BYTES);
+    } else if (g_ascii_string_to_unsigned(value, 10, 1, COMMENT_MAX_REPEAT, &count, NULL)) {
+        typed->repeat = (int)count;
+    } else {
+        typed_mistake(typed, "%s takes a number from 1 to %d.", "repeat=", COMMENT_MAX_REPEAT);
+    }
+}
+
+/* Takes KEY=VALUE if KEY is an option. With strict, any other key is a mistake: to pass over a
+ * mistyped sha= would run a commit that nobody named. */
+static gboolean take_option(Typed *typed, const char **at, gboolean strict)
+{
+    gsize len = key_length(*at);
+    const char *value_at = *at + len + strspn(*at + len, BLANKS);
+
+    if (len == 0 || *value_at != '=')
+        return FALSE;
+    g_autofree char *key = g_ascii_strdown(*at, len);
+    const char *nearest = text_nearest(key, option_keys);
+    gboolean known = g_strv_contains(option_keys, key);
+    if (!known && (typed->form || !(strict || nearest)))
+        return FALSE;
+
+    value_at += 1 + strspn(value_at + 1, BLANKS);
+    g_autofree char *value = take_value(&value_at);
+    *at = value_at;
+    if (!g_str_equal(key, "only"))
+        trim_end(value, ")");
+    if (known)
+        set_option(typed, key, value);
+    else if (nearest)
+        typed_mistake(typed, "There is no option %s. Did you mean %s?", key, nearest);
+    else
+        typed_mistake(typed, "There is no option %s, only %s, %s and %s.", key, "sha", "only",
+                      "repeat");
+    return TRUE;
+}
+
+/* Adds the other words to left. Returns the end of the last option, or at. */
+static const char *take_options(Typed *typed, const char *at, GString *left)
+{
+    const char *last = at;
+    gboolean adjacent = TRUE;
+
+    while (*(at += strspn(at, BLANKS))) {
+        at += *at == '(' && !typed->form;
+        if (take_option(typed, &at, adjacent)) {
+            last = at;
+            continue;
+        }
+        gsize len = strcspn(at, BLANKS);
+        g_string_append_len(g_string_append(left, left->len ? " " : ""), at, len);
+        adjacent = adjacent && strspn(at, PUNCTUATION) >= len;
+        at += len;
+    }
+    return last;
+}
+
+static void form_value_free(gpointer data)
+{
+    FormValue *value = data;
+
+    g_free(value->key);
+    g_free(value->value);
+    g_free(value);
+}
+
+/* Takes over key and value. */
+static void add_form_value(Typed *typed, char *key, char *value)
+{
+    FormValue *added = g_new(FormValue, 1);
+
+    *added = (FormValue){key, g_strstrip(value)};
+    g_ptr_array_add(typed->form, added);
+    if (typed->form->len > MAX_FORM_VALUES)
+        typed_mistake(typed, "A form holds at most %d values.", MAX_FORM_VALUES);
+    if (strlen(value) > MAX_VALUE_BYTES)
+        typed_mistake(typed, "The value of %s is longer than %d bytes.", key, MAX_VALUE_BYTES);
+}
+
+void arguments_read_form(Typed *typed, const char *line)
+{
+    line += strspn(line, BLANKS);
+    gsize len = key_length(line);
+    const char *sign = line + len + strspn(line + len, BLANKS);
+
+    if (typed->mistake || take_option(typed, &line, FALSE))
+        return;
+    if (g_str_has_prefix(line, ": ") && typed->form->len > 0) {
+        FormValue *last = typed->form->pdata[typed->form->len - 1];
+        char *key = g_steal_pointer(&last->key);
+        char *value = g_strconcat(last->value, " ", line + 1 + strspn(line + 1, BLANKS), NULL);
+        g_ptr_array_set_size(typed->form, (gint)typed->form->len - 1);
+        add_form_value(typed, key, value);
+    } else if (g_str_has_prefix(line, ": ")) {
+        add_form_value(typed, g_strdup("args"), g_strdup(line + 1));
+    } else if (len > 0 && (*sign == ':' || *sign == '=') && !g_str_has_prefix(sign, "://")) {
+        add_form_value(typed, g_strndup(line, len), g_strdup(sign + 1));
+    }
+}
+
+static const char *take_job(Typed *typed, const char *at, const CommentRules *rules)
+{
+    typed->name = take_value(&at);
+    for (char *const *job = rules->form_jobs; job && *job && !typed->form; job++)
+        if (g_ascii_strcasecmp(*job, typed->name) == 0)
+            typed->form = g_ptr_array_new_with_free_func(form_value_free);
+    return at;
+}
+
+/* Takes one login, and any further ones that are written with an @; name has commas between. */
+static const char *take_users(Typed *typed, const char *at)
+{
+    GString *names = g_string_new(NULL);
+    const char *next = at;
+
+    do {
+        g_autofree char *quoted = take_quoted(&next);
+        const char *word = quoted ? quoted : next;
+        gsize len = strcspn(word, BLANKS ",");
+        g_autofree char *login = g_strndup(word, len);
+        trim_end(login, PUNCTUATION "?)");
+        g_string_append_printf(names, "%s%s", names->len ? "," : "", login + (*login == '@'));
+        at = quoted ? next : next + len;
+        next = at + strspn(at, BLANKS ",");
+    } while (*next == '@');
+    typed->name = g_string_free(names, FALSE);
+    return at;
+}
+
+static const char *take_name(Typed *typed, const char *at)
+{
+    Takes takes = typed->command->takes;
+    gboolean has_colon = *at == ':';
+    const char *name = at + has_colon + strspn(at + has_colon, BLANKS);
+
+    if (takes == TAKES_USER_OR_NOTHING && *name != '@' && (name != at + 1 || !has_colon || !*name))
+        return at;
+    if (!has_colon && *name != '@') {
+        name = at;
+    } else if (takes != TAKES_LABEL && takes != TAKES_MILESTONE) {
+        name = take_users(typed, name);
+    } else if ((typed->name = take_quoted(&name))) {
+        typed->quoted = TRUE;
+    } else {
+        typed->name = g_strchomp(g_strdup(name));
+        name += strlen(name);
+    }
+    if (!typed->name || !*typed->name)
+        typed_mistake(typed, "It needs a name, as in %s.", typed->command->usage);
+    return name;
+}
+
+void arguments_read(Candidate *candidate, const char *end, const CommentRules *rules)
+{
+    Typed *typed = candidate->typed;
+    g_autofree char *text = g_strndup(candidate->start, end - candidate->start);
+    const char *at = text + (candidate->rest - candidate->start);
+    g_autoptr(GString) left = g_string_new(NULL);
+
+    if (!typed) {
+        candidate->tidy = TRUE;
+        return;
+    }
+    Takes takes = typed->command->takes;
+    if (takes == TAKES_JOB)
+        at = take_job(typed, at, rules);
+    else if (takes != TAKES_NOTHING && takes != TAKES_OPTIONS && !typed->mistake)
+        at = take_name(typed, at);
+
+    if (takes == TAKES_JOB || takes == TAKES_OPTIONS)
+        at = take_options(typed, at, left);
+    else
+        g_string_append(left, at);
+    if (typed->form && left->len > 0) {
+        add_form_value(typed, g_strdup("args"), g_strdup(left->str));
+        at += strlen(at);
+    }
+    candidate->tidy = typed->form || says_nothing(left->str);
+    typed->text = g_strchomp(g_strndup(text, at - text));
+}

@@ -1,0 +1,226 @@
+/* Recognises the start of a command: bot:[SITE:[PART:]]VERB, test:, ghprb's phrases and thumbs. */
+#include "bot/commands/parse/lexer.h"
+#include "bot/commands/reply.h"
+
+#include <string.h>
+
+#define MAX_SEGMENTS 8
+#define MAX_SEGMENT_BYTES 100
+
+static const struct {
+    const char *text;
+    const char *command;
+    Opener opener;
+} fixed_forms[] = {
+    {"ok to test", "retest", OPENER_PHRASE},
+    {"test this please", "retest", OPENER_PHRASE},
+    {"retest this please", "retest", OPENER_PHRASE},
+    {"jenkins, test this please", "retest", OPENER_PHRASE},
+    {"jenkins, retest this please", "retest", OPENER_PHRASE},
+    {"\U0001f44d", "+1", OPENER_THUMB},
+    {":+1:", "+1", OPENER_THUMB},
+    {":thumbsup:", "+1", OPENER_THUMB},
+    {"\U0001f44e", "-1", OPENER_THUMB},
+    {":-1:", "-1", OPENER_THUMB},
+    {":thumbsdown:", "-1", OPENER_THUMB},
+};
+
+/* The words between the colons after "bot:". Those past count are empty. */
+typedef struct {
+    char word[MAX_SEGMENTS + 2][MAX_SEGMENT_BYTES + 1];
+    const char *end[MAX_SEGMENTS];
+    int count;
+} Segments;
+
+Typed *typed_new(const Command *command)
+{
+    Typed *typed = g_new0(Typed, 1);
+
+    typed->command = command;
+    return typed;
+}
+
+void typed_free(gpointer data)
+{
+    Typed *typed = data;
+
+    if (!typed)
+        return;
+    g_free(typed->text);
+    g_free(typed->mistake);
+    g_free(typed->name);
+    g_free(typed->sha);
+    g_free(typed->only);
+    g_clear_pointer(&typed->form, g_ptr_array_unref);
+    g_free(typed);
+}
+
+void typed_mistake(Typed *typed, const char *format, ...)
+{
+    va_list arguments;
+
+    if (typed->mistake)
+        return;
+    va_start(arguments, format);
+    typed->mistake = phrase_from_list(format, arguments);
+    va_end(arguments);
+}
+
+/* What follows prefix, or NULL where the text does not start with it in any case. */
+static const char *after(const char *text, const char *prefix)
+{
+    gsize len = strlen(prefix);
+    return g_ascii_strncasecmp(text, prefix, len) == 0 ? text + len : NULL;
+}
+
+static void split_segments(const char *at, Segments *segments)
+{
+    while (segments->count < MAX_SEGMENTS) {
+        gsize len = 0;
+        while (len < MAX_SEGMENT_BYTES && at[len] &&
+               (g_ascii_isalnum(at[len]) || strchr("_.+-/", at[len])))
+            len++;
+        while (len > 0 && at[len - 1] == '.')
+            len--;
+        if (len == 0)
+            return;
+        memcpy(segments->word[segments->count], at, len);
+        at += len;
+        segments->end[segments->count++] = at;
+        if (*at++ != ':')
+            return;
+    }
+}
+
+static int find_retest(const Segments *segments, int from)
+{
+    for (int i = from; i < segments->count; i++)
+        if (g_ascii_strcasecmp(segments->word[i], "retest") == 0)
+            return i;
+    return -1;
+}
+
+static gboolean takes_name(const Command *command)
+{
+    return command->takes != TAKES_NOTHING && command->takes != TAKES_OPTIONS;
+}
+
+/* Takes the verb at this segment. Those between first and it are the parts of a job's name. */
+static void take_verb(Candidate *candidate, const Segments *segments, int first, int verb)
+{
+    Typed *typed = typed_new(command_find_verb(segments->word[verb]));
+    g_autofree char *longer = g_strjoin(":", segments->word[verb], segments->word[verb + 1], NULL);
+
+    for (int i = first; i < verb; i++) {
+        g_autofree char *before = typed->name;
+        typed->name = g_strjoin("/", before ? before : segments->word[i],
+                                before ? segments->word[i] : NULL, NULL);
+    }
+    if (command_find(longer)) {
+        typed->command = command_find(longer);
+        verb++;
+    }
+    candidate->typed = typed;
+    candidate->rest = segments->end[verb];
+    if (takes_name(typed->command) || verb + 1 == segments->count)
+        return;
+
+    candidate->rest = segments->end[segments->count - 1];
+    if (find_retest(segments, first) >= 0)
+        typed_mistake(typed, "The forms are %s, %s and %s.", "bot:retest", "bot:retest:failed",
+                      "bot:SITE:PART:retest");
+    else
+        typed_mistake(typed, "%s takes no name.", typed->command->usage);
+}
+
+/* Where the word at this segment is no verb. It is ours if it is nearly one, or follows our name.
+ */
+static void take_slip(Candidate *candidate, const Segments *segments, int first)
+{
+    const Command *meant = command_nearest_verb(segments->word[first]);
+    const char *end = segments->end[segments->count - 1];
+
+    if (first == 0 && meant) {
+        const Command *next = command_find_verb(segments->word[1]);
+        /* A label may well start with "help". */
+        gboolean names_a_site = find_retest(segments, 1) >= 0 ||
+                                (next && (next != command_find("help") || *end != ' '));
+        gboolean is_prose = candidate->spaced && segments->count == 1 && strchr(end, ' ');
+        if (names_a_site || is_prose)
+            meant = NULL;
+    }
+    candidate->rest = end;
+    if (meant) {
+        candidate->typed = typed_new(meant);
+        typed_mistake(candidate->typed, "No such command. Did you mean %s?", meant->usage);
+    } else if (first > 0) {
+        candidate->typed = typed_new(command_find("retest"));
+        typed_mistake(candidate->typed, "No such command; %s lists them.", "bot:help");
+    }
+}
+
+static gboolean read_bot(const char *at, const CommentRules *rules, Candidate *candidate)
+{
+    Segments segments = {0};
+    gsize spaces = strspn(at, " ");
+
+    candidate->spaced = spaces > 0;
+    split_segments(at + spaces, &segments);
+    if (segments.count == 0)
+        return FALSE;
+
+    int first = segments.count > 1 && g_ascii_strcasecmp(segments.word[0], rules->site) == 0;
+    int retest = first ? find_retest(&segments, first) : -1;
+    const Command *verb = command_find_verb(segments.word[first]);
+
+    if (retest >= 0 && !(verb && takes_name(verb)))
+        take_verb(candidate, &segments, first, retest);
+    else if (verb)
+        take_verb(candidate, &segments, first, first);
+    else
+        take_slip(candidate, &segments, first);
+    return candidate->typed || !candidate->spaced || segments.count > 1;
+}
+
+static gboolean read_test(const char *at, Candidate *candidate)
+{
+    const char *name = at + strspn(at, " ");
+    gboolean lists = *name == '?' && strchr(" \t.", name[1]);
+
+    if (!*name)
+        return FALSE;
+    candidate->opener = OPENER_TEST;
+    candidate->spaced = name > at;
+    candidate->typed = typed_new(command_find(lists ? "test:?" : "test"));
+    candidate->rest = lists ? name + 1 : name;
+    return TRUE;
+}
+
+static gboolean read_fixed(const char *at, Candidate *candidate)
+{
+    for (gsize i = 0; i < G_N_ELEMENTS(fixed_forms); i++) {
+        const char *rest = after(at, fixed_forms[i].text);
+        if (!rest)
+            continue;
+        /* "Ok to test?" asks; it must not approve. */
+        if (fixed_forms[i].opener == OPENER_PHRASE &&
+            (g_ascii_isalnum(*rest) || (i == 0 && rest[strcspn(rest, ".!?=")] == '?')))
+            return FALSE;
+        candidate->opener = fixed_forms[i].opener;
+        candidate->typed = typed_new(command_find(fixed_forms[i].command));
+        candidate->rest = rest;
+        return TRUE;
+    }
+    return FALSE;
+}
+
+gboolean verb_read(const char *at, const CommentRules *rules, Candidate *candidate)
+{
+    const char *bot = after(at + (*at == ':'), "bot:");
+    const char *test = after(at, "test:");
+
+    *candidate = (Candidate){.opener = OPENER_BOT, .start = at};
+    if (bot)
+        return read_bot(bot, rules, candidate);
+    return test ? read_test(test, candidate) : read_fixed(at, candidate);
+}

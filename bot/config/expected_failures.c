@@ -1,0 +1,108 @@
+/* Expected failures: reading the rules, and whether one fits. */
+#include <string.h>
+
+#include "bot/config/schema.h"
+#include "mpitally/util/text.h"
+
+#define RULE(field) .offset = offsetof(KnownFailure, field)
+
+const Key known_keys[] = {
+    {"job", bind_text, RULE(job)},
+    {"suite", bind_text, RULE(suite)},
+    {"test", bind_text, RULE(test)},
+    {"ranks", bind_int, RULE(ranks), .min = 1, .max = 1000000},
+    {"reason", bind_text, RULE(reason)},
+    {.name = "xfail_conf"},
+    {0},
+};
+
+static KnownFailure *known_failure_new(void)
+{
+    KnownFailure *rule = g_new0(KnownFailure, 1);
+
+    rule->job = g_strdup("*");
+    rule->suite = g_strdup("*");
+    rule->test = g_strdup("*");
+    return rule;
+}
+
+void known_failure_free(KnownFailure *rule)
+{
+    g_free(rule->job);
+    g_free(rule->suite);
+    g_free(rule->test);
+    g_clear_pointer(&rule->regex, g_regex_unref);
+    g_free(rule->folder);
+    g_clear_pointer(&rule->jobs, g_hash_table_unref);
+    g_free(rule->reason);
+    g_free(rule);
+}
+
+gboolean known_failure_applies(const KnownFailure *rule, const char *job, const char *suite,
+                               int ranks)
+{
+    return job_name_fits(rule->job, job) && text_glob(rule->suite, suite) &&
+           (!rule->jobs || g_hash_table_contains(rule->jobs, job)) &&
+           (rule->ranks == 0 || rule->ranks == ranks);
+}
+
+gboolean known_failure_matches(const KnownFailure *rule, const Test *test)
+{
+    /* "(no tests)" or "(exit status)" may stand for anything, so a rule must ask for it. */
+    if (test_is_synthetic(test) && (rule->regex || *rule->test != '('))
+        return FALSE;
+    if (rule->regex) {
+        /* In a testlist the name is followed by more, which patterns like "^bcast " rely on. */
+        g_autofree char *line = g_strconcat(test->name, " ", NULL);
+        return strcmp(xfail_folder(test->group), rule->folder) == 0 &&
+               g_regex_match(rule->regex, line, 0, NULL);
+    }
+    g_autofree char *id = test_id(test->group, test->name);
+    return text_glob(rule->test, id) || text_glob(rule->test, test->name);
+}
+
+static gboolean check_scope(Binder *binder, const Node *map, const KnownFailure *rule)
+{
+    const Node *job_node = node_get(map, "job");
+
+    if (!binder_charge(binder, map, binder->repo->jobs->len / 16))
+        return FALSE;
+    for (guint i = 0; job_node && i < binder->repo->jobs->len; i++) {
+        if (job_name_fits(rule->job, ((const JobConfig *)binder->repo->jobs->pdata[i])->spec->name))
+            return TRUE;
+    }
+    return !job_node ||
+           binder_unknown(binder, job_node, "job", (const char *const *)binder->repo->selectors);
+}
+
+static gboolean bind_rule(Binder *binder, const Key *key, const Node *map)
+{
+    g_autoptr(KnownFailure) rule = known_failure_new();
+    const Node *file = node_get(map, "xfail_conf");
+
+    if (!bind_section(binder, key, map, rule) || !check_scope(binder, map, rule))
+        return FALSE;
+    if (file && (rule->reason || node_get(map, "test")))
+        return binder_fail(binder, map, "with xfail_conf, the file gives the tests and reasons");
+    if (file) {
+        if (!binder_text(binder, file, "xfail_conf"))
+            return FALSE;
+        g_autofree char *path = binder_path(binder, file->text);
+        return xfail_read(binder, file, path, rule);
+    }
+    if (!rule->reason)
+        return binder_fail(binder, map, "an expected failure needs the key \"reason\"");
+    if (!node_get(map, "test") && !node_get(map, "suite") && !node_get(map, "job"))
+        return binder_fail(binder, map, "an expected failure needs a test, suite or job");
+    g_ptr_array_add(binder->repo->known, g_steal_pointer(&rule));
+    return TRUE;
+}
+
+gboolean bind_known(Binder *binder, const Key *key, const Node *value, void *field G_GNUC_UNUSED)
+{
+    for (guint i = 0; i < node_count(value); i++) {
+        if (!bind_rule(binder, key, node_item(value, i)))
+            return FALSE;
+    }
+    return TRUE;
+}

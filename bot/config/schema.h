@@ -1,0 +1,105 @@
+/* Copies a document into structures, as tables of keys say. Every function that returns FALSE or
+ * NULL has set the binder's error, which starts with "FILE:LINE:COLUMN: ". */
+#pragma once
+
+#include "bot/config/config.h"
+#include "bot/config/yaml.h"
+
+/* What git allows in no branch's name, besides our own wildcards. */
+#define NOT_IN_A_BRANCH "[:~^\\ \t\r\n"
+
+typedef struct {
+    Config *config;
+    char *dir;        /* where relative paths start */
+    RepoConfig *repo; /* the one being read */
+    gsize spent;      /* see binder_charge */
+    GError **error;
+} Binder;
+
+typedef struct Key Key;
+
+/* field is the structure that the table describes, plus the key's offset. */
+typedef gboolean Bind(Binder *binder, const Key *key, const Node *value, void *field);
+
+/* A table ends in {NULL}. Keys are bound in its order, so a row may rely on those above it. */
+struct Key {
+    const char *name;
+    Bind *bind; /* NULL: the table's user reads it */
+    gsize offset;
+    gint64 min; /* of a number, duration or size */
+    gint64 max; /* of a number */
+    gboolean required;
+    gboolean or_bool; /* a section that may be a boolean instead */
+    const char *const *choices;
+    const Key *keys; /* of the mappings below it */
+    gboolean named;  /* those come under names that the site chooses */
+    guint kinds;     /* a bit for each kind of host or forge that has it; 0: all */
+};
+
+gboolean binder_fail(Binder *binder, const Node *at, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* "unknown WHAT "text"", with the nearest choice or else the choices. */
+gboolean binder_unknown(Binder *binder, const Node *at, const char *what,
+                        const char *const *choices);
+/* Counts copies of a node against the limit on what aliases and matrices may expand to. */
+gboolean binder_charge(Binder *binder, const Node *node, gsize copies);
+/* A key with nothing under it counts as an empty mapping. */
+gboolean binder_expect_map(Binder *binder, const Node *node, const char *what);
+/* Borrowed: a scalar that is not empty. */
+const char *binder_text(Binder *binder, const Node *node, const char *what);
+/* The index of the choice, ignoring case, or -1. */
+int binder_choice(Binder *binder, const Node *node, const char *what, const char *const *choices);
+/* Whether it is a name that is safe in a path and a command; and new among seen, which may be
+ * NULL, ignoring case. binder_names_new makes such a set. */
+gboolean binder_name(Binder *binder, const Node *name, const char *what, GHashTable *seen);
+gboolean binder_unique(Binder *binder, const Node *at, const char *what, const char *name,
+                       GHashTable *seen);
+GHashTable *binder_names_new(void);
+/* The absolute form of a path on this machine, which the caller frees. */
+char *binder_path(const Binder *binder, const char *path);
+GRegex *binder_regex(Binder *binder, const Node *at, const char *pattern);
+/* Reads a file of at most DOCUMENT_MAX_BYTES. Its error has no position. */
+GString *binder_read_file(const char *path, GError **error);
+
+/* Binds a mapping, refusing keys that are not in the table. */
+gboolean binder_map(Binder *binder, const Node *map, const char *what, const Key *keys, void *base);
+/* Reads "kind", and refuses the keys that belong to other kinds. Returns its index, or -1. */
+int binder_kind(Binder *binder, const Node *map, const char *what, const Key *keys,
+                const char *const *kinds, int fallback);
+
+/* Values. Each replaces the default in the field. */
+Bind bind_section;  /* the mapping of key->keys */
+Bind bind_text;     /* char * */
+Bind bind_path;     /* char *: absolute */
+Bind bind_url;      /* char *: http or https, without a last slash */
+Bind bind_clone;    /* char *: a URL or an absolute path */
+Bind bind_bool;     /* gboolean */
+Bind bind_int;      /* int */
+Bind bind_int64;    /* gint64 */
+Bind bind_duration; /* gint64: milliseconds */
+Bind bind_size;     /* gint64: bytes */
+Bind bind_list;     /* GStrv; of key->choices, where there are any */
+Bind bind_words;    /* GStrv: arguments; a single value is split as a shell would */
+Bind bind_globs;    /* GStrv: patterns that stay inside the tree */
+Bind bind_env;      /* GStrv: NAME=VALUE */
+
+/* Sections, each in the file of its name. */
+Bind bind_hosts, bind_repos, bind_jobs, bind_suites, bind_formats, bind_known;
+extern const Key config_keys[], host_keys[], repo_keys[], job_keys[], suite_keys[], format_keys[],
+    known_keys[];
+
+gboolean binder_check_jenkins(Binder *binder, const Node *map, const JenkinsSpec *jenkins);
+/* The cells of a job's matrix that are not excluded: an array of GStrv of key=value. */
+GPtrArray *matrix_expand(Binder *binder, const Node *job);
+gboolean matrix_is_name_part(const char *text);
+/* Adds the rules of MPICH's file to the repository, each with the job, suite and ranks of scope. */
+gboolean xfail_read(Binder *binder, const Node *at, const char *path, const KnownFailure *scope);
+/* Borrowed from path: what follows MPICH's test/mpi. */
+const char *xfail_folder(const char *path);
+
+void known_failure_free(KnownFailure *rule);
+void job_config_free(JobConfig *job);
+void repo_config_free(RepoConfig *repo);
+/* Fills repo->selectors, once the jobs and aliases are there. */
+void repo_list_selectors(RepoConfig *repo);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(KnownFailure, known_failure_free)

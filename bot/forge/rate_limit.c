@@ -1,0 +1,72 @@
+/* The write gap, the budgets of a minute and an hour, and the pauses that a forge asks for. */
+#include "bot/forge/rate_limit.h"
+
+/* GitHub allows 80 writes a minute beside its 500 an hour. */
+#define MINUTE_PERCENT 16
+
+/* How much of a budget may be spent before writes of each urgency have to wait. */
+static const int share_percent[] = {[FORGE_FINAL] = 100, [FORGE_REPLY] = 85, [FORGE_PROGRESS] = 50};
+
+void pace_init(Pace *pace, gint64 gap_ms, int per_hour)
+{
+    *pace = (Pace){.gap_ms = gap_ms,
+                   .per_hour = per_hour,
+                   .counted = g_array_new(FALSE, FALSE, sizeof(gint64))};
+}
+
+void pace_clear(Pace *pace)
+{
+    g_clear_pointer(&pace->counted, g_array_unref);
+}
+
+void pace_tried(Pace *pace, gint64 now_ms)
+{
+    pace->gap_ends_ms = now_ms + pace->gap_ms;
+}
+
+void pace_count(Pace *pace, gint64 now_ms)
+{
+    guint old = 0;
+
+    if (!pace->per_hour)
+        return;
+    while (old < pace->counted->len && g_array_index(pace->counted, gint64, old) < now_ms - HOUR_MS)
+        old++;
+    if (old)
+        g_array_remove_range(pace->counted, 0, old);
+    g_array_append_val(pace->counted, now_ms);
+}
+
+void pace_pause(Pace *pace, gint64 wait_ms, gint64 now_ms)
+{
+    if (wait_ms <= 0) {
+        wait_ms = MINUTE_MS << MIN(pace->unexplained_limits, 6);
+        pace->unexplained_limits++;
+    }
+    /* No limit lasts over an hour, so a longer wait is a mistake that must not stop us for good. */
+    pace->pause_ends_ms = now_ms + MIN(wait_ms, HOUR_MS + MINUTE_MS);
+}
+
+gint64 pace_pause_ms(const Pace *pace, gint64 now_ms)
+{
+    return MAX(pace->pause_ends_ms - now_ms, 0);
+}
+
+/* When a window of that length will hold fewer than allowed writes. */
+static gint64 window_opens_ms(const Pace *pace, gint64 window_ms, gint64 allowed)
+{
+    allowed = MAX(allowed, 1);
+    if (pace->counted->len < allowed)
+        return G_MININT64;
+    return g_array_index(pace->counted, gint64, pace->counted->len - allowed) + window_ms;
+}
+
+gint64 pace_write_wait_ms(const Pace *pace, ForgeUrgency urgency, gint64 now_ms)
+{
+    gint64 allowed = (gint64)pace->per_hour * share_percent[urgency] / 100;
+    gint64 hour_ms = window_opens_ms(pace, HOUR_MS, allowed);
+    gint64 minute_ms = window_opens_ms(pace, MINUTE_MS, allowed * MINUTE_PERCENT / 100);
+    gint64 due_ms = MAX(MAX(hour_ms, minute_ms), MAX(pace->gap_ends_ms, pace->pause_ends_ms));
+
+    return MAX(due_ms - now_ms, 0);
+}

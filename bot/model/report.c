@@ -1,0 +1,187 @@
+/* Making and freeing the model of a run, and the names of its states. */
+#include "bot/model/report.h"
+
+#include <string.h>
+
+static const char *const state_names[] = {"queued", "running", "passed",
+                                          "failed", "error",   "cancelled"};
+static const char *const blame_names[] = {"new", "unknown", NULL, "base", "flaky", "known"};
+
+const char *report_state_name(ReportState state)
+{
+    return state_names[state];
+}
+
+const char *blame_name(Blame blame)
+{
+    return blame_names[blame];
+}
+
+ReportState report_state_parse(const char *name)
+{
+    for (guint i = 0; i < G_N_ELEMENTS(state_names); i++) {
+        if (g_strcmp0(state_names[i], name) == 0)
+            return i;
+    }
+    return REPORT_ERROR;
+}
+
+Blame blame_parse(const char *name)
+{
+    for (guint i = 0; i < G_N_ELEMENTS(blame_names); i++) {
+        if (g_strcmp0(blame_names[i], name) == 0)
+            return i;
+    }
+    return BLAME_UNKNOWN;
+}
+
+gboolean report_state_is_open(ReportState state)
+{
+    return state == REPORT_QUEUED || state == REPORT_RUNNING;
+}
+
+Report *report_new(void)
+{
+    Report *report = g_new0(Report, 1);
+
+    report->jobs = g_ptr_array_new_with_free_func((GDestroyNotify)report_job_free);
+    report->items = g_ptr_array_new_with_free_func((GDestroyNotify)report_item_free);
+    return report;
+}
+
+void report_free(Report *report)
+{
+    if (!report)
+        return;
+    g_ptr_array_unref(report->items);
+    g_ptr_array_unref(report->jobs);
+    g_free(report->repo);
+    g_free(report->kind);
+    g_free(report->title);
+    g_free(report->url);
+    g_free(report->branch);
+    g_free(report->head);
+    g_free(report->base);
+    g_free(report->merged);
+    g_free(report->source_dir);
+    g_free(report->requester);
+    g_free(report->cause);
+    g_free(report->message);
+    g_free(report);
+}
+
+static void report_suite_free(gpointer data)
+{
+    ReportSuite *suite = data;
+
+    g_hash_table_unref(suite->failures);
+    suite_free(suite->results);
+    g_free(suite->name);
+    g_free(suite);
+}
+
+ReportJob *report_job_new(void)
+{
+    ReportJob *job = g_new0(ReportJob, 1);
+
+    job->variant = g_new0(char *, 1);
+    job->repeat = 1;
+    job->attempts = g_ptr_array_new_with_free_func((GDestroyNotify)report_attempt_free);
+    job->suites = g_ptr_array_new_with_free_func(report_suite_free);
+    job->failures = g_ptr_array_new_with_free_func((GDestroyNotify)report_finding_free);
+    job->remarks = g_ptr_array_new_with_free_func((GDestroyNotify)report_finding_free);
+    return job;
+}
+
+void report_job_free(ReportJob *job)
+{
+    if (!job)
+        return;
+    g_ptr_array_unref(job->remarks);
+    g_ptr_array_unref(job->failures);
+    g_ptr_array_unref(job->suites);
+    g_ptr_array_unref(job->attempts);
+    g_strfreev(job->variant);
+    g_free(job->branch);
+    g_free(job->base);
+    g_free(job->name);
+    g_free(job->only);
+    g_free(job->only_suite);
+    g_free(job->phase);
+    g_free(job->activity);
+    g_free(job->message);
+    g_free(job->base_note);
+    g_free(job->host);
+    g_free(job);
+}
+
+void report_attempt_free(ReportAttempt *attempt)
+{
+    if (!attempt)
+        return;
+    g_free(attempt->side);
+    g_free(attempt->commit);
+    g_free(attempt->host);
+    g_free(attempt->outcome);
+    g_free(attempt->message);
+    g_free(attempt);
+}
+
+void report_finding_free(ReportFinding *finding)
+{
+    if (!finding)
+        return;
+    suite_free(finding->reruns);
+    g_free(finding->kind);
+    g_free(finding->suite);
+    g_free(finding->label);
+    g_free(finding->note);
+    g_free(finding->signature);
+    g_free(finding);
+}
+
+void report_item_free(ReportItem *item)
+{
+    if (!item)
+        return;
+    g_ptr_array_unref(item->findings);
+    g_ptr_array_unref(item->labels);
+    g_ptr_array_unref(item->jobs);
+    g_free(item->only_with);
+    g_free(item);
+}
+
+const char *report_job_phase(const ReportJob *job)
+{
+    if (!report_state_is_open(job->state))
+        return NULL;
+    return job->activity ? job->activity : job->phase;
+}
+
+ReportSuite *report_job_suite(const ReportJob *job, const char *name, int ranks)
+{
+    for (guint i = 0; i < job->suites->len; i++) {
+        ReportSuite *suite = job->suites->pdata[i];
+        if (suite->ranks == ranks && strcmp(suite->name, name) == 0)
+            return suite;
+    }
+    return NULL;
+}
+
+ReportSuite *report_job_add_suite(ReportJob *job, const char *name, int ranks)
+{
+    ReportSuite *suite = g_new0(ReportSuite, 1);
+
+    suite->name = g_strdup(name);
+    suite->ranks = ranks;
+    suite->results = suite_new("unknown");
+    suite->failures = g_hash_table_new(NULL, NULL);
+    g_ptr_array_add(job->suites, suite);
+    return suite;
+}
+
+const Evidence *report_evidence(const Test *test)
+{
+    static const Evidence none = {0};
+    return test->evidence ? test->evidence : &none;
+}

@@ -1,0 +1,38 @@
+/* Which of the many results on one commit stand for a pull request, and what they come to. Pure:
+ * jobs in, lights out. Everything in it that is not an array is borrowed from those jobs. */
+#pragma once
+
+#include "bot/config/config.h"
+#include "bot/model/report.h"
+
+/* From best to worst. LIGHT_NONE: there is nothing to show. */
+typedef enum { LIGHT_NONE, LIGHT_SUCCESS, LIGHT_PENDING, LIGHT_ERROR, LIGHT_FAILURE } Light;
+
+/* The runs of one job name and variant. */
+typedef struct {
+    Light light;
+    const ReportJob *decider; /* whose result the light is; never NULL */
+    gboolean covered;         /* it was run or asked for in full, against the current base */
+    gboolean stale;           /* the light is an error because it ran only against another base */
+    GPtrArray *jobs;          /* of ReportJob *, oldest first */
+} Lane;
+
+typedef struct {
+    gint64 pr;
+    char *base_ref;      /* owned; or NULL */
+    Light light;         /* of the site as a whole */
+    gboolean unfinished; /* something is queued or running */
+    GPtrArray *lanes;    /* of Lane * */
+    GPtrArray *current;  /* of ReportJob *: the results that stand, and narrowed ones after them */
+    GPtrArray *earlier;  /* of ReportJob *: those that were replaced, oldest first */
+    GPtrArray *missing;  /* of char *: the jobs that must still run before it can be a success */
+} Standing;
+
+/* jobs is of ReportJob *, oldest first; those of other pull requests are passed over. */
+Standing *standing_new(const GPtrArray *jobs, const RepoConfig *repo, gint64 pr,
+                       const char *base_ref);
+void standing_free(Standing *standing);
+/* The one thing to know about it, in plain ASCII words without any name. The caller frees it. */
+char *standing_headline(const Standing *standing);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Standing, standing_free)

@@ -1,0 +1,380 @@
+/* Lays out the comment: what the author must fix, the jobs, and then the rest, folded. Each part
+ * has a share of the size, so that no part can crowd out another; the list of every test gets what
+ * is left. */
+#include "bot/report/markdown/comment.h"
+
+#include <string.h>
+
+#include "bot/report/desired.h"
+#include "bot/report/failure_groups.h"
+#include "bot/report/markdown/markdown.h"
+#include "bot/store/results.h"
+#include "bot/store/view.h"
+#include "mpitally/util/text.h"
+
+/* These leave 12 KB for the heading, a bisect, the folds and the last line, whose quoted text is
+ * bounded. */
+#define TROUBLES_BYTES 5000
+#define URGENT_BYTES 22000
+#define TABLE_BYTES 9000
+#define ASIDES_BYTES 2000
+#define OTHERS_BYTES 7000
+#define REMARKS_BYTES 800  /* for each kind */
+#define EARLIER_BYTES 2000 /* for each of two commits */
+#define END_BYTES 400
+#define MAX_UNFOLDED_JOBS 12
+#define MAX_IN_SIGHT 5 /* earlier failures */
+/* No line in the list of every test is shorter. */
+#define MIN_TEST_BYTES 10
+
+static void add_commit(GString *page, const char *commit)
+{
+    g_autofree char *start = g_strndup(commit, 7);
+    words_quote(page, quoting_markdown.prose, start);
+}
+
+static void add_heading(GString *page, const CommentInput *input)
+{
+    const Standing *standing = input->standing;
+    g_autofree char *headline = standing_headline(standing);
+    g_autofree char *tally = words_tally(standing->current, &quoting_markdown);
+    const ReportJob *merged = NULL;
+
+    for (guint i = 0; i < standing->current->len; i++) {
+        const ReportJob *job = standing->current->pdata[i];
+        if (job->base && job->branch && job->attempt_id && (!merged || job->id > merged->id))
+            merged = job;
+    }
+    g_string_append(page, "### ");
+    words_quote(page, quoting_markdown.prose, input->config->site);
+    g_string_append_printf(page, ": %s\n", headline);
+    add_commit(page, input->head);
+    if (merged) {
+        g_string_append(page, " merged into ");
+        words_quote(page, quoting_markdown.name, merged->branch);
+        g_string_append(page, " at ");
+        add_commit(page, merged->base);
+    } else if (standing->base_ref) {
+        g_string_append(page, " for ");
+        words_quote(page, quoting_markdown.name, standing->base_ref);
+    }
+    g_string_append_printf(page, "%s%s\n\n", *tally ? " · " : "", tally);
+}
+
+static void add_bisect(GString *page, const Report *bisect)
+{
+    if (report_state_is_open(bisect->state)) {
+        g_string_append_printf(page, "**Bisect:** %s.\n\n", report_state_name(bisect->state));
+        return;
+    }
+    const char *message = bisect->message;
+    for (guint i = 0; !message && i < bisect->jobs->len; i++)
+        message = ((ReportJob *)bisect->jobs->pdata[i])->message;
+    g_string_append(page, "**Bisect:**\n");
+    markdown_block(page, message ? message : report_state_name(bisect->state));
+    g_string_append_c(page, '\n');
+}
+
+static void add_jobs(GString *page, const CommentInput *input)
+{
+    const GPtrArray *jobs = input->standing->current;
+    const GPtrArray *missing = input->standing->missing;
+    g_autoptr(GString) summary = g_string_new(NULL);
+
+    words_count(summary, jobs->len, "job", "jobs");
+    if (jobs->len > MAX_UNFOLDED_JOBS)
+        markdown_fold(page, summary->str, FALSE);
+    if (jobs->len > 0)
+        markdown_job_table(page, TABLE_BYTES, jobs, input->config->web.public_url);
+    if (jobs->len > MAX_UNFOLDED_JOBS)
+        markdown_unfold(page);
+    markdown_asides(page, ASIDES_BYTES, jobs);
+    if (missing->len > 0) {
+        g_string_append(page, "Not yet run in full on this commit: ");
+        words_list(page, missing, 3, &quoting_markdown);
+        g_string_append(page, ".\n\n");
+    }
+}
+
+static void add_others(GString *page, const GPtrArray *items)
+{
+    g_autoptr(GString) summary = g_string_new(NULL);
+    gboolean all_cleared = TRUE;
+    guint tests = 0;
+
+    for (guint i = 0; i < items->len; i++) {
+        const ReportItem *item = items->pdata[i];
+        tests += item->urgent ? 0 : item->labels->len;
+        all_cleared &= item->urgent || item->blame >= BLAME_BASE;
+    }
+    if (tests == 0)
+        return;
+    if (all_cleared)
+        words_count(summary, tests, "failure that is not this pull request's",
+                    "failures that are not this pull request's");
+    else
+        words_count(summary, tests, "failure that does not block", "failures that do not block");
+    markdown_fold(page, summary->str, FALSE);
+    markdown_items(page, OTHERS_BYTES, items, FALSE);
+    markdown_unfold(page);
+}
+
+static void add_remarks(GString *page, const GPtrArray *jobs, const RemarkKind *kind)
+{
+    g_autoptr(GPtrArray) remarks = words_remarks(jobs, kind->kind);
+    g_autoptr(GString) piece = g_string_new(NULL);
+
+    if (remarks->len == 0)
+        return;
+    words_count(piece, remarks->len, kind->one, kind->many);
+    markdown_fold(page, piece->str, FALSE);
+    Filler filler = filler_start(page, REMARKS_BYTES);
+    for (guint i = 0; i < remarks->len; i++) {
+        const ReportFinding *remark = remarks->pdata[i];
+        g_string_assign(piece, "- ");
+        words_quote(piece, quoting_markdown.name, remark->label);
+        if (*remark->note) {
+            g_string_append(piece, ": ");
+            words_quote(piece, quoting_markdown.prose, remark->note);
+        }
+        g_string_append_c(piece, '\n');
+        filler_add(&filler, piece, 1);
+    }
+    filler_end(&filler, "more", "more");
+    markdown_unfold(page);
+}
+
+static char *place_of(const ReportFinding *finding)
+{
+    return g_strdup_printf("%s\n%s\n%d\n%s", finding->job->name, finding->suite, finding->ranks,
+                           finding->label);
+}
+
+/* What the comment has said of a place: one that is cleared now must not hide that it blocked. */
+enum { UNTOLD, TOLD_CLEARED, TOLD_URGENT };
+
+/* Adds to found, which may be NULL, the failures of jobs that say more than told has, the newest
+ * first. Those that say less than least are passed over. */
+static void collect_untold(GPtrArray *found, const GPtrArray *jobs, GHashTable *told, int least)
+{
+    for (guint i = jobs->len; i-- > 0;) {
+        const ReportJob *job = jobs->pdata[i];
+        for (guint j = 0; j < job->failures->len; j++) {
+            ReportFinding *finding = job->failures->pdata[j];
+            g_autofree char *place = place_of(finding);
+            int level = finding_is_urgent(finding) ? TOLD_URGENT : TOLD_CLEARED;
+            if (level < least || level <= GPOINTER_TO_INT(g_hash_table_lookup(told, place)))
+                continue;
+            g_hash_table_insert(told, g_steal_pointer(&place), GINT_TO_POINTER(level));
+            if (found)
+                g_ptr_array_add(found, finding);
+        }
+    }
+}
+
+typedef struct {
+    GHashTable *told;
+    gboolean red; /* then the present failures need all of the reader's attention */
+} Past;
+
+static void add_earlier(GString *page, const Past *past, const GPtrArray *jobs, int least,
+                        const char *where)
+{
+    g_autoptr(GPtrArray) findings = g_ptr_array_new();
+    g_autoptr(GPtrArray) troubled = g_ptr_array_new();
+    g_autoptr(GString) summary = g_string_new(NULL);
+
+    collect_untold(findings, jobs, past->told, least);
+    for (guint i = 0; i < jobs->len; i++) {
+        ReportJob *job = jobs->pdata[i];
+        if (job->state != REPORT_CANCELLED && words_job_needs_telling(job))
+            g_ptr_array_add(troubled, job);
+    }
+    g_autoptr(GPtrArray) items = items_group(findings);
+    guint count = troubled->len;
+    for (guint i = 0; i < items->len; i++)
+        count += ((ReportItem *)items->pdata[i])->labels->len;
+    if (count == 0)
+        return;
+
+    words_count(summary, count, "earlier failure", "earlier failures");
+    g_string_append_printf(summary, " on %s", where);
+    markdown_fold(page, summary->str, !past->red && items->len + troubled->len <= MAX_IN_SIGHT);
+    markdown_item_lines(page, troubled->len ? EARLIER_BYTES * 2 / 3 : EARLIER_BYTES, items);
+    markdown_troubles(page, items->len ? EARLIER_BYTES / 3 : EARLIER_BYTES, troubled);
+    markdown_unfold(page);
+}
+
+static void add_history(GString *page, const CommentInput *input, const char *previous)
+{
+    const Standing *standing = input->standing;
+    g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Past past = {told, standing->light == LIGHT_FAILURE};
+
+    collect_untold(NULL, standing->current, told, TOLD_CLEARED);
+    add_earlier(page, &past, standing->earlier, TOLD_CLEARED, "this commit");
+    if (!previous)
+        return;
+
+    g_autoptr(GPtrArray) all =
+        view_commit_jobs(input->store, input->repo_id, previous, REPORT_FAILURES);
+    g_autoptr(GPtrArray) own = g_ptr_array_new();
+    g_autofree char *start = g_strndup(previous, 7);
+    g_autofree char *where =
+        g_strconcat("the previous head, ", g_strcanon(start, "0123456789abcdef", '?'), NULL);
+    for (guint i = 0; i < all->len; i++) {
+        if (((ReportJob *)all->pdata[i])->pr == standing->pr)
+            g_ptr_array_add(own, all->pdata[i]);
+    }
+    add_earlier(page, &past, own, TOLD_URGENT, where);
+}
+
+static void add_test_line(GString *list, const char *status, const char *label)
+{
+    g_autofree char *line = text_line(label, -1, 200);
+    g_string_append_printf(list, "%-8s%s\n", status, line);
+}
+
+/* The failures first, as the report has them, and then the first try's other tests. */
+static void write_suite(GString *piece, Store *store, const ReportJob *job,
+                        const ReportSuite *suite)
+{
+    g_autoptr(Suite) first = results_load(store, suite->try_id);
+    g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GString) list = g_string_new(NULL);
+    g_autofree char *title = words_suite(suite->name, suite->ranks);
+    const GPtrArray *sources[] = {suite->results->tests, first->tests};
+
+    for (guint from = 0; from < G_N_ELEMENTS(sources); from++) {
+        for (guint i = 0; i < sources[from]->len; i++) {
+            const Test *test = sources[from]->pdata[i];
+            const ReportFinding *finding = g_hash_table_lookup(suite->failures, test);
+            g_autofree char *label = test_id(test->group, test->name);
+            if (g_hash_table_add(listed, g_strdup(label)))
+                add_test_line(list,
+                              finding && finding->blame == BLAME_FLAKY
+                                  ? "flaky"
+                                  : test_status_name(test->status),
+                              label);
+        }
+    }
+    for (int status = 0; status < TEST_STATUS_COUNT; status++) {
+        if (first->unnamed[status])
+            g_string_append_printf(list, "%-8s(%u that the log does not name)\n",
+                                   test_status_name(status), first->unnamed[status]);
+    }
+    g_autofree char *fence = text_markdown_fence(list->str, (gssize)list->len);
+    g_string_truncate(piece, 0);
+    words_quote(piece, quoting_markdown.name, job->name);
+    g_string_append(piece, ", ");
+    words_quote(piece, quoting_markdown.prose, title);
+    g_string_append_printf(piece, "\n%s\n", fence);
+}
+
+static void add_every_test(GString *page, const CommentInput *input)
+{
+    const GPtrArray *jobs = input->standing->current;
+    gsize used = MIN(page->len + 2 * END_BYTES, ANSWER_MAX_COMMENT_BYTES);
+    g_autoptr(GString) lists = g_string_new(NULL);
+    g_autoptr(GString) piece = g_string_new(NULL);
+    Filler filler = filler_start(lists, ANSWER_MAX_COMMENT_BYTES - used);
+    guint64 total = 0;
+
+    for (guint i = 0; i < jobs->len; i++) {
+        const ReportJob *job = jobs->pdata[i];
+        for (guint j = 0; j < job->suites->len; j++) {
+            const ReportSuite *suite = job->suites->pdata[j];
+            guint count = 0;
+            for (int status = 0; status < TEST_STATUS_COUNT; status++)
+                count += suite->counts[status];
+            total += count;
+            if (filler.left_out || lists->len + (gsize)count * MIN_TEST_BYTES > filler.limit) {
+                filler.left_out += count;
+            } else if (count > 0) {
+                write_suite(piece, input->store, job, suite);
+                filler_add(&filler, piece, count);
+            }
+        }
+    }
+    if (total == 0)
+        return;
+    filler_end(&filler, "result", "results");
+    g_string_assign(piece, "Every test: ");
+    words_count(piece, total, "result", "results");
+    markdown_fold(page, piece->str, FALSE);
+    g_string_append(page, lists->str);
+    markdown_unfold(page);
+}
+
+/* In mid-sentence and in a code span, so that no bot takes it for a command. */
+static void add_way_on(GString *page, const Standing *standing)
+{
+    gboolean failed = FALSE, custom = FALSE, incomplete = standing->missing->len > 0;
+
+    for (guint i = 0; i < standing->lanes->len; i++) {
+        const Lane *lane = standing->lanes->pdata[i];
+        const ReportJob *job = lane->decider;
+        if (lane->light < LIGHT_ERROR || lane->stale || job->imported)
+            continue;
+        if (job->variant[0])
+            custom = TRUE;
+        else if (job->state == REPORT_CANCELLED)
+            incomplete = TRUE;
+        else
+            failed = TRUE;
+    }
+    if (failed)
+        g_string_append(page, "Comment `bot:retest:failed` to run the failures again, or "
+                              "`bot:retest` to run everything.\n");
+    else if (incomplete)
+        g_string_append(page, "Comment `bot:retest` to run every job.\n");
+    if (custom)
+        g_string_append(page, "A custom run stands until the same form is posted again.\n");
+}
+
+char *comment_write(const CommentInput *input, gboolean *bisecting)
+{
+    const Standing *standing = input->standing;
+    Store *store = input->store;
+    g_autofree char *previous =
+        view_previous_head(store, input->repo_id, standing->pr, input->head);
+    g_autoptr(Report) bisect = view_run(
+        store, view_bisect_id(store, input->repo_id, standing->pr, input->head), REPORT_COUNTS);
+    g_autoptr(GArray) runs = view_run_ids(store, input->repo_id, standing->pr, 1);
+
+    *bisecting = bisect && report_state_is_open(bisect->state);
+    if (runs->len == 0)
+        return NULL;
+    g_autoptr(GPtrArray) items = items_of_jobs(store, input->repo, standing->current);
+    GString *page = g_string_new(NULL);
+
+    add_heading(page, input);
+    markdown_items(page, URGENT_BYTES, items, TRUE);
+    markdown_troubles(page, TROUBLES_BYTES, standing->current);
+    if (bisect)
+        add_bisect(page, bisect);
+    add_jobs(page, input);
+    add_others(page, items);
+    for (const RemarkKind *kind = remark_kinds; kind->kind; kind++)
+        add_remarks(page, standing->current, kind);
+    add_history(page, input, previous);
+    add_every_test(page, input);
+    add_way_on(page, standing);
+    return g_string_free(page, FALSE);
+}
+
+char *comment_job_summary(const ReportJob *job)
+{
+    g_autoptr(GPtrArray) jobs = g_ptr_array_new();
+    g_autoptr(GPtrArray) items = items_group(job->failures);
+    g_autofree char *line = words_job(job, &quoting_markdown, FALSE);
+    GString *page = g_string_new(*line ? line : report_state_name(job->state));
+
+    g_ptr_array_add(jobs, (gpointer)job);
+    g_string_append(page, "\n\n");
+    markdown_items(page, URGENT_BYTES, items, TRUE);
+    markdown_troubles(page, TROUBLES_BYTES, jobs);
+    markdown_asides(page, ASIDES_BYTES, jobs);
+    add_others(page, items);
+    return g_string_free(page, FALSE);
+}

@@ -1,0 +1,21 @@
+/* The comment on a pull request, and the summary of a check run. Call these inside a reading
+ * transaction. */
+#pragma once
+
+#include "bot/report/commit_status.h"
+#include "bot/store/store.h"
+
+typedef struct {
+    Store *store;
+    const Config *config;
+    const RepoConfig *repo;
+    gint64 repo_id;
+    const char *head;
+    const Standing *standing; /* on that head, loaded with REPORT_FAILURES */
+} CommentInput;
+
+/* At most ANSWER_MAX_COMMENT_BYTES, which the caller frees; NULL where there is nothing to say.
+ * Sets *bisecting to whether a bisect is queued or running. */
+char *comment_write(const CommentInput *input, gboolean *bisecting);
+/* One job's failures; the caller frees it. */
+char *comment_job_summary(const ReportJob *job);

@@ -1,0 +1,395 @@
+/* The parts of a comment. Other people's text appears only in code spans and fences, where GitHub
+ * looks for no mention or link and no bot looks for a command. Text is cut before it is quoted,
+ * never after, so a cut cannot leave a fence open. */
+#include "bot/report/markdown/markdown.h"
+
+#include <string.h>
+
+#include "bot/report/failure_groups.h"
+#include "mpitally/util/text.h"
+
+#define MAX_NAME_CHARS 240
+#define MAX_BLOCK_BYTES 1500
+#define MAX_FULL_ITEMS 10
+#define MAX_EXAMPLES 3
+#define EVIDENCE_LINES 12
+#define MAX_LISTED 8
+/* For the line that counts what was left out. */
+#define FILLER_RESERVE_BYTES 80
+
+static char *code(const char *text, gboolean in_table)
+{
+    g_autofree char *line = text_line(text, -1, MAX_NAME_CHARS);
+    return text_markdown_code(line, -1, in_table);
+}
+
+/* Letters and digits, with single marks between them that neither Markdown nor GitHub acts on. */
+static gboolean is_plain_word(const char *word, gsize length)
+{
+    g_autofree char *lower = g_ascii_strdown(word, (gssize)length);
+
+    for (gsize i = 0; i < length; i++) {
+        gboolean between =
+            i > 0 && i + 1 < length && g_ascii_isalnum(word[i - 1]) && g_ascii_isalnum(word[i + 1]);
+        if (!g_ascii_isalnum(word[i]) && !(between && strchr("-'/_.", word[i])))
+            return FALSE;
+    }
+    return !strstr(lower, "gh-") && !strstr(lower, "www.");
+}
+
+/* Plain words stay as they are, and any other becomes a code span. */
+static char *prose(const char *text, gboolean in_table)
+{
+    g_autofree char *line = text_line(text, -1, MAX_NAME_CHARS);
+    g_autofree char *lower = g_ascii_strdown(line, -1);
+    g_auto(GStrv) words = g_strsplit(line, " ", -1);
+
+    /* Commands that are made of plain words, or that allow a space after the colon. */
+    if (strstr(lower, "please") || strstr(lower, "to test") || strstr(lower, "bot:") ||
+        strstr(lower, "test:"))
+        return code(line, in_table);
+    GString *out = g_string_new(NULL);
+    for (char **word = words; *word; word++) {
+        const char *start = *word + strspn(*word, "(");
+        gsize length = strlen(start);
+        while (length > 0 && strchr(".,;:)", start[length - 1]))
+            length--;
+        g_autofree char *core = g_strndup(start, length);
+        g_autofree char *quoted = is_plain_word(core, length) ? NULL : code(core, in_table);
+        g_string_append_printf(out, "%s%.*s%s%s", word == words ? "" : " ", (int)(start - *word),
+                               *word, quoted ? quoted : core, start + length);
+    }
+    return g_string_free(out, FALSE);
+}
+
+static char *code_in_text(const char *text)
+{
+    return code(text, FALSE);
+}
+
+static char *code_in_cell(const char *text)
+{
+    return code(text, TRUE);
+}
+
+static char *prose_in_text(const char *text)
+{
+    return prose(text, FALSE);
+}
+
+static char *prose_in_cell(const char *text)
+{
+    return prose(text, TRUE);
+}
+
+const Quoting quoting_markdown = {code_in_text, prose_in_text};
+const Quoting quoting_markdown_cell = {code_in_cell, prose_in_cell};
+
+Filler filler_start(GString *page, gsize budget)
+{
+    return (Filler){page, page->len + budget - MIN(budget, FILLER_RESERVE_BYTES), 0};
+}
+
+static gboolean filler_fits(const Filler *filler, const GString *piece)
+{
+    return filler->left_out == 0 && filler->page->len + piece->len <= filler->limit;
+}
+
+gboolean filler_add(Filler *filler, const GString *piece, guint count)
+{
+    if (!filler_fits(filler, piece)) {
+        filler->left_out += count;
+        return FALSE;
+    }
+    g_string_append_len(filler->page, piece->str, (gssize)piece->len);
+    return TRUE;
+}
+
+static void end_paragraph(GString *page)
+{
+    while (page->len > 0 && !g_str_has_suffix(page->str + page->len - MIN(page->len, 2), "\n\n"))
+        g_string_append_c(page, '\n');
+}
+
+void filler_end(Filler *filler, const char *one, const char *many)
+{
+    end_paragraph(filler->page);
+    if (filler->left_out == 0)
+        return;
+    g_string_append(filler->page, "Left out for size: ");
+    words_count(filler->page, filler->left_out, one, many);
+    g_string_append(filler->page, ".\n\n");
+}
+
+/* Without the blank line, what follows is not read as Markdown and a fence protects nothing. */
+void markdown_fold(GString *page, const char *summary, gboolean open)
+{
+    g_string_append_printf(page, "<details%s><summary>%s</summary>\n\n", open ? " open" : "",
+                           summary);
+}
+
+void markdown_unfold(GString *page)
+{
+    end_paragraph(page);
+    g_string_append(page, "</details>\n\n");
+}
+
+void markdown_block(GString *page, const char *text)
+{
+    g_autofree char *clipped = text_clip(text, -1, MAX_BLOCK_BYTES);
+    g_autofree char *fence = text_markdown_fence(clipped, -1);
+
+    g_string_append(page, fence);
+}
+
+/* "**`name`** and 2 more tests failed 3 of 3 in ...". */
+static void add_sentence(GString *piece, const ReportItem *item, gboolean bold)
+{
+    g_autofree char *test = words_test(item->findings->pdata[0]);
+    g_autofree char *name = quoting_markdown.name(test);
+    g_autofree char *sentence = words_item(item, &quoting_markdown);
+
+    g_string_append_printf(piece, bold ? "**%s**" : "%s", name);
+    if (item->labels->len > 1) {
+        g_string_append(piece, " and ");
+        words_count(piece, item->labels->len - 1, "more test", "more tests");
+    }
+    g_string_append_printf(piece, " %s", sentence);
+}
+
+static void add_example(GString *piece, const ReportFinding *finding, gboolean one_of_several)
+{
+    g_autofree char *evidence = words_evidence(finding, EVIDENCE_LINES);
+    g_autofree char *suite = words_suite(finding->suite, finding->ranks);
+
+    if (!*evidence)
+        return;
+    if (one_of_several) {
+        g_string_append(piece, "\nIn ");
+        words_quote(piece, quoting_markdown.name, finding->job->name);
+        g_string_append(piece, ", ");
+        words_quote(piece, quoting_markdown.prose, suite);
+        g_string_append(piece, ":\n");
+    }
+    markdown_block(piece, evidence);
+}
+
+static void write_full_item(GString *piece, const ReportItem *item)
+{
+    g_autoptr(GPtrArray) examples = item_examples(item, MAX_EXAMPLES);
+
+    g_string_truncate(piece, 0);
+    add_sentence(piece, item, TRUE);
+    g_string_append_c(piece, '\n');
+    for (guint i = 0; i < examples->len; i++)
+        add_example(piece, examples->pdata[i], examples->len > 1);
+    end_paragraph(piece);
+    if (item->labels->len > 1) {
+        g_string_append(piece, "Failed in the same way: ");
+        words_list(piece, item->labels, MAX_LISTED, &quoting_markdown);
+        end_paragraph(piece);
+    }
+}
+
+static void add_item_line(Filler *filler, const ReportItem *item)
+{
+    g_autoptr(GString) piece = g_string_new("- ");
+
+    if (filler->left_out == 0) {
+        g_autofree char *evidence = words_evidence(item->findings->pdata[0], 1);
+        add_sentence(piece, item, FALSE);
+        if (*evidence) {
+            g_string_append(piece, " · ");
+            words_quote(piece, quoting_markdown.name, evidence);
+        }
+        g_string_append_c(piece, '\n');
+    }
+    filler_add(filler, piece, item->labels->len);
+}
+
+void markdown_item_lines(GString *page, gsize budget, const GPtrArray *items)
+{
+    Filler filler = filler_start(page, budget);
+
+    for (guint i = 0; i < items->len; i++)
+        add_item_line(&filler, items->pdata[i]);
+    filler_end(&filler, "more failure", "more failures");
+}
+
+/* What a fold takes, with its longest summary. */
+#define FOLD_BYTES 120
+
+void markdown_items(GString *page, gsize budget, const GPtrArray *items, gboolean urgent)
+{
+    gsize end = page->len + budget;
+    Filler filler = filler_start(page, budget * 2 / 3);
+    g_autoptr(GString) piece = g_string_new(NULL);
+    g_autoptr(GPtrArray) rest = g_ptr_array_new();
+    guint shown = 0, rest_tests = 0;
+
+    for (guint i = 0; i < items->len; i++) {
+        ReportItem *item = items->pdata[i];
+        if (item->urgent != urgent)
+            continue;
+        if (rest->len == 0 && shown++ < MAX_FULL_ITEMS) {
+            write_full_item(piece, item);
+            if (filler_fits(&filler, piece) && filler_add(&filler, piece, 1))
+                continue;
+        }
+        g_ptr_array_add(rest, item);
+        rest_tests += item->labels->len;
+    }
+    if (rest->len == 0)
+        return;
+    g_string_truncate(piece, 0);
+    words_count(piece, rest_tests, "more failure", "more failures");
+    gsize left = end - page->len - MIN(end - page->len, FOLD_BYTES);
+    if (urgent)
+        markdown_fold(page, piece->str, FALSE);
+    markdown_item_lines(page, left, rest);
+    if (urgent)
+        markdown_unfold(page);
+}
+
+/* Jobs, or their names, that have the same thing to say. */
+typedef struct {
+    const ReportJob *job; /* the first */
+    char *text;
+    GPtrArray *names;
+} Chorus;
+
+static void chorus_free(gpointer data)
+{
+    Chorus *chorus = data;
+
+    g_ptr_array_unref(chorus->names);
+    g_free(chorus->text);
+    g_free(chorus);
+}
+
+static void chorus_join(GPtrArray *choruses, const ReportJob *job, const char *text)
+{
+    Chorus *chorus = NULL;
+
+    for (guint i = 0; i < choruses->len && !chorus; i++) {
+        if (strcmp(((Chorus *)choruses->pdata[i])->text, text) == 0)
+            chorus = choruses->pdata[i];
+    }
+    if (!chorus) {
+        chorus = g_new(Chorus, 1);
+        *chorus = (Chorus){job, g_strdup(text), g_ptr_array_new()};
+        g_ptr_array_add(choruses, chorus);
+    }
+    if (!g_ptr_array_find_with_equal_func(chorus->names, job->name, g_str_equal, NULL))
+        g_ptr_array_add(chorus->names, job->name);
+}
+
+static void write_trouble(GString *piece, const Chorus *chorus)
+{
+    const ReportJob *job = chorus->job;
+
+    g_string_assign(piece, job->state == REPORT_FAILED  ? "**Failed:** "
+                           : job->state == REPORT_ERROR ? "**Could not be tested:** "
+                                                        : "**Cancelled:** ");
+    words_list(piece, chorus->names, 3, &quoting_markdown);
+    if (job->message && job->state == REPORT_CANCELLED) {
+        g_string_append(piece, " (");
+        words_quote(piece, quoting_markdown.prose, job->message);
+        g_string_append(piece, ")");
+    } else if (job->message) {
+        g_string_append_c(piece, '\n');
+        markdown_block(piece, job->message);
+    }
+    end_paragraph(piece);
+}
+
+void markdown_troubles(GString *page, gsize budget, const GPtrArray *jobs)
+{
+    Filler filler = filler_start(page, budget);
+    g_autoptr(GPtrArray) choruses = g_ptr_array_new_with_free_func(chorus_free);
+    g_autoptr(GString) piece = g_string_new(NULL);
+
+    for (guint i = 0; i < jobs->len; i++) {
+        const ReportJob *job = jobs->pdata[i];
+        g_string_printf(piece, "%d%s", job->state, job->message ? job->message : "");
+        if (words_job_needs_telling(job))
+            chorus_join(choruses, job, piece->str);
+    }
+    for (guint i = 0; i < choruses->len; i++) {
+        const Chorus *chorus = choruses->pdata[i];
+        write_trouble(piece, chorus);
+        filler_add(&filler, piece, chorus->names->len);
+    }
+    filler_end(&filler, "more job that did not pass", "more jobs that did not pass");
+}
+
+void markdown_asides(GString *page, gsize budget, const GPtrArray *jobs)
+{
+    Filler filler = filler_start(page, budget);
+    g_autoptr(GPtrArray) choruses = g_ptr_array_new_with_free_func(chorus_free);
+    g_autoptr(GString) piece = g_string_new(NULL);
+
+    for (guint i = 0; i < jobs->len; i++) {
+        const ReportJob *job = jobs->pdata[i];
+        g_autoptr(GPtrArray) moves = words_moves(job, &quoting_markdown);
+        if (job->base_note && job->failures->len > 0)
+            g_ptr_array_add(moves, quoting_markdown.prose(job->base_note));
+        for (guint j = 0; j < moves->len; j++)
+            chorus_join(choruses, job, moves->pdata[j]);
+    }
+    for (guint i = 0; i < choruses->len; i++) {
+        const Chorus *chorus = choruses->pdata[i];
+        g_string_assign(piece, "- ");
+        words_list(piece, chorus->names, 2, &quoting_markdown);
+        g_string_append_printf(piece, ": %s\n", chorus->text);
+        filler_add(&filler, piece, 1);
+    }
+    filler_end(&filler, "more note", "more notes");
+}
+
+static void write_row(GString *piece, const ReportJob *job, const char *public_url)
+{
+    static const char *const marks[] = {"⏳", "⏳", "✅", "❌", "⚠️", "⛔"};
+    const Quoting *quoting = &quoting_markdown_cell;
+    ReportState state = job->state == REPORT_PASSED && job->blocked ? REPORT_FAILED : job->state;
+    g_autofree char *scope = words_scope(job);
+    g_autofree char *results = words_job(job, quoting, FALSE);
+
+    g_string_assign(piece, "| ");
+    words_quote(piece, quoting->name, job->name);
+    if (*scope) {
+        g_string_append(piece, " (");
+        words_quote(piece, quoting->prose, scope);
+        g_string_append(piece, ")");
+    }
+    g_string_append_printf(piece, " | %s&nbsp;", marks[state]);
+    if (public_url)
+        g_string_append_printf(piece, "[%s](<%s/runs/%" G_GINT64_FORMAT ">)",
+                               report_state_name(state), public_url, job->run_id);
+    else
+        g_string_append(piece, report_state_name(state));
+    g_string_append_printf(piece, " | %s | ", results);
+    if (job->host)
+        words_quote(piece, quoting->prose, job->host);
+    g_string_append_printf(piece, " | %" G_GINT64_FORMAT " |\n", job->run_id);
+}
+
+void markdown_job_table(GString *page, gsize budget, const GPtrArray *jobs, const char *public_url)
+{
+    static const ReportState order[] = {REPORT_FAILED,  REPORT_ERROR,  REPORT_CANCELLED,
+                                        REPORT_RUNNING, REPORT_QUEUED, REPORT_PASSED};
+    Filler filler = filler_start(page, budget);
+    g_autoptr(GString) piece = g_string_new(NULL);
+
+    g_string_append(page, "| Job | State | Tests | Host | Run |\n|---|---|---|---|--:|\n");
+    for (guint pass = 0; pass < G_N_ELEMENTS(order); pass++) {
+        for (guint i = 0; i < jobs->len; i++) {
+            const ReportJob *job = jobs->pdata[i];
+            if (job->state != order[pass])
+                continue;
+            write_row(piece, job, public_url);
+            filler_add(&filler, piece, 1);
+        }
+    }
+    filler_end(&filler, "more job", "more jobs");
+}

@@ -1,0 +1,311 @@
+/* Sentences about jobs and runs. Those about one failure are in words_failure.c. */
+#include "bot/report/summary_text.h"
+
+#include <string.h>
+
+#include "bot/report/failure_groups.h"
+#include "mpitally/util/text.h"
+
+#define MAX_PLAIN_CHARS 400
+
+static char *plain_line(const char *text)
+{
+    return text_line(text, -1, MAX_PLAIN_CHARS);
+}
+
+const Quoting quoting_plain = {plain_line, plain_line};
+
+const RemarkKind remark_kinds[] = {
+    {"fixed", "test is fixed", "tests are fixed"},
+    {"vanished", "test vanished", "tests vanished"},
+    {"skipped", "test became skipped", "tests became skipped"},
+    {"unexpected_pass", "expected failure passed", "expected failures passed"},
+    {"unused_rule", "expected-failure rule matches nothing",
+     "expected-failure rules match nothing"},
+    {0},
+};
+
+void words_quote(GString *sentence, char *(*quote)(const char *), const char *text)
+{
+    g_autofree char *quoted = quote(text);
+    g_string_append(sentence, quoted);
+}
+
+void words_count(GString *sentence, guint64 count, const char *one, const char *many)
+{
+    g_autofree char *number = text_count(count);
+    g_string_append_printf(sentence, "%s %s", number, count == 1 ? one : many);
+}
+
+void words_list(GString *sentence, const GPtrArray *names, guint max, const Quoting *quoting)
+{
+    guint shown = MIN(names->len, max);
+
+    for (guint i = 0; i < shown; i++) {
+        if (i > 0)
+            g_string_append(sentence, i + 1 == names->len ? " and " : ", ");
+        words_quote(sentence, quoting->name, names->pdata[i]);
+    }
+    if (shown < names->len) {
+        g_string_append(sentence, " and ");
+        words_count(sentence, names->len - shown, "more", "more");
+    }
+}
+
+gboolean words_job_needs_telling(const ReportJob *job)
+{
+    return job->state == REPORT_ERROR || job->state == REPORT_CANCELLED ||
+           (job->state == REPORT_FAILED && !job->blocked);
+}
+
+/* Jobs and their tests, counted. */
+typedef struct {
+    guint states[REPORT_CANCELLED + 1];
+    guint unexplained; /* jobs that failed without a test that blocks */
+    guint64 results[TEST_STATUS_COUNT];
+    guint blamed[BLAME_COUNT];
+    guint urgent[BLAME_COUNT];
+    gboolean only_builds; /* every urgent failure is a build */
+    const char *branch;
+} Tally;
+
+static Tally tally_of(const GPtrArray *jobs)
+{
+    Tally tally = {.only_builds = TRUE};
+    /* From a name's id to the bits of the verdicts under which it was counted. */
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+
+    for (guint i = 0; i < jobs->len; i++) {
+        const ReportJob *job = jobs->pdata[i];
+        tally.states[job->state]++;
+        tally.unexplained += job->state == REPORT_FAILED && !job->blocked;
+        tally.branch = job->branch ? job->branch : tally.branch;
+        for (int status = 0; status < TEST_STATUS_COUNT; status++)
+            tally.results[status] += job->counts[status];
+        for (guint j = 0; j < job->failures->len; j++) {
+            const ReportFinding *finding = job->failures->pdata[j];
+            gboolean urgent = finding_is_urgent(finding);
+            gpointer name = GSIZE_TO_POINTER(finding->name_id);
+            guint before = GPOINTER_TO_UINT(g_hash_table_lookup(seen, name));
+            guint any_bit = 1U << finding->blame;
+            guint urgent_bit = urgent ? any_bit << BLAME_COUNT : 0;
+            tally.blamed[finding->blame] += !(before & any_bit);
+            tally.urgent[finding->blame] += urgent && !(before & urgent_bit);
+            tally.only_builds =
+                tally.only_builds && (!urgent || strcmp(finding->label, "(build)") == 0);
+            g_hash_table_insert(seen, name, GUINT_TO_POINTER(before | any_bit | urgent_bit));
+        }
+    }
+    return tally;
+}
+
+static void add_part(GString *text, const char *gap, guint64 count, const char *one,
+                     const char *many)
+{
+    if (count == 0)
+        return;
+    g_string_append(text, text->len ? gap : "");
+    words_count(text, count, one, many);
+}
+
+static void add_urgent(GString *text, const Tally *tally)
+{
+    guint others = 0;
+
+    for (Blame blame = BLAME_UNKNOWN; blame < BLAME_COUNT; blame++)
+        others += blame == BLAME_UNDECIDED ? 0 : tally->urgent[blame];
+    if (tally->only_builds && tally->urgent[BLAME_NEW] + others > 0) {
+        g_string_append(text, "the build fails");
+        return;
+    }
+    add_part(text, ", ", tally->urgent[BLAME_NEW], "new failure", "new failures");
+    if (text->len)
+        add_part(text, ", ", others, "other failure", "other failures");
+    else
+        add_part(text, ", ", others, "failure", "failures");
+    add_part(text, ", ", tally->urgent[BLAME_UNDECIDED], "failure being checked",
+             "failures being checked");
+}
+
+char *words_headline(const GPtrArray *jobs)
+{
+    Tally tally = tally_of(jobs);
+    const guint *states = tally.states;
+    guint open = states[REPORT_QUEUED] + states[REPORT_RUNNING];
+    GString *text = g_string_new(NULL);
+
+    add_urgent(text, &tally);
+    add_part(text, ", ", tally.unexplained, "job failed", "jobs failed");
+    add_part(text, ", ", states[REPORT_ERROR], "job could not be tested",
+             "jobs could not be tested");
+    add_part(text, ", ", states[REPORT_CANCELLED], "job was cancelled", "jobs were cancelled");
+    if (text->len) {
+        add_part(text, "; ", open, "job to go", "jobs to go");
+    } else if (open == jobs->len) {
+        g_string_append(text, states[REPORT_RUNNING] ? "running" : "queued");
+    } else if (open) {
+        g_string_append_printf(text, "running, %u of %u jobs passed", jobs->len - open, jobs->len);
+    } else if (tally.blamed[BLAME_NEW] + tally.blamed[BLAME_UNKNOWN] > 0) {
+        g_string_append(text, "passed, with ");
+        words_count(text, tally.blamed[BLAME_NEW] + tally.blamed[BLAME_UNKNOWN],
+                    "failure that does not block", "failures that do not block");
+    } else {
+        g_string_append(text, "passed");
+    }
+    return g_string_free(text, FALSE);
+}
+
+char *words_tally(const GPtrArray *jobs, const Quoting *quoting)
+{
+    static const char gap[] = " · ";
+    Tally tally = tally_of(jobs);
+    GString *text = g_string_new(NULL);
+
+    add_part(text, gap, tally.results[TEST_PASSED] + tally.results[TEST_XPASS], "passed", "passed");
+    add_part(text, gap, tally.blamed[BLAME_NEW], "new", "new");
+    add_part(text, gap, tally.blamed[BLAME_UNKNOWN], "failed", "failed");
+    add_part(text, gap, tally.blamed[BLAME_UNDECIDED], "being checked", "being checked");
+    add_part(text, gap, tally.blamed[BLAME_BASE], "also fails on ", "also fail on ");
+    if (tally.blamed[BLAME_BASE] && tally.branch)
+        words_quote(text, quoting->name, tally.branch);
+    else if (tally.blamed[BLAME_BASE])
+        g_string_append(text, "the base");
+    add_part(text, gap, tally.blamed[BLAME_FLAKY], "flaky", "flaky");
+    add_part(text, gap, tally.blamed[BLAME_KNOWN] + tally.results[TEST_XFAIL], "known to fail",
+             "known to fail");
+    add_part(text, gap, tally.results[TEST_SKIPPED], "skipped", "skipped");
+    return g_string_free(text, FALSE);
+}
+
+char *words_run(const Report *run, const Quoting *quoting)
+{
+    if (run->message && run->state != REPORT_RUNNING)
+        return quoting->prose(run->message);
+    g_autofree char *headline = words_headline(run->jobs);
+    if (strcmp(headline, report_state_name(run->state)) == 0)
+        return words_tally(run->jobs, quoting);
+    return g_steal_pointer(&headline);
+}
+
+char *words_job(const ReportJob *job, const Quoting *quoting, gboolean with_reason)
+{
+    g_autoptr(GPtrArray) one = g_ptr_array_new();
+    GString *text = g_string_new(NULL);
+
+    if (job->state == REPORT_QUEUED && job->queue_place == 1)
+        g_string_append(text, "next in the queue");
+    else if (job->state == REPORT_QUEUED)
+        g_string_append_printf(text, "number %d in the queue", job->queue_place);
+    if (report_job_phase(job)) {
+        g_string_append(text, text->len ? ", " : "");
+        words_quote(text, quoting->prose, report_job_phase(job));
+    }
+    if (with_reason && words_job_needs_telling(job) && job->message)
+        words_quote(text, quoting->name, job->message);
+
+    g_ptr_array_add(one, (gpointer)job);
+    g_autofree char *tally = words_tally(one, quoting);
+    if (report_job_suite(job, "build", 0) && job->failures->len == 1 && job->suites->len == 1 &&
+        !text->len)
+        g_string_append(text, "the build fails");
+    else if (*tally)
+        g_string_append_printf(text, "%s%s", text->len ? " · " : "", tally);
+    return g_string_free(text, FALSE);
+}
+
+char *words_scope(const ReportJob *job)
+{
+    GString *text = g_string_new(NULL);
+
+    for (char **value = job->variant; *value; value++)
+        g_string_append_printf(text, " %s", *value);
+    if (job->failed_only)
+        g_string_append(text, " failures only");
+    if (job->only)
+        g_string_append_printf(text, " only=%s", job->only);
+    if (job->only_suite)
+        g_string_append_printf(text, " suite=%s", job->only_suite);
+    if (job->only_ranks)
+        g_string_append_printf(text, " ranks=%d", job->only_ranks);
+    if (job->repeat > 1)
+        g_string_append_printf(text, " repeat=%d", job->repeat);
+    if (job->imported)
+        g_string_append(text, " imported");
+    return g_strchug(g_string_free(text, FALSE));
+}
+
+char *words_suite(const char *name, int ranks)
+{
+    return ranks ? g_strdup_printf("%s at %d rank%s", name, ranks, ranks == 1 ? "" : "s")
+                 : g_strdup(name);
+}
+
+char *words_try(const char *suite, int ranks, int number)
+{
+    g_autofree char *first = words_suite(suite, ranks);
+    return number > 1 ? g_strdup_printf("%s, try %d", first, number) : g_steal_pointer(&first);
+}
+
+static const ReportAttempt *next_on_head(const ReportJob *job, guint after)
+{
+    for (guint i = after + 1; i < job->attempts->len; i++) {
+        const ReportAttempt *attempt = job->attempts->pdata[i];
+        if (strcmp(attempt->side, "head") == 0)
+            return attempt;
+    }
+    return NULL;
+}
+
+/* Whether it ended by a host's fault that the job's own message does not tell. */
+static gboolean ended_untold(const ReportJob *job, const ReportAttempt *attempt)
+{
+    static const char *const faults[] = {"host_error", "site_error", NULL};
+
+    return attempt->outcome && g_strv_contains(faults, attempt->outcome) &&
+           !(job->message && attempt->message && strstr(job->message, attempt->message));
+}
+
+GPtrArray *words_moves(const ReportJob *job, const Quoting *quoting)
+{
+    GPtrArray *moves = g_ptr_array_new_with_free_func(g_free);
+
+    for (guint i = 0; i < job->attempts->len; i++) {
+        const ReportAttempt *left = job->attempts->pdata[i];
+        const ReportAttempt *next = next_on_head(job, i);
+        if (strcmp(left->side, "head") != 0 || !(next || ended_untold(job, left)))
+            continue;
+        GString *text = g_string_new(NULL);
+        words_quote(text, quoting->name, left->host);
+        g_string_append(text, g_strcmp0(left->outcome, "host_error") == 0 ? " was broken"
+                              : g_strcmp0(left->outcome, "suspect") == 0  ? " looked faulty"
+                                                                          : " lost the job");
+        if (left->message) {
+            g_string_append(text, " (");
+            words_quote(text, quoting->name, left->message);
+            g_string_append(text, ")");
+        }
+        if (next) {
+            g_string_append(text,
+                            strcmp(left->host, next->host) ? "; moved to " : "; tried again on ");
+            words_quote(text, quoting->name, next->host);
+        }
+        g_ptr_array_add(moves, g_string_free(text, FALSE));
+    }
+    return moves;
+}
+
+GPtrArray *words_remarks(const GPtrArray *jobs, const char *kind)
+{
+    GPtrArray *remarks = g_ptr_array_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (guint i = 0; i < jobs->len; i++) {
+        const ReportJob *job = jobs->pdata[i];
+        for (guint j = 0; j < job->remarks->len; j++) {
+            ReportFinding *remark = job->remarks->pdata[j];
+            if (strcmp(remark->kind, kind) == 0 && g_hash_table_add(seen, remark->label))
+                g_ptr_array_add(remarks, remark);
+        }
+    }
+    return remarks;
+}

@@ -1,0 +1,15 @@
+/* What an unfinished job is doing right now, for the displays that are live. */
+#pragma once
+
+#include "bot/model/report.h"
+#include "bot/report/terminal/term.h"
+#include "bot/store/store.h"
+
+/* Adds the cells JOB, STATE, HOST, TIME and PROGRESS to a table. A now_ms of 0 leaves out the time
+ * and the running counts. */
+void progress_add_cells(Table *table, Store *store, const Report *report, const ReportJob *job,
+                        gint64 now_ms);
+/* A running job's phase, finer than the database has it; or NULL. The caller frees it. */
+char *progress_phase(Store *store, const ReportJob *job, gboolean with_counts);
+/* Sets each job's activity to that. */
+void progress_refine(Store *store, Report *report, gboolean with_counts);

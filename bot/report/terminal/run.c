@@ -1,0 +1,204 @@
+/* A run on a terminal: its jobs, what must be fixed with the commands to go on, and the rest. */
+#include <string.h>
+
+#include "bot/report/failure_groups.h"
+#include "bot/report/report.h"
+#include "bot/report/reproduce.h"
+#include "bot/report/summary_text.h"
+#include "bot/report/terminal/term.h"
+#include "mpitally/util/clock.h"
+#include "mpitally/util/text.h"
+
+/* Of the urgent items, and of the others. */
+#define MAX_ITEMS 50
+#define MAX_NAMES 10
+#define MAX_EXAMPLES 3
+#define URGENT_LINES 20
+#define OTHER_LINES 2
+
+static void print_origin(const Term *term, const Report *report)
+{
+    g_autofree char *age = term_ago(report->created_ms, clock_now_ms());
+    g_autofree char *time = text_duration(report->ended_ms - report->started_ms);
+    g_autofree char *title = text_line(report->title, -1, 100);
+    g_autoptr(GString) line = g_string_new(report->repo);
+
+    if (report->pr)
+        g_string_append_printf(line, "#%" G_GINT64_FORMAT "%s%s", report->pr, *title ? " " : "",
+                               title);
+    else if (report->source_dir)
+        g_string_append_printf(line, " in %s", report->source_dir);
+    term_print(term, INK_PLAIN, "%s\n", line->str);
+
+    g_string_truncate(line, 0);
+    if (report->head)
+        g_string_append_printf(line, "%.7s", report->head);
+    if (report->head && report->branch)
+        g_string_append_printf(
+            line, " %s %s", strcmp(report->kind, "watch") == 0 ? "on" : "against", report->branch);
+    if (report->head && report->base && strcmp(report->head, report->base) != 0)
+        g_string_append_printf(line, " at %.7s", report->base);
+    g_string_append_printf(line, "%s%s", line->len ? " · " : "", report->cause);
+    if (report->requester)
+        g_string_append_printf(line, " by %s", report->requester);
+    g_string_append_printf(line, " · %s", age);
+    if (report->started_ms && report->ended_ms > report->started_ms)
+        g_string_append_printf(line, " · took %s", time);
+    term_print_block(term, INK_DIM, 0, line->str);
+}
+
+static void print_jobs(const Term *term, const Report *report)
+{
+    g_autoptr(Table) table = table_new("JOB|STATE|HOST?|TIME?|RESULTS");
+
+    for (guint i = 0; i < report->jobs->len; i++) {
+        const ReportJob *job = report->jobs->pdata[i];
+        g_autofree char *scope = words_scope(job);
+        gint64 end_ms = job->ended_ms ? job->ended_ms : clock_now_ms();
+        table_add(table, INK_PLAIN, *scope ? "%s (%s)" : "%s%s", job->name, scope);
+        table_add(table, term_state_ink(job->state), "%s", term_state_word(job->state));
+        table_take(table, INK_PLAIN, g_strdup(job->host));
+        table_take(table, INK_DIM,
+                   job->started_ms && !job->imported ? text_duration(end_ms - job->started_ms)
+                                                     : NULL);
+        table_take(table, INK_PLAIN,
+                   words_job(job, &quoting_plain, job->state == REPORT_CANCELLED));
+    }
+    fputc('\n', term->out);
+    table_print(table, term);
+}
+
+static void print_hint(const Term *term, const char *title, char *command)
+{
+    if (command) {
+        term_print(term, INK_DIM, "    %-11s", title);
+        term_print(term, INK_CYAN, "%s", command);
+        fputc('\n', term->out);
+    }
+    g_free(command);
+}
+
+static void print_job_notes(const Term *term, const Report *report, const ReportJob *job,
+                            const char *config_path)
+{
+    g_autoptr(GPtrArray) moves = words_moves(job, &quoting_plain);
+    /* What stopped the whole run, such as a conflict, stands above the jobs already. */
+    gboolean tell = job->message &&
+                    (job->attempt_id || g_strcmp0(job->message, report->message) != 0) &&
+                    job->state != REPORT_CANCELLED && words_job_needs_telling(job);
+
+    if (!tell && moves->len == 0 && !(job->base_note && job->failures->len > 0))
+        return;
+    term_print(term, INK_BOLD, "\n%s\n", job->name);
+    for (guint i = 0; i < moves->len; i++)
+        term_print_block(term, INK_PLAIN, 4, moves->pdata[i]);
+    if (job->base_note && job->failures->len > 0)
+        term_print_block(term, INK_PLAIN, 4, job->base_note);
+    if (tell)
+        term_print_block(term, INK_RED, 4, job->message);
+    if (tell && job->attempt_id)
+        print_hint(term, "log:", hint_job_log(job, config_path));
+}
+
+static void print_names(const Term *term, const char *title, const GPtrArray *names)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+
+    if (names->len < 2)
+        return;
+    words_list(line, names, MAX_NAMES, &quoting_plain);
+    term_print(term, INK_DIM, "    %-11s", title);
+    term_print(term, INK_PLAIN, "%s\n", line->str);
+}
+
+static void print_item(const Term *term, const Report *report, const ReportItem *item,
+                       const char *config_path)
+{
+    g_autoptr(GPtrArray) examples = item_examples(item, MAX_EXAMPLES);
+    g_autofree char *test = words_test(examples->pdata[0]);
+    g_autofree char *name = quoting_plain.name(test);
+    g_autofree char *sentence = words_item(item, &quoting_plain);
+
+    fputc('\n', term->out);
+    term_print(term, term_blame_ink(item->blame), "[%s] ",
+               item->blame == BLAME_UNDECIDED ? "undecided" : blame_name(item->blame));
+    term_print(term, INK_BOLD, "%s", name);
+    if (item->labels->len > 1)
+        term_print(term, INK_PLAIN, " and %u more", item->labels->len - 1);
+    term_print(term, INK_PLAIN, " %s\n", sentence);
+    print_names(term, "tests:", item->labels);
+    print_names(term, "jobs:", item->jobs);
+    for (guint i = 0; i < examples->len; i++) {
+        const ReportFinding *finding = examples->pdata[i];
+        g_autofree char *evidence =
+            words_evidence(finding, item->urgent ? URGENT_LINES : OTHER_LINES);
+        term_print_block(term, INK_PLAIN, 4, evidence);
+        print_hint(term, "reproduce:", hint_reproduce(report, finding, config_path));
+        print_hint(term, "log:", hint_log(finding, config_path));
+    }
+}
+
+static void print_items(const Term *term, const Report *report, gboolean urgent,
+                        const char *config_path)
+{
+    guint shown = 0, left_out = 0;
+
+    for (guint i = 0; i < report->items->len; i++) {
+        const ReportItem *item = report->items->pdata[i];
+        if (item->urgent != urgent)
+            continue;
+        if (shown == 0 && !urgent)
+            term_print(term, INK_BOLD, "\nFailures that do not block\n");
+        if (shown++ < MAX_ITEMS)
+            print_item(term, report, item, config_path);
+        else
+            left_out += item->labels->len;
+    }
+    if (left_out) {
+        g_autofree char *count = text_count(left_out);
+        term_print(term, INK_DIM, "\nand %s more; --json has them all\n", count);
+    }
+}
+
+static void print_remarks(const Term *term, const Report *report)
+{
+    for (const RemarkKind *kind = remark_kinds; kind->kind; kind++) {
+        g_autoptr(GPtrArray) remarks = words_remarks(report->jobs, kind->kind);
+        g_autoptr(GPtrArray) names = g_ptr_array_new();
+        g_autoptr(GString) line = g_string_new("\n");
+        for (guint i = 0; i < remarks->len; i++)
+            g_ptr_array_add(names, ((ReportFinding *)remarks->pdata[i])->label);
+        if (names->len == 0)
+            continue;
+        words_count(line, names->len, kind->one, kind->many);
+        g_string_append(line, ": ");
+        words_list(line, names, MAX_NAMES, &quoting_plain);
+        term_print(term, INK_PLAIN, "%s\n", line->str);
+    }
+}
+
+void report_print(const Report *report, const char *config_path, FILE *out)
+{
+    const Term term = term_for(out);
+    g_autofree char *headline = words_headline(report->jobs);
+    g_autofree char *tally = words_tally(report->jobs, &quoting_plain);
+    const char *state = report_state_name(report->state);
+
+    term_print(&term, INK_BOLD, "Run %" G_GINT64_FORMAT " ", report->id);
+    term_print(&term, term_state_ink(report->state), "%s", term_state_word(report->state));
+    if (g_str_has_prefix(headline, state))
+        term_print(&term, INK_PLAIN, "%s", headline + strlen(state));
+    else if (report->jobs->len > 0 && strcmp(report->kind, "bisect") != 0)
+        term_print(&term, INK_PLAIN, ": %s", headline);
+    fputc('\n', out);
+    print_origin(&term, report);
+    term_print_block(&term, INK_PLAIN, 0, report->message);
+    print_jobs(&term, report);
+    for (guint i = 0; i < report->jobs->len; i++)
+        print_job_notes(&term, report, report->jobs->pdata[i], config_path);
+    print_items(&term, report, TRUE, config_path);
+    print_items(&term, report, FALSE, config_path);
+    print_remarks(&term, report);
+    if (*tally && (report->jobs->len > 1 || report->items->len > 0))
+        term_print(&term, INK_BOLD, "\n%s\n", tally);
+}

@@ -1,0 +1,50 @@
+/* The queue of notices for Jenkins. */
+#include "bot/store/jenkins_triggers.h"
+
+#include "bot/store/db.h"
+
+static void notice_free(gpointer data)
+{
+    Notice *notice = data;
+
+    g_free(notice->repo);
+    g_free(notice);
+}
+
+GPtrArray *notices_next(Store *store, gboolean dry_only)
+{
+    GPtrArray *notices = g_ptr_array_new_with_free_func(notice_free);
+    /* Beside min(), SQLite takes the other columns from the row that has the minimum. */
+    g_autoptr(Rows) rows =
+        db_query(store,
+                 "SELECT min(run_id), name, ended_ms, dry, tried FROM notices"
+                 " CROSS JOIN runs ON runs.id = run_id CROSS JOIN repos ON repos.id = repo_id"
+                 " WHERE dry >= ? GROUP BY repo_id",
+                 "i", dry_only);
+
+    while (rows_next(rows)) {
+        Notice *notice = g_new(Notice, 1);
+        *notice = (Notice){.run_id = rows_int(rows, 0),
+                           .repo = rows_dup(rows, 1),
+                           .ended_ms = rows_int(rows, 2),
+                           .dry = rows_int(rows, 3),
+                           .tried = rows_int(rows, 4)};
+        g_ptr_array_add(notices, notice);
+    }
+    return notices;
+}
+
+void notices_mark_tried(Store *store, gint64 run_id)
+{
+    db_run(store, "UPDATE notices SET tried = 1 WHERE run_id = ? AND NOT tried", "l", run_id);
+}
+
+void notices_remove(Store *store, gint64 run_id)
+{
+    db_run(store, "DELETE FROM notices WHERE run_id = ?", "l", run_id);
+}
+
+void notices_set_dry(Store *store, gboolean dry)
+{
+    store_meta_set(store, "notify.dry_run", dry ? "1" : NULL);
+}

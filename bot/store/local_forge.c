@@ -1,0 +1,178 @@
+/* The embedded forge's tables. */
+#include "bot/store/local_forge.h"
+
+#include "bot/store/db.h"
+
+gint64 embedded_last_ms(Store *store)
+{
+    return db_int(store, "SELECT value FROM meta WHERE key = 'embedded.last_ms'", "");
+}
+
+gint64 embedded_tick(Store *store, gint64 now_ms)
+{
+    gint64 next_ms = embedded_last_ms(store) + 1;
+
+    next_ms = MAX(next_ms, now_ms);
+    db_run(store, "INSERT OR REPLACE INTO meta VALUES ('embedded.last_ms', ?)", "l", next_ms);
+    return next_ms;
+}
+
+static void pull_free(gpointer data)
+{
+    EmbeddedPull *pull = data;
+
+    g_free(pull->branch);
+    g_free(pull->base);
+    g_free(pull->head);
+    g_free(pull->author);
+    g_free(pull);
+}
+
+GPtrArray *embedded_pulls(Store *store, gint64 repo_id, gint64 number, const char *branch)
+{
+    GPtrArray *pulls = g_ptr_array_new_with_free_func(pull_free);
+    g_autoptr(Rows) rows =
+        db_query(store,
+                 "SELECT number, branch, base, head, open, author, created_ms, updated_ms"
+                 " FROM embedded_pulls WHERE repo_id = ?1 AND number BETWEEN ?2 AND ?3"
+                 " AND (?4 IS NULL OR branch = ?4) ORDER BY updated_ms DESC",
+                 "llls", repo_id, number, number ? number : G_MAXINT64, branch);
+
+    while (rows_next(rows)) {
+        EmbeddedPull *pull = g_new(EmbeddedPull, 1);
+        *pull = (EmbeddedPull){.number = rows_int(rows, 0),
+                               .branch = rows_dup(rows, 1),
+                               .base = rows_dup(rows, 2),
+                               .head = rows_dup(rows, 3),
+                               .open = rows_int(rows, 4) != 0,
+                               .author = rows_dup(rows, 5),
+                               .created_ms = rows_int(rows, 6),
+                               .updated_ms = rows_int(rows, 7)};
+        g_ptr_array_add(pulls, pull);
+    }
+    return pulls;
+}
+
+gint64 embedded_put_pull(Store *store, gint64 repo_id, const EmbeddedPull *pull)
+{
+    if (!db_run(store,
+                "UPDATE embedded_pulls SET base = ?, head = ?, open = ?, updated_ms = ?"
+                " WHERE repo_id = ? AND branch = ?",
+                "ssills", pull->base, pull->head, pull->open, pull->updated_ms, repo_id,
+                pull->branch))
+        /* Past the numbers that `import` has used, too. */
+        db_run(store,
+               "INSERT INTO embedded_pulls SELECT ?1, 1 + max("
+               " (SELECT coalesce(max(number), 0) FROM embedded_pulls WHERE repo_id = ?1),"
+               " (SELECT coalesce(max(number), 0) FROM pulls WHERE repo_id = ?1)),"
+               " ?2, ?3, ?4, ?5, ?6, ?7, ?7",
+               "lsssisl", repo_id, pull->branch, pull->base, pull->head, pull->open, pull->author,
+               pull->updated_ms);
+    return db_int(store, "SELECT number FROM embedded_pulls WHERE repo_id = ? AND branch = ?", "ls",
+                  repo_id, pull->branch);
+}
+
+static void comment_free(gpointer data)
+{
+    EmbeddedComment *comment = data;
+
+    g_free(comment->author);
+    g_free(comment->body);
+    g_free(comment->head);
+    g_free(comment);
+}
+
+#define COMMENTS                                                                                   \
+    "SELECT id, number, author, body, head, created_ms, updated_ms FROM embedded_comments"
+
+GPtrArray *embedded_comments(Store *store, gint64 repo_id, gint64 number, gint64 since_ms)
+{
+    GPtrArray *comments = g_ptr_array_new_with_free_func(comment_free);
+    g_autoptr(Rows) rows =
+        db_query(store,
+                 number ? COMMENTS " WHERE repo_id = ? AND number = ? ORDER BY id"
+                        : COMMENTS " WHERE repo_id = ? AND updated_ms >= ? ORDER BY id",
+                 "ll", repo_id, number ? number : since_ms);
+
+    while (rows_next(rows)) {
+        EmbeddedComment *comment = g_new(EmbeddedComment, 1);
+        *comment = (EmbeddedComment){.id = rows_int(rows, 0),
+                                     .number = rows_int(rows, 1),
+                                     .author = rows_dup(rows, 2),
+                                     .body = rows_dup(rows, 3),
+                                     .head = rows_dup(rows, 4),
+                                     .created_ms = rows_int(rows, 5),
+                                     .updated_ms = rows_int(rows, 6)};
+        g_ptr_array_add(comments, comment);
+    }
+    return comments;
+}
+
+gint64 embedded_add_comment(Store *store, gint64 repo_id, const EmbeddedComment *comment)
+{
+    return db_insert(store,
+                     "INSERT INTO embedded_comments VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?6)",
+                     "llsssl", repo_id, comment->number, comment->author, comment->body,
+                     comment->head, comment->created_ms);
+}
+
+gboolean embedded_edit_comment(Store *store, gint64 id, const char *body, gint64 now_ms)
+{
+    return db_run(store, "UPDATE embedded_comments SET body = ?, updated_ms = ? WHERE id = ?",
+                  "sll", body, now_ms, id) > 0;
+}
+
+GStrv embedded_marks(Store *store, gint64 repo_id, gint64 number, const char *kind)
+{
+    return db_strv(store,
+                   "SELECT value FROM embedded_marks WHERE repo_id = ? AND number = ? AND kind = ?"
+                   " ORDER BY value",
+                   "lls", repo_id, number, kind);
+}
+
+void embedded_set_mark(Store *store, gint64 repo_id, gint64 number, const char *kind,
+                       const char *value, gboolean present)
+{
+    db_run(store,
+           present ? "INSERT OR IGNORE INTO embedded_marks VALUES (?, ?, ?, ?)"
+                   : "DELETE FROM embedded_marks WHERE repo_id = ? AND number = ? AND kind = ?"
+                     " AND value = coalesce(?, value)",
+           "llss", repo_id, number, kind, value);
+}
+
+static void status_free(gpointer data)
+{
+    EmbeddedStatus *status = data;
+
+    g_free(status->context);
+    g_free(status->state);
+    g_free(status->description);
+    g_free(status->url);
+    g_free(status);
+}
+
+GPtrArray *embedded_statuses(Store *store, gint64 repo_id, const char *sha)
+{
+    GPtrArray *statuses = g_ptr_array_new_with_free_func(status_free);
+    g_autoptr(Rows) rows = db_query(store,
+                                    "SELECT context, state, description, url FROM embedded_statuses"
+                                    " WHERE repo_id = ? AND sha = ? ORDER BY context",
+                                    "ls", repo_id, sha);
+
+    while (rows_next(rows)) {
+        EmbeddedStatus *status = g_new(EmbeddedStatus, 1);
+        *status = (EmbeddedStatus){.context = rows_dup(rows, 0),
+                                   .state = rows_dup(rows, 1),
+                                   .description = rows_dup(rows, 2),
+                                   .url = rows_dup(rows, 3)};
+        g_ptr_array_add(statuses, status);
+    }
+    return statuses;
+}
+
+void embedded_put_status(Store *store, gint64 repo_id, const char *sha,
+                         const EmbeddedStatus *status)
+{
+    db_run(store, "INSERT OR REPLACE INTO embedded_statuses VALUES (?, ?, ?, ?, ?, ?)", "lsssss",
+           repo_id, sha, status->context, status->state, status->description, status->url);
+}

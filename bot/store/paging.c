@@ -1,0 +1,70 @@
+/* Pages of runs and of tests. They start at a key, not at an offset, so a late page is as quick as
+ * the first. */
+#include "bot/store/paging.h"
+
+#include "bot/store/db.h"
+
+static void append_ids(Rows *rows, GArray *ids)
+{
+    while (rows_next(rows)) {
+        gint64 id = rows_int(rows, 0);
+        g_array_append_val(ids, id);
+    }
+    rows_free(rows);
+}
+
+GArray *browse_runs(Store *store, gint64 before_id, int limit)
+{
+    return db_ints(store, "SELECT id FROM runs WHERE id < ? ORDER BY id DESC LIMIT ?", "li",
+                   before_id, limit);
+}
+
+void browse_try(Store *store, gint64 try_id, gint64 after_id, guint statuses, int limit,
+                GArray *ids)
+{
+    append_ids(db_query(store,
+                        "SELECT name_id FROM results WHERE try_id = ? AND name_id > ?"
+                        " AND (1 << status) & ? ORDER BY name_id LIMIT ?",
+                        "llii", try_id, after_id, (int)statuses, limit),
+               ids);
+}
+
+void browse_try_range(Store *store, gint64 try_id, gint64 *first_id, gint64 *last_id)
+{
+    gint64 first = db_int(store, "SELECT min(name_id) FROM results WHERE try_id = ?", "l", try_id);
+    gint64 last = db_int(store, "SELECT max(name_id) FROM results WHERE try_id = ?", "l", try_id);
+
+    if (first)
+        *first_id = MIN(*first_id, first);
+    *last_id = MAX(*last_id, last);
+}
+
+void browse_names(Store *store, const char *text, gint64 after_id, gint64 last_id, int limit,
+                  GArray *ids)
+{
+    g_autoptr(GString) pattern = g_string_new("%");
+
+    for (const char *at = text; *at; at++) {
+        if (*at == '%' || *at == '_' || *at == '!')
+            g_string_append_c(pattern, '!');
+        g_string_append_c(pattern, *at);
+    }
+    g_string_append_c(pattern, '%');
+    append_ids(db_query(store,
+                        "SELECT id FROM names WHERE id > ? AND id <= ? AND label LIKE ? ESCAPE '!'"
+                        " ORDER BY id LIMIT ?",
+                        "llsi", after_id, last_id, pattern->str, limit),
+               ids);
+}
+
+char *browse_label(Store *store, gint64 name_id)
+{
+    return db_text(store, "SELECT label FROM names WHERE id = ?", "l", name_id);
+}
+
+int browse_status(Store *store, gint64 try_id, gint64 name_id)
+{
+    return (int)db_int(store, "SELECT status + 1 FROM results WHERE try_id = ? AND name_id = ?",
+                       "ll", try_id, name_id) -
+           1;
+}

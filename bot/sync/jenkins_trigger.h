@@ -1,0 +1,21 @@
+/* Triggers a repository's notify job in Jenkins when a run ends. It has a thread and a connection
+ * of its own, so a slow Jenkins holds up nothing else. */
+#pragma once
+
+#include "bot/config/config.h"
+#include "bot/daemon.h"
+#include "bot/store/store.h"
+
+typedef struct Notifier Notifier;
+
+/* Call it before any run can end. NULL with error set. */
+Notifier *notifier_start(Config *config, DaemonOptions options, GError **error);
+/* These two are for any thread, and never wait for Jenkins. */
+void notifier_reload(Notifier *notifier, Config *config);
+/* A run may have ended. */
+void notifier_wake(Notifier *notifier);
+/* Whether all is sent, but for what keeps failing; *stuck, which the caller frees, then says why.
+ * store is the caller's own. With until_idle, the scheduler is woken when the answer may change. */
+gboolean notifier_is_idle(Notifier *notifier, Store *store, char **stuck);
+/* Waits for a request that is under way. Accepts NULL. */
+void notifier_free(Notifier *notifier);

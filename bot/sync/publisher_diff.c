@@ -1,0 +1,264 @@
+/* Compares a pull request's answer with what was sent, and ranks the differences. */
+#include "bot/sync/publisher_diff.h"
+
+#include "mpitally/util/clock.h"
+
+/* Progress on one status or comment is sent at most once in this many write gaps. */
+#define PROGRESS_GAPS 30
+/* Of the statuses that a commit and context can take, the last hundred are kept for results. */
+#define PROGRESS_STATUSES (FORGE_MAX_STATUSES - 100)
+
+typedef struct {
+    const Channel *channel;
+    const Unsent *pull;
+    Diff *diff;
+    GHashTable *covered; /* "SHA context" of every status that is wanted */
+} Comparison;
+
+static void write_free(gpointer data)
+{
+    Write *write = data;
+
+    sent_free(write->sent);
+    g_free(write->body);
+    g_free(write->digest);
+    g_free(write);
+}
+
+void diff_free(Diff *diff)
+{
+    if (!diff)
+        return;
+    g_ptr_array_unref(diff->writes);
+    g_ptr_array_unref(diff->extra);
+    answer_free(diff->answer);
+    g_free(diff);
+}
+
+char *diff_marker(const Config *config)
+{
+    return g_strdup_printf("<!-- mpitally summary: %s -->", config->site);
+}
+
+static Sent *recall(const Comparison *comparison, const char *place, SentKind kind,
+                    const char *name)
+{
+    const Channel *channel = comparison->channel;
+
+    return sent_get(channel->store, forge_is_dry(channel->forge), comparison->pull->repo_id, place,
+                    kind, name);
+}
+
+static gboolean may_be_green(const Sent *sent)
+{
+    return sent->was_green || g_str_equal(sent->state, "success");
+}
+
+static gboolean is_unsettled(const Sent *sent)
+{
+    return sent->doubt || g_str_equal(sent->state, "pending");
+}
+
+static gint64 hold_ms(const Comparison *comparison, const Sent *sent)
+{
+    gint64 span_ms = PROGRESS_GAPS * forge_write_gap_ms(comparison->channel->forge);
+    gint64 age_ms = clock_now_ms() - sent->sent_ms;
+
+    /* An age below zero means that the clock has jumped. */
+    if (sent->doubt || !g_str_equal(sent->state, "pending") || age_ms < 0)
+        return 0;
+    return MAX(span_ms - age_ms, 0);
+}
+
+/* Takes sent. Returns the write, or NULL where the forge shows that already. */
+static Write *add_write(Comparison *comparison, Sent *sent, const char *state, const char *shown,
+                        WriteRank rank)
+{
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, shown, -1);
+
+    if (!sent->doubt && g_str_equal(digest, sent->digest)) {
+        sent_free(sent);
+        return NULL;
+    }
+    gboolean revokes = may_be_green(sent) && !g_str_equal(state, "success");
+    gboolean progress = !revokes && g_str_equal(state, "pending");
+    Write *write = g_new(Write, 1);
+    *write = (Write){.sent = sent,
+                     .state = state,
+                     .digest = g_steal_pointer(&digest),
+                     .urgency = progress ? FORGE_PROGRESS : FORGE_FINAL,
+                     .rank = revokes ? RANK_REVOKE : rank,
+                     .hold_ms = progress ? hold_ms(comparison, sent) : 0};
+    g_ptr_array_add(comparison->diff->writes, write);
+    return write;
+}
+
+static const CommitStatus *add_extra(Comparison *comparison, const char *sha, const char *context,
+                                     const char *state, const char *description)
+{
+    CommitStatus *status = commit_status_new(sha, state, description);
+
+    status->context = g_strdup(context);
+    status->cancelled = TRUE;
+    g_ptr_array_add(comparison->diff->extra, status);
+    return status;
+}
+
+static gboolean is_site(const Comparison *comparison, const char *context)
+{
+    return g_ascii_strcasecmp(context, comparison->channel->config->site) == 0;
+}
+
+static void want_status(Comparison *comparison, const CommitStatus *status)
+{
+    g_autoptr(Sent) sent = recall(comparison, status->sha, SENT_STATUS, status->context);
+
+    /* The last status that GitHub takes stays for ever, so it must not be a green one. */
+    if (forge_kind(comparison->channel->forge) == FORGE_GITHUB) {
+        if (sent->writes >= FORGE_MAX_STATUSES - 1)
+            status = add_extra(comparison, status->sha, status->context, "error",
+                               "This commit can take no more statuses; push a new one");
+        else if (sent->writes >= PROGRESS_STATUSES && g_str_equal(status->state, "pending") &&
+                 !may_be_green(sent))
+            return;
+    }
+    g_autofree char *shown = g_strjoin("\n", status->state, status->description, status->url, NULL);
+    Write *write = add_write(comparison, g_steal_pointer(&sent), status->state, shown,
+                             is_site(comparison, status->context) ? RANK_SITE : RANK_JOB);
+    if (write)
+        write->status = status;
+}
+
+/* A job's status shows its progress, so a check run is pending only to replace an earlier result.
+ */
+static void want_check(Comparison *comparison, const CommitStatus *status)
+{
+    if (!forge_takes_checks(comparison->channel->forge, comparison->pull->repo))
+        return;
+    g_autoptr(Sent) sent = recall(comparison, status->sha, SENT_CHECK, status->context);
+    gboolean pending = g_str_equal(status->state, "pending");
+
+    if (!*sent->state && (pending || !status->job_id || is_site(comparison, status->context)))
+        return;
+    g_autofree char *shown =
+        pending ? g_strdup(status->state)
+                : g_strdup_printf("%s\n%" G_GINT64_FORMAT "\n%s\n%s", status->state, status->job_id,
+                                  status->description, status->summary ? status->summary : "");
+    Write *write = add_write(comparison, g_steal_pointer(&sent), status->state, shown, RANK_CHECK);
+    if (write)
+        write->status = status;
+}
+
+/* Returns whether that is news. */
+static gboolean cover(Comparison *comparison, const char *sha, const char *context)
+{
+    g_autofree char *key = g_strconcat(sha, " ", context, NULL);
+    return g_hash_table_add(comparison->covered, g_ascii_strdown(key, -1));
+}
+
+/* Nothing may stay pending because its job has left the configuration, or the site has a new name.
+ */
+static void settle_leftovers(Comparison *comparison, const char *sha, gboolean is_head)
+{
+    const Channel *channel = comparison->channel;
+    g_auto(GStrv) contexts = sent_unsettled_contexts(channel->store, forge_is_dry(channel->forge),
+                                                     comparison->pull->repo_id, sha);
+
+    comparison->diff->shared |= sent_commit_is_shared(channel->store, comparison->pull, sha);
+    for (char **context = contexts; *context; context++) {
+        g_autoptr(Sent) sent = recall(comparison, sha, SENT_STATUS, *context);
+        gboolean may_come = is_head && !comparison->diff->answer->final;
+
+        if (may_come || !cover(comparison, sha, *context))
+            continue;
+        const CommitStatus *status =
+            add_extra(comparison, sha, *context, "error", "No result will come for this commit");
+        if (is_unsettled(sent))
+            want_status(comparison, status);
+        want_check(comparison, status);
+    }
+}
+
+static void want_all(Comparison *comparison, const GPtrArray *statuses, gboolean only_to_replace)
+{
+    for (guint i = 0; statuses && i < statuses->len; i++) {
+        const CommitStatus *status = statuses->pdata[i];
+        g_autoptr(Sent) sent =
+            only_to_replace ? recall(comparison, status->sha, SENT_STATUS, status->context) : NULL;
+
+        if ((sent && !*sent->state) || !cover(comparison, status->sha, status->context))
+            continue;
+        want_status(comparison, status);
+        want_check(comparison, status);
+    }
+}
+
+static char *comment_place(const Unsent *pull)
+{
+    return g_strdup_printf("#%" G_GINT64_FORMAT, pull->number);
+}
+
+/* The end of a trial must not bring a comment, and a mail, on all that was merged during it. */
+static gboolean ended_in_dry_run(const Channel *channel, const Unsent *pull)
+{
+    if (pull->open || forge_is_dry(channel->forge))
+        return FALSE;
+    g_autofree char *place = comment_place(pull);
+    const char *site = channel->config->site;
+    g_autoptr(Sent) printed =
+        sent_get(channel->store, TRUE, pull->repo_id, place, SENT_COMMENT, site);
+    g_autoptr(Sent) sent =
+        sent_get(channel->store, FALSE, pull->repo_id, place, SENT_COMMENT, site);
+
+    return *printed->state && !*sent->state;
+}
+
+static void want_comment(Comparison *comparison)
+{
+    const Answer *answer = comparison->diff->answer;
+    g_autofree char *place = comment_place(comparison->pull);
+    g_autofree char *marker = diff_marker(comparison->channel->config);
+    gint64 last_job = 0;
+
+    /* Each run edits the comment, if only to the same words: so we learn that it was deleted. */
+    for (guint i = 0; i < answer->statuses->len; i++)
+        last_job = MAX(last_job, ((const CommitStatus *)answer->statuses->pdata[i])->job_id);
+    g_autofree char *shown = g_strdup_printf("%" G_GINT64_FORMAT "\n%s", last_job, answer->comment);
+    Write *write = add_write(
+        comparison, recall(comparison, place, SENT_COMMENT, comparison->channel->config->site),
+        answer->final ? "final" : "pending", shown, RANK_COMMENT);
+    if (write)
+        write->body = g_strconcat(answer->comment, "\n\n", marker, NULL);
+}
+
+static int by_rank(gconstpointer a, gconstpointer b)
+{
+    return (int)(*(Write *const *)a)->rank - (int)(*(Write *const *)b)->rank;
+}
+
+Diff *diff_build(const Channel *channel, const RepoConfig *repo, const Unsent *pull, GError **error)
+{
+    g_autoptr(Diff) diff = g_new0(Diff, 1);
+    g_autoptr(GHashTable) covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    Comparison comparison = {channel, pull, diff, covered};
+    g_auto(GStrv) others = sent_unsettled_heads(channel->store, forge_is_dry(channel->forge), pull);
+
+    diff->extra = g_ptr_array_new_with_free_func(commit_status_free);
+    diff->writes = g_ptr_array_new_with_free_func(write_free);
+    if (!store_check(channel->store, error))
+        return NULL;
+    diff->answer = answer_build(channel->store, channel->config, repo, pull->number, others, error);
+    if (!diff->answer)
+        return NULL;
+
+    want_all(&comparison, diff->answer->statuses, FALSE);
+    want_all(&comparison, diff->answer->replacements, TRUE);
+    for (char **sha = others; *sha; sha++)
+        settle_leftovers(&comparison, *sha, FALSE);
+    if (pull->head)
+        settle_leftovers(&comparison, pull->head, TRUE);
+    if (diff->answer->comment && !ended_in_dry_run(channel, pull))
+        want_comment(&comparison);
+    g_ptr_array_sort(diff->writes, by_rank);
+    return store_check(channel->store, error) ? g_steal_pointer(&diff) : NULL;
+}

@@ -1,0 +1,66 @@
+/* The writes that would bring one pull request up to date, for the publisher's files alone. */
+#pragma once
+
+#include "bot/forge/statuses.h"
+#include "bot/store/published.h"
+#include "bot/util/backoff.h"
+
+/* All borrowed. */
+typedef struct {
+    const Config *config;
+    Store *store;
+    Forge *forge;
+} Channel;
+
+/* In the order in which one pull request's writes go. */
+typedef enum { RANK_REVOKE, RANK_JOB, RANK_SITE, RANK_COMMENT, RANK_CHECK } WriteRank;
+
+typedef struct {
+    Sent *sent;                 /* what was there before; it also names the thing */
+    const CommitStatus *status; /* borrowed from the diff; NULL for the comment */
+    char *body;                 /* the comment, with its marker */
+    const char *state;          /* static */
+    char *digest;
+    ForgeUrgency urgency;
+    WriteRank rank;
+    gint64 hold_ms; /* progress waits this long after the diff was made */
+} Write;
+
+typedef struct {
+    Answer *answer;
+    GPtrArray *extra;  /* CommitStatus *: those that settle what the answer no longer covers */
+    GPtrArray *writes; /* Write *, by rank */
+    gboolean shared;   /* another pull request's results bear on it, unseen by its revision */
+} Diff;
+
+/* Returns a diff that the caller frees, or NULL with error set. */
+Diff *diff_build(const Channel *channel, const RepoConfig *repo, const Unsent *pull,
+                 GError **error);
+/* Accepts NULL. */
+void diff_free(Diff *diff);
+/* The line that ends a site's comment. The caller frees it. */
+char *diff_marker(const Config *config);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)
+
+typedef enum {
+    DELIVERY_DONE,
+    DELIVERY_MORE, /* a step was made, and more are needed */
+    DELIVERY_FAILED,
+} Delivery;
+
+/* How the tries to send one thing have gone. It outlives diffs, and starts as all zero. */
+typedef struct {
+    Backoff backoff;
+    gboolean has_waited;       /* for a comment in doubt to turn up */
+    gboolean has_looked_again; /* for a comment that could not be edited */
+    gboolean refused;
+    char *digest;    /* of the write that failed, or NULL */
+    char *complaint; /* the latest failure, or NULL */
+} Effort;
+
+/* Sends a write and records it, with at most one write to the forge. Sets error when it fails. */
+Delivery diff_deliver(const Channel *channel, const Unsent *pull, Write *write, Effort *effort,
+                      GError **error);
+/* Records a write as made, though the forge will never take it. */
+gboolean diff_abandon(const Channel *channel, const Unsent *pull, Write *write, GError **error);

@@ -1,0 +1,191 @@
+/* The grid as HTML and as JSON, with its filter and its pages. */
+#include <string.h>
+
+#include "bot/web/results_table.h"
+#include "bot/web/widgets.h"
+
+#define ROWS_A_PAGE 100
+#define ROWS_IN_A_FILE 10000
+#define MIN_ROWS 10
+/* A wide matrix gets fewer rows, so that neither the server nor the browser labours. */
+#define MARKS_FOR_EACH_ROW 30
+
+static const struct {
+    const char *name;
+    const char *title;
+    guint statuses;
+} choices[] = {
+    {"all", "All tests", (1U << TEST_STATUS_COUNT) - 1},
+    {"failed", "Failed", 1U << TEST_FAILED | 1U << TEST_ERROR},
+    {"skipped", "Skipped", 1U << TEST_SKIPPED | 1U << TEST_XFAIL},
+    {"passed", "Passed", 1U << TEST_PASSED | 1U << TEST_XPASS},
+};
+
+static guint choice_of(Page *page)
+{
+    const char *name = page_text(page, "show");
+
+    for (guint i = 0; name && i < G_N_ELEMENTS(choices); i++) {
+        if (strcmp(name, choices[i].name) == 0)
+            return i;
+    }
+    if (name)
+        page->refusal = "show takes all, failed, skipped or passed";
+    return 0;
+}
+
+static GridQuery query_of(Page *page, const Report *report)
+{
+    guint rows = page->root ? ROWS_A_PAGE : ROWS_IN_A_FILE, suites = 0;
+
+    for (guint i = 0; i < report->jobs->len; i++)
+        suites += ((ReportJob *)report->jobs->pdata[i])->suites->len;
+    return (GridQuery){.text = page_text(page, "q"),
+                       .statuses = choices[choice_of(page)].statuses,
+                       .skip = page_number(page, "skip", 0),
+                       .after_id = page_number(page, "after", 0),
+                       .limit = CLAMP(rows * MARKS_FOR_EACH_ROW / MAX(suites, 1), MIN_ROWS, rows)};
+}
+
+static const char *arguments_of(Page *page, const GridQuery *query)
+{
+    return page_format(page, "?q=%s&show=%s&skip=" ID "&after=" ID, page_escape(page, query->text),
+                       choices[choice_of(page)].name, query->skip, query->after_id);
+}
+
+static void add_filter(Page *page, const GridQuery *query)
+{
+    guint chosen = choice_of(page);
+
+    page_add(page,
+             "<form action=\"#tests\"><input type=\"search\" name=\"q\" value=\"%s\""
+             " placeholder=\"Part of a name\" aria-label=\"Part of a name\">"
+             "<select name=\"show\" aria-label=\"Result\">",
+             query->text);
+    for (guint i = 0; i < G_N_ELEMENTS(choices); i++)
+        page_add(page, "<option value=\"%s\"%s>%s</option>", choices[i].name,
+                 i == chosen ? " selected" : "", choices[i].title);
+    page_add(page, "</select><button>Filter</button></form>");
+}
+
+static void add_mark(Page *page, const ReportJob *job, const GridRow *row, const GridMark *mark)
+{
+    const char *status = test_status_name(mark->status);
+    const char *word = mark->finding                 ? part_blame_word(mark->finding->blame)
+                       : mark->status == TEST_PASSED ? "✓"
+                                                     : status;
+    g_autofree char *suite = words_suite(mark->suite->name, mark->suite->ranks);
+
+    page_add(page, "<a class=\"mark %s\" title=\"%s: %s\"",
+             part_result_tone(mark->finding, mark->status), suite, status);
+    if (page->root)
+        page_add(page, " href=\"%s%s\"", page->root, part_job_path(page, job, row->name_id));
+    if (mark->suite->ranks)
+        page_add(page, ">%s<small> np %d</small></a>", word, mark->suite->ranks);
+    else
+        page_add(page, ">%s</a>", word);
+}
+
+static void add_row(Page *page, const Report *report, const GridRow *row)
+{
+    const GridMark *marks = &g_array_index(row->marks, GridMark, 0);
+    guint next = 0;
+
+    page_add(page, "<tr><td>");
+    part_test(page, row->label, row->label);
+    for (guint i = 0; i < report->jobs->len; i++) {
+        page_add(page, "</td><td>");
+        for (; next < row->marks->len && marks[next].job == i; next++)
+            add_mark(page, report->jobs->pdata[i], row, &marks[next]);
+    }
+    page_add(page, "</td></tr>\n");
+}
+
+static void add_table(Page *page, const Report *report, const Grid *grid)
+{
+    page_add(page, "<div class=\"scroll\"><table class=\"grid\"><thead><tr><th>Test</th>");
+    for (guint i = 0; i < report->jobs->len; i++) {
+        const ReportJob *job = report->jobs->pdata[i];
+        g_auto(GStrv) parts = g_strsplit(job->name, "/", -1);
+        page_add(page, "<th>");
+        for (char **part = parts; *part; part++)
+            page_add(page, part[1] ? "%s/<wbr>" : "%s", *part);
+        page_add(page, "</th>");
+    }
+    page_add(page, "</tr></thead><tbody>\n");
+    for (guint i = 0; i < grid->rows->len; i++)
+        add_row(page, report, grid->rows->pdata[i]);
+    part_table_end(page);
+}
+
+static void add_paging(Page *page, const Report *report, const GridQuery *query, const Grid *grid)
+{
+    page_add(page, "<p class=\"bar\">");
+    if (query->skip || query->after_id)
+        page_add(page, "<a href=\"%s#tests\">First page</a>",
+                 arguments_of(page, &(GridQuery){.text = query->text}));
+    if (grid->more && page->root)
+        page_add(page, "<a rel=\"next\" href=\"%s#tests\">Next page</a>",
+                 arguments_of(page, &grid->next));
+    else if (grid->more)
+        page_add(page,
+                 "<span>A file has room for %u tests. <code>mpitally status " ID
+                 " --json</code> has all.</span>",
+                 query->limit, report->id);
+    page_add(page, "</p>");
+}
+
+void grid_add_section(Page *page, const Report *report)
+{
+    GridQuery query = query_of(page, report);
+    g_autoptr(Grid) grid = grid_load(page->store, report, &query);
+    gboolean narrowed = query.text || choice_of(page) || query.skip || query.after_id;
+
+    page_add(page, "<section id=\"tests\"><div class=\"bar\"><h2>Tests</h2>");
+    if (page->root && (narrowed || grid->rows->len > 0))
+        add_filter(page, &query);
+    page_add(page, "</div>");
+    if (grid->rows->len > 0)
+        add_table(page, report, grid);
+    else
+        page_add(page, "<p class=\"dim\">%s</p>",
+                 narrowed                              ? "No test fits."
+                 : report_state_is_open(report->state) ? "No suite has ended yet."
+                                                       : "This run has no named tests.");
+    add_paging(page, report, &query, grid);
+    page_add(page, "</section>\n");
+}
+
+static cJSON *row_to_json(Page *page, const Report *report, const GridRow *row)
+{
+    cJSON *json = cJSON_CreateObject();
+
+    json_add_string(json, "test", row->label);
+    cJSON *results = cJSON_AddArrayToObject(json, "results");
+    for (guint i = 0; i < row->marks->len; i++) {
+        const GridMark *mark = &g_array_index(row->marks, GridMark, i);
+        const ReportJob *job = report->jobs->pdata[mark->job];
+        cJSON *result = cJSON_CreateObject();
+        json_add_string(result, "job", job->name);
+        json_add_string(result, "suite", mark->suite->name);
+        json_add_positive(result, "ranks", mark->suite->ranks);
+        json_add_string(result, "status", test_status_name(mark->status));
+        json_add_string(result, "verdict", mark->finding ? blame_name(mark->finding->blame) : NULL);
+        json_add_string(result, "path", part_job_path(page, job, row->name_id));
+        cJSON_AddItemToArray(results, result);
+    }
+    return json;
+}
+
+void grid_set_json(Page *page, const Report *report)
+{
+    GridQuery query = query_of(page, report);
+    g_autoptr(Grid) grid = grid_load(page->store, report, &query);
+    cJSON *json = cJSON_CreateObject();
+    cJSON *tests = cJSON_AddArrayToObject(json, "tests");
+
+    for (guint i = 0; i < grid->rows->len; i++)
+        cJSON_AddItemToArray(tests, row_to_json(page, report, grid->rows->pdata[i]));
+    json_add_string(json, "next", grid->more ? arguments_of(page, &grid->next) : NULL);
+    page_set_json(page, json);
+}

@@ -1,0 +1,137 @@
+/* Badges, links, times and tables. */
+#include "bot/web/widgets.h"
+
+#include <string.h>
+
+#include "bot/report/failure_groups.h"
+#include "bot/report/terminal/term.h"
+#include "mpitally/util/clock.h"
+#include "mpitally/util/text.h"
+
+#define MAX_TITLE_CHARS 120
+
+const char *part_status_tone(TestStatus status)
+{
+    if (status == TEST_PASSED || status == TEST_XPASS)
+        return "good";
+    return status == TEST_SKIPPED || status == TEST_XFAIL ? "mute" : "bad";
+}
+
+const char *part_blame_tone(Blame blame, gboolean urgent)
+{
+    return urgent || blame == BLAME_NEW || blame == BLAME_UNKNOWN ? "bad" : "warn";
+}
+
+const char *part_blame_word(Blame blame)
+{
+    return blame == BLAME_UNDECIDED ? "checking" : blame_name(blame);
+}
+
+const char *part_result_tone(const ReportFinding *finding, TestStatus status)
+{
+    return finding ? part_blame_tone(finding->blame, finding_is_urgent(finding))
+                   : part_status_tone(status);
+}
+
+void part_badge(Page *page, const char *tone, const char *word)
+{
+    page_add(page, "<span class=\"badge %s\">%s</span>", tone, word);
+}
+
+void part_state(Page *page, ReportState state)
+{
+    static const char *const tones[] = {
+        [REPORT_QUEUED] = "mute", [REPORT_RUNNING] = "busy", [REPORT_PASSED] = "good",
+        [REPORT_FAILED] = "bad",  [REPORT_ERROR] = "warn",   [REPORT_CANCELLED] = "mute"};
+
+    part_badge(page, tones[state], report_state_name(state));
+}
+
+void part_time(Page *page, gint64 at_ms)
+{
+    g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(at_ms / 1000);
+    g_autofree char *date = time ? g_date_time_format(time, "%Y-%m-%d %H:%M UTC") : NULL;
+    g_autofree char *ago = term_ago(at_ms, clock_now_ms());
+
+    page_add(page, "<span title=\"%s\">%s</span>", date, page->root ? ago : date);
+}
+
+const char *part_elapsed(Page *page, gint64 started_ms, gint64 ended_ms)
+{
+    gint64 ms = ended_ms ? ended_ms - started_ms : (clock_now_ms() - started_ms) / 1000 * 1000;
+    return started_ms ? page_keep(page, text_duration(MAX(ms, 0))) : "";
+}
+
+void part_link(Page *page, const char *path, const char *text)
+{
+    if (page->root)
+        page_add(page, "<a href=\"%s%s\">%s</a>", page->root, path, text);
+    else
+        page_add(page, "%s", text);
+}
+
+void part_test(Page *page, const char *label, const char *text)
+{
+    page_add(page, "<code>");
+    part_link(page, page_format(page, "test?name=%s", page_escape(page, label)), text);
+    page_add(page, "</code>");
+}
+
+const char *part_job_path(Page *page, const ReportJob *job, gint64 name_id)
+{
+    if (name_id)
+        return page_format(page, "runs/" ID "/jobs/" ID "/tests/" ID, job->run_id, job->id,
+                           name_id);
+    return page_format(page, "runs/" ID "/jobs/" ID, job->run_id, job->id);
+}
+
+void part_job(Page *page, const ReportJob *job)
+{
+    g_autofree char *scope = words_scope(job);
+
+    part_link(page, part_job_path(page, job, 0), job->name);
+    if (*scope)
+        page_add(page, " <span class=\"dim\">%s</span>", scope);
+}
+
+void part_subject(Page *page, const Report *run)
+{
+    g_autofree char *title = text_line(run->title, -1, MAX_TITLE_CHARS);
+    const char *url = run->url ? run->url : "";
+
+    if (page->config->repos->len > 1)
+        page_add(page, "%s ", run->repo);
+    if (!run->pr)
+        page_add(page, "<code>%s</code>", run->source_dir ? run->source_dir : run->branch);
+    else if (g_str_has_prefix(url, "https://") || g_str_has_prefix(url, "http://"))
+        page_add(page, "<a href=\"%s\">#" ID "</a> <bdi>%s</bdi>", url, run->pr, title);
+    else
+        page_add(page, "#" ID " <bdi>%s</bdi>", run->pr, title);
+}
+
+void part_table(Page *page, const char *titles)
+{
+    g_auto(GStrv) each = g_strsplit(titles, "|", -1);
+
+    page_add(page, "<div class=\"scroll\"><table><thead><tr>");
+    for (char **title = each; *title; title++)
+        page_add(page, "<th>%s</th>", *title);
+    page_add(page, "</tr></thead><tbody>\n");
+}
+
+void part_table_end(Page *page)
+{
+    page_add(page, "</tbody></table></div>\n");
+}
+
+void part_block(Page *page, const char *text)
+{
+    if (text && *text)
+        page_add(page, "<pre>%s</pre>", text);
+}
+
+void part_alert(Page *page, const char *title, const char *text)
+{
+    if (text && *text)
+        page_add(page, "<p class=\"alert\"><b>%s:</b> %s</p>", title, text);
+}

@@ -1,0 +1,248 @@
+/* Picks the message, the place and the random seed from output that no harness wrote. */
+#include "mpitally/parser.h"
+#include "mpitally/util/text.h"
+#include "parsers/diagnose/launcher_errors.h"
+#include "parsers/util/span.h"
+
+#define MAX_MESSAGE_CHARS 500
+#define MAX_LOOKED_AT_BYTES 2000
+
+/* How much a line says. The first line of the highest worth is the message. */
+typedef enum {
+    WORTH_NOTHING,
+    WORTH_ECHO,  /* what launchers and make add to any failure */
+    WORTH_PLAIN, /* of these the last is taken */
+    WORTH_WORD,  /* it speaks of an error */
+    WORTH_DEATH,
+    WORTH_CAUSE,
+} Worth;
+
+typedef struct {
+    const char *text;
+    Worth worth;
+} Mark;
+
+/* The first that a line holds decides. */
+static const Mark marks[] = {
+    {"collect2: error", WORTH_WORD},
+    {"srun: error: ", WORTH_WORD},
+    {"Fatal Python error", WORTH_DEATH},
+    {": warning: ", WORTH_ECHO},
+    {": note: ", WORTH_ECHO},
+    {"error: ", WORTH_CAUSE},
+    {"Error: ", WORTH_CAUSE},
+    {"Exception: ", WORTH_CAUSE},
+    {"undefined reference to", WORTH_CAUSE},
+    {"multiple definition of", WORTH_CAUSE},
+    {"No rule to make target", WORTH_CAUSE},
+    {"error while loading", WORTH_CAUSE},
+    {"Assertion ", WORTH_CAUSE},
+    {"assertion failed", WORTH_CAUSE},
+    {"what():", WORTH_CAUSE},
+    {"Sanitizer: ", WORTH_CAUSE},
+    {"Fatal error in ", WORTH_CAUSE},
+    {"CMake Error", WORTH_CAUSE},
+    {"command not found", WORTH_CAUSE},
+    {"*** An error occurred in", WORTH_DEATH},
+    {"Segmentation fault", WORTH_DEATH},
+    {"] Signal: ", WORTH_DEATH},
+    {"exited on signal", WORTH_DEATH},
+    {"EXIT STRING: ", WORTH_DEATH},
+    {"MPI_ABORT was invoked", WORTH_ECHO},
+    {"application called MPI_Abort", WORTH_ECHO},
+    {"End of error message", WORTH_NOTHING},
+    {"Traceback (most recent", WORTH_NOTHING},
+    {"(exit status: ", WORTH_ECHO},
+    {": *** ", WORTH_ECHO},
+    {"ing directory ", WORTH_NOTHING},
+    {"not remade because", WORTH_NOTHING},
+};
+
+/* Open MPI frames its help between rules; these open the ones that follow any failure. */
+static const char *const launcher_notes[] = {"Primary job ", "detected that one or more processes",
+                                             "MPI_ABORT was invoked", "BAD TERMINATION"};
+
+static const char *const error_words[] = {"error", "fail",      "mismatch", "expected",
+                                          "wrong", "cannot",    "unable",   "invalid",
+                                          "fatal", "incorrect", "not found"};
+
+static gboolean holds_any(const char *line, const char *const *words, gsize count)
+{
+    for (gsize i = 0; i < count; i++) {
+        if (strstr(line, words[i]))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static Worth line_worth(const char *line, const char *lower, gboolean host_at_fault)
+{
+    gboolean has_words = FALSE;
+
+    for (const char *at = line; *at && !has_words; at++)
+        has_words = g_ascii_isalnum(*at) || (guchar)*at > 127;
+    if (!has_words || (text_starts(line, "[rank ") && g_str_has_suffix(line, "]")))
+        return WORTH_NOTHING;
+    if (host_at_fault && host_fault_find(line, strlen(line)))
+        return WORTH_CAUSE;
+    for (guint i = 0; i < G_N_ELEMENTS(marks); i++) {
+        if (strstr(line, marks[i].text))
+            return marks[i].worth;
+    }
+    if (strstr(line, " -W") || strstr(lower, "no errors") || strstr(lower, " 0 errors"))
+        return WORTH_PLAIN;
+    return holds_any(lower, error_words, G_N_ELEMENTS(error_words)) ? WORTH_WORD : WORTH_PLAIN;
+}
+
+static gboolean is_source_file(Span file)
+{
+    static const char *const endings[] = {".c",  ".h",   ".cc",  ".cpp", ".cxx", ".hpp", ".cu",
+                                          ".f",  ".F",   ".f90", ".F90", ".py",  ".pyx", ".sh",
+                                          ".pl", ".txt", ".t",   ".rs",  ".jl",  ".js"};
+
+    for (guint i = 0; i < G_N_ELEMENTS(endings); i++) {
+        if (span_ends(file, endings[i]))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Finds "file.c:12", or Python's frame. */
+static gboolean find_place(const char *line, Span *file, int *number)
+{
+    const char *at = line;
+
+    scan_blanks(&at);
+    if (scan_text(&at, "File \"")) {
+        const char *close = strstr(at, "\", line ");
+        *file = span_between(at, close ? close : at);
+        return close && scan_text(&close, "\", line ") && scan_number(&close, number);
+    }
+    for (at = strchr(line, ':'); at; at = strchr(at + 1, ':')) {
+        const char *digits = at + 1;
+        const char *start = at;
+
+        while (start > line && !strchr(" \t:([<'\"`", start[-1]))
+            start--;
+        *file = span_between(start, at);
+        if (scan_number(&digits, number) && is_source_file(*file))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* "seed: 12", "Seed=0x1f", "--seed 12", "with a seed of 12", "random seed is 12". */
+static Span find_seed(const char *line, const char *lower)
+{
+    for (const char *word = lower; (word = strstr(word, "seed")); word++) {
+        const char *at = line + (word - lower) + strlen("seed");
+
+        at += strspn(at, " \t:=(");
+        if (scan_text(&at, "of ") || scan_text(&at, "is ") || scan_text(&at, "value") ||
+            scan_text(&at, "used"))
+            at += strspn(at, " \t:=");
+
+        const char *end = at + (*at == '-');
+        if (!g_ascii_isdigit(*end) && !text_starts(at, "R02S"))
+            continue;
+        while (g_ascii_isalnum(*end))
+            end++;
+        return span_between(at, end);
+    }
+    return SPAN_NONE;
+}
+
+typedef struct {
+    Worth worth;
+    char *message;
+    char *file;
+    int line;
+    char *frame_file; /* the last place seen, for a message that has none */
+    int frame_line;
+    gboolean in_note;
+    gboolean host_at_fault; /* somewhere in the output, so it is worth looking in each line */
+} Pick;
+
+static void consider(Pick *pick, const char *line, const char *lower)
+{
+    Span file;
+    int number;
+
+    if (holds_any(line, launcher_notes, G_N_ELEMENTS(launcher_notes)))
+        pick->in_note = TRUE;
+    else if (text_starts(line, "-----") || text_starts(line, "====="))
+        pick->in_note = FALSE;
+
+    Worth worth = line_worth(line, lower, pick->host_at_fault);
+    gboolean placed = find_place(line, &file, &number);
+    if (pick->in_note)
+        worth = MIN(worth, WORTH_ECHO);
+    /* Python and gfortran give the place on a line before the message. */
+    if (placed && (strstr(line, "File \"") || g_str_has_suffix(line, ":"))) {
+        g_free(pick->frame_file);
+        pick->frame_file = text_clean(file.text, file.len);
+        pick->frame_line = number;
+    }
+    if (worth < pick->worth || (worth == pick->worth && worth != WORTH_PLAIN))
+        return;
+    pick->worth = worth;
+    g_free(pick->message);
+    g_free(pick->file);
+    pick->message = g_strdup(line);
+    pick->file = placed ? text_clean(file.text, file.len) : g_strdup(pick->frame_file);
+    pick->line = placed ? number : pick->frame_line;
+}
+
+void evidence_from_output(Evidence *evidence, const char *bytes, gsize len)
+{
+    g_autofree char *text = text_clean(len ? bytes : "", len);
+    g_autofree char *lower = g_ascii_strdown(text, -1);
+    gboolean wanted = !evidence->message || !evidence->file;
+    Pick pick = {.host_at_fault = wanted && host_fault_find(text, strlen(text))};
+
+    for (char *line = text, *next; *line; line = next) {
+        gsize size = strcspn(line, "\n");
+        char *lower_line = lower + (line - text);
+
+        next = line + size + (line[size] != '\0');
+        size = MIN(size, MAX_LOOKED_AT_BYTES);
+        line[size] = lower_line[size] = '\0';
+
+        Span seed = evidence->seed ? SPAN_NONE : find_seed(line, lower_line);
+        if (seed.len > 0)
+            evidence->seed = g_strndup(seed.text, seed.len);
+        if (wanted && pick.worth < WORTH_CAUSE)
+            consider(&pick, line, lower_line);
+    }
+    if (!evidence->message && pick.message)
+        evidence->message = g_strstrip(text_line(pick.message, -1, MAX_MESSAGE_CHARS));
+    if (!evidence->file && pick.file) {
+        evidence->file = g_steal_pointer(&pick.file);
+        evidence->line = pick.line;
+    }
+    g_free(pick.message);
+    g_free(pick.file);
+    g_free(pick.frame_file);
+}
+
+void evidence_blame_from_launcher(Evidence *evidence)
+{
+    g_auto(Death) death = {0};
+
+    if (evidence->ranks_failed || !evidence->output || !death_read(&death, evidence->output))
+        return;
+    /* The test itself said nothing, and the first line of a notice says little. */
+    if (death.culprits && evidence->message &&
+        holds_any(evidence->message, launcher_notes, G_N_ELEMENTS(launcher_notes))) {
+        g_free(evidence->message);
+        evidence->message = g_steal_pointer(&death.message);
+    }
+    for (guint i = 0; death.culprits && i < death.culprits->len; i++) {
+        int rank = g_array_index(death.culprits, int, i);
+        GArray *ranks = evidence->ranks_failed;
+        if (!ranks)
+            ranks = evidence->ranks_failed = g_array_new(FALSE, FALSE, sizeof(int));
+        if (ranks->len == 0 || rank > g_array_index(ranks, int, ranks->len - 1))
+            g_array_append_val(ranks, rank);
+    }
+}

@@ -1,0 +1,124 @@
+/* Tells a host's fault from the code's, by what launchers, schedulers and the system print. */
+#include "mpitally/parser.h"
+#include "parsers/util/span.h"
+
+typedef struct {
+    const char *kind;
+    const char *text;
+    const char *also; /* on the same line, or NULL */
+    gboolean symptom; /* a build that failed has the same effect */
+} Fault;
+
+/* Causes come before their consequences. */
+static const Fault faults[] = {
+    {"disk_full", "No space left on device", NULL, FALSE},
+    {"disk_full", "Disk quota exceeded", NULL, FALSE},
+    {"file_system", "Stale file handle", NULL, FALSE},
+    {"file_system", "Stale NFS file handle", NULL, FALSE},
+    {"file_system", "Cannot send after transport endpoint shutdown", NULL, FALSE},
+    {"file_system", "Read-only file system", "cannot ", FALSE},
+    {"out_of_memory", "Killed signal terminated program", NULL, FALSE},
+    {"out_of_memory", "virtual memory exhausted", NULL, FALSE},
+    {"out_of_memory", "fork: Cannot allocate memory", NULL, FALSE},
+    {"process_limit", "Resource temporarily unavailable", "fork: ", FALSE},
+    {"run_as_root", "has detected an attempt to run as root", NULL, FALSE},
+    {"not_enough_slots", "There are not enough slots available", NULL, FALSE},
+    {"not_enough_slots", "All nodes which are allocated for this job are already filled", NULL,
+     FALSE},
+    {"not_enough_slots", "More processors requested than permitted", NULL, FALSE},
+    {"ssh_failed", "ssh: connect to host ", NULL, FALSE},
+    {"ssh_failed", "ssh: Could not resolve hostname", NULL, FALSE},
+    {"ssh_failed", "Host key verification failed", NULL, FALSE},
+    {"ssh_failed", "Permission denied (publickey", NULL, FALSE},
+    {"ssh_failed", "_exchange_identification: ", NULL, FALSE},
+    {"scheduler_failed", "Unable to contact slurm controller", NULL, FALSE},
+    {"scheduler_failed", "error: Unable to allocate resources", NULL, FALSE},
+    {"scheduler_failed", "error: Batch job submission failed", NULL, FALSE},
+    {"scheduler_failed", "error: Unable to create step", NULL, FALSE},
+    {"scheduler_failed", "Socket timed out on send/recv operation", NULL, FALSE},
+    {"scheduler_failed", "DUE TO PREEMPTION", NULL, FALSE},
+    {"node_failed", "DUE TO NODE FAILURE", NULL, FALSE},
+    {"node_failed", "srun: error: Node failure on", NULL, FALSE},
+    {"node_failed", "has lost communication with a remote daemon", NULL, FALSE},
+    {"launcher_failed", "was unable to reliably start one or more daemons", NULL, FALSE},
+    {"launcher_failed", "daemon has unexpectedly failed after launch", NULL, FALSE},
+    {"launcher_failed", "unable to get host address for", NULL, FALSE},
+    {"network", "Could not resolve host", NULL, FALSE},
+    {"network", "Temporary failure in name resolution", NULL, FALSE},
+    {"licence", "license checkout failed", NULL, FALSE},
+    {"licence", "FLEXnet Licensing error", NULL, FALSE},
+    {"missing_dependency", "Lmod has detected the following error", NULL, FALSE},
+    {"missing_dependency", "Unable to locate a modulefile for", NULL, FALSE},
+    {"missing_dependency", "not found", "configure: error: ", FALSE},
+    {"missing_dependency", "no acceptable ", "configure: error: ", FALSE},
+    {"missing_dependency", "annot find ", "configure: error: ", FALSE},
+    {"missing_dependency", "ould not find ", "configure: error: ", FALSE},
+    {"missing_dependency", "were not met", "configure: error: ", FALSE},
+    {"missing_dependency", "(missing: ", "  Could NOT find ", TRUE},
+    {"missing_shared_library", "error while loading shared libraries", NULL, TRUE},
+    {"executable_not_found", "was unable to launch the specified application", NULL, TRUE},
+    {"executable_not_found", "was unable to find the specified executable", NULL, TRUE},
+    {"executable_not_found", "execvp error on file", NULL, TRUE},
+    {"executable_not_found", "error: execve(): ", NULL, TRUE},
+    {"executable_not_found", "mpirun: command not found", NULL, FALSE},
+    {"executable_not_found", "mpiexec: command not found", NULL, FALSE},
+    {"executable_not_found", "mpicc: command not found", NULL, FALSE},
+    {"executable_not_found", "mpirun: not found", NULL, FALSE},
+    {"executable_not_found", "mpiexec: not found", NULL, FALSE},
+    {"executable_not_found", "mpicc: not found", NULL, FALSE},
+    {"executable_not_found", "mpicc: No such file or directory", NULL, FALSE},
+};
+
+static Span line_around(Span all, const char *at)
+{
+    const char *end = all.text + all.len;
+    const char *before = memrchr(all.text, '\n', at - all.text);
+    const char *after = memchr(at, '\n', end - at);
+
+    return span_between(before ? before + 1 : all.text, after ? after : end);
+}
+
+/* A compiler quotes source as "  12 | text", and that may hold any message. */
+static gboolean is_quoted_source(Span line)
+{
+    gsize at = 0;
+
+    while (at < line.len && (line.text[at] == ' ' || g_ascii_isdigit(line.text[at])))
+        at++;
+    return at > 0 && at < line.len && line.text[at] == '|';
+}
+
+static gboolean has_line(Span all, const char *text, const char *also)
+{
+    const char *end = all.text + all.len;
+
+    for (const char *at = all.text; (at = span_find(span_between(at, end), text));) {
+        Span line = line_around(all, at);
+        if ((!also || span_find(line, also)) && !is_quoted_source(line))
+            return TRUE;
+        at = line.text + line.len;
+    }
+    return FALSE;
+}
+
+static gboolean has_build_error(Span all)
+{
+    static const char *const places[] = {".c:", ".h:", ".cc:", ".cpp:", ".cxx:", ".hpp:", ".cu:"};
+
+    for (guint i = 0; i < G_N_ELEMENTS(places); i++) {
+        if (has_line(all, " error: ", places[i]))
+            return TRUE;
+    }
+    return has_line(all, "undefined reference to", NULL) || has_line(all, "ld returned 1", NULL);
+}
+
+const char *host_fault_find(const char *bytes, gsize len)
+{
+    Span all = {bytes, len};
+
+    for (guint i = 0; len > 0 && i < G_N_ELEMENTS(faults); i++) {
+        if (has_line(all, faults[i].text, faults[i].also))
+            return faults[i].symptom && has_build_error(all) ? NULL : faults[i].kind;
+    }
+    return NULL;
+}

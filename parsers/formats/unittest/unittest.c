@@ -1,0 +1,390 @@
+/* Python's unittest, which mpi4py's suite uses: follows each rank through its tests and its report.
+ *
+ * Where lines may mix ranks, a verdict can stand beside the wrong name. So verdicts are taken at
+ * face value for now and noted; unittest_settle.c then checks them against the report. */
+#include "parsers/formats/unittest/unittest.h"
+
+#define MAX_OPEN 4096
+
+static void rank_clear(gpointer data)
+{
+    UnittestRank *own = data;
+
+    g_clear_pointer(&own->open, g_ptr_array_unref);
+    g_free(own->weak_reason);
+    g_free(own->doubtful);
+    traceback_clear(&own->traceback);
+}
+
+static UnittestRank *rank_of(Unittest *reader, int rank)
+{
+    UnittestRank *own = tally_rank_state(reader->tally, rank, sizeof *own, rank_clear);
+
+    if (G_UNLIKELY(!own->open))
+        own->open = g_ptr_array_new();
+    return own;
+}
+
+/* A line in the making: its rank is PARSER_MIXED where the tag cannot be trusted. */
+typedef struct {
+    Unittest *reader;
+    Tally *tally;
+    int rank;
+    UnittestRank *run;
+} Place;
+
+static Case *name_test(Unittest *reader, const UnittestName *id)
+{
+    Case *item = tally_case(reader->tally, id->group, id->name);
+
+    if (item->mark == 0) {
+        UnittestNote note = {.item = item, .is_fixture = id->is_fixture, .message_rank = G_MAXINT};
+        g_array_append_val(reader->notes, note);
+        item->mark = reader->notes->len;
+    }
+    return item;
+}
+
+static void give_verdict(const Place *place, TestStatus status, Span reason)
+{
+    UnittestRank *run = place->run;
+
+    g_clear_pointer(&run->weak_reason, g_free);
+    run->wants_docstring = FALSE;
+    /* Before 3.11, a class's set-up gives its verdict with no name. */
+    if (run->open->len == 0)
+        return;
+
+    Case *item = g_ptr_array_remove_index(run->open, run->open->len - 1);
+    /* A skip follows its announcement at once, even if another rank's "ok" slips in between. */
+    Case *meant = status == TEST_SKIPPED && place->rank == PARSER_MIXED ? run->newest : item;
+    run->verdicts[status]++;
+    unittest_note(place->reader, meant)->votes[status]++;
+    tally_result(place->tally, place->rank, item, status);
+    if (!test_status_is_bad(meant->test->status))
+        tally_message(meant, reason);
+}
+
+static void give_weak_verdict(const Place *place)
+{
+    g_autofree char *reason = g_steal_pointer(&place->run->weak_reason);
+
+    if (reason)
+        give_verdict(place, place->run->weak_status, span_of(reason));
+}
+
+/* One rank runs one test at a time. Before 3.11, a test with a failed subtest has no verdict. */
+static void close_silent_test(const Place *place)
+{
+    GPtrArray *open = place->run->open;
+
+    give_weak_verdict(place);
+    if (place->rank != PARSER_MIXED && open->len > 0)
+        tally_result(place->tally, place->rank, g_ptr_array_remove_index(open, 0), TEST_PASSED);
+}
+
+static void start_test(const Place *place, const UnittestStart *start)
+{
+    UnittestRank *run = place->run;
+    Case *item = name_test(place->reader, &start->id);
+    UnittestNote *note = unittest_note(place->reader, item);
+
+    if (start->subtest) {
+        /* The first failed subtest takes the place of the test's verdict; more may follow. */
+        if (!g_ptr_array_find(run->open, item, NULL) && run->open->len < MAX_OPEN)
+            g_ptr_array_add(run->open, item);
+        g_ptr_array_remove(run->open, item);
+    } else {
+        close_silent_test(place);
+        note->starts++;
+        note->jumbled_starts += place->rank == PARSER_MIXED;
+        run->starts += !note->is_fixture;
+        tally_start(place->tally, place->rank, item);
+    }
+    if (run->open->len == MAX_OPEN)
+        g_ptr_array_remove_index(run->open, 0);
+    g_ptr_array_add(run->open, item);
+    run->newest = item;
+    run->wants_docstring = !span_ends(span_between(start->id.end, start->rest), "... ") &&
+                           !span_ends(span_between(start->id.end, start->rest), "...");
+}
+
+/* Takes text that is nothing but verdicts: several, where ranks write at once. */
+static gboolean take_verdicts(const Place *place, Span text)
+{
+    TestStatus status;
+    Span reason;
+    Span rest = text;
+
+    for (gsize len; (len = unittest_read_verdict(rest, &status, &reason));)
+        rest = (Span){rest.text + len, rest.len - len};
+    if (rest.len > 0)
+        return FALSE;
+    for (gsize len; (len = unittest_read_verdict(text, &status, &reason));) {
+        give_verdict(place, status, reason);
+        text = (Span){text.text + len, text.len - len};
+    }
+    return TRUE;
+}
+
+/* Takes what stands between announcements: verdicts, a docstring or the test's own output. */
+static void take_between(const Place *place, Span text, gboolean whole_line)
+{
+    UnittestRank *run = place->run;
+    TestStatus status;
+    Span reason;
+
+    if (G_UNLIKELY(run->wants_docstring) && span_ends(text, " ...")) {
+        run->wants_docstring = FALSE;
+        return;
+    }
+    if (G_UNLIKELY(run->wants_docstring) && span_find(text, " ... ")) {
+        const char *end = text.text + text.len;
+        /* The docstring may itself hold " ... ok". */
+        for (const char *dots; (dots = span_find(text, " ... "));)
+            text = span_between(dots + 5, end);
+        run->wants_docstring = FALSE;
+        whole_line = FALSE;
+    }
+    if (text.len == 0 ? !whole_line : take_verdicts(place, text))
+        return;
+    if (run->open->len > 0 && unittest_ends_in_verdict(text, &status, &reason)) {
+        if (place->rank == PARSER_MIXED && run->open->len > 1)
+            give_weak_verdict(place);
+        g_free(run->weak_reason);
+        run->weak_reason = g_strndup(reason.text, reason.len);
+        run->weak_status = status;
+    }
+    tally_output(place->tally, &(Line){.text = text.text, .len = text.len, .rank = place->rank});
+}
+
+static void end_block(UnittestRank *own, Unittest *reader, int rank)
+{
+    Case *item = g_steal_pointer(&own->block);
+
+    if (!item)
+        return;
+
+    /* The lowest rank's words stand, so that they do not depend on who wrote first. */
+    UnittestNote *note = unittest_note(reader, item);
+    if (own->traceback.message && rank < note->message_rank) {
+        note->message_rank = rank;
+        g_clear_pointer(&test_evidence(item->test)->message, g_free);
+        g_clear_pointer(&item->test->evidence->file, g_free);
+        tally_message(item, span_of(own->traceback.message));
+        tally_place(item, span_of(own->traceback.file), own->traceback.line);
+    }
+    traceback_clear(&own->traceback);
+}
+
+static gboolean start_block(const Place *place, UnittestRank *own, const Line *line)
+{
+    TestStatus status;
+    UnittestName id;
+    const char *rest = unittest_read_heading(line->text, &status);
+
+    if (!rest)
+        return FALSE;
+    if (!unittest_read_name(rest, &id) || !(own->after_rule || own->in_report || id.repeated)) {
+        if (!own->after_rule)
+            return FALSE;
+        id = (UnittestName){.name = span_of(rest), .group = SPAN_NONE}; /* such as a doctest file */
+    }
+    end_block(own, place->reader, line->rank);
+    close_silent_test(place);
+    tally_keep_open(place->tally, place->rank);
+
+    Case *item = name_test(place->reader, &id);
+    unittest_note(place->reader, item)->reported |= 1U << status;
+    own->in_report = TRUE;
+    if (status == TEST_XPASS)
+        return TRUE;
+    place->run->blocks++;
+    own->block = item;
+    if (!item->judged || !test_status_is_bad(item->test->status))
+        tally_overrule(place->tally, item, status);
+    tally_blame(item, line->rank);
+
+    g_autofree char *heading = line->rank < 0 || tally_ranks(place->tally) == 1
+                                   ? g_strdup(line->text)
+                                   : g_strdup_printf("[rank %d] %s", line->rank, line->text);
+    tally_append(place->tally, item, span_of(heading));
+    return TRUE;
+}
+
+static gboolean take_summary(const Place *place, UnittestRank *own, const Line *line)
+{
+    UnittestRank *run = place->run;
+    UnittestTotals totals;
+    const char *at = line->text;
+    int ran;
+
+    while (unittest_find_ran(&at, &ran)) {
+        end_block(own, place->reader, line->rank);
+        close_silent_test(place);
+        tally_keep_open(place->tally, place->rank);
+        run->first_ran = run->summaries + run->awaited == 0 ? ran : run->first_ran;
+        run->rans_differ |= ran != run->first_ran;
+        run->ran += ran;
+        run->awaited++;
+    }
+    while (run->awaited > 0 && unittest_find_totals(&at, &totals)) {
+        for (int status = 0; status < TEST_STATUS_COUNT; status++)
+            run->totals[status] += totals.counts[status];
+        run->said_failed |= totals.failed;
+        run->summaries++;
+        tally_reported(place->tally, place->rank, FALSE);
+        if (--run->awaited == 0)
+            tally_end(place->tally, place->rank);
+        own->in_report = line->mixed && own->in_report;
+    }
+    return at != line->text;
+}
+
+/* Takes the rules, headings and totals that close a run. */
+static gboolean take_report(const Place *place, UnittestRank *own, const Line *line)
+{
+    Span text = {line->text, line->len};
+    char last = line->len > 0 ? line->text[line->len - 1] : '\0';
+    gboolean taken = FALSE;
+
+    if (line->text[0] == 'F' || line->text[0] == 'E' || line->text[0] == 'U')
+        taken = start_block(place, own, line);
+    if (!taken && (own->in_report || place->run->awaited > 0 || line->text[0] == 'R'))
+        taken = take_summary(place, own, line);
+    own->after_rule = last == '=' && unittest_ends_in_rule(text, '=');
+    if (own->after_rule)
+        end_block(own, place->reader, line->rank);
+    if (own->after_rule || (last == '-' && unittest_ends_in_rule(text, '-'))) {
+        own->in_report = TRUE;
+        return text.text[0] == last;
+    }
+    return taken && !(line->mixed && strstr(line->text, ") ..."));
+}
+
+static void take_doubtful(const Place *place, UnittestRank *own, const Line *line)
+{
+    g_autofree char *before = g_steal_pointer(&own->doubtful);
+    Span text = span_of(before);
+    UnittestStart start;
+    UnittestStart next;
+
+    if (strstr(line->text, " ...") &&
+        !unittest_find_start(line->text, line->text + line->len, &next) &&
+        unittest_find_start(before, before + text.len, &start))
+        start_test(place, &start);
+    else
+        take_between(place, text, TRUE);
+}
+
+static void take_progress(const Place *place, UnittestRank *own, const Line *line)
+{
+    const char *end = line->text + line->len;
+    const char *at = line->text;
+    UnittestStart start;
+
+    for (const char *from = at; unittest_find_start(from, end, &start); from = start.rest) {
+        /* Where tests are named in the newer form, "rate (m.s) ... " is a test's own output. */
+        if (place->reader->newer_form && !start.id.repeated && !start.id.is_fixture &&
+            !start.doubtful && !span_starts(start.id.name, "test"))
+            continue;
+        place->reader->newer_form |= start.id.repeated;
+        take_between(place, span_between(at, start.begin), FALSE);
+        if (start.doubtful) {
+            own->doubtful = g_strdup(start.begin);
+            return;
+        }
+        start_test(place, &start);
+        own->in_report = line->mixed && own->block;
+        at = start.rest;
+    }
+    take_between(place, span_between(at, end), at == line->text);
+}
+
+static void unittest_line(gpointer state, const Line *line)
+{
+    Unittest *reader = state;
+    UnittestRank *own = rank_of(reader, line->rank);
+    Place place = {reader, reader->tally, line->rank, own};
+
+    if (line->mixed && line->rank != PARSER_MIXED) {
+        place.rank = PARSER_MIXED;
+        place.run = rank_of(reader, PARSER_MIXED);
+    }
+    if (G_UNLIKELY(own->doubtful))
+        take_doubtful(&place, own, line);
+    if (take_report(&place, own, line))
+        return;
+
+    /* Another rank may still be running tests while this one reports. */
+    UnittestStart start;
+    if (own->block &&
+        !(line->mixed && line->text[0] != ' ' &&
+          ((unittest_find_start(line->text, line->text + line->len, &start) && !start.doubtful) ||
+           (place.run->open->len > 0 && strcmp(line->text, "ok") == 0)))) {
+        traceback_line(&own->traceback, line->text, own->block->test->name);
+        tally_append(reader->tally, own->block, (Span){line->text, line->len});
+        return;
+    }
+    take_progress(&place, own, line);
+}
+
+static Clue unittest_sniff(const Line *line)
+{
+    Span text = {line->text, line->len};
+    const char *at = line->text;
+    UnittestStart start;
+    UnittestName id;
+    TestStatus status;
+    int ran;
+
+    if (line->len < 12)
+        return CLUE_NONE;
+    if (text_starts(at, "Ran ") && unittest_find_ran(&at, &ran))
+        return CLUE_SURE;
+    if ((at = unittest_read_heading(line->text, &status)))
+        return unittest_read_name(at, &id) && id.repeated ? CLUE_SURE : CLUE_NONE;
+    if (unittest_ends_in_rule(text, '=') || unittest_ends_in_rule(text, '-'))
+        return CLUE_WAKE;
+    if (!unittest_read_name(line->text, &id) ||
+        !unittest_find_start(line->text, line->text + line->len, &start))
+        return CLUE_NONE;
+    if (start.doubtful || (*id.end == '\0' && !id.repeated))
+        return CLUE_HINT;
+    return id.repeated || id.is_fixture || span_starts(id.name, "test") ? CLUE_SURE : CLUE_HINT;
+}
+
+static gpointer unittest_create(Tally *tally)
+{
+    Unittest *reader = g_new0(Unittest, 1);
+
+    reader->tally = tally;
+    reader->notes = g_array_new(FALSE, FALSE, sizeof(UnittestNote));
+    return reader;
+}
+
+static void end_rank(gpointer state, int rank, gpointer rank_state)
+{
+    end_block(rank_state, state, rank);
+}
+
+static void unittest_finish(gpointer state)
+{
+    Unittest *reader = state;
+
+    tally_each_rank(reader->tally, end_rank, reader);
+    unittest_settle(reader);
+}
+
+static void unittest_destroy(gpointer state)
+{
+    g_array_unref(((Unittest *)state)->notes);
+    g_free(state);
+}
+
+const Format format_unittest = {.name = "unittest",
+                                .sniff = unittest_sniff,
+                                .create = unittest_create,
+                                .line = unittest_line,
+                                .finish = unittest_finish,
+                                .destroy = unittest_destroy};

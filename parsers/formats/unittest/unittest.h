@@ -1,0 +1,54 @@
+/* What the reader of unittest has seen, for unittest_settle.c to draw the conclusions. */
+#pragma once
+
+#include "parsers/formats/unittest/line.h"
+
+/* Of one test; a Case's mark is its index plus one. */
+typedef struct {
+    Case *item;
+    guint starts;                   /* on all ranks */
+    guint jumbled_starts;           /* those in lines that may mix ranks */
+    guint votes[TEST_STATUS_COUNT]; /* verdicts beside its name */
+    guint reported;                 /* a bit for each status of which it has a block */
+    int message_rank;
+    gboolean is_fixture;
+} UnittestNote;
+
+/* Of one rank. All lines that may mix ranks share the one of PARSER_MIXED. */
+typedef struct {
+    GPtrArray *open; /* of Case *: announced and without a verdict, the newest last */
+    Case *newest;
+    TestStatus weak_status; /* a verdict glued to output: it counts if no better one follows */
+    char *weak_reason;      /* set while there is one */
+    gboolean wants_docstring;
+    guint64 starts; /* of real tests */
+    guint64 verdicts[TEST_STATUS_COUNT];
+    guint64 blocks; /* of failures and errors */
+    guint64 ran;
+    guint64 totals[TEST_STATUS_COUNT];
+    guint summaries;
+    guint awaited; /* "Ran" lines whose "OK" or "FAILED" is still to come */
+    int first_ran;
+    gboolean rans_differ;
+    gboolean said_failed;
+
+    /* These are the rank's own even where the above are shared. */
+    char *doubtful; /* the line before, if that may have been an announcement */
+    gboolean after_rule;
+    gboolean in_report;
+    Case *block;
+    Traceback traceback;
+} UnittestRank;
+
+typedef struct {
+    Tally *tally;
+    GArray *notes;
+    gboolean newer_form; /* see UnittestName */
+} Unittest;
+
+static inline UnittestNote *unittest_note(const Unittest *reader, const Case *item)
+{
+    return &g_array_index(reader->notes, UnittestNote, item->mark - 1);
+}
+
+void unittest_settle(Unittest *reader);

@@ -1,0 +1,346 @@
+/* The streaming core. Each source of bytes passes through a decoder and a splitter of lines, or
+ * goes whole to a format of documents; the detector takes the lines of all sources. */
+#include "mpitally/parser.h"
+
+#include "mpitally/util/error.h"
+#include "mpitally/util/text.h"
+#include "parsers/formats/custom.h"
+#include "parsers/stream/decode.h"
+#include "parsers/stream/detect.h"
+#include "parsers/stream/line_prefix.h"
+#include "parsers/stream/lines.h"
+
+typedef struct {
+    Parser *parser;
+    int rank;
+    gboolean is_document; /* a format of documents reads it */
+    Decoder *decoder;
+    Lines *lines;
+    GString *head; /* held back while it may be the start of a document */
+} Source;
+
+struct Parser {
+    Detector detector;
+    GPtrArray *sources; /* of Source * or NULL, at rank + 1 */
+    gboolean had_text;
+    gboolean had_run;
+    gboolean has_list; /* of formats */
+    gboolean all_ranks_write;
+    Clip all;
+    Clip before;
+    Clip after;
+};
+
+const char *const *parser_formats(void)
+{
+    static const char **names;
+
+    if (g_once_init_enter(&names)) {
+        GPtrArray *list = g_ptr_array_new();
+        for (const Format *const *format = format_table; *format; format++)
+            g_ptr_array_add(list, (gpointer)(*format)->name);
+        g_ptr_array_add(list, NULL);
+        g_once_init_leave(&names, (const char **)g_ptr_array_free(list, FALSE));
+    }
+    return names;
+}
+
+static void source_free(gpointer data)
+{
+    Source *source = data;
+
+    if (!source)
+        return;
+    decoder_free(source->decoder);
+    lines_free(source->lines);
+    if (source->head)
+        g_string_free(source->head, TRUE);
+    g_free(source);
+}
+
+void parser_free(Parser *parser)
+{
+    if (!parser)
+        return;
+    detector_clear(&parser->detector);
+    g_ptr_array_unref(parser->sources);
+    clip_clear(&parser->all);
+    clip_clear(&parser->before);
+    clip_clear(&parser->after);
+    g_free(parser);
+}
+
+static const Format *find_format(const char *name, GError **error)
+{
+    for (const Format *const *format = format_table; *format; format++) {
+        if (g_ascii_strcasecmp((*format)->name, name) == 0)
+            return *format;
+    }
+    const char *nearest = text_nearest(name, parser_formats());
+    g_autofree char *all = g_strjoinv(", ", (char **)parser_formats());
+    if (nearest)
+        error_input(error, "unknown format \"%s\" (did you mean \"%s\"?)", name, nearest);
+    else
+        error_input(error, "unknown format \"%s\"; the formats are auto, %s", name, all);
+    return NULL;
+}
+
+static gboolean list_formats(Parser *parser, const char *list, GError **error)
+{
+    g_auto(GStrv) names = g_strsplit(list, ",", -1);
+
+    for (char **name = names; *name; name++) {
+        const Format *format = find_format(g_strstrip(*name), error);
+        if (!format)
+            return FALSE;
+        if (format->feed)
+            return error_input(error, "%s is a file of its own, not a part of a log", *name);
+        detector_list(&parser->detector, format);
+    }
+    return TRUE;
+}
+
+Parser *parser_new(const ParserOptions *options, GError **error)
+{
+    const Format *format = NULL;
+    gboolean has_list = !options->custom && options->format && strchr(options->format, ',');
+
+    if (options->custom) {
+        if (!custom_format_check(options->custom, error))
+            return NULL;
+        format = &format_custom;
+    } else if (options->format && !has_list && strcmp(options->format, "auto") != 0) {
+        if (!(format = find_format(options->format, error)))
+            return NULL;
+    }
+    g_autoptr(Parser) parser = g_new0(Parser, 1);
+    parser->has_list = has_list;
+    parser->sources = g_ptr_array_new_with_free_func(source_free);
+    parser->all_ranks_write = options->all_ranks_write;
+    detector_init(&parser->detector, options->ranks);
+    if (format)
+        detector_give(&parser->detector, format, options->custom);
+    if (has_list && !list_formats(parser, options->format, error))
+        return NULL;
+    return g_steal_pointer(&parser);
+}
+
+static void change_owner(Parser *parser, const Source *source, const Reader *was)
+{
+    const Reader *owner = parser->detector.owner;
+    Source *mixed = parser->sources->pdata[0];
+
+    parser->had_run = TRUE;
+    if (mixed)
+        lines_unsettle(mixed->lines);
+    /* A script's own lines and its launchers' tagged ones take turns, so it never settles. */
+    if (owner && source == mixed && owner->format != &format_custom)
+        lines_settle(mixed->lines, owner->format->runs_programs);
+    /* These have given their own verdict on whatever died before. */
+    if (was && (was->format->runs_programs || was->format == &format_custom))
+        clip_reset(&parser->after);
+}
+
+static void take_line(gpointer data, const Line *line)
+{
+    Source *source = data;
+    Parser *parser = source->parser;
+    const Reader *was = parser->detector.owner;
+
+    clip_add_line(&parser->all, line->text, line->len);
+    detector_line(&parser->detector, line);
+
+    const Reader *owner = parser->detector.owner;
+    if (G_UNLIKELY(owner != was))
+        change_owner(parser, source, was);
+    else if (!owner)
+        clip_add_line(parser->had_run ? &parser->after : &parser->before, line->text, line->len);
+    /* The launcher may speak of one rank's death while another is still in its run. */
+    else if (line->rank == PARSER_MIXED && !owner->format->runs_programs &&
+             owner->format != &format_custom && !tally_is_open(owner->tally, PARSER_MIXED))
+        clip_add_line(&parser->after, line->text, line->len);
+}
+
+static void pass_on(Source *source, const char *bytes, gsize len)
+{
+    Parser *parser = source->parser;
+    const Reader *given = parser->detector.given;
+
+    if (source->is_document) {
+        if (!tally_refused(given->tally))
+            given->format->feed(given->state, source->rank, bytes, len);
+    } else if (given && given->format->feed) {
+        clip_add(&parser->all, bytes, len);
+        clip_add(&parser->after, bytes, len);
+    } else {
+        lines_feed(source->lines, bytes, len);
+    }
+}
+
+static gboolean is_claimed(const Format *format, const GString *head)
+{
+    return format->claims && format->claims(head->str, MIN(head->len, FORMAT_HEAD_BYTES));
+}
+
+/* The first source to speak decides whether documents are read. Of the later ones, those that are
+ * no document are a launcher's words or a dying rank's. */
+static void release_head(Source *source)
+{
+    Parser *parser = source->parser;
+    g_autoptr(GString) head = g_steal_pointer(&source->head);
+
+    for (const Format *const *format = format_table; *format; format++) {
+        if (!parser->had_text && !parser->detector.given && is_claimed(*format, head))
+            detector_give(&parser->detector, *format, NULL);
+    }
+    const Reader *given = parser->detector.given;
+    source->is_document =
+        given && given->format->feed && (!parser->had_text || is_claimed(given->format, head));
+    parser->had_run |= source->is_document;
+    parser->had_text = TRUE;
+    pass_on(source, head->str, head->len);
+}
+
+static void take_text(gpointer data, const char *bytes, gsize len)
+{
+    Source *source = data;
+
+    if (len == 0)
+        return;
+    if (!source->head) {
+        pass_on(source, bytes, len);
+        return;
+    }
+    GString *head = g_string_append_len(source->head, bytes, len);
+    /* What cannot be markup is not kept waiting, so that progress shows from the first line. */
+    char first = head->str[strspn(head->str, " \t\r\n")];
+    if (head->len >= FORMAT_HEAD_BYTES || (first != '<' && first != '\0'))
+        release_head(source);
+}
+
+static Source *source_of(Parser *parser, int rank)
+{
+    guint index = rank + 1;
+
+    if (index >= parser->sources->len)
+        g_ptr_array_set_size(parser->sources, index + 1);
+    if (!parser->sources->pdata[index]) {
+        Source *source = g_new0(Source, 1);
+        source->parser = parser;
+        source->rank = rank;
+        source->decoder = decoder_new(take_text, source);
+        source->lines = lines_new(rank, parser->detector.ranks, take_line, source);
+        source->head = g_string_new(NULL);
+        parser->sources->pdata[index] = source;
+    }
+    return parser->sources->pdata[index];
+}
+
+static gboolean check_refusal(const Parser *parser, GError **error)
+{
+    const char *refusal = detector_refusal(&parser->detector);
+
+    return !refusal || error_input(error, "%s", refusal);
+}
+
+gboolean parser_feed(Parser *parser, int rank, const char *bytes, gsize len, GError **error)
+{
+    if (rank < PARSER_MIXED || rank >= PREFIX_MAX_RANKS)
+        return error_input(error, "rank %d is past the limit of %d ranks", rank, PREFIX_MAX_RANKS);
+    if (!decoder_feed(source_of(parser, rank)->decoder, bytes, len))
+        return error_input(error, "the gzip data unpacks to more than 1 GiB, which is the limit; "
+                                  "pipe a larger log through zcat");
+    return check_refusal(parser, error);
+}
+
+void parser_progress(const Parser *parser, guint counts[TEST_STATUS_COUNT])
+{
+    const Reader *leader = detector_leader(&parser->detector);
+
+    memset(counts, 0, TEST_STATUS_COUNT * sizeof *counts);
+    if (leader)
+        tally_count(leader->tally, counts);
+}
+
+/* The launcher's own output goes last, as its words on a death do. FALSE if any was damaged. */
+static gboolean drain_sources(Parser *parser)
+{
+    gboolean whole = TRUE;
+
+    for (guint i = 1; i <= parser->sources->len; i++) {
+        Source *source = parser->sources->pdata[i % parser->sources->len];
+        if (!source)
+            continue;
+        whole &= decoder_finish(source->decoder);
+        if (source->head && source->head->len > 0)
+            release_head(source);
+        lines_finish(source->lines);
+    }
+    return whole;
+}
+
+/* How the command ended is weighed against the harness that best explains it. */
+static int blame_of(const Reader *reader)
+{
+    return reader->tally->open_ranks > 0 ? 2 : tally_any_bad(reader->tally);
+}
+
+static Suite *judge_listed(const Detector *detector, const Reader *winner, const LogText *log,
+                           const ParserEnd *end)
+{
+    static const Clip nothing;
+    LogText quiet = *log;
+    Suite *all = suite_new(winner->format->name);
+    Suite *absent = suite_new(NULL);
+    const Reader *blamed = winner;
+
+    quiet.after = &nothing;
+    for (guint i = 0; i < detector->count; i++) {
+        const Reader *reader = &detector->readers[i];
+        if (reader->listed && detector_found(reader) && blame_of(reader) > blame_of(blamed))
+            blamed = reader;
+    }
+    for (guint i = 0; i < detector->count; i++) {
+        const Reader *reader = &detector->readers[i];
+        if (reader == winner || (reader->listed && detector_found(reader))) {
+            suite_merge(all, reader == blamed
+                                 ? tally_judge(reader->tally, log, end)
+                                 : tally_judge(reader->tally, &quiet, &(ParserEnd){0}));
+        } else if (reader->listed) {
+            g_autofree char *message =
+                g_strdup_printf("the log has no tests of %s", reader->format->name);
+            suite_add_problem(absent, "(no tests)", "no tests", message);
+        }
+    }
+    absent->finished = all->finished;
+    suite_merge(all, absent);
+    return all;
+}
+
+Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error)
+{
+    static const ParserEnd nothing_known;
+    LogText log = {.all = &parser->all,
+                   .before = &parser->before,
+                   .after = &parser->after,
+                   .damaged = !drain_sources(parser),
+                   .sources = (int)parser->sources->len - 1,
+                   .all_ranks_write = parser->all_ranks_write};
+    const Reader *winner = NULL;
+
+    end = end ? end : &nothing_known;
+    if (!check_refusal(parser, error) ||
+        !detector_finish(&parser->detector, end->tests_optional, &winner, error) ||
+        !check_refusal(parser, error))
+        return NULL;
+    /* Where no run ever had the log to itself, what came after the harness is among the rest. */
+    if (!parser->had_run)
+        log.after = log.before;
+    log.of_programs = winner && winner->format->runs_programs;
+
+    if (winner && parser->has_list)
+        return judge_listed(&parser->detector, winner, &log, end);
+
+    g_autoptr(Tally) unknown = winner ? NULL : tally_new("unknown", 0);
+    return tally_judge(winner ? winner->tally : unknown, &log, end);
+}

@@ -1,0 +1,125 @@
+/* Requests to the agent's `serve`, through whatever command reaches its host. */
+#include "runner/agent_client/connection.h"
+
+#include <string.h>
+
+#include "mpitally/util/clock.h"
+#include "mpitally/util/text.h"
+#include "runner/util/child.h"
+
+struct Link {
+    Host *host;
+    Child *child; /* NULL: not connected */
+    gboolean greeted;
+};
+
+Link *link_new(Host *host)
+{
+    Link *link = g_new0(Link, 1);
+
+    link->host = host;
+    return link;
+}
+
+static void link_close(Link *link)
+{
+    g_clear_pointer(&link->child, child_free);
+    link->greeted = FALSE;
+}
+
+void link_free(Link *link)
+{
+    if (link)
+        link_close(link);
+    g_free(link);
+}
+
+static gboolean link_connect(Link *link, GError **error)
+{
+    g_autofree char *agent = text_shell_word(link->host->agent);
+    g_autofree char *folder = text_shell_word(link->host->folder);
+    g_autofree char *script = g_strdup_printf("exec %s serve %s", agent, folder);
+    g_auto(GStrv) argv = link->host->ops->command(link->host, script);
+
+    return (link->child = child_start(argv, error)) != NULL;
+}
+
+static gboolean has_record(Link *link, Record *record)
+{
+    GString *input = link->child->output;
+
+    if (!link->greeted) {
+        const char *at = memmem(input->str, input->len, AGENT_GREETING, strlen(AGENT_GREETING));
+
+        if (!at)
+            return FALSE;
+        g_string_erase(input, 0, at - input->str + (gssize)strlen(AGENT_GREETING));
+        link->greeted = TRUE;
+    }
+    if (input->len < RECORD_HEAD_BYTES)
+        return FALSE;
+    *record = record_decode(input->str);
+    return input->len - RECORD_HEAD_BYTES >= record->len;
+}
+
+static gboolean wait_for_record(Link *link, gint64 busy_ms, Record *record, GError **error)
+{
+    Child *child = link->child;
+    gint64 silence_ms = CLAMP(link->host->spec->lost_timeout_ms, 10000, 60000);
+    gint64 heard_ms = clock_steady_ms();
+
+    while (!has_record(link, record)) {
+        gsize before = child->output->len - child->unsent->len;
+        gint64 limit_ms = silence_ms + (link->greeted ? busy_ms : 0);
+        gint64 left_ms = heard_ms + limit_ms - clock_steady_ms();
+
+        if (child->out < 0) {
+            /* Its last words may come after its output has ended. */
+            if (child->err >= 0 && !child_pump(link->host, child, 200, error))
+                return FALSE;
+            g_autofree char *cause = child_complaint(child->errors->str, "the connection was lost");
+            return host_fail(error, HOST_UNREACHABLE, "%s", cause);
+        }
+        if (child->output->len > (gsize)REQUEST_MAX_BYTES)
+            return host_fail(error, HOST_UNFIT, "what answers is not this version's agent");
+        if (left_ms <= 0)
+            return host_fail(error, HOST_UNREACHABLE, "%s",
+                             link->greeted || !child->output->len
+                                 ? "it does not answer"
+                                 : "what answers is not this version's agent");
+        if (!child_pump(link->host, child, left_ms, error))
+            return FALSE;
+        if (child->output->len - child->unsent->len != before)
+            heard_ms = clock_steady_ms();
+    }
+    return TRUE;
+}
+
+gboolean link_receive(Link *link, gint64 busy_ms, Record *record, GString *reply, GError **error)
+{
+    if (!wait_for_record(link, busy_ms, record, error)) {
+        link_close(link);
+        return FALSE;
+    }
+    g_string_truncate(reply, 0);
+    g_string_append_len(reply, link->child->output->str + RECORD_HEAD_BYTES, record->len);
+    g_string_erase(link->child->output, 0, (gssize)RECORD_HEAD_BYTES + record->len);
+    return record->type != REPLY_FAILED ||
+           host_fail(error, HOST_UNFIT, "the agent on %s failed: %s", link->host->spec->name,
+                     reply->str);
+}
+
+gboolean link_ask(Link *link, int type, const char *body, gsize len, gint64 busy_ms, Record *record,
+                  GString *reply, GError **error)
+{
+    unsigned char head[RECORD_HEAD_BYTES];
+
+    if (len > (gsize)REQUEST_MAX_BYTES)
+        return host_fail(error, HOST_SITE, "a step is over the limit of 64 MiB");
+    if (!link->child && !link_connect(link, error))
+        return FALSE;
+    record_encode(&(Record){type, 0, -1, (guint32)len}, head);
+    g_string_append_len(link->child->unsent, (const char *)head, sizeof head);
+    g_string_append_len(link->child->unsent, body, (gssize)len);
+    return link_receive(link, busy_ms, record, reply, error);
+}

@@ -1,0 +1,455 @@
+/* Gets to a host's agent, hands it steps and follows them, and cleans up after it. Each operation
+ * can be repeated, which is all that a dropped connection or a restarted collector needs: a step is
+ * put only once, and its journal is simply read again. */
+#include "runner/agent_client/session.h"
+
+#include <string.h>
+
+#include "mpitally/util/clock.h"
+#include "mpitally/util/files.h"
+#include "mpitally/util/text.h"
+#include "runner/agent_client/connection.h"
+#include "runner/build_dir_internal.h"
+#include "runner/collector/artifacts.h"
+#include "runner/util/child.h"
+
+/* Notes in the job folder. */
+#define TOUCHED "touched.note"   /* the host may have a folder */
+#define STARTING "starting.note" /* it has the tree, and may have an agent */
+#define STARTED "started.note"
+
+#define TRIES_BEFORE_START 3
+#define PROGRESS_GAP_MS 300
+#define SLOW_MS ((gint64)10 * 60 * 1000) /* for removing a large tree, or shipping one */
+#define TAR_FAILED "mpitally: the tree could not be read"
+
+struct Drive {
+    Link *link;
+    gboolean prepared, reached;
+    gboolean given_up; /* as out of reach */
+    gboolean phase_was_replaced;
+    Record record; /* the last reply */
+    GString *reply;
+    GPtrArray *spent; /* the names of steps that were followed to their end */
+    int spent_task;
+};
+
+typedef struct {
+    int type;
+    const char *body;
+    gsize len;
+    gint64 busy_ms;
+} Request;
+
+typedef gboolean (*Attempt)(Host *host, gpointer data, GError **error);
+
+static Drive *drive_of(Host *host)
+{
+    if (!host->drive) {
+        host->drive = g_new0(Drive, 1);
+        host->drive->link = link_new(host);
+        host->drive->reply = g_string_new(NULL);
+        host->drive->spent = g_ptr_array_new_with_free_func(g_free);
+    }
+    return host->drive;
+}
+
+void drive_forget(Host *host)
+{
+    Drive *drive = g_steal_pointer(&host->drive);
+
+    if (drive) {
+        link_free(drive->link);
+        g_string_free(drive->reply, TRUE);
+        g_ptr_array_unref(drive->spent);
+        g_free(drive);
+    }
+    g_clear_pointer(&host->own, g_free);
+    g_clear_pointer(&host->base, g_free);
+    g_clear_pointer(&host->agent, g_free);
+    g_clear_pointer(&host->folder, g_free);
+}
+
+static gboolean give_up(const Host *host, gboolean runs, const GError *cause, GError **error)
+{
+    g_autofree char *limit = text_duration(host->spec->lost_timeout_ms);
+
+    if (!runs)
+        return host_fail(error, HOST_UNFIT, "%s cannot be reached: %s", host->spec->name,
+                         cause->message);
+    return host_fail(error, HOST_UNFIT, "%s was lost in mid-job, for its lost_timeout of %s: %s",
+                     host->spec->name, limit, cause->message);
+}
+
+/* Repeats an attempt while the host is out of reach: briefly while the job could as well move to
+ * another, and for lost_timeout once it runs here. */
+static gboolean persist(Host *host, Attempt attempt, gpointer data, GError **error)
+{
+    Drive *drive = drive_of(host);
+    gint64 since_ms = clock_steady_ms();
+
+    for (int tries = 1;; tries++) {
+        g_autoptr(GError) failure = NULL;
+
+        if (attempt(host, data, &failure))
+            return TRUE;
+        if (!g_error_matches(failure, HOST_ERROR, HOST_UNREACHABLE)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return FALSE;
+        }
+        gboolean runs = job_has(host->dir, STARTING);
+        drive->given_up |=
+            runs ? tries > 1 && clock_steady_ms() - since_ms >= host->spec->lost_timeout_ms
+                 : tries >= TRIES_BEFORE_START;
+        if (drive->given_up)
+            return give_up(host, runs, failure, error);
+        if (tries > 1) {
+            g_autofree char *phase = g_strdup_printf("trying to reach %s again", host->spec->name);
+            host_progress(host, phase, NULL);
+            drive->phase_was_replaced = TRUE;
+        }
+        if (!host_wait(host, NULL, 0, MIN(50 << MIN(tries, 7), 5000), error))
+            return FALSE;
+    }
+}
+
+static gboolean try_prepare(Host *host, gpointer unused, GError **error)
+{
+    (void)unused;
+    if (!host->drive->prepared && !host->ops->prepare(host, error))
+        return FALSE;
+    host->drive->prepared = TRUE;
+    if (!host->folder)
+        host->folder = g_build_filename(host->base, "jobs", host->order->id, NULL);
+    return TRUE;
+}
+
+static gboolean try_request(Host *host, gpointer data, GError **error)
+{
+    const Request *request = data;
+    Drive *drive = host->drive;
+
+    return try_prepare(host, NULL, error) &&
+           link_ask(drive->link, request->type, request->body, request->len, request->busy_ms,
+                    &drive->record, drive->reply, error);
+}
+
+static gboolean ask(Host *host, int type, const char *text, gint64 busy_ms, GError **error)
+{
+    return persist(host, try_request, &(Request){type, text, strlen(text), busy_ms}, error);
+}
+
+/* Also learns the folder's true path, which is what its programs will print. */
+static gboolean open_folder(Host *host, gboolean check_space, GError **error)
+{
+    char *rest;
+
+    if (!ask(host, REQUEST_OPEN, "", 0, error))
+        return FALSE;
+    gint64 free_bytes = g_ascii_strtoll(host->drive->reply->str, &rest, 10);
+    if (g_str_has_prefix(rest, " /")) {
+        g_free(host->folder);
+        host->folder = g_strdup(rest + 1);
+    }
+    if (!check_space || free_bytes >= host->spec->min_free_bytes)
+        return TRUE;
+    g_autofree char *left = g_format_size_full(MAX(free_bytes, 0), G_FORMAT_SIZE_IEC_UNITS);
+    g_autofree char *wanted =
+        g_format_size_full(host->spec->min_free_bytes, G_FORMAT_SIZE_IEC_UNITS);
+    return host_fail(error, HOST_UNFIT, "%s is out of disk space: %s is free, and min_free is %s",
+                     host->spec->name, left, wanted);
+}
+
+static gboolean try_ship(Host *host, gpointer from, GError **error)
+{
+    g_autofree char *folder = text_shell_word(host->folder);
+    g_autofree char *script = g_strdup_printf("cd %s && rm -rf work sources && tar -xof -", folder);
+    g_auto(GStrv) unpack = host->ops->command(host, script);
+    g_autoptr(GPtrArray) argv = g_ptr_array_new();
+    g_auto(HostReply) reply = {0};
+
+    /* An archive that was cut between two files looks whole to the other side. */
+    g_ptr_array_add(argv, "/bin/sh");
+    g_ptr_array_add(argv, "-c");
+    g_ptr_array_add(argv, "(cd \"$0\" && mkdir -p work sources && tar -cf - work sources || "
+                          "echo '" TAR_FAILED "' >&2) | \"$@\"");
+    g_ptr_array_add(argv, from);
+    for (char **word = unpack; *word; word++)
+        g_ptr_array_add(argv, *word);
+    g_ptr_array_add(argv, NULL);
+    if (!child_run(host, (char **)argv->pdata, NULL, 6 * SLOW_MS, &reply, error))
+        return FALSE;
+    if (reply.status == 0 && !strstr(reply.err, TAR_FAILED))
+        return TRUE;
+    g_autofree char *cause = child_complaint(reply.err, "tar failed");
+    return host_fail(error, HOST_UNFIT, "cannot copy the tree to %s: %s", host->spec->name, cause);
+}
+
+static gboolean ship_tree(Host *host, GError **error)
+{
+    g_autofree char *from = job_host_dir(host->dir);
+
+    if (!host->order->job || host->order->launcher_only || strcmp(from, host->folder) == 0)
+        return TRUE;
+    host_progress(host, "copying the tree", NULL);
+    return persist(host, try_ship, from, error);
+}
+
+static gboolean try_start(Host *host, gpointer unused, GError **error)
+{
+    (void)unused;
+    if (host->ops->start)
+        return host->ops->start(host, error);
+    return try_request(host, &(Request){REQUEST_START, "", 0, 0}, error);
+}
+
+gboolean drive_reach(Host *host, GError **error)
+{
+    Drive *drive = drive_of(host);
+    gboolean is_new = !job_has(host->dir, STARTING);
+
+    if (drive->reached)
+        return TRUE;
+    if (!persist(host, try_prepare, NULL, error) ||
+        (is_new && !job_mark(host->dir, TOUCHED, error)) || !open_folder(host, is_new, error))
+        return FALSE;
+    if (is_new && (!ship_tree(host, error) || !job_mark(host->dir, STARTING, error)))
+        return FALSE;
+    if (!job_has(host->dir, STARTED) &&
+        (!persist(host, try_start, NULL, error) || !job_mark(host->dir, STARTED, error)))
+        return FALSE;
+    return drive->reached = TRUE;
+}
+
+static gboolean try_watch(Host *host, gpointer state, GError **error)
+{
+    return host->ops->watch(host, state, error);
+}
+
+/* What is known of the agent while its step is followed. */
+typedef struct {
+    GError *gone; /* why; the journal is read to its end before this counts */
+    gint64 watch_at_ms, watch_gap_ms;
+    gint64 left_ms; /* when it was first seen to have left, or 0 */
+} Watch;
+
+static void watch_clear(Watch *watch)
+{
+    g_clear_error(&watch->gone);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Watch, watch_clear)
+
+static void agent_is_lost(Host *host, Watch *watch)
+{
+    /* It cannot even say so where the disk is full. */
+    if (open_folder(host, TRUE, &watch->gone))
+        host_fail(&watch->gone, HOST_SITE,
+                  "the agent on %s was lost: it was killed, or the machine restarted",
+                  host->spec->name);
+}
+
+/* Called when the journal had nothing new. */
+static void watch_agent(Host *host, Watch *watch)
+{
+    int flags = host->drive->record.unit;
+    HostAgent state = HOST_AGENT_RUNS;
+
+    if (!host->ops->watch) {
+        if (!(flags & AGENT_LOCKED))
+            agent_is_lost(host, watch);
+        return;
+    }
+    if ((flags & AGENT_GONE) && !watch->left_ms) {
+        watch->left_ms = watch->watch_at_ms = clock_steady_ms();
+        watch->watch_gap_ms = 250;
+    }
+    if (clock_steady_ms() < watch->watch_at_ms)
+        return;
+    /* The queue knows why it left, though perhaps not at once. */
+    if (persist(host, try_watch, &state, &watch->gone) && watch->left_ms &&
+        clock_steady_ms() - watch->left_ms > 60000)
+        agent_is_lost(host, watch);
+    watch->watch_at_ms = clock_steady_ms() + watch->watch_gap_ms;
+    watch->watch_gap_ms = MIN(watch->watch_gap_ms * 5 / 4, 15000);
+}
+
+static gboolean follow_step(Host *host, const char *name, const char *phase, Journal *journal,
+                            GError **error)
+{
+    GString *reply = host->drive->reply;
+    g_auto(Watch) watch = {.watch_at_ms = clock_steady_ms() + 300, .watch_gap_ms = 1000};
+    gint64 offset = 0, shown_ms = 0;
+    gboolean unshown = FALSE;
+
+    while (!journal_state(journal)->ended) {
+        gint64 wait_ms =
+            host->ops->watch ? CLAMP(watch.watch_at_ms - clock_steady_ms(), 0, 5000) : 5000;
+        if (watch.gone || unshown || !offset)
+            wait_ms = watch.gone ? 0 : MIN(wait_ms, PROGRESS_GAP_MS);
+        g_autofree char *request =
+            g_strdup_printf("%" G_GINT64_FORMAT " %d %s", offset, (int)wait_ms, name);
+
+        if (!ask(host, REQUEST_FOLLOW, request, wait_ms, error) ||
+            !journal_feed(journal, reply->str, reply->len, error))
+            return FALSE;
+        offset += (gint64)reply->len;
+        unshown |= reply->len > 0 || (offset && host->drive->phase_was_replaced);
+        host->drive->phase_was_replaced = FALSE;
+        if (!reply->len && watch.gone) {
+            g_propagate_error(error, g_steal_pointer(&watch.gone));
+            return FALSE;
+        }
+        if (unshown && clock_steady_ms() - shown_ms >= PROGRESS_GAP_MS) {
+            guint counts[TEST_STATUS_COUNT];
+
+            journal_progress(journal, counts);
+            host_progress(host, phase, counts);
+            shown_ms = clock_steady_ms();
+            unshown = FALSE;
+        }
+        if (!reply->len)
+            watch_agent(host, &watch);
+        if (host_was_interrupted(watch.gone))
+            return host_fail(error, HOST_INTERRUPTED, "%s", watch.gone->message);
+    }
+    return TRUE;
+}
+
+/* A journal is needed until its task's result is written, which a later task shows. */
+static gboolean drop_spent_steps(Host *host, GError **error)
+{
+    Drive *drive = host->drive;
+
+    while (drive->spent_task != host->task && drive->spent->len) {
+        if (!ask(host, REQUEST_DROP, drive->spent->pdata[0], 0, error))
+            return FALSE;
+        g_ptr_array_remove_index(drive->spent, 0);
+    }
+    drive->spent_task = host->task;
+    return TRUE;
+}
+
+/* Whether the step's end is the host's fault rather than the code's. */
+static gboolean check_step(Host *host, const Step *step, const JournalState *state,
+                           const char *output, GError **error)
+{
+    g_autofree char *cause = child_complaint(output, "it gave no reason");
+    const char *name = host->spec->name;
+
+    host->ran_full = state->stop == STOP_DISK_FULL;
+    if (host->ran_full)
+        return host_fail(error, HOST_UNFIT, "%s ran out of disk space while %s", name, step->phase);
+    if (state->stop == STOP_FAULT)
+        return host_fail(error, HOST_SITE, "the agent on %s failed: %s", name, state->problem);
+    /* As a test's failure it would be the base's too, and so block nothing. */
+    if (state->foreign && step->task)
+        return host_fail(error, HOST_SITE,
+                         "%s uses another MPI than the launcher's, so its %d ranks cannot form one "
+                         "world. Check $MPIEXEC in `setup`, and what the tests are built with",
+                         state->foreign, step->ranks);
+    if (state->stop || state->done)
+        return TRUE;
+    /* 137 and 143 are SIGKILL and SIGTERM; setup that fails by itself has another status. */
+    if (state->ready || state->status == 137 || state->status == 143)
+        return host_fail(error, HOST_SITE, "the agent on %s was lost while %s: %s", name,
+                         step->phase, state->status == 125 ? cause : "it was killed");
+    if (!state->entered && host->spec->sandbox.enabled && !step->outside)
+        return host_fail(error, HOST_UNFIT,
+                         "the sandbox, bubblewrap, does not work on %s (%s); mend that, or run "
+                         "jobs unprotected with `sandbox: false` on the host",
+                         name, cause);
+    return state->entered ||
+           host_fail(error, HOST_UNFIT, "the agent on %s cannot start a step: %s", name, cause);
+}
+
+Suite *drive_step(Host *host, const Step *step, TaskLog *log, TaskResult *result, GError **error)
+{
+    g_autofree char *name = g_strdup_printf("%d-%s", host->task, step->name);
+    g_autoptr(GString) file = step_file_new(host, step);
+    JournalOptions options = {
+        .suite = step->suite,
+        .is_test = step->task != NULL,
+        .is_rerun = step->task && step->task->tests,
+        .may_be_empty = step->task && step->task->pattern && !step->suite->run,
+        .ranks = step->ranks,
+        .log_limit_bytes = step_log_limit(host, step),
+        .folder = host->folder,
+        .log = log,
+    };
+    g_autoptr(Journal) journal = journal_new(&options);
+    const JournalState *state = journal_state(journal);
+    gint64 log_start = task_log_size(log);
+    HostAgent agent;
+
+    g_string_prepend_len(file, name, (gssize)strlen(name) + 1);
+    if (!drop_spent_steps(host, error) ||
+        !persist(host, try_request, &(Request){REQUEST_PUT, file->str, file->len, 0}, error) ||
+        !follow_step(host, name, step->phase, journal, error))
+        return NULL;
+    g_ptr_array_add(host->drive->spent, g_strdup(name));
+    if (!result->started_ms)
+        result->started_ms = state->began_ms;
+    result->duration_ms += state->duration_ms;
+
+    g_autoptr(Suite) suite = journal_finish(journal);
+    g_autofree char *output = task_log_excerpt(log, NULL, -1, log_start, 8192);
+    /* A queue that ends a job kills its tests first, and that must not look like their fault. */
+    if (host->ops->watch && !suite_ok(suite) && !persist(host, try_watch, &agent, error))
+        return NULL;
+    if (!task_log_flush(log, error) || !check_step(host, step, state, output, error))
+        return NULL;
+    return g_steal_pointer(&suite);
+}
+
+gboolean drive_renew_lease(Host *host, GError **error)
+{
+    drive_of(host);
+    return try_request(host, &(Request){REQUEST_FOLLOW, "0 0 idle", strlen("0 0 idle"), 0}, error);
+}
+
+static gboolean try_stop(Host *host, gpointer unused, GError **error)
+{
+    (void)unused;
+    return host->ops->stop(host, error);
+}
+
+static gboolean try_fetch(Host *host, gpointer unused, GError **error)
+{
+    (void)unused;
+    return artifacts_fetch(host->drive->link, host->order->job->artifacts, host->dir, error);
+}
+
+static gboolean stop_agent(Host *host, GError **error)
+{
+    HostAgent state = HOST_AGENT_WAITS;
+    gboolean was_started = job_has(host->dir, STARTING);
+
+    if (!persist(host, try_prepare, NULL, error))
+        return FALSE;
+    /* A queued agent is given the time to sweep its nodes, which the queue may not do. */
+    gboolean runs = was_started && host->ops->watch && host->ops->watch(host, &state, NULL) &&
+                    state == HOST_AGENT_RUNS;
+    return ask(host, REQUEST_STOP, runs ? "1" : "0", 90000, error) &&
+           (!was_started || !host->ops->stop || persist(host, try_stop, NULL, error));
+}
+
+gboolean drive_end(Host *host, gboolean keep_artifacts, GError **error)
+{
+    const JobSpec *job = host->order->job;
+    g_autoptr(GError) failure = NULL;
+
+    if (!job_has(host->dir, TOUCHED))
+        return TRUE;
+    if (!stop_agent(host, error))
+        return FALSE;
+    /* Artifacts that cannot be had are no reason to leave the folder. */
+    if (keep_artifacts && job && *job->artifacts && job_has(host->dir, STARTED))
+        persist(host, try_fetch, NULL, &failure);
+    if (!host_was_interrupted(failure) && !ask(host, REQUEST_REMOVE, "", SLOW_MS, error))
+        return FALSE;
+    if (!failure)
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}

@@ -1,0 +1,228 @@
+/* Turns an order and a step into the file that the agent reads (agent/protocol.h). */
+#include <stdlib.h>
+#include <string.h>
+
+#include "mpitally/util/files.h"
+#include "runner/agent_client/session.h"
+
+#define OWN_LOG_LIMIT_BYTES ((gint64)16 * 1024 * 1024)
+/* An idle agent holds a cluster's nodes, but only a folder elsewhere. */
+#define QUEUED_LEASE_S 3600
+#define DETACHED_LEASE_S (7 * 24 * 3600)
+
+static void G_GNUC_PRINTF(2, 3) add(GString *file, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    g_string_append_vprintf(file, format, args);
+    va_end(args);
+    g_string_append_c(file, '\0');
+}
+
+static void add_each(GString *file, const char *key, char *const *values)
+{
+    for (; values && *values; values++)
+        add(file, "%s=%s", key, *values);
+}
+
+static void add_number(GString *file, const char *key, gint64 number)
+{
+    add(file, "%s=%" G_GINT64_FORMAT, key, number);
+}
+
+/* Readable, yet different for different keys. */
+static char *name_for_key(const char *key)
+{
+    g_autofree char *hash = g_compute_checksum_for_string(G_CHECKSUM_SHA256, key, -1);
+    char *name = g_strdup_printf("%.60s-%.16s", key, hash);
+
+    return g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_", '-');
+}
+
+char *step_cache_dir(const Host *host)
+{
+    if (!host->order->cache_key || !host->order->job || host->order->launcher_only)
+        return NULL;
+    g_autofree char *name = name_for_key(host->order->cache_key);
+    return g_build_filename(host->base, "cache", name, NULL);
+}
+
+/* An untrusted job has a copy. In the sandbox that is at the cache's own path, so that whatever
+ * holds absolute paths, such as a virtual environment, still works. */
+static void add_cache(GString *file, const Host *host)
+{
+    g_autofree char *shared = step_cache_dir(host);
+    g_autofree char *copy = g_build_filename(host->folder, "cache", NULL);
+    const char *own = shared && host->order->trusted ? shared : copy;
+    const char *seen = shared && host->spec->sandbox.enabled ? shared : own;
+
+    add(file, "cache=%s", own);
+    add(file, "cache_at=%s", seen);
+    add(file, "env=MPITALLY_CACHE=%s", seen);
+    add(file, "env=CCACHE_DIR=%s/ccache", seen);
+}
+
+static void add_hidden(GString *file, const char *path)
+{
+    g_autofree char *real = path ? realpath(path, NULL) : NULL;
+
+    if (path)
+        add(file, "hide=%s", real ? real : path);
+}
+
+static void add_sandbox(GString *file, const Host *host)
+{
+    const SandboxSpec *sandbox = &host->spec->sandbox;
+
+    add(file, "sandbox=1");
+    if (sandbox->network)
+        add(file, "network=1");
+    add_each(file, "read", sandbox->read);
+    add_each(file, "write", sandbox->write);
+    add_each(file, "device", sandbox->devices);
+    add(file, "hide=%s/jobs", host->base);
+    add(file, "hide=%s/cache", host->base);
+    add_hidden(file, host->order->state_dir);
+    for (char **secret = host->order->secrets; secret && *secret; secret++)
+        add_hidden(file, *secret);
+}
+
+static void add_job(GString *file, const Host *host, const Step *step)
+{
+    const JobSpec *job = host->order->job;
+
+    if (host->spec->sandbox.enabled)
+        add_sandbox(file, host);
+    if (!job)
+        return;
+    if (job->setup)
+        add(file, "setup=%s", job->setup);
+    add_each(file, "env", job->env);
+    add_each(file, "env", job->matrix);
+    /* Linux starts no program that has a variable of 128 KiB, and a comment can be longer. */
+    for (char **entry = host->order->env; entry && *entry; entry++)
+        add(file, "env=%.100000s", *entry);
+    add(file, "env=MPITALLY_TREE=%s/work", host->folder);
+    add(file, "env=MPITALLY_SOURCES=%s/sources", host->folder);
+    if (step->pmi)
+        add(file, "env=SLURM_MPI_TYPE=%s", step->pmi);
+}
+
+static char *times_path(const Host *host, const Step *step)
+{
+    const char *job = host->order->cache_key ? host->order->cache_key : host->order->job->name;
+    g_autofree char *key = g_strdup_printf("%s %s %d", job, step->suite->name, step->ranks);
+    g_autofree char *name = name_for_key(key);
+
+    return g_build_filename(host->keep_dir, "times", name, NULL);
+}
+
+void step_remember_times(const Host *host, const Step *step, const Suite *suite)
+{
+    if (!step->suite->parallel || step->suite->run || step->task->tests || step->task->pattern)
+        return;
+
+    g_autofree char *path = times_path(host, step);
+    g_autofree char *dir = g_path_get_dirname(path);
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < suite->tests->len; i++) {
+        const Test *test = suite->tests->pdata[i];
+        g_autofree char *id = test_id(test->group, test->name);
+
+        if (test->seconds >= 0)
+            add(text, "took=%.0f %s", test->seconds * 1000.0, id);
+    }
+    if (text->len && files_make_dir(dir, NULL))
+        files_write(path, text->str, (gssize)text->len, NULL);
+}
+
+static void add_programs(GString *file, const Host *host, const Step *step)
+{
+    g_autofree char *path = times_path(host, step);
+    g_autofree char *times = NULL;
+    gsize len = 0;
+
+    add_each(file, "program", step->suite->programs);
+    add_each(file, "only", step->task->tests);
+    if (step->task->pattern) {
+        /* The agent has fnmatch, to which more is special than * and ?. */
+        g_string_append(file, "pattern=");
+        for (const char *at = step->task->pattern; *at; at++)
+            g_string_append_printf(file, "%s%c", strchr("[\\", *at) ? "\\" : "", *at);
+        g_string_append_c(file, '\0');
+    }
+    if (!step->suite->parallel)
+        return;
+    add_number(file, "cores", host->spec->cores);
+    if (g_file_get_contents(path, &times, &len, NULL))
+        g_string_append_len(file, times, (gssize)len + 1);
+}
+
+static void add_task(GString *file, const Host *host, const Step *step)
+{
+    const SuiteSpec *suite = step->suite;
+    const JobTask *task = step->task;
+
+    add(file, "env=MPITALLY_SUITE=%s", suite->name);
+    add(file, "env=MPITALLY_RANKS=%d", step->ranks);
+    add_number(file, "snapshot", host->task);
+    if (task->reset_to > 0)
+        add_number(file, "reset", task->reset_to);
+    add_number(file, "unit_timeout_ms", suite->program_timeout_ms);
+    add_number(file, "stall_ms", suite->stall_ms);
+    /* See look_for_abort. */
+    if (!suite->run || step->ranks || strcmp(suite->format, FORMAT_EXIT) == 0)
+        add(file, "env=OMPI_MCA_opal_abort_print_stack=1");
+    if (!suite->run) {
+        add_programs(file, host, step);
+        return;
+    }
+    /* Without a rerun, the named tests are among those of the whole. */
+    add(file, "script=%s", task->tests && suite->rerun ? suite->rerun : suite->run);
+    add_each(file, "test", suite->rerun ? task->tests : NULL);
+    add_each(file, "report", suite->reports);
+    if (strcmp(suite->format, "auto") == 0 || strcmp(suite->format, "automake") == 0)
+        add(file, "test_logs=1");
+}
+
+gint64 step_log_limit(const Host *host, const Step *step)
+{
+    const JobSpec *job = host->order->job;
+
+    return job && !step->outside ? job->log_limit_bytes : OWN_LOG_LIMIT_BYTES;
+}
+
+GString *step_file_new(const Host *host, const Step *step)
+{
+    GString *file = g_string_new(NULL);
+
+    add_number(file, "timeout_ms", step->suite->timeout_ms);
+    add_number(file, "log_limit", step_log_limit(host, step));
+    add_number(file, "lease_s", host->ops->start ? QUEUED_LEASE_S : DETACHED_LEASE_S);
+    add_number(file, "ranks", step->ranks);
+    /* Of two settings of a variable the later holds. */
+    if (!step->outside)
+        add_cache(file, host);
+    add_each(file, "env", host->spec->env);
+    if (step->outside)
+        add(file, "outside=1");
+    else
+        add_job(file, host, step);
+    if (step->task)
+        add_task(file, host, step);
+    else
+        add(file, "script=%s", step->suite->run);
+    return file;
+}
+
+SuiteSpec *step_script_new(const char *name, const char *script, gint64 timeout_ms)
+{
+    SuiteSpec *suite = suite_spec_new(name);
+
+    suite->run = g_strdup(script);
+    g_free(suite->format);
+    suite->format = g_strdup(FORMAT_EXIT);
+    suite->timeout_ms = timeout_ms;
+    return suite;
+}

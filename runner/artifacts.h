@@ -1,8 +1,0 @@
-/* Brings a job's artifacts from its host. */
-#pragma once
-
-#include "runner/link.h"
-
-/* Writes the files that fit the globs below job_artifacts_dir(dir), as regular files, and lists
- * those that were refused in NOT-KEPT.txt there. */
-gboolean artifacts_fetch(Link *link, char *const *globs, const char *dir, GError **error);

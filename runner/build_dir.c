@@ -1,0 +1,314 @@
+/* A job folder's files, for the scheduler and the collector alike.
+ *
+ *   order.json  N.task  finish  cancel      from the scheduler
+ *   N.result  progress  ended  lock         from the collector; also logs/N/, artifacts/, *.note
+ *   host/                                   the tree, and on the local host the agent's folder
+ *
+ * A result is one line of JSON and then its suite, which may be too large to hold as JSON. */
+#include "runner/build_dir_internal.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "mpitally/util/error.h"
+#include "mpitally/util/files.h"
+
+static char *numbered_path(const char *dir, int number, const char *suffix)
+{
+    return g_strdup_printf("%s/%d.%s", dir, number, suffix);
+}
+
+static gboolean write_json(const char *dir, const char *name, const cJSON *json, GError **error)
+{
+    g_autofree char *path = g_build_filename(dir, name, NULL);
+    return files_write_json(path, json, error);
+}
+
+static cJSON *read_json(const char *dir, const char *name, GError **error)
+{
+    g_autofree char *path = g_build_filename(dir, name, NULL);
+    return files_read_json(path, error);
+}
+
+gboolean job_has(const char *dir, const char *name)
+{
+    g_autofree char *path = g_build_filename(dir, name, NULL);
+    return g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+gboolean job_mark(const char *dir, const char *name, GError **error)
+{
+    g_autofree char *path = g_build_filename(dir, name, NULL);
+    return files_write(path, "", 0, error);
+}
+
+char *job_host_dir(const char *dir)
+{
+    return g_build_filename(dir, "host", NULL);
+}
+
+char *job_tree_dir(const char *dir)
+{
+    return g_build_filename(dir, "host", "work", NULL);
+}
+
+char *job_sources_dir(const char *dir)
+{
+    return g_build_filename(dir, "host", "sources", NULL);
+}
+
+char *job_artifacts_dir(const char *dir)
+{
+    return g_build_filename(dir, "artifacts", NULL);
+}
+
+char *job_log_path(const char *dir, int task, const char *log, int rank)
+{
+    g_autofree char *key = g_strdup(log ? log : "all");
+
+    /* A key may have come from an imported result. */
+    g_strcanon(key, G_CSET_a_2_z G_CSET_DIGITS "-", '_');
+    if (rank < 0)
+        return g_strdup_printf("%s/logs/%d/%s.log", dir, task, key);
+    return g_strdup_printf("%s/logs/%d/%s.rank-%d.log", dir, task, key, rank);
+}
+
+gboolean job_create(const char *dir, const JobOrder *order, GError **error)
+{
+    g_autoptr(cJSON) json = cJSON_CreateObject();
+    g_autofree char *host_dir = job_host_dir(dir);
+
+    json_add_string(json, "id", order->id);
+    cJSON_AddItemToObject(json, "host", host_spec_to_json(order->host));
+    if (order->job)
+        cJSON_AddItemToObject(json, "job", job_spec_to_json(order->job));
+    cJSON_AddBoolToObject(json, "launcher_only", order->launcher_only);
+    json_add_strv(json, "env", order->env);
+    cJSON_AddBoolToObject(json, "trusted", order->trusted);
+    json_add_string(json, "cache_key", order->cache_key);
+    json_add_string(json, "state_dir", order->state_dir);
+    json_add_strv(json, "secrets", order->secrets);
+    return files_make_dir(host_dir, error) && write_json(dir, "order.json", json, error);
+}
+
+JobOrder *job_read_order(const char *dir, GError **error)
+{
+    g_autoptr(cJSON) json = read_json(dir, "order.json", error);
+
+    if (!json)
+        return NULL;
+    if (!json_string(json, "id") || !json_get(json, "host")) {
+        error_service(error, "%s/order.json is not a job's order", dir);
+        return NULL;
+    }
+    JobOrder *order = g_new0(JobOrder, 1);
+    order->id = g_strdup(json_string(json, "id"));
+    order->host = host_spec_from_json(json_get(json, "host"));
+    order->job = json_get(json, "job") ? job_spec_from_json(json_get(json, "job")) : NULL;
+    order->launcher_only = json_bool(json, "launcher_only");
+    order->env = json_strv(json, "env");
+    order->trusted = json_bool(json, "trusted");
+    order->cache_key = g_strdup(json_string(json, "cache_key"));
+    order->state_dir = g_strdup(json_string(json, "state_dir"));
+    order->secrets = json_strv(json, "secrets");
+    return order;
+}
+
+void job_order_free(JobOrder *order)
+{
+    if (!order)
+        return;
+    g_free(order->id);
+    host_spec_free(order->host);
+    job_spec_free(order->job);
+    g_strfreev(order->env);
+    g_free(order->cache_key);
+    g_free(order->state_dir);
+    g_strfreev(order->secrets);
+    g_free(order);
+}
+
+gboolean job_has_task(const char *dir, int number)
+{
+    g_autofree char *path = numbered_path(dir, number, "task");
+    return number == 0 || g_file_test(path, G_FILE_TEST_EXISTS);
+}
+
+gboolean job_add_task(const char *dir, int number, const JobTask *task, GError **error)
+{
+    g_autoptr(cJSON) json = cJSON_CreateObject();
+    g_autofree char *path = numbered_path(dir, number, "task");
+
+    json_add_string(json, "suite", task->suite);
+    json_add_int(json, "ranks", task->ranks);
+    if (task->tests)
+        json_add_strv(json, "tests", task->tests);
+    json_add_string(json, "pattern", task->pattern);
+    json_add_int(json, "reset_to", task->reset_to);
+    return files_write_json(path, json, error);
+}
+
+JobTask *job_read_task(const char *dir, int number, GError **error)
+{
+    g_autofree char *path = numbered_path(dir, number, "task");
+    g_autoptr(cJSON) json = files_read_json(path, error);
+
+    if (!json)
+        return NULL;
+    JobTask *task = g_new0(JobTask, 1);
+    task->suite = g_strdup(json_string(json, "suite"));
+    task->ranks = (int)json_int(json, "ranks", 0);
+    task->tests = json_get(json, "tests") ? json_strv(json, "tests") : NULL;
+    task->pattern = g_strdup(json_string(json, "pattern"));
+    task->reset_to = (int)json_int(json, "reset_to", 0);
+    return task;
+}
+
+void job_task_free(JobTask *task)
+{
+    if (!task)
+        return;
+    g_free((char *)task->suite);
+    g_strfreev(task->tests);
+    g_free((char *)task->pattern);
+    g_free(task);
+}
+
+gboolean job_write_result(const char *dir, int number, const TaskResult *result, GError **error)
+{
+    g_autofree char *path = numbered_path(dir, number, "result");
+    g_autoptr(NewFile) file = new_file_open(path, error);
+    g_autoptr(cJSON) json = cJSON_CreateObject();
+
+    if (!file)
+        return FALSE;
+    json_add_int(json, "outcome", result->outcome);
+    json_add_string(json, "message", result->message);
+    cJSON_AddBoolToObject(json, "has_suite", result->suite != NULL);
+    cJSON_AddBoolToObject(json, "whole", result->whole);
+    json_add_int(json, "started_ms", result->started_ms);
+    json_add_int(json, "duration_ms", result->duration_ms);
+    g_autofree char *line = json_print(json);
+    fprintf(file->stream, "%s\n", line);
+    if (result->suite)
+        suite_write_json(result->suite, file->stream);
+    return new_file_commit(file, error);
+}
+
+static TaskResult *read_result(FILE *file, gboolean with_suite, GError **error)
+{
+    g_autofree char *line = NULL;
+    size_t room = 0;
+    gssize len = getline(&line, &room, file);
+    g_autoptr(cJSON) json = json_parse(len > 0 ? line : "", MAX(len, 0), error);
+
+    if (!json)
+        return NULL;
+    gint64 outcome = json_int(json, "outcome", -1);
+    if (outcome < TASK_DONE || outcome > TASK_CANCELLED) {
+        error_service(error, "it has no outcome");
+        return NULL;
+    }
+    g_autoptr(TaskResult) result = g_new0(TaskResult, 1);
+    result->outcome = (TaskOutcome)outcome;
+    result->message = g_strdup(json_string(json, "message"));
+    result->whole = json_bool(json, "whole");
+    result->started_ms = json_int(json, "started_ms", 0);
+    result->duration_ms = json_int(json, "duration_ms", 0);
+    if (with_suite && json_bool(json, "has_suite") &&
+        !(result->suite = suite_read_json(file, error)))
+        return NULL;
+    return g_steal_pointer(&result);
+}
+
+static TaskResult *open_result(const char *dir, int number, gboolean with_suite, GError **error)
+{
+    g_autofree char *path = numbered_path(dir, number, "result");
+    g_autoptr(FILE) file = fopen(path, "re");
+
+    if (!file) {
+        if (errno != ENOENT)
+            error_errno(error, "cannot read %s", path);
+        return NULL;
+    }
+    TaskResult *result = read_result(file, with_suite, error);
+    if (!result)
+        g_prefix_error(error, "%s: ", path);
+    return result;
+}
+
+TaskResult *job_read_result(const char *dir, int number, GError **error)
+{
+    return open_result(dir, number, TRUE, error);
+}
+
+TaskResult *job_read_outcome(const char *dir, int number, GError **error)
+{
+    return open_result(dir, number, FALSE, error);
+}
+
+void job_drop_result(const char *dir, int number)
+{
+    g_autoptr(TaskResult) result = job_read_outcome(dir, number, NULL);
+
+    if (result)
+        job_write_result(dir, number, result, NULL);
+}
+
+void task_result_free(TaskResult *result)
+{
+    if (!result)
+        return;
+    g_free(result->message);
+    suite_free(result->suite);
+    g_free(result);
+}
+
+void job_write_progress(const char *dir, int task, const char *phase, const guint *counts)
+{
+    g_autoptr(cJSON) json = cJSON_CreateObject();
+
+    json_add_int(json, "task", task);
+    json_add_string(json, "phase", phase);
+    if (counts)
+        cJSON_AddItemToObject(json, "counts", counts_to_json(counts));
+    write_json(dir, "progress", json, NULL);
+}
+
+JobProgress *job_read_progress(const char *dir)
+{
+    g_autoptr(cJSON) json = read_json(dir, "progress", NULL);
+
+    if (!json_string(json, "phase"))
+        return NULL;
+    JobProgress *progress = g_new0(JobProgress, 1);
+    progress->task = (int)json_int(json, "task", 0);
+    progress->phase = g_strdup(json_string(json, "phase"));
+    for (TestStatus status = 0; status < TEST_STATUS_COUNT; status++)
+        progress->counts[status] = json_int(json_get(json, "counts"), test_status_name(status), 0);
+    return progress;
+}
+
+void job_progress_free(JobProgress *progress)
+{
+    if (progress)
+        g_free(progress->phase);
+    g_free(progress);
+}
+
+/* Empty files, which can still be made on a disk that has no block left. */
+gboolean job_finish(const char *dir, gboolean keep_artifacts, GError **error)
+{
+    return (!keep_artifacts || job_mark(dir, JOB_KEEP_ARTIFACTS, error)) &&
+           job_mark(dir, JOB_FINISH, error);
+}
+
+gboolean job_cancel(const char *dir, GError **error)
+{
+    return job_mark(dir, JOB_CANCEL, error);
+}
+
+gboolean job_has_ended(const char *dir)
+{
+    return job_has(dir, JOB_ENDED);
+}

@@ -1,0 +1,23 @@
+/* The collector's side of a job folder; the scheduler's is in mpitally/build_dir.h. */
+#pragma once
+
+#include "mpitally/build_dir.h"
+
+#define JOB_FINISH "finish"
+#define JOB_KEEP_ARTIFACTS "keep-artifacts"
+#define JOB_CANCEL "cancel"
+#define JOB_ENDED "ended"
+
+/* Whether the folder has a file of that name; and making an empty one. */
+gboolean job_has(const char *dir, const char *name);
+gboolean job_mark(const char *dir, const char *name, GError **error);
+/* The folder that holds the tree and the sources, which the caller frees. */
+char *job_host_dir(const char *dir);
+
+gboolean job_has_task(const char *dir, int number);
+
+gboolean job_write_result(const char *dir, int number, const TaskResult *result, GError **error);
+/* As job_read_result, but without the suite. */
+TaskResult *job_read_outcome(const char *dir, int number, GError **error);
+/* A failure is passed over; counts may be NULL. */
+void job_write_progress(const char *dir, int task, const char *phase, const guint *counts);

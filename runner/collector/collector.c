@@ -1,0 +1,324 @@
+/* The collector: answers a job folder's tasks one after another through its host, then has the host
+ * cleaned. All that it knows is in the folder, so a new one carries on where another died. */
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "mpitally/util/clock.h"
+#include "mpitally/util/error.h"
+#include "mpitally/util/files.h"
+#include "mpitally/util/text.h"
+#include "runner/agent_client/session.h"
+#include "runner/build_dir_internal.h"
+
+#define CLEANED "cleaned.note"
+#define IDLE_MS (60 * 1000)
+#define ROOM_LOOK_MS 250
+/* A task that fills the disk again each time that there is room has more to say than fits. */
+#define ROOM_TRIES 3
+
+typedef struct {
+    Host host;
+    JobOrder *order;
+    char *dir;
+    int lock;
+} Collector;
+
+static void collector_clear(Collector *collector)
+{
+    drive_forget(&collector->host);
+    g_free(collector->host.keep_dir);
+    job_order_free(collector->order);
+    free(collector->dir);
+    if (collector->lock >= 0)
+        close(collector->lock);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Collector, collector_clear)
+
+static gboolean collector_open(Collector *collector, const char *dir, GError **error)
+{
+    Host *host = &collector->host;
+    g_autofree char *lock_path = g_build_filename(dir, "lock", NULL);
+
+    /* A connection that drops must be an error, not the end of this process. */
+    signal(SIGPIPE, SIG_IGN);
+    if (!(collector->dir = realpath(dir, NULL)))
+        return error_errno(error, "cannot open the job folder %s", dir);
+    if (!(collector->order = job_read_order(dir, error)) ||
+        (collector->lock = files_lock(lock_path, TRUE, error)) < 0)
+        return FALSE;
+    host->order = collector->order;
+    host->spec = collector->order->host;
+    host->dir = collector->dir;
+    host->ops = host_ops(host->spec->kind);
+
+    g_autofree char *name = g_uri_escape_string(host->spec->name, NULL, FALSE);
+    g_autofree char *keep_dir = g_build_filename(
+        host->order->state_dir ? host->order->state_dir : dir, "hosts", name, NULL);
+    if (!files_make_dir(keep_dir, error))
+        return FALSE;
+    host->keep_dir = realpath(keep_dir, NULL);
+    return host->keep_dir || error_errno(error, "cannot open %s", keep_dir);
+}
+
+static gboolean is_no_room(const GError *error)
+{
+    return g_error_matches(error, MPITALLY_ERROR, ERROR_NO_ROOM);
+}
+
+static TaskResult *result_of_error(const GError *error, gint64 started_ms)
+{
+    TaskResult *result = g_new0(TaskResult, 1);
+
+    result->outcome = g_error_matches(error, HOST_ERROR, HOST_CANCELLED) ? TASK_CANCELLED
+                      : g_error_matches(error, HOST_ERROR, HOST_SITE)    ? TASK_SITE_ERROR
+                                                                         : TASK_HOST_ERROR;
+    result->message = text_line(error->message, -1, 1000);
+    result->started_ms = started_ms;
+    result->duration_ms = MAX(clock_now_ms() - started_ms, 0);
+    return result;
+}
+
+static char *logs_dir(const Host *host)
+{
+    g_autofree char *log = job_log_path(host->dir, host->task, NULL, -1);
+    return g_path_get_dirname(log);
+}
+
+static TaskResult *run_task(Host *host, GError **error)
+{
+    g_autoptr(JobTask) task = NULL;
+    g_autofree char *logs = logs_dir(host);
+
+    if (!host_wait(host, NULL, 0, 0, error))
+        return NULL;
+    if (job_has(host->dir, CLEANED)) {
+        host_fail(error, HOST_SITE, "the job was given up, since its result could not be written");
+        return NULL;
+    }
+    if (!files_make_dir(logs, error) ||
+        (host->task > 0 && !(task = job_read_task(host->dir, host->task, error))))
+        return NULL;
+    return host->ops->run(host, task, error);
+}
+
+/* False where it was interrupted. What could not be cleaned is noted in the job's first log. */
+static gboolean clean_host(Host *host, gboolean keep_artifacts)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *host_dir = job_host_dir(host->dir);
+
+    if (job_has(host->dir, CLEANED))
+        return TRUE;
+    host->ending = TRUE;
+    gboolean cleaned = host->ops->end(host, keep_artifacts, &error);
+    host->ending = FALSE;
+    if (host_was_interrupted(error))
+        return FALSE;
+    if (!files_remove_tree(host_dir, cleaned ? &error : NULL) || !cleaned) {
+        g_autofree char *path = job_log_path(host->dir, 0, NULL, -1);
+        g_autoptr(FILE) log = fopen(path, "ae");
+
+        if (log)
+            fprintf(log, "mpitally: cleaning up %s failed: %s\n", host->spec->name, error->message);
+    }
+    job_mark(host->dir, CLEANED, NULL);
+    return TRUE;
+}
+
+static void announce(void)
+{
+    if (write(STDOUT_FILENO, "\n", 1) < 0)
+        g_debug("the scheduler is gone, as the end of the input will tell");
+}
+
+static void keep_agent(Host *host, GError **error)
+{
+    if (host->ops->command && !job_has(host->dir, CLEANED))
+        drive_renew_lease(host, error);
+}
+
+/* Under a quota, only a write tells. */
+static gboolean has_room(const Host *host)
+{
+    static const char block[65536];
+    g_autofree char *path = g_build_filename(host->dir, "room.note", NULL);
+    g_autoptr(GError) error = NULL;
+
+    if (!files_has_room(host->dir, 0))
+        return FALSE;
+    files_write(path, block, sizeof block, &error);
+    unlink(path);
+    return !is_no_room(error);
+}
+
+/* Fails only as host_wait does. The scheduler is woken, so that it says what is wrong. */
+static gboolean wait_for_room(Host *host, GError **error)
+{
+    announce();
+    for (int looks = 1; !has_room(host); looks++) {
+        if (!host_wait(host, NULL, 0, ROOM_LOOK_MS, error))
+            return FALSE;
+        if (looks % (IDLE_MS / ROOM_LOOK_MS) == 0 && host->folder)
+            keep_agent(host, NULL);
+    }
+    return TRUE;
+}
+
+/* With less, the job's next try would be refused. But that much may never come back, since this
+ * try's logs stay; then the refusal is the answer. Fails only as host_wait does. */
+static void wait_for_min_free(Host *host, GError **error)
+{
+    gint64 deadline_ms = clock_steady_ms() + host->spec->lost_timeout_ms;
+
+    host_progress(host, "waiting for min_free on the state's disk", NULL);
+    while (!files_has_room(host->dir, host->spec->min_free_bytes) &&
+           clock_steady_ms() < deadline_ms) {
+        if (!host_wait(host, NULL, 0, ROOM_LOOK_MS, error))
+            return;
+    }
+}
+
+static gboolean works_on_state_disk(const Host *host)
+{
+    struct stat state, work;
+
+    return host->folder && stat(host->folder, &work) == 0 && stat(host->dir, &state) == 0 &&
+           state.st_dev == work.st_dev;
+}
+
+/* A job on another disk only waits while the state's is full: its agent has the journal, from which
+ * the task's logs and result are made anew. */
+static TaskResult *run_and_record(Host *host, GError **error)
+{
+    g_autofree char *logs = logs_dir(host);
+
+    for (int tries = 1;; tries++) {
+        g_autoptr(GError) failure = NULL;
+        g_autoptr(TaskResult) result = run_task(host, &failure);
+
+        if (result && job_write_result(host->dir, host->task, result, &failure))
+            return g_steal_pointer(&result);
+        if (is_no_room(failure) && host->ops->command)
+            files_remove_tree(logs, NULL);
+        if (!is_no_room(failure) || tries == ROOM_TRIES || works_on_state_disk(host)) {
+            g_propagate_error(error, g_steal_pointer(&failure));
+            return NULL;
+        }
+        if (!wait_for_room(host, error))
+            return NULL;
+    }
+}
+
+/* With error unset, NULL is an interruption. Where the state's disk is the cause, the job's own
+ * files may be what fills it, so they go; the host is not to blame, and gets the job again. */
+static TaskResult *answer_task(Host *host, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    gint64 started_ms = clock_now_ms();
+    g_autoptr(TaskResult) result = run_and_record(host, &failure);
+
+    if (result || host_was_interrupted(failure))
+        return g_steal_pointer(&result);
+    result = result_of_error(failure, started_ms);
+    gboolean shared = works_on_state_disk(host);
+    if (is_no_room(failure) ||
+        (shared && result->outcome == TASK_HOST_ERROR && (host->ran_full || !has_room(host))))
+        result->outcome = TASK_SITE_ERROR;
+    else if (job_write_result(host->dir, host->task, result, NULL))
+        return g_steal_pointer(&result);
+
+    g_clear_error(&failure);
+    if (!clean_host(host, FALSE))
+        return NULL;
+    if (wait_for_room(host, &failure) && shared)
+        wait_for_min_free(host, &failure);
+    if (host_was_interrupted(failure) || !job_write_result(host->dir, host->task, result, error))
+        return NULL;
+    return g_steal_pointer(&result);
+}
+
+static gboolean is_told_to_end(const Host *host)
+{
+    return job_has(host->dir, JOB_FINISH) || job_has(host->dir, JOB_CANCEL);
+}
+
+/* Returns once the folder may have news; false at the end of the input. */
+static gboolean wait_for_news(Host *host)
+{
+    g_autoptr(GError) error = NULL;
+    GPollFD news = {host->news_fd, G_IO_IN, 0};
+
+    if (host_wait(host, &news, 1, IDLE_MS, &error) && !news.revents)
+        keep_agent(host, &error);
+    return !host_was_interrupted(error);
+}
+
+/* Sets last to the result that ends the tasks, if one does. With error unset, false is an
+ * interruption. */
+static gboolean answer_tasks(Host *host, TaskResult **last, GError **error)
+{
+    for (host->task = 0;;) {
+        /* Looked at first: a task that was added before the word to end is then seen too. */
+        gboolean ends = is_told_to_end(host);
+
+        if (!job_has_task(host->dir, host->task)) {
+            if (ends)
+                return TRUE;
+            if (!wait_for_news(host))
+                return FALSE;
+            continue;
+        }
+        g_autoptr(TaskResult) result = job_read_outcome(host->dir, host->task, NULL);
+        if (!result && !(result = answer_task(host, error)))
+            return FALSE;
+        /* Also one that an earlier collector wrote, which may have died before it could say so. */
+        announce();
+        if (result->outcome != TASK_DONE || result->whole) {
+            *last = g_steal_pointer(&result);
+            return TRUE;
+        }
+        host->task++;
+    }
+}
+
+gboolean collector_run(const char *dir, GError **error)
+{
+    g_auto(Collector) collector = {.host.news_fd = STDIN_FILENO, .lock = -1};
+    g_autoptr(TaskResult) last = NULL;
+    g_autoptr(GError) failure = NULL;
+    Host *host = &collector.host;
+
+    if (!collector_open(&collector, dir, error))
+        return FALSE;
+    if (job_has_ended(dir))
+        return TRUE;
+    if (!answer_tasks(host, &last, &failure))
+        return !failure || error_service(error, "%s", failure->message);
+    /* Survivors and a full disk do not wait for the scheduler, which may need that disk. */
+    if (last && (last->outcome == TASK_SITE_ERROR || last->outcome == TASK_HOST_ERROR) &&
+        !clean_host(host, last->outcome == TASK_SITE_ERROR))
+        return TRUE;
+    while (!is_told_to_end(host)) {
+        if (!wait_for_news(host))
+            return TRUE;
+    }
+    return !clean_host(host, job_has(dir, JOB_KEEP_ARTIFACTS)) || job_mark(dir, JOB_ENDED, error);
+}
+
+TaskResult *job_probe(const char *dir, const JobOrder *order, GError **error)
+{
+    g_auto(Collector) collector = {.host.news_fd = -1, .lock = -1};
+
+    if (!job_create(dir, order, error) || !collector_open(&collector, dir, error))
+        return NULL;
+    g_autoptr(GError) failure = NULL;
+    gint64 started_ms = clock_now_ms();
+    TaskResult *result = run_task(&collector.host, &failure);
+    if (!result)
+        result = result_of_error(failure, started_ms);
+    clean_host(&collector.host, FALSE);
+    return result;
+}

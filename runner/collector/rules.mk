@@ -1,0 +1,1 @@
+$(B)/obj/runner/collector/launcher_check.o: runner/collector/launcher_check.sh

@@ -1,0 +1,141 @@
+/* Which steps a task has on a host with an agent, and what their ends mean. */
+#include <string.h>
+
+#include "mpitally/util/text.h"
+#include "runner/agent_client/session.h"
+
+#define PREFLIGHT_MS ((gint64)5 * 60 * 1000)
+#define CACHE_COPY_MS ((gint64)30 * 60 * 1000)
+
+static Suite *run_script(Host *host, Step step, const char *script, gint64 timeout_ms, TaskLog *log,
+                         TaskResult *result, GError **error)
+{
+    g_autoptr(SuiteSpec) suite = step_script_new(step.name, script, timeout_ms);
+
+    step.suite = suite;
+    return drive_step(host, &step, log, result, error);
+}
+
+static gboolean run_preflight(Host *host, TaskLog *log, TaskResult *result, GError **error)
+{
+    Step step = {.name = "preflight", .phase = "running the preflight", .outside = TRUE};
+
+    if (!host->spec->preflight)
+        return TRUE;
+    g_autoptr(Suite) suite =
+        run_script(host, step, host->spec->preflight, PREFLIGHT_MS, log, result, error);
+    if (!suite || suite_ok(suite))
+        return suite != NULL;
+    return host_fail(error, HOST_UNFIT, "the preflight of %s failed: %s", host->spec->name,
+                     suite_first_failure(suite)->evidence->message);
+}
+
+/* Half a copy could mislead a build, so then the job starts with none. */
+static gboolean copy_cache(Host *host, TaskLog *log, TaskResult *result, GError **error)
+{
+    Step step = {.name = "cache", .phase = "copying the cache", .outside = TRUE};
+    g_autofree char *cache = step_cache_dir(host);
+
+    if (!cache || host->order->trusted ||
+        (host->spec->kind == HOST_LOCAL && !g_file_test(cache, G_FILE_TEST_IS_DIR)))
+        return TRUE;
+    g_autofree char *from = text_shell_word(cache);
+    g_autofree char *script =
+        g_strdup_printf("[ ! -d %s ] || cp -a --reflink=auto %s/. ../cache || {\n"
+                        "  echo 'mpitally: the cache could not be copied, so this job has none'\n"
+                        "  chmod -R u+rwX ../cache || :; rm -rf ../cache; }",
+                        from, from);
+    g_autoptr(Suite) suite = run_script(host, step, script, CACHE_COPY_MS, log, result, error);
+    return suite && (suite_ok(suite) ||
+                     host_fail(error, HOST_SITE, "the cache on %s could not be copied: %s",
+                               host->spec->name, suite_first_failure(suite)->evidence->message));
+}
+
+static void fail_build(TaskResult *result, const Suite *ran)
+{
+    const Test *failure = suite_first_failure(ran);
+
+    result->outcome = TASK_BUILD_FAILED;
+    result->suite = suite_new("build");
+    result->suite->finished = TRUE;
+    result->suite->host_fault = g_strdup(ran->host_fault);
+
+    Test *test = suite_add(result->suite, NULL, "(build)", TEST_ERROR);
+    Evidence *evidence = test_evidence(test);
+    test->seconds = failure->seconds;
+    evidence_copy(evidence, failure->evidence);
+    if (!evidence->cause)
+        evidence->cause = g_strdup("build");
+    result->message = text_line(evidence->message, -1, 300);
+}
+
+/* Even without a script it shows that the sandbox and the setup work. */
+static gboolean run_build(Host *host, TaskLog *log, TaskResult *result, GError **error)
+{
+    const JobSpec *job = host->order->job;
+    Step step = {.name = "build", .phase = job ? "building" : "trying the host"};
+    g_autoptr(Suite) suite =
+        run_script(host, step, job && job->build ? job->build : ":",
+                   job ? job->build_timeout_ms : PREFLIGHT_MS, log, result, error);
+
+    if (!suite || suite_ok(suite))
+        return suite != NULL;
+    if (!job)
+        return host_fail(error, HOST_UNFIT, "%s cannot run a script: %s", host->spec->name,
+                         suite_first_failure(suite)->evidence->message);
+    fail_build(result, suite);
+    return TRUE;
+}
+
+static gboolean run_first_task(Host *host, TaskLog *log, TaskResult *result, GError **error)
+{
+    g_autofree char *pmi = NULL;
+    g_autoptr(Suite) failure = NULL;
+
+    if (!run_preflight(host, log, result, error) || !copy_cache(host, log, result, error))
+        return FALSE;
+    if (!host->order->launcher_only)
+        return run_build(host, log, result, error);
+    if (!probe_launcher(host, 2, log, result, &pmi, &failure, error))
+        return FALSE;
+    if (failure)
+        fail_build(result, failure);
+    return TRUE;
+}
+
+static gboolean run_suite(Host *host, const JobTask *task, TaskLog *log, TaskResult *result,
+                          GError **error)
+{
+    const JobSpec *job = host->order->job;
+    const SuiteSpec *suite = job ? job_spec_suite(job, task->suite) : NULL;
+    g_autofree char *pmi = NULL;
+
+    if (!suite)
+        return host_fail(error, HOST_SITE, "the job has no suite \"%s\"", task->suite);
+    if (task->tests && !*task->tests)
+        return host_fail(error, HOST_SITE, "no test of \"%s\" was named", task->suite);
+    if (task->ranks && !probe_launcher(host, task->ranks, log, result, &pmi, &result->suite, error))
+        return FALSE;
+    if (result->suite)
+        return TRUE;
+
+    g_autofree char *phase = task->ranks ? g_strdup_printf("running %s at %d rank%s", suite->name,
+                                                           task->ranks, task->ranks == 1 ? "" : "s")
+                                         : g_strdup_printf("running %s", suite->name);
+    Step step = {"suite", phase, suite, task, task->ranks, FALSE, pmi};
+    if (!(result->suite = drive_step(host, &step, log, result, error)))
+        return FALSE;
+    step_remember_times(host, &step, result->suite);
+    return TRUE;
+}
+
+TaskResult *drive_run(Host *host, const JobTask *task, GError **error)
+{
+    g_autoptr(TaskResult) result = g_new0(TaskResult, 1);
+    g_autoptr(TaskLog) log = task_log_new(host->dir, host->task);
+
+    if (!drive_reach(host, error) || !(task ? run_suite(host, task, log, result, error)
+                                            : run_first_task(host, log, result, error)))
+        return NULL;
+    return g_steal_pointer(&result);
+}

@@ -1,0 +1,74 @@
+/* The local host: the agent that came with this program, working where the tree was laid out. */
+#include <string.h>
+
+#include "mpitally/util/error.h"
+#include "mpitally/util/files.h"
+#include "runner/build_dir_internal.h"
+#include "runner/util/child.h"
+
+GStrv local_command(Host *host, const char *script)
+{
+    /* The daemon's ssh keys are for reaching other hosts, not for jobs on this one. */
+    g_autofree char *whole = g_strconcat("unset SSH_AUTH_SOCK\n", script, NULL);
+    char *argv[] = {"/bin/sh", "-c", whole, NULL};
+
+    (void)host;
+    return g_strdupv(argv);
+}
+
+char *local_agent_path(GError **error)
+{
+    static const char *const places[] = {".", "../libexec/mpitally"};
+    g_autofree char *self = g_file_read_link(files_self(), error);
+
+    if (!self)
+        return NULL;
+    g_autofree char *dir = g_path_get_dirname(self);
+    for (gsize i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *path = g_build_filename(dir, places[i], "mpitally-agent", NULL);
+
+        if (g_file_test(path, G_FILE_TEST_IS_EXECUTABLE))
+            return g_steal_pointer(&path);
+    }
+    error_service(error, "mpitally-agent is neither in %s nor in %s/../libexec/mpitally", dir, dir);
+    return NULL;
+}
+
+static gboolean local_prepare(Host *host, GError **error)
+{
+    const HostSpec *spec = host->spec;
+
+    if (!(host->agent = spec->agent ? g_strdup(spec->agent) : local_agent_path(error)))
+        return FALSE;
+    host->base = g_strdup(spec->workdir ? spec->workdir : host->keep_dir);
+    host->folder = spec->workdir ? NULL : job_host_dir(host->dir);
+    return TRUE;
+}
+
+const HostOps host_local = {
+    .run = drive_run,
+    .end = drive_end,
+    .command = local_command,
+    .prepare = local_prepare,
+};
+
+gboolean sandbox_check(GError **error)
+{
+    char *argv[] = {"bwrap",      "--unshare-all", "--share-net", "--die-with-parent",
+                    "--cap-drop", "ALL",           "--ro-bind",   "/",
+                    "/",          "--proc",        "/proc",       "--dev",
+                    "/dev",       "true",          NULL};
+    g_autofree char *errors = NULL;
+    int status = -1;
+
+    if (g_spawn_sync(NULL, argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL,
+                     NULL, &errors, &status, NULL) &&
+        status == 0)
+        return TRUE;
+    g_autofree char *cause =
+        child_complaint(errors, errors ? "bwrap failed" : "bwrap is not installed");
+    return error_service(error,
+                         "the sandbox, bubblewrap, does not work on this machine (%s); mend that, "
+                         "or run jobs unprotected with `sandbox: false` on the host",
+                         cause);
+}

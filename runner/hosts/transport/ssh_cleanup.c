@@ -1,0 +1,62 @@
+/* Cleans up after jobs whose host was out of reach when they ended. Each leaves a note, which is
+ * acted on when any later job or probe has reached that host. */
+#include <unistd.h>
+
+#include "mpitally/util/files.h"
+#include "runner/agent_client/session.h"
+#include "runner/hosts/transport/ssh.h"
+
+/* The host has just answered, so a job that cannot reach it had another address. */
+#define PATIENCE_MS 10000
+
+/* Fails only where it was interrupted. */
+static gboolean end_again(const Host *host, const char *dir, GError **error)
+{
+    g_autoptr(JobOrder) order = job_read_order(dir, NULL);
+    g_autoptr(GError) failure = NULL;
+
+    if (!order)
+        return TRUE;
+    order->host->lost_timeout_ms = PATIENCE_MS;
+    Host old = {.ops = host_ops(order->host->kind),
+                .order = order,
+                .spec = order->host,
+                .dir = dir,
+                .keep_dir = host->keep_dir,
+                .news_fd = host->news_fd,
+                .ending = TRUE};
+    drive_end(&old, FALSE, &failure);
+    drive_forget(&old);
+    return !host_was_interrupted(failure) ||
+           host_fail(error, HOST_INTERRUPTED, "%s", failure->message);
+}
+
+static gboolean end_the_noted(const Host *host, const char *notes_dir, GError **error)
+{
+    g_autoptr(GDir) notes = g_dir_open(notes_dir, 0, NULL);
+
+    for (const char *name; notes && (name = g_dir_read_name(notes));) {
+        g_autofree char *note = g_build_filename(notes_dir, name, NULL);
+        g_autofree char *dir = g_file_read_link(note, NULL);
+
+        if (dir && !end_again(host, dir, error))
+            return FALSE;
+        unlink(note);
+    }
+    return TRUE;
+}
+
+gboolean ssh_end(Host *host, gboolean keep_artifacts, GError **error)
+{
+    g_autofree char *notes_dir = g_build_filename(host->keep_dir, "unclean", NULL);
+    g_autofree char *note = g_build_filename(notes_dir, host->order->id, NULL);
+    g_autoptr(GError) failure = NULL;
+
+    if (drive_end(host, keep_artifacts, &failure))
+        return !host->base || end_the_noted(host, notes_dir, error);
+    if (!host_was_interrupted(failure) && files_make_dir(notes_dir, NULL) &&
+        symlink(host->dir, note) == 0)
+        g_prefix_error(&failure, "it is tried again when the host is back: ");
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}

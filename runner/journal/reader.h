@@ -1,0 +1,49 @@
+/* Reads a step's journal (agent/protocol.h) into logs and tests. The same bytes give the same logs
+ * and the same suite however they are cut, and no bytes can do harm: most come from the job. */
+#pragma once
+
+#include "mpitally/spec.h"
+#include "runner/agent/protocol.h"
+#include "runner/journal/logs.h"
+
+/* The format in which a command's exit status is the one test. */
+#define FORMAT_EXIT "exit"
+
+/* All borrowed. */
+typedef struct {
+    const SuiteSpec *suite;
+    gboolean is_test;      /* not a build or another script of the site's */
+    gboolean is_rerun;     /* of chosen tests */
+    gboolean may_be_empty; /* it was narrowed by a pattern */
+    int ranks;
+    gint64 log_limit_bytes; /* for messages */
+    const char *folder;     /* the agent's, to be taken out of messages */
+    TaskLog *log;
+} JournalOptions;
+
+typedef struct {
+    gboolean entered, ready, done, ended; /* those records were seen */
+    gint64 began_ms, duration_ms;
+    Stop stop; /* where the agent itself ended the step */
+    int status;
+    char *problem;
+    char *foreign; /* the first unit whose MPI is not the launcher's: its name, or NULL */
+} JournalState;
+
+typedef struct Journal Journal;
+
+Journal *journal_new(const JournalOptions *options);
+/* Fails where a log cannot be written, or the bytes are no journal. */
+gboolean journal_feed(Journal *journal, const char *bytes, gsize len, GError **error);
+/* Borrowed. */
+const JournalState *journal_state(const Journal *journal);
+void journal_progress(const Journal *journal, guint counts[TEST_STATUS_COUNT]);
+/* Returns the tests, once. A script of ours that is not ok has a failure with a message. */
+Suite *journal_finish(Journal *journal);
+/* Accepts NULL. */
+void journal_free(Journal *journal);
+
+/* Borrowed: its first failed test or error, or NULL. */
+Test *suite_first_failure(const Suite *suite);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Journal, journal_free)

@@ -1,1 +1,0 @@
-$(B)/obj/runner/probe.o: runner/probe.sh

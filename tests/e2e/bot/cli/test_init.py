@@ -1,0 +1,122 @@
+"""From `mpitally init` to a per-test answer, for each kind of project."""
+import json
+import os
+import subprocess
+
+import pytest
+
+from support.base import mpitally, need
+from support.site import results_of
+
+GOOD = """#include <mpi.h>
+int main(int argc, char **argv)
+{
+    int rank;
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Finalize();
+    return 0;
+}
+"""
+SOURCES = {"tests/good.c": GOOD, "tests/bad.c": GOOD.replace("return 0", "return rank == 1")}
+PROGRAMS = "all: tests/good tests/bad\n"
+UNITTEST = """import unittest
+from mpi4py import MPI
+import ring
+class Ring(unittest.TestCase):
+    def test_good(self):
+        self.assertEqual(ring.FIRST, 0)
+    def test_bad(self):
+        self.assertEqual(MPI.COMM_WORLD.rank, ring.FIRST)
+"""
+KINDS = {
+    "CMake": ("cmake", {**SOURCES, "CMakeLists.txt": """cmake_minimum_required(VERSION 3.10)
+project(app C)
+find_package(MPI REQUIRED)
+enable_testing()
+foreach(name good bad)
+  add_executable(${name} tests/${name}.c)
+  target_link_libraries(${name} MPI::MPI_C)
+  add_test(NAME c++.${name} COMMAND ${MPIEXEC_EXECUTABLE} -n 3 $<TARGET_FILE:${name}>)
+endforeach()
+"""}),
+    "meson": ("meson", {**SOURCES, "meson.build": """project('app', 'c')
+foreach name : ['good', 'bad']
+  test(name, find_program('mpiexec'), args: ['-n', '2', executable(name, 'tests/' + name + '.c')])
+endforeach
+"""}),
+    "autotools": ("autoreconf", {**SOURCES, "configure.ac": """AC_INIT([app], [1])
+AM_INIT_AUTOMAKE([foreign subdir-objects no-dependencies])
+AC_PROG_CC
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
+""", "Makefile.am": """check_PROGRAMS = tests/good tests/bad
+TESTS = $(check_PROGRAMS)
+LOG_COMPILER = mpiexec -n 2
+"""}),
+    "make": ("make", {**SOURCES, "Makefile": PROGRAMS}),
+    "Python unittest": ("python3", {"pyproject.toml": "", "src/ring.py": "FIRST = 0\n",
+                                    "tests/test_ring.py": UNITTEST}),
+    "Python pytest": ("python3", {"test_ring.py": """from mpi4py import MPI
+def test_good():
+    assert MPI.COMM_WORLD.size
+def test_bad():
+    assert MPI.COMM_WORLD.rank == 0
+"""}),
+}
+
+
+@pytest.fixture
+def cli(project, tmp_path):
+    env = {"XDG_STATE_HOME": str(tmp_path / "state"), "PATH": "/usr/bin:" + os.environ["PATH"]}
+    return lambda *args, **options: mpitally(*args, cwd=project.path, env=env, timeout=600,
+                                             **options)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_new_configuration_finds_the_failing_test(kind, project, cli):
+    tool, files = KINDS[kind]
+    need("mpicc", tool)
+    if tool == "python3" and subprocess.run(["/usr/bin/python3", "-c", "import mpi4py"]).returncode:
+        pytest.skip("mpi4py is not installed")
+    project.commit(files)
+    assert f"{kind.split()[0]} project" in cli("init").stdout
+    tests = results_of(json.loads(cli("run", "--json", expect=1).stdout)).values()
+    assert any(test["name"].endswith("good") and test["status"] == "passed" for test in tests)
+    bad, = [test for test in tests if test["status"] != "passed"]
+    assert bad["name"].endswith("bad") and bad["failures"] == bad["tries"] == 3
+    assert bad["ranks_failed"] == [1] and "Primary job" not in bad["message"]
+    assert project.git("status", "--porcelain") == "?? mpitally.yml"
+
+
+def test_it_works_with_the_local_forge_at_once(project, cli):
+    project.commit({"Makefile": "all:\ncheck:\n\ttest -e fine\n", "fine": ""})
+    project.commit({"fine": None}, "fix")
+    project.git("checkout", "-q", "main")
+    cli("init")
+    cli("check")
+    cli("run")
+    cli("comment", "fix", "bot:retest")
+    cli("serve", "--until-idle")
+    assert json.loads(cli("status", "--pr", 1, "--json").stdout)["state"] == "failed"
+
+
+def test_it_never_overwrites(project, cli):
+    project.write({"Makefile": "all:\n", "mpitally.yml": "mine"})
+    assert "left as it is" in cli("init", expect=2).stderr
+    assert "make -B" in cli("init", "--print").stdout
+    assert (project.path / "mpitally.yml").read_text() == "mine"
+
+
+def test_a_folder_without_a_project_is_refused(project, cli):
+    assert "top of a project" in cli("init", expect=2).stderr
+    assert not (project.path / "mpitally.yml").exists()
+
+
+@pytest.mark.parametrize("name", ["it's: a #1 \"é\"", "-", "null"])
+def test_any_name_of_a_folder_gives_a_valid_file(name, cli, tmp_path):
+    (tmp_path / name).mkdir()
+    (tmp_path / name / "Makefile").write_text("all:\n")
+    file = tmp_path / "a new folder/elsewhere.yml"
+    assert "only builds" in cli("init", "-c", file, tmp_path / name).stdout
+    assert len(json.loads(cli("check", "-c", file, "--offline", "--json").stdout)["jobs"]) == 1

@@ -1,1 +1,0 @@
-"""The inside of the stand-in for GitHub. Tests use harness.github."""

@@ -1,0 +1,1 @@
+"""The inside of the stand-in for GitHub. Tests use support.github."""

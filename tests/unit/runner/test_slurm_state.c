@@ -1,0 +1,67 @@
+/* What each of Slurm's answers comes to. */
+#include <string.h>
+
+#include "runner/hosts/batch/slurm_state.h"
+
+#define GOES_ON (-1)
+
+static void test_no_ending_is_a_success(void)
+{
+    static const struct {
+        const char *line;
+        const char *log;
+        int code;
+        const char *words;
+    } cases[] = {
+        {"7 RUNNING N/A UNLIMITED None", "", GOES_ON, NULL},
+        {"7 PENDING N/A 30:00 Resources", "", GOES_ON, NULL},
+        {"7 PENDING N/A 30:00 QOSMaxJobsPerUserLimit", "", GOES_ON, NULL},
+        {"7 PENDING N/A 30:00 ReqNodeNotAvail, Reserved for maintenance", "", GOES_ON, NULL},
+        {"7 PENDING N/A 30:00 QOSMaxWallDurationPerJobLimit", "", HOST_UNFIT, "never start"},
+        {"7 PENDING N/A 30:00 launch failed requeued held", "", HOST_UNFIT, "never start"},
+        {"7 RUNNING 2026-01-02T03:04:05 30:00 None", "", HOST_SITE, "pre-empted"},
+        {"7 CANCELLED 2026-01-02T03:04:05 30:00 None", "", HOST_SITE, "pre-empted"},
+        {"7 CANCELLED N/A 30:00 None", "", HOST_CANCELLED, "job 7 was cancelled"},
+        {"7 TIMEOUT N/A 30:00 TimeLimit", "CANCELLED AT", HOST_SITE, "time limit of 30:00"},
+        {"7 NODE_FAIL N/A 30:00 NodeDown", "", HOST_SITE, "lost a node"},
+        {"7 OUT_OF_MEMORY N/A 30:00 OutOfMemory", "", HOST_SITE, "out of memory"},
+        {"7 FAILED N/A 30:00 JobLaunchFailure", "", HOST_UNFIT, "workdir"},
+        {"7 FAILED N/A 30:00 NonZeroExitCode", "Exec format error", HOST_SITE, "Exec format"},
+        {"7 COMPLETED N/A 30:00 None", "", HOST_SITE, "before its work was done"},
+        {"7 NOVEL N/A 30:00 None", "", HOST_SITE, "NOVEL"},
+        {"7 COMPLETING N/A 30:00 None", "DUE TO PREEMPTION", HOST_SITE, "pre-empted"},
+        {"", "", HOST_SITE, "forgotten"},
+        {"CLUSTER: lab", "*** JOB 7 ON n1 CANCELLED AT 03:04 ***", HOST_CANCELLED, "cancelled"},
+        {"", "*** JOB 7 ON n1 CANCELLED AT 03:04 DUE TO TIME LIMIT ***", HOST_SITE, "time limit"},
+    };
+
+    for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
+        SlurmJob job = slurm_job_pick((char *[]){(char *)cases[i].line, NULL});
+        g_autoptr(GError) error = NULL;
+
+        g_test_message("%s", cases[i].line);
+        g_assert_cmpint(slurm_job_check(&job, cases[i].log, &error), ==, cases[i].code == GOES_ON);
+        if (cases[i].code != GOES_ON) {
+            g_assert_error(error, HOST_ERROR, cases[i].code);
+            g_assert_nonnull(strstr(error->message, cases[i].words));
+        }
+    }
+}
+
+static void test_of_twins_the_living_one_counts(void)
+{
+    char *lines[] = {"9 COMPLETED N/A 1:00 None", "8 RUNNING N/A 1:00 None",
+                     "10 PENDING N/A 1:00 Priority", NULL};
+    SlurmJob job = slurm_job_pick(lines);
+
+    g_assert_cmpstr(job.id, ==, "8");
+    g_assert_cmpint(job.stage, ==, SLURM_RUNS);
+}
+
+int main(int argc, char **argv)
+{
+    g_test_init(&argc, &argv, NULL);
+    g_test_add_func("/slurm/no-ending-is-a-success", test_no_ending_is_a_success);
+    g_test_add_func("/slurm/of-twins-the-living-one-counts", test_of_twins_the_living_one_counts);
+    return g_test_run();
+}
