@@ -33,7 +33,7 @@ typedef struct {
 
     /* The forge thread's own. */
     Store *forge_store;
-    Liaison *liaison;
+    ForgeSync *forge_sync;
     int publisher_fd;
     int poller_fd;
 
@@ -51,7 +51,7 @@ static void daemon_clear(Daemon *daemon)
 {
     web_free(daemon->web);
     notifier_free(daemon->notifier);
-    g_clear_pointer(&daemon->liaison, liaison_free);
+    g_clear_pointer(&daemon->forge_sync, forge_sync_free);
     g_clear_pointer(&daemon->scheduler, scheduler_free);
     store_close(daemon->forge_store);
     store_close(daemon->store);
@@ -69,7 +69,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Daemon, daemon_clear)
 static void answer_if_idle(Daemon *daemon, guint question)
 {
     GError *stuck = NULL;
-    gboolean busy = liaison_state(daemon->liaison, &stuck) == LIAISON_BUSY;
+    gboolean busy = forge_sync_state(daemon->forge_sync, &stuck) == LIAISON_BUSY;
     guint answer = busy ? 0 : question;
 
     g_mutex_lock(&daemon->lock);
@@ -97,13 +97,13 @@ static gpointer forge_thread(gpointer data)
 
         if (stopping)
             return NULL;
-        if (reloaded && !liaison_reload(daemon->liaison, reloaded, &error))
+        if (reloaded && !forge_sync_reload(daemon->forge_sync, reloaded, &error))
             log_line("the forge keeps its old configuration: %s", error->message);
         /* An import ends its run in another process, and wakes only this thread. */
         notifier_wake(daemon->notifier);
         if (wake_take(daemon->poller_fd))
-            liaison_poll_soon(daemon->liaison);
-        gint64 wait_ms = liaison_step(daemon->liaison, clock_now_ms());
+            forge_sync_poll_soon(daemon->forge_sync);
+        gint64 wait_ms = forge_sync_step(daemon->forge_sync, clock_now_ms());
         if (daemon->options.until_idle)
             answer_if_idle(daemon, question);
         if (wait_ms > 0 && clock_steady_ms() >= trim_at_ms) {
@@ -242,9 +242,9 @@ static gboolean open_all(Daemon *daemon, GError **error)
     if (!wake_claim(dir, error) || !(daemon->store = store_open(dir, STORE_VERIFY, error)) ||
         !(daemon->forge_store = store_open(dir, STORE_CREATE, error)))
         return FALSE;
-    daemon->liaison =
-        liaison_new(daemon->config, daemon->forge_store, daemon->options.dry_run, error);
-    if (!daemon->liaison || !check_sandbox(daemon->config, error) ||
+    daemon->forge_sync =
+        forge_sync_new(daemon->config, daemon->forge_store, daemon->options.dry_run, error);
+    if (!daemon->forge_sync || !check_sandbox(daemon->config, error) ||
         (daemon->publisher_fd = wake_listen(dir, WAKE_PUBLISHER, error)) < 0 ||
         (daemon->poller_fd = wake_listen(dir, WAKE_POLLER, error)) < 0)
         return FALSE;

@@ -30,39 +30,39 @@ static cJSON *read_json(const char *dir, const char *name, GError **error)
     return files_read_json(path, error);
 }
 
-gboolean job_has(const char *dir, const char *name)
+gboolean build_dir_has(const char *dir, const char *name)
 {
     g_autofree char *path = g_build_filename(dir, name, NULL);
     return g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
-gboolean job_mark(const char *dir, const char *name, GError **error)
+gboolean build_dir_mark(const char *dir, const char *name, GError **error)
 {
     g_autofree char *path = g_build_filename(dir, name, NULL);
     return files_write(path, "", 0, error);
 }
 
-char *job_host_dir(const char *dir)
+char *build_request_host_dir(const char *dir)
 {
     return g_build_filename(dir, "host", NULL);
 }
 
-char *job_tree_dir(const char *dir)
+char *build_dir_tree(const char *dir)
 {
     return g_build_filename(dir, "host", "work", NULL);
 }
 
-char *job_sources_dir(const char *dir)
+char *build_dir_sources(const char *dir)
 {
     return g_build_filename(dir, "host", "sources", NULL);
 }
 
-char *job_artifacts_dir(const char *dir)
+char *build_dir_artifacts(const char *dir)
 {
     return g_build_filename(dir, "artifacts", NULL);
 }
 
-char *job_log_path(const char *dir, int task, const char *log, int rank)
+char *build_dir_log_path(const char *dir, int task, const char *log, int rank)
 {
     g_autofree char *key = g_strdup(log ? log : "all");
 
@@ -73,10 +73,10 @@ char *job_log_path(const char *dir, int task, const char *log, int rank)
     return g_strdup_printf("%s/logs/%d/%s.rank-%d.log", dir, task, key, rank);
 }
 
-gboolean job_create(const char *dir, const JobOrder *order, GError **error)
+gboolean build_dir_create(const char *dir, const BuildRequest *order, GError **error)
 {
     g_autoptr(cJSON) json = cJSON_CreateObject();
-    g_autofree char *host_dir = job_host_dir(dir);
+    g_autofree char *host_dir = build_request_host_dir(dir);
 
     json_add_string(json, "id", order->id);
     cJSON_AddItemToObject(json, "host", host_spec_to_json(order->host));
@@ -91,7 +91,7 @@ gboolean job_create(const char *dir, const JobOrder *order, GError **error)
     return files_make_dir(host_dir, error) && write_json(dir, "order.json", json, error);
 }
 
-JobOrder *job_read_order(const char *dir, GError **error)
+BuildRequest *build_dir_read_request(const char *dir, GError **error)
 {
     g_autoptr(cJSON) json = read_json(dir, "order.json", error);
 
@@ -101,7 +101,7 @@ JobOrder *job_read_order(const char *dir, GError **error)
         error_service(error, "%s/order.json is not a job's order", dir);
         return NULL;
     }
-    JobOrder *order = g_new0(JobOrder, 1);
+    BuildRequest *order = g_new0(BuildRequest, 1);
     order->id = g_strdup(json_string(json, "id"));
     order->host = host_spec_from_json(json_get(json, "host"));
     order->job = json_get(json, "job") ? job_spec_from_json(json_get(json, "job")) : NULL;
@@ -114,7 +114,7 @@ JobOrder *job_read_order(const char *dir, GError **error)
     return order;
 }
 
-void job_order_free(JobOrder *order)
+void build_request_free(BuildRequest *order)
 {
     if (!order)
         return;
@@ -128,13 +128,13 @@ void job_order_free(JobOrder *order)
     g_free(order);
 }
 
-gboolean job_has_task(const char *dir, int number)
+gboolean build_dir_has_suite(const char *dir, int number)
 {
     g_autofree char *path = numbered_path(dir, number, "task");
     return number == 0 || g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
-gboolean job_add_task(const char *dir, int number, const JobTask *task, GError **error)
+gboolean build_dir_add_suite(const char *dir, int number, const SuiteRequest *task, GError **error)
 {
     g_autoptr(cJSON) json = cJSON_CreateObject();
     g_autofree char *path = numbered_path(dir, number, "task");
@@ -148,14 +148,14 @@ gboolean job_add_task(const char *dir, int number, const JobTask *task, GError *
     return files_write_json(path, json, error);
 }
 
-JobTask *job_read_task(const char *dir, int number, GError **error)
+SuiteRequest *build_dir_read_suite(const char *dir, int number, GError **error)
 {
     g_autofree char *path = numbered_path(dir, number, "task");
     g_autoptr(cJSON) json = files_read_json(path, error);
 
     if (!json)
         return NULL;
-    JobTask *task = g_new0(JobTask, 1);
+    SuiteRequest *task = g_new0(SuiteRequest, 1);
     task->suite = g_strdup(json_string(json, "suite"));
     task->ranks = (int)json_int(json, "ranks", 0);
     task->tests = json_get(json, "tests") ? json_strv(json, "tests") : NULL;
@@ -164,7 +164,7 @@ JobTask *job_read_task(const char *dir, int number, GError **error)
     return task;
 }
 
-void job_task_free(JobTask *task)
+void suite_request_free(SuiteRequest *task)
 {
     if (!task)
         return;
@@ -174,7 +174,8 @@ void job_task_free(JobTask *task)
     g_free(task);
 }
 
-gboolean job_write_result(const char *dir, int number, const TaskResult *result, GError **error)
+gboolean build_dir_write_result(const char *dir, int number, const CollectorResult *result,
+                                GError **error)
 {
     g_autofree char *path = numbered_path(dir, number, "result");
     g_autoptr(NewFile) file = new_file_open(path, error);
@@ -195,7 +196,7 @@ gboolean job_write_result(const char *dir, int number, const TaskResult *result,
     return new_file_commit(file, error);
 }
 
-static TaskResult *read_result(FILE *file, gboolean with_suite, GError **error)
+static CollectorResult *read_result(FILE *file, gboolean with_suite, GError **error)
 {
     g_autofree char *line = NULL;
     size_t room = 0;
@@ -205,12 +206,12 @@ static TaskResult *read_result(FILE *file, gboolean with_suite, GError **error)
     if (!json)
         return NULL;
     gint64 outcome = json_int(json, "outcome", -1);
-    if (outcome < TASK_DONE || outcome > TASK_CANCELLED) {
+    if (outcome < OUTCOME_DONE || outcome > OUTCOME_CANCELLED) {
         error_service(error, "it has no outcome");
         return NULL;
     }
-    g_autoptr(TaskResult) result = g_new0(TaskResult, 1);
-    result->outcome = (TaskOutcome)outcome;
+    g_autoptr(CollectorResult) result = g_new0(CollectorResult, 1);
+    result->outcome = (Outcome)outcome;
     result->message = g_strdup(json_string(json, "message"));
     result->whole = json_bool(json, "whole");
     result->started_ms = json_int(json, "started_ms", 0);
@@ -221,7 +222,8 @@ static TaskResult *read_result(FILE *file, gboolean with_suite, GError **error)
     return g_steal_pointer(&result);
 }
 
-static TaskResult *open_result(const char *dir, int number, gboolean with_suite, GError **error)
+static CollectorResult *open_result(const char *dir, int number, gboolean with_suite,
+                                    GError **error)
 {
     g_autofree char *path = numbered_path(dir, number, "result");
     g_autoptr(FILE) file = fopen(path, "re");
@@ -231,31 +233,31 @@ static TaskResult *open_result(const char *dir, int number, gboolean with_suite,
             error_errno(error, "cannot read %s", path);
         return NULL;
     }
-    TaskResult *result = read_result(file, with_suite, error);
+    CollectorResult *result = read_result(file, with_suite, error);
     if (!result)
         g_prefix_error(error, "%s: ", path);
     return result;
 }
 
-TaskResult *job_read_result(const char *dir, int number, GError **error)
+CollectorResult *build_dir_read_result(const char *dir, int number, GError **error)
 {
     return open_result(dir, number, TRUE, error);
 }
 
-TaskResult *job_read_outcome(const char *dir, int number, GError **error)
+CollectorResult *build_dir_read_outcome(const char *dir, int number, GError **error)
 {
     return open_result(dir, number, FALSE, error);
 }
 
-void job_drop_result(const char *dir, int number)
+void build_dir_drop_result(const char *dir, int number)
 {
-    g_autoptr(TaskResult) result = job_read_outcome(dir, number, NULL);
+    g_autoptr(CollectorResult) result = build_dir_read_outcome(dir, number, NULL);
 
     if (result)
-        job_write_result(dir, number, result, NULL);
+        build_dir_write_result(dir, number, result, NULL);
 }
 
-void task_result_free(TaskResult *result)
+void collector_result_free(CollectorResult *result)
 {
     if (!result)
         return;
@@ -264,7 +266,7 @@ void task_result_free(TaskResult *result)
     g_free(result);
 }
 
-void job_write_progress(const char *dir, int task, const char *phase, const guint *counts)
+void build_dir_write_progress(const char *dir, int task, const char *phase, const guint *counts)
 {
     g_autoptr(cJSON) json = cJSON_CreateObject();
 
@@ -275,13 +277,13 @@ void job_write_progress(const char *dir, int task, const char *phase, const guin
     write_json(dir, "progress", json, NULL);
 }
 
-JobProgress *job_read_progress(const char *dir)
+BuildProgress *build_dir_read_progress(const char *dir)
 {
     g_autoptr(cJSON) json = read_json(dir, "progress", NULL);
 
     if (!json_string(json, "phase"))
         return NULL;
-    JobProgress *progress = g_new0(JobProgress, 1);
+    BuildProgress *progress = g_new0(BuildProgress, 1);
     progress->task = (int)json_int(json, "task", 0);
     progress->phase = g_strdup(json_string(json, "phase"));
     for (TestStatus status = 0; status < TEST_STATUS_COUNT; status++)
@@ -289,7 +291,7 @@ JobProgress *job_read_progress(const char *dir)
     return progress;
 }
 
-void job_progress_free(JobProgress *progress)
+void build_progress_free(BuildProgress *progress)
 {
     if (progress)
         g_free(progress->phase);
@@ -297,18 +299,18 @@ void job_progress_free(JobProgress *progress)
 }
 
 /* Empty files, which can still be made on a disk that has no block left. */
-gboolean job_finish(const char *dir, gboolean keep_artifacts, GError **error)
+gboolean build_dir_finish(const char *dir, gboolean keep_artifacts, GError **error)
 {
-    return (!keep_artifacts || job_mark(dir, JOB_KEEP_ARTIFACTS, error)) &&
-           job_mark(dir, JOB_FINISH, error);
+    return (!keep_artifacts || build_dir_mark(dir, JOB_KEEP_ARTIFACTS, error)) &&
+           build_dir_mark(dir, JOB_FINISH, error);
 }
 
-gboolean job_cancel(const char *dir, GError **error)
+gboolean build_dir_cancel(const char *dir, GError **error)
 {
-    return job_mark(dir, JOB_CANCEL, error);
+    return build_dir_mark(dir, JOB_CANCEL, error);
 }
 
-gboolean job_has_ended(const char *dir)
+gboolean build_dir_has_ended(const char *dir)
 {
-    return job_has(dir, JOB_ENDED);
+    return build_dir_has(dir, JOB_ENDED);
 }

@@ -9,15 +9,16 @@
 #define JOB_ENDED "ended"
 
 /* Whether the folder has a file of that name; and making an empty one. */
-gboolean job_has(const char *dir, const char *name);
-gboolean job_mark(const char *dir, const char *name, GError **error);
+gboolean build_dir_has(const char *dir, const char *name);
+gboolean build_dir_mark(const char *dir, const char *name, GError **error);
 /* The folder that holds the tree and the sources, which the caller frees. */
-char *job_host_dir(const char *dir);
+char *build_request_host_dir(const char *dir);
 
-gboolean job_has_task(const char *dir, int number);
+gboolean build_dir_has_suite(const char *dir, int number);
 
-gboolean job_write_result(const char *dir, int number, const TaskResult *result, GError **error);
-/* As job_read_result, but without the suite. */
-TaskResult *job_read_outcome(const char *dir, int number, GError **error);
+gboolean build_dir_write_result(const char *dir, int number, const CollectorResult *result,
+                                GError **error);
+/* As build_dir_read_result, but without the suite. */
+CollectorResult *build_dir_read_outcome(const char *dir, int number, GError **error);
 /* A failure is passed over; counts may be NULL. */
-void job_write_progress(const char *dir, int task, const char *phase, const guint *counts);
+void build_dir_write_progress(const char *dir, int task, const char *phase, const guint *counts);

@@ -25,7 +25,7 @@ static ExitStatus flaky_run(const Cli *cli, GError **error)
         g_autoptr(cJSON) json = history_flaky_to_json(flakes, limit);
         cli_print_json(json);
     } else if (flakes->len == 0) {
-        term_print(&term, INK_PLAIN, "No test was flaky in the last %d day%s.\n", days,
+        term_print(&term, COLOR_PLAIN, "No test was flaky in the last %d day%s.\n", days,
                    days == 1 ? "" : "s");
     } else {
         history_print_flaky(&term, flakes, limit);

@@ -76,10 +76,10 @@ static char *resolve(const char *head, GError **error)
     return NULL;
 }
 
-static Past no_past(G_GNUC_UNUSED const Series *series, G_GNUC_UNUSED const Record *record,
-                    G_GNUC_UNUSED gpointer data)
+static TestHistory no_past(G_GNUC_UNUSED const SuiteTries *series,
+                           G_GNUC_UNUSED const TestTries *record, G_GNUC_UNUSED gpointer data)
 {
-    return (Past){0};
+    return (TestHistory){0};
 }
 
 static gint64 record(Store *store, const RepoConfig *repo, const Suite *tests, GError **error)

@@ -20,7 +20,7 @@ static gboolean write_folder(const Cli *cli, const Report *report, GError **erro
         cli_print_json(json);
     }
     for (char **path = paths; !cli->json && *path; path++)
-        term_print(&term, INK_PLAIN, "%s\n", *path);
+        term_print(&term, COLOR_PLAIN, "%s\n", *path);
     return TRUE;
 }
 

@@ -56,7 +56,7 @@ static void print_title(const LogSource *source)
 {
     const Term term = term_for(stdout);
 
-    term_print(&term, INK_BOLD, "==> %s <==", source->title);
+    term_print(&term, COLOR_BOLD, "==> %s <==", source->title);
     fputc('\n', stdout);
 }
 
@@ -67,12 +67,12 @@ static void print_evidence(const LogSource *source, gboolean log_shown)
     const Evidence *evidence = report_evidence(source->test);
 
     if (!log_shown)
-        term_print_block(&term, INK_PLAIN, 0, evidence->output);
+        term_print_block(&term, COLOR_PLAIN, 0, evidence->output);
     if (query.rank >= 0 && log_shown)
         return;
     if (evidence->message && !(evidence->output && strstr(evidence->output, evidence->message)))
-        term_print_block(&term, INK_BOLD, 0, evidence->message);
-    term_print_block(&term, INK_PLAIN, 0, evidence->stacks);
+        term_print_block(&term, COLOR_BOLD, 0, evidence->message);
+    term_print_block(&term, COLOR_PLAIN, 0, evidence->stacks);
 }
 
 /* Whether a rank was asked for in a test that started its launcher itself, and so has one log. */
@@ -88,13 +88,14 @@ static void remark_on_test(const LogSource *source, const Logs *logs)
     g_autofree char *label = test_id(source->test->group, source->test->name);
 
     fflush(stdout);
-    term_print(&notes, INK_DIM, "%s: %s in %s on %s", label, test_status_name(source->test->status),
-               source->title, logs->host);
+    term_print(&notes, COLOR_DIM, "%s: %s in %s on %s", label,
+               test_status_name(source->test->status), source->title, logs->host);
     if (size_of(source) >= 0 && !source->own && !test_is_synthetic(source->test))
-        term_print(&notes, INK_DIM, "; this is %s log of the whole suite",
+        term_print(&notes, COLOR_DIM, "; this is %s log of the whole suite",
                    query.rank >= 0 ? "that rank's" : "the");
     if (ranks_are_mixed(source))
-        term_print(&notes, INK_DIM, "; its ranks have no logs of their own, so this has them all");
+        term_print(&notes, COLOR_DIM,
+                   "; its ranks have no logs of their own, so this has them all");
     fputc('\n', stderr);
 }
 
@@ -139,7 +140,7 @@ static void print_remarks(const Logs *logs)
     if (logs->artifacts->len > 0)
         fputs("Artifacts:\n", stderr);
     for (guint i = 0; i < MIN(logs->artifacts->len, MAX_ARTIFACTS_SHOWN); i++)
-        term_print_block(&notes, INK_PLAIN, 2, logs->artifacts->pdata[i]);
+        term_print_block(&notes, COLOR_PLAIN, 2, logs->artifacts->pdata[i]);
     if (logs->artifacts->len > MAX_ARTIFACTS_SHOWN)
         fprintf(stderr, "  and %u more\n", logs->artifacts->len - MAX_ARTIFACTS_SHOWN);
 }

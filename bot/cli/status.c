@@ -60,7 +60,7 @@ static void draw_milestone(const Cli *cli, Reader *reader, const Term *term)
     g_auto(GStrv) names = view_milestone_names(reader->store, reader->repo_id);
     g_autofree char *known = g_strjoinv(", ", names);
     if (pulls->len == 0 && *known)
-        term_print(term, INK_PLAIN, "Milestones that were seen: %s\n", known);
+        term_print(term, COLOR_PLAIN, "Milestones that were seen: %s\n", known);
 }
 
 /* Nothing is shown until the state is known to have been read whole. */
@@ -152,22 +152,22 @@ static void print_commands(const Term *term, const GPtrArray *records)
     guint first = records->len - MIN(records->len, MAX_COMMANDS_SHOWN);
 
     if (records->len > 0)
-        term_print(term, INK_BOLD, "\nCommands\n");
+        term_print(term, COLOR_BOLD, "\nCommands\n");
     if (first > 0)
-        term_print(term, INK_PLAIN, "(%u earlier ones are in --json)\n", first);
+        term_print(term, COLOR_PLAIN, "(%u earlier ones are in --json)\n", first);
     for (guint i = first; i < records->len; i++) {
         const CommandRecord *record = records->pdata[i];
         g_autofree char *ago = term_ago(record->at_ms, clock_now_ms());
         g_autofree char *text = text_line(record->text, -1, 200);
-        term_print(term, g_strcmp0(record->outcome, "done") == 0 ? INK_GREEN : INK_YELLOW, "%-8s",
-                   record->outcome);
-        term_print(term, INK_PLAIN, "%s", text);
-        term_print(term, INK_DIM, " · %s · %s", record->who ? record->who : "a deleted account",
+        term_print(term, g_strcmp0(record->outcome, "done") == 0 ? COLOR_GREEN : COLOR_YELLOW,
+                   "%-8s", record->outcome);
+        term_print(term, COLOR_PLAIN, "%s", text);
+        term_print(term, COLOR_DIM, " · %s · %s", record->who ? record->who : "a deleted account",
                    ago);
         if (record->run_id)
-            term_print(term, INK_DIM, " · run %" G_GINT64_FORMAT, record->run_id);
+            term_print(term, COLOR_DIM, " · run %" G_GINT64_FORMAT, record->run_id);
         fputc('\n', term->out);
-        term_print_block(term, INK_PLAIN, 8, record->detail);
+        term_print_block(term, COLOR_PLAIN, 8, record->detail);
     }
 }
 
@@ -209,13 +209,13 @@ static gboolean show_pull(const Cli *cli, Reader *reader, gint64 pr, GError **er
 
     const Term term = term_for(stdout);
     if (!run_id)
-        term_print(&term, INK_PLAIN, "%s#%" G_GINT64_FORMAT " has no run.\n", reader->repo->name,
+        term_print(&term, COLOR_PLAIN, "%s#%" G_GINT64_FORMAT " has no run.\n", reader->repo->name,
                    pr);
     if (run_id && pull && pull->head) {
-        term_print(&term, INK_PLAIN, "\nAt its head %.7s, #%" G_GINT64_FORMAT " is ", pull->head,
+        term_print(&term, COLOR_PLAIN, "\nAt its head %.7s, #%" G_GINT64_FORMAT " is ", pull->head,
                    pr);
-        term_print(&term, readiness.ink, "%s", readiness.state);
-        term_print(&term, INK_PLAIN, ": %s\n", readiness.summary);
+        term_print(&term, readiness.color, "%s", readiness.state);
+        term_print(&term, COLOR_PLAIN, ": %s\n", readiness.summary);
     }
     print_commands(&term, records);
     return TRUE;

@@ -7,9 +7,9 @@ static void write_clear(gpointer write)
     g_free(((Write *)write)->text);
 }
 
-Intent *intent_new(const Typed *typed)
+CommandAction *action_new(const ParsedCommand *typed)
 {
-    Intent *intent = g_new0(Intent, 1);
+    CommandAction *intent = g_new0(CommandAction, 1);
 
     intent->typed = typed;
     intent->outcome = OUTCOME_DONE;
@@ -18,9 +18,9 @@ Intent *intent_new(const Typed *typed)
     return intent;
 }
 
-void intent_free(gpointer data)
+void action_free(gpointer data)
 {
-    Intent *intent = data;
+    CommandAction *intent = data;
 
     g_free(intent->detail);
     g_free(intent->name);
@@ -33,14 +33,14 @@ void intent_free(gpointer data)
 }
 
 static void G_GNUC_PRINTF(3, 0)
-    conclude(Intent *intent, CommandOutcome outcome, const char *format, va_list arguments)
+    conclude(CommandAction *intent, CommandOutcome outcome, const char *format, va_list arguments)
 {
     g_free(intent->detail);
     intent->detail = phrase_from_list(format, arguments);
     intent->outcome = outcome;
 }
 
-void intent_accept(Intent *intent, const char *format, ...)
+void action_accept(CommandAction *intent, const char *format, ...)
 {
     va_list arguments;
 
@@ -49,7 +49,7 @@ void intent_accept(Intent *intent, const char *format, ...)
     va_end(arguments);
 }
 
-void intent_refuse(Intent *intent, const char *format, ...)
+void action_refuse(CommandAction *intent, const char *format, ...)
 {
     va_list arguments;
 
@@ -58,7 +58,7 @@ void intent_refuse(Intent *intent, const char *format, ...)
     va_end(arguments);
 }
 
-void intent_ignore(Intent *intent, const char *format, ...)
+void action_ignore(CommandAction *intent, const char *format, ...)
 {
     va_list arguments;
 
@@ -67,15 +67,15 @@ void intent_ignore(Intent *intent, const char *format, ...)
     va_end(arguments);
 }
 
-void intent_add_change(Intent *intent, WriteKind kind, const char *text, gboolean present)
+void action_add_change(CommandAction *intent, WriteKind kind, const char *text, gboolean present)
 {
     Write change = {kind, g_strdup(text), present};
     g_array_append_val(intent->changes, change);
 }
 
-char *intent_meaning(const Intent *intent)
+char *action_meaning(const CommandAction *intent)
 {
-    const Typed *typed = intent->typed;
+    const ParsedCommand *typed = intent->typed;
     const char *name = intent->name ? intent->name : typed->name;
     g_autofree char *folded = g_utf8_casefold(name ? name : "", -1);
     GString *meaning = g_string_new(intent->may_recur ? "with others: " : "");

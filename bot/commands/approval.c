@@ -13,23 +13,23 @@
 #define ECHO_MS 2000
 #define UNFORGEABLE_DIGITS 32
 
-static int count_heads(const Order *order, const char *prefix)
+static int count_heads(const CommandContext *order, const char *prefix)
 {
-    return sightings_count_heads(order->desk->store, order->item->repo_id, order->item->number,
-                                 prefix);
+    return poll_state_count_heads(order->repo_context->store, order->item->repo_id,
+                                  order->item->number, prefix);
 }
 
-static gboolean was_seen_first(const Order *order, const Sighting *sighting)
+static gboolean was_seen_first(const CommandContext *order, const PullSnapshot *snapshot)
 {
     const InboxItem *item = order->item;
-    gint64 seen_s = sighting->seen_at / 1000, written_s = item->created_at / 1000;
+    gint64 seen_s = snapshot->seen_at / 1000, written_s = item->created_at / 1000;
 
-    if (sighting->seen_at == 0 || seen_s > written_s)
+    if (snapshot->seen_at == 0 || seen_s > written_s)
         return FALSE;
     if (seen_s + 1 < written_s)
         return TRUE;
     /* This close, the comments must have been read after the head without this one among them. */
-    if (sighting->seen_round >= item->round)
+    if (snapshot->seen_round >= item->round)
         return FALSE;
     /* The forge's clock has whole seconds and a comment can be listed late, so within one second
      * even that proves nothing. But in the second of the opening nobody has read another head. */
@@ -42,7 +42,7 @@ static gboolean was_written_blind(const InboxItem *item)
     return item->created_at - item->polled_at > BLIND_MS;
 }
 
-static gboolean was_pushed_before(const Order *order)
+static gboolean was_pushed_before(const CommandContext *order)
 {
     const InboxItem *item = order->item;
     const ForgePull *pull = order->pull;
@@ -54,7 +54,7 @@ static gboolean was_pushed_before(const Order *order)
 }
 
 /* While we were not looking, another commit may have been shown, approved and taken back. */
-static gboolean may_have_moved_back(const Order *order)
+static gboolean may_have_moved_back(const CommandContext *order)
 {
     return was_written_blind(order->item) &&
            order->pull->updated_ms > order->item->created_at + ECHO_MS && !was_pushed_before(order);
@@ -63,7 +63,7 @@ static gboolean may_have_moved_back(const Order *order)
 /* Whether the comment is the last thing that happened. The pull request's time would not show a
  * push in the comment's own second, so that takes a second witness; and nobody has read a pull
  * request in the second of its opening. */
-static gboolean has_rested_since(const Order *order)
+static gboolean has_rested_since(const CommandContext *order)
 {
     gint64 written_s = order->item->created_at / 1000;
 
@@ -72,16 +72,17 @@ static gboolean has_rested_since(const Order *order)
            (order->item->head || was_pushed_before(order));
 }
 
-static gboolean was_head_seen_first(const Order *order)
+static gboolean was_head_seen_first(const CommandContext *order)
 {
     const InboxItem *item = order->item;
-    g_autoptr(Sighting) sighting = sighting_load(order->desk->store, item->repo_id, item->number);
+    g_autoptr(PullSnapshot) snapshot =
+        pull_snapshot_load(order->repo_context->store, item->repo_id, item->number);
 
-    return sighting && g_strcmp0(sighting->head, order->pull->head) == 0 &&
-           was_seen_first(order, sighting) && !may_have_moved_back(order);
+    return snapshot && g_strcmp0(snapshot->head, order->pull->head) == 0 &&
+           was_seen_first(order, snapshot) && !may_have_moved_back(order);
 }
 
-static gboolean is_head_of_comment(const Order *order)
+static gboolean is_head_of_comment(const CommandContext *order)
 {
     const char *named = order->item->head;
 
@@ -91,7 +92,7 @@ static gboolean is_head_of_comment(const Order *order)
 
 /* Forging a commit with a given short hash takes minutes. A short one will do as long as the commit
  * that was reviewed is among those that we saw, and no other of them fits. */
-static gboolean is_only_fit(const Order *order, const char *sha)
+static gboolean is_only_fit(const CommandContext *order, const char *sha)
 {
     if (strlen(sha) >= UNFORGEABLE_DIGITS)
         return TRUE;
@@ -101,7 +102,7 @@ static gboolean is_only_fit(const Order *order, const char *sha)
 }
 
 /* The line to type for this head. */
-static char *offer(const Order *order, const Typed *typed)
+static char *offer(const CommandContext *order, const ParsedCommand *typed)
 {
     g_autoptr(GRegex) option = g_regex_new("\\s*\\bsha\\s*=\\s*\\S+", G_REGEX_CASELESS, 0, NULL);
     g_autofree char *bare = g_regex_replace_literal(option, typed->text, -1, 0, "", 0, NULL);
@@ -109,13 +110,13 @@ static char *offer(const Order *order, const Typed *typed)
     return g_strconcat(bare, " sha=", order->pull->head, NULL);
 }
 
-gboolean approval_check(const Order *order, Intent *intent)
+gboolean approval_check(const CommandContext *order, CommandAction *intent)
 {
-    const Typed *typed = intent->typed;
+    const ParsedCommand *typed = intent->typed;
     const char *head = order->pull->head;
 
     if (!order->pull->open) {
-        intent_refuse(intent, "This pull request is closed.");
+        action_refuse(intent, "This pull request is closed.");
         return FALSE;
     }
     gboolean names_another = typed->sha && !g_str_has_prefix(head, typed->sha);
@@ -128,16 +129,16 @@ gboolean approval_check(const Order *order, Intent *intent)
 
     g_autofree char *line = offer(order, typed);
     if (names_another)
-        intent_refuse(intent,
+        action_refuse(intent,
                       "Nothing ran, because the head is not %s. To run the present head: %s",
                       typed->sha, line);
     else if (runs_history)
-        intent_refuse(intent,
+        action_refuse(intent,
                       "Nothing ran, because this runs the pull request's earlier commits too. "
                       "If you have looked at each of them, comment: %s",
                       line);
     else
-        intent_refuse(intent,
+        action_refuse(intent,
                       "Nothing ran, because the head may have moved since this was written. "
                       "If you have looked at the present head, comment: %s",
                       line);

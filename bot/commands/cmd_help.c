@@ -23,9 +23,9 @@ static void add_job(GString *text, const JobConfig *job)
     g_string_append_c(text, '\n');
 }
 
-static void add_jobs(GString *text, const Order *order)
+static void add_jobs(GString *text, const CommandContext *order)
 {
-    const RepoConfig *repo = order->desk->repo;
+    const RepoConfig *repo = order->repo_context->repo;
     const char *base_ref = order->pull->base_ref;
     g_autoptr(GList) aliases =
         g_list_sort(g_hash_table_get_keys(repo->aliases), (GCompareFunc)g_strcmp0);
@@ -52,14 +52,14 @@ static void add_jobs(GString *text, const Order *order)
         g_string_append(text, "None.\n");
 }
 
-void decide_list(const Order *order, Intent *intent)
+void decide_list(const CommandContext *order, CommandAction *intent)
 {
     GString *text = g_string_new(NULL);
 
-    phrase_add(text, "The jobs of %s:\n\n", order->desk->config->site);
+    phrase_add(text, "The jobs of %s:\n\n", order->repo_context->config->site);
     add_jobs(text, order);
     intent->reply = g_string_free(text, FALSE);
-    intent_accept(intent, "Listed the jobs.");
+    action_accept(intent, "Listed the jobs.");
 }
 
 static void add_role(GString *text, const RepoConfig *repo, Role role)
@@ -70,13 +70,13 @@ static void add_role(GString *text, const RepoConfig *repo, Role role)
         phrase_add(text, "The %s role is for %s.\n", role_name(role), members);
 }
 
-void decide_help(const Order *order, Intent *intent)
+void decide_help(const CommandContext *order, CommandAction *intent)
 {
-    const RepoConfig *repo = order->desk->repo;
-    const char *site = order->desk->config->site;
+    const RepoConfig *repo = order->repo_context->repo;
+    const char *site = order->repo_context->config->site;
 
-    if (inbox_was_said(order->desk->store, order->item, "help")) {
-        intent_ignore(intent, "The help was already given here.");
+    if (inbox_was_said(order->repo_context->store, order->item, "help")) {
+        action_ignore(intent, "The help was already given here.");
         return;
     }
     GString *text = g_string_new(NULL);
@@ -97,5 +97,5 @@ void decide_help(const Order *order, Intent *intent)
     }
     intent->reply = g_string_free(text, FALSE);
     intent->said = g_strdup("help");
-    intent_accept(intent, "Gave the help.");
+    action_accept(intent, "Gave the help.");
 }

@@ -26,7 +26,7 @@ static const char *find_choice(char *const *choices, const char *name)
 
 /* What the typed text may stand for, longest first: it loses its last punctuation mark, or else its
  * last word, until nothing is left. */
-static GPtrArray *readings_of(const Typed *typed)
+static GPtrArray *readings_of(const ParsedCommand *typed)
 {
     GPtrArray *readings = g_ptr_array_new_with_free_func(g_free);
     g_autofree char *text =
@@ -46,9 +46,9 @@ static GPtrArray *readings_of(const Typed *typed)
 }
 
 /* Borrowed from choices, and noted in the intent; or NULL, where the intent has been decided. */
-static const char *resolve(Intent *intent, char *const *choices, const char *kind)
+static const char *resolve(CommandAction *intent, char *const *choices, const char *kind)
 {
-    const Typed *typed = intent->typed;
+    const ParsedCommand *typed = intent->typed;
     g_autoptr(GPtrArray) readings = readings_of(typed);
     const char *found = NULL, *nearest = NULL;
 
@@ -56,7 +56,7 @@ static const char *resolve(Intent *intent, char *const *choices, const char *kin
         found = find_choice(choices, readings->pdata[i]);
         const char *left = typed->name + strlen(readings->pdata[i]);
         if (found && typed->ends_line && !typed->quoted && left[strspn(left, " .,;:!?)")]) {
-            intent_ignore(intent, "It stands in mid-sentence.");
+            action_ignore(intent, "It stands in mid-sentence.");
             return NULL;
         }
         nearest = nearest ? nearest : text_nearest(readings->pdata[i], (const char **)choices);
@@ -66,25 +66,26 @@ static const char *resolve(Intent *intent, char *const *choices, const char *kin
     g_autofree char *format =
         g_strconcat("There is no ", kind, " %s.", nearest ? " Did you mean %s?" : "", NULL);
     if (!found)
-        intent_refuse(intent, format, typed->name, line);
+        action_refuse(intent, format, typed->name, line);
     intent->name = g_strdup(found);
     return found;
 }
 
-static int count_commands(const Order *order, void (*decide)(const Order *, Intent *),
+static int count_commands(const CommandContext *order,
+                          void (*decide)(const CommandContext *, CommandAction *),
                           const Command *other_than)
 {
     int count = 0;
 
     for (guint i = 0; i < order->commands->len; i++) {
-        const Typed *typed = order->commands->pdata[i];
+        const ParsedCommand *typed = order->commands->pdata[i];
         count +=
             typed->command->decide == decide && typed->command != other_than && !typed->mistake;
     }
     return count;
 }
 
-void decide_milestone(const Order *order, Intent *intent)
+void decide_milestone(const CommandContext *order, CommandAction *intent)
 {
     const char *title =
         intent->typed->name ? resolve(intent, order->milestones, "milestone") : NULL;
@@ -93,39 +94,39 @@ void decide_milestone(const Order *order, Intent *intent)
         return;
     if (count_commands(order, decide_milestone, NULL) > 1) {
         intent->may_recur = TRUE;
-        intent_refuse(intent, "A comment may set or clear the milestone only once.");
+        action_refuse(intent, "A comment may set or clear the milestone only once.");
         return;
     }
-    intent_add_change(intent, WRITE_MILESTONE, title, title != NULL);
+    action_add_change(intent, WRITE_MILESTONE, title, title != NULL);
     if (title)
-        intent_accept(intent, "Set the milestone %s.", title);
+        action_accept(intent, "Set the milestone %s.", title);
     else
-        intent_accept(intent, "Cleared the milestone.");
+        action_accept(intent, "Cleared the milestone.");
 }
 
-static void change_label(const Order *order, Intent *intent, gboolean present)
+static void change_label(const CommandContext *order, CommandAction *intent, gboolean present)
 {
     const char *label = resolve(intent, order->labels, "label");
 
     if (!label)
         return;
-    intent_add_change(intent, WRITE_LABEL, label, present);
-    intent_accept(intent, present ? "Added the label %s." : "Removed the label %s.", label);
+    action_add_change(intent, WRITE_LABEL, label, present);
+    action_accept(intent, present ? "Added the label %s." : "Removed the label %s.", label);
 }
 
-void decide_label(const Order *order, Intent *intent)
+void decide_label(const CommandContext *order, CommandAction *intent)
 {
     change_label(order, intent, TRUE);
 }
 
-void decide_nolabel(const Order *order, Intent *intent)
+void decide_nolabel(const CommandContext *order, CommandAction *intent)
 {
     change_label(order, intent, FALSE);
 }
 
-void decide_thumbs(const Order *order, Intent *intent)
+void decide_thumbs(const CommandContext *order, CommandAction *intent)
 {
-    const RepoConfig *repo = order->desk->repo;
+    const RepoConfig *repo = order->repo_context->repo;
     gboolean up = intent->typed->command == command_find("+1");
     const char *wanted = up ? repo->thumbs_up_label : repo->thumbs_down_label;
     const char *unwanted = up ? repo->thumbs_down_label : repo->thumbs_up_label;
@@ -134,53 +135,53 @@ void decide_thumbs(const Order *order, Intent *intent)
 
     if (count_commands(order, decide_thumbs, intent->typed->command) > 0) {
         intent->may_recur = TRUE;
-        intent_refuse(intent, "This comment has a thumb up and a thumb down.");
+        action_refuse(intent, "This comment has a thumb up and a thumb down.");
     } else if (!set) {
-        intent_refuse(intent, "There is no label %s, which this site's configuration names.",
+        action_refuse(intent, "There is no label %s, which this site's configuration names.",
                       wanted);
     } else {
-        intent_add_change(intent, WRITE_LABEL, set, TRUE);
+        action_add_change(intent, WRITE_LABEL, set, TRUE);
         if (drop)
-            intent_add_change(intent, WRITE_LABEL, drop, FALSE);
-        intent_accept(intent, "Added the label %s.", set);
+            action_add_change(intent, WRITE_LABEL, drop, FALSE);
+        action_accept(intent, "Added the label %s.", set);
     }
 }
 
-static void change_users(Intent *intent, WriteKind kind, gboolean present)
+static void change_users(CommandAction *intent, WriteKind kind, gboolean present)
 {
     g_auto(GStrv) logins = g_strsplit(intent->typed->name, ",", MAX_USERS + 1);
 
     if (g_strv_length(logins) > MAX_USERS) {
-        intent_refuse(intent, "A command may name %d people.", MAX_USERS);
+        action_refuse(intent, "A command may name %d people.", MAX_USERS);
         return;
     }
     for (char **login = logins; *login; login++) {
         if (g_regex_match_simple("^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$", *login, 0, 0))
-            intent_add_change(intent, kind, *login, present);
+            action_add_change(intent, kind, *login, present);
         else
-            intent_refuse(intent, "%s is not a user's name.", *login);
+            action_refuse(intent, "%s is not a user's name.", *login);
     }
 }
 
-void decide_assign(const Order *order G_GNUC_UNUSED, Intent *intent)
+void decide_assign(const CommandContext *order G_GNUC_UNUSED, CommandAction *intent)
 {
-    intent_accept(intent, "Assigned %s.", intent->typed->name);
+    action_accept(intent, "Assigned %s.", intent->typed->name);
     change_users(intent, WRITE_ASSIGNEE, TRUE);
 }
 
-void decide_unassign(const Order *order G_GNUC_UNUSED, Intent *intent)
+void decide_unassign(const CommandContext *order G_GNUC_UNUSED, CommandAction *intent)
 {
     if (intent->typed->name) {
-        intent_accept(intent, "Unassigned %s.", intent->typed->name);
+        action_accept(intent, "Unassigned %s.", intent->typed->name);
         change_users(intent, WRITE_ASSIGNEE, FALSE);
     } else {
-        intent_accept(intent, "Unassigned everybody.");
-        intent_add_change(intent, WRITE_ASSIGNEE, NULL, FALSE);
+        action_accept(intent, "Unassigned everybody.");
+        action_add_change(intent, WRITE_ASSIGNEE, NULL, FALSE);
     }
 }
 
-void decide_reviewer(const Order *order G_GNUC_UNUSED, Intent *intent)
+void decide_reviewer(const CommandContext *order G_GNUC_UNUSED, CommandAction *intent)
 {
-    intent_accept(intent, "Asked %s for a review.", intent->typed->name);
+    action_accept(intent, "Asked %s for a review.", intent->typed->name);
     change_users(intent, WRITE_REVIEWER, TRUE);
 }

@@ -32,9 +32,9 @@ static gboolean names_something(const RepoConfig *repo, const char *selector)
     return FALSE;
 }
 
-GPtrArray *commands_find(const Desk *desk, const char *body)
+GPtrArray *commands_find(const RepoContext *repo_context, const char *body)
 {
-    const RepoConfig *repo = desk->repo;
+    const RepoConfig *repo = repo_context->repo;
     g_autoptr(GPtrArray) form_jobs = g_ptr_array_new();
 
     for (guint i = 0; i < repo->jobs->len; i++) {
@@ -44,66 +44,68 @@ GPtrArray *commands_find(const Desk *desk, const char *body)
     }
     g_ptr_array_add(form_jobs, NULL);
 
-    CommentRules rules = {desk->config->site, repo->match_anywhere, (char **)form_jobs->pdata};
+    CommentRules rules = {repo_context->config->site, repo->match_anywhere,
+                          (char **)form_jobs->pdata};
     GPtrArray *commands = comment_parse(body, strlen(body), &rules);
     gboolean is_cut = commands->len > COMMENT_MAX_COMMANDS;
     for (guint i = commands->len - is_cut; i-- > 0;) {
-        const Typed *typed = commands->pdata[i];
+        const ParsedCommand *typed = commands->pdata[i];
         if (!command_is_offered(typed->command, repo) ||
-            (typed->command->takes == TAKES_JOB && !names_something(repo, typed->name)))
+            (typed->command->takes == ARG_JOB && !names_something(repo, typed->name)))
             g_ptr_array_remove_index(commands, i);
     }
     /* The limit is named to whoever gave us a command, whatever it was that passed the limit. */
     if (is_cut && commands->len == 1)
         g_ptr_array_set_size(commands, 0);
     else if (is_cut)
-        ((Typed *)commands->pdata[commands->len - 1])->command =
-            ((const Typed *)commands->pdata[0])->command;
+        ((ParsedCommand *)commands->pdata[commands->len - 1])->command =
+            ((const ParsedCommand *)commands->pdata[0])->command;
     return commands;
 }
 
-const char *commands_hold(const Desk *desk, const ForgePull *pull)
+const char *commands_hold(const RepoContext *repo_context, const ForgePull *pull)
 {
-    CommentRules rules = {.site = desk->config->site, .anywhere = desk->repo->match_anywhere};
+    CommentRules rules = {.site = repo_context->config->site,
+                          .anywhere = repo_context->repo->match_anywhere};
 
     if (!pull->open)
         return "No automatic run: it is closed.";
-    if (pull->draft && !desk->repo->test_drafts)
+    if (pull->draft && !repo_context->repo->test_drafts)
         return "No automatic run: it is a draft.";
     if (comment_skips_ci(pull->title, pull->body, &rules))
         return "No automatic run: it says `bot:notest` or `[skip ci]`.";
     return NULL;
 }
 
-static gboolean look_up_roles(Order *order, GError **error)
+static gboolean look_up_roles(CommandContext *order, GError **error)
 {
     gboolean needed[ROLE_COUNT] = {FALSE};
 
     order->holds[ROLE_ANYONE] = TRUE;
     for (guint i = 0; i < order->commands->len; i++)
-        needed[((const Typed *)order->commands->pdata[i])->command->role] = TRUE;
+        needed[((const ParsedCommand *)order->commands->pdata[i])->command->role] = TRUE;
     for (Role role = ROLE_TEST; role < ROLE_COUNT; role++)
         if (needed[role] &&
-            !role_check(order->desk, role, order->item->author, &order->holds[role], error))
+            !role_check(order->repo_context, role, order->item->author, &order->holds[role], error))
             return FALSE;
     return TRUE;
 }
 
-static gboolean look_up_author(Order *order, GError **error)
+static gboolean look_up_author(CommandContext *order, GError **error)
 {
     const char *author = order->pull->author.login;
 
     order->author_is_trusted = g_strcmp0(author, order->item->author) == 0;
     return order->author_is_trusted ||
-           role_check(order->desk, ROLE_TEST, author, &order->author_is_trusted, error);
+           role_check(order->repo_context, ROLE_TEST, author, &order->author_is_trusted, error);
 }
 
-static gboolean look_up(Order *order, GError **error)
+static gboolean look_up(CommandContext *order, GError **error)
 {
-    const Desk *desk = order->desk;
+    const RepoContext *repo_context = order->repo_context;
     gboolean author = FALSE, labels = FALSE, milestones = FALSE;
 
-    const ForgeUser *self = forge_self(desk->forge, error);
+    const ForgeUser *self = forge_self(repo_context->forge, error);
     if (!self)
         return FALSE;
     order->is_own = order->item->source != INBOX_DESCRIPTION &&
@@ -113,54 +115,57 @@ static gboolean look_up(Order *order, GError **error)
     if (!look_up_roles(order, error))
         return FALSE;
     for (guint i = 0; i < order->commands->len; i++) {
-        const Typed *typed = order->commands->pdata[i];
-        Takes takes = typed->command->takes;
+        const ParsedCommand *typed = order->commands->pdata[i];
+        ArgKind takes = typed->command->takes;
         if (typed->mistake || !order->holds[typed->command->role])
             continue;
-        author = author || takes == TAKES_JOB || takes == TAKES_OPTIONS;
-        labels = labels || takes == TAKES_LABEL || typed->command->decide == decide_thumbs;
-        milestones = milestones || takes == TAKES_MILESTONE;
+        author = author || takes == ARG_JOB || takes == ARG_OPTIONS;
+        labels = labels || takes == ARG_LABEL || typed->command->decide == decide_thumbs;
+        milestones = milestones || takes == ARG_MILESTONE;
     }
     if (author && order->pull->is_pull && !look_up_author(order, error))
         return FALSE;
-    if (labels && !(order->labels = forge_labels(desk->forge, desk->repo->name, error)))
+    if (labels &&
+        !(order->labels = forge_labels(repo_context->forge, repo_context->repo->name, error)))
         return FALSE;
-    return !milestones ||
-           (order->milestones = forge_milestones(desk->forge, desk->repo->name, error)) != NULL;
+    return !milestones || (order->milestones = forge_milestones(
+                               repo_context->forge, repo_context->repo->name, error)) != NULL;
 }
 
-static gboolean finish(const Desk *desk, const InboxItem *item, GError **error)
+static gboolean finish(const RepoContext *repo_context, const InboxItem *item, GError **error)
 {
-    inbox_finish(desk->store, item->id);
+    inbox_finish(repo_context->store, item->id);
     crash_point();
-    gboolean committed = store_commit(desk->store, error);
+    gboolean committed = store_commit(repo_context->store, error);
     crash_point();
     return committed;
 }
 
-gboolean commands_handle_text(const Desk *desk, const InboxItem *item, const ForgePull *pull,
-                              gint64 now_ms, GError **error)
+gboolean commands_handle_text(const RepoContext *repo_context, const InboxItem *item,
+                              const ForgePull *pull, gint64 now_ms, GError **error)
 {
-    g_autoptr(GPtrArray) commands = commands_find(desk, item->body);
-    Order order = {.desk = desk, .item = item, .pull = pull, .commands = commands};
+    g_autoptr(GPtrArray) commands = commands_find(repo_context, item->body);
+    CommandContext order = {
+        .repo_context = repo_context, .item = item, .pull = pull, .commands = commands};
     gboolean handled = !pull || look_up(&order, error);
 
     if (handled) {
-        store_begin(desk->store);
+        store_begin(repo_context->store);
         order_carry_out(&order, now_ms);
-        handled = finish(desk, item, error);
+        handled = finish(repo_context, item, error);
     }
     g_strfreev(order.labels);
     g_strfreev(order.milestones);
     return handled;
 }
 
-static void run_head(const Desk *desk, const InboxItem *item, const char *base_ref, gint64 now_ms)
+static void run_head(const RepoContext *repo_context, const InboxItem *item, const char *base_ref,
+                     gint64 now_ms)
 {
     /* Every result against the old base is to be replaced, whoever asked for it. */
     g_autoptr(GPtrArray) jobs = g_str_equal(item->body, CAUSE_RETARGETED)
-                                    ? testing_usual_jobs(desk, item->number, base_ref)
-                                    : repo_automatic_jobs(desk->repo, base_ref);
+                                    ? testing_usual_jobs(repo_context, item->number, base_ref)
+                                    : repo_automatic_jobs(repo_context->repo, base_ref);
     g_autofree JobRequest *asked = g_new0(JobRequest, jobs->len);
     RunRequest request = {.kind = RUN_PULL,
                           .repo_id = item->repo_id,
@@ -174,27 +179,29 @@ static void run_head(const Desk *desk, const InboxItem *item, const char *base_r
 
     for (guint i = 0; i < jobs->len; i++)
         asked[i].name = ((const JobConfig *)jobs->pdata[i])->spec->name;
-    requests_add(desk->store, &request, now_ms);
+    requests_add(repo_context->store, &request, now_ms);
 }
 
-gboolean commands_handle_head(const Desk *desk, const InboxItem *item, gint64 now_ms,
+gboolean commands_handle_head(const RepoContext *repo_context, const InboxItem *item, gint64 now_ms,
                               GError **error)
 {
-    g_autoptr(Sighting) sighting = sighting_load(desk->store, item->repo_id, item->number);
-    gboolean current = sighting && g_strcmp0(sighting->head, item->head) == 0, trusted = FALSE;
+    g_autoptr(PullSnapshot) snapshot =
+        pull_snapshot_load(repo_context->store, item->repo_id, item->number);
+    gboolean current = snapshot && g_strcmp0(snapshot->head, item->head) == 0, trusted = FALSE;
     g_autofree char *text = g_strdup_printf("(%s)", item->body);
 
-    if (!store_check(desk->store, error) ||
-        (current && !sighting->hold && !role_check(desk, ROLE_TEST, item->author, &trusted, error)))
+    if (!store_check(repo_context->store, error) ||
+        (current && !snapshot->hold &&
+         !role_check(repo_context, ROLE_TEST, item->author, &trusted, error)))
         return FALSE;
 
-    store_begin(desk->store);
+    store_begin(repo_context->store);
     if (trusted) {
-        run_head(desk, item, sighting->base_ref, now_ms);
+        run_head(repo_context, item, snapshot->base_ref, now_ms);
     } else if (current) {
         const char *why = "No automatic run: its author does not have the `test` role.";
-        inbox_record(desk->store, item, text, "", OUTCOME_IGNORED,
-                     sighting->hold ? sighting->hold : why, now_ms);
+        inbox_record(repo_context->store, item, text, "", OUTCOME_IGNORED,
+                     snapshot->hold ? snapshot->hold : why, now_ms);
     }
-    return finish(desk, item, error);
+    return finish(repo_context, item, error);
 }

@@ -12,20 +12,20 @@ typedef struct {
     gint64 repo_id;
     Store *store;
     Forge *forge;
-} Desk;
+} RepoContext;
 
-/* The commands in a text on which this site does not stay silent: an array of Typed * that the
- * caller frees. */
-GPtrArray *commands_find(const Desk *desk, const char *body);
+/* The commands in a text on which this site does not stay silent: an array of ParsedCommand * that
+ * the caller frees. */
+GPtrArray *commands_find(const RepoContext *repo_context, const char *body);
 /* Why a pull request gets no automatic runs, whoever wrote it; static, or NULL. */
-const char *commands_hold(const Desk *desk, const ForgePull *pull);
+const char *commands_hold(const RepoContext *repo_context, const ForgePull *pull);
 
 /* Both ask the forge what they need to know, and then finish the item in one transaction with its
  * effects. After an error nothing has changed, and the item still waits. */
 /* pull was fetched after the item was, and the store knows it; NULL where it is gone. */
-gboolean commands_handle_text(const Desk *desk, const InboxItem *item, const ForgePull *pull,
-                              gint64 now_ms, GError **error);
-gboolean commands_handle_head(const Desk *desk, const InboxItem *item, gint64 now_ms,
+gboolean commands_handle_text(const RepoContext *repo_context, const InboxItem *item,
+                              const ForgePull *pull, gint64 now_ms, GError **error);
+gboolean commands_handle_head(const RepoContext *repo_context, const InboxItem *item, gint64 now_ms,
                               GError **error);
 
 /* The cause of a head's item after a change of base. */

@@ -40,7 +40,7 @@ static char *find_faults(const JobConfig *job, const GPtrArray *form)
     return g_strchug(g_string_free(faults, FALSE));
 }
 
-gboolean form_check(const JobConfig *job, Intent *intent)
+gboolean form_check(const JobConfig *job, CommandAction *intent)
 {
     const GPtrArray *form = intent->typed->form;
     if (!form)

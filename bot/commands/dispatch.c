@@ -18,7 +18,7 @@
 #define MAX_RECORD_CHARS 300
 
 typedef struct {
-    const Order *order;
+    const CommandContext *order;
     Store *store;
     gint64 now_ms;
     gboolean trusted; /* whether the writer has any role */
@@ -31,14 +31,15 @@ typedef struct {
     const char *cause; /* the first of them */
 } Effects;
 
-static void deny(const Effects *effects, Intent *intent)
+static void deny(const Effects *effects, CommandAction *intent)
 {
-    const Order *order = effects->order;
+    const CommandContext *order = effects->order;
     Role role = intent->typed->command->role;
-    g_autofree char *members = g_strjoinv(", ", (char **)role_members(order->desk->repo, role));
+    g_autofree char *members =
+        g_strjoinv(", ", (char **)role_members(order->repo_context->repo, role));
     g_autofree char *said = g_strconcat("no role: ", order->item->author, NULL);
 
-    intent_ignore(intent, "%s does not have the %s role, which is for %s.", order->item->author,
+    action_ignore(intent, "%s does not have the %s role, which is for %s.", order->item->author,
                   role_name(role), members);
     /* Somebody who only likes a change has not tried to command anything. */
     if (intent->typed->command->decide != decide_thumbs &&
@@ -47,17 +48,17 @@ static void deny(const Effects *effects, Intent *intent)
         intent->said = g_steal_pointer(&said);
 }
 
-static void decide(const Effects *effects, Intent *intent)
+static void decide(const Effects *effects, CommandAction *intent)
 {
-    const Order *order = effects->order;
+    const CommandContext *order = effects->order;
     const Command *command = intent->typed->command;
 
     if (!order->item->author) {
-        intent_ignore(intent, "The account was deleted.");
+        action_ignore(intent, "The account was deleted.");
     } else if (!order->pull) {
-        intent_ignore(intent, "The pull request or issue is gone.");
+        action_ignore(intent, "The pull request or issue is gone.");
     } else if (order->is_own) {
-        intent_ignore(intent, "It was written by the account that this site writes as. "
+        action_ignore(intent, "It was written by the account that this site writes as. "
                               "Give the site an account of its own.");
     } else if (!order->holds[command->role]) {
         deny(effects, intent);
@@ -65,9 +66,9 @@ static void decide(const Effects *effects, Intent *intent)
         intent->outcome = OUTCOME_REFUSED;
         intent->detail = g_strdup(intent->typed->mistake);
     } else if (!command->decide) {
-        intent_ignore(intent, "It counts only in a pull request's title or description.");
+        action_ignore(intent, "It counts only in a pull request's title or description.");
     } else if (command->pulls_only && !order->pull->is_pull) {
-        intent_refuse(intent, "This works only on a pull request.");
+        action_refuse(intent, "This works only on a pull request.");
     } else {
         command->decide(order, intent);
     }
@@ -75,19 +76,19 @@ static void decide(const Effects *effects, Intent *intent)
         return;
 
     WriteTally tally = writes_tally(effects->store, order->item, TRUE, NULL, effects->now_ms);
-    if (order->item->edited && !role_allows_edits(order->desk->repo, command->role))
-        intent_refuse(intent, "This text may have been edited, which any writer can do. "
+    if (order->item->edited && !role_allows_edits(order->repo_context->repo, command->role))
+        action_refuse(intent, "This text may have been edited, which any writer can do. "
                               "Please write the command in a new comment.");
     else if (intent->changes->len > 0 &&
              tally.by_author + (int)intent->changes->len > PERSON_WRITES)
-        intent_refuse(intent, "One person may cause %d writes an hour. Please try again later.",
+        action_refuse(intent, "One person may cause %d writes an hour. Please try again later.",
                       PERSON_WRITES);
 }
 
 static gint64 request_run(const Effects *effects, RunKind kind, const char *cause,
                           const GArray *jobs)
 {
-    const Order *order = effects->order;
+    const CommandContext *order = effects->order;
     RunRequest request = {.kind = kind,
                           .repo_id = order->item->repo_id,
                           .pr = order->item->number,
@@ -102,7 +103,7 @@ static gint64 request_run(const Effects *effects, RunKind kind, const char *caus
     return requests_add(effects->store, &request, effects->now_ms);
 }
 
-static void add_jobs(Effects *effects, const Intent *intent, gint64 command_id)
+static void add_jobs(Effects *effects, const CommandAction *intent, gint64 command_id)
 {
     g_autoptr(GArray) alone = g_array_new(FALSE, FALSE, sizeof(JobRequest));
 
@@ -123,16 +124,16 @@ static void add_jobs(Effects *effects, const Intent *intent, gint64 command_id)
     effects->cause = effects->cause ? effects->cause : intent->typed->text;
 }
 
-static void cancel_runs(const Effects *effects, Intent *intent)
+static void cancel_runs(const Effects *effects, CommandAction *intent)
 {
     const InboxItem *item = effects->order->item;
     g_autofree char *reason = g_strconcat("cancelled by ", item->author, NULL);
     int count = requests_cancel_pull(effects->store, item->repo_id, item->number, NULL, reason);
 
-    intent_accept(intent, count == 1 ? "Stopped %d run." : "Stopped %d runs.", count);
+    action_accept(intent, count == 1 ? "Stopped %d run." : "Stopped %d runs.", count);
 }
 
-static void add_mistake(Effects *effects, const Intent *intent)
+static void add_mistake(Effects *effects, const CommandAction *intent)
 {
     if (effects->mistakes->len > MAX_MISTAKES_BYTES)
         return;
@@ -142,7 +143,7 @@ static void add_mistake(Effects *effects, const Intent *intent)
         g_string_append(effects->mistakes, "- Any further mistakes do not fit here.\n");
 }
 
-static void apply(Effects *effects, Intent *intent, const char *meaning)
+static void apply(Effects *effects, CommandAction *intent, const char *meaning)
 {
     const InboxItem *item = effects->order->item;
     gboolean accepted = intent->outcome == OUTCOME_DONE;
@@ -200,16 +201,16 @@ static void answer(const Effects *effects)
         inbox_set_said(effects->store, item, effects->said->pdata[i]);
 }
 
-void order_carry_out(const Order *order, gint64 now_ms)
+void order_carry_out(const CommandContext *order, gint64 now_ms)
 {
     g_autoptr(GString) mistakes = g_string_new(NULL);
     g_autoptr(GString) replies = g_string_new(NULL);
     g_autoptr(GPtrArray) said = g_ptr_array_new();
-    g_autoptr(GPtrArray) intents = g_ptr_array_new_with_free_func(intent_free);
+    g_autoptr(GPtrArray) intents = g_ptr_array_new_with_free_func(action_free);
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(JobRequest));
     g_autoptr(GArray) askers = g_array_new(FALSE, FALSE, sizeof(gint64));
     Effects effects = {.order = order,
-                       .store = order->desk->store,
+                       .store = order->repo_context->store,
                        .now_ms = now_ms,
                        .trusted = order->holds[ROLE_TEST] || order->holds[ROLE_MANAGE],
                        .mistakes = mistakes,
@@ -219,15 +220,15 @@ void order_carry_out(const Order *order, gint64 now_ms)
                        .askers = askers};
 
     for (guint i = 0; i < order->commands->len; i++) {
-        const Typed *typed = order->commands->pdata[i];
+        const ParsedCommand *typed = order->commands->pdata[i];
         /* bot:notest in its proper place is on record with the run that it holds back. */
         if (!typed->command->decide && !typed->mistake && order->item->source == INBOX_DESCRIPTION)
             continue;
-        Intent *intent = intent_new(typed);
+        CommandAction *intent = action_new(typed);
         g_ptr_array_add(intents, intent);
         decide(&effects, intent);
         /* What an earlier version of the text said, or this one has said already, is settled. */
-        g_autofree char *meaning = intent_meaning(intent);
+        g_autofree char *meaning = action_meaning(intent);
         if (!inbox_has_meaning(effects.store, order->item, meaning))
             apply(&effects, intent, meaning);
     }

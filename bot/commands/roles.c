@@ -4,10 +4,10 @@
 
 #include <string.h>
 
-static gboolean check_entry(const Desk *desk, const char *entry, const char *login, gboolean *holds,
-                            GError **error)
+static gboolean check_entry(const RepoContext *repo_context, const char *entry, const char *login,
+                            gboolean *holds, GError **error)
 {
-    const char *repo = desk->repo->name;
+    const char *repo = repo_context->repo->name;
     g_auto(GStrv) parts = g_strsplit_set(entry, ":/", 3);
     ForgePermission permission = FORGE_NO_ACCESS;
 
@@ -16,23 +16,24 @@ static gboolean check_entry(const Desk *desk, const char *entry, const char *log
         return TRUE;
     }
     if (g_str_has_prefix(entry, "org:"))
-        return forge_in_org(desk->forge, repo, parts[1], login, holds, error);
+        return forge_in_org(repo_context->forge, repo, parts[1], login, holds, error);
     if (g_str_has_prefix(entry, "team:"))
-        return forge_in_team(desk->forge, repo, parts[1], parts[2], login, holds, error);
-    if (!forge_permission(desk->forge, repo, login, &permission, error))
+        return forge_in_team(repo_context->forge, repo, parts[1], parts[2], login, holds, error);
+    if (!forge_permission(repo_context->forge, repo, login, &permission, error))
         return FALSE;
     *holds = permission >= (g_str_equal(entry, "write") ? FORGE_WRITE : FORGE_ADMIN);
     return TRUE;
 }
 
-gboolean role_check(const Desk *desk, Role role, const char *login, gboolean *holds, GError **error)
+gboolean role_check(const RepoContext *repo_context, Role role, const char *login, gboolean *holds,
+                    GError **error)
 {
     g_autoptr(GError) first = NULL;
 
     *holds = FALSE;
-    for (char *const *entry = role_members(desk->repo, role); login && *entry; entry++) {
+    for (char *const *entry = role_members(repo_context->repo, role); login && *entry; entry++) {
         gboolean member = FALSE;
-        if (check_entry(desk, *entry, login, &member, first ? NULL : &first) && member) {
+        if (check_entry(repo_context, *entry, login, &member, first ? NULL : &first) && member) {
             *holds = TRUE;
             return TRUE;
         }

@@ -3,20 +3,20 @@
 
 #include "bot/config/config.h"
 
-typedef struct Order Order;
-typedef struct Intent Intent;
+typedef struct CommandContext CommandContext;
+typedef struct CommandAction CommandAction;
 
 typedef enum { ROLE_ANYONE, ROLE_TEST, ROLE_MANAGE, ROLE_COUNT } Role;
 
 typedef enum {
-    TAKES_NOTHING,
-    TAKES_OPTIONS, /* sha=, only= and repeat= */
-    TAKES_JOB,     /* a job's name, then options */
-    TAKES_LABEL,   /* a name that may hold spaces, as does a milestone's */
-    TAKES_MILESTONE,
-    TAKES_USER,
-    TAKES_USER_OR_NOTHING,
-} Takes;
+    ARG_NOTHING,
+    ARG_OPTIONS, /* sha=, only= and repeat= */
+    ARG_JOB,     /* a job's name, then options */
+    ARG_LABEL,   /* a name that may hold spaces, as does a milestone's */
+    ARG_MILESTONE,
+    ARG_USER,
+    ARG_USER_OR_NOTHING,
+} ArgKind;
 
 typedef struct {
     const char *name;
@@ -24,10 +24,10 @@ typedef struct {
     const char *usage;
     const char *help;
     Role role;
-    Takes takes;
+    ArgKind takes;
     gboolean pulls_only;
     /* Decides what is to be done, and changes nothing. NULL where a comment has no effect. */
-    void (*decide)(const Order *order, Intent *intent);
+    void (*decide)(const CommandContext *order, CommandAction *intent);
 } Command;
 
 /* Ends with a row whose name is NULL. */

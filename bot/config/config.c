@@ -38,22 +38,22 @@ static const Key forge_keys[] = {
     {0},
 };
 
-static gboolean bind_forge(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_forge(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     ForgeConfig *forge = field;
-    int kind = binder_kind(binder, value, "forge", forge_keys, forge_kinds, FORGE_GITHUB);
+    int kind = schema_kind(walker, value, "forge", forge_keys, forge_kinds, FORGE_GITHUB);
 
-    if (kind < 0 || !bind_section(binder, key, value, forge))
+    if (kind < 0 || !bind_section(walker, key, value, forge))
         return FALSE;
     forge->kind = kind;
     if (forge->app_id && forge->token_file)
-        return binder_fail(binder, node_get(value, "app"), "give token_file or app, not both");
+        return schema_fail(walker, node_get(value, "app"), "give token_file or app, not both");
     if (strpbrk(forge->api_version, " \r\n"))
-        return binder_fail(binder, node_get(value, "api_version"), "api_version takes a date");
+        return schema_fail(walker, node_get(value, "api_version"), "api_version takes a date");
     if (kind == FORGE_GITEA && !forge->url)
-        return binder_fail(binder, value, "a forge of kind gitea needs the key \"url\"");
+        return schema_fail(walker, value, "a forge of kind gitea needs the key \"url\"");
     if (g_strcmp0(forge->url, "https://github.com") == 0)
-        return binder_fail(binder, node_get(value, "url"),
+        return schema_fail(walker, node_get(value, "url"),
                            "url is the address of the API: https://api.github.com");
     if (kind == FORGE_GITHUB && !forge->url)
         forge->url = g_strdup("https://api.github.com");
@@ -64,32 +64,32 @@ static gboolean bind_forge(Binder *binder, const Key *key, const Node *value, vo
     return TRUE;
 }
 
-static gboolean bind_listen(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_listen(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    if (!binder_text(binder, value, key->name))
+    if (!schema_text(walker, value, key->name))
         return FALSE;
     const char *colon = strrchr(value->text, ':');
     if (colon == value->text ||
         !g_ascii_string_to_unsigned(colon ? colon + 1 : value->text, 10, 0, 65535, NULL, NULL))
-        return binder_fail(binder, value, "listen takes ADDRESS:PORT or a port, not \"%s\"",
+        return schema_fail(walker, value, "listen takes ADDRESS:PORT or a port, not \"%s\"",
                            value->text);
     *(char **)field = g_strconcat(colon ? "" : "127.0.0.1:", value->text, NULL);
     return TRUE;
 }
 
-static gboolean bind_site(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_site(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     /* bot:WORD:retest already means something else for these. */
     static const char *const taken[] = {"retest", "label",    "nolabel",  "milestone",
                                         "assign", "unassign", "reviewer", NULL};
 
-    if (!binder_name(binder, value, key->name, NULL))
+    if (!schema_name(walker, value, key->name, NULL))
         return FALSE;
     g_autofree char *lower = g_ascii_strdown(value->text, -1);
     if (g_strv_contains(taken, lower))
-        return binder_fail(binder, value, "a site cannot be called \"%s\": bot:%s is a command",
+        return schema_fail(walker, value, "a site cannot be called \"%s\": bot:%s is a command",
                            value->text, lower);
-    return bind_text(binder, key, value, field);
+    return bind_text(walker, key, value, field);
 }
 
 static const Key web_keys[] = {
@@ -171,12 +171,12 @@ Config *config_parse(const char *path, const char *bytes, gsize len, GError **er
 {
     g_autoptr(Config) config = config_new();
     g_autofree char *current = g_get_current_dir();
-    Binder binder = {.config = config, .dir = current, .error = error};
+    SchemaWalker walker = {.config = config, .dir = current, .error = error};
 
-    config->path = binder_path(&binder, path);
+    config->path = schema_path(&walker, path);
     g_autofree char *dir = g_path_get_dirname(config->path);
-    binder.dir = dir;
-    config->state_dir = binder_path(&binder, "state");
+    walker.dir = dir;
+    config->state_dir = schema_path(&walker, "state");
 
     g_autoptr(Document) document = document_parse(bytes, len, error);
     if (!document) {
@@ -188,8 +188,8 @@ Config *config_parse(const char *path, const char *bytes, gsize len, GError **er
                     config->path);
         return NULL;
     }
-    if (!binder_charge(&binder, document->root, 1) ||
-        !binder_map(&binder, document->root, "the configuration", config_keys, config))
+    if (!schema_charge(&walker, document->root, 1) ||
+        !schema_map(&walker, document->root, "the configuration", config_keys, config))
         return NULL;
     return g_steal_pointer(&config);
 }
@@ -220,7 +220,7 @@ static char *find_file(GError **error)
 Config *config_load(const char *path, GError **error)
 {
     g_autofree char *found = path ? g_strdup(path) : find_file(error);
-    g_autoptr(GString) text = found ? binder_read_file(found, error) : NULL;
+    g_autoptr(GString) text = found ? schema_read_file(found, error) : NULL;
 
     return text ? config_parse(found, text->str, text->len, error) : NULL;
 }

@@ -61,47 +61,48 @@ gboolean known_failure_matches(const KnownFailure *rule, const Test *test)
     return text_glob(rule->test, id) || text_glob(rule->test, test->name);
 }
 
-static gboolean check_scope(Binder *binder, const Node *map, const KnownFailure *rule)
+static gboolean check_scope(SchemaWalker *walker, const Node *map, const KnownFailure *rule)
 {
     const Node *job_node = node_get(map, "job");
 
-    if (!binder_charge(binder, map, binder->repo->jobs->len / 16))
+    if (!schema_charge(walker, map, walker->repo->jobs->len / 16))
         return FALSE;
-    for (guint i = 0; job_node && i < binder->repo->jobs->len; i++) {
-        if (job_name_fits(rule->job, ((const JobConfig *)binder->repo->jobs->pdata[i])->spec->name))
+    for (guint i = 0; job_node && i < walker->repo->jobs->len; i++) {
+        if (job_name_fits(rule->job, ((const JobConfig *)walker->repo->jobs->pdata[i])->spec->name))
             return TRUE;
     }
     return !job_node ||
-           binder_unknown(binder, job_node, "job", (const char *const *)binder->repo->selectors);
+           schema_unknown(walker, job_node, "job", (const char *const *)walker->repo->selectors);
 }
 
-static gboolean bind_rule(Binder *binder, const Key *key, const Node *map)
+static gboolean bind_rule(SchemaWalker *walker, const Key *key, const Node *map)
 {
     g_autoptr(KnownFailure) rule = known_failure_new();
     const Node *file = node_get(map, "xfail_conf");
 
-    if (!bind_section(binder, key, map, rule) || !check_scope(binder, map, rule))
+    if (!bind_section(walker, key, map, rule) || !check_scope(walker, map, rule))
         return FALSE;
     if (file && (rule->reason || node_get(map, "test")))
-        return binder_fail(binder, map, "with xfail_conf, the file gives the tests and reasons");
+        return schema_fail(walker, map, "with xfail_conf, the file gives the tests and reasons");
     if (file) {
-        if (!binder_text(binder, file, "xfail_conf"))
+        if (!schema_text(walker, file, "xfail_conf"))
             return FALSE;
-        g_autofree char *path = binder_path(binder, file->text);
-        return xfail_read(binder, file, path, rule);
+        g_autofree char *path = schema_path(walker, file->text);
+        return xfail_read(walker, file, path, rule);
     }
     if (!rule->reason)
-        return binder_fail(binder, map, "an expected failure needs the key \"reason\"");
+        return schema_fail(walker, map, "an expected failure needs the key \"reason\"");
     if (!node_get(map, "test") && !node_get(map, "suite") && !node_get(map, "job"))
-        return binder_fail(binder, map, "an expected failure needs a test, suite or job");
-    g_ptr_array_add(binder->repo->known, g_steal_pointer(&rule));
+        return schema_fail(walker, map, "an expected failure needs a test, suite or job");
+    g_ptr_array_add(walker->repo->known, g_steal_pointer(&rule));
     return TRUE;
 }
 
-gboolean bind_known(Binder *binder, const Key *key, const Node *value, void *field G_GNUC_UNUSED)
+gboolean bind_known(SchemaWalker *walker, const Key *key, const Node *value,
+                    void *field G_GNUC_UNUSED)
 {
     for (guint i = 0; i < node_count(value); i++) {
-        if (!bind_rule(binder, key, node_item(value, i)))
+        if (!bind_rule(walker, key, node_item(value, i)))
             return FALSE;
     }
     return TRUE;

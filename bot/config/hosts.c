@@ -13,20 +13,21 @@
 
 static const char *const host_kinds[] = {"local", "ssh", "slurm", "jenkins", NULL};
 
-static gboolean bind_absolute_paths(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_absolute_paths(SchemaWalker *walker, const Key *key, const Node *value,
+                                    void *field)
 {
-    const GPtrArray *hosts = binder->config->hosts;
+    const GPtrArray *hosts = walker->config->hosts;
     const HostSpec *host = hosts->pdata[hosts->len - 1];
 
-    if (!bind_list(binder, key, value, field))
+    if (!bind_list(walker, key, value, field))
         return FALSE;
     GStrv paths = *(GStrv *)field;
     for (guint i = 0; paths[i]; i++) {
         if (host->address && !g_path_is_absolute(paths[i]))
-            return binder_fail(binder, node_item(value, i),
+            return schema_fail(walker, node_item(value, i),
                                "a path on another machine must be absolute here");
         g_autofree char *given = paths[i];
-        paths[i] = binder_path(binder, given);
+        paths[i] = schema_path(walker, given);
     }
     return TRUE;
 }
@@ -39,29 +40,29 @@ static const Key sandbox_keys[] = {
     {0},
 };
 
-static gboolean bind_sandbox(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_sandbox(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     SandboxSpec *sandbox = field;
 
     if (value->kind == NODE_SCALAR)
-        return bind_bool(binder, key, value, &sandbox->enabled);
+        return bind_bool(walker, key, value, &sandbox->enabled);
     sandbox->enabled = TRUE;
-    return bind_section(binder, key, value, sandbox);
+    return bind_section(walker, key, value, sandbox);
 }
 
 /* On another machine a path stays as it is written. */
-static gboolean bind_host_path(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_host_path(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     const HostSpec *host = (const HostSpec *)((char *)field - key->offset);
-    return (host->address ? bind_text : bind_path)(binder, key, value, field);
+    return (host->address ? bind_text : bind_path)(walker, key, value, field);
 }
 
-static gboolean bind_address(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_address(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    if (!bind_text(binder, key, value, field))
+    if (!bind_text(walker, key, value, field))
         return FALSE;
     return (*value->text != '-' && !strpbrk(value->text, " \t\r\n")) ||
-           binder_fail(binder, value, "address takes HOST or USER@HOST; options go in ssh_options");
+           schema_fail(walker, value, "address takes HOST or USER@HOST; options go in ssh_options");
 }
 
 const Key host_keys[] = {
@@ -89,43 +90,43 @@ const Key host_keys[] = {
     {0},
 };
 
-gboolean binder_check_jenkins(Binder *binder, const Node *map, const JenkinsSpec *jenkins)
+gboolean schema_check_jenkins(SchemaWalker *walker, const Node *map, const JenkinsSpec *jenkins)
 {
     if (!jenkins->url || !jenkins->job)
-        return binder_fail(binder, map, "Jenkins needs the key \"%s\"",
+        return schema_fail(walker, map, "Jenkins needs the key \"%s\"",
                            jenkins->url ? "job" : "url");
     return !jenkins->user == !jenkins->token_file ||
-           binder_fail(binder, map, "Jenkins needs both user and token_file, or neither");
+           schema_fail(walker, map, "Jenkins needs both user and token_file, or neither");
 }
 
-static gboolean bind_host(Binder *binder, const char *name, const Node *map, GPtrArray *hosts)
+static gboolean bind_host(SchemaWalker *walker, const char *name, const Node *map, GPtrArray *hosts)
 {
-    int kind = binder_kind(binder, map, "host", host_keys, host_kinds, HOST_LOCAL);
+    int kind = schema_kind(walker, map, "host", host_keys, host_kinds, HOST_LOCAL);
     if (kind < 0)
         return FALSE;
 
     HostSpec *host = host_spec_new(name, kind);
     g_ptr_array_add(hosts, host);
-    if (!binder_map(binder, map, "a host", host_keys, host))
+    if (!schema_map(walker, map, "a host", host_keys, host))
         return FALSE;
     if (kind == HOST_SSH && !host->address)
-        return binder_fail(binder, map, "a host of kind ssh needs the key \"address\"");
-    return kind != HOST_JENKINS || binder_check_jenkins(binder, map, &host->jenkins);
+        return schema_fail(walker, map, "a host of kind ssh needs the key \"address\"");
+    return kind != HOST_JENKINS || schema_check_jenkins(walker, map, &host->jenkins);
 }
 
-gboolean bind_hosts(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_hosts(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    g_autoptr(GHashTable) seen = binder_names_new();
+    g_autoptr(GHashTable) seen = schema_names_new();
     GPtrArray *hosts = *(GPtrArray **)field;
 
-    if (!binder_expect_map(binder, value, key->name))
+    if (!schema_expect_map(walker, value, key->name))
         return FALSE;
     if (value->keys->len > 0)
         g_ptr_array_set_size(hosts, 0);
     for (guint i = 0; i < value->keys->len; i++) {
         const Node *name = value->keys->pdata[i];
-        if (!binder_name(binder, name, "host", seen) ||
-            !bind_host(binder, name->text, value->items->pdata[i], hosts))
+        if (!schema_name(walker, name, "host", seen) ||
+            !bind_host(walker, name->text, value->items->pdata[i], hosts))
             return FALSE;
     }
     return TRUE;

@@ -34,35 +34,35 @@ void job_config_free(JobConfig *job)
     g_free(job);
 }
 
-static gboolean fail_unknown_host(Binder *binder, const Node *at)
+static gboolean fail_unknown_host(SchemaWalker *walker, const Node *at)
 {
     g_autoptr(GPtrArray) names = g_ptr_array_new();
 
-    for (guint i = 0; i < binder->config->hosts->len; i++) {
-        const HostSpec *host = binder->config->hosts->pdata[i];
+    for (guint i = 0; i < walker->config->hosts->len; i++) {
+        const HostSpec *host = walker->config->hosts->pdata[i];
         g_ptr_array_add(names, host->name);
         for (char **label = host->labels; *label; label++)
             g_ptr_array_add(names, *label);
     }
     g_ptr_array_add(names, NULL);
-    return binder_unknown(binder, at, "host or label", (const char *const *)names->pdata);
+    return schema_unknown(walker, at, "host or label", (const char *const *)names->pdata);
 }
 
-static gboolean bind_job_hosts(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_job_hosts(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
 
     if (node_count(value) == 0)
-        return binder_fail(binder, value, "hosts is empty; leave it out to use any host");
-    if (!binder_charge(binder, value, binder->config->hosts->len / 16))
+        return schema_fail(walker, value, "hosts is empty; leave it out to use any host");
+    if (!schema_charge(walker, value, walker->config->hosts->len / 16))
         return FALSE;
     for (guint i = 0; i < node_count(value); i++) {
-        const char *name = binder_text(binder, node_item(value, i), key->name);
+        const char *name = schema_text(walker, node_item(value, i), key->name);
         gboolean found = FALSE;
         if (!name)
             return FALSE;
-        for (guint j = 0; j < binder->config->hosts->len; j++) {
-            HostSpec *host = binder->config->hosts->pdata[j];
+        for (guint j = 0; j < walker->config->hosts->len; j++) {
+            HostSpec *host = walker->config->hosts->pdata[j];
             if (strcmp(host->name, name) != 0 &&
                 !g_strv_contains((const char *const *)host->labels, name))
                 continue;
@@ -71,22 +71,22 @@ static gboolean bind_job_hosts(Binder *binder, const Key *key, const Node *value
                 g_ptr_array_add(*(GPtrArray **)field, host);
         }
         if (!found)
-            return fail_unknown_host(binder, node_item(value, i));
+            return fail_unknown_host(walker, node_item(value, i));
     }
     return TRUE;
 }
 
 /* A pattern that no branch can fit would drop the job without a word, and the site would be green
  * without it. */
-static gboolean bind_branches(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_branches(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    if (!bind_list(binder, key, value, field))
+    if (!bind_list(walker, key, value, field))
         return FALSE;
     for (guint i = 0; i < node_count(value); i++) {
         const Node *item = node_item(value, i);
         if (strpbrk(item->text, NOT_IN_A_BRANCH ",|{$") || *item->text == '!' ||
             g_str_has_prefix(item->text, "refs/") || *item->text == '.')
-            return binder_fail(binder, item,
+            return schema_fail(walker, item,
                                "branches takes names in which only * and ? are special, such as "
                                "[main, \"v*\"], not \"%s\"",
                                item->text);
@@ -100,11 +100,11 @@ static const Key source_keys[] = {
     {0},
 };
 
-static gboolean bind_sources(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_sources(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    g_autoptr(GHashTable) seen = binder_names_new();
+    g_autoptr(GHashTable) seen = schema_names_new();
 
-    if (!binder_expect_map(binder, value, key->name))
+    if (!schema_expect_map(walker, value, key->name))
         return FALSE;
     for (guint i = 0; i < value->keys->len; i++) {
         const Node *name = value->keys->pdata[i];
@@ -112,42 +112,42 @@ static gboolean bind_sources(Binder *binder, const Key *key, const Node *value, 
         source->name = g_strdup(name->text);
         source->ref = g_strdup("HEAD");
         g_ptr_array_add(*(GPtrArray **)field, source);
-        if (!binder_name(binder, name, "source", seen) ||
-            !binder_map(binder, value->items->pdata[i], "a source", source_keys, source))
+        if (!schema_name(walker, name, "source", seen) ||
+            !schema_map(walker, value->items->pdata[i], "a source", source_keys, source))
             return FALSE;
     }
     return TRUE;
 }
 
-static gboolean bind_custom_key(Binder *binder, const Node *name, const Node *pattern,
+static gboolean bind_custom_key(SchemaWalker *walker, const Node *name, const Node *pattern,
                                 GHashTable *seen, CustomKey *custom)
 {
     if (!g_regex_match_simple("^[A-Za-z][A-Za-z0-9_-]*\\z", name->text, 0, 0))
-        return binder_fail(binder, name, "a custom key is letters, digits, \"_\" and \"-\"");
+        return schema_fail(walker, name, "a custom key is letters, digits, \"_\" and \"-\"");
     g_autofree char *upper = g_strdelimit(g_ascii_strup(name->text, -1), "-", '_');
     custom->key = g_strdup(name->text);
     custom->variable = g_strconcat("MPITALLY_CUSTOM_", upper, NULL);
-    if (!binder_unique(binder, name, "variable", custom->variable, seen) ||
-        !binder_text(binder, pattern, name->text))
+    if (!schema_unique(walker, name, "variable", custom->variable, seen) ||
+        !schema_text(walker, pattern, name->text))
         return FALSE;
 
     /* Alone first: "a)|(b" would compile inside the anchors, and escape them. */
-    g_autoptr(GRegex) alone = binder_regex(binder, pattern, pattern->text);
+    g_autoptr(GRegex) alone = schema_regex(walker, pattern, pattern->text);
     g_autofree char *whole = g_strdup_printf("\\A(?:%s)\\z", pattern->text);
-    custom->pattern = alone ? binder_regex(binder, pattern, whole) : NULL;
+    custom->pattern = alone ? schema_regex(walker, pattern, whole) : NULL;
     return custom->pattern != NULL;
 }
 
-static gboolean bind_custom(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_custom(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    g_autoptr(GHashTable) seen = binder_names_new();
+    g_autoptr(GHashTable) seen = schema_names_new();
 
-    if (!binder_expect_map(binder, value, key->name))
+    if (!schema_expect_map(walker, value, key->name))
         return FALSE;
     for (guint i = 0; i < value->keys->len; i++) {
         CustomKey *custom = g_new0(CustomKey, 1);
         g_ptr_array_add(*(GPtrArray **)field, custom);
-        if (!bind_custom_key(binder, value->keys->pdata[i], value->items->pdata[i], seen, custom))
+        if (!bind_custom_key(walker, value->keys->pdata[i], value->items->pdata[i], seen, custom))
             return FALSE;
     }
     return TRUE;
@@ -174,9 +174,9 @@ const Key job_keys[] = {
 
 /* Jenkins runs its own job rather than these steps, so it is the default only for a job that has
  * none, or where there is no other host. Without steps, any other host would pass at once. */
-static gboolean settle_hosts(Binder *binder, const Node *map, JobConfig *job)
+static gboolean settle_hosts(SchemaWalker *walker, const Node *map, JobConfig *job)
 {
-    const GPtrArray *all = binder->config->hosts;
+    const GPtrArray *all = walker->config->hosts;
     gboolean has_steps = job->spec->build || job->spec->suites->len > 0;
 
     for (guint i = 0; !node_get(map, "hosts") && i < all->len; i++) {
@@ -188,13 +188,13 @@ static gboolean settle_hosts(Binder *binder, const Node *map, JobConfig *job)
         g_ptr_array_add(job->hosts, all->pdata[i]);
     for (guint i = 0; !has_steps && i < job->hosts->len; i++) {
         if (((const HostSpec *)job->hosts->pdata[i])->kind != HOST_JENKINS)
-            return binder_fail(binder, map, "job \"%s\" needs build or suites", job->spec->name);
+            return schema_fail(walker, map, "job \"%s\" needs build or suites", job->spec->name);
     }
-    return binder_charge(binder, &(Node){.line = map->line, .column = map->column, .nodes = 1},
+    return schema_charge(walker, &(Node){.line = map->line, .column = map->column, .nodes = 1},
                          job->hosts->len);
 }
 
-static gboolean bind_cell(Binder *binder, const Node *map, const char *name, GStrv cell)
+static gboolean bind_cell(SchemaWalker *walker, const Node *map, const char *name, GStrv cell)
 {
     JobConfig *job = g_new0(JobConfig, 1);
 
@@ -205,68 +205,69 @@ static gboolean bind_cell(Binder *binder, const Node *map, const char *name, GSt
     job->automatic = TRUE;
     g_strfreev(job->spec->matrix);
     job->spec->matrix = g_strdupv(cell);
-    g_ptr_array_add(binder->repo->jobs, job);
+    g_ptr_array_add(walker->repo->jobs, job);
 
     Draft draft = {*job, *job->spec};
-    gboolean ok = binder_map(binder, map, "a job", job_keys, &draft);
+    gboolean ok = schema_map(walker, map, "a job", job_keys, &draft);
     *job = draft.config;
     *job->spec = draft.spec;
     if (!ok)
         return FALSE;
     if (job->custom->len > 0 && job->automatic && node_get(map, "automatic"))
-        return binder_fail(binder, node_get(map, "automatic"),
+        return schema_fail(walker, node_get(map, "automatic"),
                            "a job with custom runs only when it is named, with its values");
     job->automatic &= job->custom->len == 0;
-    return settle_hosts(binder, map, job);
+    return settle_hosts(walker, map, job);
 }
 
-static gboolean check_job_key(Binder *binder, const Node *key)
+static gboolean check_job_key(SchemaWalker *walker, const Node *key)
 {
     g_auto(GStrv) parts = g_strsplit(key->text, "/", -1);
     gboolean ok = *parts && *key->text != '-' && !strpbrk(key->text, "*?");
 
     for (char **part = parts; ok && *part; part++)
         ok = matrix_is_name_part(*part);
-    return ok || binder_fail(binder, key,
+    return ok || schema_fail(walker, key,
                              "a job's name holds no space, \"*\" or \"?\", no part between slashes "
                              "is empty, \".\" or \"..\", and it cannot start with \"-\": \"%s\"",
                              key->text);
 }
 
-static gboolean bind_job(Binder *binder, const Node *key, const Node *map, GHashTable *seen)
+static gboolean bind_job(SchemaWalker *walker, const Node *key, const Node *map, GHashTable *seen)
 {
-    if (!check_job_key(binder, key) || !binder_expect_map(binder, map, "a job"))
+    if (!check_job_key(walker, key) || !schema_expect_map(walker, map, "a job"))
         return FALSE;
-    g_autoptr(GPtrArray) cells = matrix_expand(binder, map);
+    g_autoptr(GPtrArray) cells = matrix_expand(walker, map);
     if (!cells)
         return FALSE;
-    if (binder->repo->jobs->len + cells->len > CONFIG_MAX_JOBS)
-        return binder_fail(binder, key, "more than the limit of 1,024 jobs in a repository");
+    if (walker->repo->jobs->len + cells->len > CONFIG_MAX_JOBS)
+        return schema_fail(walker, key, "more than the limit of 1,024 jobs in a repository");
 
     for (guint i = 0; i < cells->len; i++) {
         g_autoptr(GString) name = g_string_new(key->text);
         for (char **pair = cells->pdata[i]; *pair; pair++)
             g_string_append_printf(name, "/%s", strchr(*pair, '=') + 1);
         if (name->len > MAX_JOB_NAME_BYTES)
-            return binder_fail(binder, key, "a job's name is longer than the limit of %d bytes: %s",
+            return schema_fail(walker, key, "a job's name is longer than the limit of %d bytes: %s",
                                MAX_JOB_NAME_BYTES, name->str);
-        if (!binder_unique(binder, key, "job", name->str, seen) ||
-            !bind_cell(binder, map, name->str, cells->pdata[i]))
+        if (!schema_unique(walker, key, "job", name->str, seen) ||
+            !bind_cell(walker, map, name->str, cells->pdata[i]))
             return FALSE;
     }
     return TRUE;
 }
 
-gboolean bind_jobs(Binder *binder, const Key *key, const Node *value, void *field G_GNUC_UNUSED)
+gboolean bind_jobs(SchemaWalker *walker, const Key *key, const Node *value,
+                   void *field G_GNUC_UNUSED)
 {
-    g_autoptr(GHashTable) seen = binder_names_new();
+    g_autoptr(GHashTable) seen = schema_names_new();
 
-    if (!binder_expect_map(binder, value, key->name))
+    if (!schema_expect_map(walker, value, key->name))
         return FALSE;
     for (guint i = 0; i < value->keys->len; i++) {
-        if (!bind_job(binder, value->keys->pdata[i], value->items->pdata[i], seen))
+        if (!bind_job(walker, value->keys->pdata[i], value->items->pdata[i], seen))
             return FALSE;
     }
-    repo_list_selectors(binder->repo);
+    repo_list_selectors(walker->repo);
     return TRUE;
 }

@@ -16,29 +16,30 @@ gboolean matrix_is_name_part(const char *text)
     return *text && strcmp(text, ".") != 0 && strcmp(text, "..") != 0;
 }
 
-static gboolean check_axis(Binder *binder, const Node *job, const Node *key, const Node *values)
+static gboolean check_axis(SchemaWalker *walker, const Node *job, const Node *key,
+                           const Node *values)
 {
-    g_autoptr(GHashTable) seen = binder_names_new();
+    g_autoptr(GHashTable) seen = schema_names_new();
 
     if (!g_regex_match_simple("^[a-z_][a-z0-9_]*\\z", key->text, 0, 0))
-        return binder_fail(binder, key,
+        return schema_fail(walker, key,
                            "a matrix key is a lower-case shell name, such as mpi or build_type, "
                            "not \"%s\"",
                            key->text);
     if (node_get(node_get(job, "env"), key->text))
-        return binder_fail(binder, key, "\"%s\" is both a matrix key and in env", key->text);
+        return schema_fail(walker, key, "\"%s\" is both a matrix key and in env", key->text);
     if (node_count(values) == 0)
-        return binder_fail(binder, values, "matrix key \"%s\" has no values", key->text);
+        return schema_fail(walker, values, "matrix key \"%s\" has no values", key->text);
     for (guint i = 0; i < node_count(values); i++) {
         const Node *value = node_item(values, i);
-        if (!binder_text(binder, value, "an item of a matrix"))
+        if (!schema_text(walker, value, "an item of a matrix"))
             return FALSE;
         if (!matrix_is_name_part(value->text))
-            return binder_fail(binder, value,
+            return schema_fail(walker, value,
                                "a matrix value is part of a job's name, so it holds no \"/\" or "
                                "space and is not \".\" or \"..\": \"%s\"",
                                value->text);
-        if (!binder_unique(binder, value, "matrix value", value->text, seen))
+        if (!schema_unique(walker, value, "matrix value", value->text, seen))
             return FALSE;
     }
     return TRUE;
@@ -53,14 +54,14 @@ static gboolean holds(const Node *values, const char *text)
     return FALSE;
 }
 
-static gboolean fail_not_among(Binder *binder, const Node *at, const char *what,
+static gboolean fail_not_among(SchemaWalker *walker, const Node *at, const char *what,
                                const Node *const *nodes, guint count)
 {
     g_autofree const char **texts = g_new0(const char *, count + 1);
 
     for (guint i = 0; i < count; i++)
         texts[i] = nodes[i]->text;
-    return binder_unknown(binder, at, what, texts);
+    return schema_unknown(walker, at, what, texts);
 }
 
 static int axis_index(const Node *matrix, const char *key)
@@ -72,25 +73,25 @@ static int axis_index(const Node *matrix, const char *key)
     return -1;
 }
 
-static gboolean check_exclusion(Binder *binder, const Node *matrix, const Node *rule)
+static gboolean check_exclusion(SchemaWalker *walker, const Node *matrix, const Node *rule)
 {
     if (rule->keys->len == 0)
-        return binder_fail(binder, rule, "exclude takes mappings of matrix keys to values");
+        return schema_fail(walker, rule, "exclude takes mappings of matrix keys to values");
     for (guint i = 0; i < rule->keys->len; i++) {
         const Node *key = rule->keys->pdata[i];
         int axis = axis_index(matrix, key->text);
         if (axis < 0)
-            return fail_not_among(binder, key, "matrix key",
+            return fail_not_among(walker, key, "matrix key",
                                   (const Node *const *)matrix->keys->pdata, matrix->keys->len);
         const Node *values = matrix->items->pdata[axis];
         const Node *const *each =
             values->kind == NODE_LIST ? (const Node *const *)values->items->pdata : &values;
         for (guint j = 0; j < node_count(rule->items->pdata[i]); j++) {
             const Node *value = node_item(rule->items->pdata[i], j);
-            if (!binder_text(binder, value, key->text))
+            if (!schema_text(walker, value, key->text))
                 return FALSE;
             if (!holds(values, value->text))
-                return fail_not_among(binder, value, "matrix value", each, node_count(values));
+                return fail_not_among(walker, value, "matrix value", each, node_count(values));
         }
     }
     return TRUE;
@@ -112,43 +113,44 @@ static gboolean is_excluded(const Node *matrix, const Node *exclude, const char 
 }
 
 /* The number of combinations, or 0. */
-static gsize check_matrix(Binder *binder, const Node *job, const Node *matrix, const Node *exclude)
+static gsize check_matrix(SchemaWalker *walker, const Node *job, const Node *matrix,
+                          const Node *exclude)
 {
     gsize count = 1;
 
-    if (!binder_expect_map(binder, matrix, "matrix"))
+    if (!schema_expect_map(walker, matrix, "matrix"))
         return 0;
     if (matrix->keys->len > MAX_AXES)
-        return binder_fail(binder, matrix, "more than the limit of %d matrix keys", MAX_AXES);
+        return schema_fail(walker, matrix, "more than the limit of %d matrix keys", MAX_AXES);
     for (guint i = 0; i < matrix->keys->len; i++) {
-        if (!check_axis(binder, job, matrix->keys->pdata[i], matrix->items->pdata[i]))
+        if (!check_axis(walker, job, matrix->keys->pdata[i], matrix->items->pdata[i]))
             return 0;
         count *= node_count(matrix->items->pdata[i]);
         if (count > MAX_COMBINATIONS)
-            return binder_fail(binder, matrix,
+            return schema_fail(walker, matrix,
                                "more than the limit of 1,024 jobs in a repository (and of 65,536 "
                                "combinations before exclude)");
     }
-    if (exclude && !binder_charge(binder, exclude, count))
+    if (exclude && !schema_charge(walker, exclude, count))
         return 0;
     for (guint i = 0; i < node_count(exclude); i++) {
-        if (!check_exclusion(binder, matrix, node_item(exclude, i)))
+        if (!check_exclusion(walker, matrix, node_item(exclude, i)))
             return 0;
     }
     return count;
 }
 
-GPtrArray *matrix_expand(Binder *binder, const Node *job)
+GPtrArray *matrix_expand(SchemaWalker *walker, const Node *job)
 {
     g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);
     const Node *matrix = node_get(job, "matrix");
     const Node *exclude = node_get(job, "exclude");
 
     if (!matrix && node_count(exclude) > 0) {
-        binder_fail(binder, exclude, "exclude needs a matrix");
+        schema_fail(walker, exclude, "exclude needs a matrix");
         return NULL;
     }
-    gsize count = matrix ? check_matrix(binder, job, matrix, exclude) : 1;
+    gsize count = matrix ? check_matrix(walker, job, matrix, exclude) : 1;
     guint axes = matrix ? matrix->keys->len : 0;
     /* One cell past the limit is enough for the caller to refuse them. */
     for (gsize number = 0; number < count && cells->len <= CONFIG_MAX_JOBS; number++) {
@@ -161,7 +163,7 @@ GPtrArray *matrix_expand(Binder *binder, const Node *job)
         }
         if (is_excluded(matrix, exclude, values))
             continue;
-        if (!binder_charge(binder, job, 1))
+        if (!schema_charge(walker, job, 1))
             return NULL;
         GStrv cell = g_new0(char *, axes + 1);
         for (guint i = 0; i < axes; i++)
@@ -169,6 +171,6 @@ GPtrArray *matrix_expand(Binder *binder, const Node *job)
         g_ptr_array_add(cells, cell);
     }
     if (count > 0 && cells->len == 0)
-        binder_fail(binder, exclude, "exclude leaves no job");
+        schema_fail(walker, exclude, "exclude leaves no job");
     return cells->len > 0 ? g_steal_pointer(&cells) : NULL;
 }

@@ -59,58 +59,58 @@ void repo_config_free(RepoConfig *repo)
     g_free(repo);
 }
 
-static gboolean bind_role(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_role(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     static const char *const forms[] = {"write",    "admin",         "user:NAME",
                                         "org:NAME", "team:ORG/SLUG", NULL};
 
-    if (!bind_list(binder, key, value, field))
+    if (!bind_list(walker, key, value, field))
         return FALSE;
     for (guint i = 0; i < node_count(value); i++) {
         const Node *item = node_item(value, i);
         if (!g_regex_match_simple("^(write|admin|(user|org):[][\\w.-]+|team:[\\w.-]+/[\\w.-]+)\\z",
                                   item->text, 0, 0))
-            return binder_unknown(binder, item, "role", forms);
+            return schema_unknown(walker, item, "role", forms);
     }
     return TRUE;
 }
 
-static gboolean bind_match(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_match(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    int mode = binder_choice(binder, value, key->name, key->choices);
+    int mode = schema_choice(walker, value, key->name, key->choices);
 
     *(gboolean *)field = mode > 0;
     return mode >= 0;
 }
 
-static gboolean bind_blocking(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_blocking(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    if (!bind_list(binder, key, value, field))
+    if (!bind_list(walker, key, value, field))
         return FALSE;
     return g_strv_contains(*(const char *const **)field, "new") ||
-           binder_fail(binder, value,
+           schema_fail(walker, value,
                        "blocking must hold \"new\", or a pull request that breaks a test is green");
 }
 
 /* The jobs that a list of selectors names, each once. */
-static GPtrArray *select_all(Binder *binder, const Node *selectors, const char *branch)
+static GPtrArray *select_all(SchemaWalker *walker, const Node *selectors, const char *branch)
 {
     g_autoptr(GPtrArray) all = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
-    if (!binder_charge(binder, selectors, binder->repo->jobs->len))
+    if (!schema_charge(walker, selectors, walker->repo->jobs->len))
         return NULL;
     for (guint i = 0; i < node_count(selectors); i++) {
         const Node *item = node_item(selectors, i);
-        if (!binder_text(binder, item, "a job's name"))
+        if (!schema_text(walker, item, "a job's name"))
             return NULL;
-        g_autoptr(GPtrArray) jobs = repo_select_jobs(binder->repo, branch, item->text);
-        const char *nearest = jobs->len ? NULL : repo_nearest_job(binder->repo, item->text);
+        g_autoptr(GPtrArray) jobs = repo_select_jobs(walker->repo, branch, item->text);
+        const char *nearest = jobs->len ? NULL : repo_nearest_job(walker->repo, item->text);
         if (jobs->len == 0) {
             g_autofree char *hint = nearest && g_ascii_strcasecmp(nearest, item->text) != 0
                                         ? g_strdup_printf(" (did you mean \"%s\"?)", nearest)
                                         : g_strdup("");
-            binder_fail(binder, item, "\"%s\" names no job%s%s%s", item->text,
+            schema_fail(walker, item, "\"%s\" names no job%s%s%s", item->text,
                         branch ? " for the branch " : "", branch ? branch : "", hint);
             return NULL;
         }
@@ -122,56 +122,56 @@ static GPtrArray *select_all(Binder *binder, const Node *selectors, const char *
     return g_steal_pointer(&all);
 }
 
-static gboolean bind_alias(Binder *binder, const Node *name, const Node *selectors)
+static gboolean bind_alias(SchemaWalker *walker, const Node *name, const Node *selectors)
 {
     if (!*name->text || strpbrk(name->text, "*? \t\r\n"))
-        return binder_fail(binder, name, "an alias holds no space, \"*\" or \"?\"");
-    if (repo_find_job(binder->repo, name->text))
-        return binder_fail(binder, name, "\"%s\" is already the name of a job", name->text);
-    g_autoptr(GPtrArray) jobs = select_all(binder, selectors, NULL);
+        return schema_fail(walker, name, "an alias holds no space, \"*\" or \"?\"");
+    if (repo_find_job(walker->repo, name->text))
+        return schema_fail(walker, name, "\"%s\" is already the name of a job", name->text);
+    g_autoptr(GPtrArray) jobs = select_all(walker, selectors, NULL);
     if (!jobs)
         return FALSE;
     if (jobs->len == 0)
-        return binder_fail(binder, selectors, "alias \"%s\" names no job", name->text);
+        return schema_fail(walker, selectors, "alias \"%s\" names no job", name->text);
 
     for (guint i = 0; i < jobs->len; i++) {
         const JobConfig *job = jobs->pdata[i];
         if (job->custom->len > 0)
-            return binder_fail(binder, selectors, "\"%s\" has custom, so only its own name runs it",
+            return schema_fail(walker, selectors, "\"%s\" has custom, so only its own name runs it",
                                job->spec->name);
     }
     GStrv names = g_new0(char *, jobs->len + 1);
     for (guint i = 0; i < jobs->len; i++)
         names[i] = g_strdup(((const JobConfig *)jobs->pdata[i])->spec->name);
-    g_hash_table_insert(binder->repo->aliases, g_strdup(name->text), names);
+    g_hash_table_insert(walker->repo->aliases, g_strdup(name->text), names);
     return TRUE;
 }
 
-static gboolean bind_aliases(Binder *binder, const Key *key, const Node *value,
+static gboolean bind_aliases(SchemaWalker *walker, const Key *key, const Node *value,
                              void *field G_GNUC_UNUSED)
 {
-    g_autoptr(GHashTable) seen = binder_names_new();
+    g_autoptr(GHashTable) seen = schema_names_new();
 
-    if (!binder_expect_map(binder, value, key->name))
+    if (!schema_expect_map(walker, value, key->name))
         return FALSE;
     if (value->keys->len > CONFIG_MAX_JOBS)
-        return binder_fail(binder, value, "more than the limit of 1,024 aliases in a repository");
+        return schema_fail(walker, value, "more than the limit of 1,024 aliases in a repository");
     for (guint i = 0; i < value->keys->len; i++) {
         const Node *name = value->keys->pdata[i];
-        if (!binder_unique(binder, name, "alias", name->text, seen) ||
-            !bind_alias(binder, name, value->items->pdata[i]))
+        if (!schema_unique(walker, name, "alias", name->text, seen) ||
+            !bind_alias(walker, name, value->items->pdata[i]))
             return FALSE;
     }
-    repo_list_selectors(binder->repo);
+    repo_list_selectors(walker->repo);
     return TRUE;
 }
 
-static gboolean bind_branch(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_branch(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    if (!bind_text(binder, key, value, field))
+    if (!bind_text(walker, key, value, field))
         return FALSE;
     return !strpbrk(value->text, NOT_IN_A_BRANCH "*?") ||
-           binder_fail(binder, value, "watch takes a branch's exact name, not \"%s\"", value->text);
+           schema_fail(walker, value, "watch takes a branch's exact name, not \"%s\"", value->text);
 }
 
 static const Key watch_keys[] = {
@@ -181,31 +181,31 @@ static const Key watch_keys[] = {
     {0},
 };
 
-static gboolean bind_watch(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_watch(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     for (guint i = 0; i < node_count(value); i++) {
         const Node *item = node_item(value, i);
         Watch *watch = g_new0(Watch, 1);
         watch->jobs = g_new0(char *, 1);
         g_ptr_array_add(*(GPtrArray **)field, watch);
-        if (!(item->kind == NODE_SCALAR ? bind_branch(binder, key, item, &watch->branch)
-                                        : bind_section(binder, key, item, watch)))
+        if (!(item->kind == NODE_SCALAR ? bind_branch(walker, key, item, &watch->branch)
+                                        : bind_section(walker, key, item, watch)))
             return FALSE;
         const Node *selectors = node_get(item, "jobs");
-        g_autoptr(GPtrArray) jobs = selectors ? select_all(binder, selectors, watch->branch) : NULL;
+        g_autoptr(GPtrArray) jobs = selectors ? select_all(walker, selectors, watch->branch) : NULL;
         if (selectors && !jobs)
             return FALSE;
     }
     return TRUE;
 }
 
-static gboolean bind_notify(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_notify(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     JenkinsSpec *jenkins = g_new0(JenkinsSpec, 1);
 
     *(JenkinsSpec **)field = jenkins;
-    return bind_section(binder, key, value, jenkins) &&
-           binder_check_jenkins(binder, value, jenkins);
+    return bind_section(walker, key, value, jenkins) &&
+           schema_check_jenkins(walker, value, jenkins);
 }
 
 static const Key notify_keys[] = {
@@ -244,24 +244,24 @@ const Key repo_keys[] = {
     {0},
 };
 
-gboolean bind_repos(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_repos(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    g_autoptr(GHashTable) seen = binder_names_new();
+    g_autoptr(GHashTable) seen = schema_names_new();
 
-    if (!binder_expect_map(binder, value, key->name))
+    if (!schema_expect_map(walker, value, key->name))
         return FALSE;
     for (guint i = 0; i < value->keys->len; i++) {
         const Node *name = value->keys->pdata[i];
         if (!g_regex_match_simple("^(?!\\.+/)[A-Za-z0-9_.-]+/(?!\\.+\\z)[A-Za-z0-9_.-]+\\z",
                                   name->text, 0, 0))
-            return binder_fail(binder, name, "a repository is named OWNER/NAME, not \"%s\"",
+            return schema_fail(walker, name, "a repository is named OWNER/NAME, not \"%s\"",
                                name->text);
-        binder->repo = repo_config_new(name->text);
-        g_ptr_array_add(*(GPtrArray **)field, binder->repo);
-        if (binder->config->forge.kind == FORGE_LOCAL)
-            binder->repo->clone = g_strdup(binder->dir);
-        if (!binder_unique(binder, name, "repository", name->text, seen) ||
-            !binder_map(binder, value->items->pdata[i], "a repository", repo_keys, binder->repo))
+        walker->repo = repo_config_new(name->text);
+        g_ptr_array_add(*(GPtrArray **)field, walker->repo);
+        if (walker->config->forge.kind == FORGE_LOCAL)
+            walker->repo->clone = g_strdup(walker->dir);
+        if (!schema_unique(walker, name, "repository", name->text, seen) ||
+            !schema_map(walker, value->items->pdata[i], "a repository", repo_keys, walker->repo))
             return FALSE;
     }
     return TRUE;

@@ -12,14 +12,14 @@ typedef struct {
     Config *config;
     char *dir;        /* where relative paths start */
     RepoConfig *repo; /* the one being read */
-    gsize spent;      /* see binder_charge */
+    gsize spent;      /* see schema_charge */
     GError **error;
-} Binder;
+} SchemaWalker;
 
 typedef struct Key Key;
 
 /* field is the structure that the table describes, plus the key's offset. */
-typedef gboolean Bind(Binder *binder, const Key *key, const Node *value, void *field);
+typedef gboolean Bind(SchemaWalker *walker, const Key *key, const Node *value, void *field);
 
 /* A table ends in {NULL}. Keys are bound in its order, so a row may rely on those above it. */
 struct Key {
@@ -36,34 +36,37 @@ struct Key {
     guint kinds;     /* a bit for each kind of host or forge that has it; 0: all */
 };
 
-gboolean binder_fail(Binder *binder, const Node *at, const char *format, ...) G_GNUC_PRINTF(3, 4);
+gboolean schema_fail(SchemaWalker *walker, const Node *at, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 /* "unknown WHAT "text"", with the nearest choice or else the choices. */
-gboolean binder_unknown(Binder *binder, const Node *at, const char *what,
+gboolean schema_unknown(SchemaWalker *walker, const Node *at, const char *what,
                         const char *const *choices);
 /* Counts copies of a node against the limit on what aliases and matrices may expand to. */
-gboolean binder_charge(Binder *binder, const Node *node, gsize copies);
+gboolean schema_charge(SchemaWalker *walker, const Node *node, gsize copies);
 /* A key with nothing under it counts as an empty mapping. */
-gboolean binder_expect_map(Binder *binder, const Node *node, const char *what);
+gboolean schema_expect_map(SchemaWalker *walker, const Node *node, const char *what);
 /* Borrowed: a scalar that is not empty. */
-const char *binder_text(Binder *binder, const Node *node, const char *what);
+const char *schema_text(SchemaWalker *walker, const Node *node, const char *what);
 /* The index of the choice, ignoring case, or -1. */
-int binder_choice(Binder *binder, const Node *node, const char *what, const char *const *choices);
+int schema_choice(SchemaWalker *walker, const Node *node, const char *what,
+                  const char *const *choices);
 /* Whether it is a name that is safe in a path and a command; and new among seen, which may be
  * NULL, ignoring case. binder_names_new makes such a set. */
-gboolean binder_name(Binder *binder, const Node *name, const char *what, GHashTable *seen);
-gboolean binder_unique(Binder *binder, const Node *at, const char *what, const char *name,
+gboolean schema_name(SchemaWalker *walker, const Node *name, const char *what, GHashTable *seen);
+gboolean schema_unique(SchemaWalker *walker, const Node *at, const char *what, const char *name,
                        GHashTable *seen);
-GHashTable *binder_names_new(void);
+GHashTable *schema_names_new(void);
 /* The absolute form of a path on this machine, which the caller frees. */
-char *binder_path(const Binder *binder, const char *path);
-GRegex *binder_regex(Binder *binder, const Node *at, const char *pattern);
+char *schema_path(const SchemaWalker *walker, const char *path);
+GRegex *schema_regex(SchemaWalker *walker, const Node *at, const char *pattern);
 /* Reads a file of at most DOCUMENT_MAX_BYTES. Its error has no position. */
-GString *binder_read_file(const char *path, GError **error);
+GString *schema_read_file(const char *path, GError **error);
 
 /* Binds a mapping, refusing keys that are not in the table. */
-gboolean binder_map(Binder *binder, const Node *map, const char *what, const Key *keys, void *base);
+gboolean schema_map(SchemaWalker *walker, const Node *map, const char *what, const Key *keys,
+                    void *base);
 /* Reads "kind", and refuses the keys that belong to other kinds. Returns its index, or -1. */
-int binder_kind(Binder *binder, const Node *map, const char *what, const Key *keys,
+int schema_kind(SchemaWalker *walker, const Node *map, const char *what, const Key *keys,
                 const char *const *kinds, int fallback);
 
 /* Values. Each replaces the default in the field. */
@@ -87,12 +90,13 @@ Bind bind_hosts, bind_repos, bind_jobs, bind_suites, bind_formats, bind_known;
 extern const Key config_keys[], host_keys[], repo_keys[], job_keys[], suite_keys[], format_keys[],
     known_keys[];
 
-gboolean binder_check_jenkins(Binder *binder, const Node *map, const JenkinsSpec *jenkins);
+gboolean schema_check_jenkins(SchemaWalker *walker, const Node *map, const JenkinsSpec *jenkins);
 /* The cells of a job's matrix that are not excluded: an array of GStrv of key=value. */
-GPtrArray *matrix_expand(Binder *binder, const Node *job);
+GPtrArray *matrix_expand(SchemaWalker *walker, const Node *job);
 gboolean matrix_is_name_part(const char *text);
 /* Adds the rules of MPICH's file to the repository, each with the job, suite and ranks of scope. */
-gboolean xfail_read(Binder *binder, const Node *at, const char *path, const KnownFailure *scope);
+gboolean xfail_read(SchemaWalker *walker, const Node *at, const char *path,
+                    const KnownFailure *scope);
 /* Borrowed from path: what follows MPICH's test/mpi. */
 const char *xfail_folder(const char *path);
 

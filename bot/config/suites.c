@@ -27,46 +27,46 @@ static GPtrArray *format_names(const Config *config)
     return names;
 }
 
-static gboolean bind_patterns(Binder *binder, const Node *map, CustomFormat *format)
+static gboolean bind_patterns(SchemaWalker *walker, const Node *map, CustomFormat *format)
 {
     g_autoptr(GError) cause = NULL;
 
-    if (!binder_map(binder, map, "a format", format_keys, format))
+    if (!schema_map(walker, map, "a format", format_keys, format))
         return FALSE;
     /* One at a time first, so that the error points at the pattern. */
     for (const Key *key = format_keys; key->name; key++) {
         const Node *pattern = node_get(map, key->name);
-        g_autoptr(GRegex) regex = pattern ? binder_regex(binder, pattern, pattern->text) : NULL;
+        g_autoptr(GRegex) regex = pattern ? schema_regex(walker, pattern, pattern->text) : NULL;
         if (pattern && !regex)
             return FALSE;
     }
-    return custom_format_check(format, &cause) || binder_fail(binder, map, "%s", cause->message);
+    return custom_format_check(format, &cause) || schema_fail(walker, map, "%s", cause->message);
 }
 
-gboolean bind_formats(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_formats(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    g_autoptr(GHashTable) seen = binder_names_new();
-    g_autoptr(GPtrArray) built_in = format_names(binder->config);
+    g_autoptr(GHashTable) seen = schema_names_new();
+    g_autoptr(GPtrArray) built_in = format_names(walker->config);
 
-    if (!binder_expect_map(binder, value, key->name))
+    if (!schema_expect_map(walker, value, key->name))
         return FALSE;
     for (guint i = 0; i < value->keys->len; i++) {
         const Node *name = value->keys->pdata[i];
         g_autofree char *lower = g_ascii_strdown(name->text, -1);
-        if (!binder_name(binder, name, "format", seen))
+        if (!schema_name(walker, name, "format", seen))
             return FALSE;
         if (g_strv_contains((const char *const *)built_in->pdata, lower))
-            return binder_fail(binder, name, "\"%s\" is the name of a built-in format", lower);
+            return schema_fail(walker, name, "\"%s\" is the name of a built-in format", lower);
         CustomFormat *format = g_new0(CustomFormat, 1);
         format->name = g_strdup(name->text);
         g_ptr_array_add(*(GPtrArray **)field, format);
-        if (!bind_patterns(binder, value->items->pdata[i], format))
+        if (!bind_patterns(walker, value->items->pdata[i], format))
             return FALSE;
     }
     return TRUE;
 }
 
-static gboolean copy_format(Binder *binder, const Node *at, const CustomFormat *from,
+static gboolean copy_format(SchemaWalker *walker, const Node *at, const CustomFormat *from,
                             CustomFormat *to)
 {
     Node copied = *at;
@@ -77,31 +77,31 @@ static gboolean copy_format(Binder *binder, const Node *at, const CustomFormat *
         G_STRUCT_MEMBER(char *, to, key->offset) = g_strdup(pattern);
         copied.bytes += pattern ? strlen(pattern) : 0;
     }
-    return binder_charge(binder, &copied, 1);
+    return schema_charge(walker, &copied, 1);
 }
 
 /* A script that runs several harnesses names them in a list, or with commas as for --format. */
-static gboolean bind_several_formats(Binder *binder, const Node *value, SuiteSpec *suite)
+static gboolean bind_several_formats(SchemaWalker *walker, const Node *value, SuiteSpec *suite)
 {
     g_auto(GStrv) items = NULL;
 
-    if (!bind_list(binder, &(Key){.name = "format"}, value, &items))
+    if (!bind_list(walker, &(Key){.name = "format"}, value, &items))
         return FALSE;
     g_autofree char *joined = g_strjoinv(",", items);
     g_auto(GStrv) names = g_strsplit(joined, ",", -1);
     for (char **name = names; *name; name++) {
         Node one = {.line = value->line, .column = value->column, .text = g_strstrip(*name)};
-        int choice = binder_choice(binder, &one, "format among several", parser_formats());
+        int choice = schema_choice(walker, &one, "format among several", parser_formats());
         if (choice < 0)
             return FALSE;
         g_free(*name);
         *name = g_strdup(parser_formats()[choice]);
     }
     suite->format = g_strjoinv(",", names);
-    return *names || binder_fail(binder, value, "format has no value");
+    return *names || schema_fail(walker, value, "format has no value");
 }
 
-static gboolean bind_format(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_format(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     SuiteSpec *suite = field;
 
@@ -110,32 +110,32 @@ static gboolean bind_format(Binder *binder, const Key *key, const Node *value, v
         suite->format = g_strdup("custom");
         suite->custom = g_new0(CustomFormat, 1);
         suite->custom->name = g_strdup(suite->format);
-        return bind_patterns(binder, value, suite->custom);
+        return bind_patterns(walker, value, suite->custom);
     }
     if (value->kind == NODE_LIST || strchr(value->text, ','))
-        return bind_several_formats(binder, value, suite);
-    g_autoptr(GPtrArray) names = format_names(binder->config);
-    int choice = binder_choice(binder, value, key->name, (const char *const *)names->pdata);
+        return bind_several_formats(walker, value, suite);
+    g_autoptr(GPtrArray) names = format_names(walker->config);
+    int choice = schema_choice(walker, value, key->name, (const char *const *)names->pdata);
     if (choice < 0)
         return FALSE;
     suite->format = g_strdup(names->pdata[choice]);
-    const CustomFormat *custom = config_find_format(binder->config, suite->format);
+    const CustomFormat *custom = config_find_format(walker->config, suite->format);
     if (!custom)
         return TRUE;
     suite->custom = g_new0(CustomFormat, 1);
-    return copy_format(binder, value, custom, suite->custom);
+    return copy_format(walker, value, custom, suite->custom);
 }
 
-static gboolean bind_ranks(Binder *binder, const Key *key, const Node *value, void *field)
+static gboolean bind_ranks(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
     for (guint i = 0; i < node_count(value); i++) {
         int ranks = 0;
-        if (!bind_int(binder, key, node_item(value, i), &ranks))
+        if (!bind_int(walker, key, node_item(value, i), &ranks))
             return FALSE;
         if (!g_hash_table_add(seen, GINT_TO_POINTER(ranks)))
-            return binder_fail(binder, node_item(value, i), "ranks has %d twice", ranks);
+            return schema_fail(walker, node_item(value, i), "ranks has %d twice", ranks);
         g_array_append_val(*(GArray **)field, ranks);
     }
     return TRUE;
@@ -155,43 +155,43 @@ const Key suite_keys[] = {
     {0},
 };
 
-static gboolean check_suite(Binder *binder, const Node *map, const SuiteSpec *suite)
+static gboolean check_suite(SchemaWalker *walker, const Node *map, const SuiteSpec *suite)
 {
     gboolean programs = suite->programs && *suite->programs;
 
     if (programs == !!suite->run)
-        return binder_fail(binder, map, "suite \"%s\" needs either run or programs%s", suite->name,
+        return schema_fail(walker, map, "suite \"%s\" needs either run or programs%s", suite->name,
                            programs ? ", not both" : "");
     if (programs && suite->rerun)
-        return binder_fail(binder, node_get(map, "rerun"),
+        return schema_fail(walker, node_get(map, "rerun"),
                            "rerun goes with run: programs are rerun one by one anyway");
     if (!programs && suite->program_timeout_ms)
-        return binder_fail(binder, node_get(map, "program_timeout"),
+        return schema_fail(walker, node_get(map, "program_timeout"),
                            "program_timeout goes with programs; for run, use timeout or stall");
     if (!programs && suite->parallel)
-        return binder_fail(binder, node_get(map, "parallel"), "parallel goes with programs");
+        return schema_fail(walker, node_get(map, "parallel"), "parallel goes with programs");
     return TRUE;
 }
 
-gboolean bind_suites(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_suites(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    g_autoptr(GHashTable) seen = binder_names_new();
+    g_autoptr(GHashTable) seen = schema_names_new();
 
-    if (!binder_expect_map(binder, value, key->name))
+    if (!schema_expect_map(walker, value, key->name))
         return FALSE;
     for (guint i = 0; i < value->keys->len; i++) {
         const Node *name = value->keys->pdata[i];
         const Node *map = value->items->pdata[i];
-        if (!binder_name(binder, name, "suite", seen))
+        if (!schema_name(walker, name, "suite", seen))
             return FALSE;
         if (g_ascii_strcasecmp(name->text, "build") == 0)
-            return binder_fail(binder, name,
+            return schema_fail(walker, name,
                                "a suite cannot be called \"build\": reports use that name for the "
                                "job's build");
         SuiteSpec *suite = suite_spec_new(name->text);
         g_ptr_array_add(*(GPtrArray **)field, suite);
-        if (!binder_map(binder, map, "a suite", suite_keys, suite) ||
-            !check_suite(binder, map, suite))
+        if (!schema_map(walker, map, "a suite", suite_keys, suite) ||
+            !check_suite(walker, map, suite))
             return FALSE;
     }
     return TRUE;

@@ -43,31 +43,31 @@ static gboolean replace_vector(void *field, GStrv vector)
     return TRUE;
 }
 
-gboolean bind_text(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_text(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    return binder_text(binder, value, key->name) && replace(field, g_strdup(value->text));
+    return schema_text(walker, value, key->name) && replace(field, g_strdup(value->text));
 }
 
-gboolean bind_path(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_path(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    return binder_text(binder, value, key->name) &&
-           replace(field, binder_path(binder, value->text));
+    return schema_text(walker, value, key->name) &&
+           replace(field, schema_path(walker, value->text));
 }
 
 /* Addresses are printed and stored, so they hold no secret. */
-static gboolean refuse_password(Binder *binder, const Key *key, const Node *value)
+static gboolean refuse_password(SchemaWalker *walker, const Key *key, const Node *value)
 {
     return !g_regex_match_simple("^https?://[^/]*@", value->text, G_REGEX_CASELESS, 0) ||
-           binder_fail(binder, value, "%s cannot hold a user or password; use token_file",
+           schema_fail(walker, value, "%s cannot hold a user or password; use token_file",
                        key->name);
 }
 
-gboolean bind_url(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_url(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    if (!binder_text(binder, value, key->name) || !refuse_password(binder, key, value))
+    if (!schema_text(walker, value, key->name) || !refuse_password(walker, key, value))
         return FALSE;
     if (!g_regex_match_simple("^https?://[^/\\s?#]+[^\\s?#]*\\z", value->text, 0, 0))
-        return binder_fail(binder, value, "%s takes an http:// or https:// address, not \"%s\"",
+        return schema_fail(walker, value, "%s takes an http:// or https:// address, not \"%s\"",
                            key->name, value->text);
     gsize len = value->bytes;
     while (value->text[len - 1] == '/')
@@ -75,20 +75,20 @@ gboolean bind_url(Binder *binder, const Key *key, const Node *value, void *field
     return replace(field, g_strndup(value->text, len));
 }
 
-gboolean bind_clone(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_clone(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    if (!binder_text(binder, value, key->name) || !refuse_password(binder, key, value))
+    if (!schema_text(walker, value, key->name) || !refuse_password(walker, key, value))
         return FALSE;
     /* As for git, a colon before the first slash makes it an address. */
     gboolean remote = value->text[strcspn(value->text, ":/")] == ':';
-    return (remote ? bind_text : bind_path)(binder, key, value, field);
+    return (remote ? bind_text : bind_path)(walker, key, value, field);
 }
 
-gboolean bind_bool(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_bool(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     static const char *const words[] = {"false", "true", "no", "yes", "off", "on"};
 
-    if (!binder_text(binder, value, key->name))
+    if (!schema_text(walker, value, key->name))
         return FALSE;
     for (guint i = 0; i < G_N_ELEMENTS(words); i++) {
         if (g_ascii_strcasecmp(words[i], value->text) == 0) {
@@ -96,25 +96,25 @@ gboolean bind_bool(Binder *binder, const Key *key, const Node *value, void *fiel
             return TRUE;
         }
     }
-    return binder_fail(binder, value, "%s takes true or false, not \"%s\"", key->name, value->text);
+    return schema_fail(walker, value, "%s takes true or false, not \"%s\"", key->name, value->text);
 }
 
-gboolean bind_int64(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_int64(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    if (!binder_text(binder, value, key->name))
+    if (!schema_text(walker, value, key->name))
         return FALSE;
     return g_ascii_string_to_signed(value->text, 10, key->min, key->max, field, NULL) ||
-           binder_fail(binder, value,
+           schema_fail(walker, value,
                        "%s takes a whole number from %" G_GINT64_FORMAT " to %" G_GINT64_FORMAT
                        ", not \"%s\"",
                        key->name, key->min, key->max, value->text);
 }
 
-gboolean bind_int(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_int(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     gint64 number = 0;
 
-    if (!bind_int64(binder, key, value, &number))
+    if (!bind_int64(walker, key, value, &number))
         return FALSE;
     *(int *)field = (int)number;
     return TRUE;
@@ -155,18 +155,18 @@ static double parse_quantity(const char *text, const Unit *units, double bare)
     return sum;
 }
 
-static gboolean set_quantity(Binder *binder, const Key *key, const Node *value, double quantity,
-                             gint64 *field)
+static gboolean set_quantity(SchemaWalker *walker, const Key *key, const Node *value,
+                             double quantity, gint64 *field)
 {
     if (quantity > MAX_QUANTITY)
-        return binder_fail(binder, value, "%s is too large", key->name);
+        return schema_fail(walker, value, "%s is too large", key->name);
     *field = (gint64)(quantity + 0.5);
-    return *field >= key->min || binder_fail(binder, value, "%s must be above zero", key->name);
+    return *field >= key->min || schema_fail(walker, value, "%s must be above zero", key->name);
 }
 
-gboolean bind_duration(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_duration(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    if (!binder_text(binder, value, key->name))
+    if (!schema_text(walker, value, key->name))
         return FALSE;
     g_autofree char *text = g_strdup(value->text);
     /* Slurm's H:MM:SS. With one colon it could be hours or minutes, and is refused. */
@@ -177,33 +177,33 @@ gboolean bind_duration(Binder *binder, const Key *key, const Node *value, void *
     }
     double ms = parse_quantity(text, time_units, 1e3);
     if (ms < 0)
-        return binder_fail(binder, value,
+        return schema_fail(walker, value,
                            "%s takes a duration such as 90s, 5 min or 1h30m, not \"%s\"", key->name,
                            value->text);
-    return set_quantity(binder, key, value, ms, field);
+    return set_quantity(walker, key, value, ms, field);
 }
 
-gboolean bind_size(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_size(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    if (!binder_text(binder, value, key->name))
+    if (!schema_text(walker, value, key->name))
         return FALSE;
     double bytes = parse_quantity(value->text, size_units, 1);
     if (bytes < 0)
-        return binder_fail(binder, value, "%s takes a size such as 500 MiB or 2G, not \"%s\"",
+        return schema_fail(walker, value, "%s takes a size such as 500 MiB or 2G, not \"%s\"",
                            key->name, value->text);
-    return set_quantity(binder, key, value, bytes, field);
+    return set_quantity(walker, key, value, bytes, field);
 }
 
-gboolean bind_list(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_list(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     g_auto(GStrv) list = g_new0(char *, node_count(value) + 1);
     g_autofree char *what = g_strconcat("item of ", key->name, NULL);
 
     for (guint i = 0; i < node_count(value); i++) {
         const Node *item = node_item(value, i);
-        if (!binder_text(binder, item, what))
+        if (!schema_text(walker, item, what))
             return FALSE;
-        int choice = key->choices ? binder_choice(binder, item, what, key->choices) : 0;
+        int choice = key->choices ? schema_choice(walker, item, what, key->choices) : 0;
         if (choice < 0)
             return FALSE;
         list[i] = g_strdup(key->choices ? key->choices[choice] : item->text);
@@ -211,26 +211,26 @@ gboolean bind_list(Binder *binder, const Key *key, const Node *value, void *fiel
     return replace_vector(field, g_steal_pointer(&list));
 }
 
-gboolean bind_words(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_words(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     g_autoptr(GError) cause = NULL;
     GStrv words = NULL;
 
     if (value->kind != NODE_SCALAR)
-        return bind_list(binder, key, value, field);
+        return bind_list(walker, key, value, field);
     if (!g_shell_parse_argv(value->text, NULL, &words, &cause))
-        return binder_fail(binder, value, "%s: %s", key->name, cause->message);
+        return schema_fail(walker, value, "%s: %s", key->name, cause->message);
     return replace_vector(field, words);
 }
 
-gboolean bind_globs(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_globs(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
-    if (!bind_list(binder, key, value, field))
+    if (!bind_list(walker, key, value, field))
         return FALSE;
     for (guint i = 0; i < node_count(value); i++) {
         const Node *item = node_item(value, i);
         if (g_regex_match_simple("^/|(^|/)\\.\\.(/|$)|\n", item->text, 0, 0))
-            return binder_fail(binder, item,
+            return schema_fail(walker, item,
                                "%s takes patterns inside the tree, each on one line, without a "
                                "first \"/\" or \"..\"",
                                key->name);
@@ -238,22 +238,22 @@ gboolean bind_globs(Binder *binder, const Key *key, const Node *value, void *fie
     return TRUE;
 }
 
-gboolean bind_env(Binder *binder, const Key *key, const Node *value, void *field)
+gboolean bind_env(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     g_auto(GStrv) env = g_new0(char *, value->keys->len + 1);
 
-    if (!binder_expect_map(binder, value, key->name))
+    if (!schema_expect_map(walker, value, key->name))
         return FALSE;
     for (guint i = 0; i < value->keys->len; i++) {
         const Node *name = value->keys->pdata[i];
         const Node *text = value->items->pdata[i];
         if (!*name->text || g_ascii_isdigit(*name->text) ||
             name->text[strspn(name->text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_")])
-            return binder_fail(binder, name, "\"%s\" is not a name for a shell variable",
+            return schema_fail(walker, name, "\"%s\" is not a name for a shell variable",
                                name->text);
         if (g_str_has_prefix(name->text, "MPITALLY_"))
-            return binder_fail(binder, name, "variables named MPITALLY_* are set by mpitally");
-        if (text->kind != NODE_SCALAR && !binder_text(binder, text, name->text))
+            return schema_fail(walker, name, "variables named MPITALLY_* are set by mpitally");
+        if (text->kind != NODE_SCALAR && !schema_text(walker, text, name->text))
             return FALSE;
         env[i] = g_strconcat(name->text, "=", text->text, NULL);
     }

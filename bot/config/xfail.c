@@ -99,14 +99,15 @@ static KnownFailure *parse_line(const RepoConfig *repo, const KnownFailure *scop
     return rule_new(repo, scope, groups, error);
 }
 
-gboolean xfail_read(Binder *binder, const Node *at, const char *path, const KnownFailure *scope)
+gboolean xfail_read(SchemaWalker *walker, const Node *at, const char *path,
+                    const KnownFailure *scope)
 {
     g_autoptr(GError) cause = NULL;
-    g_autoptr(GString) text = binder_read_file(path, &cause);
+    g_autoptr(GString) text = schema_read_file(path, &cause);
     if (!text)
-        return binder_fail(binder, at, "%s", cause->message);
+        return schema_fail(walker, at, "%s", cause->message);
     if (strlen(text->str) != text->len)
-        return binder_fail(binder, at, "%s is not UTF-8 text", path);
+        return schema_fail(walker, at, "%s is not UTF-8 text", path);
 
     g_autoptr(GRegex) syntax = g_regex_new(line_pattern, 0, 0, NULL);
     g_auto(GStrv) lines =
@@ -115,14 +116,14 @@ gboolean xfail_read(Binder *binder, const Node *at, const char *path, const Know
         const char *line = g_strstrip(lines[i]);
         if (!*line || *line == '#')
             continue;
-        if (!binder_charge(binder, at, binder->repo->jobs->len + 16))
+        if (!schema_charge(walker, at, walker->repo->jobs->len + 16))
             return FALSE;
-        g_autoptr(KnownFailure) rule = parse_line(binder->repo, scope, syntax, line, &cause);
+        g_autoptr(KnownFailure) rule = parse_line(walker->repo, scope, syntax, line, &cause);
         if (!rule)
-            return error_input(binder->error, "%s:%u:1: %s", path, i + 1, cause->message);
+            return error_input(walker->error, "%s:%u:1: %s", path, i + 1, cause->message);
         /* The file serves all of MPICH's machines, so rules for other jobs are no mistake. */
         if (g_hash_table_size(rule->jobs) > 0)
-            g_ptr_array_add(binder->repo->known, g_steal_pointer(&rule));
+            g_ptr_array_add(walker->repo->known, g_steal_pointer(&rule));
     }
     return TRUE;
 }

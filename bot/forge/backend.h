@@ -54,7 +54,7 @@ struct Forge {
     Config *config;
     Store *store; /* NULL in forge_check */
     gboolean dry_run;
-    Pace pace;
+    RateLimit pace;
     ForgeUser self;
     gboolean knows_self; /* cleared when the token is replaced */
     Rest *rest;          /* NULL on the embedded forge */

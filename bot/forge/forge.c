@@ -42,8 +42,8 @@ static gboolean recall_writes(Forge *forge, GError **error)
 
     for (guint i = 0; i < times->len; i++) {
         gint64 then_ms = tick_ms - (now_ms - g_array_index(times, gint64, i));
-        pace_tried(&forge->pace, then_ms);
-        pace_count(&forge->pace, then_ms);
+        rate_limit_tried(&forge->pace, then_ms);
+        rate_limit_count(&forge->pace, then_ms);
     }
     return store_check(forge->store, error);
 }
@@ -58,8 +58,8 @@ Forge *forge_new(Config *config, Store *store, gboolean dry_run, GError **error)
     forge->config = config_ref(config);
     forge->store = store;
     forge->dry_run = dry_run;
-    pace_init(&forge->pace, costly ? settings->write_gap_ms : 0,
-              costly && settings->kind == FORGE_GITHUB ? settings->writes_per_hour : 0);
+    rate_limit_init(&forge->pace, costly ? settings->write_gap_ms : 0,
+                    costly && settings->kind == FORGE_GITHUB ? settings->writes_per_hour : 0);
     if (settings->kind != FORGE_LOCAL) {
         forge->rest = rest_new(settings, error);
         if (!forge->rest)
@@ -75,7 +75,7 @@ void forge_free(Forge *forge)
     if (!forge)
         return;
     rest_free(forge->rest);
-    pace_clear(&forge->pace);
+    rate_limit_clear(&forge->pace);
     config_unref(forge->config);
     g_free(forge->self.login);
     g_free(forge);
@@ -93,12 +93,12 @@ gboolean forge_is_dry(const Forge *forge)
 
 gint64 forge_wait_ms(const Forge *forge)
 {
-    return pace_pause_ms(&forge->pace, clock_steady_ms());
+    return rate_limit_pause_ms(&forge->pace, clock_steady_ms());
 }
 
 gint64 forge_write_wait_ms(const Forge *forge, ForgeUrgency urgency)
 {
-    return pace_write_wait_ms(&forge->pace, urgency, clock_steady_ms());
+    return rate_limit_write_wait_ms(&forge->pace, urgency, clock_steady_ms());
 }
 
 gint64 forge_write_gap_ms(const Forge *forge)
@@ -121,10 +121,10 @@ void forge_inherit_waits(Forge *forge, const Forge *old)
 
 void forge_note_write(Forge *forge, gboolean charged)
 {
-    pace_tried(&forge->pace, clock_steady_ms());
+    rate_limit_tried(&forge->pace, clock_steady_ms());
     if (!charged || !forge->pace.per_hour)
         return;
-    pace_count(&forge->pace, clock_steady_ms());
+    rate_limit_count(&forge->pace, clock_steady_ms());
     sent_add_write_time(forge->store, clock_now_ms(), HOUR_MS);
     /* The write did happen, and the caller's own record of it will meet the same failure. */
     store_check(forge->store, NULL);

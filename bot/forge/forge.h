@@ -34,7 +34,7 @@ void forge_free(Forge *forge);
 ForgeKind forge_kind(const Forge *forge);
 gboolean forge_is_dry(const Forge *forge);
 
-/* ---- Pace. These waits are on the monotonic clock. ---- */
+/* ---- RateLimit. These waits are on the monotonic clock. ---- */
 
 /* The less urgent a write, the more of the hour's budget it leaves for the others. */
 typedef enum {

@@ -7,24 +7,24 @@
 /* How much of a budget may be spent before writes of each urgency have to wait. */
 static const int share_percent[] = {[FORGE_FINAL] = 100, [FORGE_REPLY] = 85, [FORGE_PROGRESS] = 50};
 
-void pace_init(Pace *pace, gint64 gap_ms, int per_hour)
+void rate_limit_init(RateLimit *pace, gint64 gap_ms, int per_hour)
 {
-    *pace = (Pace){.gap_ms = gap_ms,
-                   .per_hour = per_hour,
-                   .counted = g_array_new(FALSE, FALSE, sizeof(gint64))};
+    *pace = (RateLimit){.gap_ms = gap_ms,
+                        .per_hour = per_hour,
+                        .counted = g_array_new(FALSE, FALSE, sizeof(gint64))};
 }
 
-void pace_clear(Pace *pace)
+void rate_limit_clear(RateLimit *pace)
 {
     g_clear_pointer(&pace->counted, g_array_unref);
 }
 
-void pace_tried(Pace *pace, gint64 now_ms)
+void rate_limit_tried(RateLimit *pace, gint64 now_ms)
 {
     pace->gap_ends_ms = now_ms + pace->gap_ms;
 }
 
-void pace_count(Pace *pace, gint64 now_ms)
+void rate_limit_count(RateLimit *pace, gint64 now_ms)
 {
     guint old = 0;
 
@@ -37,7 +37,7 @@ void pace_count(Pace *pace, gint64 now_ms)
     g_array_append_val(pace->counted, now_ms);
 }
 
-void pace_pause(Pace *pace, gint64 wait_ms, gint64 now_ms)
+void rate_limit_pause(RateLimit *pace, gint64 wait_ms, gint64 now_ms)
 {
     if (wait_ms <= 0) {
         wait_ms = MINUTE_MS << MIN(pace->unexplained_limits, 6);
@@ -47,13 +47,13 @@ void pace_pause(Pace *pace, gint64 wait_ms, gint64 now_ms)
     pace->pause_ends_ms = now_ms + MIN(wait_ms, HOUR_MS + MINUTE_MS);
 }
 
-gint64 pace_pause_ms(const Pace *pace, gint64 now_ms)
+gint64 rate_limit_pause_ms(const RateLimit *pace, gint64 now_ms)
 {
     return MAX(pace->pause_ends_ms - now_ms, 0);
 }
 
 /* When a window of that length will hold fewer than allowed writes. */
-static gint64 window_opens_ms(const Pace *pace, gint64 window_ms, gint64 allowed)
+static gint64 window_opens_ms(const RateLimit *pace, gint64 window_ms, gint64 allowed)
 {
     allowed = MAX(allowed, 1);
     if (pace->counted->len < allowed)
@@ -61,7 +61,7 @@ static gint64 window_opens_ms(const Pace *pace, gint64 window_ms, gint64 allowed
     return g_array_index(pace->counted, gint64, pace->counted->len - allowed) + window_ms;
 }
 
-gint64 pace_write_wait_ms(const Pace *pace, ForgeUrgency urgency, gint64 now_ms)
+gint64 rate_limit_write_wait_ms(const RateLimit *pace, ForgeUrgency urgency, gint64 now_ms)
 {
     gint64 allowed = (gint64)pace->per_hour * share_percent[urgency] / 100;
     gint64 hour_ms = window_opens_ms(pace, HOUR_MS, allowed);

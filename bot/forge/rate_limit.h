@@ -13,15 +13,15 @@ typedef struct {
     gint64 gap_ends_ms;
     gint64 pause_ends_ms;
     int unexplained_limits; /* in a row */
-} Pace;
+} RateLimit;
 
-void pace_init(Pace *pace, gint64 gap_ms, int per_hour);
-void pace_clear(Pace *pace);
+void rate_limit_init(RateLimit *pace, gint64 gap_ms, int per_hour);
+void rate_limit_clear(RateLimit *pace);
 /* Starts the gap after a write that was tried. */
-void pace_tried(Pace *pace, gint64 now_ms);
+void rate_limit_tried(RateLimit *pace, gint64 now_ms);
 /* Charges a write to the budget. */
-void pace_count(Pace *pace, gint64 now_ms);
+void rate_limit_count(RateLimit *pace, gint64 now_ms);
 /* Stops all requests for that long; with 0, for a minute, and twice as long each further time. */
-void pace_pause(Pace *pace, gint64 wait_ms, gint64 now_ms);
-gint64 pace_pause_ms(const Pace *pace, gint64 now_ms);
-gint64 pace_write_wait_ms(const Pace *pace, ForgeUrgency urgency, gint64 now_ms);
+void rate_limit_pause(RateLimit *pace, gint64 wait_ms, gint64 now_ms);
+gint64 rate_limit_pause_ms(const RateLimit *pace, gint64 now_ms);
+gint64 rate_limit_write_wait_ms(const RateLimit *pace, ForgeUrgency urgency, gint64 now_ms);

@@ -71,7 +71,7 @@ gboolean rest_observe(Forge *forge, const HttpReply *reply)
         reply->status == 429 ||
         (reply->status == 403 && (wait_ms > 0 || strcasestr(reply->body->str, "rate limit")));
     if (limited || wait_ms > 0) {
-        pace_pause(&forge->pace, wait_ms, clock_steady_ms());
+        rate_limit_pause(&forge->pace, wait_ms, clock_steady_ms());
         g_autofree char *wait = text_duration(forge_wait_ms(forge));
         if (forge->store)
             log_line("the forge's rate limit is reached: waiting %s", wait);

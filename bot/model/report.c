@@ -5,16 +5,16 @@
 
 static const char *const state_names[] = {"queued", "running", "passed",
                                           "failed", "error",   "cancelled"};
-static const char *const blame_names[] = {"new", "unknown", NULL, "base", "flaky", "known"};
+static const char *const verdict_names[] = {"new", "unknown", NULL, "base", "flaky", "known"};
 
 const char *report_state_name(ReportState state)
 {
     return state_names[state];
 }
 
-const char *blame_name(Blame blame)
+const char *verdict_name(Verdict blame)
 {
-    return blame_names[blame];
+    return verdict_names[blame];
 }
 
 ReportState report_state_parse(const char *name)
@@ -26,13 +26,13 @@ ReportState report_state_parse(const char *name)
     return REPORT_ERROR;
 }
 
-Blame blame_parse(const char *name)
+Verdict verdict_parse(const char *name)
 {
-    for (guint i = 0; i < G_N_ELEMENTS(blame_names); i++) {
-        if (g_strcmp0(blame_names[i], name) == 0)
+    for (guint i = 0; i < G_N_ELEMENTS(verdict_names); i++) {
+        if (g_strcmp0(verdict_names[i], name) == 0)
             return i;
     }
-    return BLAME_UNKNOWN;
+    return VERDICT_UNKNOWN;
 }
 
 gboolean report_state_is_open(ReportState state)

@@ -17,14 +17,14 @@ typedef enum {
 
 /* In the order in which they are shown. */
 typedef enum {
-    BLAME_NEW,
-    BLAME_UNKNOWN,
-    BLAME_UNDECIDED, /* only while the job runs; afterwards it is unknown */
-    BLAME_BASE,
-    BLAME_FLAKY,
-    BLAME_KNOWN,
-    BLAME_COUNT
-} Blame;
+    VERDICT_NEW,
+    VERDICT_UNKNOWN,
+    VERDICT_UNDECIDED, /* only while the job runs; afterwards it is unknown */
+    VERDICT_BASE,
+    VERDICT_FLAKY,
+    VERDICT_KNOWN,
+    VERDICT_COUNT
+} Verdict;
 
 /* Each includes those before it. */
 typedef enum {
@@ -58,7 +58,7 @@ typedef struct {
     char *note;  /* plain text, perhaps empty: "passes on main" */
     /* The rest is for failures only. */
     Test *test; /* the failing result, borrowed from its suite */
-    Blame blame;
+    Verdict blame;
     gboolean blocking;
     int tries;
     int failures;
@@ -115,7 +115,7 @@ struct ReportJob {
 
 /* Failures that are told as one: those that share a signature, or one test's in several places. */
 typedef struct {
-    Blame blame;
+    Verdict blame;
     gboolean urgent;     /* it blocks, or still may */
     GPtrArray *findings; /* of ReportFinding *, borrowed; never empty */
     GPtrArray *labels;   /* of char *, borrowed: its tests, each once */
@@ -149,12 +149,12 @@ typedef struct {
     GPtrArray *items; /* of ReportItem *, the urgent ones first */
 } Report;
 
-/* Static: the words of the JSON. blame_name gives NULL for BLAME_UNDECIDED. */
+/* Static: the words of the JSON. blame_name gives NULL for VERDICT_UNDECIDED. */
 const char *report_state_name(ReportState state);
-const char *blame_name(Blame blame);
+const char *verdict_name(Verdict blame);
 /* A word that this version does not know is an error, or unknown: never a pass. */
 ReportState report_state_parse(const char *name);
-Blame blame_parse(const char *name);
+Verdict verdict_parse(const char *name);
 /* Queued or running. */
 gboolean report_state_is_open(ReportState state);
 

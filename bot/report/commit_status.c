@@ -6,23 +6,23 @@
 
 #include "bot/report/summary_text.h"
 
-static Light light_of(const ReportJob *job)
+static StatusState light_of(const ReportJob *job)
 {
     if (report_state_is_open(job->state))
-        return LIGHT_PENDING;
+        return STATUS_PENDING;
     if (job->state == REPORT_PASSED)
-        return job->blocked ? LIGHT_FAILURE : LIGHT_SUCCESS;
-    return job->state == REPORT_FAILED ? LIGHT_FAILURE : LIGHT_ERROR;
+        return job->blocked ? STATUS_FAILURE : STATUS_SUCCESS;
+    return job->state == REPORT_FAILED ? STATUS_FAILURE : STATUS_ERROR;
 }
 
 /* An import may be for a commit alone, with no base. */
-static gboolean is_stale(const Standing *standing, const ReportJob *job)
+static gboolean is_stale(const PullStatus *standing, const ReportJob *job)
 {
     return (job->branch || !job->imported) && g_strcmp0(job->branch, standing->base_ref) != 0;
 }
 
 /* The latest whole job that was not cancelled, or NULL. */
-static const ReportJob *find_settled(const Standing *standing, const Lane *lane)
+static const ReportJob *find_settled(const PullStatus *standing, const Lane *lane)
 {
     for (guint i = lane->jobs->len; i-- > 0;) {
         const ReportJob *job = lane->jobs->pdata[i];
@@ -37,31 +37,32 @@ static gboolean comes_after(const ReportJob *job, const ReportJob *settled)
 {
     if (!settled || job->id > settled->id || report_state_is_open(job->state))
         return TRUE;
-    return settled->ended_ms && job->ended_ms > settled->ended_ms && light_of(job) == LIGHT_FAILURE;
+    return settled->ended_ms && job->ended_ms > settled->ended_ms &&
+           light_of(job) == STATUS_FAILURE;
 }
 
 /* What a job that has ended, after the settled one, makes of the lane at best. */
-static Light light_added_by(const ReportJob *job)
+static StatusState light_added_by(const ReportJob *job)
 {
-    if (light_of(job) == LIGHT_FAILURE || (job->blocked && !job->whole))
-        return LIGHT_FAILURE;
-    return job->whole ? LIGHT_ERROR : LIGHT_NONE;
+    if (light_of(job) == STATUS_FAILURE || (job->blocked && !job->whole))
+        return STATUS_FAILURE;
+    return job->whole ? STATUS_ERROR : STATUS_NONE;
 }
 
-static void judge_lane(Standing *standing, Lane *lane)
+static void judge_lane(PullStatus *standing, Lane *lane)
 {
     const ReportJob *settled = find_settled(standing, lane);
     const ReportJob *open = NULL, *stale = NULL;
 
     lane->decider = settled ? settled : lane->jobs->pdata[lane->jobs->len - 1];
-    lane->light = settled ? light_of(settled) : LIGHT_NONE;
+    lane->light = settled ? light_of(settled) : STATUS_NONE;
     for (guint i = 0; i < lane->jobs->len; i++) {
         ReportJob *job = lane->jobs->pdata[i];
         gboolean counts = !is_stale(standing, job) && (job == settled || comes_after(job, settled));
 
         g_ptr_array_add(counts ? standing->current : standing->earlier, job);
         standing->unfinished |= report_state_is_open(job->state);
-        if (is_stale(standing, job) && (job->whole || light_added_by(job) != LIGHT_NONE))
+        if (is_stale(standing, job) && (job->whole || light_added_by(job) != STATUS_NONE))
             stale = job;
         lane->covered |= counts && job->whole;
         if (!counts || job == settled)
@@ -73,11 +74,11 @@ static void judge_lane(Standing *standing, Lane *lane)
             lane->decider = job;
         }
     }
-    if (open && lane->light != LIGHT_NONE) {
-        lane->light = LIGHT_PENDING;
+    if (open && lane->light != STATUS_NONE) {
+        lane->light = STATUS_PENDING;
         lane->decider = open;
-    } else if (stale && lane->light == LIGHT_NONE) {
-        lane->light = LIGHT_ERROR;
+    } else if (stale && lane->light == STATUS_NONE) {
+        lane->light = STATUS_ERROR;
         lane->decider = stale;
         lane->stale = TRUE;
     }
@@ -91,7 +92,7 @@ static void lane_free(gpointer data)
     g_free(lane);
 }
 
-static void add_lanes(Standing *standing, const GPtrArray *jobs)
+static void add_lanes(PullStatus *standing, const GPtrArray *jobs)
 {
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
@@ -124,7 +125,7 @@ static gboolean ever_went_wrong(const Lane *lane)
 }
 
 /* The automatic jobs; and any that went wrong against the old base and is for the new one too. */
-static void find_missing(Standing *standing, const RepoConfig *repo)
+static void find_missing(PullStatus *standing, const RepoConfig *repo)
 {
     g_autoptr(GPtrArray) automatic = repo_automatic_jobs(repo, standing->base_ref);
     g_autoptr(GHashTable) done = g_hash_table_new(g_str_hash, g_str_equal);
@@ -149,9 +150,9 @@ static void find_missing(Standing *standing, const RepoConfig *repo)
     }
 }
 
-static Light site_light(const Standing *standing)
+static StatusState site_light(const PullStatus *standing)
 {
-    Light worst = LIGHT_NONE;
+    StatusState worst = STATUS_NONE;
     gboolean failing = FALSE, was_shown = FALSE;
 
     for (guint i = 0; i < standing->lanes->len; i++) {
@@ -160,15 +161,15 @@ static Light site_light(const Standing *standing)
         if (lane->stale)
             continue;
         worst = MAX(worst, lane->light);
-        failing |= lane->light == LIGHT_FAILURE ||
-                   (lane->light == LIGHT_ERROR && lane->decider->state != REPORT_CANCELLED);
+        failing |= lane->light == STATUS_FAILURE ||
+                   (lane->light == STATUS_ERROR && lane->decider->state != REPORT_CANCELLED);
     }
-    if (failing || (standing->missing->len == 0 && worst != LIGHT_NONE))
+    if (failing || (standing->missing->len == 0 && worst != STATUS_NONE))
         return worst;
     /* A status cannot be taken back, so one that is no longer true has to be replaced. */
     if (was_shown)
-        return standing->unfinished ? LIGHT_PENDING : LIGHT_ERROR;
-    return LIGHT_NONE;
+        return standing->unfinished ? STATUS_PENDING : STATUS_ERROR;
+    return STATUS_NONE;
 }
 
 static int compare_ids(gconstpointer a_data, gconstpointer b_data)
@@ -179,17 +180,17 @@ static int compare_ids(gconstpointer a_data, gconstpointer b_data)
     return (a->id > b->id) - (a->id < b->id);
 }
 
-Standing *standing_new(const GPtrArray *jobs, const RepoConfig *repo, gint64 pr,
-                       const char *base_ref)
+PullStatus *pull_status_new(const GPtrArray *jobs, const RepoConfig *repo, gint64 pr,
+                            const char *base_ref)
 {
-    Standing *standing = g_new(Standing, 1);
+    PullStatus *standing = g_new(PullStatus, 1);
 
-    *standing = (Standing){.pr = pr,
-                           .base_ref = g_strdup(base_ref),
-                           .lanes = g_ptr_array_new_with_free_func(lane_free),
-                           .current = g_ptr_array_new(),
-                           .earlier = g_ptr_array_new(),
-                           .missing = g_ptr_array_new()};
+    *standing = (PullStatus){.pr = pr,
+                             .base_ref = g_strdup(base_ref),
+                             .lanes = g_ptr_array_new_with_free_func(lane_free),
+                             .current = g_ptr_array_new(),
+                             .earlier = g_ptr_array_new(),
+                             .missing = g_ptr_array_new()};
     add_lanes(standing, jobs);
     for (guint i = 0; i < standing->lanes->len; i++)
         judge_lane(standing, standing->lanes->pdata[i]);
@@ -199,7 +200,7 @@ Standing *standing_new(const GPtrArray *jobs, const RepoConfig *repo, gint64 pr,
     return standing;
 }
 
-void standing_free(Standing *standing)
+void pull_status_free(PullStatus *standing)
 {
     if (!standing)
         return;
@@ -211,7 +212,7 @@ void standing_free(Standing *standing)
     g_free(standing);
 }
 
-char *standing_headline(const Standing *standing)
+char *pull_status_headline(const PullStatus *standing)
 {
     if (standing->current->len == 0)
         return g_strdup(standing->earlier->len ? "not tested against the new base" : "not tested");
@@ -221,11 +222,11 @@ char *standing_headline(const Standing *standing)
     for (guint i = 0; i < standing->current->len; i++) {
         ReportJob *job = standing->current->pdata[i];
         if (job->whole || job->blocked || job->state < REPORT_ERROR ||
-            standing->light != LIGHT_SUCCESS)
+            standing->light != STATUS_SUCCESS)
             g_ptr_array_add(jobs, job);
     }
     g_autofree char *headline = words_headline(jobs);
-    if (standing->light == LIGHT_SUCCESS || !g_str_has_prefix(headline, "passed"))
+    if (standing->light == STATUS_SUCCESS || !g_str_has_prefix(headline, "passed"))
         return g_steal_pointer(&headline);
 
     GString *text = g_string_new("passed so far; ");

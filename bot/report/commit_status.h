@@ -6,11 +6,17 @@
 #include "bot/model/report.h"
 
 /* From best to worst. LIGHT_NONE: there is nothing to show. */
-typedef enum { LIGHT_NONE, LIGHT_SUCCESS, LIGHT_PENDING, LIGHT_ERROR, LIGHT_FAILURE } Light;
+typedef enum {
+    STATUS_NONE,
+    STATUS_SUCCESS,
+    STATUS_PENDING,
+    STATUS_ERROR,
+    STATUS_FAILURE
+} StatusState;
 
 /* The runs of one job name and variant. */
 typedef struct {
-    Light light;
+    StatusState light;
     const ReportJob *decider; /* whose result the light is; never NULL */
     gboolean covered;         /* it was run or asked for in full, against the current base */
     gboolean stale;           /* the light is an error because it ran only against another base */
@@ -20,19 +26,19 @@ typedef struct {
 typedef struct {
     gint64 pr;
     char *base_ref;      /* owned; or NULL */
-    Light light;         /* of the site as a whole */
+    StatusState light;   /* of the site as a whole */
     gboolean unfinished; /* something is queued or running */
     GPtrArray *lanes;    /* of Lane * */
     GPtrArray *current;  /* of ReportJob *: the results that stand, and narrowed ones after them */
     GPtrArray *earlier;  /* of ReportJob *: those that were replaced, oldest first */
     GPtrArray *missing;  /* of char *: the jobs that must still run before it can be a success */
-} Standing;
+} PullStatus;
 
 /* jobs is of ReportJob *, oldest first; those of other pull requests are passed over. */
-Standing *standing_new(const GPtrArray *jobs, const RepoConfig *repo, gint64 pr,
-                       const char *base_ref);
-void standing_free(Standing *standing);
+PullStatus *pull_status_new(const GPtrArray *jobs, const RepoConfig *repo, gint64 pr,
+                            const char *base_ref);
+void pull_status_free(PullStatus *standing);
 /* The one thing to know about it, in plain ASCII words without any name. The caller frees it. */
-char *standing_headline(const Standing *standing);
+char *pull_status_headline(const PullStatus *standing);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Standing, standing_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PullStatus, pull_status_free)

@@ -15,7 +15,7 @@
 
 /* A pull request that has runs on a commit. */
 typedef struct {
-    Standing *standing;
+    PullStatus *standing;
     /* Open, and still at that commit. Others count only where no live one speaks: nobody can rerun
      * their jobs, so a cancelled one would keep the commit red for good. */
     gboolean live;
@@ -80,7 +80,7 @@ void answer_free(Answer *answer)
 }
 
 /* job is the one that the status links to, or NULL. */
-static CommitStatus *status_new(const Builder *builder, const char *sha, Light light,
+static CommitStatus *status_new(const Builder *builder, const char *sha, StatusState light,
                                 const ReportJob *job, const char *description)
 {
     static const char *const states[] = {"error", "success", "pending", "error", "failure"};
@@ -103,7 +103,7 @@ static void add_annotations(CommitStatus *status, const ReportJob *job)
         while (path && g_str_has_prefix(path, "./"))
             path += 2;
         if (!path || !*path || *path == '/' || strstr(path, "../") || evidence->line < 1 ||
-            finding->blame == BLAME_KNOWN ||
+            finding->blame == VERDICT_KNOWN ||
             !g_hash_table_add(seen,
                               g_strdup_printf("%s:%d:%s", path, evidence->line, finding->label)))
             continue;
@@ -122,7 +122,7 @@ static void add_annotations(CommitStatus *status, const ReportJob *job)
 static char *describe_job(const Worst *worst, gboolean shared)
 {
     const ReportJob *job = worst->lane->decider;
-    const Standing *standing = worst->claim->standing;
+    const PullStatus *standing = worst->claim->standing;
     g_autofree char *scope = words_scope(job);
     g_autofree char *results = words_job(job, &quoting_plain, TRUE);
     GString *text = g_string_new(NULL);
@@ -151,7 +151,7 @@ static void add_job_status(Builder *builder, const char *sha, const Worst *worst
 
     status->context = g_strconcat(builder->config->site, "/", job->name, NULL);
     status->cancelled =
-        !lane->stale && lane->light == LIGHT_ERROR && job->state == REPORT_CANCELLED;
+        !lane->stale && lane->light == STATUS_ERROR && job->state == REPORT_CANCELLED;
     status->job_id = job->id;
     status->summary = lane->stale ? quoting_markdown.prose(description) : comment_job_summary(job);
     if (!lane->stale && !report_state_is_open(job->state))
@@ -179,7 +179,7 @@ static void add_job_statuses(Builder *builder, const char *sha, const GArray *cl
         const Claim *claim = &g_array_index(claims, Claim, i);
         for (guint j = 0; j < claim->standing->lanes->len; j++) {
             Worst next = {claim, claim->standing->lanes->pdata[j]};
-            if (next.lane->light == LIGHT_NONE)
+            if (next.lane->light == STATUS_NONE)
                 continue;
             g_autofree char *name = g_ascii_strdown(next.lane->decider->name, -1);
             Worst *worst = g_hash_table_lookup(by_name, name);
@@ -207,17 +207,17 @@ static void add_site_status(Builder *builder, const char *sha, const GArray *cla
                                        : claim->standing->light > worst->standing->light)
             worst = claim;
     }
-    const Standing *standing = worst->standing;
-    gboolean cancelled = standing->light == LIGHT_ERROR && standing->missing->len == 0;
+    const PullStatus *standing = worst->standing;
+    gboolean cancelled = standing->light == STATUS_ERROR && standing->missing->len == 0;
     for (guint i = 0; i < standing->lanes->len; i++) {
         const Lane *lane = standing->lanes->pdata[i];
         if (!cause || lane->light > cause->light ||
             (lane->light == cause->light && lane->decider->id > cause->decider->id))
             cause = lane;
-        cancelled &= lane->light != LIGHT_ERROR || lane->decider->state == REPORT_CANCELLED;
+        cancelled &= lane->light != STATUS_ERROR || lane->decider->state == REPORT_CANCELLED;
     }
 
-    g_autofree char *headline = standing_headline(standing);
+    g_autofree char *headline = pull_status_headline(standing);
     g_autofree char *tally = words_tally(standing->current, &quoting_plain);
     g_autoptr(GString) text = g_string_new(NULL);
     if (claims->len > 1)
@@ -227,14 +227,14 @@ static void add_site_status(Builder *builder, const char *sha, const GArray *cla
     CommitStatus *status = status_new(builder, sha, standing->light, cause->decider, text->str);
     status->context = g_strdup(builder->config->site);
     status->cancelled = cancelled;
-    g_ptr_array_add(standing->light == LIGHT_NONE ? builder->answer->replacements
-                                                  : builder->answer->statuses,
+    g_ptr_array_add(standing->light == STATUS_NONE ? builder->answer->replacements
+                                                   : builder->answer->statuses,
                     status);
 }
 
 static void claim_clear(gpointer data)
 {
-    standing_free(((Claim *)data)->standing);
+    pull_status_free(((Claim *)data)->standing);
 }
 
 static void add_statuses(Builder *builder, const char *sha, const GPtrArray *jobs)
@@ -248,7 +248,7 @@ static void add_statuses(Builder *builder, const char *sha, const GPtrArray *job
         if (!g_hash_table_add(seen, &job->pr))
             continue;
         g_autoptr(PullView) pull = view_pull(builder->store, builder->repo_id, job->pr);
-        Claim claim = {standing_new(jobs, builder->repo, job->pr, pull ? pull->base_ref : NULL),
+        Claim claim = {pull_status_new(jobs, builder->repo, job->pr, pull ? pull->base_ref : NULL),
                        pull && pull->open && g_strcmp0(pull->head, sha) == 0};
         g_array_append_val(claims, claim);
     }
@@ -262,7 +262,8 @@ static void add_current_head(Builder *builder, const PullView *pull)
 {
     g_autoptr(GPtrArray) jobs =
         view_commit_jobs(builder->store, builder->repo_id, pull->head, REPORT_FAILURES);
-    g_autoptr(Standing) standing = standing_new(jobs, builder->repo, pull->number, pull->base_ref);
+    g_autoptr(PullStatus) standing =
+        pull_status_new(jobs, builder->repo, pull->number, pull->base_ref);
     CommentInput input = {builder->store,   builder->config, builder->repo,
                           builder->repo_id, pull->head,      standing};
     gboolean bisecting = FALSE;

@@ -17,9 +17,9 @@
 gboolean finding_is_urgent(const ReportFinding *finding)
 {
     /* A base that does not build keeps the job from being green, but is not the author's to fix. */
-    if (finding->blame == BLAME_BASE && finding->job->state == REPORT_ERROR)
+    if (finding->blame == VERDICT_BASE && finding->job->state == REPORT_ERROR)
         return FALSE;
-    return finding->blocking || finding->blame == BLAME_UNDECIDED;
+    return finding->blocking || finding->blame == VERDICT_UNDECIDED;
 }
 
 /* Not printf, which would take a third of the time that ten thousand failures are grouped in. */
@@ -264,7 +264,7 @@ static gboolean can_be_explained(const GPtrArray *findings, const ReportItem *it
     const ReportFinding *first = item->findings->pdata[0];
     guint same = 0;
 
-    if (item->blame == BLAME_FLAKY || !item->urgent)
+    if (item->blame == VERDICT_FLAKY || !item->urgent)
         return FALSE;
     if (item->findings->len > MAX_EXPLAINED_FINDINGS || item->labels->len > 1)
         return TRUE;

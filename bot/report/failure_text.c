@@ -119,7 +119,7 @@ static void add_notes(GString *text, const ReportItem *item, const Quoting *quot
         g_string_append(text, "; ");
         words_quote(text, quoting->prose, notes->pdata[i]);
     }
-    if (item->blame == BLAME_UNDECIDED)
+    if (item->blame == VERDICT_UNDECIDED)
         g_string_append(text, "; its verdict is still being decided");
     if (carried)
         g_string_append(text, "; not run again");

@@ -231,10 +231,10 @@ static void print_axis(const Term *term, const Axis *axis, const GPtrArray *occu
 
     for (guint i = 0; i < groups->len; i++) {
         const Group *group = groups->pdata[i];
-        table_add(table, INK_PLAIN, "%s", group->name);
-        table_add(table, group->failures ? INK_RED : INK_GREEN, "%d of %d", group->failures,
+        table_add(table, COLOR_PLAIN, "%s", group->name);
+        table_add(table, group->failures ? COLOR_RED : COLOR_GREEN, "%d of %d", group->failures,
                   group->tries);
-        table_take(table, INK_DIM, last_failure(group));
+        table_take(table, COLOR_DIM, last_failure(group));
     }
     fputc('\n', term->out);
     table_print(table, term);
@@ -242,19 +242,19 @@ static void print_axis(const Term *term, const Axis *axis, const GPtrArray *occu
 
 static void add_occurrence_row(Table *table, const Occurrence *occurrence)
 {
-    Blame blame = occurrence->verdict ? blame_parse(occurrence->verdict) : BLAME_UNKNOWN;
-    Ink quiet = occurrence->status == TEST_PASSED ? INK_GREEN : INK_DIM;
+    Verdict blame = occurrence->verdict ? verdict_parse(occurrence->verdict) : VERDICT_UNKNOWN;
+    Color quiet = occurrence->status == TEST_PASSED ? COLOR_GREEN : COLOR_DIM;
 
-    table_add(table, INK_CYAN, "%" G_GINT64_FORMAT, occurrence->run_id);
-    table_take(table, INK_PLAIN, history_subject(occurrence));
-    table_take(table, INK_DIM, g_strndup(occurrence->commit, 7));
-    table_add(table, INK_PLAIN, "%s", occurrence->job);
-    table_add(table, INK_PLAIN, "%s", occurrence->host);
-    table_add(table, INK_PLAIN, "%.0d", occurrence->ranks); /* nothing for 0 */
+    table_add(table, COLOR_CYAN, "%" G_GINT64_FORMAT, occurrence->run_id);
+    table_take(table, COLOR_PLAIN, history_subject(occurrence));
+    table_take(table, COLOR_DIM, g_strndup(occurrence->commit, 7));
+    table_add(table, COLOR_PLAIN, "%s", occurrence->job);
+    table_add(table, COLOR_PLAIN, "%s", occurrence->host);
+    table_add(table, COLOR_PLAIN, "%.0d", occurrence->ranks); /* nothing for 0 */
     table_take(table, occurrence->failures ? term_blame_ink(blame) : quiet,
                history_result(occurrence));
-    table_take(table, INK_DIM, occurrence->ms >= 0 ? text_duration(occurrence->ms) : NULL);
-    table_take(table, INK_DIM, term_ago(occurrence->at_ms, clock_now_ms()));
+    table_take(table, COLOR_DIM, occurrence->ms >= 0 ? text_duration(occurrence->ms) : NULL);
+    table_take(table, COLOR_DIM, term_ago(occurrence->at_ms, clock_now_ms()));
 }
 
 void history_print(const Term *term, const char *label, const GPtrArray *occurrences, guint limit)
@@ -266,8 +266,8 @@ void history_print(const Term *term, const char *label, const GPtrArray *occurre
     g_string_printf(line, " failed %d of %d %s", all->failures, all->tries,
                     all->tries == 1 ? "try" : "tries");
     group_free(all);
-    term_print(term, INK_BOLD, "%s", label);
-    term_print(term, INK_PLAIN, "%s\n", occurrences->len ? line->str : " has no such result");
+    term_print(term, COLOR_BOLD, "%s", label);
+    term_print(term, COLOR_PLAIN, "%s\n", occurrences->len ? line->str : " has no such result");
     if (occurrences->len == 0)
         return;
     for (guint i = 0; i < G_N_ELEMENTS(axes); i++)
@@ -318,15 +318,15 @@ void history_print_flaky(const Term *term, const GPtrArray *flakes, guint limit)
     for (guint i = 0; i < MIN(tests->len, limit); i++) {
         const Group *test = tests->pdata[i];
         guint times = test->occurrences->len;
-        table_add(table, INK_PLAIN, "%s", test->name);
-        table_add(table, INK_YELLOW, times == 1 ? "once" : "%u times", times);
-        table_add(table, INK_PLAIN, "%d of %d", test->failures, test->tries);
-        table_take(table, INK_PLAIN, places_of(test, base_of));
-        table_take(table, INK_PLAIN, places_of(test, job_of));
-        table_take(table, INK_PLAIN, places_of(test, host_of));
-        table_take(table, INK_DIM, last_failure(test));
+        table_add(table, COLOR_PLAIN, "%s", test->name);
+        table_add(table, COLOR_YELLOW, times == 1 ? "once" : "%u times", times);
+        table_add(table, COLOR_PLAIN, "%d of %d", test->failures, test->tries);
+        table_take(table, COLOR_PLAIN, places_of(test, base_of));
+        table_take(table, COLOR_PLAIN, places_of(test, job_of));
+        table_take(table, COLOR_PLAIN, places_of(test, host_of));
+        table_take(table, COLOR_DIM, last_failure(test));
     }
     table_print(table, term);
     if (tests->len > limit)
-        term_print(term, INK_PLAIN, "and %u more; see --limit\n", tests->len - limit);
+        term_print(term, COLOR_PLAIN, "and %u more; see --limit\n", tests->len - limit);
 }

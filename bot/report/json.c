@@ -143,7 +143,7 @@ static void write_test(const Test *test, const ReportFinding *finding, FILE *out
     g_autoptr(cJSON) json = test_to_json(test);
 
     if (finding) {
-        json_add_string(json, "verdict", blame_name(finding->blame));
+        json_add_string(json, "verdict", verdict_name(finding->blame));
         json_add_int(json, "tries", finding->tries);
         json_add_int(json, "failures", finding->failures);
         cJSON_AddBoolToObject(json, "blocking", finding->blocking);

@@ -69,7 +69,7 @@ static void add_whole_logs(Search *search)
                               : row->number > 1 && !query->all_tries)
             continue;
         LogSource *source = add_source(search, row);
-        source->path = job_log_path(search->dir, row->task, NULL, query->rank);
+        source->path = build_dir_log_path(search->dir, row->task, NULL, query->rank);
         source->growing = row->id == 0;
     }
 }
@@ -86,7 +86,7 @@ static void add_test_source(Search *search, const TryRow *row, Test *test)
         return;
     /* Only a whole log tells one rank from another; and a pass has no output of its own. */
     if (source->own || rank >= 0 || !evidence->output || test_is_synthetic(test))
-        source->path = job_log_path(search->dir, row->task, evidence->log, rank);
+        source->path = build_dir_log_path(search->dir, row->task, evidence->log, rank);
 }
 
 /* 3: its whole name; 2: its name alone; 1: a pattern. */
@@ -179,8 +179,8 @@ static gboolean add_test_logs(Search *search, GError **error)
 static void add_unstored_try(GPtrArray *tries, const char *dir)
 {
     int task = tries->len ? ((TryRow *)tries->pdata[tries->len - 1])->task + 1 : 0;
-    g_autofree char *log = job_log_path(dir, task, NULL, -1);
-    g_autoptr(JobTask) order = task ? job_read_task(dir, task, NULL) : NULL;
+    g_autofree char *log = build_dir_log_path(dir, task, NULL, -1);
+    g_autoptr(SuiteRequest) order = task ? build_dir_read_suite(dir, task, NULL) : NULL;
 
     if ((task && !order) || !g_file_test(log, G_FILE_TEST_EXISTS))
         return;
@@ -250,7 +250,7 @@ static int compare_paths(gconstpointer a, gconstpointer b)
 static gboolean search_attempt(Search *search, const ReportAttempt *attempt, GError **error)
 {
     g_autofree char *dir = store_attempt_dir(search->store, attempt->run_id, attempt->id);
-    g_autofree char *artifacts = job_artifacts_dir(dir);
+    g_autofree char *artifacts = build_dir_artifacts(dir);
     g_autoptr(GPtrArray) tries = logs_tries(search->store, attempt);
     Logs *logs = search->logs;
     GStatBuf info;

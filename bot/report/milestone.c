@@ -10,23 +10,23 @@ enum { READY_GREEN, READY_RED, READY_PENDING, READY_STALE, READY_UNTESTED, READY
 
 static const struct {
     const char *name;
-    Ink ink;
-} states[READY_COUNT] = {{"green", INK_GREEN},
-                         {"red", INK_RED},
-                         {"pending", INK_YELLOW},
-                         {"stale", INK_YELLOW},
-                         {"untested", INK_DIM}};
+    Color color;
+} states[READY_COUNT] = {{"green", COLOR_GREEN},
+                         {"red", COLOR_RED},
+                         {"pending", COLOR_YELLOW},
+                         {"stale", COLOR_YELLOW},
+                         {"untested", COLOR_DIM}};
 
-static int state_of(const Standing *standing, gboolean has_previous)
+static int state_of(const PullStatus *standing, gboolean has_previous)
 {
     gboolean stale = has_previous && standing->current->len == 0;
 
-    if (standing->light == LIGHT_SUCCESS)
+    if (standing->light == STATUS_SUCCESS)
         return READY_GREEN;
     for (guint i = 0; i < standing->lanes->len; i++) {
         const Lane *lane = standing->lanes->pdata[i];
-        if (lane->light == LIGHT_FAILURE || (lane->light == LIGHT_ERROR && !lane->stale &&
-                                             lane->decider->state != REPORT_CANCELLED))
+        if (lane->light == STATUS_FAILURE || (lane->light == STATUS_ERROR && !lane->stale &&
+                                              lane->decider->state != REPORT_CANCELLED))
             return READY_RED;
         stale |= lane->stale;
     }
@@ -38,16 +38,16 @@ Readiness release_readiness(Store *store, const RepoConfig *repo, gint64 repo_id
 {
     const char *head = pull->head ? pull->head : "";
     g_autoptr(GPtrArray) jobs = view_commit_jobs(store, repo_id, head, REPORT_COUNTS);
-    g_autoptr(Standing) standing = standing_new(jobs, repo, pull->number, pull->base_ref);
+    g_autoptr(PullStatus) standing = pull_status_new(jobs, repo, pull->number, pull->base_ref);
     g_autofree char *previous = view_previous_head(store, repo_id, pull->number, head);
     g_autoptr(GArray) runs = view_run_ids(store, repo_id, pull->number, 1);
     int state = state_of(standing, previous != NULL);
 
     return (Readiness){.state = states[state].name,
-                       .ink = states[state].ink,
+                       .color = states[state].color,
                        .summary = previous && standing->lanes->len == 0
                                       ? g_strdup_printf("last tested at %.7s", previous)
-                                      : standing_headline(standing),
+                                      : pull_status_headline(standing),
                        .run_id = runs->len ? g_array_index(runs, gint64, 0) : 0};
 }
 
@@ -94,11 +94,11 @@ void release_print(const Term *term, const cJSON *release)
     const cJSON *pull = NULL;
     const char *gap = ": ";
 
-    term_print(term, INK_BOLD, "%s", json_string(release, "milestone"));
+    term_print(term, COLOR_BOLD, "%s", json_string(release, "milestone"));
     for (int state = 0; state < READY_COUNT; state++) {
         int count = (int)json_int(json_get(release, "counts"), states[state].name, 0);
         if (count > 0) {
-            term_print(term, INK_PLAIN, "%s%d %s", gap, count, states[state].name);
+            term_print(term, COLOR_PLAIN, "%s%d %s", gap, count, states[state].name);
             gap = ", ";
         }
     }
@@ -108,13 +108,13 @@ void release_print(const Term *term, const cJSON *release)
         int state = 0;
         while (strcmp(states[state].name, json_string(pull, "state")) != 0)
             state++;
-        table_add(table, INK_CYAN, "#%" G_GINT64_FORMAT, json_int(pull, "pr", 0));
-        table_add(table, states[state].ink, "%s", states[state].name);
-        table_take(table, INK_PLAIN, g_strdup(json_string(pull, "title")));
-        table_take(table, INK_DIM, g_strdup(json_string(pull, "author")));
-        table_take(table, INK_DIM, g_strndup(json_string(pull, "head"), 7));
-        table_add(table, INK_PLAIN, "%.0" G_GINT64_FORMAT, run_id); /* nothing for 0 */
-        table_take(table, INK_PLAIN, g_strdup(json_string(pull, "summary")));
+        table_add(table, COLOR_CYAN, "#%" G_GINT64_FORMAT, json_int(pull, "pr", 0));
+        table_add(table, states[state].color, "%s", states[state].name);
+        table_take(table, COLOR_PLAIN, g_strdup(json_string(pull, "title")));
+        table_take(table, COLOR_DIM, g_strdup(json_string(pull, "author")));
+        table_take(table, COLOR_DIM, g_strndup(json_string(pull, "head"), 7));
+        table_add(table, COLOR_PLAIN, "%.0" G_GINT64_FORMAT, run_id); /* nothing for 0 */
+        table_take(table, COLOR_PLAIN, g_strdup(json_string(pull, "summary")));
     }
     table_print(table, term);
 }

@@ -8,7 +8,7 @@
 typedef struct {
     /* green, red, pending, stale (tested on an earlier head or against another base) or untested */
     const char *state;
-    Ink ink;
+    Color color;
     char *summary;
     gint64 run_id; /* its latest, or 0 */
 } Readiness;

@@ -165,7 +165,7 @@ static void print_time(const Term *term, const char *what, gint64 then_ms, gint6
     g_autofree char *ago = term_ago(then_ms, now_ms);
 
     if (now_ms && then_ms > 0)
-        term_print(term, INK_DIM, "%s %s", what, ago);
+        term_print(term, COLOR_DIM, "%s %s", what, ago);
 }
 
 static void print_fault(const Term *term, Store *store, const char *key, const char *title)
@@ -175,7 +175,7 @@ static void print_fault(const Term *term, Store *store, const char *key, const c
 
     if (!*line)
         return;
-    term_print(term, INK_RED, "%s: %s", title, line);
+    term_print(term, COLOR_RED, "%s: %s", title, line);
     fputc('\n', term->out);
 }
 
@@ -186,8 +186,8 @@ static void print_health(const Term *term, Store *store, const Config *config, g
     gint64 limit = meta_number(store, "api.limit");
     gint64 reset_ms = meta_number(store, "api.reset_ms");
 
-    term_print(term, INK_BOLD, "%s: ", config->site);
-    term_print(term, runs ? INK_GREEN : INK_YELLOW, "the daemon is %s",
+    term_print(term, COLOR_BOLD, "%s: ", config->site);
+    term_print(term, runs ? COLOR_GREEN : COLOR_YELLOW, "the daemon is %s",
                runs ? "running" : "not running");
     if (runs)
         print_time(term, " · started", meta_number(store, "daemon.started_ms"), now_ms);
@@ -196,14 +196,14 @@ static void print_health(const Term *term, Store *store, const Config *config, g
     if (remaining >= 0 && limit > 0) {
         g_autofree char *left = text_count(remaining);
         g_autofree char *all = text_count(limit);
-        term_print(term, remaining < limit / 10 ? INK_RED : INK_PLAIN,
+        term_print(term, remaining < limit / 10 ? COLOR_RED : COLOR_PLAIN,
                    "API budget: %s of %s requests left", left, all);
         print_time(term, reset_ms > now_ms ? " · resets" : " · was reset", reset_ms, now_ms);
         fputc('\n', term->out);
     }
     /* The daemon could not write this down. */
     if (!files_has_room(store_dir(store), 0))
-        term_print(term, INK_RED, "The state's disk is full, or nearly so; jobs wait for room\n");
+        term_print(term, COLOR_RED, "The state's disk is full, or nearly so; jobs wait for room\n");
     print_fault(term, store, "daemon.error", "The scheduler fails");
     print_fault(term, store, "poll.error", "Polling fails");
     print_fault(term, store, "notify.error", "Jenkins");
@@ -217,20 +217,20 @@ void site_print_hosts(const Term *term, Store *store, const Config *config, gint
         const HostSpec *spec = config->hosts->pdata[i];
         g_auto(HostView) host = survey_host(store, spec->name);
         gboolean waits = host.benched_ms && host.probe_ms && now_ms;
-        table_add(table, INK_PLAIN, "%s", spec->name);
-        table_add(table, INK_DIM, "%s", host_kind_name(spec->kind));
+        table_add(table, COLOR_PLAIN, "%s", spec->name);
+        table_add(table, COLOR_DIM, "%s", host_kind_name(spec->kind));
         table_add(table,
-                  host.drained      ? INK_YELLOW
-                  : host.benched_ms ? INK_RED
-                                    : INK_GREEN,
+                  host.drained      ? COLOR_YELLOW
+                  : host.benched_ms ? COLOR_RED
+                                    : COLOR_GREEN,
                   "%s", host_state(&host));
-        table_add(table, INK_PLAIN, "%d/%d", host.busy, spec->slots);
-        table_take(table, INK_DIM, g_strjoinv(", ", spec->labels));
-        table_take(table, INK_DIM,
+        table_add(table, COLOR_PLAIN, "%d/%d", host.busy, spec->slots);
+        table_take(table, COLOR_DIM, g_strjoinv(", ", spec->labels));
+        table_take(table, COLOR_DIM,
                    !waits                   ? NULL
                    : host.probe_ms > now_ms ? term_ago(host.probe_ms, now_ms)
                                             : g_strdup("due"));
-        table_take(table, INK_PLAIN, host.benched_ms ? g_strdup(host.reason) : NULL);
+        table_take(table, COLOR_PLAIN, host.benched_ms ? g_strdup(host.reason) : NULL);
     }
     table_print(table, term);
 }
@@ -244,18 +244,18 @@ static void print_queue(const Term *term, Store *store, const GPtrArray *runs, g
 
     for (guint i = 0; i < shown; i++) {
         const OpenJob *each = &g_array_index(open, OpenJob, i);
-        table_add(table, INK_CYAN, "%" G_GINT64_FORMAT, each->run->id);
+        table_add(table, COLOR_CYAN, "%" G_GINT64_FORMAT, each->run->id);
         progress_add_cells(table, store, each->run, each->job, now_ms);
     }
     fputc('\n', term->out);
     if (open->len == 0)
-        term_print(term, INK_PLAIN, "The queue is empty.");
+        term_print(term, COLOR_PLAIN, "The queue is empty.");
     else
-        term_print(term, INK_BOLD, "Queue: %u running, %u waiting", running, open->len - running);
+        term_print(term, COLOR_BOLD, "Queue: %u running, %u waiting", running, open->len - running);
     fputc('\n', term->out);
     table_print(table, term);
     if (shown < open->len)
-        term_print(term, INK_PLAIN, "and %u more\n", open->len - shown);
+        term_print(term, COLOR_PLAIN, "and %u more\n", open->len - shown);
 }
 
 static char *subject_of(const Report *run)
@@ -272,13 +272,13 @@ static void print_runs(const Term *term, const Config *config, const GPtrArray *
     for (guint i = 0; i < runs->len; i++) {
         const Report *run = runs->pdata[i];
         g_autofree char *subject = subject_of(run);
-        table_add(table, INK_CYAN, "%" G_GINT64_FORMAT, run->id);
+        table_add(table, COLOR_CYAN, "%" G_GINT64_FORMAT, run->id);
         table_add(table, term_state_ink(run->state), "%s", term_state_word(run->state));
-        table_add(table, INK_PLAIN, "%s", config->repos->len > 1 ? run->repo : "");
-        table_take(table, INK_PLAIN, text_line(subject, -1, 60));
-        table_add(table, INK_DIM, "%.7s", run->head ? run->head : "");
-        table_take(table, INK_PLAIN, words_run(run, &quoting_plain));
-        table_take(table, INK_DIM, now_ms ? term_ago(run->created_ms, now_ms) : NULL);
+        table_add(table, COLOR_PLAIN, "%s", config->repos->len > 1 ? run->repo : "");
+        table_take(table, COLOR_PLAIN, text_line(subject, -1, 60));
+        table_add(table, COLOR_DIM, "%.7s", run->head ? run->head : "");
+        table_take(table, COLOR_PLAIN, words_run(run, &quoting_plain));
+        table_take(table, COLOR_DIM, now_ms ? term_ago(run->created_ms, now_ms) : NULL);
     }
     fputs(runs->len ? "\n" : "\nThere are no runs yet.\n", term->out);
     table_print(table, term);

@@ -63,8 +63,8 @@ typedef struct {
     guint states[REPORT_CANCELLED + 1];
     guint unexplained; /* jobs that failed without a test that blocks */
     guint64 results[TEST_STATUS_COUNT];
-    guint blamed[BLAME_COUNT];
-    guint urgent[BLAME_COUNT];
+    guint blamed[VERDICT_COUNT];
+    guint urgent[VERDICT_COUNT];
     gboolean only_builds; /* every urgent failure is a build */
     const char *branch;
 } Tally;
@@ -88,7 +88,7 @@ static Tally tally_of(const GPtrArray *jobs)
             gpointer name = GSIZE_TO_POINTER(finding->name_id);
             guint before = GPOINTER_TO_UINT(g_hash_table_lookup(seen, name));
             guint any_bit = 1U << finding->blame;
-            guint urgent_bit = urgent ? any_bit << BLAME_COUNT : 0;
+            guint urgent_bit = urgent ? any_bit << VERDICT_COUNT : 0;
             tally.blamed[finding->blame] += !(before & any_bit);
             tally.urgent[finding->blame] += urgent && !(before & urgent_bit);
             tally.only_builds =
@@ -112,18 +112,18 @@ static void add_urgent(GString *text, const Tally *tally)
 {
     guint others = 0;
 
-    for (Blame blame = BLAME_UNKNOWN; blame < BLAME_COUNT; blame++)
-        others += blame == BLAME_UNDECIDED ? 0 : tally->urgent[blame];
-    if (tally->only_builds && tally->urgent[BLAME_NEW] + others > 0) {
+    for (Verdict blame = VERDICT_UNKNOWN; blame < VERDICT_COUNT; blame++)
+        others += blame == VERDICT_UNDECIDED ? 0 : tally->urgent[blame];
+    if (tally->only_builds && tally->urgent[VERDICT_NEW] + others > 0) {
         g_string_append(text, "the build fails");
         return;
     }
-    add_part(text, ", ", tally->urgent[BLAME_NEW], "new failure", "new failures");
+    add_part(text, ", ", tally->urgent[VERDICT_NEW], "new failure", "new failures");
     if (text->len)
         add_part(text, ", ", others, "other failure", "other failures");
     else
         add_part(text, ", ", others, "failure", "failures");
-    add_part(text, ", ", tally->urgent[BLAME_UNDECIDED], "failure being checked",
+    add_part(text, ", ", tally->urgent[VERDICT_UNDECIDED], "failure being checked",
              "failures being checked");
 }
 
@@ -145,9 +145,9 @@ char *words_headline(const GPtrArray *jobs)
         g_string_append(text, states[REPORT_RUNNING] ? "running" : "queued");
     } else if (open) {
         g_string_append_printf(text, "running, %u of %u jobs passed", jobs->len - open, jobs->len);
-    } else if (tally.blamed[BLAME_NEW] + tally.blamed[BLAME_UNKNOWN] > 0) {
+    } else if (tally.blamed[VERDICT_NEW] + tally.blamed[VERDICT_UNKNOWN] > 0) {
         g_string_append(text, "passed, with ");
-        words_count(text, tally.blamed[BLAME_NEW] + tally.blamed[BLAME_UNKNOWN],
+        words_count(text, tally.blamed[VERDICT_NEW] + tally.blamed[VERDICT_UNKNOWN],
                     "failure that does not block", "failures that do not block");
     } else {
         g_string_append(text, "passed");
@@ -162,16 +162,16 @@ char *words_tally(const GPtrArray *jobs, const Quoting *quoting)
     GString *text = g_string_new(NULL);
 
     add_part(text, gap, tally.results[TEST_PASSED] + tally.results[TEST_XPASS], "passed", "passed");
-    add_part(text, gap, tally.blamed[BLAME_NEW], "new", "new");
-    add_part(text, gap, tally.blamed[BLAME_UNKNOWN], "failed", "failed");
-    add_part(text, gap, tally.blamed[BLAME_UNDECIDED], "being checked", "being checked");
-    add_part(text, gap, tally.blamed[BLAME_BASE], "also fails on ", "also fail on ");
-    if (tally.blamed[BLAME_BASE] && tally.branch)
+    add_part(text, gap, tally.blamed[VERDICT_NEW], "new", "new");
+    add_part(text, gap, tally.blamed[VERDICT_UNKNOWN], "failed", "failed");
+    add_part(text, gap, tally.blamed[VERDICT_UNDECIDED], "being checked", "being checked");
+    add_part(text, gap, tally.blamed[VERDICT_BASE], "also fails on ", "also fail on ");
+    if (tally.blamed[VERDICT_BASE] && tally.branch)
         words_quote(text, quoting->name, tally.branch);
-    else if (tally.blamed[BLAME_BASE])
+    else if (tally.blamed[VERDICT_BASE])
         g_string_append(text, "the base");
-    add_part(text, gap, tally.blamed[BLAME_FLAKY], "flaky", "flaky");
-    add_part(text, gap, tally.blamed[BLAME_KNOWN] + tally.results[TEST_XFAIL], "known to fail",
+    add_part(text, gap, tally.blamed[VERDICT_FLAKY], "flaky", "flaky");
+    add_part(text, gap, tally.blamed[VERDICT_KNOWN] + tally.results[TEST_XFAIL], "known to fail",
              "known to fail");
     add_part(text, gap, tally.results[TEST_SKIPPED], "skipped", "skipped");
     return g_string_free(text, FALSE);

@@ -27,10 +27,10 @@ static CommitMark mark_of(const Work *work, const AttemptRow *attempt, const Fin
     if (is(failure->suite, "build"))
         return COMMIT_GOOD;
 
-    g_autoptr(Series) series =
+    g_autoptr(SuiteTries) series =
         ledger_series(work->store, attempt->id, failure->suite, failure->ranks);
     g_autofree char *label = test_id(failure->group, failure->name);
-    const Record *record = series ? series_find(series, label) : NULL;
+    const TestTries *record = series ? tries_find(series, label) : NULL;
     if (record)
         return record->failures && !record->passes ? COMMIT_BAD : COMMIT_GOOD;
     /* The test is not there yet, unless the suite never got as far. */

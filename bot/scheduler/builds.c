@@ -24,7 +24,7 @@ char *collector_keep(Scheduler *scheduler, Worker *worker, const char *dir)
     Subprocess *child = &worker->child;
     g_autoptr(GError) error = NULL;
 
-    if (subprocess_take_exit(child) && !job_has_ended(dir)) {
+    if (subprocess_take_exit(child) && !build_dir_has_ended(dir)) {
         if (clock_steady_ms() - child->started_ms > COLLECTOR_SETTLED_MS)
             child->failures = 0;
         /* A full disk is waited out. */
@@ -32,7 +32,7 @@ char *collector_keep(Scheduler *scheduler, Worker *worker, const char *dir)
             child->failures = MIN(child->failures, COLLECTOR_TRIES - 2);
         subprocess_back_off(child, COLLECTOR_RETRY_MS);
     }
-    if (child->pid || job_has_ended(dir))
+    if (child->pid || build_dir_has_ended(dir))
         return NULL;
     if (child->failures >= COLLECTOR_TRIES) {
         g_autofree char *how = subprocess_describe_exit(child);
@@ -45,18 +45,18 @@ char *collector_keep(Scheduler *scheduler, Worker *worker, const char *dir)
     }
     subprocess_nudge(child);
     if (!child->pid)
-        engine_due(scheduler, child->retry_ms);
+        scheduler_due(scheduler, child->retry_ms);
     return NULL;
 }
 
 static Worker *collector_of(Scheduler *scheduler, gint64 attempt_id)
 {
-    return engine_worker(scheduler, "collect %" G_GINT64_FORMAT, attempt_id);
+    return scheduler_worker(scheduler, "collect %" G_GINT64_FORMAT, attempt_id);
 }
 
 static Worker *checkout_of(Scheduler *scheduler, gint64 attempt_id)
 {
-    return engine_worker(scheduler, "lay %" G_GINT64_FORMAT, attempt_id);
+    return scheduler_worker(scheduler, "lay %" G_GINT64_FORMAT, attempt_id);
 }
 
 void attempt_cancel(Scheduler *scheduler, const AttemptRow *attempt, const char *message)
@@ -70,7 +70,7 @@ static gboolean end(Scheduler *scheduler, const AttemptRow *attempt, const char 
 {
     store_begin(scheduler->store);
     schedule_end_attempt(scheduler->store, attempt, outcome, message, scheduler->now_ms);
-    return engine_commit(scheduler, error);
+    return scheduler_commit(scheduler, error);
 }
 
 static gboolean enter(Scheduler *scheduler, const AttemptRow *attempt, const char *stage,
@@ -78,7 +78,7 @@ static gboolean enter(Scheduler *scheduler, const AttemptRow *attempt, const cha
 {
     store_begin(scheduler->store);
     schedule_set_stage(scheduler->store, attempt->id, stage);
-    return engine_commit(scheduler, error);
+    return scheduler_commit(scheduler, error);
 }
 
 typedef struct {
@@ -91,8 +91,8 @@ static cJSON *lay_request(const CheckoutRemote *remote, gconstpointer data)
 {
     const Laying *laying = data;
     const RunRow *run = laying->work->run;
-    g_autofree char *tree = job_tree_dir(laying->dir);
-    g_autofree char *sources = job_sources_dir(laying->dir);
+    g_autofree char *tree = build_dir_tree(laying->dir);
+    g_autofree char *sources = build_dir_sources(laying->dir);
 
     /* A failure here is the checkout's to report. */
     files_make_dir(laying->dir, NULL);
@@ -141,14 +141,14 @@ static gboolean check_out(Scheduler *scheduler, const AttemptRow *attempt, const
     return TRUE;
 }
 
-static gboolean record(Scheduler *scheduler, const AttemptRow *attempt, const TaskResult *result,
-                       GError **error)
+static gboolean record(Scheduler *scheduler, const AttemptRow *attempt,
+                       const CollectorResult *result, GError **error)
 {
     store_begin(scheduler->store);
     g_autoptr(Work) work = work_load(scheduler, attempt->job_id);
     if (work)
         tasks_record(work, attempt, result);
-    return engine_commit(scheduler, error);
+    return scheduler_commit(scheduler, error);
 }
 
 static gboolean follow(Scheduler *scheduler, const AttemptRow *attempt, const char *dir,
@@ -157,14 +157,15 @@ static gboolean follow(Scheduler *scheduler, const AttemptRow *attempt, const ch
     Worker *worker = collector_of(scheduler, attempt->id);
     g_autoptr(GError) unreadable = NULL;
     /* Asked first: a collector leaves its last result before it ends. */
-    gboolean ended = job_has_ended(dir);
-    g_autoptr(TaskResult) result = job_read_result(dir, attempt->task_number, &unreadable);
+    gboolean ended = build_dir_has_ended(dir);
+    g_autoptr(CollectorResult) result =
+        build_dir_read_result(dir, attempt->task_number, &unreadable);
 
     if (result) {
         worker->child.failures = 0;
         if (!record(scheduler, attempt, result, error))
             return FALSE;
-        job_drop_result(dir, attempt->task_number);
+        build_dir_drop_result(dir, attempt->task_number);
         return TRUE;
     }
     if (unreadable || ended || !g_file_test(dir, G_FILE_TEST_IS_DIR))
@@ -185,10 +186,10 @@ static gboolean tell_to_end(Scheduler *scheduler, const AttemptRow *attempt, con
                             GError **error)
 {
     if (is(attempt->outcome, "cancelled"))
-        return job_cancel(dir, error);
+        return build_dir_cancel(dir, error);
     gboolean failed =
         !is(attempt->outcome, "done") || ledger_has_failures(scheduler->store, attempt->id);
-    return store_check(scheduler->store, error) && job_finish(dir, failed, error);
+    return store_check(scheduler->store, error) && build_dir_finish(dir, failed, error);
 }
 
 static gboolean close_down(Scheduler *scheduler, const AttemptRow *attempt, const char *dir,
@@ -196,8 +197,8 @@ static gboolean close_down(Scheduler *scheduler, const AttemptRow *attempt, cons
 {
     Worker *worker = collector_of(scheduler, attempt->id);
 
-    if (worker->told != TOLD_TO_END && !job_has_ended(dir)) {
-        g_autoptr(JobOrder) order = job_read_order(dir, NULL);
+    if (worker->told != TOLD_TO_END && !build_dir_has_ended(dir)) {
+        g_autoptr(BuildRequest) order = build_dir_read_request(dir, NULL);
         if (!order) {
             /* It never got past its checkout, which must stop before its files can go. */
             subprocess_clear(&checkout_of(scheduler, attempt->id)->child);
@@ -215,7 +216,7 @@ static gboolean close_down(Scheduler *scheduler, const AttemptRow *attempt, cons
                  attempt->host, problem);
     worker->resting = worker->child.pid != 0;
     /* Its collector has nothing left to do but exit, and is reaped first. */
-    return worker->child.pid || !(problem || job_has_ended(dir)) ||
+    return worker->child.pid || !(problem || build_dir_has_ended(dir)) ||
            enter(scheduler, attempt, "closed", error);
 }
 
@@ -223,7 +224,7 @@ static gboolean advance(Scheduler *scheduler, gint64 attempt_id, GError **error)
 {
     g_autoptr(AttemptRow) attempt = schedule_attempt(scheduler->store, attempt_id);
 
-    if (!attempt || !engine_in_charge(scheduler, attempt->run_id))
+    if (!attempt || !scheduler_in_charge(scheduler, attempt->run_id))
         return store_check(scheduler->store, error);
     g_autofree char *dir = store_attempt_dir(scheduler->store, attempt->run_id, attempt->id);
     if (is(attempt->stage, "checkout"))

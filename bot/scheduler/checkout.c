@@ -31,7 +31,7 @@ static gboolean start_child(Subprocess *child, GError **error)
 
 static Subprocess *spare_child(Scheduler *scheduler)
 {
-    return &engine_worker(scheduler, "spare checkout")->child;
+    return &scheduler_worker(scheduler, "spare checkout")->child;
 }
 
 void fetch_expect_another(Scheduler *scheduler)
@@ -124,7 +124,7 @@ cJSON *fetch_step(Scheduler *scheduler, Worker *worker, const RunRow *run, Fetch
     if (child->pid && clock_steady_ms() >= child->started_ms + timeout_ms)
         kill(child->pid, SIGKILL);
     else
-        engine_due(scheduler, child->pid ? child->started_ms + timeout_ms : child->retry_ms);
+        scheduler_due(scheduler, child->pid ? child->started_ms + timeout_ms : child->retry_ms);
     return NULL;
 }
 

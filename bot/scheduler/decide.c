@@ -7,8 +7,8 @@ typedef struct {
     GPtrArray *attempts;
     const AttemptRow *head;
     GPtrArray *plan;
-    GPtrArray *results;   /* of Series *: the head's */
-    GPtrArray *base;      /* of Series *: those of the base that are known */
+    GPtrArray *results;   /* of SuiteTries *: the head's */
+    GPtrArray *base;      /* of SuiteTries *: those of the base that are known */
     BaseState base_state; /* for a suite that failed and is not among them */
     char *base_note;
 } Case;
@@ -99,10 +99,10 @@ static void start_head(const Case *c)
         schedule_set_phase(work->store, work->job, "waiting for another host");
 }
 
-static gboolean has_failure(const Series *series)
+static gboolean has_failure(const SuiteTries *series)
 {
     for (guint i = 0; i < series->records->len; i++) {
-        if (((const Record *)series->records->pdata[i])->failures)
+        if (((const TestTries *)series->records->pdata[i])->failures)
             return TRUE;
     }
     return FALSE;
@@ -132,7 +132,7 @@ static void seek_base(Case *c, const GPtrArray *plan)
     } else if (own && !attempt_was_unlucky(own)) {
         give_up_base(c, "%s could not be run: %s",
                      own->message ? own->message : "it gave no sound result for the same suites");
-    } else if (sharer && engine_in_charge(work->scheduler, sharer)) {
+    } else if (sharer && scheduler_in_charge(work->scheduler, sharer)) {
         schedule_set_next(work->store, work->job->id, "share", base, NULL);
     } else if (placement_has_host(work, c->attempts, "base", base, NULL)) {
         work_request(work, "base", base, plan);
@@ -156,10 +156,10 @@ static void compare(Case *c)
     gboolean lacking = FALSE;
 
     for (guint i = 0; i < c->results->len; i++) {
-        const Series *head = c->results->pdata[i];
+        const SuiteTries *head = c->results->pdata[i];
         gint64 attempt_id = ledger_baseline(work->store, work->run->base, c->head->fingerprint,
                                             head->suite, head->ranks);
-        Series *base = ledger_series(work->store, attempt_id, head->suite, head->ranks);
+        SuiteTries *base = ledger_series(work->store, attempt_id, head->suite, head->ranks);
         const SuiteSpec *spec = job_spec_suite(work->config->spec, head->suite);
         if (base) {
             g_ptr_array_add(c->base, base);
@@ -178,9 +178,9 @@ static GPtrArray *judge(const Case *c)
     GPtrArray *findings = findings_new();
 
     for (guint i = 0; i < c->results->len; i++) {
-        const Series *head = c->results->pdata[i];
-        const Series *known = series_pick(c->base, head->suite, head->ranks);
-        const Target *target = plan_find(c->plan, head->suite, head->ranks);
+        const SuiteTries *head = c->results->pdata[i];
+        const SuiteTries *known = tries_pick(c->base, head->suite, head->ranks);
+        const SuiteSelection *target = plan_find(c->plan, head->suite, head->ranks);
         triage_judge(&c->work->triage, head, (Base){known ? BASE_READY : c->base_state, known},
                      target && target_is_subset(target), findings);
     }
@@ -206,9 +206,9 @@ static gboolean ran_everything(const Case *c)
 static gboolean matched_anything(const Case *c, const char *pattern)
 {
     for (guint s = 0; s < c->results->len; s++) {
-        const Series *series = c->results->pdata[s];
+        const SuiteTries *series = c->results->pdata[s];
         for (guint i = 0; i < series->records->len; i++) {
-            const Record *record = series->records->pdata[i];
+            const TestTries *record = series->records->pdata[i];
             if (record->failures ||
                 plan_pattern_fits(pattern, record->test->group, record->test->name))
                 return TRUE;
@@ -223,14 +223,14 @@ static gboolean matched_anything(const Case *c, const char *pattern)
  * that is not good has a failure to show for it. */
 static const char *find_gap(const Case *c)
 {
-    for (guint i = 0; i < c->plan->len && !series_pick(c->results, "jenkins", 0); i++) {
-        const Target *target = c->plan->pdata[i];
-        if (!series_pick(c->results, target->suite, target->ranks))
+    for (guint i = 0; i < c->plan->len && !tries_pick(c->results, "jenkins", 0); i++) {
+        const SuiteSelection *target = c->plan->pdata[i];
+        if (!tries_pick(c->results, target->suite, target->ranks))
             return "a suite gave no result";
     }
     for (guint i = 0; i < c->results->len; i++) {
-        const Series *series = c->results->pdata[i];
-        const Target *target = plan_find(c->plan, series->suite, series->ranks);
+        const SuiteTries *series = c->results->pdata[i];
+        const SuiteSelection *target = plan_find(c->plan, series->suite, series->ranks);
         /* A pattern may fit nothing here, and a Jenkins job may be only a build. */
         gboolean rightly_empty = series->finished && !series->size && (!target || target->pattern);
         if (!series->ok && !has_failure(series) && !rightly_empty)
@@ -343,7 +343,7 @@ static void decide(const Work *work)
 {
     g_auto(Case) c = {.work = work,
                       .attempts = schedule_attempts_of(work->store, work->job->id),
-                      .base = g_ptr_array_new_with_free_func((GDestroyNotify)series_free)};
+                      .base = g_ptr_array_new_with_free_func((GDestroyNotify)tries_free)};
 
     c.head = latest(c.attempts, "head");
     schedule_set_next(work->store, work->job->id, "wait", NULL, NULL);
@@ -367,13 +367,13 @@ gboolean decide_step(Scheduler *scheduler, GError **error)
 
     for (guint i = 0; i < jobs->len; i++) {
         const JobRow *job = jobs->pdata[i];
-        if (!engine_in_charge(scheduler, job->run_id))
+        if (!scheduler_in_charge(scheduler, job->run_id))
             continue;
         store_begin(scheduler->store);
         g_autoptr(Work) work = work_load(scheduler, job->id);
         if (work)
             decide(work);
-        if (!engine_commit(scheduler, error))
+        if (!scheduler_commit(scheduler, error))
             return FALSE;
     }
     return store_check(scheduler->store, error);

@@ -27,7 +27,7 @@ gboolean upkeep_step(Scheduler *scheduler, G_GNUC_UNUSED GError **error)
         return TRUE;
 
     const Config *config = scheduler->config;
-    Subprocess *child = &engine_worker(scheduler, "gc")->child;
+    Subprocess *child = &scheduler_worker(scheduler, "gc")->child;
     if (subprocess_take_exit(child) && g_str_has_prefix(child->said->str, "Removed"))
         log_line("%s", child->said->str);
     if (!child->pid && clock_steady_ms() >= child->retry_ms) {
@@ -39,6 +39,6 @@ gboolean upkeep_step(Scheduler *scheduler, G_GNUC_UNUSED GError **error)
         child->retry_ms = clock_steady_ms() + CLAMP(config->retention.logs_ms, 1000, HOUR_MS);
     }
     if (!child->pid)
-        engine_due(scheduler, child->retry_ms);
+        scheduler_due(scheduler, child->retry_ms);
     return TRUE;
 }

@@ -14,35 +14,35 @@ static gboolean record(Scheduler *scheduler, const HostSpec *host, const char *p
                             scheduler->now_ms + scheduler->config->bench_ms);
     if (!problem)
         log_line("host %s is fit again", host->name);
-    return engine_commit(scheduler, error);
+    return scheduler_commit(scheduler, error);
 }
 
 static gboolean probe(Scheduler *scheduler, const HostSpec *host, const char *dir, GError **error)
 {
-    Worker *worker = engine_worker(scheduler, "probe %s", host->name);
+    Worker *worker = scheduler_worker(scheduler, "probe %s", host->name);
     g_autoptr(GError) unreadable = NULL;
 
     if (!g_file_test(dir, G_FILE_TEST_IS_DIR) &&
         !order_write(scheduler, dir, "probe", host, NULL, NULL, error))
         return FALSE;
-    gboolean ended = job_has_ended(dir);
-    g_autoptr(TaskResult) result = job_read_result(dir, 0, &unreadable);
+    gboolean ended = build_dir_has_ended(dir);
+    g_autoptr(CollectorResult) result = build_dir_read_result(dir, 0, &unreadable);
     if ((result || unreadable) && !ended && !worker->told) {
-        if (!job_finish(dir, FALSE, error))
+        if (!build_dir_finish(dir, FALSE, error))
             return FALSE;
         worker->told = TRUE;
         subprocess_nudge(&worker->child);
     }
     g_autofree char *trouble = collector_keep(scheduler, worker, dir);
     if (!trouble && !ended) {
-        if (job_has_ended(dir))
-            engine_due(scheduler, 0);
+        if (build_dir_has_ended(dir))
+            scheduler_due(scheduler, 0);
         return TRUE;
     }
 
     const char *problem = trouble ? trouble : "the probe ended without a result";
     if (result)
-        problem = result->outcome == TASK_DONE ? NULL : result->message;
+        problem = result->outcome == OUTCOME_DONE ? NULL : result->message;
     subprocess_clear(&worker->child);
     worker->told = FALSE;
     return files_remove_tree(dir, error) && record(scheduler, host, problem, error);
@@ -64,7 +64,7 @@ gboolean bench_step(Scheduler *scheduler, GError **error)
             if (!probe(scheduler, host, dir, error))
                 return FALSE;
         } else if (state.benched) {
-            engine_due(scheduler, clock_steady_ms() + wait_ms);
+            scheduler_due(scheduler, clock_steady_ms() + wait_ms);
         }
     }
     return store_check(scheduler->store, error);

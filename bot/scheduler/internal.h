@@ -32,7 +32,7 @@ struct Scheduler {
     gboolean cramped;     /* the log says that the state's disk is nearly full */
     GHashTable *owned;    /* the local runs in its charge: id to the descriptor of its lock */
     GHashTable *foreign;  /* the ids of local runs in another process's charge */
-    GHashTable *children; /* a key of engine_worker to Worker * */
+    GHashTable *children; /* a key of scheduler_worker to Worker * */
 };
 
 typedef struct {
@@ -49,12 +49,12 @@ static inline gboolean is(const char *text, const char *word)
 }
 
 /* Borrowed until the end of the first pass that does not ask for it. */
-Worker *engine_worker(Scheduler *scheduler, const char *format, ...) G_GNUC_PRINTF(2, 3);
-gboolean engine_in_charge(const Scheduler *scheduler, gint64 run_id);
+Worker *scheduler_worker(Scheduler *scheduler, const char *format, ...) G_GNUC_PRINTF(2, 3);
+gboolean scheduler_in_charge(const Scheduler *scheduler, gint64 run_id);
 /* Has a step come no later than this monotonic time. */
-void engine_due(Scheduler *scheduler, gint64 due_ms);
+void scheduler_due(Scheduler *scheduler, gint64 due_ms);
 /* Commits, and has the publisher and another pass look at what changed. */
-gboolean engine_commit(Scheduler *scheduler, GError **error);
+gboolean scheduler_commit(Scheduler *scheduler, GError **error);
 
 /* A job with what surrounds it. repo and config are NULL where they are no longer configured. */
 typedef struct {
@@ -111,7 +111,7 @@ void runs_finish(Scheduler *scheduler, const RunRow *run);
 /* In a transaction: ends the attempt, unless it has ended, and has its job stopped. */
 void attempt_cancel(Scheduler *scheduler, const AttemptRow *attempt, const char *message);
 /* Stores the result of an attempt's task, and gives it its next task or its outcome. */
-void tasks_record(const Work *work, const AttemptRow *attempt, const TaskResult *result);
+void tasks_record(const Work *work, const AttemptRow *attempt, const CollectorResult *result);
 /* Hands an attempt's current task to its job folder. */
 gboolean tasks_write(Store *store, const AttemptRow *attempt, const char *dir, GError **error);
 void bisect_decide(const Work *work, const GPtrArray *attempts);

@@ -3,10 +3,10 @@
 
 #include "bot/util/log.h"
 
-static Past recall(const Series *series, const Record *record, gpointer data)
+static TestHistory recall(const SuiteTries *series, const TestTries *record, gpointer data)
 {
     const Work *work = data;
-    Past past = ledger_past(work->store, work->run, work->job->name, series, record);
+    TestHistory past = ledger_past(work->store, work->run, work->job->name, series, record);
 
     /* A watched branch has no pull request in it whose race this could be. */
     past.same_way |= work->run->kind == RUN_WATCH;

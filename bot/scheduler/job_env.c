@@ -70,14 +70,14 @@ gboolean order_write(Scheduler *scheduler, const char *dir, const char *name, co
     g_autofree char *cache_key = g_compute_checksum_for_string(G_CHECKSUM_MD5, owner, -1);
     g_auto(GStrv) secrets = config_hidden_paths(scheduler->config);
     g_auto(GStrv) env = work ? facts(work, attempt, host) : g_new0(char *, 1);
-    const JobOrder order = {.id = id,
-                            .host = (HostSpec *)host,
-                            .job = work ? work->config->spec : NULL,
-                            .env = env,
-                            .trusted = work && !*work->job->variant &&
-                                       (!work->run->pr || is(attempt->side, "base")),
-                            .cache_key = cache_key,
-                            .state_dir = scheduler->config->state_dir,
-                            .secrets = secrets};
-    return files_make_dir(dir, error) && job_create(dir, &order, error);
+    const BuildRequest order = {.id = id,
+                                .host = (HostSpec *)host,
+                                .job = work ? work->config->spec : NULL,
+                                .env = env,
+                                .trusted = work && !*work->job->variant &&
+                                           (!work->run->pr || is(attempt->side, "base")),
+                                .cache_key = cache_key,
+                                .state_dir = scheduler->config->state_dir,
+                                .secrets = secrets};
+    return files_make_dir(dir, error) && build_dir_create(dir, &order, error);
 }

@@ -59,7 +59,7 @@ void scheduler_reload(Scheduler *scheduler, Config *config)
     config_unref(old);
 }
 
-Worker *engine_worker(Scheduler *scheduler, const char *format, ...)
+Worker *scheduler_worker(Scheduler *scheduler, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
@@ -75,19 +75,19 @@ Worker *engine_worker(Scheduler *scheduler, const char *format, ...)
     return worker;
 }
 
-gboolean engine_in_charge(const Scheduler *scheduler, gint64 run_id)
+gboolean scheduler_in_charge(const Scheduler *scheduler, gint64 run_id)
 {
     if (scheduler->mode == SCHEDULE_OWN)
         return g_hash_table_contains(scheduler->owned, GSIZE_TO_POINTER(run_id));
     return !g_hash_table_contains(scheduler->foreign, GSIZE_TO_POINTER(run_id));
 }
 
-void engine_due(Scheduler *scheduler, gint64 due_ms)
+void scheduler_due(Scheduler *scheduler, gint64 due_ms)
 {
     scheduler->due_ms = MIN(scheduler->due_ms, due_ms);
 }
 
-gboolean engine_commit(Scheduler *scheduler, GError **error)
+gboolean scheduler_commit(Scheduler *scheduler, GError **error)
 {
     if (!store_commit(scheduler->store, error))
         return FALSE;
@@ -124,12 +124,12 @@ static gboolean adopt_orphans(Scheduler *scheduler, GError **error)
             continue;
         if (!scheduler_own(scheduler, run->id, NULL)) {
             g_hash_table_add(scheduler->foreign, GSIZE_TO_POINTER(run->id));
-            engine_due(scheduler, clock_steady_ms() + GLANCE_MS);
+            scheduler_due(scheduler, clock_steady_ms() + GLANCE_MS);
             continue;
         }
         store_begin(scheduler->store);
         requests_cancel_run(scheduler->store, run->id, "its `mpitally run` has gone");
-        if (!engine_commit(scheduler, error)) {
+        if (!scheduler_commit(scheduler, error)) {
             g_hash_table_remove(scheduler->owned, GSIZE_TO_POINTER(run->id));
             return FALSE;
         }
@@ -227,7 +227,7 @@ gboolean scheduler_step(Scheduler *scheduler, gint64 now_ms, GError **error)
     if (scheduler->changed)
         wake_send(store_dir(scheduler->store), WAKE_PUBLISHER);
     if (!fine || scheduler->changed)
-        engine_due(scheduler, clock_steady_ms() + (fine ? 0 : GLANCE_MS));
+        scheduler_due(scheduler, clock_steady_ms() + (fine ? 0 : GLANCE_MS));
     return fine;
 }
 

@@ -10,7 +10,7 @@
 #define CHANCES 2
 
 /* How a host stands with a job, best first. */
-typedef enum { HOST_FRESH, HOST_SECOND_CHANCE, HOST_BENCHED, HOST_OUT } Standing;
+typedef enum { HOST_FRESH, HOST_SECOND_CHANCE, HOST_BENCHED, HOST_OUT } PullStatus;
 
 gboolean attempt_was_unlucky(const AttemptRow *attempt)
 {
@@ -23,8 +23,8 @@ static gboolean is_setback(const AttemptRow *attempt, const char *side, const ch
     return is(attempt->side, side) && is(attempt->commit, commit) && attempt_was_unlucky(attempt);
 }
 
-static Standing standing_of(const Work *work, const GPtrArray *attempts, const char *side,
-                            const char *commit, const HostSpec *host)
+static PullStatus pull_status_of(const Work *work, const GPtrArray *attempts, const char *side,
+                                 const char *commit, const HostSpec *host)
 {
     HostState state = schedule_host(work->store, host->name);
     int used = 0;
@@ -46,7 +46,7 @@ gboolean placement_has_host(const Work *work, const GPtrArray *attempts, const c
     for (guint i = 0; i < work->config->hosts->len; i++) {
         const HostSpec *host = work->config->hosts->pdata[i];
         if (!is(except, host->name) &&
-            standing_of(work, attempts, side, commit, host) < (except ? HOST_BENCHED : HOST_OUT))
+            pull_status_of(work, attempts, side, commit, host) < (except ? HOST_BENCHED : HOST_OUT))
             return TRUE;
     }
     return FALSE;
@@ -114,7 +114,7 @@ static Floor floor_survey(Scheduler *scheduler)
 
     for (guint i = 0; i < floor.held->len; i++) {
         Claim *claim = floor.held->pdata[i];
-        if (served || engine_in_charge(scheduler, claim->run_id) ||
+        if (served || scheduler_in_charge(scheduler, claim->run_id) ||
             g_hash_table_contains(scheduler->foreign, GSIZE_TO_POINTER(claim->run_id)))
             take_slot(&floor, claim->host, claim);
     }
@@ -161,11 +161,11 @@ static const HostSpec *choose(const Floor *floor, const Work *work, gboolean *ho
     g_autoptr(GPtrArray) attempts = schedule_attempts_of(work->store, job->id);
     const char *favourite = head_host(job, attempts);
     const HostSpec *chosen = NULL;
-    Standing best = HOST_OUT;
+    PullStatus best = HOST_OUT;
 
     for (guint i = 0; work->config && i < work->config->hosts->len; i++) {
         const HostSpec *host = work->config->hosts->pdata[i];
-        Standing standing = standing_of(work, attempts, job->next, job->next_commit, host);
+        PullStatus standing = pull_status_of(work, attempts, job->next, job->next_commit, host);
         if (standing == HOST_FRESH && is(favourite, host->name))
             return has_room(floor, host) ? host : NULL;
         if (standing < best)
@@ -231,7 +231,7 @@ static gboolean place_all(Scheduler *scheduler)
                 continue;
             done[i] = TRUE;
             left--;
-            if (engine_in_charge(scheduler, claim->run_id) && !must_wait(&floor, claim))
+            if (scheduler_in_charge(scheduler, claim->run_id) && !must_wait(&floor, claim))
                 changed |= place(&floor, claim);
         }
     }
@@ -245,7 +245,7 @@ gboolean placement_step(Scheduler *scheduler, GError **error)
     store_begin(scheduler->store);
     if (place_all(scheduler)) {
         schedule_touch_queue(scheduler->store);
-        return engine_commit(scheduler, error);
+        return scheduler_commit(scheduler, error);
     }
     gboolean fine = store_check(scheduler->store, error);
     store_rollback(scheduler->store);

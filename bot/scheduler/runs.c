@@ -21,7 +21,7 @@ static void settle_rules(Scheduler *scheduler, const RunRow *run)
             g_autoptr(GPtrArray) plan = config ? plan_whole(config->spec, NULL, 0) : plan_new();
             gboolean applies = FALSE;
             for (guint t = 0; t < plan->len && !applies; t++) {
-                const Target *target = plan->pdata[t];
+                const SuiteSelection *target = plan->pdata[t];
                 applies = known_failure_applies(rule, job->name, target->suite, target->ranks);
             }
             meant += applies;
@@ -115,10 +115,10 @@ gboolean runs_step(Scheduler *scheduler, GError **error)
         gpointer repo = GSIZE_TO_POINTER(run->repo_id);
         g_autoptr(cJSON) answer = NULL;
 
-        if (!engine_in_charge(scheduler, run->id))
+        if (!scheduler_in_charge(scheduler, run->id))
             continue;
         if (!run->cancel) {
-            Worker *worker = engine_worker(scheduler, "pin %" G_GINT64_FORMAT, run->id);
+            Worker *worker = scheduler_worker(scheduler, "pin %" G_GINT64_FORMAT, run->id);
             /* Fetches into one mirror would only take turns, with their deadlines running. */
             if (!worker->child.pid && !worker->child.exited &&
                 (g_hash_table_contains(fetching, repo) ||
@@ -137,7 +137,7 @@ gboolean runs_step(Scheduler *scheduler, GError **error)
             record_pin(scheduler, run, answer);
         else
             stop_run(scheduler, run, "cancelled", run->cancel);
-        if (!engine_commit(scheduler, error))
+        if (!scheduler_commit(scheduler, error))
             return FALSE;
     }
     return store_check(scheduler->store, error);

@@ -14,7 +14,7 @@ typedef struct {
     gboolean failed;
 } Tally;
 
-static Tally tally_of(const GPtrArray *tries, const Target *target)
+static Tally tally_of(const GPtrArray *tries, const SuiteSelection *target)
 {
     Tally tally = {0};
 
@@ -31,9 +31,9 @@ static Tally tally_of(const GPtrArray *tries, const Target *target)
 
 /* A task is kept as a plan of one, in which singles says that its tests run apart from their suite.
  */
-static char *task_print(const Target *target, GStrv alone)
+static char *task_print(const SuiteSelection *target, GStrv alone)
 {
-    Target task = *target;
+    SuiteSelection task = *target;
     g_autoptr(GPtrArray) one = g_ptr_array_new();
 
     task.singles = alone != NULL;
@@ -54,10 +54,10 @@ static char *next_task(const Work *work, const AttemptRow *attempt)
             return task_print(plan->pdata[i], NULL);
     }
     for (guint i = plan->len; i-- > 0;) {
-        const Target *target = plan->pdata[i];
+        const SuiteSelection *target = plan->pdata[i];
         if (!tally_of(tries, target).failed)
             continue;
-        g_autoptr(Series) series =
+        g_autoptr(SuiteTries) series =
             ledger_series(work->store, attempt->id, target->suite, target->ranks);
         g_auto(GStrv) alone = NULL;
         gboolean singles = target->singles && !target_is_subset(target);
@@ -76,16 +76,16 @@ gboolean tasks_write(Store *store, const AttemptRow *attempt, const char *dir, G
         return FALSE;
     if (one->len == 0)
         return TRUE;
-    const Target *target = one->pdata[0];
-    const JobTask task = {.suite = target->suite,
-                          .ranks = target->ranks,
-                          .tests = target->tests[0] ? target->tests : NULL,
-                          .pattern = target->pattern,
-                          .reset_to = tally_of(tries, target).first_task};
-    return job_add_task(dir, attempt->task_number, &task, error);
+    const SuiteSelection *target = one->pdata[0];
+    const SuiteRequest task = {.suite = target->suite,
+                               .ranks = target->ranks,
+                               .tests = target->tests[0] ? target->tests : NULL,
+                               .pattern = target->pattern,
+                               .reset_to = tally_of(tries, target).first_task};
+    return build_dir_add_suite(dir, attempt->task_number, &task, error);
 }
 
-static void store_try(const Work *work, const AttemptRow *attempt, const TaskResult *result)
+static void store_try(const Work *work, const AttemptRow *attempt, const CollectorResult *result)
 {
     g_autoptr(GPtrArray) one = plan_parse(attempt->task);
     TryRow row = {.task = attempt->task_number,
@@ -95,7 +95,7 @@ static void store_try(const Work *work, const AttemptRow *attempt, const TaskRes
                   .duration_ms = result->duration_ms};
 
     if (one->len) {
-        const Target *target = one->pdata[0];
+        const SuiteSelection *target = one->pdata[0];
         g_autoptr(GPtrArray) tries = results_tries(work->store, attempt->id);
         row.suite = target->suite;
         row.ranks = target->ranks;
@@ -130,19 +130,19 @@ static void end(const Work *work, const AttemptRow *attempt, const char *outcome
         ledger_save_base_flakes(work->store, attempt->id);
 }
 
-void tasks_record(const Work *work, const AttemptRow *attempt, const TaskResult *result)
+void tasks_record(const Work *work, const AttemptRow *attempt, const CollectorResult *result)
 {
-    static const char *const outcomes[] = {[TASK_DONE] = "done",
-                                           [TASK_BUILD_FAILED] = "build_failed",
-                                           [TASK_SITE_ERROR] = "site_error",
-                                           [TASK_HOST_ERROR] = "host_error",
-                                           [TASK_CANCELLED] = "cancelled"};
+    static const char *const outcomes[] = {[OUTCOME_DONE] = "done",
+                                           [OUTCOME_BUILD_FAILED] = "build_failed",
+                                           [OUTCOME_SITE_ERROR] = "site_error",
+                                           [OUTCOME_HOST_ERROR] = "host_error",
+                                           [OUTCOME_CANCELLED] = "cancelled"};
     const Scheduler *scheduler = work->scheduler;
-    gboolean ran = result->outcome == TASK_DONE || result->outcome == TASK_BUILD_FAILED;
+    gboolean ran = result->outcome == OUTCOME_DONE || result->outcome == OUTCOME_BUILD_FAILED;
 
     if (ran)
         store_try(work, attempt, result);
-    if (result->outcome == TASK_HOST_ERROR || (ran && attempt->task_number == 0))
+    if (result->outcome == OUTCOME_HOST_ERROR || (ran && attempt->task_number == 0))
         schedule_bench_host(work->store, attempt->host, ran ? NULL : result->message,
                             scheduler->now_ms, scheduler->now_ms + scheduler->config->bench_ms);
 
@@ -152,7 +152,7 @@ void tasks_record(const Work *work, const AttemptRow *attempt, const TaskResult 
         g_autofree char *message =
             g_strdup_printf("its log looks like a host's fault (%s)", result->suite->host_fault);
         end(work, attempt, "suspect", message);
-    } else if (result->outcome != TASK_DONE || result->whole) {
+    } else if (result->outcome != OUTCOME_DONE || result->whole) {
         end(work, attempt, outcomes[result->outcome], result->message);
     } else {
         g_autofree char *task = next_task(work, attempt);

@@ -5,9 +5,9 @@
 #include "bot/store/results.h"
 #include "bot/triage/signature.h"
 
-Series *ledger_series(Store *store, gint64 attempt_id, const char *suite, int ranks)
+SuiteTries *ledger_series(Store *store, gint64 attempt_id, const char *suite, int ranks)
 {
-    Series *series = NULL;
+    SuiteTries *series = NULL;
     g_autoptr(Rows) rows =
         db_query(store,
                  "SELECT id, alone, duration_ms FROM tries WHERE attempt_id = ?"
@@ -16,22 +16,23 @@ Series *ledger_series(Store *store, gint64 attempt_id, const char *suite, int ra
 
     while (rows_next(rows)) {
         if (!series)
-            series = series_new(suite, ranks);
-        series_add(series, rows_int(rows, 0), rows_int(rows, 1), rows_int(rows, 2),
-                   results_load(store, rows_int(rows, 0)));
+            series = tries_new(suite, ranks);
+        tries_add(series, rows_int(rows, 0), rows_int(rows, 1), rows_int(rows, 2),
+                  results_load(store, rows_int(rows, 0)));
     }
     return series;
 }
 
 GPtrArray *ledger_all_series(Store *store, gint64 attempt_id)
 {
-    GPtrArray *all = g_ptr_array_new_with_free_func((GDestroyNotify)series_free);
+    GPtrArray *all = g_ptr_array_new_with_free_func((GDestroyNotify)tries_free);
     g_autoptr(Rows) rows = db_query(
         store, "SELECT suite, ranks FROM tries WHERE attempt_id = ? AND number = 1 ORDER BY id",
         "l", attempt_id);
 
     while (rows_next(rows)) {
-        Series *series = ledger_series(store, attempt_id, rows_text(rows, 0), rows_int(rows, 1));
+        SuiteTries *series =
+            ledger_series(store, attempt_id, rows_text(rows, 0), rows_int(rows, 1));
         if (series)
             g_ptr_array_add(all, series);
     }
@@ -83,7 +84,7 @@ gint64 ledger_baseline_pending(Store *store, const char *commit, const char *fin
                   "ss", commit, fingerprint);
 }
 
-static gboolean failed_like(Store *store, gint64 try_id, gint64 name_id, const Record *record)
+static gboolean failed_like(Store *store, gint64 try_id, gint64 name_id, const TestTries *record)
 {
     g_autoptr(Suite) holder = suite_new("unknown");
     const Test *test = results_load_test(store, try_id, name_id, holder);
@@ -103,10 +104,10 @@ static const char *first_commit(const RunRow *run)
     return id ? id : run->head;
 }
 
-Past ledger_past(Store *store, const RunRow *run, const char *job, const Series *series,
-                 const Record *record)
+TestHistory ledger_past(Store *store, const RunRow *run, const char *job, const SuiteTries *series,
+                        const TestTries *record)
 {
-    Past past = {0};
+    TestHistory past = {0};
     gint64 name_id = results_name_id(store, record->test->group, record->test->name, FALSE);
     g_autoptr(Rows) rows = db_query(
         store,
@@ -156,9 +157,9 @@ void ledger_save_base_flakes(Store *store, gint64 attempt_id)
     g_autoptr(GPtrArray) all = ledger_all_series(store, attempt_id);
 
     for (guint s = 0; s < all->len; s++) {
-        const Series *series = all->pdata[s];
+        const SuiteTries *series = all->pdata[s];
         for (guint i = 0; i < series->records->len; i++) {
-            const Record *record = series->records->pdata[i];
+            const TestTries *record = series->records->pdata[i];
             if (record->failures && record->passes)
                 db_run(store, "INSERT INTO base_flakes VALUES (?, ?, ?, ?, ?, ?)", "lsilii",
                        attempt_id, series->suite, series->ranks,

@@ -5,8 +5,8 @@
 #include "bot/triage/triage.h"
 
 /* One suite of an attempt with all its tries, or NULL where it has none. */
-Series *ledger_series(Store *store, gint64 attempt_id, const char *suite, int ranks);
-/* Of Series *: every suite of an attempt that has results. */
+SuiteTries *ledger_series(Store *store, gint64 attempt_id, const char *suite, int ranks);
+/* Of SuiteTries *: every suite of an attempt that has results. */
 GPtrArray *ledger_all_series(Store *store, gint64 attempt_id);
 /* Whether any test failed in any try of an attempt. */
 gboolean ledger_has_failures(Store *store, gint64 attempt_id);
@@ -24,8 +24,8 @@ gint64 ledger_baseline_build(Store *store, const char *commit, const char *finge
 gint64 ledger_baseline_pending(Store *store, const char *commit, const char *fingerprint);
 
 /* What this test did in that job without the run's change. */
-Past ledger_past(Store *store, const RunRow *run, const char *job, const Series *series,
-                 const Record *record);
+TestHistory ledger_past(Store *store, const RunRow *run, const char *job, const SuiteTries *series,
+                        const TestTries *record);
 
 /* Replaces a job's findings. */
 void ledger_save(Store *store, const JobRow *job, const GPtrArray *findings);

@@ -3,14 +3,14 @@
 
 #include "bot/store/db.h"
 
-gint64 embedded_last_ms(Store *store)
+gint64 local_forge_last_ms(Store *store)
 {
     return db_int(store, "SELECT value FROM meta WHERE key = 'embedded.last_ms'", "");
 }
 
-gint64 embedded_tick(Store *store, gint64 now_ms)
+gint64 local_forge_tick(Store *store, gint64 now_ms)
 {
-    gint64 next_ms = embedded_last_ms(store) + 1;
+    gint64 next_ms = local_forge_last_ms(store) + 1;
 
     next_ms = MAX(next_ms, now_ms);
     db_run(store, "INSERT OR REPLACE INTO meta VALUES ('embedded.last_ms', ?)", "l", next_ms);
@@ -19,7 +19,7 @@ gint64 embedded_tick(Store *store, gint64 now_ms)
 
 static void pull_free(gpointer data)
 {
-    EmbeddedPull *pull = data;
+    LocalPull *pull = data;
 
     g_free(pull->branch);
     g_free(pull->base);
@@ -28,7 +28,7 @@ static void pull_free(gpointer data)
     g_free(pull);
 }
 
-GPtrArray *embedded_pulls(Store *store, gint64 repo_id, gint64 number, const char *branch)
+GPtrArray *local_forge_pulls(Store *store, gint64 repo_id, gint64 number, const char *branch)
 {
     GPtrArray *pulls = g_ptr_array_new_with_free_func(pull_free);
     g_autoptr(Rows) rows =
@@ -39,21 +39,21 @@ GPtrArray *embedded_pulls(Store *store, gint64 repo_id, gint64 number, const cha
                  "llls", repo_id, number, number ? number : G_MAXINT64, branch);
 
     while (rows_next(rows)) {
-        EmbeddedPull *pull = g_new(EmbeddedPull, 1);
-        *pull = (EmbeddedPull){.number = rows_int(rows, 0),
-                               .branch = rows_dup(rows, 1),
-                               .base = rows_dup(rows, 2),
-                               .head = rows_dup(rows, 3),
-                               .open = rows_int(rows, 4) != 0,
-                               .author = rows_dup(rows, 5),
-                               .created_ms = rows_int(rows, 6),
-                               .updated_ms = rows_int(rows, 7)};
+        LocalPull *pull = g_new(LocalPull, 1);
+        *pull = (LocalPull){.number = rows_int(rows, 0),
+                            .branch = rows_dup(rows, 1),
+                            .base = rows_dup(rows, 2),
+                            .head = rows_dup(rows, 3),
+                            .open = rows_int(rows, 4) != 0,
+                            .author = rows_dup(rows, 5),
+                            .created_ms = rows_int(rows, 6),
+                            .updated_ms = rows_int(rows, 7)};
         g_ptr_array_add(pulls, pull);
     }
     return pulls;
 }
 
-gint64 embedded_put_pull(Store *store, gint64 repo_id, const EmbeddedPull *pull)
+gint64 local_forge_put_pull(Store *store, gint64 repo_id, const LocalPull *pull)
 {
     if (!db_run(store,
                 "UPDATE embedded_pulls SET base = ?, head = ?, open = ?, updated_ms = ?"
@@ -74,7 +74,7 @@ gint64 embedded_put_pull(Store *store, gint64 repo_id, const EmbeddedPull *pull)
 
 static void comment_free(gpointer data)
 {
-    EmbeddedComment *comment = data;
+    LocalComment *comment = data;
 
     g_free(comment->author);
     g_free(comment->body);
@@ -85,7 +85,7 @@ static void comment_free(gpointer data)
 #define COMMENTS                                                                                   \
     "SELECT id, number, author, body, head, created_ms, updated_ms FROM embedded_comments"
 
-GPtrArray *embedded_comments(Store *store, gint64 repo_id, gint64 number, gint64 since_ms)
+GPtrArray *local_forge_comments(Store *store, gint64 repo_id, gint64 number, gint64 since_ms)
 {
     GPtrArray *comments = g_ptr_array_new_with_free_func(comment_free);
     g_autoptr(Rows) rows =
@@ -95,20 +95,20 @@ GPtrArray *embedded_comments(Store *store, gint64 repo_id, gint64 number, gint64
                  "ll", repo_id, number ? number : since_ms);
 
     while (rows_next(rows)) {
-        EmbeddedComment *comment = g_new(EmbeddedComment, 1);
-        *comment = (EmbeddedComment){.id = rows_int(rows, 0),
-                                     .number = rows_int(rows, 1),
-                                     .author = rows_dup(rows, 2),
-                                     .body = rows_dup(rows, 3),
-                                     .head = rows_dup(rows, 4),
-                                     .created_ms = rows_int(rows, 5),
-                                     .updated_ms = rows_int(rows, 6)};
+        LocalComment *comment = g_new(LocalComment, 1);
+        *comment = (LocalComment){.id = rows_int(rows, 0),
+                                  .number = rows_int(rows, 1),
+                                  .author = rows_dup(rows, 2),
+                                  .body = rows_dup(rows, 3),
+                                  .head = rows_dup(rows, 4),
+                                  .created_ms = rows_int(rows, 5),
+                                  .updated_ms = rows_int(rows, 6)};
         g_ptr_array_add(comments, comment);
     }
     return comments;
 }
 
-gint64 embedded_add_comment(Store *store, gint64 repo_id, const EmbeddedComment *comment)
+gint64 local_forge_add_comment(Store *store, gint64 repo_id, const LocalComment *comment)
 {
     return db_insert(store,
                      "INSERT INTO embedded_comments VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?6)",
@@ -116,13 +116,13 @@ gint64 embedded_add_comment(Store *store, gint64 repo_id, const EmbeddedComment 
                      comment->head, comment->created_ms);
 }
 
-gboolean embedded_edit_comment(Store *store, gint64 id, const char *body, gint64 now_ms)
+gboolean local_forge_edit_comment(Store *store, gint64 id, const char *body, gint64 now_ms)
 {
     return db_run(store, "UPDATE embedded_comments SET body = ?, updated_ms = ? WHERE id = ?",
                   "sll", body, now_ms, id) > 0;
 }
 
-GStrv embedded_marks(Store *store, gint64 repo_id, gint64 number, const char *kind)
+GStrv local_forge_marks(Store *store, gint64 repo_id, gint64 number, const char *kind)
 {
     return db_strv(store,
                    "SELECT value FROM embedded_marks WHERE repo_id = ? AND number = ? AND kind = ?"
@@ -130,8 +130,8 @@ GStrv embedded_marks(Store *store, gint64 repo_id, gint64 number, const char *ki
                    "lls", repo_id, number, kind);
 }
 
-void embedded_set_mark(Store *store, gint64 repo_id, gint64 number, const char *kind,
-                       const char *value, gboolean present)
+void local_forge_set_mark(Store *store, gint64 repo_id, gint64 number, const char *kind,
+                          const char *value, gboolean present)
 {
     db_run(store,
            present ? "INSERT OR IGNORE INTO embedded_marks VALUES (?, ?, ?, ?)"
@@ -142,7 +142,7 @@ void embedded_set_mark(Store *store, gint64 repo_id, gint64 number, const char *
 
 static void status_free(gpointer data)
 {
-    EmbeddedStatus *status = data;
+    LocalStatus *status = data;
 
     g_free(status->context);
     g_free(status->state);
@@ -151,7 +151,7 @@ static void status_free(gpointer data)
     g_free(status);
 }
 
-GPtrArray *embedded_statuses(Store *store, gint64 repo_id, const char *sha)
+GPtrArray *local_forge_statuses(Store *store, gint64 repo_id, const char *sha)
 {
     GPtrArray *statuses = g_ptr_array_new_with_free_func(status_free);
     g_autoptr(Rows) rows = db_query(store,
@@ -160,18 +160,18 @@ GPtrArray *embedded_statuses(Store *store, gint64 repo_id, const char *sha)
                                     "ls", repo_id, sha);
 
     while (rows_next(rows)) {
-        EmbeddedStatus *status = g_new(EmbeddedStatus, 1);
-        *status = (EmbeddedStatus){.context = rows_dup(rows, 0),
-                                   .state = rows_dup(rows, 1),
-                                   .description = rows_dup(rows, 2),
-                                   .url = rows_dup(rows, 3)};
+        LocalStatus *status = g_new(LocalStatus, 1);
+        *status = (LocalStatus){.context = rows_dup(rows, 0),
+                                .state = rows_dup(rows, 1),
+                                .description = rows_dup(rows, 2),
+                                .url = rows_dup(rows, 3)};
         g_ptr_array_add(statuses, status);
     }
     return statuses;
 }
 
-void embedded_put_status(Store *store, gint64 repo_id, const char *sha,
-                         const EmbeddedStatus *status)
+void local_forge_put_status(Store *store, gint64 repo_id, const char *sha,
+                            const LocalStatus *status)
 {
     db_run(store, "INSERT OR REPLACE INTO embedded_statuses VALUES (?, ?, ?, ?, ?, ?)", "lsssss",
            repo_id, sha, status->context, status->state, status->description, status->url);

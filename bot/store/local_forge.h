@@ -13,7 +13,7 @@ typedef struct {
     char *author;
     gint64 created_ms;
     gint64 updated_ms;
-} EmbeddedPull;
+} LocalPull;
 
 typedef struct {
     gint64 id;
@@ -23,37 +23,37 @@ typedef struct {
     char *head; /* or NULL */
     gint64 created_ms;
     gint64 updated_ms;
-} EmbeddedComment;
+} LocalComment;
 
 typedef struct {
     char *context;
     char *state;
     char *description;
     char *url; /* or NULL */
-} EmbeddedStatus;
+} LocalStatus;
 
 /* The time of the latest change; and a later one, for a change that is being made. */
-gint64 embedded_last_ms(Store *store);
-gint64 embedded_tick(Store *store, gint64 now_ms);
+gint64 local_forge_last_ms(Store *store);
+gint64 local_forge_tick(Store *store, gint64 now_ms);
 
 /* EmbeddedPull *, the latest changed first. number and branch select one unless 0 and NULL. */
-GPtrArray *embedded_pulls(Store *store, gint64 repo_id, gint64 number, const char *branch);
+GPtrArray *local_forge_pulls(Store *store, gint64 repo_id, gint64 number, const char *branch);
 /* Updates the branch's pull request, or makes it with the next number. Returns the number. */
-gint64 embedded_put_pull(Store *store, gint64 repo_id, const EmbeddedPull *pull);
+gint64 local_forge_put_pull(Store *store, gint64 repo_id, const LocalPull *pull);
 
 /* EmbeddedComment *, oldest first: a pull request's or, with the number 0, all since then. */
-GPtrArray *embedded_comments(Store *store, gint64 repo_id, gint64 number, gint64 since_ms);
+GPtrArray *local_forge_comments(Store *store, gint64 repo_id, gint64 number, gint64 since_ms);
 /* Returns its id. */
-gint64 embedded_add_comment(Store *store, gint64 repo_id, const EmbeddedComment *comment);
+gint64 local_forge_add_comment(Store *store, gint64 repo_id, const LocalComment *comment);
 /* FALSE where there is none. */
-gboolean embedded_edit_comment(Store *store, gint64 id, const char *body, gint64 now_ms);
+gboolean local_forge_edit_comment(Store *store, gint64 id, const char *body, gint64 now_ms);
 
-/* See the table embedded_marks. Removing a NULL value removes all of that kind. */
-GStrv embedded_marks(Store *store, gint64 repo_id, gint64 number, const char *kind);
-void embedded_set_mark(Store *store, gint64 repo_id, gint64 number, const char *kind,
-                       const char *value, gboolean present);
+/* See the table local_forge_marks. Removing a NULL value removes all of that kind. */
+GStrv local_forge_marks(Store *store, gint64 repo_id, gint64 number, const char *kind);
+void local_forge_set_mark(Store *store, gint64 repo_id, gint64 number, const char *kind,
+                          const char *value, gboolean present);
 
 /* EmbeddedStatus *, by context. */
-GPtrArray *embedded_statuses(Store *store, gint64 repo_id, const char *sha);
-void embedded_put_status(Store *store, gint64 repo_id, const char *sha,
-                         const EmbeddedStatus *status);
+GPtrArray *local_forge_statuses(Store *store, gint64 repo_id, const char *sha);
+void local_forge_put_status(Store *store, gint64 repo_id, const char *sha,
+                            const LocalStatus *status);

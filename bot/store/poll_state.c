@@ -39,7 +39,7 @@ void cursor_free(Cursor *cursor)
     g_free(cursor);
 }
 
-void sightings_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const char *clone_url)
+void poll_state_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const char *clone_url)
 {
     if (db_int(store, "SELECT forge_id != ? FROM repos WHERE id = ?", "ll", forge_id, repo_id)) {
         db_run(store, "DELETE FROM cursors WHERE repo_id = ?", "l", repo_id);
@@ -58,7 +58,7 @@ void sightings_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const cha
            clone_url, repo_id);
 }
 
-Sighting *sighting_load(Store *store, gint64 repo_id, gint64 number)
+PullSnapshot *pull_snapshot_load(Store *store, gint64 repo_id, gint64 number)
 {
     g_autoptr(Rows) row =
         db_query(store,
@@ -69,19 +69,20 @@ Sighting *sighting_load(Store *store, gint64 repo_id, gint64 number)
     if (!rows_next(row))
         return NULL;
 
-    Sighting *sighting = g_new(Sighting, 1);
-    *sighting = (Sighting){.open = rows_int(row, 0) != 0,
-                           .head = rows_dup(row, 1),
-                           .base_ref = rows_dup(row, 2),
-                           .seen_at = rows_int(row, 3),
-                           .seen_round = rows_int(row, 4),
-                           .updated_at = rows_int(row, 5),
-                           .reviewed_at = rows_int(row, 6),
-                           .hold = rows_dup(row, 7)};
-    return sighting;
+    PullSnapshot *snapshot = g_new(PullSnapshot, 1);
+    *snapshot = (PullSnapshot){.open = rows_int(row, 0) != 0,
+                               .head = rows_dup(row, 1),
+                               .base_ref = rows_dup(row, 2),
+                               .seen_at = rows_int(row, 3),
+                               .seen_round = rows_int(row, 4),
+                               .updated_at = rows_int(row, 5),
+                               .reviewed_at = rows_int(row, 6),
+                               .hold = rows_dup(row, 7)};
+    return snapshot;
 }
 
-void sighting_save(Store *store, gint64 repo_id, const PullRow *row, const Sighting *sighting)
+void pull_snapshot_save(Store *store, gint64 repo_id, const PullRow *row,
+                        const PullSnapshot *snapshot)
 {
     db_run(store, "INSERT OR IGNORE INTO pulls (repo_id, number) VALUES (?, ?)", "ll", repo_id,
            row->number);
@@ -94,19 +95,19 @@ void sighting_save(Store *store, gint64 repo_id, const PullRow *row, const Sight
     db_run(store, "INSERT OR IGNORE INTO heads VALUES (?, ?, ?)", "lls", repo_id, row->number,
            row->head);
     db_run(store, "INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?)", "llnllls",
-           repo_id, row->number, sighting->seen_at, sighting->seen_round, sighting->updated_at,
-           sighting->reviewed_at, sighting->hold);
+           repo_id, row->number, snapshot->seen_at, snapshot->seen_round, snapshot->updated_at,
+           snapshot->reviewed_at, snapshot->hold);
 }
 
-void sighting_free(Sighting *sighting)
+void pull_snapshot_free(PullSnapshot *snapshot)
 {
-    g_free(sighting->head);
-    g_free(sighting->base_ref);
-    g_free(sighting->hold);
-    g_free(sighting);
+    g_free(snapshot->head);
+    g_free(snapshot->base_ref);
+    g_free(snapshot->hold);
+    g_free(snapshot);
 }
 
-int sightings_count_heads(Store *store, gint64 repo_id, gint64 number, const char *prefix)
+int poll_state_count_heads(Store *store, gint64 repo_id, gint64 number, const char *prefix)
 {
     return (int)db_int(store,
                        "SELECT count(*) FROM heads"
@@ -114,7 +115,7 @@ int sightings_count_heads(Store *store, gint64 repo_id, gint64 number, const cha
                        "lls", repo_id, number, prefix);
 }
 
-void sightings_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round)
+void poll_state_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round)
 {
     db_run(store,
            "UPDATE sightings INDEXED BY sightings_undated"
@@ -123,7 +124,7 @@ void sightings_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round)
            "lll", now_at, round, repo_id);
 }
 
-GArray *sightings_changed_since(Store *store, gint64 repo_id, gint64 since_at, int limit)
+GArray *poll_state_changed_since(Store *store, gint64 repo_id, gint64 since_at, int limit)
 {
     return db_ints(store,
                    "SELECT number FROM sightings WHERE repo_id = ? AND updated_at >= ?"
@@ -131,20 +132,20 @@ GArray *sightings_changed_since(Store *store, gint64 repo_id, gint64 since_at, i
                    "lli", repo_id, since_at - since_at % 1000, limit);
 }
 
-char *sightings_review_tag(Store *store, gint64 repo_id, gint64 number)
+char *poll_state_review_tag(Store *store, gint64 repo_id, gint64 number)
 {
     return db_text(store, "SELECT tag FROM review_tags WHERE repo_id = ? AND number = ?", "ll",
                    repo_id, number);
 }
 
-void sightings_set_review_tag(Store *store, gint64 repo_id, gint64 number, const char *tag)
+void poll_state_set_review_tag(Store *store, gint64 repo_id, gint64 number, const char *tag)
 {
     db_run(store, "INSERT OR REPLACE INTO review_tags VALUES (?, ?, ?)", "lls", repo_id, number,
            tag);
 }
 
-gboolean sightings_has_new_failure(Store *store, gint64 repo_id, gint64 number, const char *head,
-                                   const char *job, const char *pattern)
+gboolean poll_state_has_new_failure(Store *store, gint64 repo_id, gint64 number, const char *head,
+                                    const char *job, const char *pattern)
 {
     g_autoptr(Rows) rows = db_query(
         store,

@@ -22,7 +22,7 @@ void cursor_free(Cursor *cursor);
 
 /* Where the name now stands for another repository, all that was seen of the old one is forgotten,
  * so that this is a first start. */
-void sightings_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const char *clone_url);
+void poll_state_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const char *clone_url);
 
 /* A row of pulls. All borrowed. */
 typedef struct {
@@ -47,28 +47,29 @@ typedef struct {
     gint64 updated_at;
     gint64 reviewed_at; /* when its reviews were last asked for */
     char *hold;         /* why it gets no automatic runs, or NULL */
-} Sighting;
+} PullSnapshot;
 
 /* The caller frees it; NULL where that pull request was never seen. */
-Sighting *sighting_load(Store *store, gint64 repo_id, gint64 number);
+PullSnapshot *pull_snapshot_load(Store *store, gint64 repo_id, gint64 number);
 /* open, head and base_ref are taken from the row. */
-void sighting_save(Store *store, gint64 repo_id, const PullRow *row, const Sighting *sighting);
-void sighting_free(Sighting *sighting);
+void pull_snapshot_save(Store *store, gint64 repo_id, const PullRow *row,
+                        const PullSnapshot *snapshot);
+void pull_snapshot_free(PullSnapshot *snapshot);
 /* How many of the heads that a pull request was ever seen with start so. */
-int sightings_count_heads(Store *store, gint64 repo_id, gint64 number, const char *prefix);
+int poll_state_count_heads(Store *store, gint64 repo_id, gint64 number, const char *prefix);
 /* Dates the heads that this poll, or something since the last, was the first to see. A head was
  * there in the second before now_at, unless its pull request has changed since. */
-void sightings_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round);
+void poll_state_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round);
 /* The numbers (gint64) of the pull requests that changed last, in or after that second: at most
  * limit. The caller frees the array. */
-GArray *sightings_changed_since(Store *store, gint64 repo_id, gint64 since_at, int limit);
+GArray *poll_state_changed_since(Store *store, gint64 repo_id, gint64 since_at, int limit);
 /* The forge's tag for a pull request's reviews, which the caller frees; or NULL. */
-char *sightings_review_tag(Store *store, gint64 repo_id, gint64 number);
-void sightings_set_review_tag(Store *store, gint64 repo_id, gint64 number, const char *tag);
+char *poll_state_review_tag(Store *store, gint64 repo_id, gint64 number);
+void poll_state_set_review_tag(Store *store, gint64 repo_id, gint64 number, const char *tag);
 
 /* Whether a job's latest result on that head has a new failure that fits the pattern. */
-gboolean sightings_has_new_failure(Store *store, gint64 repo_id, gint64 number, const char *head,
-                                   const char *job, const char *pattern);
+gboolean poll_state_has_new_failure(Store *store, gint64 repo_id, gint64 number, const char *head,
+                                    const char *job, const char *pattern);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cursor, cursor_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sighting, sighting_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PullSnapshot, pull_snapshot_free)

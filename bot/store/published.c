@@ -5,7 +5,7 @@
 
 static void unsent_free(gpointer data)
 {
-    Unsent *pull = data;
+    DirtyPull *pull = data;
 
     g_free(pull->repo);
     g_free(pull->head);
@@ -23,20 +23,20 @@ GPtrArray *sent_unsent(Store *store, gboolean dry)
         "i", dry);
 
     while (rows_next(rows)) {
-        Unsent *pull = g_new(Unsent, 1);
-        *pull = (Unsent){.repo_id = rows_int(rows, 0),
-                         .repo = rows_dup(rows, 1),
-                         .number = rows_int(rows, 2),
-                         .revision = rows_int(rows, 3),
-                         .head = rows_dup(rows, 4),
-                         .open = rows_int(rows, 5) != 0,
-                         .turn = rows_int(rows, 6)};
+        DirtyPull *pull = g_new(DirtyPull, 1);
+        *pull = (DirtyPull){.repo_id = rows_int(rows, 0),
+                            .repo = rows_dup(rows, 1),
+                            .number = rows_int(rows, 2),
+                            .revision = rows_int(rows, 3),
+                            .head = rows_dup(rows, 4),
+                            .open = rows_int(rows, 5) != 0,
+                            .turn = rows_int(rows, 6)};
         g_ptr_array_add(pulls, pull);
     }
     return pulls;
 }
 
-void sent_settle(Store *store, gboolean dry, const Unsent *pull)
+void sent_settle(Store *store, gboolean dry, const DirtyPull *pull)
 {
     /* What is really sent is no longer anything that a dry run would send. */
     db_run(store,
@@ -75,7 +75,7 @@ Sent *sent_get(Store *store, gboolean dry, gint64 repo_id, const char *place, Se
     return sent;
 }
 
-void sent_put(Store *store, gboolean dry, const Unsent *pull, const Sent *sent)
+void sent_put(Store *store, gboolean dry, const DirtyPull *pull, const Sent *sent)
 {
     db_run(store,
            "INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
@@ -96,7 +96,7 @@ void sent_free(Sent *sent)
     g_free(sent);
 }
 
-GStrv sent_unsettled_heads(Store *store, gboolean dry, const Unsent *pull)
+GStrv sent_unsettled_heads(Store *store, gboolean dry, const DirtyPull *pull)
 {
     return db_strv(
         store,
@@ -115,7 +115,7 @@ GStrv sent_unsettled_contexts(Store *store, gboolean dry, gint64 repo_id, const 
                    "ils", dry, repo_id, sha);
 }
 
-gboolean sent_commit_is_shared(Store *store, const Unsent *pull, const char *sha)
+gboolean sent_commit_is_shared(Store *store, const DirtyPull *pull, const char *sha)
 {
     return db_int(store,
                   "SELECT 1 FROM runs INDEXED BY runs_by_head"

@@ -12,12 +12,12 @@ typedef struct {
     gint64 revision;
     char *head; /* or NULL */
     gboolean open;
-} Unsent;
+} DirtyPull;
 
 /* Unsent *, in the order of their turn: those whose revision has changed since sent_settle. */
 GPtrArray *sent_unsent(Store *store, gboolean dry);
 /* Says that all of that revision is sent. Does nothing if there is a later one. */
-void sent_settle(Store *store, gboolean dry, const Unsent *pull);
+void sent_settle(Store *store, gboolean dry, const DirtyPull *pull);
 
 typedef enum { SENT_STATUS, SENT_CHECK, SENT_COMMENT } SentKind;
 
@@ -41,7 +41,7 @@ typedef struct {
 /* Never NULL: what was never sent has an empty state and digest. */
 Sent *sent_get(Store *store, gboolean dry, gint64 repo_id, const char *place, SentKind kind,
                const char *name);
-void sent_put(Store *store, gboolean dry, const Unsent *pull, const Sent *sent);
+void sent_put(Store *store, gboolean dry, const DirtyPull *pull, const Sent *sent);
 /* Accepts NULL. */
 void sent_free(Sent *sent);
 
@@ -49,10 +49,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sent, sent_free)
 
 /* The pull request's earlier heads on which a status or a check run is pending or in doubt; and the
  * contexts of which that is true on one commit. */
-GStrv sent_unsettled_heads(Store *store, gboolean dry, const Unsent *pull);
+GStrv sent_unsettled_heads(Store *store, gboolean dry, const DirtyPull *pull);
 GStrv sent_unsettled_contexts(Store *store, gboolean dry, gint64 repo_id, const char *sha);
 /* Whether another pull request was tested at that commit too. */
-gboolean sent_commit_is_shared(Store *store, const Unsent *pull, const char *sha);
+gboolean sent_commit_is_shared(Store *store, const DirtyPull *pull, const char *sha);
 
 /* Of gint64, ascending: when writes were made in that span. */
 GArray *sent_write_times(Store *store, gint64 from_ms, gint64 to_ms);

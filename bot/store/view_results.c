@@ -16,8 +16,8 @@ typedef struct {
     ReportDepth depth;
     GHashTable *indexes; /* from a ReportSuite to the set of its tests, by name */
     Suite *scratch;
-    GHashTable *signatures;    /* from each to the bits of the verdicts that it was seen with */
-    guint unlike[BLAME_COUNT]; /* failures that were like none before them */
+    GHashTable *signatures;      /* from each to the bits of the verdicts that it was seen with */
+    guint unlike[VERDICT_COUNT]; /* failures that were like none before them */
 } Overlay;
 
 static guint test_hash(gconstpointer data)
@@ -104,7 +104,7 @@ static ReportFinding *read_finding(Rows *rows, const ReportJob *job)
                                .name_id = rows_int(rows, COLUMN_NAME_ID),
                                .label = rows_dup(rows, COLUMN_LABEL),
                                .note = rows_dup(rows, COLUMN_NOTE),
-                               .blame = blame_parse(rows_text(rows, COLUMN_VERDICT)),
+                               .blame = verdict_parse(rows_text(rows, COLUMN_VERDICT)),
                                .blocking = rows_int(rows, COLUMN_BLOCKING),
                                .tries = rows_int(rows, COLUMN_TRIES),
                                .failures = rows_int(rows, COLUMN_FAILURES),
@@ -112,8 +112,8 @@ static ReportFinding *read_finding(Rows *rows, const ReportJob *job)
                                .carried = rows_int(rows, COLUMN_CARRIED),
                                .try_id = rows_int(rows, COLUMN_TRY_ID),
                                .run_id = job->run_id};
-    if (finding->blame == BLAME_UNDECIDED && !report_state_is_open(job->state))
-        finding->blame = BLAME_UNKNOWN;
+    if (finding->blame == VERDICT_UNDECIDED && !report_state_is_open(job->state))
+        finding->blame = VERDICT_UNKNOWN;
     return finding;
 }
 

@@ -14,7 +14,7 @@
 /* While it never rests, the health is written this often. */
 #define HEALTH_MS 1000
 
-struct Liaison {
+struct ForgeSync {
     Store *store;
     gboolean dry_run;
     Forge *forge; /* it keeps the configuration alive for the others */
@@ -33,18 +33,18 @@ static void note_number(Store *store, const char *key, gint64 value)
 }
 
 /* For `status`. It writes only a change, so that an idle step costs the disk nothing. */
-static void note_health(Liaison *liaison)
+static void note_health(ForgeSync *forge_sync)
 {
-    Store *store = liaison->store;
-    ForgeAllowance allowance = forge_allowance(liaison->forge);
-    gint64 polled_ms = poller_last_ms(liaison->poller);
-    const char *failure = poller_error(liaison->poller);
+    Store *store = forge_sync->store;
+    ForgeAllowance allowance = forge_allowance(forge_sync->forge);
+    gint64 polled_ms = poller_last_ms(forge_sync->poller);
+    const char *failure = poller_error(forge_sync->poller);
     g_autofree char *health =
         g_strdup_printf("%" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %" G_GINT64_FORMAT " %s",
                         allowance.remaining, allowance.reset_ms, polled_ms, failure ? failure : "");
 
-    liaison->health_due_ms = clock_steady_ms() + HEALTH_MS;
-    if (g_strcmp0(health, liaison->health) == 0)
+    forge_sync->health_due_ms = clock_steady_ms() + HEALTH_MS;
+    if (g_strcmp0(health, forge_sync->health) == 0)
         return;
     store_begin(store);
     if (allowance.limit) {
@@ -55,59 +55,59 @@ static void note_health(Liaison *liaison)
     if (polled_ms)
         note_number(store, "poll.last_ms", polled_ms);
     store_meta_set(store, "poll.error", failure);
-    g_free(liaison->health);
+    g_free(forge_sync->health);
     /* The parts that need the state have logged its failure already. */
-    liaison->health = store_commit(store, NULL) ? g_steal_pointer(&health) : NULL;
+    forge_sync->health = store_commit(store, NULL) ? g_steal_pointer(&health) : NULL;
 }
 
-static void drop_parts(Liaison *liaison)
+static void drop_parts(ForgeSync *forge_sync)
 {
-    if (liaison->has_stepped)
-        note_health(liaison);
-    g_clear_pointer(&liaison->publisher, publisher_free);
-    g_clear_pointer(&liaison->outbox, outbox_free);
-    g_clear_pointer(&liaison->poller, poller_free);
-    g_clear_pointer(&liaison->forge, forge_free);
+    if (forge_sync->has_stepped)
+        note_health(forge_sync);
+    g_clear_pointer(&forge_sync->publisher, publisher_free);
+    g_clear_pointer(&forge_sync->outbox, outbox_free);
+    g_clear_pointer(&forge_sync->poller, poller_free);
+    g_clear_pointer(&forge_sync->forge, forge_free);
 }
 
-gboolean liaison_reload(Liaison *liaison, Config *config, GError **error)
+gboolean forge_sync_reload(ForgeSync *forge_sync, Config *config, GError **error)
 {
-    Forge *forge = forge_new(config, liaison->store, liaison->dry_run, error);
+    Forge *forge = forge_new(config, forge_sync->store, forge_sync->dry_run, error);
 
     if (!forge)
         return FALSE;
-    if (liaison->forge)
-        forge_inherit_waits(forge, liaison->forge);
-    drop_parts(liaison);
-    liaison->forge = forge;
-    liaison->poller = poller_new(config, liaison->store, forge);
-    liaison->outbox = outbox_new(config, liaison->store, forge);
-    liaison->publisher = publisher_new(config, liaison->store, forge);
-    liaison->has_stepped = FALSE;
+    if (forge_sync->forge)
+        forge_inherit_waits(forge, forge_sync->forge);
+    drop_parts(forge_sync);
+    forge_sync->forge = forge;
+    forge_sync->poller = poller_new(config, forge_sync->store, forge);
+    forge_sync->outbox = outbox_new(config, forge_sync->store, forge);
+    forge_sync->publisher = publisher_new(config, forge_sync->store, forge);
+    forge_sync->has_stepped = FALSE;
     return TRUE;
 }
 
-Liaison *liaison_new(Config *config, Store *store, gboolean dry_run, GError **error)
+ForgeSync *forge_sync_new(Config *config, Store *store, gboolean dry_run, GError **error)
 {
-    g_autoptr(Liaison) liaison = g_new0(Liaison, 1);
+    g_autoptr(ForgeSync) forge_sync = g_new0(ForgeSync, 1);
 
-    liaison->store = store;
-    liaison->dry_run = dry_run;
-    return liaison_reload(liaison, config, error) ? g_steal_pointer(&liaison) : NULL;
+    forge_sync->store = store;
+    forge_sync->dry_run = dry_run;
+    return forge_sync_reload(forge_sync, config, error) ? g_steal_pointer(&forge_sync) : NULL;
 }
 
-void liaison_free(Liaison *liaison)
+void forge_sync_free(ForgeSync *forge_sync)
 {
-    if (!liaison)
+    if (!forge_sync)
         return;
-    drop_parts(liaison);
-    g_free(liaison->health);
-    g_free(liaison);
+    drop_parts(forge_sync);
+    g_free(forge_sync->health);
+    g_free(forge_sync);
 }
 
-void liaison_poll_soon(Liaison *liaison)
+void forge_sync_poll_soon(ForgeSync *forge_sync)
 {
-    poller_poll_soon(liaison->poller);
+    poller_poll_soon(forge_sync->poller);
 }
 
 /* MIN would take a step twice. */
@@ -116,23 +116,23 @@ static gint64 sooner(gint64 a_ms, gint64 b_ms)
     return MIN(a_ms, b_ms);
 }
 
-static gint64 send_something(Liaison *liaison, gint64 now_ms)
+static gint64 send_something(ForgeSync *forge_sync, gint64 now_ms)
 {
-    publisher_look(liaison->publisher);
-    gint64 wait_ms = publisher_step(liaison->publisher, LANE_RESULTS);
+    publisher_look(forge_sync->publisher);
+    gint64 wait_ms = publisher_step(forge_sync->publisher, LANE_RESULTS);
 
     if (wait_ms > 0)
-        wait_ms = sooner(wait_ms, outbox_step(liaison->outbox, now_ms));
+        wait_ms = sooner(wait_ms, outbox_step(forge_sync->outbox, now_ms));
     if (wait_ms > 0)
-        wait_ms = sooner(wait_ms, publisher_step(liaison->publisher, LANE_RETRIES));
+        wait_ms = sooner(wait_ms, publisher_step(forge_sync->publisher, LANE_RETRIES));
     if (wait_ms > 0)
-        wait_ms = sooner(wait_ms, publisher_step(liaison->publisher, LANE_PROGRESS));
+        wait_ms = sooner(wait_ms, publisher_step(forge_sync->publisher, LANE_PROGRESS));
     return wait_ms;
 }
 
-gint64 liaison_step(Liaison *liaison, gint64 now_ms)
+gint64 forge_sync_step(ForgeSync *forge_sync, gint64 now_ms)
 {
-    Forge *forge = liaison->forge;
+    Forge *forge = forge_sync->forge;
     gint64 renew_ms = forge_wait_ms(forge);
 
     if (renew_ms == 0)
@@ -141,37 +141,37 @@ gint64 liaison_step(Liaison *liaison, gint64 now_ms)
         return 0;
     gint64 poll_ms = forge_wait_ms(forge);
     if (poll_ms == 0)
-        poll_ms = poller_step(liaison->poller, now_ms);
-    gint64 send_ms = send_something(liaison, now_ms);
+        poll_ms = poller_step(forge_sync->poller, now_ms);
+    gint64 send_ms = send_something(forge_sync, now_ms);
     gint64 pause_ms = forge_wait_ms(forge);
     gint64 wait_ms = MAX(pause_ms, MIN(renew_ms, MIN(poll_ms, send_ms)));
 
-    liaison->has_stepped = TRUE;
-    if (wait_ms > 0 || clock_steady_ms() >= liaison->health_due_ms)
-        note_health(liaison);
+    forge_sync->has_stepped = TRUE;
+    if (wait_ms > 0 || clock_steady_ms() >= forge_sync->health_due_ms)
+        note_health(forge_sync);
     return wait_ms;
 }
 
-static LiaisonState replies_state(Liaison *liaison, GError **error)
+static ForgeSyncState replies_state(ForgeSync *forge_sync, GError **error)
 {
-    LiaisonState state = outbox_state(liaison->outbox, error);
+    ForgeSyncState state = outbox_state(forge_sync->outbox, error);
 
     if (state != LIAISON_BUSY ||
-        forge_write_wait_ms(liaison->forge, FORGE_REPLY) <= LIAISON_LONG_WAIT_MS)
+        forge_write_wait_ms(forge_sync->forge, FORGE_REPLY) <= LIAISON_LONG_WAIT_MS)
         return state;
     error_service(error, "replies wait to be sent, but the forge's limit on writes is reached");
     return LIAISON_STUCK;
 }
 
-LiaisonState liaison_state(Liaison *liaison, GError **error)
+ForgeSyncState forge_sync_state(ForgeSync *forge_sync, GError **error)
 {
     GError *reasons[3] = {NULL};
-    LiaisonState states[] = {
-        poller_state(liaison->poller, &reasons[0]),
-        publisher_state(liaison->publisher, &reasons[1]),
-        replies_state(liaison, &reasons[2]),
+    ForgeSyncState states[] = {
+        poller_state(forge_sync->poller, &reasons[0]),
+        publisher_state(forge_sync->publisher, &reasons[1]),
+        replies_state(forge_sync, &reasons[2]),
     };
-    gboolean busy = !liaison->has_stepped;
+    gboolean busy = !forge_sync->has_stepped;
     g_autoptr(GError) reason = NULL;
 
     for (gsize i = 0; i < G_N_ELEMENTS(states); i++) {
@@ -180,8 +180,8 @@ LiaisonState liaison_state(Liaison *liaison, GError **error)
             reason = g_steal_pointer(&reasons[i]);
         g_clear_error(&reasons[i]);
     }
-    if (busy && forge_wait_ms(liaison->forge) > LIAISON_LONG_WAIT_MS) {
-        g_autofree char *wait = text_duration(forge_wait_ms(liaison->forge));
+    if (busy && forge_wait_ms(forge_sync->forge) > LIAISON_LONG_WAIT_MS) {
+        g_autofree char *wait = text_duration(forge_wait_ms(forge_sync->forge));
         error_service(error, "the forge's rate limit holds for another %s", wait);
         return LIAISON_STUCK;
     }

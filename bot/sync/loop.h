@@ -4,20 +4,20 @@
 #include "bot/config/config.h"
 #include "bot/store/store.h"
 
-typedef struct Liaison Liaison;
+typedef struct ForgeSync ForgeSync;
 
 /* Borrows the store, and takes a reference to the configuration. With dry_run it prints what it
  * would write to the forge. Makes no request, but fails where there is no usable token or key. */
-Liaison *liaison_new(Config *config, Store *store, gboolean dry_run, GError **error);
-void liaison_free(Liaison *liaison);
+ForgeSync *forge_sync_new(Config *config, Store *store, gboolean dry_run, GError **error);
+void forge_sync_free(ForgeSync *forge_sync);
 /* Goes on with another configuration; after an error, with the old one. */
-gboolean liaison_reload(Liaison *liaison, Config *config, GError **error);
+gboolean forge_sync_reload(ForgeSync *forge_sync, Config *config, GError **error);
 /* Makes the next step poll. */
-void liaison_poll_soon(Liaison *liaison);
+void forge_sync_poll_soon(ForgeSync *forge_sync);
 
 /* Does what is due, but only a little of it, and returns the milliseconds until it has more to do:
  * 0 at once. It logs its failures and tries again later. */
-gint64 liaison_step(Liaison *liaison, gint64 now_ms);
+gint64 forge_sync_step(ForgeSync *forge_sync, gint64 now_ms);
 
 #define LIAISON_LONG_WAIT_MS 60000
 
@@ -25,9 +25,9 @@ typedef enum {
     LIAISON_BUSY,
     LIAISON_IDLE,  /* every repository was polled since the start, and everything is sent */
     LIAISON_STUCK, /* all that is left keeps failing, or waits past LIAISON_LONG_WAIT_MS */
-} LiaisonState;
+} ForgeSyncState;
 
 /* As of the last step. Sets error when stuck, for `serve --until-idle` to end with. */
-LiaisonState liaison_state(Liaison *liaison, GError **error);
+ForgeSyncState forge_sync_state(ForgeSync *forge_sync, GError **error);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Liaison, liaison_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ForgeSync, forge_sync_free)

@@ -217,7 +217,7 @@ gint64 outbox_step(Outbox *outbox, gint64 now_ms)
     return wait_ms;
 }
 
-LiaisonState outbox_state(Outbox *outbox, GError **error)
+ForgeSyncState outbox_state(Outbox *outbox, GError **error)
 {
     g_autoptr(GPtrArray) ready = load_ready(outbox, error);
     const Retry *retry = NULL;

@@ -18,4 +18,4 @@ gint64 outbox_step(Outbox *outbox, gint64 now_ms);
 
 /* Idle when it is empty; stuck, with error set, when all that is left is stuck (backoff_is_stuck).
  * The liaison itself sees to long waits that the forge or the budget impose. */
-LiaisonState outbox_state(Outbox *outbox, GError **error);
+ForgeSyncState outbox_state(Outbox *outbox, GError **error);

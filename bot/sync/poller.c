@@ -12,7 +12,7 @@
 #define ITEMS_IN_A_STEP 10
 
 typedef struct {
-    Desk desk;
+    RepoContext repo_context;
     Retry retry;
     Retry watch_retry;
     GHashTable *item_retries;
@@ -37,8 +37,9 @@ Poller *poller_new(const Config *config, Store *store, Forge *forge)
     poller->count = config->repos->len;
     poller->sources = g_new0(Source, poller->count);
     for (guint i = 0; i < poller->count; i++)
-        poller->sources[i] = (Source){.desk = {config, config->repos->pdata[i], 0, store, forge},
-                                      .item_retries = retries_new()};
+        poller->sources[i] =
+            (Source){.repo_context = {config, config->repos->pdata[i], 0, store, forge},
+                     .item_retries = retries_new()};
     return poller;
 }
 
@@ -66,13 +67,14 @@ void poller_poll_soon(Poller *poller)
 /* A wait that the forge asked for is no failure of the thing that met it. */
 static gboolean is_told_to_wait(const Source *source)
 {
-    return forge_wait_ms(source->desk.forge) > 0;
+    return forge_wait_ms(source->repo_context.forge) > 0;
 }
 
 static void fail(Source *source, Retry *retry, const GError *error)
 {
     if (!is_told_to_wait(source))
-        retry_fail(retry, g_strdup_printf("%s: %s", source->desk.repo->name, error->message));
+        retry_fail(retry,
+                   g_strdup_printf("%s: %s", source->repo_context.repo->name, error->message));
 }
 
 static void fail_to_read(Source *source, const GError *error)
@@ -84,12 +86,13 @@ static void fail_to_read(Source *source, const GError *error)
 
 static void poll_source(Poller *poller, Source *source, gint64 now_ms)
 {
-    Desk *desk = &source->desk;
+    RepoContext *repo_context = &source->repo_context;
     g_autoptr(GError) error = NULL;
     gint64 again_ms = -1;
 
-    desk->repo_id = store_repo_id(desk->store, desk->repo->name, TRUE);
-    if (!store_check(desk->store, &error) || !poller_read_feeds(desk, &again_ms, &error)) {
+    repo_context->repo_id = store_repo_id(repo_context->store, repo_context->repo->name, TRUE);
+    if (!store_check(repo_context->store, &error) ||
+        !poller_read_feeds(repo_context, &again_ms, &error)) {
         fail_to_read(source, error);
         return;
     }
@@ -97,10 +100,10 @@ static void poll_source(Poller *poller, Source *source, gint64 now_ms)
     poller->last_ms = now_ms;
     source->polled = again_ms < 0;
     source->poll_due_ms =
-        clock_steady_ms() + (source->polled ? desk->config->forge.poll_ms : again_ms);
+        clock_steady_ms() + (source->polled ? repo_context->config->forge.poll_ms : again_ms);
     source->inbox_due_ms = 0;
 
-    if (poller_read_watches(desk, now_ms, &error)) {
+    if (poller_read_watches(repo_context, now_ms, &error)) {
         retry_clear(&source->watch_retry);
         return;
     }
@@ -114,7 +117,7 @@ static void poll_source(Poller *poller, Source *source, gint64 now_ms)
 /* Returns an entry that is due, or 0; and notes in the source how the others stand. */
 static gint64 find_due_item(Source *source)
 {
-    g_autoptr(GArray) ids = inbox_waiting(source->desk.store, source->desk.repo_id);
+    g_autoptr(GArray) ids = inbox_waiting(source->repo_context.store, source->repo_context.repo_id);
     gint64 due = 0;
 
     source->inbox_due_ms = G_MAXINT64;
@@ -137,17 +140,18 @@ static gint64 find_due_item(Source *source)
 
 static void handle_item(Source *source, gint64 id, gint64 now_ms)
 {
-    const Desk *desk = &source->desk;
-    g_autoptr(InboxItem) item = inbox_load(desk->store, id);
+    const RepoContext *repo_context = &source->repo_context;
+    g_autoptr(InboxItem) item = inbox_load(repo_context->store, id);
     g_autoptr(GError) error = NULL;
 
     if (item)
-        item->dry = forge_is_dry(desk->forge);
-    if (item && !poller_handle_item(desk, item, now_ms, &error) && !is_told_to_wait(source)) {
+        item->dry = forge_is_dry(repo_context->forge);
+    if (item && !poller_handle_item(repo_context, item, now_ms, &error) &&
+        !is_told_to_wait(source)) {
         retry_fail(retries_get(source->item_retries, id),
-                   g_strdup_printf("%s#%" G_GINT64_FORMAT ": %s", desk->repo->name, item->number,
-                                   error->message));
-        inbox_set_error(desk->store, id, error->message, now_ms);
+                   g_strdup_printf("%s#%" G_GINT64_FORMAT ": %s", repo_context->repo->name,
+                                   item->number, error->message));
+        inbox_set_error(repo_context->store, id, error->message, now_ms);
     }
 }
 
@@ -161,16 +165,16 @@ static void work_inbox(Source *source, gint64 now_ms)
         handle_item(source, id, now_ms);
         handled++;
     }
-    if (!store_check(source->desk.store, &error))
+    if (!store_check(source->repo_context.store, &error))
         fail_to_read(source, error);
     if (handled > 0)
-        wake_send(source->desk.config->state_dir, WAKE_SCHEDULER);
+        wake_send(source->repo_context.config->state_dir, WAKE_SCHEDULER);
 }
 
 /* The inbox rests while its repository cannot be read. */
 static gint64 due_ms(const Source *source)
 {
-    gboolean readable = source->desk.repo_id && !source->retry.error;
+    gboolean readable = source->repo_context.repo_id && !source->retry.error;
 
     return readable ? MIN(source->poll_due_ms, source->inbox_due_ms) : source->poll_due_ms;
 }
@@ -211,7 +215,7 @@ const char *poller_error(const Poller *poller)
     return NULL;
 }
 
-LiaisonState poller_state(Poller *poller, GError **error)
+ForgeSyncState poller_state(Poller *poller, GError **error)
 {
     for (guint i = 0; i < poller->count; i++) {
         const Source *source = &poller->sources[i];

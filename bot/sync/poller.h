@@ -20,7 +20,7 @@ gint64 poller_step(Poller *poller, gint64 now_ms);
 
 /* Busy until each repository was polled since poller_new or poller_poll_soon, or is stuck
  * (backoff_is_stuck). Sets error when stuck. */
-LiaisonState poller_state(Poller *poller, GError **error);
+ForgeSyncState poller_state(Poller *poller, GError **error);
 /* Borrowed, for `status`: why a repository's latest poll failed, or NULL when none did. */
 const char *poller_error(const Poller *poller);
 /* For `status`: the now_ms of the latest poll that worked, or 0. */

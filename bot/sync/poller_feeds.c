@@ -12,45 +12,47 @@
 #define SECOND_LOOKS 3
 
 /* The embedded forge has no past to protect, so it starts at the beginning of time. */
-static void start_cursor(const Desk *desk, Cursor *cursor, gint64 now_at)
+static void start_cursor(const RepoContext *repo_context, Cursor *cursor, gint64 now_at)
 {
-    gboolean embedded = forge_kind(desk->forge) == FORGE_LOCAL;
+    gboolean embedded = forge_kind(repo_context->forge) == FORGE_LOCAL;
 
     cursor->start_at = embedded ? 1 : now_at;
     cursor->polled_at = now_at;
     cursor->round = embedded;
     for (int feed = 0; feed < FEED_COUNT; feed++)
         cursor->since_at[feed] = MAX(cursor->start_at - OVERLAP_MS, 1);
-    cursor_save(desk->store, desk->repo_id, cursor);
+    cursor_save(repo_context->store, repo_context->repo_id, cursor);
 }
 
-static Cursor *read_repo(const Desk *desk, GError **error)
+static Cursor *read_repo(const RepoContext *repo_context, GError **error)
 {
-    g_autoptr(ForgeRepo) repo = forge_repo(desk->forge, desk->repo->name, error);
+    g_autoptr(ForgeRepo) repo = forge_repo(repo_context->forge, repo_context->repo->name, error);
     if (!repo)
         return NULL;
 
-    store_begin(desk->store);
-    sightings_set_repo(desk->store, desk->repo_id, repo->id, repo->clone_url);
-    g_autoptr(Cursor) cursor = cursor_load(desk->store, desk->repo_id);
+    store_begin(repo_context->store);
+    poll_state_set_repo(repo_context->store, repo_context->repo_id, repo->id, repo->clone_url);
+    g_autoptr(Cursor) cursor = cursor_load(repo_context->store, repo_context->repo_id);
     if (cursor->start_at == 0)
-        start_cursor(desk, cursor, repo->now_ms);
-    return store_commit(desk->store, error) ? g_steal_pointer(&cursor) : NULL;
+        start_cursor(repo_context, cursor, repo->now_ms);
+    return store_commit(repo_context->store, error) ? g_steal_pointer(&cursor) : NULL;
 }
 
 /* Whether it was read at its present state after the second of its last change had ended. */
-static gboolean is_at_rest(const Cursor *cursor, const Sighting *known)
+static gboolean is_at_rest(const Cursor *cursor, const PullSnapshot *known)
 {
     return known->updated_at / 1000 < MAX(known->reviewed_at, cursor->start_at) / 1000;
 }
 
 /* Leaves out what the list repeats. It can also lag behind what we already know: where it would
  * take a pull request back, that one is asked for by itself. */
-static gboolean keep_news(const Desk *desk, const Cursor *cursor, GPtrArray *pulls, GError **error)
+static gboolean keep_news(const RepoContext *repo_context, const Cursor *cursor, GPtrArray *pulls,
+                          GError **error)
 {
     for (guint i = pulls->len; i-- > 0;) {
         ForgePull *pull = pulls->pdata[i];
-        g_autoptr(Sighting) known = sighting_load(desk->store, desk->repo_id, pull->number);
+        g_autoptr(PullSnapshot) known =
+            pull_snapshot_load(repo_context->store, repo_context->repo_id, pull->number);
         if (!known || pull->updated_ms > known->updated_at)
             continue;
         if (!poller_pull_differs(known, pull)) {
@@ -58,13 +60,14 @@ static gboolean keep_news(const Desk *desk, const Cursor *cursor, GPtrArray *pul
                 g_ptr_array_remove_index(pulls, i);
             continue;
         }
-        ForgePull *fresh = forge_pull(desk->forge, desk->repo->name, pull->number, error);
+        ForgePull *fresh =
+            forge_pull(repo_context->forge, repo_context->repo->name, pull->number, error);
         if (!fresh)
             return FALSE;
         pulls->pdata[i] = fresh;
         forge_pull_free(pull);
     }
-    return store_check(desk->store, error);
+    return store_check(repo_context->store, error);
 }
 
 static void take_tag(Cursor *cursor, Feed which, const ForgeFeed *feed)
@@ -77,28 +80,29 @@ static void take_tag(Cursor *cursor, Feed which, const ForgeFeed *feed)
 
 /* A review in the second of a pull request's last change leaves the list as it was. So where the
  * poll before fell in that second too, it may have come too early. */
-static void look_again(const Desk *desk, const Cursor *cursor)
+static void look_again(const RepoContext *repo_context, const Cursor *cursor)
 {
-    g_autoptr(GArray) numbers =
-        sightings_changed_since(desk->store, desk->repo_id, cursor->polled_at, SECOND_LOOKS);
+    g_autoptr(GArray) numbers = poll_state_changed_since(repo_context->store, repo_context->repo_id,
+                                                         cursor->polled_at, SECOND_LOOKS);
 
     for (guint i = 0; i < numbers->len; i++)
-        poller_note_reviews(desk, cursor, g_array_index(numbers, gint64, i));
+        poller_note_reviews(repo_context, cursor, g_array_index(numbers, gint64, i));
 }
 
 /* Returns whether a head came in this very second, in which a comment cannot yet approve it. */
-static gboolean note_pulls(const Desk *desk, Cursor *cursor, const ForgeFeed *feed)
+static gboolean note_pulls(const RepoContext *repo_context, Cursor *cursor, const ForgeFeed *feed)
 {
     gboolean just_pushed = FALSE;
 
     for (guint i = feed->items->len; i-- > 0;) {
         const ForgePull *pull = feed->items->pdata[i];
-        if (poller_note_pull(desk, cursor, pull) && pull->updated_ms / 1000 >= feed->now_ms / 1000)
-            just_pushed = forge_kind(desk->forge) != FORGE_LOCAL;
+        if (poller_note_pull(repo_context, cursor, pull) &&
+            pull->updated_ms / 1000 >= feed->now_ms / 1000)
+            just_pushed = forge_kind(repo_context->forge) != FORGE_LOCAL;
     }
     if (feed->unchanged)
-        look_again(desk, cursor);
-    sightings_date(desk->store, desk->repo_id, feed->now_ms, cursor->round);
+        look_again(repo_context, cursor);
+    poll_state_date(repo_context->store, repo_context->repo_id, feed->now_ms, cursor->round);
     take_tag(cursor, FEED_PULLS, feed);
     if (cursor->round > 0)
         cursor->since_at[FEED_PULLS] = MAX(feed->now_ms - OVERLAP_MS, 1);
@@ -107,14 +111,14 @@ static gboolean note_pulls(const Desk *desk, Cursor *cursor, const ForgeFeed *fe
 
 /* A tag is for one exact since, so since moves rarely and only after news. Returns whether it did.
  */
-static gboolean note_comments(const Desk *desk, Cursor *cursor, const ForgeUser *self, Feed which,
-                              const ForgeFeed *feed)
+static gboolean note_comments(const RepoContext *repo_context, Cursor *cursor,
+                              const ForgeUser *self, Feed which, const ForgeFeed *feed)
 {
     gint64 newest_at = 0;
 
     for (guint i = 0; i < feed->items->len; i++) {
         const ForgeComment *comment = feed->items->pdata[i];
-        poller_note_comment(desk, cursor, self, comment);
+        poller_note_comment(repo_context, cursor, self, comment);
         newest_at = MAX(newest_at, MIN(comment->updated_ms, feed->now_ms));
     }
     take_tag(cursor, which, feed);
@@ -124,59 +128,62 @@ static gboolean note_comments(const Desk *desk, Cursor *cursor, const ForgeUser 
     return TRUE;
 }
 
-static ForgeFeed *read_comments(const Desk *desk, const Cursor *cursor, Feed which, GError **error)
+static ForgeFeed *read_comments(const RepoContext *repo_context, const Cursor *cursor, Feed which,
+                                GError **error)
 {
-    return forge_comments(desk->forge, desk->repo->name,
+    return forge_comments(repo_context->forge, repo_context->repo->name,
                           which == FEED_INLINE ? FORGE_INLINE : FORGE_CONVERSATION,
                           cursor->since_at[which], cursor->tag[which], error);
 }
 
-gboolean poller_read_feeds(const Desk *desk, gint64 *again_ms, GError **error)
+gboolean poller_read_feeds(const RepoContext *repo_context, gint64 *again_ms, GError **error)
 {
-    const ForgeUser *self = forge_self(desk->forge, error);
-    g_autoptr(Cursor) cursor = self ? read_repo(desk, error) : NULL;
+    const ForgeUser *self = forge_self(repo_context->forge, error);
+    g_autoptr(Cursor) cursor = self ? read_repo(repo_context, error) : NULL;
     if (!cursor)
         return FALSE;
 
-    g_autoptr(ForgeFeed) pulls =
-        forge_pulls(desk->forge, desk->repo->name, cursor->round ? cursor->since_at[FEED_PULLS] : 0,
-                    cursor->tag[FEED_PULLS], error);
-    if (!pulls || !keep_news(desk, cursor, pulls->items, error))
+    g_autoptr(ForgeFeed) pulls = forge_pulls(repo_context->forge, repo_context->repo->name,
+                                             cursor->round ? cursor->since_at[FEED_PULLS] : 0,
+                                             cursor->tag[FEED_PULLS], error);
+    if (!pulls || !keep_news(repo_context, cursor, pulls->items, error))
         return FALSE;
-    g_autoptr(ForgeFeed) talk = read_comments(desk, cursor, FEED_CONVERSATION, error);
-    g_autoptr(ForgeFeed) inlines = talk ? read_comments(desk, cursor, FEED_INLINE, error) : NULL;
+    g_autoptr(ForgeFeed) talk = read_comments(repo_context, cursor, FEED_CONVERSATION, error);
+    g_autoptr(ForgeFeed) inlines =
+        talk ? read_comments(repo_context, cursor, FEED_INLINE, error) : NULL;
     if (!inlines)
         return FALSE;
 
-    store_begin(desk->store);
-    gboolean just_pushed = note_pulls(desk, cursor, pulls);
+    store_begin(repo_context->store);
+    gboolean just_pushed = note_pulls(repo_context, cursor, pulls);
     /* Polling again gets the tags for the new requests, so that idle polls are free from now on. */
     gboolean untagged = cursor->round == 0;
-    untagged |= note_comments(desk, cursor, self, FEED_CONVERSATION, talk);
-    untagged |= note_comments(desk, cursor, self, FEED_INLINE, inlines);
+    untagged |= note_comments(repo_context, cursor, self, FEED_CONVERSATION, talk);
+    untagged |= note_comments(repo_context, cursor, self, FEED_INLINE, inlines);
     /* Whatever is written after `serve --until-idle` has ended can approve the heads that it saw.
      */
     *again_ms = just_pushed ? 1000 : untagged ? 0 : -1;
     cursor->round++;
     cursor->polled_at = pulls->now_ms;
-    cursor_save(desk->store, desk->repo_id, cursor);
-    if (!store_commit(desk->store, error))
+    cursor_save(repo_context->store, repo_context->repo_id, cursor);
+    if (!store_commit(repo_context->store, error))
         return FALSE;
     if (pulls->items->len + talk->items->len + inlines->items->len > 0) {
         crash_point();
-        wake_send(desk->config->state_dir, WAKE_SCHEDULER);
+        wake_send(repo_context->config->state_dir, WAKE_SCHEDULER);
     }
     return TRUE;
 }
 
-static void queue_watch(const Desk *desk, const Watch *watch, const char *tip, gint64 now_ms)
+static void queue_watch(const RepoContext *repo_context, const Watch *watch, const char *tip,
+                        gint64 now_ms)
 {
     g_autoptr(GPtrArray) jobs =
-        *watch->jobs ? g_ptr_array_new() : repo_automatic_jobs(desk->repo, watch->branch);
+        *watch->jobs ? g_ptr_array_new() : repo_automatic_jobs(repo_context->repo, watch->branch);
     g_autoptr(GArray) asked = g_array_new(FALSE, FALSE, sizeof(JobRequest));
 
     for (char **selector = watch->jobs; *selector; selector++) {
-        g_autoptr(GPtrArray) more = repo_select_jobs(desk->repo, watch->branch, *selector);
+        g_autoptr(GPtrArray) more = repo_select_jobs(repo_context->repo, watch->branch, *selector);
         for (guint i = 0; i < more->len; i++)
             g_ptr_array_add(jobs, more->pdata[i]);
     }
@@ -185,32 +192,32 @@ static void queue_watch(const Desk *desk, const Watch *watch, const char *tip, g
         g_array_append_val(asked, job);
     }
     RunRequest request = {.kind = RUN_WATCH,
-                          .repo_id = desk->repo_id,
+                          .repo_id = repo_context->repo_id,
                           .head = tip,
                           .branch = watch->branch,
                           .cause = watch->every_ms ? "schedule" : "push",
                           .jobs = (const JobRequest *)asked->data,
                           .job_count = asked->len};
-    requests_add(desk->store, &request, now_ms);
+    requests_add(repo_context->store, &request, now_ms);
 }
 
-gboolean poller_read_watches(const Desk *desk, gint64 now_ms, GError **error)
+gboolean poller_read_watches(const RepoContext *repo_context, gint64 now_ms, GError **error)
 {
     g_autoptr(GError) first = NULL;
 
-    for (guint i = 0; i < desk->repo->watch->len; i++) {
-        const Watch *watch = desk->repo->watch->pdata[i];
-        g_autofree char *tip =
-            forge_branch_tip(desk->forge, desk->repo->name, watch->branch, first ? NULL : &first);
+    for (guint i = 0; i < repo_context->repo->watch->len; i++) {
+        const Watch *watch = repo_context->repo->watch->pdata[i];
+        g_autofree char *tip = forge_branch_tip(repo_context->forge, repo_context->repo->name,
+                                                watch->branch, first ? NULL : &first);
         if (!tip)
             continue;
-        store_begin(desk->store);
-        gboolean due = requests_watch_due(desk->store, desk->repo_id, watch->branch, tip,
-                                          watch->every_ms, now_ms);
+        store_begin(repo_context->store);
+        gboolean due = requests_watch_due(repo_context->store, repo_context->repo_id, watch->branch,
+                                          tip, watch->every_ms, now_ms);
         if (due)
-            queue_watch(desk, watch, tip, now_ms);
-        if (store_commit(desk->store, first ? NULL : &first) && due)
-            wake_send(desk->config->state_dir, WAKE_SCHEDULER);
+            queue_watch(repo_context, watch, tip, now_ms);
+        if (store_commit(repo_context->store, first ? NULL : &first) && due)
+            wake_send(repo_context->config->state_dir, WAKE_SCHEDULER);
     }
     if (!first)
         return TRUE;

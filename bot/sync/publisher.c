@@ -13,24 +13,24 @@
 /* A pull request that is not up to date. */
 typedef struct {
     const RepoConfig *repo;
-    const Unsent *pull; /* of the latest look */
-    Diff *diff;         /* NULL until it is made */
-    gint64 revision;    /* the diff's */
+    const DirtyPull *pull; /* of the latest look */
+    Diff *diff;            /* NULL until it is made */
+    gint64 revision;       /* the diff's */
     gint64 compared_ms;
-    Effort comparing;
+    RetryState comparing;
     GHashTable *efforts; /* Effort * by key_of */
 } Task;
 
 struct Publisher {
-    Channel channel;
+    PublishContext channel;
     GPtrArray *unsent; /* of the latest look; or NULL */
     GPtrArray *queue;  /* Task *, in that order */
-    Effort looking;
+    RetryState looking;
 };
 
 static void effort_free(gpointer data)
 {
-    Effort *effort = data;
+    RetryState *effort = data;
 
     g_free(effort->complaint);
     g_free(effort->digest);
@@ -53,7 +53,7 @@ Publisher *publisher_new(const Config *config, Store *store, Forge *forge)
 {
     Publisher *publisher = g_new0(Publisher, 1);
 
-    publisher->channel = (Channel){config, store, forge};
+    publisher->channel = (PublishContext){config, store, forge};
     publisher->queue = g_ptr_array_new_with_free_func(task_free);
     return publisher;
 }
@@ -68,13 +68,13 @@ void publisher_free(Publisher *publisher)
     g_free(publisher);
 }
 
-static char *name_of(const Unsent *pull)
+static char *name_of(const DirtyPull *pull)
 {
     return g_strdup_printf("%s#%" G_GINT64_FORMAT, pull->repo, pull->number);
 }
 
 /* Logs only what is new, or an hour's outage would fill the log with one sentence. */
-static void note_failure(Effort *effort, const Unsent *pull, const GError *error)
+static void note_failure(RetryState *effort, const DirtyPull *pull, const GError *error)
 {
     g_autofree char *name = pull ? name_of(pull) : g_strdup("the state");
     g_autofree char *complaint = g_strdup_printf("cannot publish %s: %s", name, error->message);
@@ -93,10 +93,10 @@ static void note_failure(Effort *effort, const Unsent *pull, const GError *error
     }
 }
 
-static void note_success(Effort *effort)
+static void note_success(RetryState *effort)
 {
     g_free(effort->complaint);
-    *effort = (Effort){0};
+    *effort = (RetryState){0};
 }
 
 static void make_diff(Publisher *publisher, Task *task)
@@ -114,7 +114,7 @@ static void make_diff(Publisher *publisher, Task *task)
 }
 
 /* NULL where the repository has left the configuration. */
-static Task *task_new(const Config *config, const Unsent *pull)
+static Task *task_new(const Config *config, const DirtyPull *pull)
 {
     const RepoConfig *repo = config_find_repo(config, pull->repo);
 
@@ -128,10 +128,10 @@ static Task *task_new(const Config *config, const Unsent *pull)
 
 /* Takes that pull request's task out of the earlier queue, or returns NULL. Both queues are in the
  * order of their turns, so *at only moves on. */
-static Task *take_task(GPtrArray *earlier, guint *at, const Unsent *pull)
+static Task *take_task(GPtrArray *earlier, guint *at, const DirtyPull *pull)
 {
     for (; *at < earlier->len; ++*at) {
-        const Unsent *old = ((const Task *)earlier->pdata[*at])->pull;
+        const DirtyPull *old = ((const Task *)earlier->pdata[*at])->pull;
         if (old->turn > pull->turn)
             break;
         if (old->repo_id == pull->repo_id && old->number == pull->number)
@@ -148,7 +148,7 @@ static gboolean is_done(const Task *task)
 /* Records which pull requests have nothing left to send. */
 static void settle(Publisher *publisher, GError **error)
 {
-    const Channel *channel = &publisher->channel;
+    const PublishContext *channel = &publisher->channel;
     guint done = 0;
 
     for (guint i = 0; i < publisher->queue->len; i++) {
@@ -165,7 +165,7 @@ static void settle(Publisher *publisher, GError **error)
 
 static void reload_queue(Publisher *publisher, GError **error)
 {
-    const Channel *channel = &publisher->channel;
+    const PublishContext *channel = &publisher->channel;
     g_autoptr(GPtrArray) unsent = sent_unsent(channel->store, forge_is_dry(channel->forge));
     g_autoptr(GPtrArray) earlier = publisher->queue;
     guint at = 0;
@@ -174,7 +174,7 @@ static void reload_queue(Publisher *publisher, GError **error)
     if (!store_check(channel->store, error))
         g_ptr_array_set_size(unsent, 0);
     for (guint i = 0; i < unsent->len; i++) {
-        Unsent *pull = unsent->pdata[i];
+        DirtyPull *pull = unsent->pdata[i];
         Task *task = take_task(earlier, &at, pull);
         if (!task && !(task = task_new(channel->config, pull)))
             continue;
@@ -220,10 +220,10 @@ static char *key_of(const Write *write)
 }
 
 /* NULL where it was never tried. A refusal says nothing about a new result. */
-static Effort *effort_of(const Task *task, const Write *write)
+static RetryState *effort_of(const Task *task, const Write *write)
 {
     g_autofree char *key = g_hash_table_size(task->efforts) ? key_of(write) : NULL;
-    Effort *effort = key ? g_hash_table_lookup(task->efforts, key) : NULL;
+    RetryState *effort = key ? g_hash_table_lookup(task->efforts, key) : NULL;
 
     if (effort && effort->refused && write->urgency == FORGE_FINAL &&
         g_strcmp0(effort->digest, write->digest) != 0)
@@ -233,7 +233,7 @@ static Effort *effort_of(const Task *task, const Write *write)
 
 static Lane lane_of(const Task *task, const Write *write)
 {
-    const Effort *effort = effort_of(task, write);
+    const RetryState *effort = effort_of(task, write);
 
     if (write->urgency == FORGE_PROGRESS || (effort && effort->refused))
         return LANE_PROGRESS;
@@ -251,7 +251,7 @@ static gint64 lane_wait_ms(const Publisher *publisher, Lane lane)
 /* Without the forge's own waits. */
 static gint64 write_wait_ms(const Task *task, const Write *write)
 {
-    const Effort *effort = effort_of(task, write);
+    const RetryState *effort = effort_of(task, write);
     gint64 hold_ms = task->compared_ms + write->hold_ms - clock_steady_ms();
     gint64 retry_ms = effort ? backoff_wait_ms(&effort->backoff) : 0;
 
@@ -267,7 +267,7 @@ typedef struct {
 /* What takes a green away goes first, and what has failed most goes last. */
 static int precedence(const Task *task, const Write *write)
 {
-    const Effort *effort = effort_of(task, write);
+    const RetryState *effort = effort_of(task, write);
     return write->rank == RANK_REVOKE ? -1 : effort ? effort->backoff.failures : 0;
 }
 
@@ -305,16 +305,16 @@ static gboolean is_hopeless(const Publisher *publisher, const Task *task, const 
 
 static void deliver(Publisher *publisher, Task *task, Write *write)
 {
-    const Channel *channel = &publisher->channel;
+    const PublishContext *channel = &publisher->channel;
     g_autofree char *key = key_of(write);
-    Effort *effort = effort_of(task, write);
+    RetryState *effort = effort_of(task, write);
     g_autoptr(GError) error = NULL;
 
     if (!effort) {
-        effort = g_new0(Effort, 1);
+        effort = g_new0(RetryState, 1);
         g_hash_table_replace(task->efforts, g_strdup(key), effort);
     }
-    Delivery delivery = diff_deliver(channel, task->pull, write, effort, &error);
+    SendResult delivery = diff_deliver(channel, task->pull, write, effort, &error);
     /* A rate limit is no fault of this write. */
     if (delivery == DELIVERY_FAILED && forge_wait_ms(channel->forge) == 0) {
         note_failure(effort, task->pull, error);
@@ -335,13 +335,13 @@ static void deliver(Publisher *publisher, Task *task, Write *write)
 
 gint64 publisher_step(Publisher *publisher, Lane lane)
 {
-    gint64 pace_ms = lane_wait_ms(publisher, lane);
+    gint64 rate_limit_ms = lane_wait_ms(publisher, lane);
     Choice choice = {.wait_ms = WAIT_FOREVER_MS};
 
     if (publisher->looking.complaint)
         return MAX(backoff_wait_ms(&publisher->looking.backoff), 1);
-    if (pace_ms > 0)
-        return pace_ms;
+    if (rate_limit_ms > 0)
+        return rate_limit_ms;
     for (guint i = 0; i < publisher->queue->len; i++) {
         Task *task = publisher->queue->pdata[i];
         gint64 diff_ms = backoff_wait_ms(&task->comparing.backoff);
@@ -365,7 +365,7 @@ gint64 publisher_step(Publisher *publisher, Lane lane)
     return 0;
 }
 
-static gboolean is_stuck(const Effort *effort)
+static gboolean is_stuck(const RetryState *effort)
 {
     return effort && (backoff_is_stuck(&effort->backoff) ||
                       (effort->refused && effort->backoff.failures > 1));
@@ -382,7 +382,7 @@ static gboolean is_moving(const Publisher *publisher, const Task *task, const ch
         return lane_wait_ms(publisher, LANE_RESULTS) <= LIAISON_LONG_WAIT_MS;
     for (guint i = 0; i < task->diff->writes->len; i++) {
         const Write *write = task->diff->writes->pdata[i];
-        const Effort *effort = effort_of(task, write);
+        const RetryState *effort = effort_of(task, write);
 
         if (is_stuck(effort))
             *why = effort->complaint;
@@ -392,7 +392,7 @@ static gboolean is_moving(const Publisher *publisher, const Task *task, const ch
     return is_done(task);
 }
 
-LiaisonState publisher_state(Publisher *publisher, GError **error)
+ForgeSyncState publisher_state(Publisher *publisher, GError **error)
 {
     const char *why = "results wait to be sent, but the forge's limit on writes is reached";
 

@@ -26,4 +26,4 @@ void publisher_look(Publisher *publisher);
  * until there may be another: 0 at once. It logs its failures. */
 gint64 publisher_step(Publisher *publisher, Lane lane);
 /* Sets error when stuck. */
-LiaisonState publisher_state(Publisher *publisher, GError **error);
+ForgeSyncState publisher_state(Publisher *publisher, GError **error);

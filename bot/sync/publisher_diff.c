@@ -9,8 +9,8 @@
 #define PROGRESS_STATUSES (FORGE_MAX_STATUSES - 100)
 
 typedef struct {
-    const Channel *channel;
-    const Unsent *pull;
+    const PublishContext *channel;
+    const DirtyPull *pull;
     Diff *diff;
     GHashTable *covered; /* "SHA context" of every status that is wanted */
 } Comparison;
@@ -43,7 +43,7 @@ char *diff_marker(const Config *config)
 static Sent *recall(const Comparison *comparison, const char *place, SentKind kind,
                     const char *name)
 {
-    const Channel *channel = comparison->channel;
+    const PublishContext *channel = comparison->channel;
 
     return sent_get(channel->store, forge_is_dry(channel->forge), comparison->pull->repo_id, place,
                     kind, name);
@@ -160,7 +160,7 @@ static gboolean cover(Comparison *comparison, const char *sha, const char *conte
  */
 static void settle_leftovers(Comparison *comparison, const char *sha, gboolean is_head)
 {
-    const Channel *channel = comparison->channel;
+    const PublishContext *channel = comparison->channel;
     g_auto(GStrv) contexts = sent_unsettled_contexts(channel->store, forge_is_dry(channel->forge),
                                                      comparison->pull->repo_id, sha);
 
@@ -193,13 +193,13 @@ static void want_all(Comparison *comparison, const GPtrArray *statuses, gboolean
     }
 }
 
-static char *comment_place(const Unsent *pull)
+static char *comment_place(const DirtyPull *pull)
 {
     return g_strdup_printf("#%" G_GINT64_FORMAT, pull->number);
 }
 
 /* The end of a trial must not bring a comment, and a mail, on all that was merged during it. */
-static gboolean ended_in_dry_run(const Channel *channel, const Unsent *pull)
+static gboolean ended_in_dry_run(const PublishContext *channel, const DirtyPull *pull)
 {
     if (pull->open || forge_is_dry(channel->forge))
         return FALSE;
@@ -236,7 +236,8 @@ static int by_rank(gconstpointer a, gconstpointer b)
     return (int)(*(Write *const *)a)->rank - (int)(*(Write *const *)b)->rank;
 }
 
-Diff *diff_build(const Channel *channel, const RepoConfig *repo, const Unsent *pull, GError **error)
+Diff *diff_build(const PublishContext *channel, const RepoConfig *repo, const DirtyPull *pull,
+                 GError **error)
 {
     g_autoptr(Diff) diff = g_new0(Diff, 1);
     g_autoptr(GHashTable) covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

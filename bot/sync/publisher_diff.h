@@ -10,7 +10,7 @@ typedef struct {
     const Config *config;
     Store *store;
     Forge *forge;
-} Channel;
+} PublishContext;
 
 /* In the order in which one pull request's writes go. */
 typedef enum { RANK_REVOKE, RANK_JOB, RANK_SITE, RANK_COMMENT, RANK_CHECK } WriteRank;
@@ -34,7 +34,7 @@ typedef struct {
 } Diff;
 
 /* Returns a diff that the caller frees, or NULL with error set. */
-Diff *diff_build(const Channel *channel, const RepoConfig *repo, const Unsent *pull,
+Diff *diff_build(const PublishContext *channel, const RepoConfig *repo, const DirtyPull *pull,
                  GError **error);
 /* Accepts NULL. */
 void diff_free(Diff *diff);
@@ -47,7 +47,7 @@ typedef enum {
     DELIVERY_DONE,
     DELIVERY_MORE, /* a step was made, and more are needed */
     DELIVERY_FAILED,
-} Delivery;
+} SendResult;
 
 /* How the tries to send one thing have gone. It outlives diffs, and starts as all zero. */
 typedef struct {
@@ -57,10 +57,11 @@ typedef struct {
     gboolean refused;
     char *digest;    /* of the write that failed, or NULL */
     char *complaint; /* the latest failure, or NULL */
-} Effort;
+} RetryState;
 
 /* Sends a write and records it, with at most one write to the forge. Sets error when it fails. */
-Delivery diff_deliver(const Channel *channel, const Unsent *pull, Write *write, Effort *effort,
-                      GError **error);
+SendResult diff_deliver(const PublishContext *channel, const DirtyPull *pull, Write *write,
+                        RetryState *effort, GError **error);
 /* Records a write as made, though the forge will never take it. */
-gboolean diff_abandon(const Channel *channel, const Unsent *pull, Write *write, GError **error);
+gboolean diff_abandon(const PublishContext *channel, const DirtyPull *pull, Write *write,
+                      GError **error);

@@ -4,12 +4,12 @@
 #include "mpitally/util/clock.h"
 
 typedef struct {
-    const Channel *channel;
-    const Unsent *pull;
+    const PublishContext *channel;
+    const DirtyPull *pull;
     Write *write;
     Sent *sent;
-    Effort *effort;
-} Errand;
+    RetryState *effort;
+} SendContext;
 
 static void set_text(char **field, const char *value)
 {
@@ -17,7 +17,7 @@ static void set_text(char **field, const char *value)
     *field = g_strdup(value);
 }
 
-static gboolean save(const Errand *errand, GError **error)
+static gboolean save(const SendContext *errand, GError **error)
 {
     Store *store = errand->channel->store;
 
@@ -27,12 +27,12 @@ static gboolean save(const Errand *errand, GError **error)
 }
 
 /* Whether this is the very write that is in doubt. */
-static gboolean is_repeat(const Errand *errand)
+static gboolean is_repeat(const SendContext *errand)
 {
     return errand->sent->doubt && g_str_equal(errand->sent->digest, errand->write->digest);
 }
 
-static gboolean record_intent(const Errand *errand, GError **error)
+static gboolean record_intent(const SendContext *errand, GError **error)
 {
     Sent *sent = errand->sent;
 
@@ -44,7 +44,7 @@ static gboolean record_intent(const Errand *errand, GError **error)
     return save(errand, error);
 }
 
-static Delivery record_arrival(const Errand *errand, GError **error)
+static SendResult record_arrival(const SendContext *errand, GError **error)
 {
     Sent *sent = errand->sent;
 
@@ -56,7 +56,7 @@ static Delivery record_arrival(const Errand *errand, GError **error)
     return save(errand, error) ? DELIVERY_DONE : DELIVERY_FAILED;
 }
 
-static Delivery send_status(const Errand *errand, GError **error)
+static SendResult send_status(const SendContext *errand, GError **error)
 {
     Forge *forge = errand->channel->forge;
     const CommitStatus *status = errand->write->status;
@@ -84,7 +84,7 @@ static gboolean needs_new_check(const Sent *sent, const CommitStatus *status)
            (ended && (sent->job_id != status->job_id || g_str_equal(status->state, "pending")));
 }
 
-static Delivery send_check(const Errand *errand, GError **error)
+static SendResult send_check(const SendContext *errand, GError **error)
 {
     Forge *forge = errand->channel->forge;
     const char *repo = errand->pull->repo;
@@ -128,7 +128,7 @@ static Delivery send_check(const Errand *errand, GError **error)
 }
 
 /* Returns DELIVERY_MORE, with a wait, while a comment in doubt may yet turn up in the list. */
-static Delivery create_comment(const Errand *errand, GError **error)
+static SendResult create_comment(const SendContext *errand, GError **error)
 {
     Forge *forge = errand->channel->forge;
     Write *write = errand->write;
@@ -157,7 +157,7 @@ static Delivery create_comment(const Errand *errand, GError **error)
     return DELIVERY_FAILED;
 }
 
-static Delivery edit_comment(const Errand *errand, GError **error)
+static SendResult edit_comment(const SendContext *errand, GError **error)
 {
     Sent *sent = errand->sent;
     g_autoptr(GError) failure = NULL;
@@ -184,7 +184,7 @@ static Delivery edit_comment(const Errand *errand, GError **error)
 }
 
 /* A dry run has written nothing that could be found. */
-static gboolean find(const Errand *errand, const char *ending, gint64 *id, GError **error)
+static gboolean find(const SendContext *errand, const char *ending, gint64 *id, GError **error)
 {
     Forge *forge = errand->channel->forge;
 
@@ -192,7 +192,7 @@ static gboolean find(const Errand *errand, const char *ending, gint64 *id, GErro
            forge_find_comment(forge, errand->pull->repo, errand->pull->number, ending, id, error);
 }
 
-static Delivery send_comment(const Errand *errand, GError **error)
+static SendResult send_comment(const SendContext *errand, GError **error)
 {
     g_autofree char *marker = diff_marker(errand->channel->config);
     Sent *sent = errand->sent;
@@ -208,18 +208,19 @@ static Delivery send_comment(const Errand *errand, GError **error)
     return sent->forge_id ? edit_comment(errand, error) : create_comment(errand, error);
 }
 
-Delivery diff_deliver(const Channel *channel, const Unsent *pull, Write *write, Effort *effort,
-                      GError **error)
+SendResult diff_deliver(const PublishContext *channel, const DirtyPull *pull, Write *write,
+                        RetryState *effort, GError **error)
 {
-    static Delivery (*const senders[])(const Errand *, GError **) = {
+    static SendResult (*const senders[])(const SendContext *, GError **) = {
         [SENT_STATUS] = send_status, [SENT_CHECK] = send_check, [SENT_COMMENT] = send_comment};
-    Errand errand = {channel, pull, write, write->sent, effort};
+    SendContext errand = {channel, pull, write, write->sent, effort};
 
     return senders[write->sent->kind](&errand, error);
 }
 
-gboolean diff_abandon(const Channel *channel, const Unsent *pull, Write *write, GError **error)
+gboolean diff_abandon(const PublishContext *channel, const DirtyPull *pull, Write *write,
+                      GError **error)
 {
-    Errand errand = {channel, pull, write, write->sent, NULL};
+    SendContext errand = {channel, pull, write, write->sent, NULL};
     return record_arrival(&errand, error) == DELIVERY_DONE;
 }

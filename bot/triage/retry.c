@@ -5,7 +5,7 @@
 #define MANY_FAILURES 100
 #define LONG_HANG_MS 60000
 
-const KnownFailure *triage_rule(const Triage *triage, const Series *series, const Test *test)
+const KnownFailure *triage_rule(const Triage *triage, const SuiteTries *series, const Test *test)
 {
     /* A rule for "*" is about tests, and must not excuse a suite that ran none. */
     gboolean synthetic = test_is_synthetic(test);
@@ -20,12 +20,12 @@ const KnownFailure *triage_rule(const Triage *triage, const Series *series, cons
     return NULL;
 }
 
-static GPtrArray *open_failures(const Triage *triage, const Series *series)
+static GPtrArray *open_failures(const Triage *triage, const SuiteTries *series)
 {
     GPtrArray *open = g_ptr_array_new();
 
     for (guint i = 0; i < series->records->len; i++) {
-        const Record *record = series->records->pdata[i];
+        const TestTries *record = series->records->pdata[i];
         if (record->failures && !record->passes && !triage_rule(triage, series, record->test))
             g_ptr_array_add(open, (gpointer)record);
     }
@@ -41,7 +41,7 @@ static GStrv selectors_of(const GPtrArray *open)
     return selectors;
 }
 
-RetryKind triage_retry(const Triage *triage, const Series *series, gboolean singles,
+RetryKind triage_retry(const Triage *triage, const SuiteTries *series, gboolean singles,
                        GStrv *selectors)
 {
     g_autoptr(GPtrArray) open = open_failures(triage, series);
@@ -49,7 +49,7 @@ RetryKind triage_retry(const Triage *triage, const Series *series, gboolean sing
     gboolean passed_alone = FALSE;
 
     for (guint i = 0; i < open->len; i++) {
-        const Record *record = open->pdata[i];
+        const TestTries *record = open->pdata[i];
         passed_alone |= record->passes_alone > 0;
         long_hangs += record->hang_ms >= LONG_HANG_MS;
         singles &= !record->lost_alone && !test_is_synthetic(record->test);

@@ -7,7 +7,7 @@
 
 static void target_free(gpointer data)
 {
-    Target *target = data;
+    SuiteSelection *target = data;
 
     g_free(target->suite);
     g_strfreev(target->tests);
@@ -20,14 +20,14 @@ GPtrArray *plan_new(void)
     return g_ptr_array_new_with_free_func(target_free);
 }
 
-Target *plan_add(GPtrArray *plan, const SuiteSpec *suite, int ranks)
+SuiteSelection *plan_add(GPtrArray *plan, const SuiteSpec *suite, int ranks)
 {
-    Target *target = g_new(Target, 1);
+    SuiteSelection *target = g_new(SuiteSelection, 1);
 
-    *target = (Target){.suite = g_strdup(suite->name),
-                       .ranks = ranks,
-                       .singles = !suite->run || suite->rerun,
-                       .tests = g_new0(char *, 1)};
+    *target = (SuiteSelection){.suite = g_strdup(suite->name),
+                               .ranks = ranks,
+                               .singles = !suite->run || suite->rerun,
+                               .tests = g_new0(char *, 1)};
     g_ptr_array_add(plan, target);
     return target;
 }
@@ -50,17 +50,17 @@ GPtrArray *plan_whole(const JobSpec *job, const char *suite, int ranks)
     return plan;
 }
 
-const Target *plan_find(const GPtrArray *plan, const char *suite, int ranks)
+const SuiteSelection *plan_find(const GPtrArray *plan, const char *suite, int ranks)
 {
     for (guint i = 0; i < plan->len; i++) {
-        const Target *target = plan->pdata[i];
+        const SuiteSelection *target = plan->pdata[i];
         if (target->ranks == ranks && strcmp(target->suite, suite) == 0)
             return target;
     }
     return NULL;
 }
 
-gboolean target_is_subset(const Target *target)
+gboolean target_is_subset(const SuiteSelection *target)
 {
     return target->tests[0] || target->pattern;
 }
@@ -68,7 +68,7 @@ gboolean target_is_subset(const Target *target)
 /* Drops the target where there are no selectors, and leaves it whole where they cannot be used. */
 static void narrow(GPtrArray *plan, guint index, GPtrArray *selectors, gboolean usable)
 {
-    Target *target = plan->pdata[index];
+    SuiteSelection *target = plan->pdata[index];
 
     if (selectors->len == 0) {
         g_ptr_array_remove_index(plan, index);
@@ -82,7 +82,7 @@ static void narrow(GPtrArray *plan, guint index, GPtrArray *selectors, gboolean 
 void plan_keep_failed(GPtrArray *plan, const GPtrArray *failures)
 {
     for (guint t = plan->len; t-- > 0;) {
-        const Target *target = plan->pdata[t];
+        const SuiteSelection *target = plan->pdata[t];
         g_autoptr(GPtrArray) selectors = g_ptr_array_new();
         gboolean separable = TRUE;
 
@@ -108,8 +108,8 @@ void plan_keep_matching(GPtrArray *plan, const JobSpec *job, const char *pattern
                         const GPtrArray *earlier)
 {
     for (guint t = plan->len; t-- > 0;) {
-        Target *target = plan->pdata[t];
-        const Series *series = series_pick(earlier, target->suite, target->ranks);
+        SuiteSelection *target = plan->pdata[t];
+        const SuiteTries *series = tries_pick(earlier, target->suite, target->ranks);
         g_autoptr(GPtrArray) selectors = g_ptr_array_new();
         gboolean separable = TRUE;
 
@@ -118,7 +118,7 @@ void plan_keep_matching(GPtrArray *plan, const JobSpec *job, const char *pattern
             continue;
         }
         for (guint i = 0; series && i < series->records->len; i++) {
-            const Record *record = series->records->pdata[i];
+            const TestTries *record = series->records->pdata[i];
             if (!plan_pattern_fits(pattern, record->test->group, record->test->name))
                 continue;
             g_ptr_array_add(selectors, record_selector(record));
@@ -131,15 +131,15 @@ void plan_keep_matching(GPtrArray *plan, const JobSpec *job, const char *pattern
 
 static gboolean is_settled(const GPtrArray *plan, const GPtrArray *results, const Finding *failure)
 {
-    const Target *target = plan_find(plan, failure->suite, failure->ranks);
-    const Series *series = series_pick(results, failure->suite, failure->ranks);
+    const SuiteSelection *target = plan_find(plan, failure->suite, failure->ranks);
+    const SuiteTries *series = tries_pick(results, failure->suite, failure->ranks);
     g_autofree char *label = test_id(failure->group, failure->name);
 
     if (!series)
         return FALSE;
     if (!target || !target_is_subset(target))
         return TRUE;
-    const Record *record = series_find(series, label);
+    const TestTries *record = tries_find(series, label);
     return record && record_tries(record) > 0 && failure->separable;
 }
 
@@ -184,7 +184,7 @@ char *plan_print(const GPtrArray *plan)
     g_autoptr(cJSON) json = cJSON_CreateArray();
 
     for (guint i = 0; i < plan->len; i++) {
-        const Target *target = plan->pdata[i];
+        const SuiteSelection *target = plan->pdata[i];
         cJSON *item = cJSON_CreateObject();
         json_add_string(item, "suite", target->suite);
         json_add_int(item, "ranks", target->ranks);
@@ -203,12 +203,12 @@ GPtrArray *plan_parse(const char *text)
     const cJSON *item = NULL;
 
     cJSON_ArrayForEach (item, json) {
-        Target *target = g_new(Target, 1);
-        *target = (Target){.suite = g_strdup(json_string(item, "suite")),
-                           .ranks = json_int(item, "ranks", 0),
-                           .singles = json_bool(item, "singles"),
-                           .tests = json_strv(item, "tests"),
-                           .pattern = g_strdup(json_string(item, "pattern"))};
+        SuiteSelection *target = g_new(SuiteSelection, 1);
+        *target = (SuiteSelection){.suite = g_strdup(json_string(item, "suite")),
+                                   .ranks = json_int(item, "ranks", 0),
+                                   .singles = json_bool(item, "singles"),
+                                   .tests = json_strv(item, "tests"),
+                                   .pattern = g_strdup(json_string(item, "pattern"))};
         g_ptr_array_add(plan, target);
     }
     return plan;

@@ -10,27 +10,28 @@ typedef struct {
     gboolean singles; /* its tests can run alone */
     GStrv tests;      /* only these selectors; empty: all */
     char *pattern;    /* only programs that fit; or NULL */
-} Target;
+} SuiteSelection;
 
-/* A plan is an array of Target * that frees its elements. */
+/* A plan is an array of SuiteSelection * that frees its elements. */
 GPtrArray *plan_new(void);
 /* Appends a whole suite and returns it, borrowed. */
-Target *plan_add(GPtrArray *plan, const SuiteSpec *suite, int ranks);
+SuiteSelection *plan_add(GPtrArray *plan, const SuiteSpec *suite, int ranks);
 /* Every suite at every rank count; or only that suite, only that count. */
 GPtrArray *plan_whole(const JobSpec *job, const char *suite, int ranks);
 /* Borrowed, or NULL. */
-const Target *plan_find(const GPtrArray *plan, const char *suite, int ranks);
-gboolean target_is_subset(const Target *target);
+const SuiteSelection *plan_find(const GPtrArray *plan, const char *suite, int ranks);
+gboolean target_is_subset(const SuiteSelection *target);
 
 /* Cuts a plan down to the failures, of Finding *, of an earlier job. */
 void plan_keep_failed(GPtrArray *plan, const GPtrArray *failures);
-/* Cuts a plan down to the tests that fit pattern. earlier, of Series *, tells which tests a suite
- * has; one that it knows nothing about runs whole. */
+/* Cuts a plan down to the tests that fit pattern. earlier, of SuiteTries *, tells which tests a
+ * suite has; one that it knows nothing about runs whole. */
 void plan_keep_matching(GPtrArray *plan, const JobSpec *job, const char *pattern,
                         const GPtrArray *earlier);
 gboolean plan_pattern_fits(const char *pattern, const char *group, const char *name);
 
-/* Moves to findings those earlier failures that the plan's results, of Series *, do not settle. */
+/* Moves to findings those earlier failures that the plan's results, of SuiteTries *, do not settle.
+ */
 void plan_carry(const GPtrArray *plan, const GPtrArray *results, GPtrArray *earlier,
                 GPtrArray *findings);
 

@@ -11,24 +11,24 @@
 typedef struct {
     int flakes;        /* builds on which it both failed and passed */
     gboolean same_way; /* it failed with this signature on a branch, or flaked with it elsewhere */
-} Past;
+} TestHistory;
 
 typedef struct {
     const RepoConfig *repo;
     const char *job;
     const char *base_name; /* for notes */
-    Past (*recall)(const Series *series, const Record *record, gpointer data);
+    TestHistory (*recall)(const SuiteTries *series, const TestTries *record, gpointer data);
     gpointer data;
 } Triage;
 
 /* Borrowed: the site's rule that expects this failure, or NULL. */
-const KnownFailure *triage_rule(const Triage *triage, const Series *series, const Test *test);
+const KnownFailure *triage_rule(const Triage *triage, const SuiteTries *series, const Test *test);
 
 typedef enum { RETRY_NOTHING, RETRY_ALONE, RETRY_SUITE } RetryKind;
 
 /* singles says whether tests of this suite can run alone. For RETRY_ALONE, selectors is set to a
  * vector that the caller frees. */
-RetryKind triage_retry(const Triage *triage, const Series *series, gboolean singles,
+RetryKind triage_retry(const Triage *triage, const SuiteTries *series, gboolean singles,
                        GStrv *selectors);
 
 typedef enum {
@@ -40,7 +40,7 @@ typedef enum {
 
 typedef struct {
     BaseState state;
-    const Series *series; /* when ready */
+    const SuiteTries *series; /* when ready */
 } Base;
 
 /* A row of the table findings, which says what the fields mean. Its strings are owned. */
@@ -70,11 +70,11 @@ Finding *findings_add(GPtrArray *findings, const char *kind, const char *suite, 
 gboolean findings_block(const GPtrArray *findings);
 
 /* Appends what there is to say about a suite. subset says that only some of its tests were run. */
-void triage_judge(const Triage *triage, const Series *head, Base base, gboolean subset,
+void triage_judge(const Triage *triage, const SuiteTries *head, Base base, gboolean subset,
                   GPtrArray *findings);
 /* lost is a suite of an attempt that the host cut short. Appends those of its failures that are not
  * among findings yet: a pass on another build is no evidence that they were flakes. */
-void triage_judge_lost(const Triage *triage, const Series *lost, const char *host,
+void triage_judge_lost(const Triage *triage, const SuiteTries *lost, const char *host,
                        GPtrArray *findings);
 /* Appends the rules for this job that match no test in any of its series. */
 void triage_unused_rules(const Triage *triage, const GPtrArray *all_series, GPtrArray *findings);

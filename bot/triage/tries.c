@@ -7,7 +7,7 @@
 
 static void record_free(gpointer data)
 {
-    Record *record = data;
+    TestTries *record = data;
 
     g_free(record->label);
     if (record->signatures)
@@ -15,9 +15,9 @@ static void record_free(gpointer data)
     g_free(record);
 }
 
-Series *series_new(const char *suite, int ranks)
+SuiteTries *tries_new(const char *suite, int ranks)
 {
-    Series *series = g_new0(Series, 1);
+    SuiteTries *series = g_new0(SuiteTries, 1);
 
     series->suite = g_strdup(suite);
     series->ranks = ranks;
@@ -27,7 +27,7 @@ Series *series_new(const char *suite, int ranks)
     return series;
 }
 
-void series_free(Series *series)
+void tries_free(SuiteTries *series)
 {
     if (!series)
         return;
@@ -38,22 +38,22 @@ void series_free(Series *series)
     g_free(series);
 }
 
-const Record *series_find(const Series *series, const char *label)
+const TestTries *tries_find(const SuiteTries *series, const char *label)
 {
     return g_hash_table_lookup(series->by_label, label);
 }
 
-const Series *series_pick(const GPtrArray *all, const char *suite, int ranks)
+const SuiteTries *tries_pick(const GPtrArray *all, const char *suite, int ranks)
 {
     for (guint i = 0; i < all->len; i++) {
-        const Series *series = all->pdata[i];
+        const SuiteTries *series = all->pdata[i];
         if (series->ranks == ranks && strcmp(series->suite, suite) == 0)
             return series;
     }
     return NULL;
 }
 
-static void count_failure(Record *record, const Test *test, gint64 duration_ms)
+static void count_failure(TestTries *record, const Test *test, gint64 duration_ms)
 {
     record->failures++;
     record->violent |= signature_is_violent(test);
@@ -63,12 +63,12 @@ static void count_failure(Record *record, const Test *test, gint64 duration_ms)
 }
 
 /* Whatever else a rerun command printed is not a result of the suite. */
-static void add_alone(Series *series, gint64 duration_ms, const Suite *tests, GHashTable *heard)
+static void add_alone(SuiteTries *series, gint64 duration_ms, const Suite *tests, GHashTable *heard)
 {
     for (guint i = 0; i < tests->tests->len; i++) {
         const Test *test = tests->tests->pdata[i];
         g_autofree char *label = test_id(test->group, test->name);
-        Record *record = g_hash_table_lookup(series->by_label, label);
+        TestTries *record = g_hash_table_lookup(series->by_label, label);
 
         if (!record || !record->failures || test_is_synthetic(test))
             continue;
@@ -83,27 +83,27 @@ static void add_alone(Series *series, gint64 duration_ms, const Suite *tests, GH
         g_hash_table_add(heard, record);
     }
     for (guint i = 0; i < series->records->len; i++) {
-        Record *record = series->records->pdata[i];
+        TestTries *record = series->records->pdata[i];
         record->lost_alone |= record->failures && !g_hash_table_contains(heard, record);
     }
 }
 
-static Record *record_for(Series *series, const Test *test, gint64 try_id)
+static TestTries *record_for(SuiteTries *series, const Test *test, gint64 try_id)
 {
     g_autofree char *label = test_id(test->group, test->name);
-    Record *record = g_hash_table_lookup(series->by_label, label);
+    TestTries *record = g_hash_table_lookup(series->by_label, label);
 
     if (record)
         return record;
-    record = g_new(Record, 1);
-    *record = (Record){.label = g_steal_pointer(&label), .test = test, .try_id = try_id};
+    record = g_new(TestTries, 1);
+    *record = (TestTries){.label = g_steal_pointer(&label), .test = test, .try_id = try_id};
     g_ptr_array_add(series->records, record);
     g_hash_table_insert(series->by_label, record->label, record);
     return record;
 }
 
 /* After a failure, a pass in another tree may be that failure's own doing. */
-static void count_pass(Record *record, const Suite *tests)
+static void count_pass(TestTries *record, const Suite *tests)
 {
     if (record->failures && tests->altered) {
         record->altered = tests->altered;
@@ -113,12 +113,12 @@ static void count_pass(Record *record, const Suite *tests)
     }
 }
 
-static void add_in_suite(Series *series, gint64 try_id, gint64 duration_ms, const Suite *tests,
+static void add_in_suite(SuiteTries *series, gint64 try_id, gint64 duration_ms, const Suite *tests,
                          GHashTable *heard)
 {
     for (guint i = 0; i < tests->tests->len; i++) {
         const Test *test = tests->tests->pdata[i];
-        Record *record = record_for(series, test, try_id);
+        TestTries *record = record_for(series, test, try_id);
 
         if (test_status_is_bad(test->status)) {
             if (!record->failures) {
@@ -142,7 +142,8 @@ static void add_in_suite(Series *series, gint64 try_id, gint64 duration_ms, cons
 
 /* Some harnesses name only their failures. There, a test has passed when the suite ran to its end,
  * as many tests as ever and no more skipped, without naming it. */
-static void account_for_silence(Series *series, const Suite *tests, guint size, GHashTable *heard)
+static void account_for_silence(SuiteTries *series, const Suite *tests, guint size,
+                                GHashTable *heard)
 {
     gboolean ok = suite_ok(tests);
     guint skips = tests->unnamed[TEST_SKIPPED] + tests->unnamed[TEST_XFAIL];
@@ -154,7 +155,7 @@ static void account_for_silence(Series *series, const Suite *tests, guint size, 
                        !tests->unnamed[TEST_ERROR];
 
     for (guint i = 0; i < series->records->len; i++) {
-        Record *record = series->records->pdata[i];
+        TestTries *record = series->records->pdata[i];
         if (!record->failures || g_hash_table_contains(heard, record))
             continue;
         if (test_is_synthetic(record->test) ? ok : counted)
@@ -176,7 +177,7 @@ static guint size_of(const Suite *tests)
     return size;
 }
 
-void series_add(Series *series, gint64 try_id, gboolean alone, gint64 duration_ms, Suite *tests)
+void tries_add(SuiteTries *series, gint64 try_id, gboolean alone, gint64 duration_ms, Suite *tests)
 {
     g_autoptr(GHashTable) heard = g_hash_table_new(NULL, NULL);
 
@@ -200,18 +201,18 @@ void series_add(Series *series, gint64 try_id, gboolean alone, gint64 duration_m
         MAX(series->unnamed_failures, tests->unnamed[TEST_FAILED] + tests->unnamed[TEST_ERROR]);
 }
 
-int record_tries(const Record *record)
+int record_tries(const TestTries *record)
 {
     return record->failures + record->passes + record->passes_alone;
 }
 
-char *record_selector(const Record *record)
+char *record_selector(const TestTries *record)
 {
     const Evidence *evidence = record->test->evidence;
     return evidence && evidence->selector ? evidence->selector : record->label;
 }
 
-gboolean record_fails_like(const Record *a, const Record *b)
+gboolean record_fails_like(const TestTries *a, const TestTries *b)
 {
     if (!a->signatures || !b->signatures)
         return FALSE;

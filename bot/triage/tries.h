@@ -18,7 +18,7 @@ typedef struct {
     gboolean violent;      /* some failure was a crash or a hang */
     gint64 hang_ms;        /* the longest that it hung */
     GPtrArray *signatures; /* of its failures in its suite; NULL without any */
-} Record;
+} TestTries;
 
 typedef struct {
     char *suite;
@@ -33,26 +33,26 @@ typedef struct {
     guint unnamed_passes;
     guint unnamed_failures;
     guint unnamed_skips; /* in the first try that reached its end */
-    GPtrArray *records;  /* of Record *, in order of appearance */
+    GPtrArray *records;  /* of TestTries *, in order of appearance */
     /* private */
     GHashTable *by_label;
     GPtrArray *tries;
-} Series;
+} SuiteTries;
 
-Series *series_new(const char *suite, int ranks);
+SuiteTries *tries_new(const char *suite, int ranks);
 /* Adds the next try, and takes its tests. alone: it ran only the tests that had failed. */
-void series_add(Series *series, gint64 try_id, gboolean alone, gint64 duration_ms, Suite *tests);
+void tries_add(SuiteTries *series, gint64 try_id, gboolean alone, gint64 duration_ms, Suite *tests);
 /* Borrowed, or NULL. */
-const Record *series_find(const Series *series, const char *label);
-/* Borrowed from an array of Series *, or NULL. */
-const Series *series_pick(const GPtrArray *all, const char *suite, int ranks);
+const TestTries *tries_find(const SuiteTries *series, const char *label);
+/* Borrowed from an array of SuiteTries *, or NULL. */
+const SuiteTries *tries_pick(const GPtrArray *all, const char *suite, int ranks);
 /* Accepts NULL. */
-void series_free(Series *series);
+void tries_free(SuiteTries *series);
 
-int record_tries(const Record *record);
+int record_tries(const TestTries *record);
 /* Borrowed: what names the test in a rerun. */
-char *record_selector(const Record *record);
+char *record_selector(const TestTries *record);
 /* Whether every way in which a failed in its suite is a way in which b did. */
-gboolean record_fails_like(const Record *a, const Record *b);
+gboolean record_fails_like(const TestTries *a, const TestTries *b);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Series, series_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SuiteTries, tries_free)

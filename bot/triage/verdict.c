@@ -8,47 +8,47 @@
 typedef struct {
     const char *name; /* NULL while it is being decided */
     char *note;
-} Verdict;
+} Judgement;
 
-#define VERDICT(name, ...) ((Verdict){name, g_strdup_printf(__VA_ARGS__)})
+#define VERDICT(name, ...) ((Judgement){name, g_strdup_printf(__VA_ARGS__)})
 
 typedef struct {
     const Triage *triage;
-    const Series *head;
+    const SuiteTries *head;
     Base base;
     const char *on; /* the base's name */
     GPtrArray *findings;
     guint cut_off; /* tests that pass on the base, and that a failure may have kept from running */
-} Hearing;
+} VerdictContext;
 
-static gboolean is_programs(const Series *series)
+static gboolean is_programs(const SuiteTries *series)
 {
     return strcmp(series->format, "programs") == 0;
 }
 
 /* Whether the base has this test, which a log that names only failures can show by its count. */
-static gboolean base_has(const Hearing *hearing, const Record *record)
+static gboolean base_has(const VerdictContext *context, const TestTries *record)
 {
-    const Series *base = hearing->base.series;
-    const Record *before = series_find(base, record->label);
+    const SuiteTries *base = context->base.series;
+    const TestTries *before = tries_find(base, record->label);
 
     if (before)
         return record_tries(before) > 0;
     return test_is_synthetic(record->test) ||
-           (base->unnamed_passes && base->size >= hearing->head->size);
+           (base->unnamed_passes && base->size >= context->head->size);
 }
 
-static Verdict judge_intermittent(const Hearing *hearing, const Record *record)
+static Judgement judge_intermittent(const VerdictContext *context, const TestTries *record)
 {
-    const Series *base = hearing->base.series;
-    const Record *before = base ? series_find(base, record->label) : NULL;
+    const SuiteTries *base = context->base.series;
+    const TestTries *before = base ? tries_find(base, record->label) : NULL;
 
-    if (base && !base_has(hearing, record))
+    if (base && !base_has(context, record))
         return VERDICT("unknown",
                        "it passed on another try, but does not run on %s, so the flake "
                        "may be this change's own",
-                       hearing->on);
-    Past past = hearing->triage->recall(hearing->head, record, hearing->triage->data);
+                       context->on);
+    TestHistory past = context->triage->recall(context->head, record, context->triage->data);
     if (record->violent && !past.same_way && !(before && record_fails_like(record, before)))
         return VERDICT("unknown",
                        "it passed on another try, but was never seen to %s like this "
@@ -60,139 +60,140 @@ static Verdict judge_intermittent(const Hearing *hearing, const Record *record)
     return VERDICT("flaky", "not seen to flake without this change");
 }
 
-static Verdict judge_against_failure(const Hearing *hearing, const Record *record,
-                                     const Record *before)
+static Judgement judge_against_failure(const VerdictContext *context, const TestTries *record,
+                                       const TestTries *before)
 {
     if (!record_fails_like(record, before))
-        return VERDICT("unknown", "fails on %s too, but in another way", hearing->on);
-    if (signature_is_blank(record->test, hearing->head->format))
+        return VERDICT("unknown", "fails on %s too, but in another way", context->on);
+    if (signature_is_blank(record->test, context->head->format))
         return VERDICT("unknown", "fails on %s too, but with no output or exit status to compare",
-                       hearing->on);
+                       context->on);
     if (before->failures < record_tries(before) || before->absences)
-        return VERDICT("unknown", "fails on %s only at times (%d of %d)", hearing->on,
+        return VERDICT("unknown", "fails on %s only at times (%d of %d)", context->on,
                        before->failures, record_tries(before) + before->absences);
-    if (hearing->head->host_fault)
+    if (context->head->host_fault)
         return VERDICT("unknown", "fails on %s too, but the log looks like a host's fault",
-                       hearing->on);
-    if (test_is_synthetic(record->test) && hearing->head->size == 0)
-        return VERDICT("unknown", "fails on %s too, but no test ran", hearing->on);
-    return VERDICT("base", "also fails on %s", hearing->on);
+                       context->on);
+    if (test_is_synthetic(record->test) && context->head->size == 0)
+        return VERDICT("unknown", "fails on %s too, but no test ran", context->on);
+    return VERDICT("base", "also fails on %s", context->on);
 }
 
-static Verdict judge_persistent(const Hearing *hearing, const Record *record)
+static Judgement judge_persistent(const VerdictContext *context, const TestTries *record)
 {
-    const Series *base = hearing->base.series;
+    const SuiteTries *base = context->base.series;
 
     if (!base)
         return VERDICT("unknown", "not compared with a base");
-    const Record *before = series_find(base, record->label);
+    const TestTries *before = tries_find(base, record->label);
     if (before && before->failures)
-        return judge_against_failure(hearing, record, before);
+        return judge_against_failure(context, record, before);
     if (before)
-        return VERDICT("new", "%s on %s", before->passes ? "passes" : "does not run", hearing->on);
+        return VERDICT("new", "%s on %s", before->passes ? "passes" : "does not run", context->on);
     if (test_is_synthetic(record->test) && !base->ok)
-        return VERDICT("unknown", "the suite fails on %s in another way", hearing->on);
+        return VERDICT("unknown", "the suite fails on %s in another way", context->on);
     if (!base->finished)
-        return VERDICT("unknown", "the suite ends early on %s", hearing->on);
-    return VERDICT("new", "%s %s", base_has(hearing, record) ? "passes on" : "is not on",
-                   hearing->on);
+        return VERDICT("unknown", "the suite ends early on %s", context->on);
+    return VERDICT("new", "%s %s", base_has(context, record) ? "passes on" : "is not on",
+                   context->on);
 }
 
-static Verdict judge_failure(const Hearing *hearing, const Record *record)
+static Judgement judge_failure(const VerdictContext *context, const TestTries *record)
 {
-    const KnownFailure *rule = triage_rule(hearing->triage, hearing->head, record->test);
+    const KnownFailure *rule = triage_rule(context->triage, context->head, record->test);
 
     if (rule)
         return VERDICT("known", "%s", rule->reason);
-    if (hearing->base.state == BASE_PENDING)
-        return (Verdict){NULL, g_strdup("")};
+    if (context->base.state == BASE_PENDING)
+        return (Judgement){NULL, g_strdup("")};
     if (!record->passes && record->altered)
         return VERDICT("unknown", "it passed on a retry, but %s", record->altered);
     if (!record->passes && record->passes_alone)
         return VERDICT("unknown", "passes alone, but fails in its suite");
     if (!record->passes && record->absences)
         return VERDICT("unknown", "missing from the retry");
-    if (hearing->base.state == BASE_UNAVAILABLE)
-        return VERDICT("unknown", "%s could not be built or run", hearing->on);
-    return record->passes ? judge_intermittent(hearing, record) : judge_persistent(hearing, record);
+    if (context->base.state == BASE_UNAVAILABLE)
+        return VERDICT("unknown", "%s could not be built or run", context->on);
+    return record->passes ? judge_intermittent(context, record) : judge_persistent(context, record);
 }
 
-static Finding *add(const Hearing *hearing, const char *kind, const char *group, const char *name,
-                    char *note)
+static Finding *add(const VerdictContext *context, const char *kind, const char *group,
+                    const char *name, char *note)
 {
-    return findings_add(hearing->findings, kind, hearing->head->suite, hearing->head->ranks, group,
+    return findings_add(context->findings, kind, context->head->suite, context->head->ranks, group,
                         name, note);
 }
 
-static Finding *add_failure(const Hearing *hearing, const char *group, const char *name,
-                            Verdict verdict)
+static Finding *add_failure(const VerdictContext *context, const char *group, const char *name,
+                            Judgement verdict)
 {
-    Finding *finding = add(hearing, "failure", group, name, verdict.note);
+    Finding *finding = add(context, "failure", group, name, verdict.note);
 
     finding->verdict = g_strdup(verdict.name);
     finding->blocking =
         !verdict.name ||
-        g_strv_contains((const char *const *)hearing->triage->repo->blocking, verdict.name);
+        g_strv_contains((const char *const *)context->triage->repo->blocking, verdict.name);
     finding->tries = finding->failures = 1;
     return finding;
 }
 
-static void add_remark(const Hearing *hearing, const char *kind, const Record *record, char *note)
+static void add_remark(const VerdictContext *context, const char *kind, const TestTries *record,
+                       char *note)
 {
-    Finding *finding = add(hearing, kind, record->test->group, record->test->name, note);
+    Finding *finding = add(context, kind, record->test->group, record->test->name, note);
 
     finding->tries = record_tries(record);
     finding->try_id = record->try_id;
 }
 
-static gboolean is_separable(const Hearing *hearing, const Record *record)
+static gboolean is_separable(const VerdictContext *context, const TestTries *record)
 {
-    const Series *head = hearing->head;
+    const SuiteTries *head = context->head;
 
     if (!record->failures_alone || record->failures < record_tries(record) || !head->finished)
         return FALSE;
     /* Without a base, only a suite of programs is known to go on after a failure. */
-    if (!hearing->base.series)
+    if (!context->base.series)
         return is_programs(head);
     /* A recursive `make check` may have skipped folders that the base skips too. */
-    return !hearing->cut_off && strcmp(head->format, "automake") != 0;
+    return !context->cut_off && strcmp(head->format, "automake") != 0;
 }
 
-static void report_failure(const Hearing *hearing, const Record *record)
+static void report_failure(const VerdictContext *context, const TestTries *record)
 {
-    Finding *finding = add_failure(hearing, record->test->group, record->test->name,
-                                   judge_failure(hearing, record));
+    Finding *finding = add_failure(context, record->test->group, record->test->name,
+                                   judge_failure(context, record));
     gboolean telling = FALSE;
     g_autofree char *signature = signature_of(record->test, &telling);
 
     finding->tries = record_tries(record);
     finding->failures = record->failures;
     finding->try_id = record->try_id;
-    finding->separable = is_separable(hearing, record);
+    finding->separable = is_separable(context, record);
     finding->signature = telling ? g_steal_pointer(&signature) : NULL;
 }
 
-static void report_change(const Hearing *hearing, const Record *record)
+static void report_change(const VerdictContext *context, const TestTries *record)
 {
-    const Series *base = hearing->base.series;
-    const Record *before = base ? series_find(base, record->label) : NULL;
+    const SuiteTries *base = context->base.series;
+    const TestTries *before = base ? tries_find(base, record->label) : NULL;
     const KnownFailure *rule =
-        record->passes ? triage_rule(hearing->triage, hearing->head, record->test) : NULL;
+        record->passes ? triage_rule(context->triage, context->head, record->test) : NULL;
 
     if (rule || record->test->status == TEST_XPASS)
-        add_remark(hearing, "unexpected_pass", record,
+        add_remark(context, "unexpected_pass", record,
                    g_strdup(rule ? rule->reason : "its harness expects it to fail"));
     else if (before && record->passes && before->failures == record_tries(before) &&
              before->failures)
-        add_remark(hearing, "fixed", record, g_strdup_printf("fails on %s", hearing->on));
+        add_remark(context, "fixed", record, g_strdup_printf("fails on %s", context->on));
     else if (before && before->passes && !record->passes)
-        add_remark(hearing, "skipped", record, g_strdup_printf("passes on %s", hearing->on));
+        add_remark(context, "skipped", record, g_strdup_printf("passes on %s", context->on));
 }
 
 /* A harness may stop at a failure and still sign off, as a recursive `make check` does. */
-static gboolean may_have_stopped(const Hearing *hearing)
+static gboolean may_have_stopped(const VerdictContext *context)
 {
-    const Series *head = hearing->head;
+    const SuiteTries *head = context->head;
     int intermittent = 0;
 
     if (head->ok || !head->finished)
@@ -200,8 +201,8 @@ static gboolean may_have_stopped(const Hearing *hearing)
     if (is_programs(head))
         return FALSE;
     for (guint i = 0; i < head->records->len; i++) {
-        const Record *record = head->records->pdata[i];
-        const Record *before = series_find(hearing->base.series, record->label);
+        const TestTries *record = head->records->pdata[i];
+        const TestTries *before = tries_find(context->base.series, record->label);
         if (!record->failures || (before && before->failures && !before->passes))
             continue;
         /* The try in which one passed went on past it, but two may have taken turns. */
@@ -213,90 +214,90 @@ static gboolean may_have_stopped(const Hearing *hearing)
 
 /* `make -k check` passes over a folder whose tests do not compile, and an excused failure elsewhere
  * then explains its exit status. Returns the folders that did run; NULL where none is in doubt. */
-static GHashTable *folders_that_ran(const Series *head)
+static GHashTable *folders_that_ran(const SuiteTries *head)
 {
     if (head->ok || strcmp(head->format, "automake") != 0)
         return NULL;
     GHashTable *folders = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < head->records->len; i++)
-        g_hash_table_add(folders, (gpointer)((Record *)head->records->pdata[i])->test->group);
+        g_hash_table_add(folders, (gpointer)((TestTries *)head->records->pdata[i])->test->group);
     return folders;
 }
 
 /* Returns how many tests pass on the base and were cut off here; the others have vanished. */
-static guint report_missing(const Hearing *hearing)
+static guint report_missing(const VerdictContext *context)
 {
-    const Series *base = hearing->base.series, *head = hearing->head;
-    gboolean stopped = may_have_stopped(hearing);
+    const SuiteTries *base = context->base.series, *head = context->head;
+    gboolean stopped = may_have_stopped(context);
     g_autoptr(GHashTable) folders = folders_that_ran(head);
     guint missing = 0;
 
     if (base->unnamed_passes || head->unnamed_passes)
         return stopped && base->size > head->size ? base->size - head->size : 0;
     for (guint i = 0; i < base->records->len; i++) {
-        const Record *before = base->records->pdata[i];
-        if (!before->passes || test_is_synthetic(before->test) || series_find(head, before->label))
+        const TestTries *before = base->records->pdata[i];
+        if (!before->passes || test_is_synthetic(before->test) || tries_find(head, before->label))
             continue;
         if (stopped || (folders && !g_hash_table_contains(folders, before->test->group)))
             missing++;
         else
-            add(hearing, "vanished", before->test->group, before->test->name,
-                g_strdup_printf("passes on %s", hearing->on));
+            add(context, "vanished", before->test->group, before->test->name,
+                g_strdup_printf("passes on %s", context->on));
     }
     return missing;
 }
 
 /* Failures that are all excused may still hide what the suite never got to, or never named. */
-static void report_hidden(const Hearing *hearing, gboolean subset, gboolean blocked)
+static void report_hidden(const VerdictContext *context, gboolean subset, gboolean blocked)
 {
-    const Series *base = hearing->base.series, *head = hearing->head;
-    guint missing = hearing->cut_off;
+    const SuiteTries *base = context->base.series, *head = context->head;
+    guint missing = context->cut_off;
     Finding *finding = NULL;
 
     if (blocked)
         return;
     if (missing)
         finding =
-            add_failure(hearing, "", "(tests not run)",
+            add_failure(context, "", "(tests not run)",
                         VERDICT("unknown", "the suite ended early: %u that pass%s on %s never ran",
-                                missing, missing == 1 ? "es" : "", hearing->on));
+                                missing, missing == 1 ? "es" : "", context->on));
     else if (!head->finished && (!base || (base->finished && !subset && base->size > head->size)))
         finding =
-            add_failure(hearing, "", "(tests not run)",
+            add_failure(context, "", "(tests not run)",
                         VERDICT("unknown", "the suite ended early, so tests may not have run"));
     else if (head->unnamed_failures && !head->ok)
-        finding = add_failure(hearing, "", "(unnamed failures)",
+        finding = add_failure(context, "", "(unnamed failures)",
                               VERDICT("unknown", "the log counts %u more failures than it names",
                                       head->unnamed_failures));
     if (finding)
         finding->failures = finding->tries = head->suite_tries;
 }
 
-void triage_judge(const Triage *triage, const Series *head, Base base, gboolean subset,
+void triage_judge(const Triage *triage, const SuiteTries *head, Base base, gboolean subset,
                   GPtrArray *findings)
 {
-    Hearing hearing = {triage, head, base, triage->base_name, findings, 0};
+    VerdictContext context = {triage, head, base, triage->base_name, findings, 0};
     gboolean blocked = FALSE;
 
     if (base.series && !subset)
-        hearing.cut_off = report_missing(&hearing);
+        context.cut_off = report_missing(&context);
     for (guint i = 0; i < head->records->len; i++) {
-        const Record *record = head->records->pdata[i];
+        const TestTries *record = head->records->pdata[i];
         if (!record->failures) {
-            report_change(&hearing, record);
+            report_change(&context, record);
             continue;
         }
-        report_failure(&hearing, record);
+        report_failure(&context, record);
         blocked |= ((Finding *)findings->pdata[findings->len - 1])->blocking;
     }
     if (base.state != BASE_PENDING)
-        report_hidden(&hearing, subset, blocked);
+        report_hidden(&context, subset, blocked);
 }
 
-void triage_judge_lost(const Triage *triage, const Series *lost, const char *host,
+void triage_judge_lost(const Triage *triage, const SuiteTries *lost, const char *host,
                        GPtrArray *findings)
 {
-    const Hearing hearing = {.triage = triage, .head = lost, .findings = findings};
+    const VerdictContext context = {.triage = triage, .head = lost, .findings = findings};
     g_autoptr(GHashTable) judged = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     if (lost->host_fault)
@@ -308,12 +309,12 @@ void triage_judge_lost(const Triage *triage, const Series *lost, const char *hos
             g_hash_table_add(judged, test_id(other->group, other->name));
     }
     for (guint i = 0; i < lost->records->len; i++) {
-        const Record *record = lost->records->pdata[i];
+        const TestTries *record = lost->records->pdata[i];
         if (!record->failures || g_hash_table_contains(judged, record->label) ||
             triage_rule(triage, lost, record->test))
             continue;
         Finding *finding = add_failure(
-            &hearing, record->test->group, record->test->name,
+            &context, record->test->group, record->test->name,
             VERDICT("unknown", "the attempt on %s was then lost, and the next did not show it",
                     host));
         finding->tries = record_tries(record);
@@ -328,7 +329,7 @@ static gboolean rule_is_idle(const Triage *triage, const KnownFailure *rule,
     gboolean applies = FALSE;
 
     for (guint s = 0; s < all_series->len; s++) {
-        const Series *series = all_series->pdata[s];
+        const SuiteTries *series = all_series->pdata[s];
         if (!known_failure_applies(rule, triage->job, series->suite, series->ranks))
             continue;
         /* Its test may be one that was not reached, or passed without being named. */
@@ -336,7 +337,7 @@ static gboolean rule_is_idle(const Triage *triage, const KnownFailure *rule,
             return FALSE;
         applies = TRUE;
         for (guint i = 0; i < series->records->len; i++) {
-            if (known_failure_matches(rule, ((const Record *)series->records->pdata[i])->test))
+            if (known_failure_matches(rule, ((const TestTries *)series->records->pdata[i])->test))
                 return FALSE;
         }
     }

@@ -16,7 +16,7 @@ enum { WIDTH = 1160, HEIGHT = 210, LEFT = 90, RIGHT = 1140, TOP = 20, BOTTOM = 1
 
 const char *chart_tone(const Occurrence *occurrence)
 {
-    return occurrence->verdict ? part_blame_tone(blame_parse(occurrence->verdict), FALSE)
+    return occurrence->verdict ? part_blame_tone(verdict_parse(occurrence->verdict), FALSE)
                                : part_status_tone(occurrence->status);
 }
 

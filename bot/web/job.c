@@ -163,7 +163,7 @@ static Logs *find_logs(Page *page, const JobView *view, GError **error)
 /* Borrowed: its path in the job's tree. */
 static const char *artifact_name(const Page *page, const char *path)
 {
-    g_autofree char *folder = job_artifacts_dir("/");
+    g_autofree char *folder = build_dir_artifacts("/");
     const char *found = strstr(path + strlen(store_dir(page->store)), strrchr(folder, '/'));
 
     return found ? strchr(found + 1, '/') + 1 : path;

@@ -76,8 +76,8 @@ gboolean log_page(Page *page, GError **error)
 {
     g_autofree char *dir = store_attempt_dir(page->store, page->ids[0], page->ids[1]);
     gint64 rank = page_number(page, "rank", -1);
-    g_autofree char *path = job_log_path(dir, (int)MIN(page->ids[2], G_MAXINT),
-                                         page_text(page, "log"), (int)MIN(rank, G_MAXINT));
+    g_autofree char *path = build_dir_log_path(dir, (int)MIN(page->ids[2], G_MAXINT),
+                                               page_text(page, "log"), (int)MIN(rank, G_MAXINT));
 
     return log_send_file(page, path, error);
 }
@@ -91,7 +91,7 @@ static char *file_of(Page *page, const LogPlace *place, int rank)
 {
     g_autofree char *dir =
         store_attempt_dir(page->store, place->attempt->run_id, place->attempt->id);
-    return job_log_path(dir, place->task, key_of(place), rank);
+    return build_dir_log_path(dir, place->task, key_of(place), rank);
 }
 
 /* -1 where there is no such file. */
@@ -126,14 +126,14 @@ static void embed(Page *page, const LogPlace *place, int rank, const char *title
     g_autofree char *path = file_of(page, place, rank);
     Window window = {.from = -1};
 
-    if (page->embedded_bytes >= ALL_EMBEDDED_BYTES) {
+    if (page->local_forge_bytes >= ALL_EMBEDDED_BYTES) {
         page_add(page, "<span class=\"dim\">%s: left out, past 8 MiB of logs</span>", title);
         return;
     }
     g_autofree char *text = read_window(path, EMBEDDED_BYTES, &window, NULL);
     if (!text)
         return;
-    page->embedded_bytes += window.to - window.from;
+    page->local_forge_bytes += window.to - window.from;
     page_add(page, "<details><summary>%s%s</summary><pre>%s</pre></details>", title,
              window.from > 0 ? ", the last 32 KiB" : "", text);
 }

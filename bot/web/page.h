@@ -24,8 +24,8 @@ typedef struct {
     /* The way from here to the top, "./" or "../../", so that links work under any prefix. NULL in
      * a file that stands alone, which links to nothing of ours. */
     const char *root;
-    const char *refusal;  /* what is wrong with an argument */
-    gsize embedded_bytes; /* of logs, in a file that stands alone */
+    const char *refusal;     /* what is wrong with an argument */
+    gsize local_forge_bytes; /* of logs, in a file that stands alone */
 
     guint status;
     const char *type;

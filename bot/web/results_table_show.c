@@ -170,7 +170,8 @@ static cJSON *row_to_json(Page *page, const Report *report, const GridRow *row)
         json_add_string(result, "suite", mark->suite->name);
         json_add_positive(result, "ranks", mark->suite->ranks);
         json_add_string(result, "status", test_status_name(mark->status));
-        json_add_string(result, "verdict", mark->finding ? blame_name(mark->finding->blame) : NULL);
+        json_add_string(result, "verdict",
+                        mark->finding ? verdict_name(mark->finding->blame) : NULL);
         json_add_string(result, "path", part_job_path(page, job, row->name_id));
         cJSON_AddItemToArray(results, result);
     }

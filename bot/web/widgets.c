@@ -17,14 +17,14 @@ const char *part_status_tone(TestStatus status)
     return status == TEST_SKIPPED || status == TEST_XFAIL ? "mute" : "bad";
 }
 
-const char *part_blame_tone(Blame blame, gboolean urgent)
+const char *part_blame_tone(Verdict blame, gboolean urgent)
 {
-    return urgent || blame == BLAME_NEW || blame == BLAME_UNKNOWN ? "bad" : "warn";
+    return urgent || blame == VERDICT_NEW || blame == VERDICT_UNKNOWN ? "bad" : "warn";
 }
 
-const char *part_blame_word(Blame blame)
+const char *part_blame_word(Verdict blame)
 {
-    return blame == BLAME_UNDECIDED ? "checking" : blame_name(blame);
+    return blame == VERDICT_UNDECIDED ? "checking" : verdict_name(blame);
 }
 
 const char *part_result_tone(const ReportFinding *finding, TestStatus status)

@@ -7,7 +7,7 @@
 
 #include "mpitally/spec.h"
 
-/* Borrowed when given to job_create; owned when it comes from job_read_order. */
+/* Borrowed when given to build_dir_create; owned when it comes from build_dir_read_request. */
 typedef struct {
     char *id; /* unique among all jobs of all sites: letters, digits and "-" */
     HostSpec *host;
@@ -23,7 +23,7 @@ typedef struct {
     char *cache_key;  /* names the cache: the same for a repository's job from run to run */
     char *state_dir;  /* hidden from the job; what outlives a job is kept in hosts/ there */
     GStrv secrets;    /* further paths on this machine that the job must not see */
-} JobOrder;
+} BuildRequest;
 
 typedef struct {
     const char *suite;
@@ -37,22 +37,22 @@ typedef struct {
      * sources, and the job's own home and temporary folder; and check out the tracked files that
      * were changed or deleted. Where that is not enough, the result's suite says so in altered. */
     int reset_to;
-} JobTask;
+} SuiteRequest;
 
 typedef enum {
-    TASK_DONE,         /* it ran, whatever its tests did */
-    TASK_BUILD_FAILED, /* task 0: the code's fault as far as can be seen */
-    TASK_SITE_ERROR,   /* not the code's fault, but the host is fit for other jobs: a wrong
+    OUTCOME_DONE,         /* it ran, whatever its tests did */
+    OUTCOME_BUILD_FAILED, /* task 0: the code's fault as far as can be seen */
+    OUTCOME_SITE_ERROR,   /* not the code's fault, but the host is fit for other jobs: a wrong
                           launcher, a Slurm job that was pre-empted, a lost agent */
-    TASK_HOST_ERROR,   /* the host is unfit: unreachable, out of disk, a failed preflight */
-    TASK_CANCELLED,    /* by job_cancel, or by hand in Slurm or Jenkins */
-} TaskOutcome;
+    OUTCOME_HOST_ERROR,   /* the host is unfit: unreachable, out of disk, a failed preflight */
+    OUTCOME_CANCELLED,    /* by build_dir_cancel, or by hand in Slurm or Jenkins */
+} Outcome;
 
-/* After any outcome but TASK_DONE the collector takes no more tasks. */
+/* After any outcome but OUTCOME_DONE the collector takes no more tasks. */
 typedef struct {
-    TaskOutcome outcome;
-    char *message; /* the cause, in a line, unless TASK_DONE */
-    /* The tests of a task that ran. For TASK_BUILD_FAILED the one error "(build)" with its
+    Outcome outcome;
+    char *message; /* the cause, in a line, unless OUTCOME_DONE */
+    /* The tests of a task that ran. For OUTCOME_BUILD_FAILED the one error "(build)" with its
      * evidence, and host_fault where the log looks like one. Else NULL. */
     Suite *suite;
     /* Task 0 on a host without an agent (Jenkins): suite holds the tests of the whole job, and no
@@ -60,48 +60,48 @@ typedef struct {
     gboolean whole;
     gint64 started_ms; /* since the epoch, after any wait in a queue */
     gint64 duration_ms;
-} TaskResult;
+} CollectorResult;
 
 typedef struct {
     int task;
     char *phase; /* "waiting in Slurm's queue (Resources)", "building", "running py at 4 ranks" */
     guint counts[TEST_STATUS_COUNT]; /* of this task so far */
-} JobProgress;
+} BuildProgress;
 
 /* Where the checkout lays out the tree and the sources, before the collector first starts. */
-char *job_tree_dir(const char *dir);
-char *job_sources_dir(const char *dir);
+char *build_dir_tree(const char *dir);
+char *build_dir_sources(const char *dir);
 
-gboolean job_create(const char *dir, const JobOrder *order, GError **error);
-JobOrder *job_read_order(const char *dir, GError **error);
-void job_order_free(JobOrder *order);
+gboolean build_dir_create(const char *dir, const BuildRequest *order, GError **error);
+BuildRequest *build_dir_read_request(const char *dir, GError **error);
+void build_request_free(BuildRequest *order);
 
 /* Numbers start at 1 and have no gaps. A task is added only after the result before it is there. */
-gboolean job_add_task(const char *dir, int number, const JobTask *task, GError **error);
+gboolean build_dir_add_suite(const char *dir, int number, const SuiteRequest *task, GError **error);
 /* Returns a task that owns its fields, or NULL with error set. */
-JobTask *job_read_task(const char *dir, int number, GError **error);
-void job_task_free(JobTask *task);
+SuiteRequest *build_dir_read_suite(const char *dir, int number, GError **error);
+void suite_request_free(SuiteRequest *task);
 /* NULL without an error while there is no result yet. */
-TaskResult *job_read_result(const char *dir, int number, GError **error);
+CollectorResult *build_dir_read_result(const char *dir, int number, GError **error);
 /* Frees the space of a result that is stored elsewhere. The task still counts as answered. */
-void job_drop_result(const char *dir, int number);
-void task_result_free(TaskResult *result);
+void build_dir_drop_result(const char *dir, int number);
+void collector_result_free(CollectorResult *result);
 /* NULL where there is none. */
-JobProgress *job_read_progress(const char *dir);
-void job_progress_free(JobProgress *progress);
+BuildProgress *build_dir_read_progress(const char *dir);
+void build_progress_free(BuildProgress *progress);
 
 /* No more tasks will come. The collector fetches the artifacts if asked to, leaves nothing on the
  * host, removes the tree, and ends. The logs stay. */
-gboolean job_finish(const char *dir, gboolean keep_artifacts, GError **error);
+gboolean build_dir_finish(const char *dir, gboolean keep_artifacts, GError **error);
 /* The same at once, stopping whatever runs. */
-gboolean job_cancel(const char *dir, GError **error);
+gboolean build_dir_cancel(const char *dir, GError **error);
 /* Whether the collector has done that, and need never be started again. */
-gboolean job_has_ended(const char *dir);
+gboolean build_dir_has_ended(const char *dir);
 
 /* The collector's own regular file, which grows while the task runs and may not exist yet. log is
  * NULL or an Evidence's log. rank -1 is all output: the step's own and every rank's. */
-char *job_log_path(const char *dir, int task, const char *log, int rank);
-char *job_artifacts_dir(const char *dir);
+char *build_dir_log_path(const char *dir, int task, const char *log, int rank);
+char *build_dir_artifacts(const char *dir);
 
 /* The body of `mpitally collect DIR`. A byte on standard input says that the folder has news; at
  * the end of that input it returns at once, leaving the job to run. It writes a byte to standard
@@ -110,12 +110,12 @@ char *job_artifacts_dir(const char *dir);
 gboolean collector_run(const char *dir, GError **error);
 /* Runs an order with no job or with launcher_only in dir, in this process, and cleans up. Returns
  * the result of task 0, or NULL with error set. With launcher_only, even a result that is
- * TASK_DONE has a message: what was tried. */
-TaskResult *job_probe(const char *dir, const JobOrder *order, GError **error);
+ * OUTCOME_DONE has a message: what was tried. */
+CollectorResult *collector_probe(const char *dir, const BuildRequest *order, GError **error);
 /* Whether bubblewrap works on this machine. The error names `sandbox: false`. */
 gboolean sandbox_check(GError **error);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobOrder, job_order_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobTask, job_task_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(TaskResult, task_result_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobProgress, job_progress_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(BuildRequest, build_request_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SuiteRequest, suite_request_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CollectorResult, collector_result_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(BuildProgress, build_progress_free)

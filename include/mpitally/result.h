@@ -32,7 +32,7 @@ typedef struct {
     char *stacks;         /* of a hang: ranks grouped by call and site, or why there are none */
     int exit_code;        /* where the test is a process of its own; else 0 */
     char *selector;       /* what the harness calls this test, where that is not test_id() */
-    char *log;            /* where the test has logs of its own: the key for job_log_path() */
+    char *log;            /* where the test has logs of its own: the key for build_dir_log_path() */
     char *node;           /* of a failure in a job: the first machine of those that ran it */
 } Evidence;
 

@@ -8,7 +8,7 @@
 #define PART_BYTES ((gsize)(RESULT_MAX_OUTPUT_BYTES - MARK_BYTES) / 2)
 #define FULL_BYTES (3 * PART_BYTES)
 
-void clip_add(Clip *clip, const char *bytes, gsize len)
+void bounded_buffer_add(BoundedBuffer *clip, const char *bytes, gsize len)
 {
     if (clip->len + len > clip->size && clip->size < FULL_BYTES) {
         clip->size = MIN(MAX(clip->len + len, 2 * clip->size), FULL_BYTES);
@@ -28,14 +28,14 @@ void clip_add(Clip *clip, const char *bytes, gsize len)
     }
 }
 
-void clip_add_clip(Clip *clip, const Clip *other)
+void bounded_buffer_add_clip(BoundedBuffer *clip, const BoundedBuffer *other)
 {
     /* Where other has a gap, it holds two parts or more, which push that gap into ours. */
-    clip_add(clip, other->bytes, other->len);
+    bounded_buffer_add(clip, other->bytes, other->len);
     clip->dropped += other->dropped;
 }
 
-char *clip_text(const Clip *clip)
+char *bounded_buffer_text(const BoundedBuffer *clip)
 {
     if (clip->dropped == 0 && clip->len <= 2 * PART_BYTES)
         return text_clip(clip->len ? clip->bytes : "", clip->len, RESULT_MAX_OUTPUT_BYTES);
@@ -48,8 +48,8 @@ char *clip_text(const Clip *clip)
     return text_clip(text->str, text->len, RESULT_MAX_OUTPUT_BYTES);
 }
 
-void clip_clear(Clip *clip)
+void bounded_buffer_clear(BoundedBuffer *clip)
 {
     g_free(clip->bytes);
-    *clip = (Clip){0};
+    *clip = (BoundedBuffer){0};
 }

@@ -11,17 +11,17 @@ typedef struct {
     gsize len;
     gsize size;
     guint64 dropped; /* between the head and what follows it */
-} Clip;
+} BoundedBuffer;
 
-void clip_add(Clip *clip, const char *bytes, gsize len);
-void clip_add_clip(Clip *clip, const Clip *other);
+void bounded_buffer_add(BoundedBuffer *clip, const char *bytes, gsize len);
+void bounded_buffer_add_clip(BoundedBuffer *clip, const BoundedBuffer *other);
 /* Clean text of at most RESULT_MAX_OUTPUT_BYTES with the cut marked, which the caller frees. */
-char *clip_text(const Clip *clip);
+char *bounded_buffer_text(const BoundedBuffer *clip);
 /* Releases the memory and leaves it empty. */
-void clip_clear(Clip *clip);
+void bounded_buffer_clear(BoundedBuffer *clip);
 
 /* Adds a newline too. */
-static inline void clip_add_line(Clip *clip, const char *text, gsize len)
+static inline void bounded_buffer_add_line(BoundedBuffer *clip, const char *text, gsize len)
 {
     if (G_LIKELY(clip->len + len < clip->size)) {
         memcpy(clip->bytes + clip->len, text, len);
@@ -29,11 +29,11 @@ static inline void clip_add_line(Clip *clip, const char *text, gsize len)
         clip->bytes[clip->len++] = '\n';
         return;
     }
-    clip_add(clip, text, len);
-    clip_add(clip, "\n", 1);
+    bounded_buffer_add(clip, text, len);
+    bounded_buffer_add(clip, "\n", 1);
 }
 
-static inline void clip_reset(Clip *clip)
+static inline void bounded_buffer_reset(BoundedBuffer *clip)
 {
     clip->len = 0;
     clip->dropped = 0;

@@ -9,12 +9,12 @@
 #define TALLY_FIRST_BLOCK 64
 
 typedef struct CaseOutput {
-    Clip clip;
+    BoundedBuffer clip;
     int rank; /* that wrote last */
 } CaseOutput;
 
 typedef struct {
-    Clip output;
+    BoundedBuffer output;
     Case *running;
     guint runs; /* that are open */
     gboolean has_ended;
@@ -59,11 +59,11 @@ struct Tally {
 
 /* What the log says apart from the harness. */
 typedef struct {
-    const Clip *all;
-    const Clip *before; /* the first run */
-    const Clip *after;  /* what is no run's own, since the first */
-    gboolean damaged;   /* it could not all be unpacked */
-    int sources;        /* one more than the highest rank that has a stream of its own */
+    const BoundedBuffer *all;
+    const BoundedBuffer *before; /* the first run */
+    const BoundedBuffer *after;  /* what is no run's own, since the first */
+    gboolean damaged;            /* it could not all be unpacked */
+    int sources;                 /* one more than the highest rank that has a stream of its own */
     gboolean all_ranks_write;
     gboolean of_programs; /* each test is a program, perhaps under a launcher of its own */
 } LogText;

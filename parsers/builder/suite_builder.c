@@ -14,13 +14,13 @@ static void rank_free(gpointer data)
         own->clear_state(own->state);
     g_free(own->state);
     g_clear_pointer(&own->repeats, g_hash_table_unref);
-    clip_clear(&own->output);
+    bounded_buffer_clear(&own->output);
     g_free(own);
 }
 
 static void output_free(gpointer output)
 {
-    clip_clear(&((CaseOutput *)output)->clip);
+    bounded_buffer_clear(&((CaseOutput *)output)->clip);
     g_free(output);
 }
 
@@ -91,7 +91,7 @@ void tally_start(Tally *tally, int rank, Case *item)
     TallyRank *own = tally_rank(tally, rank);
 
     tally_keep_open(tally, rank);
-    clip_reset(&own->output);
+    bounded_buffer_reset(&own->output);
     own->running = item;
     item->open++;
     item->dropped = FALSE;
@@ -125,7 +125,7 @@ void tally_result(Tally *tally, int rank, Case *item, TestStatus status)
         tally_blame(item, rank);
         tally_keep_output(tally, rank, item);
     }
-    clip_reset(&own->output);
+    bounded_buffer_reset(&own->output);
 }
 
 void tally_overrule(Tally *tally, Case *item, TestStatus status)
@@ -207,7 +207,7 @@ void tally_seed(Tally *tally, Span seed)
 
 void tally_output(Tally *tally, const Line *line)
 {
-    clip_add_line(&tally_rank(tally, line->rank)->output, line->text, line->len);
+    bounded_buffer_add_line(&tally_rank(tally, line->rank)->output, line->text, line->len);
 }
 
 static CaseOutput *case_output(Tally *tally, Case *item)
@@ -222,7 +222,7 @@ static CaseOutput *case_output(Tally *tally, Case *item)
 
 void tally_keep_output(Tally *tally, int rank, Case *item)
 {
-    Clip *pending = &tally_rank(tally, rank)->output;
+    BoundedBuffer *pending = &tally_rank(tally, rank)->output;
 
     if (pending->len == 0)
         return;
@@ -230,22 +230,23 @@ void tally_keep_output(Tally *tally, int rank, Case *item)
     CaseOutput *output = case_output(tally, item);
     if (rank != output->rank && rank != PARSER_MIXED && tally->ranks != 1) {
         char heading[32];
-        clip_add(&output->clip, heading, g_snprintf(heading, sizeof heading, "[rank %d]\n", rank));
+        bounded_buffer_add(&output->clip, heading,
+                           g_snprintf(heading, sizeof heading, "[rank %d]\n", rank));
     }
     output->rank = rank;
-    clip_add_clip(&output->clip, pending);
-    clip_reset(pending);
+    bounded_buffer_add_clip(&output->clip, pending);
+    bounded_buffer_reset(pending);
 }
 
 void tally_forget_output(Tally *tally, int rank)
 {
-    clip_reset(&tally_rank(tally, rank)->output);
+    bounded_buffer_reset(&tally_rank(tally, rank)->output);
 }
 
 void tally_append(Tally *tally, Case *item, Span text)
 {
-    clip_add_line(&case_output(tally, item)->clip, text.len ? text.text : "",
-                  text.len - span_ends(text, "\n"));
+    bounded_buffer_add_line(&case_output(tally, item)->clip, text.len ? text.text : "",
+                            text.len - span_ends(text, "\n"));
 }
 
 void tally_begin(Tally *tally, int rank)

@@ -15,7 +15,7 @@ typedef struct {
 static const char *log_text(Judge *judge)
 {
     if (!judge->text)
-        judge->text = clip_text(judge->log->all);
+        judge->text = bounded_buffer_text(judge->log->all);
     return judge->text;
 }
 
@@ -206,7 +206,7 @@ static void add_no_tests(Judge *judge)
 static void check_aftermath(Judge *judge)
 {
     const ParserEnd *end = judge->end;
-    g_autofree char *after = clip_text(judge->log->after);
+    g_autofree char *after = bounded_buffer_text(judge->log->after);
     gboolean told = death_read(&judge->death, after);
 
     if (end->exit_known && end->exit_code != 0) {
@@ -246,7 +246,7 @@ static void check_late_death(Judge *judge)
     const Tally *tally = judge->tally;
     const ParserEnd *end = judge->end;
     Death *death = &judge->death;
-    g_autofree char *after = clip_text(judge->log->after);
+    g_autofree char *after = bounded_buffer_text(judge->log->after);
 
     /* Only a launcher's word names a rank; the rest may be the failed test's own output. */
     if (judge->log->of_programs || !death_read(death, after) || !death->culprits ||
@@ -366,9 +366,9 @@ static void complete_evidence(const Judge *judge, Case *item, const char *seed)
     Test *test = item->test;
 
     if (item->output && !test_evidence(test)->output)
-        test->evidence->output = clip_text(&item->output->clip);
+        test->evidence->output = bounded_buffer_text(&item->output->clip);
     if (item->output)
-        clip_clear(&item->output->clip);
+        bounded_buffer_clear(&item->output->clip);
     if (!test_status_is_bad(test->status))
         return;
 

@@ -7,7 +7,7 @@
 typedef struct {
     Case *item;
     char *name;
-    Clip output; /* under -V, until the result */
+    BoundedBuffer output; /* under -V, until the result */
     gboolean running;
     gboolean bad;
 } Slot;
@@ -76,7 +76,7 @@ static void slot_free(gpointer data)
     Slot *slot = data;
 
     g_free(slot->name);
-    clip_clear(&slot->output);
+    bounded_buffer_clear(&slot->output);
     g_free(slot);
 }
 
@@ -98,10 +98,10 @@ static Slot *add_slot(Ctest *ctest, int number, Span name)
 static void release_output(Ctest *ctest, Slot *slot, gboolean keep)
 {
     if (keep && slot->output.len > 0) {
-        g_autofree char *text = clip_text(&slot->output);
+        g_autofree char *text = bounded_buffer_text(&slot->output);
         tally_append(ctest->tally, slot->item, span_of(text));
     }
-    clip_clear(&slot->output);
+    bounded_buffer_clear(&slot->output);
 }
 
 static void check_totals(Ctest *ctest, int named, int named_bad)
@@ -300,7 +300,7 @@ static gboolean read_outer_line(Ctest *ctest, const char *text)
         at += *at == ' ';
         if (!text_starts(at, "Test command: ") && !text_starts(at, "Working Directory: ") &&
             !text_starts(at, "Test timeout computed"))
-            clip_add_line(&slot->output, at, strlen(at));
+            bounded_buffer_add_line(&slot->output, at, strlen(at));
         return TRUE;
     }
     at = text;

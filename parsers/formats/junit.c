@@ -33,7 +33,7 @@ typedef struct {
     GString *message;
     GString *file;
     int line;
-    Clip output;
+    BoundedBuffer output;
     int text_depth; /* of the element whose text is being kept, or 0 */
 } Junit;
 
@@ -77,7 +77,7 @@ static void begin_case(Junit *junit, Case *item)
     junit->line = 0;
     g_string_truncate(junit->file, 0);
     g_string_truncate(junit->message, 0);
-    clip_reset(&junit->output);
+    bounded_buffer_reset(&junit->output);
 }
 
 /* Some writers mark a case by this attribute alone. */
@@ -127,7 +127,7 @@ static void keep_text(Junit *junit)
 {
     junit->text_depth = junit->depth;
     if (junit->output.len && junit->output.bytes[junit->output.len - 1] != '\n')
-        clip_add(&junit->output, "\n", 1);
+        bounded_buffer_add(&junit->output, "\n", 1);
 }
 
 static void open_outcome(Junit *junit, TestStatus status, const XmlAttributes *attributes)
@@ -192,7 +192,7 @@ static void give_message(Junit *junit, Span message)
 
 static void give_failure(Junit *junit)
 {
-    g_autofree char *text = clip_text(&junit->output);
+    g_autofree char *text = bounded_buffer_text(&junit->output);
     Span output = span_trim(span_of(text));
 
     if (junit->from_mpich) {
@@ -219,7 +219,7 @@ static void give_failure(Junit *junit)
 
 static void give_skip(Junit *junit)
 {
-    g_autofree char *text = clip_text(&junit->output);
+    g_autofree char *text = bounded_buffer_text(&junit->output);
     Span reason = span_trim(span_of(junit->message->len ? junit->message->str : text));
     const char *directive = junit->from_mpich ? span_find(reason, "# ") : NULL;
 
@@ -297,7 +297,7 @@ static void on_text(gpointer data, Span text)
     Junit *junit = data;
 
     if (junit->text_depth)
-        clip_add(&junit->output, text.text, text.len);
+        bounded_buffer_add(&junit->output, text.text, text.len);
 }
 
 static void document_clear(gpointer state)
@@ -307,7 +307,7 @@ static void document_clear(gpointer state)
 
     for (gsize i = 0; i < G_N_ELEMENTS(strings); i++)
         g_string_free(strings[i], TRUE);
-    clip_clear(&junit->output);
+    bounded_buffer_clear(&junit->output);
     g_ptr_array_unref(junit->suites);
     xml_stream_free(junit->xml);
 }

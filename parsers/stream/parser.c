@@ -26,9 +26,9 @@ struct Parser {
     gboolean had_run;
     gboolean has_list; /* of formats */
     gboolean all_ranks_write;
-    Clip all;
-    Clip before;
-    Clip after;
+    BoundedBuffer all;
+    BoundedBuffer before;
+    BoundedBuffer after;
 };
 
 const char *const *parser_formats(void)
@@ -64,9 +64,9 @@ void parser_free(Parser *parser)
         return;
     detector_clear(&parser->detector);
     g_ptr_array_unref(parser->sources);
-    clip_clear(&parser->all);
-    clip_clear(&parser->before);
-    clip_clear(&parser->after);
+    bounded_buffer_clear(&parser->all);
+    bounded_buffer_clear(&parser->before);
+    bounded_buffer_clear(&parser->after);
     g_free(parser);
 }
 
@@ -138,7 +138,7 @@ static void change_owner(Parser *parser, const Source *source, const Reader *was
         lines_settle(mixed->lines, owner->format->runs_programs);
     /* These have given their own verdict on whatever died before. */
     if (was && (was->format->runs_programs || was->format == &format_custom))
-        clip_reset(&parser->after);
+        bounded_buffer_reset(&parser->after);
 }
 
 static void take_line(gpointer data, const Line *line)
@@ -147,18 +147,19 @@ static void take_line(gpointer data, const Line *line)
     Parser *parser = source->parser;
     const Reader *was = parser->detector.owner;
 
-    clip_add_line(&parser->all, line->text, line->len);
+    bounded_buffer_add_line(&parser->all, line->text, line->len);
     detector_line(&parser->detector, line);
 
     const Reader *owner = parser->detector.owner;
     if (G_UNLIKELY(owner != was))
         change_owner(parser, source, was);
     else if (!owner)
-        clip_add_line(parser->had_run ? &parser->after : &parser->before, line->text, line->len);
+        bounded_buffer_add_line(parser->had_run ? &parser->after : &parser->before, line->text,
+                                line->len);
     /* The launcher may speak of one rank's death while another is still in its run. */
     else if (line->rank == PARSER_MIXED && !owner->format->runs_programs &&
              owner->format != &format_custom && !tally_is_open(owner->tally, PARSER_MIXED))
-        clip_add_line(&parser->after, line->text, line->len);
+        bounded_buffer_add_line(&parser->after, line->text, line->len);
 }
 
 static void pass_on(Source *source, const char *bytes, gsize len)
@@ -170,8 +171,8 @@ static void pass_on(Source *source, const char *bytes, gsize len)
         if (!tally_refused(given->tally))
             given->format->feed(given->state, source->rank, bytes, len);
     } else if (given && given->format->feed) {
-        clip_add(&parser->all, bytes, len);
-        clip_add(&parser->after, bytes, len);
+        bounded_buffer_add(&parser->all, bytes, len);
+        bounded_buffer_add(&parser->after, bytes, len);
     } else {
         lines_feed(source->lines, bytes, len);
     }
@@ -280,7 +281,7 @@ static gboolean drain_sources(Parser *parser)
 }
 
 /* How the command ended is weighed against the harness that best explains it. */
-static int blame_of(const Reader *reader)
+static int verdict_of(const Reader *reader)
 {
     return reader->tally->open_ranks > 0 ? 2 : tally_any_bad(reader->tally);
 }
@@ -288,7 +289,7 @@ static int blame_of(const Reader *reader)
 static Suite *judge_listed(const Detector *detector, const Reader *winner, const LogText *log,
                            const ParserEnd *end)
 {
-    static const Clip nothing;
+    static const BoundedBuffer nothing;
     LogText quiet = *log;
     Suite *all = suite_new(winner->format->name);
     Suite *absent = suite_new(NULL);
@@ -297,7 +298,7 @@ static Suite *judge_listed(const Detector *detector, const Reader *winner, const
     quiet.after = &nothing;
     for (guint i = 0; i < detector->count; i++) {
         const Reader *reader = &detector->readers[i];
-        if (reader->listed && detector_found(reader) && blame_of(reader) > blame_of(blamed))
+        if (reader->listed && detector_found(reader) && verdict_of(reader) > verdict_of(blamed))
             blamed = reader;
     }
     for (guint i = 0; i < detector->count; i++) {

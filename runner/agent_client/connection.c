@@ -7,34 +7,34 @@
 #include "mpitally/util/text.h"
 #include "runner/util/child.h"
 
-struct Link {
+struct AgentConnection {
     Host *host;
     Child *child; /* NULL: not connected */
     gboolean greeted;
 };
 
-Link *link_new(Host *host)
+AgentConnection *link_new(Host *host)
 {
-    Link *link = g_new0(Link, 1);
+    AgentConnection *link = g_new0(AgentConnection, 1);
 
     link->host = host;
     return link;
 }
 
-static void link_close(Link *link)
+static void link_close(AgentConnection *link)
 {
     g_clear_pointer(&link->child, child_free);
     link->greeted = FALSE;
 }
 
-void link_free(Link *link)
+void link_free(AgentConnection *link)
 {
     if (link)
         link_close(link);
     g_free(link);
 }
 
-static gboolean link_connect(Link *link, GError **error)
+static gboolean link_connect(AgentConnection *link, GError **error)
 {
     g_autofree char *agent = text_shell_word(link->host->agent);
     g_autofree char *folder = text_shell_word(link->host->folder);
@@ -44,7 +44,7 @@ static gboolean link_connect(Link *link, GError **error)
     return (link->child = child_start(argv, error)) != NULL;
 }
 
-static gboolean has_record(Link *link, Record *record)
+static gboolean has_record(AgentConnection *link, Record *record)
 {
     GString *input = link->child->output;
 
@@ -62,7 +62,8 @@ static gboolean has_record(Link *link, Record *record)
     return input->len - RECORD_HEAD_BYTES >= record->len;
 }
 
-static gboolean wait_for_record(Link *link, gint64 busy_ms, Record *record, GError **error)
+static gboolean wait_for_record(AgentConnection *link, gint64 busy_ms, Record *record,
+                                GError **error)
 {
     Child *child = link->child;
     gint64 silence_ms = CLAMP(link->host->spec->lost_timeout_ms, 10000, 60000);
@@ -95,7 +96,8 @@ static gboolean wait_for_record(Link *link, gint64 busy_ms, Record *record, GErr
     return TRUE;
 }
 
-gboolean link_receive(Link *link, gint64 busy_ms, Record *record, GString *reply, GError **error)
+gboolean link_receive(AgentConnection *link, gint64 busy_ms, Record *record, GString *reply,
+                      GError **error)
 {
     if (!wait_for_record(link, busy_ms, record, error)) {
         link_close(link);
@@ -109,8 +111,8 @@ gboolean link_receive(Link *link, gint64 busy_ms, Record *record, GString *reply
                      reply->str);
 }
 
-gboolean link_ask(Link *link, int type, const char *body, gsize len, gint64 busy_ms, Record *record,
-                  GString *reply, GError **error)
+gboolean link_ask(AgentConnection *link, int type, const char *body, gsize len, gint64 busy_ms,
+                  Record *record, GString *reply, GError **error)
 {
     unsigned char head[RECORD_HEAD_BYTES];
 

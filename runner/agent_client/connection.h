@@ -4,15 +4,16 @@
 #include "runner/agent/protocol.h"
 #include "runner/hosts/host.h"
 
-typedef struct Link Link;
+typedef struct AgentConnection AgentConnection;
 
 /* Connects on first use, and again after a failure. The host is borrowed. */
-Link *link_new(Host *host);
+AgentConnection *link_new(Host *host);
 /* Sends a request and receives the first record of its reply, as link_receive does. */
-gboolean link_ask(Link *link, int type, const char *body, gsize len, gint64 busy_ms, Record *record,
-                  GString *reply, GError **error);
+gboolean link_ask(AgentConnection *link, int type, const char *body, gsize len, gint64 busy_ms,
+                  Record *record, GString *reply, GError **error);
 /* The next record, whose body replaces reply. busy_ms is how long the host may rightly be silent.
  * REPLY_FAILED is HOST_UNFIT, and a line that fails is HOST_UNREACHABLE. */
-gboolean link_receive(Link *link, gint64 busy_ms, Record *record, GString *reply, GError **error);
+gboolean link_receive(AgentConnection *link, gint64 busy_ms, Record *record, GString *reply,
+                      GError **error);
 /* Accepts NULL. */
-void link_free(Link *link);
+void link_free(AgentConnection *link);

@@ -23,8 +23,8 @@
 #define SLOW_MS ((gint64)10 * 60 * 1000) /* for removing a large tree, or shipping one */
 #define TAR_FAILED "mpitally: the tree could not be read"
 
-struct Drive {
-    Link *link;
+struct AgentSession {
+    AgentConnection *link;
     gboolean prepared, reached;
     gboolean given_up; /* as out of reach */
     gboolean phase_was_replaced;
@@ -43,10 +43,10 @@ typedef struct {
 
 typedef gboolean (*Attempt)(Host *host, gpointer data, GError **error);
 
-static Drive *drive_of(Host *host)
+static AgentSession *session_of(Host *host)
 {
     if (!host->drive) {
-        host->drive = g_new0(Drive, 1);
+        host->drive = g_new0(AgentSession, 1);
         host->drive->link = link_new(host);
         host->drive->reply = g_string_new(NULL);
         host->drive->spent = g_ptr_array_new_with_free_func(g_free);
@@ -54,9 +54,9 @@ static Drive *drive_of(Host *host)
     return host->drive;
 }
 
-void drive_forget(Host *host)
+void session_forget(Host *host)
 {
-    Drive *drive = g_steal_pointer(&host->drive);
+    AgentSession *drive = g_steal_pointer(&host->drive);
 
     if (drive) {
         link_free(drive->link);
@@ -85,7 +85,7 @@ static gboolean give_up(const Host *host, gboolean runs, const GError *cause, GE
  * another, and for lost_timeout once it runs here. */
 static gboolean persist(Host *host, Attempt attempt, gpointer data, GError **error)
 {
-    Drive *drive = drive_of(host);
+    AgentSession *drive = session_of(host);
     gint64 since_ms = clock_steady_ms();
 
     for (int tries = 1;; tries++) {
@@ -97,7 +97,7 @@ static gboolean persist(Host *host, Attempt attempt, gpointer data, GError **err
             g_propagate_error(error, g_steal_pointer(&failure));
             return FALSE;
         }
-        gboolean runs = job_has(host->dir, STARTING);
+        gboolean runs = build_dir_has(host->dir, STARTING);
         drive->given_up |=
             runs ? tries > 1 && clock_steady_ms() - since_ms >= host->spec->lost_timeout_ms
                  : tries >= TRIES_BEFORE_START;
@@ -127,7 +127,7 @@ static gboolean try_prepare(Host *host, gpointer unused, GError **error)
 static gboolean try_request(Host *host, gpointer data, GError **error)
 {
     const Request *request = data;
-    Drive *drive = host->drive;
+    AgentSession *drive = host->drive;
 
     return try_prepare(host, NULL, error) &&
            link_ask(drive->link, request->type, request->body, request->len, request->busy_ms,
@@ -187,7 +187,7 @@ static gboolean try_ship(Host *host, gpointer from, GError **error)
 
 static gboolean ship_tree(Host *host, GError **error)
 {
-    g_autofree char *from = job_host_dir(host->dir);
+    g_autofree char *from = build_request_host_dir(host->dir);
 
     if (!host->order->job || host->order->launcher_only || strcmp(from, host->folder) == 0)
         return TRUE;
@@ -203,20 +203,20 @@ static gboolean try_start(Host *host, gpointer unused, GError **error)
     return try_request(host, &(Request){REQUEST_START, "", 0, 0}, error);
 }
 
-gboolean drive_reach(Host *host, GError **error)
+gboolean session_reach(Host *host, GError **error)
 {
-    Drive *drive = drive_of(host);
-    gboolean is_new = !job_has(host->dir, STARTING);
+    AgentSession *drive = session_of(host);
+    gboolean is_new = !build_dir_has(host->dir, STARTING);
 
     if (drive->reached)
         return TRUE;
     if (!persist(host, try_prepare, NULL, error) ||
-        (is_new && !job_mark(host->dir, TOUCHED, error)) || !open_folder(host, is_new, error))
+        (is_new && !build_dir_mark(host->dir, TOUCHED, error)) || !open_folder(host, is_new, error))
         return FALSE;
-    if (is_new && (!ship_tree(host, error) || !job_mark(host->dir, STARTING, error)))
+    if (is_new && (!ship_tree(host, error) || !build_dir_mark(host->dir, STARTING, error)))
         return FALSE;
-    if (!job_has(host->dir, STARTED) &&
-        (!persist(host, try_start, NULL, error) || !job_mark(host->dir, STARTED, error)))
+    if (!build_dir_has(host->dir, STARTED) &&
+        (!persist(host, try_start, NULL, error) || !build_dir_mark(host->dir, STARTED, error)))
         return FALSE;
     return drive->reached = TRUE;
 }
@@ -319,7 +319,7 @@ static gboolean follow_step(Host *host, const char *name, const char *phase, Jou
 /* A journal is needed until its task's result is written, which a later task shows. */
 static gboolean drop_spent_steps(Host *host, GError **error)
 {
-    Drive *drive = host->drive;
+    AgentSession *drive = host->drive;
 
     while (drive->spent_task != host->task && drive->spent->len) {
         if (!ask(host, REQUEST_DROP, drive->spent->pdata[0], 0, error))
@@ -363,7 +363,8 @@ static gboolean check_step(Host *host, const Step *step, const JournalState *sta
            host_fail(error, HOST_UNFIT, "the agent on %s cannot start a step: %s", name, cause);
 }
 
-Suite *drive_step(Host *host, const Step *step, TaskLog *log, TaskResult *result, GError **error)
+Suite *session_step(Host *host, const Step *step, TaskLog *log, CollectorResult *result,
+                    GError **error)
 {
     g_autofree char *name = g_strdup_printf("%d-%s", host->task, step->name);
     g_autoptr(GString) file = step_file_new(host, step);
@@ -402,9 +403,9 @@ Suite *drive_step(Host *host, const Step *step, TaskLog *log, TaskResult *result
     return g_steal_pointer(&suite);
 }
 
-gboolean drive_renew_lease(Host *host, GError **error)
+gboolean session_renew_lease(Host *host, GError **error)
 {
-    drive_of(host);
+    session_of(host);
     return try_request(host, &(Request){REQUEST_FOLLOW, "0 0 idle", strlen("0 0 idle"), 0}, error);
 }
 
@@ -423,7 +424,7 @@ static gboolean try_fetch(Host *host, gpointer unused, GError **error)
 static gboolean stop_agent(Host *host, GError **error)
 {
     HostAgent state = HOST_AGENT_WAITS;
-    gboolean was_started = job_has(host->dir, STARTING);
+    gboolean was_started = build_dir_has(host->dir, STARTING);
 
     if (!persist(host, try_prepare, NULL, error))
         return FALSE;
@@ -434,17 +435,17 @@ static gboolean stop_agent(Host *host, GError **error)
            (!was_started || !host->ops->stop || persist(host, try_stop, NULL, error));
 }
 
-gboolean drive_end(Host *host, gboolean keep_artifacts, GError **error)
+gboolean session_end(Host *host, gboolean keep_artifacts, GError **error)
 {
     const JobSpec *job = host->order->job;
     g_autoptr(GError) failure = NULL;
 
-    if (!job_has(host->dir, TOUCHED))
+    if (!build_dir_has(host->dir, TOUCHED))
         return TRUE;
     if (!stop_agent(host, error))
         return FALSE;
     /* Artifacts that cannot be had are no reason to leave the folder. */
-    if (keep_artifacts && job && *job->artifacts && job_has(host->dir, STARTED))
+    if (keep_artifacts && job && *job->artifacts && build_dir_has(host->dir, STARTED))
         persist(host, try_fetch, NULL, &failure);
     if (!host_was_interrupted(failure) && !ask(host, REQUEST_REMOVE, "", SLOW_MS, error))
         return FALSE;

@@ -5,28 +5,29 @@
 #include "runner/hosts/host.h"
 #include "runner/journal/reader.h"
 
-typedef struct Drive Drive;
+typedef struct AgentSession AgentSession;
 
 /* One step: a suite, or a script of ours that is run as one. All is borrowed. */
 typedef struct {
     const char *name;  /* unique in its task */
     const char *phase; /* for progress */
     const SuiteSpec *suite;
-    const JobTask *task; /* NULL for a script of ours */
+    const SuiteRequest *task; /* NULL for a script of ours */
     int ranks;
     gboolean outside; /* the site's own: no sandbox, no setup, not in the tree */
     const char *pmi;  /* the kind that srun must use, or NULL */
 } Step;
 
 /* Makes sure that the agent's folder is there, with the tree, and the agent started. */
-gboolean drive_reach(Host *host, GError **error);
+gboolean session_reach(Host *host, GError **error);
 /* Runs a step, or picks it up, and returns its tests; result gets its time added. NULL with error
  * set where the host, and not the code, failed. */
-Suite *drive_step(Host *host, const Step *step, TaskLog *log, TaskResult *result, GError **error);
+Suite *session_step(Host *host, const Step *step, TaskLog *log, CollectorResult *result,
+                    GError **error);
 /* Tells an idle agent that it is still wanted. */
-gboolean drive_renew_lease(Host *host, GError **error);
+gboolean session_renew_lease(Host *host, GError **error);
 /* Drops the connection, and frees all that the operations have put in the host. */
-void drive_forget(Host *host);
+void session_forget(Host *host);
 
 /* The step's file (protocol.h), which the caller frees. */
 GString *step_file_new(const Host *host, const Step *step);
@@ -42,7 +43,7 @@ SuiteSpec *step_script_new(const char *name, const char *script, gint64 timeout_
 /* Tries the launcher, unless an earlier task has. Returns whether that could be done; then either
  * pmi is set as Step wants it, or failure to the suite that stands for the task. A failure that is
  * the site's is HOST_SITE. */
-gboolean probe_launcher(Host *host, int ranks, TaskLog *log, TaskResult *result, char **pmi,
+gboolean probe_launcher(Host *host, int ranks, TaskLog *log, CollectorResult *result, char **pmi,
                         Suite **failure, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SuiteSpec, suite_spec_free)

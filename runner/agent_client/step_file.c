@@ -162,7 +162,7 @@ static void add_programs(GString *file, const Host *host, const Step *step)
 static void add_task(GString *file, const Host *host, const Step *step)
 {
     const SuiteSpec *suite = step->suite;
-    const JobTask *task = step->task;
+    const SuiteRequest *task = step->task;
 
     add(file, "env=MPITALLY_SUITE=%s", suite->name);
     add(file, "env=MPITALLY_RANKS=%d", step->ranks);

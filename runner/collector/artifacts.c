@@ -33,9 +33,9 @@ static void close_artifact(NewFile **file, GString *refused)
     g_clear_pointer(file, new_file_free);
 }
 
-gboolean artifacts_fetch(Link *link, char *const *globs, const char *dir, GError **error)
+gboolean artifacts_fetch(AgentConnection *link, char *const *globs, const char *dir, GError **error)
 {
-    g_autofree char *top = job_artifacts_dir(dir);
+    g_autofree char *top = build_dir_artifacts(dir);
     g_autoptr(GString) request = g_string_new(NULL);
     g_autoptr(GString) body = g_string_new(NULL);
     g_autoptr(GString) refused = g_string_new(NULL);

@@ -3,6 +3,7 @@
 
 #include "runner/agent_client/connection.h"
 
-/* Writes the files that fit the globs below job_artifacts_dir(dir), as regular files, and lists
+/* Writes the files that fit the globs below build_dir_artifacts(dir), as regular files, and lists
  * those that were refused in NOT-KEPT.txt there. */
-gboolean artifacts_fetch(Link *link, char *const *globs, const char *dir, GError **error);
+gboolean artifacts_fetch(AgentConnection *link, char *const *globs, const char *dir,
+                         GError **error);

@@ -20,16 +20,16 @@
 
 typedef struct {
     Host host;
-    JobOrder *order;
+    BuildRequest *order;
     char *dir;
     int lock;
 } Collector;
 
 static void collector_clear(Collector *collector)
 {
-    drive_forget(&collector->host);
+    session_forget(&collector->host);
     g_free(collector->host.keep_dir);
-    job_order_free(collector->order);
+    build_request_free(collector->order);
     free(collector->dir);
     if (collector->lock >= 0)
         close(collector->lock);
@@ -46,7 +46,7 @@ static gboolean collector_open(Collector *collector, const char *dir, GError **e
     signal(SIGPIPE, SIG_IGN);
     if (!(collector->dir = realpath(dir, NULL)))
         return error_errno(error, "cannot open the job folder %s", dir);
-    if (!(collector->order = job_read_order(dir, error)) ||
+    if (!(collector->order = build_dir_read_request(dir, error)) ||
         (collector->lock = files_lock(lock_path, TRUE, error)) < 0)
         return FALSE;
     host->order = collector->order;
@@ -68,13 +68,13 @@ static gboolean is_no_room(const GError *error)
     return g_error_matches(error, MPITALLY_ERROR, ERROR_NO_ROOM);
 }
 
-static TaskResult *result_of_error(const GError *error, gint64 started_ms)
+static CollectorResult *result_of_error(const GError *error, gint64 started_ms)
 {
-    TaskResult *result = g_new0(TaskResult, 1);
+    CollectorResult *result = g_new0(CollectorResult, 1);
 
-    result->outcome = g_error_matches(error, HOST_ERROR, HOST_CANCELLED) ? TASK_CANCELLED
-                      : g_error_matches(error, HOST_ERROR, HOST_SITE)    ? TASK_SITE_ERROR
-                                                                         : TASK_HOST_ERROR;
+    result->outcome = g_error_matches(error, HOST_ERROR, HOST_CANCELLED) ? OUTCOME_CANCELLED
+                      : g_error_matches(error, HOST_ERROR, HOST_SITE)    ? OUTCOME_SITE_ERROR
+                                                                         : OUTCOME_HOST_ERROR;
     result->message = text_line(error->message, -1, 1000);
     result->started_ms = started_ms;
     result->duration_ms = MAX(clock_now_ms() - started_ms, 0);
@@ -83,23 +83,23 @@ static TaskResult *result_of_error(const GError *error, gint64 started_ms)
 
 static char *logs_dir(const Host *host)
 {
-    g_autofree char *log = job_log_path(host->dir, host->task, NULL, -1);
+    g_autofree char *log = build_dir_log_path(host->dir, host->task, NULL, -1);
     return g_path_get_dirname(log);
 }
 
-static TaskResult *run_task(Host *host, GError **error)
+static CollectorResult *run_task(Host *host, GError **error)
 {
-    g_autoptr(JobTask) task = NULL;
+    g_autoptr(SuiteRequest) task = NULL;
     g_autofree char *logs = logs_dir(host);
 
     if (!host_wait(host, NULL, 0, 0, error))
         return NULL;
-    if (job_has(host->dir, CLEANED)) {
+    if (build_dir_has(host->dir, CLEANED)) {
         host_fail(error, HOST_SITE, "the job was given up, since its result could not be written");
         return NULL;
     }
     if (!files_make_dir(logs, error) ||
-        (host->task > 0 && !(task = job_read_task(host->dir, host->task, error))))
+        (host->task > 0 && !(task = build_dir_read_suite(host->dir, host->task, error))))
         return NULL;
     return host->ops->run(host, task, error);
 }
@@ -108,9 +108,9 @@ static TaskResult *run_task(Host *host, GError **error)
 static gboolean clean_host(Host *host, gboolean keep_artifacts)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *host_dir = job_host_dir(host->dir);
+    g_autofree char *host_dir = build_request_host_dir(host->dir);
 
-    if (job_has(host->dir, CLEANED))
+    if (build_dir_has(host->dir, CLEANED))
         return TRUE;
     host->ending = TRUE;
     gboolean cleaned = host->ops->end(host, keep_artifacts, &error);
@@ -118,13 +118,13 @@ static gboolean clean_host(Host *host, gboolean keep_artifacts)
     if (host_was_interrupted(error))
         return FALSE;
     if (!files_remove_tree(host_dir, cleaned ? &error : NULL) || !cleaned) {
-        g_autofree char *path = job_log_path(host->dir, 0, NULL, -1);
+        g_autofree char *path = build_dir_log_path(host->dir, 0, NULL, -1);
         g_autoptr(FILE) log = fopen(path, "ae");
 
         if (log)
             fprintf(log, "mpitally: cleaning up %s failed: %s\n", host->spec->name, error->message);
     }
-    job_mark(host->dir, CLEANED, NULL);
+    build_dir_mark(host->dir, CLEANED, NULL);
     return TRUE;
 }
 
@@ -136,8 +136,8 @@ static void announce(void)
 
 static void keep_agent(Host *host, GError **error)
 {
-    if (host->ops->command && !job_has(host->dir, CLEANED))
-        drive_renew_lease(host, error);
+    if (host->ops->command && !build_dir_has(host->dir, CLEANED))
+        session_renew_lease(host, error);
 }
 
 /* Under a quota, only a write tells. */
@@ -191,15 +191,15 @@ static gboolean works_on_state_disk(const Host *host)
 
 /* A job on another disk only waits while the state's is full: its agent has the journal, from which
  * the task's logs and result are made anew. */
-static TaskResult *run_and_record(Host *host, GError **error)
+static CollectorResult *run_and_record(Host *host, GError **error)
 {
     g_autofree char *logs = logs_dir(host);
 
     for (int tries = 1;; tries++) {
         g_autoptr(GError) failure = NULL;
-        g_autoptr(TaskResult) result = run_task(host, &failure);
+        g_autoptr(CollectorResult) result = run_task(host, &failure);
 
-        if (result && job_write_result(host->dir, host->task, result, &failure))
+        if (result && build_dir_write_result(host->dir, host->task, result, &failure))
             return g_steal_pointer(&result);
         if (is_no_room(failure) && host->ops->command)
             files_remove_tree(logs, NULL);
@@ -214,20 +214,20 @@ static TaskResult *run_and_record(Host *host, GError **error)
 
 /* With error unset, NULL is an interruption. Where the state's disk is the cause, the job's own
  * files may be what fills it, so they go; the host is not to blame, and gets the job again. */
-static TaskResult *answer_task(Host *host, GError **error)
+static CollectorResult *answer_task(Host *host, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     gint64 started_ms = clock_now_ms();
-    g_autoptr(TaskResult) result = run_and_record(host, &failure);
+    g_autoptr(CollectorResult) result = run_and_record(host, &failure);
 
     if (result || host_was_interrupted(failure))
         return g_steal_pointer(&result);
     result = result_of_error(failure, started_ms);
     gboolean shared = works_on_state_disk(host);
     if (is_no_room(failure) ||
-        (shared && result->outcome == TASK_HOST_ERROR && (host->ran_full || !has_room(host))))
-        result->outcome = TASK_SITE_ERROR;
-    else if (job_write_result(host->dir, host->task, result, NULL))
+        (shared && result->outcome == OUTCOME_HOST_ERROR && (host->ran_full || !has_room(host))))
+        result->outcome = OUTCOME_SITE_ERROR;
+    else if (build_dir_write_result(host->dir, host->task, result, NULL))
         return g_steal_pointer(&result);
 
     g_clear_error(&failure);
@@ -235,14 +235,15 @@ static TaskResult *answer_task(Host *host, GError **error)
         return NULL;
     if (wait_for_room(host, &failure) && shared)
         wait_for_min_free(host, &failure);
-    if (host_was_interrupted(failure) || !job_write_result(host->dir, host->task, result, error))
+    if (host_was_interrupted(failure) ||
+        !build_dir_write_result(host->dir, host->task, result, error))
         return NULL;
     return g_steal_pointer(&result);
 }
 
 static gboolean is_told_to_end(const Host *host)
 {
-    return job_has(host->dir, JOB_FINISH) || job_has(host->dir, JOB_CANCEL);
+    return build_dir_has(host->dir, JOB_FINISH) || build_dir_has(host->dir, JOB_CANCEL);
 }
 
 /* Returns once the folder may have news; false at the end of the input. */
@@ -258,25 +259,25 @@ static gboolean wait_for_news(Host *host)
 
 /* Sets last to the result that ends the tasks, if one does. With error unset, false is an
  * interruption. */
-static gboolean answer_tasks(Host *host, TaskResult **last, GError **error)
+static gboolean answer_tasks(Host *host, CollectorResult **last, GError **error)
 {
     for (host->task = 0;;) {
         /* Looked at first: a task that was added before the word to end is then seen too. */
         gboolean ends = is_told_to_end(host);
 
-        if (!job_has_task(host->dir, host->task)) {
+        if (!build_dir_has_suite(host->dir, host->task)) {
             if (ends)
                 return TRUE;
             if (!wait_for_news(host))
                 return FALSE;
             continue;
         }
-        g_autoptr(TaskResult) result = job_read_outcome(host->dir, host->task, NULL);
+        g_autoptr(CollectorResult) result = build_dir_read_outcome(host->dir, host->task, NULL);
         if (!result && !(result = answer_task(host, error)))
             return FALSE;
         /* Also one that an earlier collector wrote, which may have died before it could say so. */
         announce();
-        if (result->outcome != TASK_DONE || result->whole) {
+        if (result->outcome != OUTCOME_DONE || result->whole) {
             *last = g_steal_pointer(&result);
             return TRUE;
         }
@@ -287,36 +288,37 @@ static gboolean answer_tasks(Host *host, TaskResult **last, GError **error)
 gboolean collector_run(const char *dir, GError **error)
 {
     g_auto(Collector) collector = {.host.news_fd = STDIN_FILENO, .lock = -1};
-    g_autoptr(TaskResult) last = NULL;
+    g_autoptr(CollectorResult) last = NULL;
     g_autoptr(GError) failure = NULL;
     Host *host = &collector.host;
 
     if (!collector_open(&collector, dir, error))
         return FALSE;
-    if (job_has_ended(dir))
+    if (build_dir_has_ended(dir))
         return TRUE;
     if (!answer_tasks(host, &last, &failure))
         return !failure || error_service(error, "%s", failure->message);
     /* Survivors and a full disk do not wait for the scheduler, which may need that disk. */
-    if (last && (last->outcome == TASK_SITE_ERROR || last->outcome == TASK_HOST_ERROR) &&
-        !clean_host(host, last->outcome == TASK_SITE_ERROR))
+    if (last && (last->outcome == OUTCOME_SITE_ERROR || last->outcome == OUTCOME_HOST_ERROR) &&
+        !clean_host(host, last->outcome == OUTCOME_SITE_ERROR))
         return TRUE;
     while (!is_told_to_end(host)) {
         if (!wait_for_news(host))
             return TRUE;
     }
-    return !clean_host(host, job_has(dir, JOB_KEEP_ARTIFACTS)) || job_mark(dir, JOB_ENDED, error);
+    return !clean_host(host, build_dir_has(dir, JOB_KEEP_ARTIFACTS)) ||
+           build_dir_mark(dir, JOB_ENDED, error);
 }
 
-TaskResult *job_probe(const char *dir, const JobOrder *order, GError **error)
+CollectorResult *collector_probe(const char *dir, const BuildRequest *order, GError **error)
 {
     g_auto(Collector) collector = {.host.news_fd = -1, .lock = -1};
 
-    if (!job_create(dir, order, error) || !collector_open(&collector, dir, error))
+    if (!build_dir_create(dir, order, error) || !collector_open(&collector, dir, error))
         return NULL;
     g_autoptr(GError) failure = NULL;
     gint64 started_ms = clock_now_ms();
-    TaskResult *result = run_task(&collector.host, &failure);
+    CollectorResult *result = run_task(&collector.host, &failure);
     if (!result)
         result = result_of_error(failure, started_ms);
     clean_host(&collector.host, FALSE);

@@ -17,7 +17,7 @@ EMBED(probe_script, "runner/collector/launcher_check.sh");
 typedef struct {
     Host *host;
     TaskLog *log;
-    TaskResult *result;
+    CollectorResult *result;
     int ranks;
     char *dir;   /* on the host, as a shell word */
     char *facts; /* what probe.sh printed */
@@ -39,7 +39,7 @@ static Suite *run_part(Probe *probe, Step step, const char *script, char **outpu
 
     step.suite = spec;
     step.phase = "trying the launcher";
-    Suite *suite = drive_step(probe->host, &step, probe->log, probe->result, error);
+    Suite *suite = session_step(probe->host, &step, probe->log, probe->result, error);
     *output = task_log_excerpt(probe->log, NULL, -1, start, PROBE_OUTPUT_BYTES);
     return suite;
 }
@@ -95,7 +95,7 @@ static gboolean blame(Probe *probe, Suite *failure, GError **error)
     g_autofree char *program = fact(probe, "probe");
     g_autofree char *own = fact(probe, "built by this job");
     Test *test = suite_first_failure(failure);
-    const JobOrder *order = probe->host->order;
+    const BuildRequest *order = probe->host->order;
     g_autofree char *cause = g_steal_pointer(&test->evidence->message);
 
     test->evidence->message = g_strdup_printf(
@@ -124,7 +124,7 @@ static gboolean run_probe(Probe *probe, char **pmi, Suite **failure, GError **er
     return try_launches(probe, pmi, failure, error) && (!*failure || blame(probe, *failure, error));
 }
 
-gboolean probe_launcher(Host *host, int ranks, TaskLog *log, TaskResult *result, char **pmi,
+gboolean probe_launcher(Host *host, int ranks, TaskLog *log, CollectorResult *result, char **pmi,
                         Suite **failure, GError **error)
 {
     g_autofree char *path = g_build_filename(host->dir, NOTE, NULL);

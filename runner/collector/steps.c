@@ -8,15 +8,15 @@
 #define CACHE_COPY_MS ((gint64)30 * 60 * 1000)
 
 static Suite *run_script(Host *host, Step step, const char *script, gint64 timeout_ms, TaskLog *log,
-                         TaskResult *result, GError **error)
+                         CollectorResult *result, GError **error)
 {
     g_autoptr(SuiteSpec) suite = step_script_new(step.name, script, timeout_ms);
 
     step.suite = suite;
-    return drive_step(host, &step, log, result, error);
+    return session_step(host, &step, log, result, error);
 }
 
-static gboolean run_preflight(Host *host, TaskLog *log, TaskResult *result, GError **error)
+static gboolean run_preflight(Host *host, TaskLog *log, CollectorResult *result, GError **error)
 {
     Step step = {.name = "preflight", .phase = "running the preflight", .outside = TRUE};
 
@@ -31,7 +31,7 @@ static gboolean run_preflight(Host *host, TaskLog *log, TaskResult *result, GErr
 }
 
 /* Half a copy could mislead a build, so then the job starts with none. */
-static gboolean copy_cache(Host *host, TaskLog *log, TaskResult *result, GError **error)
+static gboolean copy_cache(Host *host, TaskLog *log, CollectorResult *result, GError **error)
 {
     Step step = {.name = "cache", .phase = "copying the cache", .outside = TRUE};
     g_autofree char *cache = step_cache_dir(host);
@@ -51,11 +51,11 @@ static gboolean copy_cache(Host *host, TaskLog *log, TaskResult *result, GError 
                                host->spec->name, suite_first_failure(suite)->evidence->message));
 }
 
-static void fail_build(TaskResult *result, const Suite *ran)
+static void fail_build(CollectorResult *result, const Suite *ran)
 {
     const Test *failure = suite_first_failure(ran);
 
-    result->outcome = TASK_BUILD_FAILED;
+    result->outcome = OUTCOME_BUILD_FAILED;
     result->suite = suite_new("build");
     result->suite->finished = TRUE;
     result->suite->host_fault = g_strdup(ran->host_fault);
@@ -70,7 +70,7 @@ static void fail_build(TaskResult *result, const Suite *ran)
 }
 
 /* Even without a script it shows that the sandbox and the setup work. */
-static gboolean run_build(Host *host, TaskLog *log, TaskResult *result, GError **error)
+static gboolean run_build(Host *host, TaskLog *log, CollectorResult *result, GError **error)
 {
     const JobSpec *job = host->order->job;
     Step step = {.name = "build", .phase = job ? "building" : "trying the host"};
@@ -87,7 +87,7 @@ static gboolean run_build(Host *host, TaskLog *log, TaskResult *result, GError *
     return TRUE;
 }
 
-static gboolean run_first_task(Host *host, TaskLog *log, TaskResult *result, GError **error)
+static gboolean run_first_task(Host *host, TaskLog *log, CollectorResult *result, GError **error)
 {
     g_autofree char *pmi = NULL;
     g_autoptr(Suite) failure = NULL;
@@ -103,8 +103,8 @@ static gboolean run_first_task(Host *host, TaskLog *log, TaskResult *result, GEr
     return TRUE;
 }
 
-static gboolean run_suite(Host *host, const JobTask *task, TaskLog *log, TaskResult *result,
-                          GError **error)
+static gboolean run_suite(Host *host, const SuiteRequest *task, TaskLog *log,
+                          CollectorResult *result, GError **error)
 {
     const JobSpec *job = host->order->job;
     const SuiteSpec *suite = job ? job_spec_suite(job, task->suite) : NULL;
@@ -123,19 +123,19 @@ static gboolean run_suite(Host *host, const JobTask *task, TaskLog *log, TaskRes
                                                            task->ranks, task->ranks == 1 ? "" : "s")
                                          : g_strdup_printf("running %s", suite->name);
     Step step = {"suite", phase, suite, task, task->ranks, FALSE, pmi};
-    if (!(result->suite = drive_step(host, &step, log, result, error)))
+    if (!(result->suite = session_step(host, &step, log, result, error)))
         return FALSE;
     step_remember_times(host, &step, result->suite);
     return TRUE;
 }
 
-TaskResult *drive_run(Host *host, const JobTask *task, GError **error)
+CollectorResult *session_run(Host *host, const SuiteRequest *task, GError **error)
 {
-    g_autoptr(TaskResult) result = g_new0(TaskResult, 1);
+    g_autoptr(CollectorResult) result = g_new0(CollectorResult, 1);
     g_autoptr(TaskLog) log = task_log_new(host->dir, host->task);
 
-    if (!drive_reach(host, error) || !(task ? run_suite(host, task, log, result, error)
-                                            : run_first_task(host, log, result, error)))
+    if (!session_reach(host, error) || !(task ? run_suite(host, task, log, result, error)
+                                              : run_first_task(host, log, result, error)))
         return NULL;
     return g_steal_pointer(&result);
 }

@@ -13,9 +13,9 @@ typedef enum {
     /* May pass. With an agent the operation is repeated: a few times before the agent was started,
      * and for lost_timeout_ms after. Then, and when it comes out of run, it is HOST_UNFIT. */
     HOST_UNREACHABLE,
-    HOST_UNFIT,       /* becomes TASK_HOST_ERROR */
-    HOST_SITE,        /* becomes TASK_SITE_ERROR */
-    HOST_CANCELLED,   /* becomes TASK_CANCELLED */
+    HOST_UNFIT,       /* becomes OUTCOME_HOST_ERROR */
+    HOST_SITE,        /* becomes OUTCOME_SITE_ERROR */
+    HOST_CANCELLED,   /* becomes OUTCOME_CANCELLED */
     HOST_INTERRUPTED, /* from host_wait: the collector must leave now. Only pass it up. */
 } HostError;
 
@@ -23,7 +23,7 @@ typedef struct HostOps HostOps;
 
 typedef struct {
     const HostOps *ops;
-    const JobOrder *order;
+    const BuildRequest *order;
     const HostSpec *spec; /* the order's */
     const char *dir;      /* the job folder on this machine; a kind keeps its notes there */
     char *keep_dir;       /* on this machine, for what outlives a job: STATE/hosts/NAME; exists */
@@ -37,7 +37,7 @@ typedef struct {
     gboolean ending;   /* in end, where a cancel no longer interrupts */
     gboolean ran_full; /* a step met a full disk; its agent may have made room since */
     int task;
-    struct Drive *drive;
+    struct AgentSession *drive;
 } Host;
 
 /* What watch sees of a queued agent. */
@@ -45,13 +45,14 @@ typedef enum { HOST_AGENT_WAITS, HOST_AGENT_RUNS } HostAgent;
 
 struct HostOps {
     /* Carries out a task (NULL for task 0), picking it up where an earlier collector left it, and
-     * keeps the log at job_log_path(dir, host->task, NULL, -1). NULL with error set otherwise. */
-    TaskResult *(*run)(Host *host, const JobTask *task, GError **error);
+     * keeps the log at build_dir_log_path(dir, host->task, NULL, -1). NULL with error set
+     * otherwise. */
+    CollectorResult *(*run)(Host *host, const SuiteRequest *task, GError **error);
     /* Stops whatever runs and leaves nothing on the host. It is called after any ending, also when
      * run never was. The job ends even if this fails, unless with HOST_INTERRUPTED. */
     gboolean (*end)(Host *host, gboolean keep_artifacts, GError **error);
 
-    /* The rest is for kinds whose run and end are drive_run and drive_end. */
+    /* The rest is for kinds whose run and end are session_run and session_end. */
 
     /* The argument vector, which the caller frees, that runs a POSIX sh script on the host with our
      * standard streams. Exit status 255 is taken as HOST_UNREACHABLE. */
@@ -76,8 +77,8 @@ struct HostOps {
 /* The row of a kind, from runner/hosts/table.c. */
 const HostOps *host_ops(HostKind kind);
 
-TaskResult *drive_run(Host *host, const JobTask *task, GError **error);
-gboolean drive_end(Host *host, gboolean keep_artifacts, GError **error);
+CollectorResult *session_run(Host *host, const SuiteRequest *task, GError **error);
+gboolean session_end(Host *host, gboolean keep_artifacts, GError **error);
 
 GQuark host_error_quark(void);
 /* Sets error and returns FALSE. */

@@ -38,7 +38,7 @@ static LogFile *log_file(TaskLog *log, const char *key, int rank)
     if (!key && rank < 0 && log->own)
         return log->own;
 
-    g_autofree char *path = job_log_path(log->dir, log->task, key, rank);
+    g_autofree char *path = build_dir_log_path(log->dir, log->task, key, rank);
     LogFile *file = g_hash_table_lookup(log->files, path);
     if (!file) {
         file = g_new0(LogFile, 1);

@@ -1,5 +1,5 @@
-/* The logs of one task, at the paths of job_log_path(). A restarted collector writes the same bytes
- * to the same places, so that whoever follows a log sees it only grow. */
+/* The logs of one task, at the paths of build_dir_log_path(). A restarted collector writes the same
+ * bytes to the same places, so that whoever follows a log sees it only grow. */
 #pragma once
 
 #include <glib.h>

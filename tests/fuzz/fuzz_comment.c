@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 static char *const form_jobs[] = {"mpich/custom", NULL};
 
-static void check_typed(const Typed *typed, GString *reply)
+static void check_typed(const ParsedCommand *typed, GString *reply)
 {
     g_assert(typed->command && g_utf8_validate(typed->text, -1, NULL));
     g_assert(!typed->name || g_utf8_validate(typed->name, -1, NULL));

@@ -27,7 +27,7 @@ typedef struct {
 static void record(TrialState state, const char *subject, const char *message, gpointer data)
 {
     static const char *const words[] = {"ok", "warning", "failed"};
-    static const Ink inks[] = {INK_GREEN, INK_YELLOW, INK_RED};
+    static const Color inks[] = {COLOR_GREEN, COLOR_YELLOW, COLOR_RED};
     Outcomes *outcomes = data;
     cJSON *item = cJSON_CreateObject();
 
@@ -39,7 +39,7 @@ static void record(TrialState state, const char *subject, const char *message, g
     if (!outcomes->term)
         return;
     term_print(outcomes->term, inks[state], "%-8s ", words[state]);
-    term_print(outcomes->term, INK_PLAIN, "%s: %s\n", subject, message);
+    term_print(outcomes->term, COLOR_PLAIN, "%s: %s\n", subject, message);
     fflush(stdout);
 }
 
@@ -83,20 +83,20 @@ static void print_jobs(const Term *term, const RepoConfig *repo)
 {
     g_autoptr(Table) table = table_new("JOB|RUNS|BRANCHES|HOSTS|SUITES");
 
-    term_print(term, INK_BOLD, "%s: %u job%s\n", repo->name, repo->jobs->len,
+    term_print(term, COLOR_BOLD, "%s: %u job%s\n", repo->name, repo->jobs->len,
                repo->jobs->len == 1 ? "" : "s");
     for (guint i = 0; i < repo->jobs->len; i++) {
         const JobConfig *job = repo->jobs->pdata[i];
         g_auto(GStrv) hosts = host_names(job);
-        table_add(table, INK_PLAIN, "%s", job->spec->name);
-        table_add(table, INK_PLAIN, "%s", job->automatic ? "always" : "when named");
-        table_take(table, INK_PLAIN,
+        table_add(table, COLOR_PLAIN, "%s", job->spec->name);
+        table_add(table, COLOR_PLAIN, "%s", job->automatic ? "always" : "when named");
+        table_take(table, COLOR_PLAIN,
                    *job->branches ? g_strjoinv(", ", job->branches) : g_strdup("all"));
-        table_take(table, INK_PLAIN, g_strjoinv(", ", hosts));
-        table_take(table, INK_PLAIN, describe_suites(job->spec));
+        table_take(table, COLOR_PLAIN, g_strjoinv(", ", hosts));
+        table_take(table, COLOR_PLAIN, describe_suites(job->spec));
     }
     table_print(table, term);
-    term_print(term, INK_PLAIN, "\n");
+    term_print(term, COLOR_PLAIN, "\n");
 }
 
 static void list_jobs(const Config *config, const Term *term, cJSON *jobs)

@@ -10,8 +10,8 @@
 #define READABLE "mpitally: this account can read "
 
 /* Returns task 0's result and its log. Without a job, only the host is tried. */
-static TaskResult *probe(const Trials *trials, HostSpec host, JobSpec *job, char **log,
-                         GError **error)
+static CollectorResult *probe(const Trials *trials, HostSpec host, JobSpec *job, char **log,
+                              GError **error)
 {
     g_autofree char *id = g_strdup_printf("check-%d-%08x", (int)getpid(), g_random_int());
     g_autofree char *dir = g_build_filename(trials->config->state_dir, "checks", id, NULL);
@@ -23,16 +23,17 @@ static TaskResult *probe(const Trials *trials, HostSpec host, JobSpec *job, char
     env[2] = job ? g_strconcat("MPITALLY_JOB=", job->name, NULL) : NULL;
     host.queue_timeout_ms = MIN(host.queue_timeout_ms, trials->timeout_ms);
     host.lost_timeout_ms = MIN(host.lost_timeout_ms, trials->timeout_ms);
-    const JobOrder order = {.id = id,
-                            .host = &host,
-                            .job = job,
-                            .launcher_only = job != NULL,
-                            .env = env,
-                            .cache_key = id,
-                            .state_dir = trials->config->state_dir,
-                            .secrets = secrets};
-    TaskResult *result = files_make_dir(dir, error) ? job_probe(dir, &order, error) : NULL;
-    g_autofree char *path = job_log_path(dir, 0, NULL, -1);
+    const BuildRequest order = {.id = id,
+                                .host = &host,
+                                .job = job,
+                                .launcher_only = job != NULL,
+                                .env = env,
+                                .cache_key = id,
+                                .state_dir = trials->config->state_dir,
+                                .secrets = secrets};
+    CollectorResult *result =
+        files_make_dir(dir, error) ? collector_probe(dir, &order, error) : NULL;
+    g_autofree char *path = build_dir_log_path(dir, 0, NULL, -1);
     if (!g_file_get_contents(path, log, NULL, NULL))
         *log = g_strdup("");
     files_remove_tree(dir, NULL);
@@ -111,8 +112,8 @@ static gboolean try_host(const Trials *trials, const HostSpec *host)
         return FALSE;
     }
     asked.preflight = host->kind == HOST_JENKINS ? NULL : preflight;
-    g_autoptr(TaskResult) result = probe(trials, asked, NULL, &log, &error);
-    gboolean fit = result && result->outcome == TASK_DONE;
+    g_autoptr(CollectorResult) result = probe(trials, asked, NULL, &log, &error);
+    gboolean fit = result && result->outcome == OUTCOME_DONE;
     if (fit) {
         trials_say(trials, TRIAL_OK, subject, "takes jobs%s",
                    host->sandbox.enabled ? ", in a sandbox" : "");
@@ -161,9 +162,9 @@ static void try_launcher(const Trials *trials, const HostSpec *host, JobSpec *jo
         trials_say(trials, TRIAL_OK, "launcher", "%s builds its own, which each run tries", where);
         return;
     }
-    g_autoptr(TaskResult) result = probe(trials, *host, job, &log, &error);
+    g_autoptr(CollectorResult) result = probe(trials, *host, job, &log, &error);
     const char *message = result ? result->message : error->message;
-    if (!result || result->outcome != TASK_DONE)
+    if (!result || result->outcome != OUTCOME_DONE)
         trials_say(trials, TRIAL_FAILED, "launcher",
                    "%s: %s (there is no tree yet: if the job builds its MPI, set builds_mpi: true)",
                    where, message);

@@ -75,7 +75,7 @@ static gboolean says_nothing(const char *text)
     return TRUE;
 }
 
-static void set_option(Typed *typed, const char *key, const char *value)
+static void set_option(ParsedCommand *typed, const char *key, const char *value)
 {
     gsize len = strlen(value);
     guint64 count = 0;
@@ -103,7 +103,7 @@ static void set_option(Typed *typed, const char *key, const char *value)
 
 /* Takes KEY=VALUE if KEY is an option. With strict, any other key is a mistake: to pass over a
  * mistyped sha= would run a commit that nobody named. */
-static gboolean take_option(Typed *typed, const char **at, gboolean strict)
+static gboolean take_option(ParsedCommand *typed, const char **at, gboolean strict)
 {
     gsize len = key_length(*at);
     const char *value_at = *at + len + strspn(*at + len, BLANKS);
@@ -132,7 +132,7 @@ static gboolean take_option(Typed *typed, const char **at, gboolean strict)
 }
 
 /* Adds the other words to left. Returns the end of the last option, or at. */
-static const char *take_options(Typed *typed, const char *at, GString *left)
+static const char *take_options(ParsedCommand *typed, const char *at, GString *left)
 {
     const char *last = at;
     gboolean adjacent = TRUE;
@@ -161,7 +161,7 @@ static void form_value_free(gpointer data)
 }
 
 /* Takes over key and value. */
-static void add_form_value(Typed *typed, char *key, char *value)
+static void add_form_value(ParsedCommand *typed, char *key, char *value)
 {
     FormValue *added = g_new(FormValue, 1);
 
@@ -173,7 +173,7 @@ static void add_form_value(Typed *typed, char *key, char *value)
         typed_mistake(typed, "The value of %s is longer than %d bytes.", key, MAX_VALUE_BYTES);
 }
 
-void arguments_read_form(Typed *typed, const char *line)
+void arguments_read_form(ParsedCommand *typed, const char *line)
 {
     line += strspn(line, BLANKS);
     gsize len = key_length(line);
@@ -194,7 +194,7 @@ void arguments_read_form(Typed *typed, const char *line)
     }
 }
 
-static const char *take_job(Typed *typed, const char *at, const CommentRules *rules)
+static const char *take_job(ParsedCommand *typed, const char *at, const CommentRules *rules)
 {
     typed->name = take_value(&at);
     for (char *const *job = rules->form_jobs; job && *job && !typed->form; job++)
@@ -204,7 +204,7 @@ static const char *take_job(Typed *typed, const char *at, const CommentRules *ru
 }
 
 /* Takes one login, and any further ones that are written with an @; name has commas between. */
-static const char *take_users(Typed *typed, const char *at)
+static const char *take_users(ParsedCommand *typed, const char *at)
 {
     GString *names = g_string_new(NULL);
     const char *next = at;
@@ -223,17 +223,17 @@ static const char *take_users(Typed *typed, const char *at)
     return at;
 }
 
-static const char *take_name(Typed *typed, const char *at)
+static const char *take_name(ParsedCommand *typed, const char *at)
 {
-    Takes takes = typed->command->takes;
+    ArgKind takes = typed->command->takes;
     gboolean has_colon = *at == ':';
     const char *name = at + has_colon + strspn(at + has_colon, BLANKS);
 
-    if (takes == TAKES_USER_OR_NOTHING && *name != '@' && (name != at + 1 || !has_colon || !*name))
+    if (takes == ARG_USER_OR_NOTHING && *name != '@' && (name != at + 1 || !has_colon || !*name))
         return at;
     if (!has_colon && *name != '@') {
         name = at;
-    } else if (takes != TAKES_LABEL && takes != TAKES_MILESTONE) {
+    } else if (takes != ARG_LABEL && takes != ARG_MILESTONE) {
         name = take_users(typed, name);
     } else if ((typed->name = take_quoted(&name))) {
         typed->quoted = TRUE;
@@ -248,7 +248,7 @@ static const char *take_name(Typed *typed, const char *at)
 
 void arguments_read(Candidate *candidate, const char *end, const CommentRules *rules)
 {
-    Typed *typed = candidate->typed;
+    ParsedCommand *typed = candidate->typed;
     g_autofree char *text = g_strndup(candidate->start, end - candidate->start);
     const char *at = text + (candidate->rest - candidate->start);
     g_autoptr(GString) left = g_string_new(NULL);
@@ -257,13 +257,13 @@ void arguments_read(Candidate *candidate, const char *end, const CommentRules *r
         candidate->tidy = TRUE;
         return;
     }
-    Takes takes = typed->command->takes;
-    if (takes == TAKES_JOB)
+    ArgKind takes = typed->command->takes;
+    if (takes == ARG_JOB)
         at = take_job(typed, at, rules);
-    else if (takes != TAKES_NOTHING && takes != TAKES_OPTIONS && !typed->mistake)
+    else if (takes != ARG_NOTHING && takes != ARG_OPTIONS && !typed->mistake)
         at = take_name(typed, at);
 
-    if (takes == TAKES_JOB || takes == TAKES_OPTIONS)
+    if (takes == ARG_JOB || takes == ARG_OPTIONS)
         at = take_options(typed, at, left);
     else
         g_string_append(left, at);

@@ -9,8 +9,8 @@ static const char *const abbreviations[] = {"e.g.", "i.e.", "eg.", "ie.", "cf.",
 typedef struct {
     const CommentRules *rules;
     GPtrArray *commands;
-    Typed *form;   /* borrowed: the custom form that the lines now belong to */
-    gboolean tidy; /* whether the last line that held a command held nothing else */
+    ParsedCommand *form; /* borrowed: the custom form that the lines now belong to */
+    gboolean tidy;       /* whether the last line that held a command held nothing else */
 } Reading;
 
 static gboolean follows_sentence(const char *line, const char *at)
@@ -41,9 +41,9 @@ static gboolean follows_sentence(const char *line, const char *at)
 /* A phrase within a name, as in bot:label:really ok to test, is a part of that name. */
 static gboolean is_within(const Candidate *found, const Candidate *before)
 {
-    Takes takes = before->typed ? before->typed->command->takes : TAKES_LABEL;
+    ArgKind takes = before->typed ? before->typed->command->takes : ARG_LABEL;
 
-    return found->opener == OPENER_PHRASE && (takes == TAKES_LABEL || takes == TAKES_MILESTONE);
+    return found->opener == OPENER_PHRASE && (takes == ARG_LABEL || takes == ARG_MILESTONE);
 }
 
 static GArray *find_candidates(const char *line, const char *in_code, const CommentRules *rules)
@@ -72,7 +72,7 @@ static GArray *find_candidates(const char *line, const char *in_code, const Comm
     return candidates;
 }
 
-static void add_command(Reading *reading, Typed *typed)
+static void add_command(Reading *reading, ParsedCommand *typed)
 {
     if (reading->commands->len > COMMENT_MAX_COMMANDS) {
         typed_free(typed);
@@ -153,7 +153,7 @@ static gboolean read_lone_span(Reading *reading, const char *body, gsize len, co
     g_autofree char *inner = g_strstrip(g_strndup(span + ticks, inner_len));
     g_autofree char *in_code = g_malloc0(inner_len + 1);
     read_line(reading, inner, in_code);
-    const Typed *typed = reading->commands->len == 1 ? reading->commands->pdata[0] : NULL;
+    const ParsedCommand *typed = reading->commands->len == 1 ? reading->commands->pdata[0] : NULL;
     if (!typed || !reading->tidy || !g_str_has_prefix(inner, typed->text))
         g_ptr_array_set_size(reading->commands, 0);
     return TRUE;
@@ -194,7 +194,7 @@ static gboolean says_notest(const char *text, const CommentRules *rules)
     g_autoptr(GPtrArray) commands = comment_parse(text, strlen(text), rules);
 
     for (guint i = 0; i < commands->len; i++) {
-        const Typed *typed = commands->pdata[i];
+        const ParsedCommand *typed = commands->pdata[i];
         if (typed->command == command_find("notest") && !typed->mistake)
             return TRUE;
     }

@@ -25,7 +25,7 @@ typedef struct {
     char *only;
     int repeat;      /* or 0 */
     GPtrArray *form; /* of FormValue *; NULL unless this is a custom form */
-} Typed;
+} ParsedCommand;
 
 typedef struct {
     const char *site;
@@ -33,8 +33,9 @@ typedef struct {
     char *const *form_jobs; /* the jobs that take the custom form, or NULL */
 } CommentRules;
 
-/* The commands for this site, in order, from arbitrary bytes: an array of Typed * that the caller
- * frees. It has at most one more than COMMENT_MAX_COMMANDS: a mistake that names the limit. */
+/* The commands for this site, in order, from arbitrary bytes: an array of ParsedCommand * that the
+ * caller frees. It has at most one more than COMMENT_MAX_COMMANDS: a mistake that names the limit.
+ */
 GPtrArray *comment_parse(const char *body, gsize len, const CommentRules *rules);
 /* Whether a pull request asks to have no automatic runs. */
 gboolean comment_skips_ci(const char *title, const char *description, const CommentRules *rules);

@@ -32,9 +32,9 @@ typedef struct {
     int count;
 } Segments;
 
-Typed *typed_new(const Command *command)
+ParsedCommand *typed_new(const Command *command)
 {
-    Typed *typed = g_new0(Typed, 1);
+    ParsedCommand *typed = g_new0(ParsedCommand, 1);
 
     typed->command = command;
     return typed;
@@ -42,7 +42,7 @@ Typed *typed_new(const Command *command)
 
 void typed_free(gpointer data)
 {
-    Typed *typed = data;
+    ParsedCommand *typed = data;
 
     if (!typed)
         return;
@@ -55,7 +55,7 @@ void typed_free(gpointer data)
     g_free(typed);
 }
 
-void typed_mistake(Typed *typed, const char *format, ...)
+void typed_mistake(ParsedCommand *typed, const char *format, ...)
 {
     va_list arguments;
 
@@ -102,13 +102,13 @@ static int find_retest(const Segments *segments, int from)
 
 static gboolean takes_name(const Command *command)
 {
-    return command->takes != TAKES_NOTHING && command->takes != TAKES_OPTIONS;
+    return command->takes != ARG_NOTHING && command->takes != ARG_OPTIONS;
 }
 
 /* Takes the verb at this segment. Those between first and it are the parts of a job's name. */
 static void take_verb(Candidate *candidate, const Segments *segments, int first, int verb)
 {
-    Typed *typed = typed_new(command_find_verb(segments->word[verb]));
+    ParsedCommand *typed = typed_new(command_find_verb(segments->word[verb]));
     g_autofree char *longer = g_strjoin(":", segments->word[verb], segments->word[verb + 1], NULL);
 
     for (int i = first; i < verb; i++) {

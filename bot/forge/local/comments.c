@@ -25,7 +25,7 @@ static gboolean check_text(const char *text, GError **error)
 
 /* Borrowed, or NULL with error set. */
 static const char *choose_base(const Branches *branches, const Remark *remark,
-                               const EmbeddedPull *before, GError **error)
+                               const LocalPull *before, GError **error)
 {
     const char *base = remark->base ? remark->base : before ? before->base : branches->usual_base;
 
@@ -44,7 +44,7 @@ static void declare(Store *store, gint64 repo_id, const char *kind, char *const 
     for (; names && *names; names++) {
         g_autofree char *name = text_line(*names, -1, 255);
         if (*name)
-            embedded_set_mark(store, repo_id, 0, kind, name, TRUE);
+            local_forge_set_mark(store, repo_id, 0, kind, name, TRUE);
     }
 }
 
@@ -56,29 +56,29 @@ static gint64 record(Store *store, const RepoConfig *repo, const Remark *remark,
     if (!head)
         return 0;
     gint64 repo_id = store_repo_id(store, repo->name, TRUE);
-    g_autoptr(GPtrArray) earlier = embedded_pulls(store, repo_id, 0, remark->branch);
+    g_autoptr(GPtrArray) earlier = local_forge_pulls(store, repo_id, 0, remark->branch);
     const char *base =
         choose_base(branches, remark, earlier->len ? earlier->pdata[0] : NULL, error);
     if (!base)
         return 0;
 
-    EmbeddedPull pull = {.branch = (char *)remark->branch,
-                         .base = (char *)base,
-                         .head = (char *)head,
-                         .open = TRUE,
-                         .author = (char *)g_get_user_name(),
-                         .updated_ms = embedded_tick(store, clock_now_ms())};
-    gint64 number = embedded_put_pull(store, repo_id, &pull);
+    LocalPull pull = {.branch = (char *)remark->branch,
+                      .base = (char *)base,
+                      .head = (char *)head,
+                      .open = TRUE,
+                      .author = (char *)g_get_user_name(),
+                      .updated_ms = local_forge_tick(store, clock_now_ms())};
+    gint64 number = local_forge_put_pull(store, repo_id, &pull);
     declare(store, repo_id, "label", remark->new_labels);
     declare(store, repo_id, "milestone", remark->new_milestones);
     if (remark->text) {
         g_autofree char *body = g_utf8_make_valid(remark->text, -1);
-        EmbeddedComment comment = {.number = number,
-                                   .author = pull.author,
-                                   .body = body,
-                                   .head = pull.head,
-                                   .created_ms = embedded_tick(store, clock_now_ms())};
-        embedded_add_comment(store, repo_id, &comment);
+        LocalComment comment = {.number = number,
+                                .author = pull.author,
+                                .body = body,
+                                .head = pull.head,
+                                .created_ms = local_forge_tick(store, clock_now_ms())};
+        local_forge_add_comment(store, repo_id, &comment);
     }
     return number;
 }
@@ -105,17 +105,17 @@ gint64 conversation_add(Store *store, const RepoConfig *repo, const Remark *rema
 static void add_marks(cJSON *json, const char *key, Store *store, gint64 repo_id, gint64 number,
                       const char *kind)
 {
-    g_auto(GStrv) marks = embedded_marks(store, repo_id, number, kind);
+    g_auto(GStrv) marks = local_forge_marks(store, repo_id, number, kind);
     json_add_strv(json, key, marks);
 }
 
 static cJSON *comments_json(Store *store, gint64 repo_id, gint64 number)
 {
-    g_autoptr(GPtrArray) comments = embedded_comments(store, repo_id, number, 0);
+    g_autoptr(GPtrArray) comments = local_forge_comments(store, repo_id, number, 0);
     cJSON *array = cJSON_CreateArray();
 
     for (guint i = 0; i < comments->len; i++) {
-        const EmbeddedComment *comment = comments->pdata[i];
+        const LocalComment *comment = comments->pdata[i];
         cJSON *json = cJSON_CreateObject();
         json_add_int(json, "id", comment->id);
         json_add_string(json, "author", comment->author ? comment->author : "mpitally");
@@ -131,11 +131,11 @@ static cJSON *comments_json(Store *store, gint64 repo_id, gint64 number)
 
 static cJSON *statuses_json(Store *store, gint64 repo_id, const char *sha)
 {
-    g_autoptr(GPtrArray) statuses = embedded_statuses(store, repo_id, sha);
+    g_autoptr(GPtrArray) statuses = local_forge_statuses(store, repo_id, sha);
     cJSON *array = cJSON_CreateArray();
 
     for (guint i = 0; i < statuses->len; i++) {
-        const EmbeddedStatus *status = statuses->pdata[i];
+        const LocalStatus *status = statuses->pdata[i];
         cJSON *json = cJSON_CreateObject();
         json_add_string(json, "context", status->context);
         json_add_string(json, "state", status->state);
@@ -146,10 +146,9 @@ static cJSON *statuses_json(Store *store, gint64 repo_id, const char *sha)
     return array;
 }
 
-static cJSON *pull_json(Store *store, const RepoConfig *repo, gint64 repo_id,
-                        const EmbeddedPull *pull)
+static cJSON *pull_json(Store *store, const RepoConfig *repo, gint64 repo_id, const LocalPull *pull)
 {
-    g_auto(GStrv) milestones = embedded_marks(store, repo_id, pull->number, "milestone");
+    g_auto(GStrv) milestones = local_forge_marks(store, repo_id, pull->number, "milestone");
     /* A commit that the daemon has not seen yet must not show its parent's statuses. */
     g_autoptr(Branches) branches = branches_read(repo, NULL);
     const char *tip = branches ? branches_tip(branches, pull->branch, NULL) : NULL;
@@ -175,7 +174,7 @@ cJSON *conversation_read(Store *store, const RepoConfig *repo, const char *branc
 {
     store_begin_read(store);
     gint64 repo_id = store_repo_id(store, repo->name, FALSE);
-    g_autoptr(GPtrArray) pulls = embedded_pulls(store, repo_id, 0, branch);
+    g_autoptr(GPtrArray) pulls = local_forge_pulls(store, repo_id, 0, branch);
     g_autoptr(cJSON) json = pulls->len ? pull_json(store, repo, repo_id, pulls->pdata[0]) : NULL;
 
     if (!store_commit(store, error))

@@ -35,7 +35,7 @@ static Branches *read_branches(Forge *forge, const char *repo, GError **error)
 
 static gint64 forge_time_ms(Forge *forge)
 {
-    gint64 last_ms = embedded_last_ms(forge->store);
+    gint64 last_ms = local_forge_last_ms(forge->store);
     gint64 now_ms = clock_now_ms();
 
     return MAX(last_ms, now_ms);
@@ -77,12 +77,12 @@ static gboolean compare_heads(Forge *forge, const char *repo, gint64 number, gbo
                               GError **error)
 {
     gint64 repo_id = id_of(forge, repo);
-    g_autoptr(GPtrArray) pulls = embedded_pulls(forge->store, repo_id, number, NULL);
+    g_autoptr(GPtrArray) pulls = local_forge_pulls(forge->store, repo_id, number, NULL);
     g_autoptr(Branches) branches = pulls->len ? read_branches(forge, repo, error) : NULL;
     gboolean moved = FALSE;
 
     for (guint i = 0; branches && i < pulls->len; i++) {
-        EmbeddedPull pull = *(EmbeddedPull *)pulls->pdata[i];
+        LocalPull pull = *(LocalPull *)pulls->pdata[i];
         char *tip = g_hash_table_lookup(branches->tips, pull.branch);
 
         if (tip ? pull.open && g_str_equal(tip, pull.head) : !pull.open)
@@ -92,8 +92,8 @@ static gboolean compare_heads(Forge *forge, const char *repo, gint64 number, gbo
             break;
         pull.open = tip != NULL;
         pull.head = tip ? tip : pull.head;
-        pull.updated_ms = embedded_tick(forge->store, clock_now_ms());
-        embedded_put_pull(forge->store, repo_id, &pull);
+        pull.updated_ms = local_forge_tick(forge->store, clock_now_ms());
+        local_forge_put_pull(forge->store, repo_id, &pull);
     }
     return moved;
 }
@@ -118,7 +118,7 @@ static gboolean notice_pushes(Forge *forge, const char *repo, gint64 number, GEr
 static gboolean open_feed(Forge *forge, const char *tag, ForgeFeed *feed)
 {
     feed->now_ms = forge_time_ms(forge);
-    feed->tag = g_strdup_printf("%" G_GINT64_FORMAT, embedded_last_ms(forge->store));
+    feed->tag = g_strdup_printf("%" G_GINT64_FORMAT, local_forge_last_ms(forge->store));
     feed->unchanged = g_strcmp0(tag, feed->tag) == 0;
     return !feed->unchanged;
 }
@@ -127,10 +127,10 @@ static void add_comments(Forge *forge, const char *repo, gint64 number, gint64 s
                          GPtrArray *into)
 {
     g_autoptr(GPtrArray) rows =
-        embedded_comments(forge->store, id_of(forge, repo), number, since_ms);
+        local_forge_comments(forge->store, id_of(forge, repo), number, since_ms);
 
     for (guint i = 0; i < rows->len; i++) {
-        const EmbeddedComment *row = rows->pdata[i];
+        const LocalComment *row = rows->pdata[i];
         ForgeComment *comment = g_new(ForgeComment, 1);
         *comment = (ForgeComment){.kind = FORGE_CONVERSATION,
                                   .id = row->id,
@@ -159,10 +159,10 @@ static gboolean local_conversation(Forge *forge, const char *repo, gint64 number
     return store_check(forge->store, error);
 }
 
-static ForgePull *pull_from(Forge *forge, const char *repo, const EmbeddedPull *row)
+static ForgePull *pull_from(Forge *forge, const char *repo, const LocalPull *row)
 {
     gint64 repo_id = id_of(forge, repo);
-    g_auto(GStrv) milestones = embedded_marks(forge->store, repo_id, row->number, "milestone");
+    g_auto(GStrv) milestones = local_forge_marks(forge->store, repo_id, row->number, "milestone");
     ForgePull *pull = g_new(ForgePull, 1);
 
     *pull = (ForgePull){
@@ -189,10 +189,10 @@ static gboolean local_pulls(Forge *forge, const char *repo, gint64 since_ms, con
     if (!notice_pushes(forge, repo, 0, error))
         return FALSE;
     g_autoptr(GPtrArray) rows = open_feed(forge, tag, feed)
-                                    ? embedded_pulls(forge->store, id_of(forge, repo), 0, NULL)
+                                    ? local_forge_pulls(forge->store, id_of(forge, repo), 0, NULL)
                                     : g_ptr_array_new();
     for (guint i = 0; i < rows->len; i++) {
-        const EmbeddedPull *row = rows->pdata[i];
+        const LocalPull *row = rows->pdata[i];
         if (since_ms ? row->updated_ms >= since_ms : row->open)
             g_ptr_array_add(feed->items, pull_from(forge, repo, row));
     }
@@ -203,7 +203,7 @@ static ForgePull *local_pull(Forge *forge, const char *repo, gint64 number, GErr
 {
     if (!notice_pushes(forge, repo, number, error))
         return NULL;
-    g_autoptr(GPtrArray) rows = embedded_pulls(forge->store, id_of(forge, repo), number, NULL);
+    g_autoptr(GPtrArray) rows = local_forge_pulls(forge->store, id_of(forge, repo), number, NULL);
     g_autoptr(ForgePull) pull = rows->len && number ? pull_from(forge, repo, rows->pdata[0]) : NULL;
 
     if (!store_check(forge->store, error))
@@ -233,7 +233,7 @@ static gboolean local_membership(Forge *forge G_GNUC_UNUSED, const char *repo G_
 
 static GStrv existing(Forge *forge, const char *repo, const char *kind, GError **error)
 {
-    g_auto(GStrv) names = embedded_marks(forge->store, id_of(forge, repo), 0, kind);
+    g_auto(GStrv) names = local_forge_marks(forge->store, id_of(forge, repo), 0, kind);
     return store_check(forge->store, error) ? g_steal_pointer(&names) : NULL;
 }
 
@@ -244,10 +244,10 @@ static GStrv local_labels(Forge *forge, const char *repo, GError **error)
     gint64 repo_id = id_of(forge, repo);
 
     for (gsize i = 0; i < G_N_ELEMENTS(usual_labels); i++)
-        embedded_set_mark(forge->store, repo_id, 0, "label", usual_labels[i], TRUE);
+        local_forge_set_mark(forge->store, repo_id, 0, "label", usual_labels[i], TRUE);
     for (gsize i = 0; i < G_N_ELEMENTS(thumbs); i++) {
         if (thumbs[i])
-            embedded_set_mark(forge->store, repo_id, 0, "label", thumbs[i], TRUE);
+            local_forge_set_mark(forge->store, repo_id, 0, "label", thumbs[i], TRUE);
     }
     return existing(forge, repo, "label", error);
 }
@@ -270,10 +270,10 @@ static gint64 local_create_comment(Forge *forge, const char *repo, gint64 number
                                    GError **error)
 {
     store_begin(forge->store);
-    EmbeddedComment comment = {.number = number,
-                               .body = (char *)body,
-                               .created_ms = embedded_tick(forge->store, clock_now_ms())};
-    gint64 id = embedded_add_comment(forge->store, id_of(forge, repo), &comment);
+    LocalComment comment = {.number = number,
+                            .body = (char *)body,
+                            .created_ms = local_forge_tick(forge->store, clock_now_ms())};
+    gint64 id = local_forge_add_comment(forge->store, id_of(forge, repo), &comment);
     return store_commit(forge->store, error) ? id : 0;
 }
 
@@ -281,8 +281,8 @@ static gboolean local_edit_comment(Forge *forge, const char *repo G_GNUC_UNUSED,
                                    const char *body, GError **error)
 {
     store_begin(forge->store);
-    gboolean found =
-        embedded_edit_comment(forge->store, id, body, embedded_tick(forge->store, clock_now_ms()));
+    gboolean found = local_forge_edit_comment(forge->store, id, body,
+                                              local_forge_tick(forge->store, clock_now_ms()));
     return store_commit(forge->store, error) &&
            (found || forge_fail(error, FORGE_GONE, "there is no such comment"));
 }
@@ -291,7 +291,7 @@ static gboolean local_react(Forge *forge, const char *repo, ForgeCommentKind kin
                             const char *content, GError **error)
 {
     if (kind == FORGE_CONVERSATION)
-        embedded_set_mark(forge->store, id_of(forge, repo), id, "reaction", content, TRUE);
+        local_forge_set_mark(forge->store, id_of(forge, repo), id, "reaction", content, TRUE);
     return store_check(forge->store, error);
 }
 
@@ -301,15 +301,15 @@ static gboolean mark(Forge *forge, const char *repo, gint64 number, const char *
 {
     store_begin(forge->store);
     gint64 repo_id = id_of(forge, repo);
-    g_autoptr(GPtrArray) rows = embedded_pulls(forge->store, repo_id, number, NULL);
-    EmbeddedPull *pull = rows->len ? rows->pdata[0] : NULL;
+    g_autoptr(GPtrArray) rows = local_forge_pulls(forge->store, repo_id, number, NULL);
+    LocalPull *pull = rows->len ? rows->pdata[0] : NULL;
 
     if (pull) {
         if (g_str_equal(kind, "milestone"))
-            embedded_set_mark(forge->store, repo_id, number, kind, NULL, FALSE);
-        embedded_set_mark(forge->store, repo_id, number, kind, value, present);
-        pull->updated_ms = embedded_tick(forge->store, clock_now_ms());
-        embedded_put_pull(forge->store, repo_id, pull);
+            local_forge_set_mark(forge->store, repo_id, number, kind, NULL, FALSE);
+        local_forge_set_mark(forge->store, repo_id, number, kind, value, present);
+        pull->updated_ms = local_forge_tick(forge->store, clock_now_ms());
+        local_forge_put_pull(forge->store, repo_id, pull);
     }
     return store_commit(forge->store, error) &&
            (pull || forge_fail(error, FORGE_GONE, "there is no such pull request"));
@@ -353,12 +353,12 @@ static gboolean local_request_review(Forge *forge, const char *repo, gint64 numb
 static gboolean local_post_status(Forge *forge, const char *repo, const CommitStatus *status,
                                   GError **error)
 {
-    EmbeddedStatus row = {.context = status->context,
-                          .state = (char *)status->state,
-                          .description = status->description,
-                          .url = status->url};
+    LocalStatus row = {.context = status->context,
+                       .state = (char *)status->state,
+                       .description = status->description,
+                       .url = status->url};
 
-    embedded_put_status(forge->store, id_of(forge, repo), status->sha, &row);
+    local_forge_put_status(forge->store, id_of(forge, repo), status->sha, &row);
     return store_check(forge->store, error);
 }
 

@@ -35,8 +35,8 @@ static void add_commit(GString *page, const char *commit)
 
 static void add_heading(GString *page, const CommentInput *input)
 {
-    const Standing *standing = input->standing;
-    g_autofree char *headline = standing_headline(standing);
+    const PullStatus *standing = input->standing;
+    g_autofree char *headline = pull_status_headline(standing);
     g_autofree char *tally = words_tally(standing->current, &quoting_markdown);
     const ReportJob *merged = NULL;
 
@@ -105,7 +105,7 @@ static void add_others(GString *page, const GPtrArray *items)
     for (guint i = 0; i < items->len; i++) {
         const ReportItem *item = items->pdata[i];
         tests += item->urgent ? 0 : item->labels->len;
-        all_cleared &= item->urgent || item->blame >= BLAME_BASE;
+        all_cleared &= item->urgent || item->blame >= VERDICT_BASE;
     }
     if (tests == 0)
         return;
@@ -128,7 +128,7 @@ static void add_remarks(GString *page, const GPtrArray *jobs, const RemarkKind *
         return;
     words_count(piece, remarks->len, kind->one, kind->many);
     markdown_fold(page, piece->str, FALSE);
-    Filler filler = filler_start(page, REMARKS_BYTES);
+    BoundedWriter filler = bounded_writer_start(page, REMARKS_BYTES);
     for (guint i = 0; i < remarks->len; i++) {
         const ReportFinding *remark = remarks->pdata[i];
         g_string_assign(piece, "- ");
@@ -138,9 +138,9 @@ static void add_remarks(GString *page, const GPtrArray *jobs, const RemarkKind *
             words_quote(piece, quoting_markdown.prose, remark->note);
         }
         g_string_append_c(piece, '\n');
-        filler_add(&filler, piece, 1);
+        bounded_writer_add(&filler, piece, 1);
     }
-    filler_end(&filler, "more", "more");
+    bounded_writer_end(&filler, "more", "more");
     markdown_unfold(page);
 }
 
@@ -207,9 +207,9 @@ static void add_earlier(GString *page, const Past *past, const GPtrArray *jobs, 
 
 static void add_history(GString *page, const CommentInput *input, const char *previous)
 {
-    const Standing *standing = input->standing;
+    const PullStatus *standing = input->standing;
     g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Past past = {told, standing->light == LIGHT_FAILURE};
+    Past past = {told, standing->light == STATUS_FAILURE};
 
     collect_untold(NULL, standing->current, told, TOLD_CLEARED);
     add_earlier(page, &past, standing->earlier, TOLD_CLEARED, "this commit");
@@ -252,7 +252,7 @@ static void write_suite(GString *piece, Store *store, const ReportJob *job,
             g_autofree char *label = test_id(test->group, test->name);
             if (g_hash_table_add(listed, g_strdup(label)))
                 add_test_line(list,
-                              finding && finding->blame == BLAME_FLAKY
+                              finding && finding->blame == VERDICT_FLAKY
                                   ? "flaky"
                                   : test_status_name(test->status),
                               label);
@@ -277,7 +277,7 @@ static void add_every_test(GString *page, const CommentInput *input)
     gsize used = MIN(page->len + 2 * END_BYTES, ANSWER_MAX_COMMENT_BYTES);
     g_autoptr(GString) lists = g_string_new(NULL);
     g_autoptr(GString) piece = g_string_new(NULL);
-    Filler filler = filler_start(lists, ANSWER_MAX_COMMENT_BYTES - used);
+    BoundedWriter filler = bounded_writer_start(lists, ANSWER_MAX_COMMENT_BYTES - used);
     guint64 total = 0;
 
     for (guint i = 0; i < jobs->len; i++) {
@@ -292,13 +292,13 @@ static void add_every_test(GString *page, const CommentInput *input)
                 filler.left_out += count;
             } else if (count > 0) {
                 write_suite(piece, input->store, job, suite);
-                filler_add(&filler, piece, count);
+                bounded_writer_add(&filler, piece, count);
             }
         }
     }
     if (total == 0)
         return;
-    filler_end(&filler, "result", "results");
+    bounded_writer_end(&filler, "result", "results");
     g_string_assign(piece, "Every test: ");
     words_count(piece, total, "result", "results");
     markdown_fold(page, piece->str, FALSE);
@@ -307,14 +307,14 @@ static void add_every_test(GString *page, const CommentInput *input)
 }
 
 /* In mid-sentence and in a code span, so that no bot takes it for a command. */
-static void add_way_on(GString *page, const Standing *standing)
+static void add_way_on(GString *page, const PullStatus *standing)
 {
     gboolean failed = FALSE, custom = FALSE, incomplete = standing->missing->len > 0;
 
     for (guint i = 0; i < standing->lanes->len; i++) {
         const Lane *lane = standing->lanes->pdata[i];
         const ReportJob *job = lane->decider;
-        if (lane->light < LIGHT_ERROR || lane->stale || job->imported)
+        if (lane->light < STATUS_ERROR || lane->stale || job->imported)
             continue;
         if (job->variant[0])
             custom = TRUE;
@@ -334,7 +334,7 @@ static void add_way_on(GString *page, const Standing *standing)
 
 char *comment_write(const CommentInput *input, gboolean *bisecting)
 {
-    const Standing *standing = input->standing;
+    const PullStatus *standing = input->standing;
     Store *store = input->store;
     g_autofree char *previous =
         view_previous_head(store, input->repo_id, standing->pr, input->head);

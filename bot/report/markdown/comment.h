@@ -11,7 +11,7 @@ typedef struct {
     const RepoConfig *repo;
     gint64 repo_id;
     const char *head;
-    const Standing *standing; /* on that head, loaded with REPORT_FAILURES */
+    const PullStatus *standing; /* on that head, loaded with REPORT_FAILURES */
 } CommentInput;
 
 /* At most ANSWER_MAX_COMMENT_BYTES, which the caller frees; NULL where there is nothing to say.

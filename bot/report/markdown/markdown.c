@@ -85,19 +85,19 @@ static char *prose_in_cell(const char *text)
 const Quoting quoting_markdown = {code_in_text, prose_in_text};
 const Quoting quoting_markdown_cell = {code_in_cell, prose_in_cell};
 
-Filler filler_start(GString *page, gsize budget)
+BoundedWriter bounded_writer_start(GString *page, gsize budget)
 {
-    return (Filler){page, page->len + budget - MIN(budget, FILLER_RESERVE_BYTES), 0};
+    return (BoundedWriter){page, page->len + budget - MIN(budget, FILLER_RESERVE_BYTES), 0};
 }
 
-static gboolean filler_fits(const Filler *filler, const GString *piece)
+static gboolean bounded_writer_fits(const BoundedWriter *filler, const GString *piece)
 {
     return filler->left_out == 0 && filler->page->len + piece->len <= filler->limit;
 }
 
-gboolean filler_add(Filler *filler, const GString *piece, guint count)
+gboolean bounded_writer_add(BoundedWriter *filler, const GString *piece, guint count)
 {
-    if (!filler_fits(filler, piece)) {
+    if (!bounded_writer_fits(filler, piece)) {
         filler->left_out += count;
         return FALSE;
     }
@@ -111,7 +111,7 @@ static void end_paragraph(GString *page)
         g_string_append_c(page, '\n');
 }
 
-void filler_end(Filler *filler, const char *one, const char *many)
+void bounded_writer_end(BoundedWriter *filler, const char *one, const char *many)
 {
     end_paragraph(filler->page);
     if (filler->left_out == 0)
@@ -191,7 +191,7 @@ static void write_full_item(GString *piece, const ReportItem *item)
     }
 }
 
-static void add_item_line(Filler *filler, const ReportItem *item)
+static void add_item_line(BoundedWriter *filler, const ReportItem *item)
 {
     g_autoptr(GString) piece = g_string_new("- ");
 
@@ -204,16 +204,16 @@ static void add_item_line(Filler *filler, const ReportItem *item)
         }
         g_string_append_c(piece, '\n');
     }
-    filler_add(filler, piece, item->labels->len);
+    bounded_writer_add(filler, piece, item->labels->len);
 }
 
 void markdown_item_lines(GString *page, gsize budget, const GPtrArray *items)
 {
-    Filler filler = filler_start(page, budget);
+    BoundedWriter filler = bounded_writer_start(page, budget);
 
     for (guint i = 0; i < items->len; i++)
         add_item_line(&filler, items->pdata[i]);
-    filler_end(&filler, "more failure", "more failures");
+    bounded_writer_end(&filler, "more failure", "more failures");
 }
 
 /* What a fold takes, with its longest summary. */
@@ -222,7 +222,7 @@ void markdown_item_lines(GString *page, gsize budget, const GPtrArray *items)
 void markdown_items(GString *page, gsize budget, const GPtrArray *items, gboolean urgent)
 {
     gsize end = page->len + budget;
-    Filler filler = filler_start(page, budget * 2 / 3);
+    BoundedWriter filler = bounded_writer_start(page, budget * 2 / 3);
     g_autoptr(GString) piece = g_string_new(NULL);
     g_autoptr(GPtrArray) rest = g_ptr_array_new();
     guint shown = 0, rest_tests = 0;
@@ -233,7 +233,7 @@ void markdown_items(GString *page, gsize budget, const GPtrArray *items, gboolea
             continue;
         if (rest->len == 0 && shown++ < MAX_FULL_ITEMS) {
             write_full_item(piece, item);
-            if (filler_fits(&filler, piece) && filler_add(&filler, piece, 1))
+            if (bounded_writer_fits(&filler, piece) && bounded_writer_add(&filler, piece, 1))
                 continue;
         }
         g_ptr_array_add(rest, item);
@@ -256,11 +256,11 @@ typedef struct {
     const ReportJob *job; /* the first */
     char *text;
     GPtrArray *names;
-} Chorus;
+} JobGroup;
 
 static void chorus_free(gpointer data)
 {
-    Chorus *chorus = data;
+    JobGroup *chorus = data;
 
     g_ptr_array_unref(chorus->names);
     g_free(chorus->text);
@@ -269,22 +269,22 @@ static void chorus_free(gpointer data)
 
 static void chorus_join(GPtrArray *choruses, const ReportJob *job, const char *text)
 {
-    Chorus *chorus = NULL;
+    JobGroup *chorus = NULL;
 
     for (guint i = 0; i < choruses->len && !chorus; i++) {
-        if (strcmp(((Chorus *)choruses->pdata[i])->text, text) == 0)
+        if (strcmp(((JobGroup *)choruses->pdata[i])->text, text) == 0)
             chorus = choruses->pdata[i];
     }
     if (!chorus) {
-        chorus = g_new(Chorus, 1);
-        *chorus = (Chorus){job, g_strdup(text), g_ptr_array_new()};
+        chorus = g_new(JobGroup, 1);
+        *chorus = (JobGroup){job, g_strdup(text), g_ptr_array_new()};
         g_ptr_array_add(choruses, chorus);
     }
     if (!g_ptr_array_find_with_equal_func(chorus->names, job->name, g_str_equal, NULL))
         g_ptr_array_add(chorus->names, job->name);
 }
 
-static void write_trouble(GString *piece, const Chorus *chorus)
+static void write_trouble(GString *piece, const JobGroup *chorus)
 {
     const ReportJob *job = chorus->job;
 
@@ -305,7 +305,7 @@ static void write_trouble(GString *piece, const Chorus *chorus)
 
 void markdown_troubles(GString *page, gsize budget, const GPtrArray *jobs)
 {
-    Filler filler = filler_start(page, budget);
+    BoundedWriter filler = bounded_writer_start(page, budget);
     g_autoptr(GPtrArray) choruses = g_ptr_array_new_with_free_func(chorus_free);
     g_autoptr(GString) piece = g_string_new(NULL);
 
@@ -316,16 +316,16 @@ void markdown_troubles(GString *page, gsize budget, const GPtrArray *jobs)
             chorus_join(choruses, job, piece->str);
     }
     for (guint i = 0; i < choruses->len; i++) {
-        const Chorus *chorus = choruses->pdata[i];
+        const JobGroup *chorus = choruses->pdata[i];
         write_trouble(piece, chorus);
-        filler_add(&filler, piece, chorus->names->len);
+        bounded_writer_add(&filler, piece, chorus->names->len);
     }
-    filler_end(&filler, "more job that did not pass", "more jobs that did not pass");
+    bounded_writer_end(&filler, "more job that did not pass", "more jobs that did not pass");
 }
 
 void markdown_asides(GString *page, gsize budget, const GPtrArray *jobs)
 {
-    Filler filler = filler_start(page, budget);
+    BoundedWriter filler = bounded_writer_start(page, budget);
     g_autoptr(GPtrArray) choruses = g_ptr_array_new_with_free_func(chorus_free);
     g_autoptr(GString) piece = g_string_new(NULL);
 
@@ -338,13 +338,13 @@ void markdown_asides(GString *page, gsize budget, const GPtrArray *jobs)
             chorus_join(choruses, job, moves->pdata[j]);
     }
     for (guint i = 0; i < choruses->len; i++) {
-        const Chorus *chorus = choruses->pdata[i];
+        const JobGroup *chorus = choruses->pdata[i];
         g_string_assign(piece, "- ");
         words_list(piece, chorus->names, 2, &quoting_markdown);
         g_string_append_printf(piece, ": %s\n", chorus->text);
-        filler_add(&filler, piece, 1);
+        bounded_writer_add(&filler, piece, 1);
     }
-    filler_end(&filler, "more note", "more notes");
+    bounded_writer_end(&filler, "more note", "more notes");
 }
 
 static void write_row(GString *piece, const ReportJob *job, const char *public_url)
@@ -378,7 +378,7 @@ void markdown_job_table(GString *page, gsize budget, const GPtrArray *jobs, cons
 {
     static const ReportState order[] = {REPORT_FAILED,  REPORT_ERROR,  REPORT_CANCELLED,
                                         REPORT_RUNNING, REPORT_QUEUED, REPORT_PASSED};
-    Filler filler = filler_start(page, budget);
+    BoundedWriter filler = bounded_writer_start(page, budget);
     g_autoptr(GString) piece = g_string_new(NULL);
 
     g_string_append(page, "| Job | State | Tests | Host | Run |\n|---|---|---|---|--:|\n");
@@ -388,8 +388,8 @@ void markdown_job_table(GString *page, gsize budget, const GPtrArray *jobs, cons
             if (job->state != order[pass])
                 continue;
             write_row(piece, job, public_url);
-            filler_add(&filler, piece, 1);
+            bounded_writer_add(&filler, piece, 1);
         }
     }
-    filler_end(&filler, "more job", "more jobs");
+    bounded_writer_end(&filler, "more job", "more jobs");
 }

@@ -26,13 +26,13 @@ typedef struct {
     GString *page;
     gsize limit;
     guint64 left_out;
-} Filler;
+} BoundedWriter;
 
-Filler filler_start(GString *page, gsize budget);
+BoundedWriter bounded_writer_start(GString *page, gsize budget);
 /* Appends piece, which stands for count things, or counts those as left out. */
-gboolean filler_add(Filler *filler, const GString *piece, guint count);
+gboolean bounded_writer_add(BoundedWriter *filler, const GString *piece, guint count);
 /* Ends the paragraph, and tells what was left out: one is "more job", many is "more jobs". */
-void filler_end(Filler *filler, const char *one, const char *many);
+void bounded_writer_end(BoundedWriter *filler, const char *one, const char *many);
 
 /* A folded part. summary is our own words: it is HTML. */
 void markdown_fold(GString *page, const char *summary, gboolean open);

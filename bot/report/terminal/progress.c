@@ -25,18 +25,18 @@ Progress *progress_new(FILE *out)
     return progress;
 }
 
-static JobProgress *read_progress(Store *store, const ReportJob *job)
+static BuildProgress *read_progress(Store *store, const ReportJob *job)
 {
     if (job->state != REPORT_RUNNING || job->attempts->len == 0)
         return NULL;
     const ReportAttempt *newest = job->attempts->pdata[job->attempts->len - 1];
     g_autofree char *dir = store_attempt_dir(store, newest->run_id, newest->id);
-    return job_read_progress(dir);
+    return build_dir_read_progress(dir);
 }
 
 char *progress_phase(Store *store, const ReportJob *job, gboolean with_counts)
 {
-    g_autoptr(JobProgress) now = read_progress(store, job);
+    g_autoptr(BuildProgress) now = read_progress(store, job);
 
     if (!now || !now->phase)
         return NULL;
@@ -104,12 +104,12 @@ static char *time_cell(const ReportJob *job, gint64 usual_ms, gint64 now_ms)
 void progress_add_cells(Table *table, Store *store, const Report *report, const ReportJob *job,
                         gint64 now_ms)
 {
-    table_add(table, INK_PLAIN, "%s", job->name);
+    table_add(table, COLOR_PLAIN, "%s", job->name);
     table_add(table, term_state_ink(job->state), "%s", term_state_word(job->state));
-    table_take(table, INK_PLAIN, g_strdup(job->host));
-    table_take(table, INK_DIM,
+    table_take(table, COLOR_PLAIN, g_strdup(job->host));
+    table_take(table, COLOR_DIM,
                now_ms ? time_cell(job, usual_ms_of(store, report, job), now_ms) : NULL);
-    table_take(table, INK_PLAIN, phase_or_results(store, job, now_ms != 0));
+    table_take(table, COLOR_PLAIN, phase_or_results(store, job, now_ms != 0));
 }
 
 static void draw(Progress *progress, Store *store, const Report *report)
@@ -129,7 +129,7 @@ static void draw(Progress *progress, Store *store, const Report *report)
                 progress_add_cells(table, store, report, job, clock_now_ms());
         }
     }
-    term_print(term, INK_BOLD, "Run %" G_GINT64_FORMAT ": %s", report->id, headline);
+    term_print(term, COLOR_BOLD, "Run %" G_GINT64_FORMAT ": %s", report->id, headline);
     fputc('\n', term->out);
     table_print(table, term);
     screen_show(progress->screen);
@@ -150,7 +150,7 @@ static void tell_changes(Progress *progress, const Term *term, Store *store, con
             continue;
         gint64 usual_ms = before ? 0 : usual_ms_of(store, report, job);
         g_autofree char *usual = text_duration(usual_ms);
-        term_print(term, INK_PLAIN, usual_ms ? "%s (usually %s)\n" : "%s\n", line, usual);
+        term_print(term, COLOR_PLAIN, usual_ms ? "%s (usually %s)\n" : "%s\n", line, usual);
         g_hash_table_insert(progress->told, GUINT_TO_POINTER(i), g_steal_pointer(&line));
     }
     fflush(term->out);

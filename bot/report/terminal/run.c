@@ -28,7 +28,7 @@ static void print_origin(const Term *term, const Report *report)
                                title);
     else if (report->source_dir)
         g_string_append_printf(line, " in %s", report->source_dir);
-    term_print(term, INK_PLAIN, "%s\n", line->str);
+    term_print(term, COLOR_PLAIN, "%s\n", line->str);
 
     g_string_truncate(line, 0);
     if (report->head)
@@ -44,7 +44,7 @@ static void print_origin(const Term *term, const Report *report)
     g_string_append_printf(line, " · %s", age);
     if (report->started_ms && report->ended_ms > report->started_ms)
         g_string_append_printf(line, " · took %s", time);
-    term_print_block(term, INK_DIM, 0, line->str);
+    term_print_block(term, COLOR_DIM, 0, line->str);
 }
 
 static void print_jobs(const Term *term, const Report *report)
@@ -55,13 +55,13 @@ static void print_jobs(const Term *term, const Report *report)
         const ReportJob *job = report->jobs->pdata[i];
         g_autofree char *scope = words_scope(job);
         gint64 end_ms = job->ended_ms ? job->ended_ms : clock_now_ms();
-        table_add(table, INK_PLAIN, *scope ? "%s (%s)" : "%s%s", job->name, scope);
+        table_add(table, COLOR_PLAIN, *scope ? "%s (%s)" : "%s%s", job->name, scope);
         table_add(table, term_state_ink(job->state), "%s", term_state_word(job->state));
-        table_take(table, INK_PLAIN, g_strdup(job->host));
-        table_take(table, INK_DIM,
+        table_take(table, COLOR_PLAIN, g_strdup(job->host));
+        table_take(table, COLOR_DIM,
                    job->started_ms && !job->imported ? text_duration(end_ms - job->started_ms)
                                                      : NULL);
-        table_take(table, INK_PLAIN,
+        table_take(table, COLOR_PLAIN,
                    words_job(job, &quoting_plain, job->state == REPORT_CANCELLED));
     }
     fputc('\n', term->out);
@@ -71,8 +71,8 @@ static void print_jobs(const Term *term, const Report *report)
 static void print_hint(const Term *term, const char *title, char *command)
 {
     if (command) {
-        term_print(term, INK_DIM, "    %-11s", title);
-        term_print(term, INK_CYAN, "%s", command);
+        term_print(term, COLOR_DIM, "    %-11s", title);
+        term_print(term, COLOR_CYAN, "%s", command);
         fputc('\n', term->out);
     }
     g_free(command);
@@ -89,13 +89,13 @@ static void print_job_notes(const Term *term, const Report *report, const Report
 
     if (!tell && moves->len == 0 && !(job->base_note && job->failures->len > 0))
         return;
-    term_print(term, INK_BOLD, "\n%s\n", job->name);
+    term_print(term, COLOR_BOLD, "\n%s\n", job->name);
     for (guint i = 0; i < moves->len; i++)
-        term_print_block(term, INK_PLAIN, 4, moves->pdata[i]);
+        term_print_block(term, COLOR_PLAIN, 4, moves->pdata[i]);
     if (job->base_note && job->failures->len > 0)
-        term_print_block(term, INK_PLAIN, 4, job->base_note);
+        term_print_block(term, COLOR_PLAIN, 4, job->base_note);
     if (tell)
-        term_print_block(term, INK_RED, 4, job->message);
+        term_print_block(term, COLOR_RED, 4, job->message);
     if (tell && job->attempt_id)
         print_hint(term, "log:", hint_job_log(job, config_path));
 }
@@ -107,8 +107,8 @@ static void print_names(const Term *term, const char *title, const GPtrArray *na
     if (names->len < 2)
         return;
     words_list(line, names, MAX_NAMES, &quoting_plain);
-    term_print(term, INK_DIM, "    %-11s", title);
-    term_print(term, INK_PLAIN, "%s\n", line->str);
+    term_print(term, COLOR_DIM, "    %-11s", title);
+    term_print(term, COLOR_PLAIN, "%s\n", line->str);
 }
 
 static void print_item(const Term *term, const Report *report, const ReportItem *item,
@@ -121,18 +121,18 @@ static void print_item(const Term *term, const Report *report, const ReportItem 
 
     fputc('\n', term->out);
     term_print(term, term_blame_ink(item->blame), "[%s] ",
-               item->blame == BLAME_UNDECIDED ? "undecided" : blame_name(item->blame));
-    term_print(term, INK_BOLD, "%s", name);
+               item->blame == VERDICT_UNDECIDED ? "undecided" : verdict_name(item->blame));
+    term_print(term, COLOR_BOLD, "%s", name);
     if (item->labels->len > 1)
-        term_print(term, INK_PLAIN, " and %u more", item->labels->len - 1);
-    term_print(term, INK_PLAIN, " %s\n", sentence);
+        term_print(term, COLOR_PLAIN, " and %u more", item->labels->len - 1);
+    term_print(term, COLOR_PLAIN, " %s\n", sentence);
     print_names(term, "tests:", item->labels);
     print_names(term, "jobs:", item->jobs);
     for (guint i = 0; i < examples->len; i++) {
         const ReportFinding *finding = examples->pdata[i];
         g_autofree char *evidence =
             words_evidence(finding, item->urgent ? URGENT_LINES : OTHER_LINES);
-        term_print_block(term, INK_PLAIN, 4, evidence);
+        term_print_block(term, COLOR_PLAIN, 4, evidence);
         print_hint(term, "reproduce:", hint_reproduce(report, finding, config_path));
         print_hint(term, "log:", hint_log(finding, config_path));
     }
@@ -148,7 +148,7 @@ static void print_items(const Term *term, const Report *report, gboolean urgent,
         if (item->urgent != urgent)
             continue;
         if (shown == 0 && !urgent)
-            term_print(term, INK_BOLD, "\nFailures that do not block\n");
+            term_print(term, COLOR_BOLD, "\nFailures that do not block\n");
         if (shown++ < MAX_ITEMS)
             print_item(term, report, item, config_path);
         else
@@ -156,7 +156,7 @@ static void print_items(const Term *term, const Report *report, gboolean urgent,
     }
     if (left_out) {
         g_autofree char *count = text_count(left_out);
-        term_print(term, INK_DIM, "\nand %s more; --json has them all\n", count);
+        term_print(term, COLOR_DIM, "\nand %s more; --json has them all\n", count);
     }
 }
 
@@ -173,7 +173,7 @@ static void print_remarks(const Term *term, const Report *report)
         words_count(line, names->len, kind->one, kind->many);
         g_string_append(line, ": ");
         words_list(line, names, MAX_NAMES, &quoting_plain);
-        term_print(term, INK_PLAIN, "%s\n", line->str);
+        term_print(term, COLOR_PLAIN, "%s\n", line->str);
     }
 }
 
@@ -184,15 +184,15 @@ void report_print(const Report *report, const char *config_path, FILE *out)
     g_autofree char *tally = words_tally(report->jobs, &quoting_plain);
     const char *state = report_state_name(report->state);
 
-    term_print(&term, INK_BOLD, "Run %" G_GINT64_FORMAT " ", report->id);
+    term_print(&term, COLOR_BOLD, "Run %" G_GINT64_FORMAT " ", report->id);
     term_print(&term, term_state_ink(report->state), "%s", term_state_word(report->state));
     if (g_str_has_prefix(headline, state))
-        term_print(&term, INK_PLAIN, "%s", headline + strlen(state));
+        term_print(&term, COLOR_PLAIN, "%s", headline + strlen(state));
     else if (report->jobs->len > 0 && strcmp(report->kind, "bisect") != 0)
-        term_print(&term, INK_PLAIN, ": %s", headline);
+        term_print(&term, COLOR_PLAIN, ": %s", headline);
     fputc('\n', out);
     print_origin(&term, report);
-    term_print_block(&term, INK_PLAIN, 0, report->message);
+    term_print_block(&term, COLOR_PLAIN, 0, report->message);
     print_jobs(&term, report);
     for (guint i = 0; i < report->jobs->len; i++)
         print_job_notes(&term, report, report->jobs->pdata[i], config_path);
@@ -200,5 +200,5 @@ void report_print(const Report *report, const char *config_path, FILE *out)
     print_items(&term, report, FALSE, config_path);
     print_remarks(&term, report);
     if (*tally && (report->jobs->len > 1 || report->items->len > 0))
-        term_print(&term, INK_BOLD, "\n%s\n", tally);
+        term_print(&term, COLOR_BOLD, "\n%s\n", tally);
 }

@@ -30,18 +30,19 @@ Term term_for(FILE *out)
     return term;
 }
 
-static void put(const Term *term, Ink ink, const char *clean)
+static void put(const Term *term, Color color, const char *clean)
 {
-    static const char *const codes[] = {[INK_BOLD] = "1",   [INK_DIM] = "2",     [INK_RED] = "31",
-                                        [INK_GREEN] = "32", [INK_YELLOW] = "33", [INK_CYAN] = "36"};
+    static const char *const codes[] = {
+        [COLOR_BOLD] = "1",   [COLOR_DIM] = "2",     [COLOR_RED] = "31",
+        [COLOR_GREEN] = "32", [COLOR_YELLOW] = "33", [COLOR_CYAN] = "36"};
 
-    if (term->colour && ink != INK_PLAIN && *clean)
-        fprintf(term->out, "\033[%sm%s\033[0m", codes[ink], clean);
+    if (term->colour && color != COLOR_PLAIN && *clean)
+        fprintf(term->out, "\033[%sm%s\033[0m", codes[color], clean);
     else
         fputs(clean, term->out);
 }
 
-void term_print(const Term *term, Ink ink, const char *format, ...)
+void term_print(const Term *term, Color color, const char *format, ...)
 {
     va_list args;
 
@@ -49,24 +50,25 @@ void term_print(const Term *term, Ink ink, const char *format, ...)
     g_autofree char *text = g_strdup_vprintf(format, args);
     va_end(args);
     g_autofree char *clean = text_clean(text, -1);
-    put(term, ink, clean);
+    put(term, color, clean);
 }
 
-void term_print_block(const Term *term, Ink ink, int indent, const char *text)
+void term_print_block(const Term *term, Color color, int indent, const char *text)
 {
     g_autofree char *clean = g_strchomp(text_clean(text, -1));
     g_auto(GStrv) lines = g_strsplit(clean, "\n", -1);
 
     for (char **line = lines; *line; line++) {
         fprintf(term->out, "%*s", **line ? indent : 0, "");
-        put(term, ink, *line);
+        put(term, color, *line);
         fputc('\n', term->out);
     }
 }
 
-Ink term_state_ink(ReportState state)
+Color term_state_ink(ReportState state)
 {
-    static const Ink inks[] = {INK_DIM, INK_YELLOW, INK_GREEN, INK_RED, INK_RED, INK_DIM};
+    static const Color inks[] = {COLOR_DIM, COLOR_YELLOW, COLOR_GREEN,
+                                 COLOR_RED, COLOR_RED,    COLOR_DIM};
     return inks[state];
 }
 
@@ -77,9 +79,9 @@ const char *term_state_word(ReportState state)
     return words[state];
 }
 
-Ink term_blame_ink(Blame blame)
+Color term_blame_ink(Verdict blame)
 {
-    return blame <= BLAME_UNKNOWN ? INK_RED : blame == BLAME_KNOWN ? INK_DIM : INK_YELLOW;
+    return blame <= VERDICT_UNKNOWN ? COLOR_RED : blame == VERDICT_KNOWN ? COLOR_DIM : COLOR_YELLOW;
 }
 
 char *term_ago(gint64 then_ms, gint64 now_ms)
@@ -129,7 +131,7 @@ static int width_of(const char *text)
 
 typedef struct {
     char *text;
-    Ink ink;
+    Color color;
 } Cell;
 
 struct Table {
@@ -149,25 +151,25 @@ Table *table_new(const char *titles)
     table->cells = g_array_new(FALSE, FALSE, sizeof(Cell));
     for (guint i = 0; i < table->columns; i++) {
         table->optional |= (guint)g_str_has_suffix(names[i], "?") << i;
-        table_take(table, INK_DIM, g_strndup(names[i], strcspn(names[i], "?")));
+        table_take(table, COLOR_DIM, g_strndup(names[i], strcspn(names[i], "?")));
     }
     return table;
 }
 
-void table_take(Table *table, Ink ink, char *text)
+void table_take(Table *table, Color color, char *text)
 {
-    Cell cell = {text_line(text, -1, MAX_CELL_CHARS), ink};
+    Cell cell = {text_line(text, -1, MAX_CELL_CHARS), color};
 
     g_array_append_val(table->cells, cell);
     g_free(text);
 }
 
-void table_add(Table *table, Ink ink, const char *format, ...)
+void table_add(Table *table, Color color, const char *format, ...)
 {
     va_list args;
 
     va_start(args, format);
-    table_take(table, ink, g_strdup_vprintf(format, args));
+    table_take(table, color, g_strdup_vprintf(format, args));
     va_end(args);
 }
 
@@ -212,12 +214,12 @@ static int print_cell(const Term *term, const Cell *cell, int width)
     int used = 0;
 
     if (!*after_columns(cell->text, width, &used)) {
-        put(term, cell->ink, cell->text);
+        put(term, cell->color, cell->text);
         return used;
     }
     const char *end = after_columns(cell->text, width - 1, &used);
     g_autofree char *cut = g_strdup_printf("%.*s…", (int)(end - cell->text), cell->text);
-    put(term, cell->ink, cut);
+    put(term, cell->color, cut);
     return used + 1;
 }
 

@@ -6,7 +6,15 @@
 
 #include "bot/model/report.h"
 
-typedef enum { INK_PLAIN, INK_BOLD, INK_DIM, INK_RED, INK_GREEN, INK_YELLOW, INK_CYAN } Ink;
+typedef enum {
+    COLOR_PLAIN,
+    COLOR_BOLD,
+    COLOR_DIM,
+    COLOR_RED,
+    COLOR_GREEN,
+    COLOR_YELLOW,
+    COLOR_CYAN
+} Color;
 
 typedef struct {
     FILE *out;
@@ -19,13 +27,13 @@ typedef struct {
 /* Asks the terminal for its size as it is now. */
 Term term_for(FILE *out);
 /* Like fprintf. The text is cleaned, so it may hold anybody's bytes. */
-void term_print(const Term *term, Ink ink, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void term_print(const Term *term, Color color, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* Each line of text after indent spaces. */
-void term_print_block(const Term *term, Ink ink, int indent, const char *text);
-Ink term_state_ink(ReportState state);
+void term_print_block(const Term *term, Color color, int indent, const char *text);
+Color term_state_ink(ReportState state);
 /* Static: "✓ passed". */
 const char *term_state_word(ReportState state);
-Ink term_blame_ink(Blame blame);
+Color term_blame_ink(Verdict blame);
 /* "3 min ago", "in 2 h". The caller frees it. */
 char *term_ago(gint64 then_ms, gint64 now_ms);
 
@@ -35,9 +43,9 @@ typedef struct Table Table;
  * title that ends in "?" marks a column that a narrow terminal does without, the last first. */
 Table *table_new(const char *titles);
 /* Adds the next cell, made into one clean line. Rows end by themselves. */
-void table_add(Table *table, Ink ink, const char *format, ...) G_GNUC_PRINTF(3, 4);
+void table_add(Table *table, Color color, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* The same for a string that it frees; NULL is an empty cell. */
-void table_take(Table *table, Ink ink, char *text);
+void table_take(Table *table, Color color, char *text);
 /* The widest columns are cut until it fits. Prints nothing without rows. */
 void table_print(const Table *table, const Term *term);
 void table_free(Table *table);

@@ -15,7 +15,7 @@ static const char *const phase_causes[] = {NULL, "setup", "teardown", "collectio
 struct PytestBlock {
     Phase phase;
     int rank;
-    Clip text;
+    BoundedBuffer text;
     char *message; /* the first E line of the last exception */
     char *first_file;
     char *file; /* the last place before that, or the one after it */
@@ -41,7 +41,7 @@ static void block_free(gpointer data)
 {
     PytestBlock *block = data;
 
-    clip_clear(&block->text);
+    bounded_buffer_clear(&block->text);
     g_free(block->message);
     g_free(block->first_file);
     g_free(block->file);
@@ -138,7 +138,7 @@ void pytest_block_add(PytestBlock *block, const Line *line)
     gboolean is_exception = text_starts(line->text, "E   ");
 
     if (block->text.len > 0 || line->len > 0)
-        clip_add_line(&block->text, line->text, line->len);
+        bounded_buffer_add_line(&block->text, line->text, line->len);
     if (text_starts(line->text, "---") && strstr(line->text, "- Captured "))
         block->captured = TRUE;
     if (block->captured)
@@ -165,7 +165,7 @@ static void give_block(PytestBlock *block, Tally *tally, Case *item, gboolean wi
         g_autofree char *heading = g_strdup_printf("[rank %d]", block->rank);
         tally_append(tally, item, span_of(heading));
     }
-    g_autofree char *text = clip_text(&block->text);
+    g_autofree char *text = bounded_buffer_text(&block->text);
     tally_append(tally, item, span_of(text));
 }
 

@@ -309,7 +309,7 @@ static gboolean slurm_stop(Host *host, GError **error)
 }
 
 const HostOps host_slurm = {
-    .run = drive_run,
+    .run = session_run,
     .end = ssh_end,
     .command = slurm_command,
     .prepare = ssh_prepare,

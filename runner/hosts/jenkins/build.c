@@ -31,14 +31,14 @@ typedef struct {
 } Record;
 
 struct JenkinsBuild {
-    const JobOrder *order;
+    const BuildRequest *order;
     char *record_path;
     char *log_path;
     GStrv parameters;
     Jenkins *jenkins;
     Record record;
     char *phase;
-    TaskResult *result;
+    CollectorResult *result;
     /* Monotonic, and 0 unless it is so now. */
     gint64 failing_since_ms;
     gint64 missing_since_ms;
@@ -76,13 +76,13 @@ static gboolean save(JenkinsBuild *build, GError **error)
     return files_write_json(build->record_path, json, error);
 }
 
-JenkinsBuild *jenkins_build_new(const char *dir, const JobOrder *order)
+JenkinsBuild *jenkins_build_new(const char *dir, const BuildRequest *order)
 {
     JenkinsBuild *build = g_new0(JenkinsBuild, 1);
 
     build->order = order;
     build->record_path = g_build_filename(dir, "jenkins.json", NULL);
-    build->log_path = job_log_path(dir, 0, NULL, -1);
+    build->log_path = build_dir_log_path(dir, 0, NULL, -1);
     build->parameters = order->job ? jenkins_parameters(order) : NULL;
     build->phase = g_strdup("asking Jenkins");
 
@@ -121,9 +121,9 @@ static gboolean wait_in(JenkinsBuild *build, char *phase)
 }
 
 /* Takes the message. */
-static gboolean end_as(JenkinsBuild *build, TaskOutcome outcome, char *message)
+static gboolean end_as(JenkinsBuild *build, Outcome outcome, char *message)
 {
-    build->result = g_new0(TaskResult, 1);
+    build->result = g_new0(CollectorResult, 1);
     build->result->outcome = outcome;
     build->result->message = message;
     build->result->started_ms =
@@ -135,7 +135,7 @@ static gboolean end_as(JenkinsBuild *build, TaskOutcome outcome, char *message)
 /* A build that we stop is the code's fault, as a build that times out on any other host is. */
 static gboolean end_at_limit(JenkinsBuild *build, const char *cause, char *message)
 {
-    end_as(build, TASK_BUILD_FAILED, message);
+    end_as(build, OUTCOME_BUILD_FAILED, message);
     build->result->suite = suite_new("unknown");
     suite_add_problem(build->result->suite, "(build)", cause, message);
     return TRUE;
@@ -157,9 +157,9 @@ static gboolean submit(JenkinsBuild *build, GError **error)
     if (!jenkins_describe(build->jenkins, &about, error))
         return FALSE;
     if (!jenkins_parameters_suffice(build->order, about.declared, &unfit))
-        return end_as(build, TASK_SITE_ERROR, g_strdup(unfit->message));
+        return end_as(build, OUTCOME_SITE_ERROR, g_strdup(unfit->message));
     if (!build->order->job || build->order->launcher_only)
-        return end_as(build, TASK_DONE, NULL);
+        return end_as(build, OUTCOME_DONE, NULL);
     if (!record->asked_ms)
         *record = (Record){.asked_ms = clock_steady_ms(), .first_build = about.next_build};
     if (!save(build, error))
@@ -199,11 +199,11 @@ static gboolean follow_item(JenkinsBuild *build, GError **error)
     if (!jenkins_has_parameters(item, build->parameters)) {
         if (!search(build, &absent, error))
             return FALSE;
-        return !absent || end_as(build, TASK_SITE_ERROR,
+        return !absent || end_as(build, OUTCOME_SITE_ERROR,
                                  g_strdup("Jenkins has neither the request nor a build for it"));
     }
     if (json_bool(item, "cancelled"))
-        return end_as(build, TASK_CANCELLED, g_strdup("cancelled in Jenkins's queue"));
+        return end_as(build, OUTCOME_CANCELLED, g_strdup("cancelled in Jenkins's queue"));
     record->place.build = json_int(json_get(item, "executable"), "number", 0);
     if (record->place.build)
         return save(build, error);
@@ -212,7 +212,7 @@ static gboolean follow_item(JenkinsBuild *build, GError **error)
     g_autofree char *limit = text_duration(build->order->host->queue_timeout_ms);
     if (clock_steady_ms() - record->asked_ms > build->order->host->queue_timeout_ms)
         return end_as(
-            build, TASK_HOST_ERROR,
+            build, OUTCOME_HOST_ERROR,
             g_strdup_printf("still in Jenkins's queue after %s (queue_timeout): %s", limit, why));
     return wait_in(build, g_strdup_printf("waiting in Jenkins's queue (%s)", why));
 }
@@ -226,7 +226,7 @@ static gboolean locate(JenkinsBuild *build, gboolean may_submit, GError **error)
     if (!absent && !place->item && !place->build && !search(build, &absent, error))
         return FALSE;
     if (absent && !may_submit)
-        return end_as(build, TASK_CANCELLED, NULL);
+        return end_as(build, OUTCOME_CANCELLED, NULL);
     if (absent) {
         build->missing_since_ms = 0;
         if (!submit(build, error))
@@ -317,7 +317,7 @@ static gboolean take_ending(JenkinsBuild *build, const cJSON *state, GError **er
 
     if (!get_build(build, "testReport/", JENKINS_REPORT_TREE, &report, error))
         return FALSE;
-    end_as(build, TASK_DONE, NULL);
+    end_as(build, OUTCOME_DONE, NULL);
     build->result->started_ms = json_int(state, "timestamp", build->result->started_ms);
     build->result->duration_ms = json_int(state, "duration", build->result->duration_ms);
     jenkins_result_fill(build->result, build->order->job,
@@ -349,7 +349,7 @@ static gboolean follow_build(JenkinsBuild *build, GError **error)
                    error))
         return FALSE;
     if (!jenkins_has_parameters(state, build->parameters)) {
-        return end_as(build, TASK_SITE_ERROR,
+        return end_as(build, OUTCOME_SITE_ERROR,
                       g_strdup_printf("%s %s", url,
                                       state ? "has other parameters than it was given"
                                             : "was deleted before its result was read"));
@@ -384,15 +384,15 @@ static void bear(JenkinsBuild *build, const GError *error)
     if (error->code == ERROR_NO_ROOM)
         wait_in(build, g_strdup("waiting for room on the state's disk"));
     else if (!build->record.asked_ms || error->code != ERROR_SERVICE)
-        end_as(build, TASK_HOST_ERROR, g_strdup(error->message));
+        end_as(build, OUTCOME_HOST_ERROR, g_strdup(error->message));
     else if (elapsed_ms(&build->failing_since_ms) > patience_ms)
-        end_as(build, TASK_HOST_ERROR,
+        end_as(build, OUTCOME_HOST_ERROR,
                g_strdup_printf("out of reach for %s (lost_timeout): %s", patience, error->message));
     else
         wait_in(build, g_strdup_printf("out of reach (%s)", error->message));
 }
 
-TaskResult *jenkins_build_poll(JenkinsBuild *build)
+CollectorResult *jenkins_build_poll(JenkinsBuild *build)
 {
     g_autoptr(GError) error = NULL;
     const JenkinsPlace *place = &build->record.place;
@@ -421,9 +421,9 @@ static gboolean try_to_stop(JenkinsBuild *build, gboolean *ended, GError **error
 
     if (!connect_once(build, error) || !locate(build, FALSE, error))
         return FALSE;
-    g_autoptr(TaskResult) result = g_steal_pointer(&build->result);
+    g_autoptr(CollectorResult) result = g_steal_pointer(&build->result);
     /* After a host error, which is too long a wait, the request is still in the queue. */
-    *ended = result && result->outcome != TASK_HOST_ERROR;
+    *ended = result && result->outcome != OUTCOME_HOST_ERROR;
     if (*ended || build->missing_since_ms)
         return TRUE;
     if (!place->build) {

@@ -7,11 +7,11 @@
 typedef struct JenkinsBuild JenkinsBuild;
 
 /* The order is borrowed. Does nothing yet. */
-JenkinsBuild *jenkins_build_new(const char *dir, const JobOrder *order);
+JenkinsBuild *jenkins_build_new(const char *dir, const BuildRequest *order);
 void jenkins_build_free(JenkinsBuild *build);
 /* Takes the next steps that need no waiting. Returns the result of task 0, which the caller frees,
  * or NULL while there is none. */
-TaskResult *jenkins_build_poll(JenkinsBuild *build);
+CollectorResult *jenkins_build_poll(JenkinsBuild *build);
 /* Borrowed: what it is waiting for. */
 const char *jenkins_build_phase(const JenkinsBuild *build);
 /* Asks Jenkins to end it. TRUE once it has ended, or nothing more can be done; else call again. */

@@ -12,10 +12,10 @@ static gboolean pause_longer(Host *host, gint64 *pause_ms, GError **error)
     return host_wait(host, NULL, 0, *pause_ms, error);
 }
 
-static TaskResult *jenkins_run(Host *host, const JobTask *task, GError **error)
+static CollectorResult *jenkins_run(Host *host, const SuiteRequest *task, GError **error)
 {
     g_autoptr(JenkinsBuild) build = jenkins_build_new(host->dir, host->order);
-    TaskResult *result = NULL;
+    CollectorResult *result = NULL;
     gint64 pause_ms = 0;
 
     if (task) {

@@ -34,7 +34,7 @@ static const struct {
     {"ghprbActualCommitAuthorEmail", NULL, AS_IS},
 };
 
-static const char *fact_of(const JobOrder *order, const char *name)
+static const char *fact_of(const BuildRequest *order, const char *name)
 {
     const char *value = name ? g_environ_getenv(order->env, name) : NULL;
 
@@ -42,7 +42,7 @@ static const char *fact_of(const JobOrder *order, const char *name)
 }
 
 /* On the head side our own commit is a merge that exists on this machine alone. */
-static const char *commit_of(const JobOrder *order)
+static const char *commit_of(const BuildRequest *order)
 {
     const char *side = fact_of(order, "MPITALLY_SIDE");
     gboolean other = g_str_equal(side, "base") || g_str_equal(side, "bisect");
@@ -73,7 +73,7 @@ static GStrv set_all(GStrv parameters, char *const *assignments)
     return parameters;
 }
 
-GStrv jenkins_parameters(const JobOrder *order)
+GStrv jenkins_parameters(const BuildRequest *order)
 {
     const char *commit = commit_of(order);
     const char *pr = fact_of(order, "MPITALLY_PR");
@@ -99,7 +99,8 @@ GStrv jenkins_parameters(const JobOrder *order)
     return g_environ_setenv(all, "MPITALLY_ID", order->id, TRUE);
 }
 
-gboolean jenkins_parameters_suffice(const JobOrder *order, char *const *declared, GError **error)
+gboolean jenkins_parameters_suffice(const BuildRequest *order, char *const *declared,
+                                    GError **error)
 {
     const char *const *names = (const char *const *)declared;
     const char *job = order->host->jenkins.job;

@@ -4,7 +4,8 @@
 #include "mpitally/build_dir.h"
 
 /* NAME=VALUE, which the caller frees. */
-GStrv jenkins_parameters(const JobOrder *order);
+GStrv jenkins_parameters(const BuildRequest *order);
 /* Whether a job that declares only these would learn which commit and which cell it is to build.
  * If not, it would test something else and pass. */
-gboolean jenkins_parameters_suffice(const JobOrder *order, char *const *declared, GError **error);
+gboolean jenkins_parameters_suffice(const BuildRequest *order, char *const *declared,
+                                    GError **error);

@@ -146,7 +146,7 @@ static Suite *suite_of_build(const JobSpec *job, const JenkinsEnding *ending)
     return suite;
 }
 
-void jenkins_result_fill(TaskResult *result, const JobSpec *job, const JenkinsEnding *ending)
+void jenkins_result_fill(CollectorResult *result, const JobSpec *job, const JenkinsEnding *ending)
 {
     g_autofree char *verdict = text_line(ending->result, -1, 40);
     g_autofree char *ended = g_strdup_printf("the Jenkins build ended as %s", verdict);
@@ -154,7 +154,7 @@ void jenkins_result_fill(TaskResult *result, const JobSpec *job, const JenkinsEn
     gboolean failure = g_str_equal(verdict, "FAILURE");
 
     if (!success && !failure && !g_str_equal(verdict, "UNSTABLE")) {
-        result->outcome = g_str_equal(verdict, "ABORTED") ? TASK_CANCELLED : TASK_SITE_ERROR;
+        result->outcome = g_str_equal(verdict, "ABORTED") ? OUTCOME_CANCELLED : OUTCOME_SITE_ERROR;
         result->message = g_strdup_printf("%s (%s)", ended, ending->url);
         return;
     }
@@ -163,7 +163,7 @@ void jenkins_result_fill(TaskResult *result, const JobSpec *job, const JenkinsEn
         suite_free(result->suite);
         result->suite = suite_new("unknown");
         add_build_problem(result->suite, "(build)", ended, ending->console_path);
-        result->outcome = TASK_BUILD_FAILED;
+        result->outcome = OUTCOME_BUILD_FAILED;
         result->message = g_strdup_printf("%s (%s)", ended, ending->url);
         return;
     }
@@ -171,6 +171,6 @@ void jenkins_result_fill(TaskResult *result, const JobSpec *job, const JenkinsEn
      * be excused along with them. */
     if (!success && (count_bad(result->suite) == 0 || (failure && ending->report)))
         add_build_problem(result->suite, "(build result)", ended, ending->console_path);
-    result->outcome = TASK_DONE;
+    result->outcome = OUTCOME_DONE;
     result->whole = TRUE;
 }

@@ -18,4 +18,4 @@ typedef struct {
 } JenkinsEnding;
 
 /* Sets outcome, message, suite and whole. Only a SUCCESS without a failed test is green. */
-void jenkins_result_fill(TaskResult *result, const JobSpec *job, const JenkinsEnding *ending);
+void jenkins_result_fill(CollectorResult *result, const JobSpec *job, const JenkinsEnding *ending);

@@ -41,13 +41,13 @@ static gboolean local_prepare(Host *host, GError **error)
     if (!(host->agent = spec->agent ? g_strdup(spec->agent) : local_agent_path(error)))
         return FALSE;
     host->base = g_strdup(spec->workdir ? spec->workdir : host->keep_dir);
-    host->folder = spec->workdir ? NULL : job_host_dir(host->dir);
+    host->folder = spec->workdir ? NULL : build_request_host_dir(host->dir);
     return TRUE;
 }
 
 const HostOps host_local = {
-    .run = drive_run,
-    .end = drive_end,
+    .run = session_run,
+    .end = session_end,
     .command = local_command,
     .prepare = local_prepare,
 };

@@ -136,7 +136,7 @@ GStrv ssh_reply_lines(const HostReply *reply, const char *key)
 }
 
 const HostOps host_ssh = {
-    .run = drive_run,
+    .run = session_run,
     .end = ssh_end,
     .command = ssh_command,
     .prepare = ssh_prepare,

@@ -12,7 +12,7 @@
 /* Fails only where it was interrupted. */
 static gboolean end_again(const Host *host, const char *dir, GError **error)
 {
-    g_autoptr(JobOrder) order = job_read_order(dir, NULL);
+    g_autoptr(BuildRequest) order = build_dir_read_request(dir, NULL);
     g_autoptr(GError) failure = NULL;
 
     if (!order)
@@ -25,8 +25,8 @@ static gboolean end_again(const Host *host, const char *dir, GError **error)
                 .keep_dir = host->keep_dir,
                 .news_fd = host->news_fd,
                 .ending = TRUE};
-    drive_end(&old, FALSE, &failure);
-    drive_forget(&old);
+    session_end(&old, FALSE, &failure);
+    session_forget(&old);
     return !host_was_interrupted(failure) ||
            host_fail(error, HOST_INTERRUPTED, "%s", failure->message);
 }
@@ -52,7 +52,7 @@ gboolean ssh_end(Host *host, gboolean keep_artifacts, GError **error)
     g_autofree char *note = g_build_filename(notes_dir, host->order->id, NULL);
     g_autoptr(GError) failure = NULL;
 
-    if (drive_end(host, keep_artifacts, &failure))
+    if (session_end(host, keep_artifacts, &failure))
         return !host->base || end_the_noted(host, notes_dir, error);
     if (!host_was_interrupted(failure) && files_make_dir(notes_dir, NULL) &&
         symlink(host->dir, note) == 0)

@@ -18,7 +18,7 @@ static char *describe(const char *body, gboolean anywhere)
     GString *text = g_string_new(NULL);
 
     for (guint i = 0; i < commands->len; i++) {
-        const Typed *typed = commands->pdata[i];
+        const ParsedCommand *typed = commands->pdata[i];
         g_string_append_printf(text, "%s%s%s", i ? "; " : "", typed->mistake ? "!" : "",
                                typed->command->name);
         if (typed->mistake)
@@ -263,8 +263,9 @@ static void test_the_command_after_the_limit_names_it(void)
         g_string_append_printf(body, "bot:label:l%d%c", i, i % 7 ? ' ' : '\n');
     g_autoptr(GPtrArray) commands = comment_parse(body->str, body->len, &rules);
     g_assert_cmpuint(commands->len, ==, COMMENT_MAX_COMMANDS + 1);
-    g_assert_null(((Typed *)commands->pdata[COMMENT_MAX_COMMANDS - 1])->mistake);
-    g_assert_nonnull(strstr(((Typed *)commands->pdata[COMMENT_MAX_COMMANDS])->mistake, "50"));
+    g_assert_null(((ParsedCommand *)commands->pdata[COMMENT_MAX_COMMANDS - 1])->mistake);
+    g_assert_nonnull(
+        strstr(((ParsedCommand *)commands->pdata[COMMENT_MAX_COMMANDS])->mistake, "50"));
 }
 
 static void test_the_largest_comments_are_read_to_their_end(void)
@@ -281,7 +282,8 @@ static void test_the_largest_comments_are_read_to_their_end(void)
         g_string_append(body, ".\n\nbot:cancel");
         g_autoptr(GPtrArray) commands = comment_parse(body->str, body->len, &rules);
         g_assert_cmpuint(commands->len, >, 0);
-        g_assert_cmpstr(((Typed *)commands->pdata[commands->len - 1])->text, ==, "bot:cancel");
+        g_assert_cmpstr(((ParsedCommand *)commands->pdata[commands->len - 1])->text, ==,
+                        "bot:cancel");
     }
 }
 

@@ -7,57 +7,57 @@
 #include "bot/forge/decode.h"
 #include "bot/forge/rest.h"
 
-static void write_at(Pace *pace, gint64 now_ms)
+static void write_at(RateLimit *pace, gint64 now_ms)
 {
-    pace_tried(pace, now_ms);
-    pace_count(pace, now_ms);
+    rate_limit_tried(pace, now_ms);
+    rate_limit_count(pace, now_ms);
 }
 
 static void test_no_minute_or_hour_is_overspent(void)
 {
-    Pace pace;
+    RateLimit pace;
     gint64 times[1500];
     gint64 now_ms = 0;
 
-    pace_init(&pace, 10, 500);
+    rate_limit_init(&pace, 10, 500);
     for (gsize i = 0; i < G_N_ELEMENTS(times); i++) {
-        now_ms += pace_write_wait_ms(&pace, FORGE_FINAL, now_ms);
+        now_ms += rate_limit_write_wait_ms(&pace, FORGE_FINAL, now_ms);
         write_at(&pace, times[i] = now_ms);
         g_assert_true(i < 1 || times[i] - times[i - 1] >= 10);
         g_assert_true(i < 80 || times[i] - times[i - 80] >= MINUTE_MS);
         g_assert_true(i < 500 || times[i] - times[i - 500] >= HOUR_MS);
     }
     g_assert_cmpint(now_ms, <, 3 * HOUR_MS);
-    pace_clear(&pace);
+    rate_limit_clear(&pace);
 }
 
 static void test_progress_and_replies_leave_room_for_results(void)
 {
-    Pace pace;
+    RateLimit pace;
     gint64 now_ms = 0;
 
-    pace_init(&pace, 1000, 500);
+    rate_limit_init(&pace, 1000, 500);
     for (int i = 0; i < 500; i++, now_ms += 2000) {
-        g_assert_cmpint(pace_write_wait_ms(&pace, FORGE_PROGRESS, now_ms) == 0, ==, i < 250);
-        g_assert_cmpint(pace_write_wait_ms(&pace, FORGE_REPLY, now_ms) == 0, ==, i < 425);
-        g_assert_cmpint(pace_write_wait_ms(&pace, FORGE_FINAL, now_ms), ==, 0);
+        g_assert_cmpint(rate_limit_write_wait_ms(&pace, FORGE_PROGRESS, now_ms) == 0, ==, i < 250);
+        g_assert_cmpint(rate_limit_write_wait_ms(&pace, FORGE_REPLY, now_ms) == 0, ==, i < 425);
+        g_assert_cmpint(rate_limit_write_wait_ms(&pace, FORGE_FINAL, now_ms), ==, 0);
         write_at(&pace, now_ms);
     }
-    g_assert_cmpint(pace_write_wait_ms(&pace, FORGE_FINAL, now_ms), ==, HOUR_MS - now_ms);
-    pace_clear(&pace);
+    g_assert_cmpint(rate_limit_write_wait_ms(&pace, FORGE_FINAL, now_ms), ==, HOUR_MS - now_ms);
+    rate_limit_clear(&pace);
 }
 
 static void test_an_unexplained_limit_doubles_the_pause_up_to_an_hour(void)
 {
-    Pace pace;
+    RateLimit pace;
 
-    pace_init(&pace, 0, 0);
+    rate_limit_init(&pace, 0, 0);
     for (int i = 0; i < 100; i++) {
-        pace_pause(&pace, 0, 0);
-        g_assert_cmpint(pace_write_wait_ms(&pace, FORGE_FINAL, 0), ==,
+        rate_limit_pause(&pace, 0, 0);
+        g_assert_cmpint(rate_limit_write_wait_ms(&pace, FORGE_FINAL, 0), ==,
                         (i < 6 ? 1 << i : 61) * MINUTE_MS);
     }
-    pace_clear(&pace);
+    rate_limit_clear(&pace);
 }
 
 static RestReply *interpret(int status, const char *body, gboolean is_write, GError **error)

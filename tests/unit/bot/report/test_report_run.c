@@ -117,7 +117,7 @@ TEST(a_phase_is_said_once_however_often_it_is_refined)
 
     db_run(scene->store, "UPDATE jobs SET phase = 'retrying'", "");
     g_assert_true(files_make_dir(dir, NULL));
-    job_write_progress(dir, 1, "running py", counts);
+    build_dir_write_progress(dir, 1, "running py", counts);
     g_autoptr(Report) report = report_load(scene->store, NULL, job, REPORT_FAILURES, NULL);
     g_assert_cmpstr(report_job_phase(report->jobs->pdata[0]), ==, "retrying: running py");
     progress_refine(scene->store, report, TRUE);
@@ -206,9 +206,9 @@ static void a_table_counts_wide_characters_and_cuts_its_widest_column(void)
     size_t length = 0;
     Term term = {.out = open_memstream(&text, &length), .width = 20};
 
-    table_add(table, INK_RED, "日本語");
-    table_take(table, INK_PLAIN, NULL);
-    table_add(table, INK_PLAIN, "a\033[2J long\nnote that goes on");
+    table_add(table, COLOR_RED, "日本語");
+    table_take(table, COLOR_PLAIN, NULL);
+    table_add(table, COLOR_PLAIN, "a\033[2J long\nnote that goes on");
     table_print(table, &term);
     fclose(term.out);
     g_assert_cmpstr(text, ==, "NAME    NOTE\n日本語  a long note…\n");

@@ -67,7 +67,7 @@ static gboolean run_test(World *world, Bug bug, int number, gboolean alone, Suit
     return alone || !hit || (bug != BUG_CRASH && bug != BUG_CUTS_SUITE);
 }
 
-static Suite *run_suite(World *world, Bug bug, const Target *task)
+static Suite *run_suite(World *world, Bug bug, const SuiteSelection *task)
 {
     Suite *suite = suite_new("tap");
 
@@ -79,18 +79,19 @@ static Suite *run_suite(World *world, Bug bug, const Target *task)
     return suite;
 }
 
-static TaskResult answer(World *world, const AttemptRow *attempt)
+static CollectorResult answer(World *world, const AttemptRow *attempt)
 {
     Bug bug = is(attempt->side, "head") ? world->bug : BUG_NONE;
     g_autoptr(GPtrArray) task = plan_parse(attempt->task);
     gboolean shaky = is(attempt->host, "shaky");
-    TaskResult result = {.outcome = TASK_DONE};
+    CollectorResult result = {.outcome = OUTCOME_DONE};
 
     if (task->len == 0 && shaky && chance(world, 0.05)) {
-        result = (TaskResult){.outcome = TASK_HOST_ERROR, .message = "its preflight failed"};
-    } else if (task->len == 0 && bug == BUG_BUILD) {
         result =
-            (TaskResult){TASK_BUILD_FAILED, "the build failed", suite_new("unknown"), FALSE, 0, 0};
+            (CollectorResult){.outcome = OUTCOME_HOST_ERROR, .message = "its preflight failed"};
+    } else if (task->len == 0 && bug == BUG_BUILD) {
+        result = (CollectorResult){
+            OUTCOME_BUILD_FAILED, "the build failed", suite_new("unknown"), FALSE, 0, 0};
         suite_add_problem(result.suite, "(build)", "exit", "a.c:1: error: no such name");
     } else if (task->len && shaky && chance(world, 0.02)) {
         result.suite = suite_new("unknown");
@@ -99,7 +100,7 @@ static TaskResult answer(World *world, const AttemptRow *attempt)
     } else if (task->len) {
         result.suite = run_suite(world, bug, task->pdata[0]);
     }
-    if (!world->first_try_seen && (result.outcome != TASK_DONE || result.suite)) {
+    if (!world->first_try_seen && (result.outcome != OUTCOME_DONE || result.suite)) {
         world->first_try_seen = TRUE;
         world->first_try_passed = result.suite && suite_ok(result.suite);
     }
@@ -118,7 +119,7 @@ static void play_hosts(Scheduler *scheduler, World *world)
             continue;
         }
         g_autoptr(Work) work = work_load(scheduler, attempt->job_id);
-        TaskResult result = answer(world, attempt);
+        CollectorResult result = answer(world, attempt);
         tasks_record(work, attempt, &result);
         suite_free(result.suite);
     }
