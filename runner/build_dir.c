@@ -1,4 +1,4 @@
-/* A job folder's files, for the scheduler and the collector alike.
+/* A build folder's files, for the scheduler and the collector alike.
  *
  *   order.json  N.task  finish  cancel      from the scheduler
  *   N.result  progress  ended  lock         from the collector; also logs/N/, artifacts/, *.note
@@ -42,7 +42,7 @@ gboolean build_dir_mark(const char *dir, const char *name, GError **error)
     return files_write(path, "", 0, error);
 }
 
-char *build_request_host_dir(const char *dir)
+char *build_dir_host(const char *dir)
 {
     return g_build_filename(dir, "host", NULL);
 }
@@ -62,32 +62,32 @@ char *build_dir_artifacts(const char *dir)
     return g_build_filename(dir, "artifacts", NULL);
 }
 
-char *build_dir_log_path(const char *dir, int task, const char *log, int rank)
+char *build_dir_log_path(const char *dir, int number, const char *log, int rank)
 {
     g_autofree char *key = g_strdup(log ? log : "all");
 
     /* A key may have come from an imported result. */
     g_strcanon(key, G_CSET_a_2_z G_CSET_DIGITS "-", '_');
     if (rank < 0)
-        return g_strdup_printf("%s/logs/%d/%s.log", dir, task, key);
-    return g_strdup_printf("%s/logs/%d/%s.rank-%d.log", dir, task, key, rank);
+        return g_strdup_printf("%s/logs/%d/%s.log", dir, number, key);
+    return g_strdup_printf("%s/logs/%d/%s.rank-%d.log", dir, number, key, rank);
 }
 
-gboolean build_dir_create(const char *dir, const BuildRequest *order, GError **error)
+gboolean build_dir_create(const char *dir, const BuildRequest *request, GError **error)
 {
     g_autoptr(cJSON) json = cJSON_CreateObject();
-    g_autofree char *host_dir = build_request_host_dir(dir);
+    g_autofree char *host_dir = build_dir_host(dir);
 
-    json_add_string(json, "id", order->id);
-    cJSON_AddItemToObject(json, "host", host_spec_to_json(order->host));
-    if (order->job)
-        cJSON_AddItemToObject(json, "job", job_spec_to_json(order->job));
-    cJSON_AddBoolToObject(json, "launcher_only", order->launcher_only);
-    json_add_strv(json, "env", order->env);
-    cJSON_AddBoolToObject(json, "trusted", order->trusted);
-    json_add_string(json, "cache_key", order->cache_key);
-    json_add_string(json, "state_dir", order->state_dir);
-    json_add_strv(json, "secrets", order->secrets);
+    json_add_string(json, "id", request->id);
+    cJSON_AddItemToObject(json, "host", host_spec_to_json(request->host));
+    if (request->job)
+        cJSON_AddItemToObject(json, "job", job_spec_to_json(request->job));
+    cJSON_AddBoolToObject(json, "launcher_only", request->launcher_only);
+    json_add_strv(json, "env", request->env);
+    cJSON_AddBoolToObject(json, "trusted", request->trusted);
+    json_add_string(json, "cache_key", request->cache_key);
+    json_add_string(json, "state_dir", request->state_dir);
+    json_add_strv(json, "secrets", request->secrets);
     return files_make_dir(host_dir, error) && write_json(dir, "order.json", json, error);
 }
 
@@ -101,31 +101,31 @@ BuildRequest *build_dir_read_request(const char *dir, GError **error)
         error_service(error, "%s/order.json is not a job's order", dir);
         return NULL;
     }
-    BuildRequest *order = g_new0(BuildRequest, 1);
-    order->id = g_strdup(json_string(json, "id"));
-    order->host = host_spec_from_json(json_get(json, "host"));
-    order->job = json_get(json, "job") ? job_spec_from_json(json_get(json, "job")) : NULL;
-    order->launcher_only = json_bool(json, "launcher_only");
-    order->env = json_strv(json, "env");
-    order->trusted = json_bool(json, "trusted");
-    order->cache_key = g_strdup(json_string(json, "cache_key"));
-    order->state_dir = g_strdup(json_string(json, "state_dir"));
-    order->secrets = json_strv(json, "secrets");
-    return order;
+    BuildRequest *request = g_new0(BuildRequest, 1);
+    request->id = g_strdup(json_string(json, "id"));
+    request->host = host_spec_from_json(json_get(json, "host"));
+    request->job = json_get(json, "job") ? job_spec_from_json(json_get(json, "job")) : NULL;
+    request->launcher_only = json_bool(json, "launcher_only");
+    request->env = json_strv(json, "env");
+    request->trusted = json_bool(json, "trusted");
+    request->cache_key = g_strdup(json_string(json, "cache_key"));
+    request->state_dir = g_strdup(json_string(json, "state_dir"));
+    request->secrets = json_strv(json, "secrets");
+    return request;
 }
 
-void build_request_free(BuildRequest *order)
+void build_request_free(BuildRequest *request)
 {
-    if (!order)
+    if (!request)
         return;
-    g_free(order->id);
-    host_spec_free(order->host);
-    job_spec_free(order->job);
-    g_strfreev(order->env);
-    g_free(order->cache_key);
-    g_free(order->state_dir);
-    g_strfreev(order->secrets);
-    g_free(order);
+    g_free(request->id);
+    host_spec_free(request->host);
+    job_spec_free(request->job);
+    g_strfreev(request->env);
+    g_free(request->cache_key);
+    g_free(request->state_dir);
+    g_strfreev(request->secrets);
+    g_free(request);
 }
 
 gboolean build_dir_has_suite(const char *dir, int number)
@@ -134,17 +134,18 @@ gboolean build_dir_has_suite(const char *dir, int number)
     return number == 0 || g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
-gboolean build_dir_add_suite(const char *dir, int number, const SuiteRequest *task, GError **error)
+gboolean build_dir_add_suite(const char *dir, int number, const SuiteRequest *suite_run,
+                             GError **error)
 {
     g_autoptr(cJSON) json = cJSON_CreateObject();
     g_autofree char *path = numbered_path(dir, number, "task");
 
-    json_add_string(json, "suite", task->suite);
-    json_add_int(json, "ranks", task->ranks);
-    if (task->tests)
-        json_add_strv(json, "tests", task->tests);
-    json_add_string(json, "pattern", task->pattern);
-    json_add_int(json, "reset_to", task->reset_to);
+    json_add_string(json, "suite", suite_run->suite);
+    json_add_int(json, "ranks", suite_run->ranks);
+    if (suite_run->tests)
+        json_add_strv(json, "tests", suite_run->tests);
+    json_add_string(json, "pattern", suite_run->pattern);
+    json_add_int(json, "reset_to", suite_run->reset_to);
     return files_write_json(path, json, error);
 }
 
@@ -155,23 +156,23 @@ SuiteRequest *build_dir_read_suite(const char *dir, int number, GError **error)
 
     if (!json)
         return NULL;
-    SuiteRequest *task = g_new0(SuiteRequest, 1);
-    task->suite = g_strdup(json_string(json, "suite"));
-    task->ranks = (int)json_int(json, "ranks", 0);
-    task->tests = json_get(json, "tests") ? json_strv(json, "tests") : NULL;
-    task->pattern = g_strdup(json_string(json, "pattern"));
-    task->reset_to = (int)json_int(json, "reset_to", 0);
-    return task;
+    SuiteRequest *suite_run = g_new0(SuiteRequest, 1);
+    suite_run->suite = g_strdup(json_string(json, "suite"));
+    suite_run->ranks = (int)json_int(json, "ranks", 0);
+    suite_run->tests = json_get(json, "tests") ? json_strv(json, "tests") : NULL;
+    suite_run->pattern = g_strdup(json_string(json, "pattern"));
+    suite_run->reset_to = (int)json_int(json, "reset_to", 0);
+    return suite_run;
 }
 
-void suite_request_free(SuiteRequest *task)
+void suite_request_free(SuiteRequest *suite_run)
 {
-    if (!task)
+    if (!suite_run)
         return;
-    g_free((char *)task->suite);
-    g_strfreev(task->tests);
-    g_free((char *)task->pattern);
-    g_free(task);
+    g_free((char *)suite_run->suite);
+    g_strfreev(suite_run->tests);
+    g_free((char *)suite_run->pattern);
+    g_free(suite_run);
 }
 
 gboolean build_dir_write_result(const char *dir, int number, const CollectorResult *result,
@@ -266,11 +267,11 @@ void collector_result_free(CollectorResult *result)
     g_free(result);
 }
 
-void build_dir_write_progress(const char *dir, int task, const char *phase, const guint *counts)
+void build_dir_write_progress(const char *dir, int number, const char *phase, const guint *counts)
 {
     g_autoptr(cJSON) json = cJSON_CreateObject();
 
-    json_add_int(json, "task", task);
+    json_add_int(json, "task", number);
     json_add_string(json, "phase", phase);
     if (counts)
         cJSON_AddItemToObject(json, "counts", counts_to_json(counts));
@@ -284,7 +285,7 @@ BuildProgress *build_dir_read_progress(const char *dir)
     if (!json_string(json, "phase"))
         return NULL;
     BuildProgress *progress = g_new0(BuildProgress, 1);
-    progress->task = (int)json_int(json, "task", 0);
+    progress->number = (int)json_int(json, "task", 0);
     progress->phase = g_strdup(json_string(json, "phase"));
     for (TestStatus status = 0; status < TEST_STATUS_COUNT; status++)
         progress->counts[status] = json_int(json_get(json, "counts"), test_status_name(status), 0);
@@ -301,16 +302,16 @@ void build_progress_free(BuildProgress *progress)
 /* Empty files, which can still be made on a disk that has no block left. */
 gboolean build_dir_finish(const char *dir, gboolean keep_artifacts, GError **error)
 {
-    return (!keep_artifacts || build_dir_mark(dir, JOB_KEEP_ARTIFACTS, error)) &&
-           build_dir_mark(dir, JOB_FINISH, error);
+    return (!keep_artifacts || build_dir_mark(dir, MARK_KEEP_ARTIFACTS, error)) &&
+           build_dir_mark(dir, MARK_FINISH, error);
 }
 
 gboolean build_dir_cancel(const char *dir, GError **error)
 {
-    return build_dir_mark(dir, JOB_CANCEL, error);
+    return build_dir_mark(dir, MARK_CANCEL, error);
 }
 
 gboolean build_dir_has_ended(const char *dir)
 {
-    return build_dir_has(dir, JOB_ENDED);
+    return build_dir_has(dir, MARK_ENDED);
 }

@@ -1,18 +1,18 @@
-/* The collector's side of a job folder; the scheduler's is in mpitally/build_dir.h. */
+/* The collector's side of a build folder; the scheduler's is in mpitally/build_dir.h. */
 #pragma once
 
 #include "mpitally/build_dir.h"
 
-#define JOB_FINISH "finish"
-#define JOB_KEEP_ARTIFACTS "keep-artifacts"
-#define JOB_CANCEL "cancel"
-#define JOB_ENDED "ended"
+#define MARK_FINISH "finish"
+#define MARK_KEEP_ARTIFACTS "keep-artifacts"
+#define MARK_CANCEL "cancel"
+#define MARK_ENDED "ended"
 
 /* Whether the folder has a file of that name; and making an empty one. */
 gboolean build_dir_has(const char *dir, const char *name);
 gboolean build_dir_mark(const char *dir, const char *name, GError **error);
 /* The folder that holds the tree and the sources, which the caller frees. */
-char *build_request_host_dir(const char *dir);
+char *build_dir_host(const char *dir);
 
 gboolean build_dir_has_suite(const char *dir, int number);
 
@@ -21,4 +21,4 @@ gboolean build_dir_write_result(const char *dir, int number, const CollectorResu
 /* As build_dir_read_result, but without the suite. */
 CollectorResult *build_dir_read_outcome(const char *dir, int number, GError **error);
 /* A failure is passed over; counts may be NULL. */
-void build_dir_write_progress(const char *dir, int task, const char *phase, const guint *counts);
+void build_dir_write_progress(const char *dir, int number, const char *phase, const guint *counts);

@@ -126,7 +126,7 @@ static cJSON *fields_to_json(const Field *field, gconstpointer spec)
     return json;
 }
 
-/* What the JSON lacks keeps its default, so that an older version's job folder can be read. */
+/* What the JSON lacks keeps its default, so that an older version's build folder can be read. */
 static void fields_from_json(const Field *field, gpointer spec, const cJSON *json)
 {
     for (; field->key; field++) {

@@ -1,8 +1,9 @@
-/* A job folder: how the scheduler and a collector talk. One folder is one tree, built once on one
- * host. The scheduler writes an order and numbered tasks; the collector answers each task with a
- * result. Every write is atomic and harmless to repeat, so either side can die at any moment.
+/* A build folder: how the scheduler and a collector talk. One folder is one tree, built once on one
+ * host. The scheduler writes a request and numbered suite runs; the collector answers each suite
+ * run with a result. Every write is atomic and harmless to repeat, so either side can die at any
+ * moment.
  *
- * Task 0 needs no file: it reaches the host, runs its preflight, ships the tree and builds. */
+ * The build needs no file: it reaches the host, runs its preflight, ships the tree and builds. */
 #pragma once
 
 #include "mpitally/spec.h"
@@ -12,7 +13,7 @@ typedef struct {
     char *id; /* unique among all jobs of all sites: letters, digits and "-" */
     HostSpec *host;
     JobSpec *job; /* NULL: only see whether the host is fit for work */
-    /* No tree and no build: task 0 runs setup and then tries the launcher with two ranks. */
+    /* No tree and no build: the build runs setup and then tries the launcher with two ranks. */
     gboolean launcher_only;
     /* NAME=VALUE facts about the run: MPITALLY_SITE, _REPO, _RUN, _JOB, _HOST, _SIDE, _COMMIT (what
      * is built), _HEAD, _BASE, _BASE_REF, and for a pull request _PR, _HEAD_REF, _PR_URL,
@@ -33,74 +34,77 @@ typedef struct {
     /* Or NULL; for programs, only those whose test_id() or name fits this pattern (text_glob).
      * Where none does, the suite is finished and empty. */
     const char *pattern;
-    /* Above 0: first remove every file that was created since that task began, in the tree, the
-     * sources, and the job's own home and temporary folder; and check out the tracked files that
-     * were changed or deleted. Where that is not enough, the result's suite says so in altered. */
+    /* Above 0: first remove every file that was created since that suite run began, in the tree,
+     * the sources, and the job's own home and temporary folder; and check out the tracked files
+     * that were changed or deleted. Where that is not enough, the result's suite says so in
+     * altered. */
     int reset_to;
 } SuiteRequest;
 
 typedef enum {
     OUTCOME_DONE,         /* it ran, whatever its tests did */
-    OUTCOME_BUILD_FAILED, /* task 0: the code's fault as far as can be seen */
+    OUTCOME_BUILD_FAILED, /* the build: the code's fault as far as can be seen */
     OUTCOME_SITE_ERROR,   /* not the code's fault, but the host is fit for other jobs: a wrong
                           launcher, a Slurm job that was pre-empted, a lost agent */
     OUTCOME_HOST_ERROR,   /* the host is unfit: unreachable, out of disk, a failed preflight */
     OUTCOME_CANCELLED,    /* by build_dir_cancel, or by hand in Slurm or Jenkins */
 } Outcome;
 
-/* After any outcome but OUTCOME_DONE the collector takes no more tasks. */
+/* After any outcome but OUTCOME_DONE the collector takes no more suite runs. */
 typedef struct {
     Outcome outcome;
     char *message; /* the cause, in a line, unless OUTCOME_DONE */
-    /* The tests of a task that ran. For OUTCOME_BUILD_FAILED the one error "(build)" with its
+    /* The tests of a suite run that ran. For OUTCOME_BUILD_FAILED the one error "(build)" with its
      * evidence, and host_fault where the log looks like one. Else NULL. */
     Suite *suite;
-    /* Task 0 on a host without an agent (Jenkins): suite holds the tests of the whole job, and no
-     * further task is taken. */
+    /* The build on a host without an agent (Jenkins): suite holds the tests of the whole job, and
+     * no further suite run is taken. */
     gboolean whole;
     gint64 started_ms; /* since the epoch, after any wait in a queue */
     gint64 duration_ms;
 } CollectorResult;
 
 typedef struct {
-    int task;
+    int number;
     char *phase; /* "waiting in Slurm's queue (Resources)", "building", "running py at 4 ranks" */
-    guint counts[TEST_STATUS_COUNT]; /* of this task so far */
+    guint counts[TEST_STATUS_COUNT]; /* of this suite run so far */
 } BuildProgress;
 
-/* Where the checkout lays out the tree and the sources, before the collector first starts. */
+/* Where the checkout checks out the tree and the sources, before the collector first starts. */
 char *build_dir_tree(const char *dir);
 char *build_dir_sources(const char *dir);
 
-gboolean build_dir_create(const char *dir, const BuildRequest *order, GError **error);
+gboolean build_dir_create(const char *dir, const BuildRequest *request, GError **error);
 BuildRequest *build_dir_read_request(const char *dir, GError **error);
-void build_request_free(BuildRequest *order);
+void build_request_free(BuildRequest *request);
 
-/* Numbers start at 1 and have no gaps. A task is added only after the result before it is there. */
-gboolean build_dir_add_suite(const char *dir, int number, const SuiteRequest *task, GError **error);
-/* Returns a task that owns its fields, or NULL with error set. */
+/* Numbers start at 1 and have no gaps. A suite run is added only after the result before it is
+ * there. */
+gboolean build_dir_add_suite(const char *dir, int number, const SuiteRequest *suite_run,
+                             GError **error);
+/* Returns a suite run that owns its fields, or NULL with error set. */
 SuiteRequest *build_dir_read_suite(const char *dir, int number, GError **error);
-void suite_request_free(SuiteRequest *task);
+void suite_request_free(SuiteRequest *suite_run);
 /* NULL without an error while there is no result yet. */
 CollectorResult *build_dir_read_result(const char *dir, int number, GError **error);
-/* Frees the space of a result that is stored elsewhere. The task still counts as answered. */
+/* Frees the space of a result that is stored elsewhere. The suite run still counts as answered. */
 void build_dir_drop_result(const char *dir, int number);
 void collector_result_free(CollectorResult *result);
 /* NULL where there is none. */
 BuildProgress *build_dir_read_progress(const char *dir);
 void build_progress_free(BuildProgress *progress);
 
-/* No more tasks will come. The collector fetches the artifacts if asked to, leaves nothing on the
- * host, removes the tree, and ends. The logs stay. */
+/* No more suite runs will come. The collector fetches the artifacts if asked to, leaves nothing on
+ * the host, removes the tree, and ends. The logs stay. */
 gboolean build_dir_finish(const char *dir, gboolean keep_artifacts, GError **error);
 /* The same at once, stopping whatever runs. */
 gboolean build_dir_cancel(const char *dir, GError **error);
 /* Whether the collector has done that, and need never be started again. */
 gboolean build_dir_has_ended(const char *dir);
 
-/* The collector's own regular file, which grows while the task runs and may not exist yet. log is
- * NULL or an Evidence's log. rank -1 is all output: the step's own and every rank's. */
-char *build_dir_log_path(const char *dir, int task, const char *log, int rank);
+/* The collector's own regular file, which grows while the suite run runs and may not exist yet. log
+ * is NULL or an Evidence's log. rank -1 is all output: the step's own and every rank's. */
+char *build_dir_log_path(const char *dir, int number, const char *log, int rank);
 char *build_dir_artifacts(const char *dir);
 
 /* The body of `mpitally collect DIR`. A byte on standard input says that the folder has news; at
@@ -108,10 +112,10 @@ char *build_dir_artifacts(const char *dir);
  * output after each result. A second collector on a folder waits for the first. FALSE, with error
  * set, only where it cannot record a result; it can then be started again. */
 gboolean collector_run(const char *dir, GError **error);
-/* Runs an order with no job or with launcher_only in dir, in this process, and cleans up. Returns
- * the result of task 0, or NULL with error set. With launcher_only, even a result that is
+/* Runs a request with no job or with launcher_only in dir, in this process, and cleans up. Returns
+ * the result of the build, or NULL with error set. With launcher_only, even a result that is
  * OUTCOME_DONE has a message: what was tried. */
-CollectorResult *collector_probe(const char *dir, const BuildRequest *order, GError **error);
+CollectorResult *collector_probe(const char *dir, const BuildRequest *request, GError **error);
 /* Whether bubblewrap works on this machine. The error names `sandbox: false`. */
 gboolean sandbox_check(GError **error);
 

@@ -21,7 +21,7 @@
 
 #include "runner/agent/protocol.h"
 
-/* Every process of a job carries JOB/STEP/UNIT in this variable, wherever it was started. */
+/* Every process of a job carries JOB/STEP/INVOCATION in this variable, wherever it was started. */
 #define MARK_VARIABLE "MPITALLY_MARK"
 /* What a rank's wrapper calls itself, whatever the program's file is called. */
 #define AGENT_NAME "mpitally-agent"
@@ -36,7 +36,7 @@
 #define AUTO_BYTES SCOPED(bytes_clear) Bytes
 #define AUTO_LIST SCOPED(list_clear) List
 
-/* base.c. Running out of memory ends the process. */
+/* util.c. Running out of memory ends the process. */
 
 /* Both are empty when zeroed. Once filled, data ends in a NUL and items in a NULL. */
 typedef struct {
@@ -67,8 +67,8 @@ void list_add_words(List *list, ...) __attribute__((sentinel));
 void list_sort(List *list);
 bool list_sorted_has(const List *list, const char *item);
 void list_clear(List *list);
-void record_add(Bytes *out, int type, int unit, int rank, const void *body, size_t len);
-void record_add_text(Bytes *out, int type, int unit, int rank, const char *format, ...)
+void record_add(Bytes *out, int type, int invocation, int rank, const void *body, size_t len);
+void record_add_text(Bytes *out, int type, int invocation, int rank, const char *format, ...)
     PRINTF_LIKE(5);
 bool write_all(int fd, const void *data, size_t len);
 bool file_put(const char *path, const void *data, size_t len);
@@ -78,7 +78,7 @@ bool path_within(const char *path, const char *folder);
 int64_t now_ms(void);
 void sleep_ms(int ms);
 
-/* step.c. A step is the bytes of its file; values are borrowed. */
+/* step_file.c. A step is the bytes of its file; values are borrowed. */
 
 /* The value of the next such key after the value `after`, or of the first with NULL. */
 const char *step_next(const Bytes *step, const char *key, const char *after);
@@ -114,7 +114,7 @@ const char *self_path(void);
 int rank_of(const Bytes *environment);
 void rank_variables_unset(void);
 
-/* sweep.c */
+/* cleanup.c */
 
 typedef struct {
     pid_t pid, parent;
@@ -144,7 +144,7 @@ bool nodes_are_several(void);
 /* Runs one of our commands on each of them; mark may be NULL. */
 void nodes_run(const char *command, const char *folder, const char *mark);
 
-/* restore.c */
+/* snapshot.c */
 
 /* What was changed or deleted since a snapshot. Starts zeroed. */
 typedef struct {
@@ -167,7 +167,7 @@ char *restore_shortfall(const Altered *altered);
 void stacks_take(const char *folder, const char *mark, Bytes *out);
 int stacks_main(const char *folder, const char *mark);
 
-/* tree.c */
+/* fs.c */
 
 bool tree_make(const char *path);
 /* Follows no link; what is absent counts as removed. */
@@ -190,16 +190,16 @@ int tree_watch(const char *path, uint32_t events);
 bool sandbox_command(const char *folder, const char *name, const Bytes *step, List *argv,
                      List *env);
 
-/* plan.c */
+/* select.c */
 
 /* The step's programs or tests, in the order in which to start them; and, unless it was
  * narrowed, the globs that match no program. */
-void plan_units(const Bytes *step, List *names, List *idle_globs);
-int plan_slots(const Bytes *step);
+void select_invocations(const Bytes *step, List *names, List *idle_globs);
+int select_slots(const Bytes *step);
 /* $MPIEXEC with its flags, up to the program. */
-void plan_launcher(int ranks, List *argv);
+void launcher_command(int ranks, List *argv);
 
-/* library.c */
+/* mpi_detect.c */
 
 /* Starts zeroed. */
 typedef struct {
@@ -210,7 +210,7 @@ typedef struct {
 /* Looks at a rank and its descendants once more. Returns the RANK_ flags so far. */
 int library_look(LibraryWatch *watch, pid_t rank);
 
-/* unit.c: what `run` starts. */
+/* invocation.c: what `run` starts. */
 
 typedef struct {
     Bytes step;
@@ -218,9 +218,9 @@ typedef struct {
     const char *script; /* NULL for programs */
     char *out_dir, *mark;
     int ranks;
-    int64_t unit_timeout_ms, stall_ms, log_left;
+    int64_t program_timeout_ms, stall_ms, log_left;
     List launcher;
-    char **env; /* with room for a unit's own variables from env_count on */
+    char **env; /* with room for an invocation's own variables from env_count on */
     size_t env_count;
     Bytes pending; /* records not yet sent */
 } Run;
@@ -230,23 +230,23 @@ typedef struct {
     pid_t pid;
     int pipe;   /* or -1 */
     int status; /* from wait; -1 while it lives */
-    Stop stop;
+    StopReason stop;
     int64_t started_ms, heard_ms, ended_ms;
     int64_t kill_at_ms; /* once it was stopped or has exited: when to wait no longer */
     off_t *rank_offsets;
     List old_reports;
-} LiveUnit;
+} LiveInvocation;
 
 void run_flush(Run *run);
-/* slot is -1 where units run one at a time. */
-void unit_start(Run *run, LiveUnit *unit, int number, const char *name, int slot);
-void unit_read_pipe(Run *run, LiveUnit *unit);
+/* slot is -1 where invocations run one at a time. */
+void invocation_start(Run *run, LiveInvocation *invocation, int number, const char *name, int slot);
+void invocation_read_pipe(Run *run, LiveInvocation *invocation);
 /* Returns whether more is waiting. */
-bool unit_read_ranks(Run *run, LiveUnit *unit);
-void unit_stop(Run *run, LiveUnit *unit, Stop why);
-void unit_conclude(Run *run, LiveUnit *unit, bool alone);
+bool invocation_read_ranks(Run *run, LiveInvocation *invocation);
+void invocation_stop(Run *run, LiveInvocation *invocation, StopReason why);
+void invocation_end(Run *run, LiveInvocation *invocation, bool alone);
 
-/* send.c */
+/* upload.c */
 
 typedef struct {
     int64_t left_bytes;
@@ -255,19 +255,19 @@ typedef struct {
 
 /* Writes FILE and DATA records to fd, or MISSING where the file leads out of the job's folders or
  * is larger than what is left of the budget. */
-bool file_send(int fd, int unit, const char *folder, const char *path, Budget *budget);
-/* Before a unit and after it: only what it wrote itself is a report. */
-void reports_note_old(const Run *run, LiveUnit *unit);
-void reports_send(Run *run, LiveUnit *unit);
+bool file_send(int fd, int invocation, const char *folder, const char *path, Budget *budget);
+/* Before an invocation and after it: only what it wrote itself is a report. */
+void reports_note_old(const Run *run, LiveInvocation *invocation);
+void reports_send(Run *run, LiveInvocation *invocation);
 /* The head and tail of a test's own log, if that can be read. */
-void test_log_send(Run *run, const LiveUnit *unit, const char *path);
+void test_log_send(Run *run, const LiveInvocation *invocation, const char *path);
 
 /* automake.c */
 
 /* The logs of the tests that failed. */
-void automake_send_failed(Run *run, const LiveUnit *unit);
+void automake_send_failed(Run *run, const LiveInvocation *invocation);
 /* The names and logs of the tests that are running; make removes those logs when it is stopped. */
-void automake_send_running(Run *run, const LiveUnit *unit);
+void automake_send_running(Run *run, const LiveInvocation *invocation);
 
 /* The commands. */
 

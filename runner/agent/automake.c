@@ -5,7 +5,7 @@
 #define TEST_LOGS_MAX 500
 
 /* Beside each test's log, a .trs file has its result. */
-void automake_send_failed(Run *run, const LiveUnit *unit)
+void automake_send_failed(Run *run, const LiveInvocation *invocation)
 {
     AUTO_LIST results = {0};
     int sent = 0;
@@ -20,7 +20,7 @@ void automake_send_failed(Run *run, const LiveUnit *unit)
             (strstr(text.data, "test-result: FAIL") || strstr(text.data, "test-result: ERROR"))) {
             AUTO_STRING log = format_new("%.*s.log", (int)(strlen(path) - strlen(".trs")), path);
 
-            test_log_send(run, unit, log);
+            test_log_send(run, invocation, log);
             sent++;
         }
     }
@@ -39,9 +39,9 @@ static const char *option_value(const Bytes *words, const char *option)
 
 /* Every test runs under a driver, whose options automake's manual fixes. A driver's subshells have
  * the same ones. */
-void automake_send_running(Run *run, const LiveUnit *unit)
+void automake_send_running(Run *run, const LiveInvocation *invocation)
 {
-    AUTO_STRING mark = format_new("%s/%d", run->mark, unit->number);
+    AUTO_STRING mark = format_new("%s/%d", run->mark, invocation->number);
     AUTO_LIST logs = {0};
     size_t count;
     Process *all = processes_find(mark, &count);
@@ -61,8 +61,8 @@ void automake_send_running(Run *run, const LiveUnit *unit)
             continue;
         list_add(&logs, "%s", log);
         list_sort(&logs);
-        record_add_text(&run->pending, RECORD_RUNNING, unit->number, -1, "%s", name);
-        test_log_send(run, unit, log);
+        record_add_text(&run->pending, RECORD_RUNNING, invocation->number, -1, "%s", name);
+        test_log_send(run, invocation, log);
     }
     free(all);
 }

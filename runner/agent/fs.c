@@ -105,7 +105,7 @@ static void glob_step(const char *prefix, const char *name, const char *rest, co
 
     if (*rest)
         glob_from(path, rest + strspn(rest, "/"), glob);
-    else if (glob->paths->count <= AGENT_MAX_UNITS && stat(path, &info) == 0 &&
+    else if (glob->paths->count <= AGENT_MAX_INVOCATIONS && stat(path, &info) == 0 &&
              S_ISREG(info.st_mode))
         list_add(glob->paths, "%s", path);
 }

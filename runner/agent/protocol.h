@@ -16,17 +16,15 @@
  *
  * A step file is a list of KEY=VALUE, each ending in a NUL. Keys with a star may repeat.
  *   setup, env*             sourced first; NAME=VALUE
- *   script, test*           one unit, or one for each test with $MPITALLY_TEST set
- *   program*, only*, pattern  or else globs, a unit for each file; selectors and a pattern to keep
- *   ranks                   start each unit under $MPIEXEC
- *   cores, took*            run units side by side (0: on all cores); "MS PATH" of earlier runs
- *   report*                 globs of files to send after each unit
- *   test_logs               send the logs of automake's failed and hung tests
- *   lease_s                 how long to wait afterwards for a sign of the collector
- *   timeout_ms, unit_timeout_ms, stall_ms, log_limit
- *   outside                 start in ctl/, not in the tree
+ *   script, test*           one invocation, or one for each test with $MPITALLY_TEST set
+ *   program*, only*, pattern  or else globs, an invocation for each file; selectors and a pattern
+ * to keep ranks                   start each invocation under $MPIEXEC cores, took*            run
+ * invocations side by side (0: on all cores); "MS PATH" of earlier runs report* globs of files to
+ * send after each invocation test_logs               send the logs of automake's failed and hung
+ * tests lease_s                 how long to wait afterwards for a sign of the collector timeout_ms,
+ * unit_timeout_ms, stall_ms, log_limit outside                 start in ctl/, not in the tree
  *   sandbox, network, read*, write*, device*, hide*, cache, cache_at
- *   reset, snapshot         first go back to the snapshot of that name; then take one (restore.c)
+ *   reset, snapshot         first go back to the snapshot of that name; then take one (snapshot.c)
  */
 #pragma once
 
@@ -40,50 +38,50 @@
 #define RECORD_HEAD_BYTES 13
 #define RECORD_MAX_BYTES (64 * 1024)         /* in a journal */
 #define REQUEST_MAX_BYTES (64 * 1024 * 1024) /* on the link */
-#define AGENT_MAX_UNITS 5000000
+#define AGENT_MAX_INVOCATIONS 5000000
 /* Ends a node's stacks where some were not taken. */
 #define STACKS_CUT "\nno more stacks were taken: the limit is 512 processes and 2 minutes a node\n"
 
 typedef struct {
     int type;
-    int32_t unit; /* from 1; 0 is the step itself */
-    int32_t rank; /* -1: no rank's */
+    int32_t invocation; /* from 1; 0 is the step itself */
+    int32_t rank;       /* -1: no rank's */
     uint32_t len;
 } Record;
 
 /* In a journal. Numbers in a body are decimal, with a space between them. */
 enum {
     /* From the agent alone. */
-    RECORD_BEGAN = 'B',   /* the time, in ms since the epoch; then the machine's name */
-    RECORD_STACKS = 'K',  /* part of what the stack tools printed; from inside, a plea for that */
+    RECORD_BEGAN = 'B',  /* the time, in ms since the epoch; then the machine's name */
+    RECORD_STACKS = 'K', /* part of what the stack tools printed; from inside, a request for that */
     RECORD_ALTERED = 'A', /* how the tree of a retry was not as the first try found it */
     RECORD_END = 'Z',     /* Stop, exit status, ms; then any text */
     /* From inside the sandbox, and so no more to be trusted than a test's own word. */
     RECORD_ENTERED = 'E', /* the sandbox works */
     RECORD_READY = 'R',   /* setup worked */
-    RECORD_PLANNED = 'P', /* a unit that is to run, numbered in order: its program or test */
+    RECORD_PLANNED = 'P', /* an invocation that is to run, numbered in order: its program or test */
     RECORD_START = 'S',
     RECORD_OUTPUT = 'O',
-    RECORD_STOP = 'T',     /* Stop: the unit is about to be killed */
+    RECORD_STOP = 'T',     /* Stop: the invocation is about to be killed */
     RECORD_RANK = 'N',     /* RankState, exit code, signal, RANK_ flags */
     RECORD_FILE = 'F',     /* a path; its bytes follow */
     RECORD_DATA = 'D',     /* part of that file */
     RECORD_MISSING = 'M',  /* why a file or a glob gave nothing; of the step, that glob */
     RECORD_TEST_LOG = 'L', /* the path of a failed test's log, a NUL, its text */
     RECORD_RUNNING = 'U',  /* the name of an automake test that is about to be killed */
-    RECORD_EXIT = 'X',     /* exit code, signal, ms: the unit is over */
-    RECORD_DONE = 'Y',     /* Stop: no further unit will start */
+    RECORD_EXIT = 'X',     /* exit code, signal, ms: the invocation is over */
+    RECORD_DONE = 'Y',     /* Stop: no further invocation will start */
 };
 
 typedef enum {
     STOP_NONE,
     STOP_TIMEOUT,
-    STOP_UNIT_TIMEOUT,
+    STOP_PROGRAM_TIMEOUT,
     STOP_STALL,
     STOP_LOG_LIMIT,
     STOP_DISK_FULL,
     STOP_FAULT, /* the agent could not do its part */
-} Stop;
+} StopReason;
 
 typedef enum {
     RANK_NEVER_RAN,
@@ -105,11 +103,12 @@ typedef struct {
 
 /* On the link. Each request gets REPLY_OK or REPLY_FAILED, the latter with a message. */
 enum {
-    REQUEST_OPEN = 'o',   /* makes the folder. Reply: its free bytes, then its true path */
-    REQUEST_START = 's',  /* starts `work`, detached, unless that was ever done */
-    REQUEST_PUT = 'p',    /* a step's name, a NUL, its file */
-    REQUEST_FOLLOW = 'f', /* "OFFSET WAIT_MS NAME". Reply: journal bytes, AGENT_ flags as unit */
-    REQUEST_DROP = 'd',   /* a step's name: forgets it */
+    REQUEST_OPEN = 'o',  /* makes the folder. Reply: its free bytes, then its true path */
+    REQUEST_START = 's', /* starts `work`, detached, unless that was ever done */
+    REQUEST_PUT = 'p',   /* a step's name, a NUL, its file */
+    REQUEST_FOLLOW =
+        'f', /* "OFFSET WAIT_MS NAME". Reply: journal bytes, AGENT_ flags as invocation */
+    REQUEST_DROP = 'd', /* a step's name: forgets it */
     REQUEST_STOP = 't', /* asks the agent to leave, waits, sweeps. "1": wait in spite of the lock */
     REQUEST_FETCH = 'g',  /* globs, each with a NUL. FILE, DATA and MISSING precede the reply */
     REQUEST_REMOVE = 'r', /* removes the folder */
@@ -122,7 +121,7 @@ enum { AGENT_STARTED = 1, AGENT_LOCKED = 2, AGENT_GONE = 4 };
 /* Little-endian, whatever the two machines are. */
 static inline void record_encode(const Record *record, unsigned char head[RECORD_HEAD_BYTES])
 {
-    const uint32_t words[] = {(uint32_t)record->unit, (uint32_t)record->rank, record->len};
+    const uint32_t words[] = {(uint32_t)record->invocation, (uint32_t)record->rank, record->len};
 
     head[0] = (unsigned char)record->type;
     for (int i = 0; i < 12; i++)

@@ -131,7 +131,7 @@ static bool copy_output(int in, int out)
 }
 
 /* The copier has a process group of its own. On MPI_Abort a launcher kills the rank's whole group
- * at once, and the rank's last words, which say why, must outlive that. */
+ * at once, and the rank's final output, which say why, must outlive that. */
 static pid_t copier_spawn(const char *prefix, int rank, const int ends[2])
 {
     int out = rank_open(prefix, rank, "out", O_APPEND);

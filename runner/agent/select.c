@@ -1,4 +1,5 @@
-/* Decides what a step starts: which units, in what order, how many at once, under what launcher. */
+/* Decides what a step starts: which invocations, in what order, how many at once, under what
+ * launcher. */
 #include "runner/agent/agent.h"
 
 #include <fnmatch.h>
@@ -63,7 +64,7 @@ static void add_programs(const char *glob, List *found, List *idle_globs)
         list_add(idle_globs, "%s", glob);
 }
 
-static void plan_programs(const Bytes *step, List *names, List *idle_globs)
+static void select_programs(const Bytes *step, List *names, List *idle_globs)
 {
     const char *pattern = step_get(step, "pattern");
     AUTO_LIST found = {0};
@@ -88,10 +89,10 @@ static void plan_programs(const Bytes *step, List *names, List *idle_globs)
         order_longest_first(step, names);
 }
 
-void plan_units(const Bytes *step, List *names, List *idle_globs)
+void select_invocations(const Bytes *step, List *names, List *idle_globs)
 {
     if (step_get(step, "program")) {
-        plan_programs(step, names, idle_globs);
+        select_programs(step, names, idle_globs);
         return;
     }
     STEP_EACH (test, step, "test")
@@ -116,7 +117,7 @@ static long allocated_cores(void)
     return total;
 }
 
-int plan_slots(const Bytes *step)
+int select_slots(const Bytes *step)
 {
     int64_t cores = step_number(step, "cores");
     int64_t ranks = step_number(step, "ranks");
@@ -152,7 +153,7 @@ static void add_split(List *argv, const char *text)
 
 /* Open MPI's settings are in the environment (sandbox.c), and MPICH's launcher needs none. srun's
  * come before the site's own flags, which so have the last word. */
-void plan_launcher(int ranks, List *argv)
+void launcher_command(int ranks, List *argv)
 {
     AUTO_LIST words = {0};
     const char *given = getenv("MPIEXEC");

@@ -107,7 +107,7 @@ bool restore_reset(const char *folder, const char *note, const char *out_dir, Al
     int64_t since = changed_at(note);
 
     if (!bytes_load(&text, note))
-        return errno == ENOENT; /* that task never got as far as the tree */
+        return errno == ENOENT; /* that suite run never got as far as the tree */
     /* By a snapshot that is not whole, old files would be taken for new ones. */
     if ((altered->unknown = text.len >= (size_t)REQUEST_MAX_BYTES))
         return true;

@@ -1,26 +1,27 @@
 /* `run`: the part of a step that lives inside the sandbox. It has the shell source the job's setup
- * and start it again, then starts the units and tells `work` about them in records. One sandbox and
- * one setup serve a whole step, so a further program costs little more than its own start. */
+ * and start it again, then starts the invocations and tells `work` about them in records. One
+ * sandbox and one setup serve a whole step, so a further program costs little more than its own
+ * start. */
 #include "runner/agent/agent.h"
 
 /* How often the ranks' files are read and the deadlines looked at. */
 #define READ_MS 50
 /* How often records are sent. Each batch wakes three processes, on the cores of the tests. */
 #define BATCH_MS 250
-/* How long output is still taken from what a unit left running. */
-#define UNIT_GRACE_MS 500
+/* How long output is still taken from what an invocation left running. */
+#define OUTPUT_GRACE_MS 500
 
 typedef struct {
     Run *run;
     List names;
     size_t started;
-    LiveUnit *units;
+    LiveInvocation *invocations;
     int slots, busy;
     int64_t deadline_ms;
-    Stop stop;
+    StopReason stop;
 } Loop;
 
-/* Whatever setup assigns is exported, since the units are processes of their own. */
+/* Whatever setup assigns is exported, since the invocations are processes of their own. */
 static void source_setup(Run *run, const char *name)
 {
     const char *setup = step_get(&run->step, "setup");
@@ -47,11 +48,11 @@ static void run_prepare(Run *run, const char *name)
     run->mark = format_new("%s/%s", job, name);
     run->script = step_get(&run->step, "script");
     run->ranks = (int)step_number(&run->step, "ranks");
-    run->unit_timeout_ms = step_number(&run->step, "unit_timeout_ms");
+    run->program_timeout_ms = step_number(&run->step, "unit_timeout_ms");
     run->stall_ms = step_number(&run->step, "stall_ms");
     run->log_left = step_number(&run->step, "log_limit");
     if (run->ranks)
-        plan_launcher(run->ranks, &run->launcher);
+        launcher_command(run->ranks, &run->launcher);
     unsetenv(MARK_VARIABLE);
     unsetenv("MPITALLY_TEST");
     while (environ[run->env_count])
@@ -60,61 +61,65 @@ static void run_prepare(Run *run, const char *name)
     memcpy(run->env, environ, run->env_count * sizeof(char *));
 }
 
-static void start_units(Loop *loop)
+static void start_invocations(Loop *loop)
 {
     for (int i = 0; i < loop->slots && !loop->stop && loop->started < loop->names.count; i++) {
-        if (loop->units[i].number)
+        if (loop->invocations[i].number)
             continue;
         const char *name = loop->names.items[loop->started++];
-        unit_start(loop->run, &loop->units[i], (int)loop->started, name, loop->slots > 1 ? i : -1);
+        invocation_start(loop->run, &loop->invocations[i], (int)loop->started, name,
+                         loop->slots > 1 ? i : -1);
         loop->busy++;
     }
 }
 
-static void reap_units(Loop *loop)
+static void reap_invocations(Loop *loop)
 {
     int status;
 
     for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
-        for (LiveUnit *unit = loop->units; unit < loop->units + loop->slots; unit++) {
-            if (!unit->number || unit->pid != ended || unit->status >= 0)
+        for (LiveInvocation *invocation = loop->invocations;
+             invocation < loop->invocations + loop->slots; invocation++) {
+            if (!invocation->number || invocation->pid != ended || invocation->status >= 0)
                 continue;
-            unit->status = status;
-            if (!unit->stop) {
-                unit->ended_ms = now_ms();
-                unit->kill_at_ms = unit->ended_ms + UNIT_GRACE_MS;
+            invocation->status = status;
+            if (!invocation->stop) {
+                invocation->ended_ms = now_ms();
+                invocation->kill_at_ms = invocation->ended_ms + OUTPUT_GRACE_MS;
             }
         }
     }
 }
 
-static Stop reason_to_stop(const Loop *loop, const LiveUnit *unit, int64_t now)
+static StopReason reason_to_stop(const Loop *loop, const LiveInvocation *invocation, int64_t now)
 {
     const Run *run = loop->run;
 
     if (loop->stop)
         return loop->stop;
-    if (run->unit_timeout_ms && now - unit->started_ms >= run->unit_timeout_ms)
-        return STOP_UNIT_TIMEOUT;
-    return run->stall_ms && now - unit->heard_ms >= run->stall_ms ? STOP_STALL : STOP_NONE;
+    if (run->program_timeout_ms && now - invocation->started_ms >= run->program_timeout_ms)
+        return STOP_PROGRAM_TIMEOUT;
+    return run->stall_ms && now - invocation->heard_ms >= run->stall_ms ? STOP_STALL : STOP_NONE;
 }
 
-/* Taking one unit's stacks holds up the others, which must not look late or silent for that. */
-static void stop_unit(Loop *loop, LiveUnit *unit, Stop why)
+/* Taking one invocation's stacks holds up the others, which must not look late or silent for that.
+ */
+static void stop_invocation(Loop *loop, LiveInvocation *invocation, StopReason why)
 {
     int64_t before_ms = now_ms();
 
-    unit_stop(loop->run, unit, why);
-    for (LiveUnit *other = loop->units; other < loop->units + loop->slots; other++) {
-        if (other != unit && other->number && other->status < 0 && !other->stop) {
+    invocation_stop(loop->run, invocation, why);
+    for (LiveInvocation *other = loop->invocations; other < loop->invocations + loop->slots;
+         other++) {
+        if (other != invocation && other->number && other->status < 0 && !other->stop) {
             other->started_ms += now_ms() - before_ms;
             other->heard_ms += now_ms() - before_ms;
         }
     }
-    reap_units(loop);
+    reap_invocations(loop);
 }
 
-static void judge_units(Loop *loop)
+static void check_invocations(Loop *loop)
 {
     int64_t now = now_ms();
 
@@ -122,16 +127,18 @@ static void judge_units(Loop *loop)
         loop->stop = STOP_LOG_LIMIT;
     if (!loop->stop && now >= loop->deadline_ms)
         loop->stop = STOP_TIMEOUT;
-    for (LiveUnit *unit = loop->units; unit < loop->units + loop->slots; unit++) {
-        if (!unit->number)
+    for (LiveInvocation *invocation = loop->invocations;
+         invocation < loop->invocations + loop->slots; invocation++) {
+        if (!invocation->number)
             continue;
-        if (unit->status < 0 && !unit->stop) {
-            Stop why = reason_to_stop(loop, unit, now);
+        if (invocation->status < 0 && !invocation->stop) {
+            StopReason why = reason_to_stop(loop, invocation, now);
 
             if (why)
-                stop_unit(loop, unit, why);
-        } else if ((unit->status >= 0 && unit->pipe < 0) || now >= unit->kill_at_ms) {
-            unit_conclude(loop->run, unit, loop->busy-- == 1);
+                stop_invocation(loop, invocation, why);
+        } else if ((invocation->status >= 0 && invocation->pipe < 0) ||
+                   now >= invocation->kill_at_ms) {
+            invocation_end(loop->run, invocation, loop->busy-- == 1);
         }
     }
     if (!loop->stop && loop->run->log_left < 0)
@@ -139,20 +146,21 @@ static void judge_units(Loop *loop)
 }
 
 /* fds has room for each slot and two more. Returns false where the step must be given up. */
-static bool wait_for_units(Loop *loop, struct pollfd *fds, int signals, int timeout_ms)
+static bool wait_for_invocations(Loop *loop, struct pollfd *fds, int signals, int timeout_ms)
 {
     for (int i = 0; i < loop->slots; i++)
-        fds[i] = (struct pollfd){loop->units[i].number ? loop->units[i].pipe : -1, POLLIN, 0};
+        fds[i] = (struct pollfd){loop->invocations[i].number ? loop->invocations[i].pipe : -1,
+                                 POLLIN, 0};
     fds[loop->slots] = (struct pollfd){signals, POLLIN, 0};
     fds[loop->slots + 1] = (struct pollfd){CHANNEL_FD, POLLIN, 0};
     poll(fds, loop->slots + 2, timeout_ms);
     for (int i = 0; i < loop->slots; i++) {
         if (fds[i].revents)
-            unit_read_pipe(loop->run, &loop->units[i]);
+            invocation_read_pipe(loop->run, &loop->invocations[i]);
     }
     if (fds[loop->slots].revents)
         drain(signals);
-    reap_units(loop);
+    reap_invocations(loop);
     return !stop_signal && !fds[loop->slots + 1].revents;
 }
 
@@ -162,40 +170,41 @@ static bool loop_run(Loop *loop, int signals)
     int64_t read_ms = 0, batch_ms = 0;
     bool behind = false;
 
-    for (start_units(loop); loop->busy; start_units(loop)) {
-        if (!wait_for_units(loop, fds, signals, behind ? 0 : READ_MS))
+    for (start_invocations(loop); loop->busy; start_invocations(loop)) {
+        if (!wait_for_invocations(loop, fds, signals, behind ? 0 : READ_MS))
             return false;
         if (behind || now_ms() >= read_ms) {
             behind = false;
             for (int i = 0; i < loop->slots; i++)
-                behind |= loop->units[i].number && unit_read_ranks(loop->run, &loop->units[i]);
+                behind |= loop->invocations[i].number &&
+                          invocation_read_ranks(loop->run, &loop->invocations[i]);
             read_ms = now_ms() + READ_MS;
         }
         if (now_ms() >= batch_ms) {
             run_flush(loop->run);
             batch_ms = now_ms() + BATCH_MS;
         }
-        judge_units(loop);
+        check_invocations(loop);
     }
     return true;
 }
 
-static int run_units(Run *run)
+static int run_invocations(Run *run)
 {
     int signals = signals_catch();
-    Loop loop = {.run = run, .slots = plan_slots(&run->step)};
+    Loop loop = {.run = run, .slots = select_slots(&run->step)};
     AUTO_LIST idle_globs = {0};
 
     loop.deadline_ms = step_number(&run->step, "deadline_ms");
-    loop.units =
-        memset(grow(NULL, loop.slots * sizeof(LiveUnit)), 0, loop.slots * sizeof(LiveUnit));
+    loop.invocations = memset(grow(NULL, loop.slots * sizeof(LiveInvocation)), 0,
+                              loop.slots * sizeof(LiveInvocation));
     fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     record_add(&run->pending, RECORD_READY, 0, -1, "", 0);
-    plan_units(&run->step, &loop.names, &idle_globs);
+    select_invocations(&run->step, &loop.names, &idle_globs);
     for (size_t i = 0; i < idle_globs.count; i++)
         record_add_text(&run->pending, RECORD_MISSING, 0, -1, "%s", idle_globs.items[i]);
-    if (loop.names.count > AGENT_MAX_UNITS)
+    if (loop.names.count > AGENT_MAX_INVOCATIONS)
         die("the suite has more than the limit of 5,000,000 programs");
     for (size_t i = 0; i < loop.names.count; i++)
         record_add_text(&run->pending, RECORD_PLANNED, (int)i + 1, -1, "%s", loop.names.items[i]);
@@ -232,5 +241,5 @@ int run_main(const char *folder, const char *name, bool set_up)
             source_setup(&run, name);
     }
     run_prepare(&run, name);
-    return run_units(&run);
+    return run_invocations(&run);
 }

@@ -22,7 +22,7 @@ typedef struct {
     int64_t began_ms, deadline_ms, output_left, journal_left;
     Bytes incoming, pending;
     Altered altered;
-    Stop stop;
+    StopReason stop;
     char *problem;
 } Supervisor;
 
@@ -37,7 +37,7 @@ static void sweep_step(Supervisor *s)
     sweep_children();
 }
 
-static void give_up(Supervisor *s, Stop why, const char *doing)
+static void give_up(Supervisor *s, StopReason why, const char *doing)
 {
     if (why == STOP_FAULT && (errno == ENOSPC || errno == EDQUOT))
         why = STOP_DISK_FULL;
@@ -69,16 +69,16 @@ static void journal_flush(Supervisor *s)
     }
 }
 
-static void add_stacks(Supervisor *s, int unit)
+static void add_stacks(Supervisor *s, int invocation)
 {
     AUTO_STRING job = mark_of(s->folder);
-    AUTO_STRING mark = format_new("%s/%s/%d", job, s->name, unit);
+    AUTO_STRING mark = format_new("%s/%s/%d", job, s->name, invocation);
     AUTO_BYTES text = {0};
     int64_t before_ms = now_ms();
 
     stacks_take(s->folder, mark, &text);
     for (size_t at = 0; at < text.len; at += RECORD_MAX_BYTES)
-        record_add(&s->pending, RECORD_STACKS, unit, -1, text.data + at,
+        record_add(&s->pending, RECORD_STACKS, invocation, -1, text.data + at,
                    text.len - at < RECORD_MAX_BYTES ? text.len - at : RECORD_MAX_BYTES);
     s->journal_left -= (int64_t)text.len;
     /* Bounded, so that asking for stacks again and again keeps no step alive. */
@@ -95,10 +95,10 @@ static void take_record(Supervisor *s, const Record *record, const char *body)
     if (s->journal_left < 0 || s->output_left < 0)
         give_up(s, STOP_LOG_LIMIT, NULL);
     else if (record->type == RECORD_STACKS)
-        add_stacks(s, record->unit);
+        add_stacks(s, record->invocation);
     else if (record->type != RECORD_BEGAN && record->type != RECORD_ALTERED &&
              record->type != RECORD_END)
-        record_add(&s->pending, record->type, record->unit, record->rank, body, record->len);
+        record_add(&s->pending, record->type, record->invocation, record->rank, body, record->len);
     if (record->type == RECORD_READY && !s->ready) {
         s->ready = true;
         s->deadline_ms += OVERTIME_MS;

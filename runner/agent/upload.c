@@ -31,7 +31,7 @@ static const char *open_to_send(const char *folder, const char *path, Budget *bu
     return NULL;
 }
 
-bool file_send(int fd, int unit, const char *folder, const char *path, Budget *budget)
+bool file_send(int fd, int invocation, const char *folder, const char *path, Budget *budget)
 {
     AUTO_BYTES out = {0};
     char chunk[RECORD_MAX_BYTES];
@@ -40,14 +40,14 @@ bool file_send(int fd, int unit, const char *folder, const char *path, Budget *b
     const char *problem = open_to_send(folder, path, budget, &file, &left);
 
     if (problem)
-        record_add_text(&out, RECORD_MISSING, unit, -1, "%s was not read: %s", path, problem);
+        record_add_text(&out, RECORD_MISSING, invocation, -1, "%s was not read: %s", path, problem);
     else
-        record_add_text(&out, RECORD_FILE, unit, -1, "%s", path);
+        record_add_text(&out, RECORD_FILE, invocation, -1, "%s", path);
     bool sent = write_all(fd, out.data, out.len);
     for (ssize_t got; sent && left > 0 && (got = read(file, chunk, sizeof chunk)) > 0;
          left -= got) {
         out.len = 0;
-        record_add(&out, RECORD_DATA, unit, -1, chunk, got);
+        record_add(&out, RECORD_DATA, invocation, -1, chunk, got);
         sent = write_all(fd, out.data, out.len);
     }
     if (file >= 0)
@@ -65,7 +65,7 @@ static char *file_version(const char *path)
                       (long long)info.st_mtim.tv_sec, info.st_mtim.tv_nsec, path);
 }
 
-void reports_note_old(const Run *run, LiveUnit *unit)
+void reports_note_old(const Run *run, LiveInvocation *invocation)
 {
     AUTO_LIST paths = {0};
 
@@ -73,15 +73,15 @@ void reports_note_old(const Run *run, LiveUnit *unit)
         tree_glob(glob, &paths);
     for (size_t i = 0; i < paths.count; i++) {
         AUTO_STRING version = file_version(paths.items[i]);
-        list_add(&unit->old_reports, "%s", version);
+        list_add(&invocation->old_reports, "%s", version);
     }
-    list_sort(&unit->old_reports);
-    /* File times move in ticks, and the last unit may have written within this one. */
+    list_sort(&invocation->old_reports);
+    /* File times move in ticks, and the last invocation may have written within this one. */
     if (paths.count)
         sleep_ms(11);
 }
 
-void reports_send(Run *run, LiveUnit *unit)
+void reports_send(Run *run, LiveInvocation *invocation)
 {
     Budget budget = {1 << 30, "it is over the limit of 1 GiB for all reports of a command"};
     AUTO_LIST fresh = {0};
@@ -94,11 +94,11 @@ void reports_send(Run *run, LiveUnit *unit)
         for (size_t i = 0; i < paths.count; i++) {
             AUTO_STRING version = file_version(paths.items[i]);
 
-            if (!list_sorted_has(&unit->old_reports, version))
+            if (!list_sorted_has(&invocation->old_reports, version))
                 list_add(&fresh, "%s", paths.items[i]);
         }
         if (fresh.count == before)
-            record_add_text(&run->pending, RECORD_MISSING, unit->number, -1,
+            record_add_text(&run->pending, RECORD_MISSING, invocation->number, -1,
                             paths.count ? "%s was there before, and was not written again"
                                         : "no report was written to %s",
                             glob);
@@ -106,9 +106,9 @@ void reports_send(Run *run, LiveUnit *unit)
     list_sort(&fresh);
     for (size_t i = 0; i < fresh.count; i++) {
         run_flush(run);
-        file_send(CHANNEL_FD, unit->number, run->folder, fresh.items[i], &budget);
+        file_send(CHANNEL_FD, invocation->number, run->folder, fresh.items[i], &budget);
     }
-    list_clear(&unit->old_reports);
+    list_clear(&invocation->old_reports);
 }
 
 static void add_range(Bytes *body, int fd, off_t from, off_t len)
@@ -119,7 +119,7 @@ static void add_range(Bytes *body, int fd, off_t from, off_t len)
     bytes_add(body, chunk, got > 0 ? got : 0);
 }
 
-void test_log_send(Run *run, const LiveUnit *unit, const char *path)
+void test_log_send(Run *run, const LiveInvocation *invocation, const char *path)
 {
     Budget budget = {INT64_MAX, NULL};
     AUTO_BYTES body = {0};
@@ -139,7 +139,7 @@ void test_log_send(Run *run, const LiveUnit *unit, const char *path)
             bytes_add(&body, cut, strlen(cut));
             add_range(&body, fd, size - TEST_LOG_TAIL_BYTES, TEST_LOG_TAIL_BYTES);
         }
-        record_add(&run->pending, RECORD_TEST_LOG, unit->number, -1, body.data, body.len);
+        record_add(&run->pending, RECORD_TEST_LOG, invocation->number, -1, body.data, body.len);
         run_flush(run);
     }
     if (fd >= 0)

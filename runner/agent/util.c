@@ -165,23 +165,23 @@ void list_clear(List *list)
     *list = (List){0};
 }
 
-void record_add(Bytes *out, int type, int unit, int rank, const void *body, size_t len)
+void record_add(Bytes *out, int type, int invocation, int rank, const void *body, size_t len)
 {
     unsigned char head[RECORD_HEAD_BYTES];
 
-    record_encode(&(Record){type, unit, rank, (uint32_t)len}, head);
+    record_encode(&(Record){type, invocation, rank, (uint32_t)len}, head);
     bytes_add(out, head, sizeof head);
     bytes_add(out, body, len);
 }
 
-void record_add_text(Bytes *out, int type, int unit, int rank, const char *format, ...)
+void record_add_text(Bytes *out, int type, int invocation, int rank, const char *format, ...)
 {
     va_list args;
 
     va_start(args, format);
     AUTO_STRING text = format_args(format, args);
     va_end(args);
-    record_add(out, type, unit, rank, text, strnlen(text, RECORD_MAX_BYTES));
+    record_add(out, type, invocation, rank, text, strnlen(text, RECORD_MAX_BYTES));
 }
 
 bool write_all(int fd, const void *data, size_t len)

@@ -13,7 +13,7 @@
 #include "runner/collector/artifacts.h"
 #include "runner/util/child.h"
 
-/* Notes in the job folder. */
+/* Notes in the build folder. */
 #define TOUCHED "touched.note"   /* the host may have a folder */
 #define STARTING "starting.note" /* it has the tree, and may have an agent */
 #define STARTED "started.note"
@@ -24,14 +24,14 @@
 #define TAR_FAILED "mpitally: the tree could not be read"
 
 struct AgentSession {
-    AgentConnection *link;
+    AgentConnection *connection;
     gboolean prepared, reached;
     gboolean given_up; /* as out of reach */
     gboolean phase_was_replaced;
     Record record; /* the last reply */
     GString *reply;
     GPtrArray *spent; /* the names of steps that were followed to their end */
-    int spent_task;
+    int spent_number;
 };
 
 typedef struct {
@@ -39,30 +39,30 @@ typedef struct {
     const char *body;
     gsize len;
     gint64 busy_ms;
-} Request;
+} AgentRequest;
 
-typedef gboolean (*Attempt)(Host *host, gpointer data, GError **error);
+typedef gboolean (*Operation)(Host *host, gpointer data, GError **error);
 
 static AgentSession *session_of(Host *host)
 {
-    if (!host->drive) {
-        host->drive = g_new0(AgentSession, 1);
-        host->drive->link = link_new(host);
-        host->drive->reply = g_string_new(NULL);
-        host->drive->spent = g_ptr_array_new_with_free_func(g_free);
+    if (!host->session) {
+        host->session = g_new0(AgentSession, 1);
+        host->session->connection = connection_new(host);
+        host->session->reply = g_string_new(NULL);
+        host->session->spent = g_ptr_array_new_with_free_func(g_free);
     }
-    return host->drive;
+    return host->session;
 }
 
 void session_forget(Host *host)
 {
-    AgentSession *drive = g_steal_pointer(&host->drive);
+    AgentSession *session = g_steal_pointer(&host->session);
 
-    if (drive) {
-        link_free(drive->link);
-        g_string_free(drive->reply, TRUE);
-        g_ptr_array_unref(drive->spent);
-        g_free(drive);
+    if (session) {
+        connection_free(session->connection);
+        g_string_free(session->reply, TRUE);
+        g_ptr_array_unref(session->spent);
+        g_free(session);
     }
     g_clear_pointer(&host->own, g_free);
     g_clear_pointer(&host->base, g_free);
@@ -83,30 +83,30 @@ static gboolean give_up(const Host *host, gboolean runs, const GError *cause, GE
 
 /* Repeats an attempt while the host is out of reach: briefly while the job could as well move to
  * another, and for lost_timeout once it runs here. */
-static gboolean persist(Host *host, Attempt attempt, gpointer data, GError **error)
+static gboolean persist(Host *host, Operation operation, gpointer data, GError **error)
 {
-    AgentSession *drive = session_of(host);
+    AgentSession *session = session_of(host);
     gint64 since_ms = clock_steady_ms();
 
     for (int tries = 1;; tries++) {
         g_autoptr(GError) failure = NULL;
 
-        if (attempt(host, data, &failure))
+        if (operation(host, data, &failure))
             return TRUE;
         if (!g_error_matches(failure, HOST_ERROR, HOST_UNREACHABLE)) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return FALSE;
         }
         gboolean runs = build_dir_has(host->dir, STARTING);
-        drive->given_up |=
+        session->given_up |=
             runs ? tries > 1 && clock_steady_ms() - since_ms >= host->spec->lost_timeout_ms
                  : tries >= TRIES_BEFORE_START;
-        if (drive->given_up)
+        if (session->given_up)
             return give_up(host, runs, failure, error);
         if (tries > 1) {
             g_autofree char *phase = g_strdup_printf("trying to reach %s again", host->spec->name);
             host_progress(host, phase, NULL);
-            drive->phase_was_replaced = TRUE;
+            session->phase_was_replaced = TRUE;
         }
         if (!host_wait(host, NULL, 0, MIN(50 << MIN(tries, 7), 5000), error))
             return FALSE;
@@ -116,27 +116,27 @@ static gboolean persist(Host *host, Attempt attempt, gpointer data, GError **err
 static gboolean try_prepare(Host *host, gpointer unused, GError **error)
 {
     (void)unused;
-    if (!host->drive->prepared && !host->ops->prepare(host, error))
+    if (!host->session->prepared && !host->ops->prepare(host, error))
         return FALSE;
-    host->drive->prepared = TRUE;
+    host->session->prepared = TRUE;
     if (!host->folder)
-        host->folder = g_build_filename(host->base, "jobs", host->order->id, NULL);
+        host->folder = g_build_filename(host->base, "jobs", host->request->id, NULL);
     return TRUE;
 }
 
 static gboolean try_request(Host *host, gpointer data, GError **error)
 {
-    const Request *request = data;
-    AgentSession *drive = host->drive;
+    const AgentRequest *request = data;
+    AgentSession *session = host->session;
 
     return try_prepare(host, NULL, error) &&
-           link_ask(drive->link, request->type, request->body, request->len, request->busy_ms,
-                    &drive->record, drive->reply, error);
+           connection_ask(session->connection, request->type, request->body, request->len,
+                          request->busy_ms, &session->record, session->reply, error);
 }
 
 static gboolean ask(Host *host, int type, const char *text, gint64 busy_ms, GError **error)
 {
-    return persist(host, try_request, &(Request){type, text, strlen(text), busy_ms}, error);
+    return persist(host, try_request, &(AgentRequest){type, text, strlen(text), busy_ms}, error);
 }
 
 /* Also learns the folder's true path, which is what its programs will print. */
@@ -146,7 +146,7 @@ static gboolean open_folder(Host *host, gboolean check_space, GError **error)
 
     if (!ask(host, REQUEST_OPEN, "", 0, error))
         return FALSE;
-    gint64 free_bytes = g_ascii_strtoll(host->drive->reply->str, &rest, 10);
+    gint64 free_bytes = g_ascii_strtoll(host->session->reply->str, &rest, 10);
     if (g_str_has_prefix(rest, " /")) {
         g_free(host->folder);
         host->folder = g_strdup(rest + 1);
@@ -187,9 +187,9 @@ static gboolean try_ship(Host *host, gpointer from, GError **error)
 
 static gboolean ship_tree(Host *host, GError **error)
 {
-    g_autofree char *from = build_request_host_dir(host->dir);
+    g_autofree char *from = build_dir_host(host->dir);
 
-    if (!host->order->job || host->order->launcher_only || strcmp(from, host->folder) == 0)
+    if (!host->request->job || host->request->launcher_only || strcmp(from, host->folder) == 0)
         return TRUE;
     host_progress(host, "copying the tree", NULL);
     return persist(host, try_ship, from, error);
@@ -200,15 +200,15 @@ static gboolean try_start(Host *host, gpointer unused, GError **error)
     (void)unused;
     if (host->ops->start)
         return host->ops->start(host, error);
-    return try_request(host, &(Request){REQUEST_START, "", 0, 0}, error);
+    return try_request(host, &(AgentRequest){REQUEST_START, "", 0, 0}, error);
 }
 
 gboolean session_reach(Host *host, GError **error)
 {
-    AgentSession *drive = session_of(host);
+    AgentSession *session = session_of(host);
     gboolean is_new = !build_dir_has(host->dir, STARTING);
 
-    if (drive->reached)
+    if (session->reached)
         return TRUE;
     if (!persist(host, try_prepare, NULL, error) ||
         (is_new && !build_dir_mark(host->dir, TOUCHED, error)) || !open_folder(host, is_new, error))
@@ -218,7 +218,7 @@ gboolean session_reach(Host *host, GError **error)
     if (!build_dir_has(host->dir, STARTED) &&
         (!persist(host, try_start, NULL, error) || !build_dir_mark(host->dir, STARTED, error)))
         return FALSE;
-    return drive->reached = TRUE;
+    return session->reached = TRUE;
 }
 
 static gboolean try_watch(Host *host, gpointer state, GError **error)
@@ -231,16 +231,16 @@ typedef struct {
     GError *gone; /* why; the journal is read to its end before this counts */
     gint64 watch_at_ms, watch_gap_ms;
     gint64 left_ms; /* when it was first seen to have left, or 0 */
-} Watch;
+} AgentWatch;
 
-static void watch_clear(Watch *watch)
+static void watch_clear(AgentWatch *watch)
 {
     g_clear_error(&watch->gone);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Watch, watch_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(AgentWatch, watch_clear)
 
-static void agent_is_lost(Host *host, Watch *watch)
+static void agent_is_lost(Host *host, AgentWatch *watch)
 {
     /* It cannot even say so where the disk is full. */
     if (open_folder(host, TRUE, &watch->gone))
@@ -250,9 +250,9 @@ static void agent_is_lost(Host *host, Watch *watch)
 }
 
 /* Called when the journal had nothing new. */
-static void watch_agent(Host *host, Watch *watch)
+static void watch_agent(Host *host, AgentWatch *watch)
 {
-    int flags = host->drive->record.unit;
+    int flags = host->session->record.invocation;
     HostAgent state = HOST_AGENT_RUNS;
 
     if (!host->ops->watch) {
@@ -277,8 +277,8 @@ static void watch_agent(Host *host, Watch *watch)
 static gboolean follow_step(Host *host, const char *name, const char *phase, Journal *journal,
                             GError **error)
 {
-    GString *reply = host->drive->reply;
-    g_auto(Watch) watch = {.watch_at_ms = clock_steady_ms() + 300, .watch_gap_ms = 1000};
+    GString *reply = host->session->reply;
+    g_auto(AgentWatch) watch = {.watch_at_ms = clock_steady_ms() + 300, .watch_gap_ms = 1000};
     gint64 offset = 0, shown_ms = 0;
     gboolean unshown = FALSE;
 
@@ -294,8 +294,8 @@ static gboolean follow_step(Host *host, const char *name, const char *phase, Jou
             !journal_feed(journal, reply->str, reply->len, error))
             return FALSE;
         offset += (gint64)reply->len;
-        unshown |= reply->len > 0 || (offset && host->drive->phase_was_replaced);
-        host->drive->phase_was_replaced = FALSE;
+        unshown |= reply->len > 0 || (offset && host->session->phase_was_replaced);
+        host->session->phase_was_replaced = FALSE;
         if (!reply->len && watch.gone) {
             g_propagate_error(error, g_steal_pointer(&watch.gone));
             return FALSE;
@@ -316,17 +316,17 @@ static gboolean follow_step(Host *host, const char *name, const char *phase, Jou
     return TRUE;
 }
 
-/* A journal is needed until its task's result is written, which a later task shows. */
+/* A journal is needed until its suite run's result is written, which a later suite run shows. */
 static gboolean drop_spent_steps(Host *host, GError **error)
 {
-    AgentSession *drive = host->drive;
+    AgentSession *session = host->session;
 
-    while (drive->spent_task != host->task && drive->spent->len) {
-        if (!ask(host, REQUEST_DROP, drive->spent->pdata[0], 0, error))
+    while (session->spent_number != host->number && session->spent->len) {
+        if (!ask(host, REQUEST_DROP, session->spent->pdata[0], 0, error))
             return FALSE;
-        g_ptr_array_remove_index(drive->spent, 0);
+        g_ptr_array_remove_index(session->spent, 0);
     }
-    drive->spent_task = host->task;
+    session->spent_number = host->number;
     return TRUE;
 }
 
@@ -343,7 +343,7 @@ static gboolean check_step(Host *host, const Step *step, const JournalState *sta
     if (state->stop == STOP_FAULT)
         return host_fail(error, HOST_SITE, "the agent on %s failed: %s", name, state->problem);
     /* As a test's failure it would be the base's too, and so block nothing. */
-    if (state->foreign && step->task)
+    if (state->foreign && step->suite_run)
         return host_fail(error, HOST_SITE,
                          "%s uses another MPI than the launcher's, so its %d ranks cannot form one "
                          "world. Check $MPIEXEC in `setup`, and what the tests are built with",
@@ -363,16 +363,16 @@ static gboolean check_step(Host *host, const Step *step, const JournalState *sta
            host_fail(error, HOST_UNFIT, "the agent on %s cannot start a step: %s", name, cause);
 }
 
-Suite *session_step(Host *host, const Step *step, TaskLog *log, CollectorResult *result,
+Suite *session_step(Host *host, const Step *step, LogWriter *log, CollectorResult *result,
                     GError **error)
 {
-    g_autofree char *name = g_strdup_printf("%d-%s", host->task, step->name);
+    g_autofree char *name = g_strdup_printf("%d-%s", host->number, step->name);
     g_autoptr(GString) file = step_file_new(host, step);
     JournalOptions options = {
         .suite = step->suite,
-        .is_test = step->task != NULL,
-        .is_rerun = step->task && step->task->tests,
-        .may_be_empty = step->task && step->task->pattern && !step->suite->run,
+        .is_test = step->suite_run != NULL,
+        .is_rerun = step->suite_run && step->suite_run->tests,
+        .may_be_empty = step->suite_run && step->suite_run->pattern && !step->suite->run,
         .ranks = step->ranks,
         .log_limit_bytes = step_log_limit(host, step),
         .folder = host->folder,
@@ -380,25 +380,25 @@ Suite *session_step(Host *host, const Step *step, TaskLog *log, CollectorResult 
     };
     g_autoptr(Journal) journal = journal_new(&options);
     const JournalState *state = journal_state(journal);
-    gint64 log_start = task_log_size(log);
+    gint64 log_start = log_writer_size(log);
     HostAgent agent;
 
     g_string_prepend_len(file, name, (gssize)strlen(name) + 1);
     if (!drop_spent_steps(host, error) ||
-        !persist(host, try_request, &(Request){REQUEST_PUT, file->str, file->len, 0}, error) ||
+        !persist(host, try_request, &(AgentRequest){REQUEST_PUT, file->str, file->len, 0}, error) ||
         !follow_step(host, name, step->phase, journal, error))
         return NULL;
-    g_ptr_array_add(host->drive->spent, g_strdup(name));
+    g_ptr_array_add(host->session->spent, g_strdup(name));
     if (!result->started_ms)
         result->started_ms = state->began_ms;
     result->duration_ms += state->duration_ms;
 
     g_autoptr(Suite) suite = journal_finish(journal);
-    g_autofree char *output = task_log_excerpt(log, NULL, -1, log_start, 8192);
+    g_autofree char *output = log_writer_excerpt(log, NULL, -1, log_start, 8192);
     /* A queue that ends a job kills its tests first, and that must not look like their fault. */
     if (host->ops->watch && !suite_ok(suite) && !persist(host, try_watch, &agent, error))
         return NULL;
-    if (!task_log_flush(log, error) || !check_step(host, step, state, output, error))
+    if (!log_writer_flush(log, error) || !check_step(host, step, state, output, error))
         return NULL;
     return g_steal_pointer(&suite);
 }
@@ -406,7 +406,8 @@ Suite *session_step(Host *host, const Step *step, TaskLog *log, CollectorResult 
 gboolean session_renew_lease(Host *host, GError **error)
 {
     session_of(host);
-    return try_request(host, &(Request){REQUEST_FOLLOW, "0 0 idle", strlen("0 0 idle"), 0}, error);
+    return try_request(host, &(AgentRequest){REQUEST_FOLLOW, "0 0 idle", strlen("0 0 idle"), 0},
+                       error);
 }
 
 static gboolean try_stop(Host *host, gpointer unused, GError **error)
@@ -418,7 +419,8 @@ static gboolean try_stop(Host *host, gpointer unused, GError **error)
 static gboolean try_fetch(Host *host, gpointer unused, GError **error)
 {
     (void)unused;
-    return artifacts_fetch(host->drive->link, host->order->job->artifacts, host->dir, error);
+    return artifacts_fetch(host->session->connection, host->request->job->artifacts, host->dir,
+                           error);
 }
 
 static gboolean stop_agent(Host *host, GError **error)
@@ -437,7 +439,7 @@ static gboolean stop_agent(Host *host, GError **error)
 
 gboolean session_end(Host *host, gboolean keep_artifacts, GError **error)
 {
-    const JobSpec *job = host->order->job;
+    const JobSpec *job = host->request->job;
     g_autoptr(GError) failure = NULL;
 
     if (!build_dir_has(host->dir, TOUCHED))

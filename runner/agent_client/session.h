@@ -1,5 +1,5 @@
-/* Driving a host that has an agent. drive.c gets there and follows steps; tasks.c says which steps
- * a task has; step_file.c writes them; probe.c tries the launcher. */
+/* Driving a host that has an agent. session.c gets there and follows steps; steps.c says which
+ * steps a suite run has; step_file.c writes them; probe.c tries the launcher. */
 #pragma once
 
 #include "runner/hosts/host.h"
@@ -9,10 +9,10 @@ typedef struct AgentSession AgentSession;
 
 /* One step: a suite, or a script of ours that is run as one. All is borrowed. */
 typedef struct {
-    const char *name;  /* unique in its task */
+    const char *name;  /* unique in its suite run */
     const char *phase; /* for progress */
     const SuiteSpec *suite;
-    const SuiteRequest *task; /* NULL for a script of ours */
+    const SuiteRequest *suite_run; /* NULL for a script of ours */
     int ranks;
     gboolean outside; /* the site's own: no sandbox, no setup, not in the tree */
     const char *pmi;  /* the kind that srun must use, or NULL */
@@ -22,7 +22,7 @@ typedef struct {
 gboolean session_reach(Host *host, GError **error);
 /* Runs a step, or picks it up, and returns its tests; result gets its time added. NULL with error
  * set where the host, and not the code, failed. */
-Suite *session_step(Host *host, const Step *step, TaskLog *log, CollectorResult *result,
+Suite *session_step(Host *host, const Step *step, LogWriter *log, CollectorResult *result,
                     GError **error);
 /* Tells an idle agent that it is still wanted. */
 gboolean session_renew_lease(Host *host, GError **error);
@@ -40,10 +40,10 @@ void step_remember_times(const Host *host, const Step *step, const Suite *suite)
 /* A suite whose one test is a script's exit status. */
 SuiteSpec *step_script_new(const char *name, const char *script, gint64 timeout_ms);
 
-/* Tries the launcher, unless an earlier task has. Returns whether that could be done; then either
- * pmi is set as Step wants it, or failure to the suite that stands for the task. A failure that is
- * the site's is HOST_SITE. */
-gboolean probe_launcher(Host *host, int ranks, TaskLog *log, CollectorResult *result, char **pmi,
+/* Tries the launcher, unless an earlier suite run has. Returns whether that could be done; then
+ * either pmi is set as Step wants it, or failure to the suite that stands for the suite run. A
+ * failure that is the site's is HOST_SITE. */
+gboolean launcher_check(Host *host, int ranks, LogWriter *log, CollectorResult *result, char **pmi,
                         Suite **failure, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SuiteSpec, suite_spec_free)

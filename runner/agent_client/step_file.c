@@ -1,4 +1,4 @@
-/* Turns an order and a step into the file that the agent reads (agent/protocol.h). */
+/* Turns a request and a step into the file that the agent reads (agent/protocol.h). */
 #include <stdlib.h>
 #include <string.h>
 
@@ -42,9 +42,9 @@ static char *name_for_key(const char *key)
 
 char *step_cache_dir(const Host *host)
 {
-    if (!host->order->cache_key || !host->order->job || host->order->launcher_only)
+    if (!host->request->cache_key || !host->request->job || host->request->launcher_only)
         return NULL;
-    g_autofree char *name = name_for_key(host->order->cache_key);
+    g_autofree char *name = name_for_key(host->request->cache_key);
     return g_build_filename(host->base, "cache", name, NULL);
 }
 
@@ -54,7 +54,7 @@ static void add_cache(GString *file, const Host *host)
 {
     g_autofree char *shared = step_cache_dir(host);
     g_autofree char *copy = g_build_filename(host->folder, "cache", NULL);
-    const char *own = shared && host->order->trusted ? shared : copy;
+    const char *own = shared && host->request->trusted ? shared : copy;
     const char *seen = shared && host->spec->sandbox.enabled ? shared : own;
 
     add(file, "cache=%s", own);
@@ -83,14 +83,14 @@ static void add_sandbox(GString *file, const Host *host)
     add_each(file, "device", sandbox->devices);
     add(file, "hide=%s/jobs", host->base);
     add(file, "hide=%s/cache", host->base);
-    add_hidden(file, host->order->state_dir);
-    for (char **secret = host->order->secrets; secret && *secret; secret++)
+    add_hidden(file, host->request->state_dir);
+    for (char **secret = host->request->secrets; secret && *secret; secret++)
         add_hidden(file, *secret);
 }
 
 static void add_job(GString *file, const Host *host, const Step *step)
 {
-    const JobSpec *job = host->order->job;
+    const JobSpec *job = host->request->job;
 
     if (host->spec->sandbox.enabled)
         add_sandbox(file, host);
@@ -101,7 +101,7 @@ static void add_job(GString *file, const Host *host, const Step *step)
     add_each(file, "env", job->env);
     add_each(file, "env", job->matrix);
     /* Linux starts no program that has a variable of 128 KiB, and a comment can be longer. */
-    for (char **entry = host->order->env; entry && *entry; entry++)
+    for (char **entry = host->request->env; entry && *entry; entry++)
         add(file, "env=%.100000s", *entry);
     add(file, "env=MPITALLY_TREE=%s/work", host->folder);
     add(file, "env=MPITALLY_SOURCES=%s/sources", host->folder);
@@ -111,7 +111,8 @@ static void add_job(GString *file, const Host *host, const Step *step)
 
 static char *times_path(const Host *host, const Step *step)
 {
-    const char *job = host->order->cache_key ? host->order->cache_key : host->order->job->name;
+    const char *job =
+        host->request->cache_key ? host->request->cache_key : host->request->job->name;
     g_autofree char *key = g_strdup_printf("%s %s %d", job, step->suite->name, step->ranks);
     g_autofree char *name = name_for_key(key);
 
@@ -120,7 +121,8 @@ static char *times_path(const Host *host, const Step *step)
 
 void step_remember_times(const Host *host, const Step *step, const Suite *suite)
 {
-    if (!step->suite->parallel || step->suite->run || step->task->tests || step->task->pattern)
+    if (!step->suite->parallel || step->suite->run || step->suite_run->tests ||
+        step->suite_run->pattern)
         return;
 
     g_autofree char *path = times_path(host, step);
@@ -144,11 +146,11 @@ static void add_programs(GString *file, const Host *host, const Step *step)
     gsize len = 0;
 
     add_each(file, "program", step->suite->programs);
-    add_each(file, "only", step->task->tests);
-    if (step->task->pattern) {
+    add_each(file, "only", step->suite_run->tests);
+    if (step->suite_run->pattern) {
         /* The agent has fnmatch, to which more is special than * and ?. */
         g_string_append(file, "pattern=");
-        for (const char *at = step->task->pattern; *at; at++)
+        for (const char *at = step->suite_run->pattern; *at; at++)
             g_string_append_printf(file, "%s%c", strchr("[\\", *at) ? "\\" : "", *at);
         g_string_append_c(file, '\0');
     }
@@ -159,16 +161,16 @@ static void add_programs(GString *file, const Host *host, const Step *step)
         g_string_append_len(file, times, (gssize)len + 1);
 }
 
-static void add_task(GString *file, const Host *host, const Step *step)
+static void add_suite_run(GString *file, const Host *host, const Step *step)
 {
     const SuiteSpec *suite = step->suite;
-    const SuiteRequest *task = step->task;
+    const SuiteRequest *suite_run = step->suite_run;
 
     add(file, "env=MPITALLY_SUITE=%s", suite->name);
     add(file, "env=MPITALLY_RANKS=%d", step->ranks);
-    add_number(file, "snapshot", host->task);
-    if (task->reset_to > 0)
-        add_number(file, "reset", task->reset_to);
+    add_number(file, "snapshot", host->number);
+    if (suite_run->reset_to > 0)
+        add_number(file, "reset", suite_run->reset_to);
     add_number(file, "unit_timeout_ms", suite->program_timeout_ms);
     add_number(file, "stall_ms", suite->stall_ms);
     /* See look_for_abort. */
@@ -179,8 +181,8 @@ static void add_task(GString *file, const Host *host, const Step *step)
         return;
     }
     /* Without a rerun, the named tests are among those of the whole. */
-    add(file, "script=%s", task->tests && suite->rerun ? suite->rerun : suite->run);
-    add_each(file, "test", suite->rerun ? task->tests : NULL);
+    add(file, "script=%s", suite_run->tests && suite->rerun ? suite->rerun : suite->run);
+    add_each(file, "test", suite->rerun ? suite_run->tests : NULL);
     add_each(file, "report", suite->reports);
     if (strcmp(suite->format, "auto") == 0 || strcmp(suite->format, "automake") == 0)
         add(file, "test_logs=1");
@@ -188,7 +190,7 @@ static void add_task(GString *file, const Host *host, const Step *step)
 
 gint64 step_log_limit(const Host *host, const Step *step)
 {
-    const JobSpec *job = host->order->job;
+    const JobSpec *job = host->request->job;
 
     return job && !step->outside ? job->log_limit_bytes : OWN_LOG_LIMIT_BYTES;
 }
@@ -209,8 +211,8 @@ GString *step_file_new(const Host *host, const Step *step)
         add(file, "outside=1");
     else
         add_job(file, host, step);
-    if (step->task)
-        add_task(file, host, step);
+    if (step->suite_run)
+        add_suite_run(file, host, step);
     else
         add(file, "script=%s", step->suite->run);
     return file;

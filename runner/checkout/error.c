@@ -3,7 +3,7 @@
 
 G_DEFINE_QUARK(mpitally_checkout, checkout)
 
-gboolean checkout_fail(GError **error, Fault fault, const char *format, ...)
+gboolean checkout_fail(GError **error, CheckoutFault fault, const char *format, ...)
 {
     va_list args;
     va_start(args, format);

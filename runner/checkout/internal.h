@@ -18,29 +18,30 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_signature, git_signature_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_tree, git_tree_free)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(git_buf, git_buf_dispose)
 
-/* ---- fault.c. An error of another domain is the disk's, and counts as transient. ---- */
+/* ---- error.c. An error of another domain is the disk's, and counts as transient. ---- */
 
 #define CHECKOUT_ERROR (checkout_quark())
 
-typedef enum { FAULT_LASTING, FAULT_TRANSIENT, FAULT_CODE } Fault;
+typedef enum { FAULT_LASTING, FAULT_TRANSIENT, FAULT_CODE } CheckoutFault;
 
 GQuark checkout_quark(void);
-gboolean checkout_fail(GError **error, Fault fault, const char *format, ...) G_GNUC_PRINTF(3, 4);
+gboolean checkout_fail(GError **error, CheckoutFault fault, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 /* Whether a result of libgit2 is good; if not, its reason follows the message. */
 gboolean checkout_ok(int result, GError **error, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-/* ---- address.c ---- */
+/* ---- url.c ---- */
 
 /* Borrowed: the folder that a clone address means, or NULL where it is on the network. */
-const char *address_folder(const char *address);
+const char *url_folder(const char *address);
 /* Whether both are on the network, with the same scheme, host and port. */
-gboolean address_same_origin(const char *a, const char *b);
+gboolean url_same_origin(const char *a, const char *b);
 /* Without a user and password, where it is http or https. The caller frees it. */
-char *address_public(const char *address);
+char *url_public(const char *address);
 /* Where a submodule comes from, given the address of its parent and of the topmost repository.
  * Fails with FAULT_CODE where it may not come from there. */
-char *address_of_submodule(const char *url, const char *parent, const char *top, GStrv patterns,
-                           GError **error);
+char *url_of_submodule(const char *url, const char *parent, const char *top, GStrv patterns,
+                       GError **error);
 
 /* ---- mirror.c: a bare copy of one repository, locked while it is open ---- */
 
@@ -85,7 +86,7 @@ void objects_sweep(const char *dir);
 /* Joins loose objects and small packs into one pack, once there are many. */
 gboolean objects_compact(git_repository *repo, const char *dir, GError **error);
 
-/* ---- network.c and folder.c: the two ways to reach a repository ---- */
+/* ---- network.c and local_remote.c: the two ways to reach a repository ---- */
 
 gboolean network_update(Mirror *mirror, const char *const *names, git_oid *ids, GError **error);
 gboolean network_seek(Mirror *mirror, const git_oid *commit, GError **error);
@@ -123,11 +124,12 @@ typedef struct {
     const char *dir;
     const char *path; /* of a submodule, from the top and with a last slash; else "" */
     int depth;
-    int *submodules; /* how many were laid out so far */
-} Layout;
+    int *submodules; /* how many were checked out so far */
+} TreeCheckout;
 
 /* Closes the mirror as soon as it can, also on failure. layout->folder is worked out here. */
-gboolean tree_lay(Layout layout, Mirror *mirror, const git_oid *commit, GError **error);
-/* links is a table from path to git_oid. */
-gboolean submodules_lay(const Layout *layout, git_repository *repo, GHashTable *links,
+gboolean tree_check_out(TreeCheckout checkout, Mirror *mirror, const git_oid *commit,
                         GError **error);
+/* links is a table from path to git_oid. */
+gboolean submodules_check_out(const TreeCheckout *checkout, git_repository *repo, GHashTable *links,
+                              GError **error);

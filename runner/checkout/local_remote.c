@@ -63,7 +63,7 @@ static int import_step(Mirror *mirror, git_odb *from, GArray *stack)
             top->expanded = TRUE;
             push_children(stack, object);
         }
-        /* A shallow or partial clone lacks some; laying out a tree tells whether that matters. */
+        /* A shallow or partial clone lacks some; checking out a tree tells whether that matters. */
         if (result != GIT_ENOTFOUND)
             return result;
     }

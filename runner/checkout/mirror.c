@@ -3,7 +3,7 @@
  *     busy   there while it is in use, so whoever finds it knows that a process was killed
  *     git/   the bare repository, which appears whole
  *     tags   the tags, as a packed-refs file for the trees
- * No object is ever dropped, so a pinned commit needs no ref. An object is written only after all
+ * No object is ever dropped, so a resolved commit needs no ref. An object is written only after all
  * that it leads to, so to have a commit is to have its history. */
 #include <fcntl.h>
 #include <glib/gstdio.h>
@@ -120,7 +120,7 @@ Mirror *mirror_open(const CheckoutRemote *remote, const char *address, gboolean 
                     GError **error)
 {
     g_autoptr(Mirror) mirror = g_new0(Mirror, 1);
-    const char *folder = working ? address : address_folder(address);
+    const char *folder = working ? address : url_folder(address);
     g_autofree char *shallow = NULL;
 
     mirror->remote = remote;
@@ -181,7 +181,7 @@ gboolean mirror_seek(Mirror *mirror, const git_oid *commit, GError **error)
     if (mirror->folder)
         return folder_update(mirror, (const char *[]){NULL}, NULL, error) &&
                folder_import(mirror, commit, error);
-    return mirror_has(mirror, commit) || address_folder(mirror->address) ||
+    return mirror_has(mirror, commit) || url_folder(mirror->address) ||
            network_seek(mirror, commit, error);
 }
 

@@ -33,7 +33,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Connection, connection_clear)
 static gboolean has_token(const Connection *connection)
 {
     return connection->settings->token &&
-           address_same_origin(connection->address, connection->settings->token_url);
+           url_same_origin(connection->address, connection->settings->token_url);
 }
 
 /* Told to stay on the host, libgit2 still follows a redirect to another port, and takes along
@@ -51,7 +51,7 @@ static gboolean stays_on_origin(const Connection *connection)
         g_strconcat(connection->address, g_str_has_suffix(connection->address, "/") ? "" : "/",
                     "info/refs?service=git-upload-pack", NULL);
 
-    for (int hop = 0; hop < MAX_REDIRECTS && address_same_origin(url, settings->token_url); hop++) {
+    for (int hop = 0; hop < MAX_REDIRECTS && url_same_origin(url, settings->token_url); hop++) {
         HttpRequest request = {.method = "GET", .url = url, .headers = headers};
         g_autoptr(HttpReply) reply = http_send(http, &request, NULL);
         if (!reply)
@@ -95,7 +95,7 @@ static int give_credential(git_credential **out, const char *url, const char *us
         return git_credential_username_new(out, g_get_user_name());
     if (allowed & GIT_CREDENTIAL_SSH_KEY)
         return give_ssh_key(out, user, connection);
-    if (!address_same_origin(url, connection->address))
+    if (!url_same_origin(url, connection->address))
         connection->refusal = "it redirects to another server, which gets no token";
     else if (!has_token(connection) || !g_str_has_prefix(url, "http"))
         connection->refusal = "it is private or absent, and there is no token for that host";
@@ -115,7 +115,7 @@ static gboolean connection_ok(const Connection *connection, int result, GError *
 
     const git_error *last = git_error_last();
     const char *reason = last ? last->message : "libgit2 gave no reason";
-    g_autofree char *address = address_public(connection->address);
+    g_autofree char *address = url_public(connection->address);
     gboolean lasting = result == GIT_EAUTH || result == GIT_ECERTIFICATE ||
                        g_regex_match_simple("status code: 4(?!08|29)|redirect|unsupported URL",
                                             reason, G_REGEX_RAW, 0);

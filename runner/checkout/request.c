@@ -42,15 +42,15 @@ cJSON *checkout_pin_request(const CheckoutRemote *remote, const char *head_ref, 
 }
 
 cJSON *checkout_lay_request(const CheckoutRemote *remote, const char *commit,
-                            const char *merge_into, const GPtrArray *sources, const cJSON *pinned,
+                            const char *merge_into, const GPtrArray *sources, const cJSON *resolved,
                             const char *tree_dir, const char *sources_dir)
 {
     cJSON *request = request_new("lay", remote, sources);
 
     json_add_string(request, "commit", commit);
     json_add_string(request, "merge_into", merge_into);
-    if (pinned)
-        cJSON_AddItemToObject(request, "pinned", cJSON_Duplicate(pinned, TRUE));
+    if (resolved)
+        cJSON_AddItemToObject(request, "pinned", cJSON_Duplicate(resolved, TRUE));
     json_add_string(request, "tree_dir", tree_dir);
     json_add_string(request, "sources_dir", sources_dir);
     return request;

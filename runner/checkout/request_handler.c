@@ -1,4 +1,4 @@
-/* Carries out a request: pin, lay or list. */
+/* Carries out a request: resolve, check out or list. */
 #include <string.h>
 
 #include "mpitally/util/files.h"
@@ -34,7 +34,7 @@ static Mirror *open_main(const CheckoutRemote *remote, GError **error)
 static gboolean fail_absent(const Mirror *mirror, const char *kind, const char *name,
                             gboolean may_come, GError **error)
 {
-    g_autofree char *address = address_public(mirror->address);
+    g_autofree char *address = url_public(mirror->address);
     return checkout_fail(error, may_come && !mirror->folder ? FAULT_TRANSIENT : FAULT_LASTING,
                          "%s has no %s %s", address, kind, name);
 }
@@ -49,8 +49,8 @@ static gboolean need_commit(Mirror *mirror, const char *hash, git_oid *id, GErro
             (mirror_has(mirror, id) || fail_absent(mirror, "commit", hash, TRUE, error)));
 }
 
-static gboolean pin_refs(Mirror *mirror, const cJSON *request, git_oid *head, git_oid *base,
-                         GError **error)
+static gboolean resolve_refs(Mirror *mirror, const cJSON *request, git_oid *head, git_oid *base,
+                             GError **error)
 {
     const char *head_ref = json_string(request, "head_ref");
     const char *base_ref = json_string(request, "base_ref");
@@ -70,8 +70,8 @@ static gboolean pin_refs(Mirror *mirror, const cJSON *request, git_oid *head, gi
            fail_absent(mirror, "ref", names[0], g_str_has_prefix(names[0], "refs/pull/"), error);
 }
 
-static gboolean pin_working(Mirror *mirror, const char *base_ref, git_oid *head, git_oid *base,
-                            GError **error)
+static gboolean resolve_working(Mirror *mirror, const char *base_ref, git_oid *head, git_oid *base,
+                                GError **error)
 {
     if (base_ref && !mirror->folder)
         return checkout_fail(error, FAULT_LASTING,
@@ -94,8 +94,8 @@ static char *source_key(const cJSON *source)
     return g_strdup_printf("%s %s", json_string(source, "clone"), json_string(source, "ref"));
 }
 
-static gboolean pin_source(const CheckoutRemote *remote, const cJSON *source, git_oid *id,
-                           GError **error)
+static gboolean resolve_source(const CheckoutRemote *remote, const cJSON *source, git_oid *id,
+                               GError **error)
 {
     const char *ref = json_string(source, "ref");
     g_autoptr(Mirror) mirror = mirror_open(remote, json_string(source, "clone"), FALSE, error);
@@ -115,16 +115,16 @@ static gboolean pin_source(const CheckoutRemote *remote, const cJSON *source, gi
     return !git_oid_is_zero(id) || fail_absent(mirror, "branch or tag", ref, FALSE, error);
 }
 
-static gboolean pin_main(const CheckoutRemote *remote, const cJSON *request, cJSON *answer,
-                         GError **error)
+static gboolean resolve_main(const CheckoutRemote *remote, const cJSON *request, cJSON *answer,
+                             GError **error)
 {
     g_autoptr(Mirror) mirror = open_main(remote, error);
     const char *base_ref = json_string(request, "base_ref");
     git_oid head = {{0}};
     git_oid base = {{0}};
 
-    if (!mirror || !(remote->source_dir ? pin_working(mirror, base_ref, &head, &base, error)
-                                        : pin_refs(mirror, request, &head, &base, error)))
+    if (!mirror || !(remote->source_dir ? resolve_working(mirror, base_ref, &head, &base, error)
+                                        : resolve_refs(mirror, request, &head, &base, error)))
         return FALSE;
     add_hash(answer, "head", &head);
     add_hash(answer, "base", &base);
@@ -138,46 +138,46 @@ static gboolean pin_main(const CheckoutRemote *remote, const cJSON *request, cJS
     return TRUE;
 }
 
-static gboolean pin(const CheckoutRemote *remote, const cJSON *request, cJSON *answer,
-                    GError **error)
+static gboolean resolve(const CheckoutRemote *remote, const cJSON *request, cJSON *answer,
+                        GError **error)
 {
-    cJSON *pinned = cJSON_AddObjectToObject(answer, "sources");
+    cJSON *resolved = cJSON_AddObjectToObject(answer, "sources");
     const cJSON *source = NULL;
 
-    if (!pin_main(remote, request, answer, error))
+    if (!resolve_main(remote, request, answer, error))
         return FALSE;
     cJSON_ArrayForEach (source, json_get(request, "sources")) {
         g_autofree char *key = source_key(source);
         git_oid id;
-        if (json_get(pinned, key))
+        if (json_get(resolved, key))
             continue;
-        if (!pin_source(remote, source, &id, error)) {
+        if (!resolve_source(remote, source, &id, error)) {
             g_prefix_error(error, "source %s: ", json_string(source, "name"));
             return FALSE;
         }
-        add_hash(pinned, key, &id);
+        add_hash(resolved, key, &id);
     }
     return TRUE;
 }
 
 /* Takes the mirror. */
-static gboolean lay_top(Mirror *mirror, gboolean working, const git_oid *commit, const char *dir,
-                        GError **error)
+static gboolean check_out_top(Mirror *mirror, gboolean working, const git_oid *commit,
+                              const char *dir, GError **error)
 {
     g_autofree char *top = g_strdup(mirror->address);
     int submodules = 0;
-    Layout layout = {.remote = mirror->remote,
-                     .top = top,
-                     .working = working,
-                     .dir = dir,
-                     .path = "",
-                     .submodules = &submodules};
+    TreeCheckout checkout = {.remote = mirror->remote,
+                             .top = top,
+                             .working = working,
+                             .dir = dir,
+                             .path = "",
+                             .submodules = &submodules};
 
-    return tree_lay(layout, mirror, commit, error);
+    return tree_check_out(checkout, mirror, commit, error);
 }
 
-static gboolean lay_source(const CheckoutRemote *remote, const cJSON *request, const cJSON *source,
-                           GError **error)
+static gboolean check_out_source(const CheckoutRemote *remote, const cJSON *request,
+                                 const cJSON *source, GError **error)
 {
     g_autofree char *key = source_key(source);
     g_autofree char *dir =
@@ -185,15 +185,16 @@ static gboolean lay_source(const CheckoutRemote *remote, const cJSON *request, c
     const char *hash = json_string(json_get(request, "pinned"), key);
     git_oid id;
 
-    /* The configuration may have gained a source since the run was pinned. */
-    if (!hash && !pin_source(remote, source, &id, error))
+    /* The configuration may have gained a source since the run was resolved. */
+    if (!hash && !resolve_source(remote, source, &id, error))
         return FALSE;
     g_autoptr(Mirror) mirror = mirror_open(remote, json_string(source, "clone"), FALSE, error);
     return mirror && (!hash || need_commit(mirror, hash, &id, error)) &&
-           lay_top(g_steal_pointer(&mirror), FALSE, &id, dir, error);
+           check_out_top(g_steal_pointer(&mirror), FALSE, &id, dir, error);
 }
 
-static gboolean lay_sources(const CheckoutRemote *remote, const cJSON *request, GError **error)
+static gboolean check_out_sources(const CheckoutRemote *remote, const cJSON *request,
+                                  GError **error)
 {
     const char *dir = json_string(request, "sources_dir");
     const cJSON *source = NULL;
@@ -203,7 +204,7 @@ static gboolean lay_sources(const CheckoutRemote *remote, const cJSON *request, 
     if (!files_remove_tree(dir, error) || !files_make_dir(dir, error))
         return FALSE;
     cJSON_ArrayForEach (source, json_get(request, "sources")) {
-        if (lay_source(remote, request, source, error))
+        if (check_out_source(remote, request, source, error))
             continue;
         /* The site chose the source, so nothing in it is the pull request's fault. */
         if (g_error_matches(*error, CHECKOUT_ERROR, FAULT_CODE))
@@ -214,8 +215,8 @@ static gboolean lay_sources(const CheckoutRemote *remote, const cJSON *request, 
     return TRUE;
 }
 
-static gboolean lay(const CheckoutRemote *remote, const cJSON *request, cJSON *answer,
-                    GError **error)
+static gboolean check_out(const CheckoutRemote *remote, const cJSON *request, cJSON *answer,
+                          GError **error)
 {
     const char *merge_into = json_string(request, "merge_into");
     g_autoptr(Mirror) mirror = open_main(remote, error);
@@ -229,19 +230,19 @@ static gboolean lay(const CheckoutRemote *remote, const cJSON *request, cJSON *a
                        !merge_commits(mirror, &base, &head, &commit, answer, error)))
         return FALSE;
     return json_get(answer, "conflicts") ||
-           (lay_top(g_steal_pointer(&mirror), remote->source_dir != NULL, &commit,
-                    json_string(request, "tree_dir"), error) &&
-            lay_sources(remote, request, error));
+           (check_out_top(g_steal_pointer(&mirror), remote->source_dir != NULL, &commit,
+                          json_string(request, "tree_dir"), error) &&
+            check_out_sources(remote, request, error));
 }
 
 static gboolean list(const CheckoutRemote *remote, cJSON *answer, GError **error)
 {
-    const char *folder = remote->source_dir ? remote->source_dir : address_folder(remote->clone);
+    const char *folder = remote->source_dir ? remote->source_dir : url_folder(remote->clone);
     return folder ? folder_list(folder, answer, error) : network_list(remote, answer, error);
 }
 
 /* The account's own git settings (line ends, rewritten addresses) must not change what is tested.
- * They are read only to pin a working folder, whose owner may ignore files through them. */
+ * They are read only to resolve a working folder, whose owner may ignore files through them. */
 static void configure(const CheckoutRemote *remote, gboolean own_settings)
 {
     static const int levels[] = {GIT_CONFIG_LEVEL_SYSTEM, GIT_CONFIG_LEVEL_XDG,
@@ -294,11 +295,11 @@ static gboolean carry_out(const cJSON *request, cJSON *answer, GError **error)
 
     if (!is_complete(&remote, request, action))
         return checkout_fail(error, FAULT_LASTING, "the checkout request is incomplete");
-    gboolean pinning = strcmp(action, "pin") == 0;
-    configure(&remote, pinning && remote.source_dir);
+    gboolean resolving = strcmp(action, "pin") == 0;
+    configure(&remote, resolving && remote.source_dir);
     if (strcmp(action, "list") == 0)
         return list(&remote, answer, error);
-    return (pinning ? pin : lay)(&remote, request, answer, error);
+    return (resolving ? resolve : check_out)(&remote, request, answer, error);
 }
 
 void checkout_warm_up(void)

@@ -17,7 +17,7 @@ typedef struct {
     git_index *index;
     time_t index_time;
     GError **error;
-} Snapshot;
+} WorkingTree;
 
 static gboolean is_same_file(const char *path, const GStatBuf *status)
 {
@@ -26,7 +26,7 @@ static gboolean is_same_file(const char *path, const GStatBuf *status)
            other.st_dev == status->st_dev;
 }
 
-static gboolean is_tracked(const Snapshot *snapshot, const char *name)
+static gboolean is_tracked(const WorkingTree *snapshot, const char *name)
 {
     g_autofree char *inside = g_strconcat(name, "/", NULL);
     size_t at = 0;
@@ -35,7 +35,7 @@ static gboolean is_tracked(const Snapshot *snapshot, const char *name)
            git_index_find_prefix(&at, snapshot->index, inside) == 0;
 }
 
-static gboolean is_left_out(const Snapshot *snapshot, const char *name, const GStatBuf *status)
+static gboolean is_left_out(const WorkingTree *snapshot, const char *name, const GStatBuf *status)
 {
     const CheckoutRemote *remote = snapshot->mirror->remote;
     gboolean folder = S_ISDIR(status->st_mode);
@@ -55,7 +55,7 @@ static gboolean is_left_out(const Snapshot *snapshot, const char *name, const GS
 }
 
 /* As in git, an entry is not trusted where the file changed in the second that it was indexed. */
-static gboolean is_unchanged(const Snapshot *snapshot, const git_index_entry *entry,
+static gboolean is_unchanged(const WorkingTree *snapshot, const git_index_entry *entry,
                              const GStatBuf *status)
 {
     return entry && entry->file_size == status->st_size && entry->ino == (guint32)status->st_ino &&
@@ -64,7 +64,7 @@ static gboolean is_unchanged(const Snapshot *snapshot, const git_index_entry *en
            git_odb_exists(snapshot->mirror->odb, &entry->id);
 }
 
-static gboolean store_file(const Snapshot *snapshot, const char *name, const char *path,
+static gboolean store_file(const WorkingTree *snapshot, const char *name, const char *path,
                            const GStatBuf *status, git_oid *id)
 {
     const git_index_entry *entry = git_index_get_bypath(snapshot->index, name, 0);
@@ -88,7 +88,7 @@ static gboolean store_file(const Snapshot *snapshot, const char *name, const cha
     return checkout_ok(result, snapshot->error, "cannot read %s", path);
 }
 
-static gboolean store_submodule(const Snapshot *snapshot, const char *path,
+static gboolean store_submodule(const WorkingTree *snapshot, const char *path,
                                 const git_index_entry *entry, git_oid *id)
 {
     g_autofree char *dot_git = g_build_filename(path, ".git", NULL);
@@ -100,11 +100,11 @@ static gboolean store_submodule(const Snapshot *snapshot, const char *path,
     return mirror && snapshot_commit(mirror, id, snapshot->error);
 }
 
-static gboolean store_folder(const Snapshot *snapshot, const char *prefix, const char *dir,
+static gboolean store_folder(const WorkingTree *snapshot, const char *prefix, const char *dir,
                              git_oid *id, gboolean *empty);
 
 /* Leaves mode at 0 for what does not belong in the tree. */
-static gboolean store_entry(const Snapshot *snapshot, const char *name, const char *path,
+static gboolean store_entry(const WorkingTree *snapshot, const char *name, const char *path,
                             git_oid *id, git_filemode_t *mode)
 {
     const git_index_entry *entry = git_index_get_bypath(snapshot->index, name, 0);
@@ -132,7 +132,7 @@ static gboolean store_entry(const Snapshot *snapshot, const char *name, const ch
     return ok;
 }
 
-static gboolean store_folder(const Snapshot *snapshot, const char *prefix, const char *dir,
+static gboolean store_folder(const WorkingTree *snapshot, const char *prefix, const char *dir,
                              git_oid *id, gboolean *empty)
 {
     g_autoptr(GError) cause = NULL;
@@ -199,7 +199,7 @@ static gboolean store_tree(Mirror *mirror, git_oid *tree, GError **error)
         return FALSE;
     if (git_index_path(index))
         g_stat(git_index_path(index), &status);
-    Snapshot snapshot = {mirror, rules, index, status.st_mtime, error};
+    WorkingTree snapshot = {mirror, rules, index, status.st_mtime, error};
     return store_folder(&snapshot, prefix, mirror->address, tree, &empty);
 }
 

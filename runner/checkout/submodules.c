@@ -1,5 +1,5 @@
-/* Lays out a tree's submodules, each from a mirror of its own. libgit2's submodule functions would
- * clone afresh each time, from wherever .gitmodules says. */
+/* Checks out a tree's submodules, each from a mirror of its own. libgit2's submodule functions
+ * would clone afresh each time, from wherever .gitmodules says. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,7 +11,7 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_config_iterator, git_config_iterator_free)
 
 typedef struct {
-    const Layout *parent;
+    const TreeCheckout *parent;
     const char *path;
     const git_oid *commit;
     char *address;
@@ -21,7 +21,7 @@ typedef struct {
  * and is the only place for changes that were not pushed. */
 static Mirror *open_checked_out(const Submodule *submodule)
 {
-    const Layout *parent = submodule->parent;
+    const TreeCheckout *parent = submodule->parent;
 
     if (!parent->folder)
         return NULL;
@@ -56,7 +56,7 @@ static Mirror *open_remote(const Submodule *submodule, GError **error)
 
 static Mirror *open_mirror(Submodule *submodule, const char *url, GError **error)
 {
-    const Layout *parent = submodule->parent;
+    const TreeCheckout *parent = submodule->parent;
     g_autoptr(GError) refusal = NULL;
 
     if (parent->depth >= MAX_DEPTH || ++*parent->submodules > MAX_SUBMODULES) {
@@ -64,16 +64,16 @@ static Mirror *open_mirror(Submodule *submodule, const char *url, GError **error
                       MAX_SUBMODULES, MAX_DEPTH);
         return NULL;
     }
-    submodule->address = address_of_submodule(url, parent->address, parent->top,
-                                              parent->remote->submodule_urls, &refusal);
+    submodule->address = url_of_submodule(url, parent->address, parent->top,
+                                          parent->remote->submodule_urls, &refusal);
     Mirror *mirror = open_checked_out(submodule);
     if (!mirror && refusal)
         g_propagate_error(error, g_steal_pointer(&refusal));
     return mirror || !submodule->address ? mirror : open_remote(submodule, error);
 }
 
-static gboolean lay_one(Submodule *submodule, git_repository *repo, git_config *modules,
-                        const char *section, GError **error)
+static gboolean check_out_one(Submodule *submodule, git_repository *repo, git_config *modules,
+                              const char *section, GError **error)
 {
     g_autofree char *url_key = g_strconcat(section, ".url", NULL);
     g_autofree char *update_key = g_strconcat(section, ".update", NULL);
@@ -93,37 +93,37 @@ static gboolean lay_one(Submodule *submodule, git_repository *repo, git_config *
         g_prefix_error(error, "submodule %s%s: ", submodule->parent->path, submodule->path);
         return FALSE;
     }
-    Layout layout = *submodule->parent;
-    layout.address = address;
-    layout.dir = dir;
-    layout.path = path;
-    layout.depth++;
+    TreeCheckout checkout = *submodule->parent;
+    checkout.address = address;
+    checkout.dir = dir;
+    checkout.path = path;
+    checkout.depth++;
     /* With its address in the parent's configuration, git counts it as initialised. */
-    return tree_lay(layout, mirror, submodule->commit, error) &&
+    return tree_check_out(checkout, mirror, submodule->commit, error) &&
            checkout_ok(git_repository_config(&config, repo), error, "cannot register %s", path) &&
            checkout_ok(git_config_set_string(config, url_key, address ? address : dir), error,
                        "cannot register %s", path);
 }
 
-gboolean submodules_lay(const Layout *layout, git_repository *repo, GHashTable *links,
-                        GError **error)
+gboolean submodules_check_out(const TreeCheckout *checkout, git_repository *repo, GHashTable *links,
+                              GError **error)
 {
-    g_autofree char *file = g_build_filename(layout->dir, ".gitmodules", NULL);
+    g_autofree char *file = g_build_filename(checkout->dir, ".gitmodules", NULL);
     g_autoptr(git_config) modules = NULL;
     g_autoptr(git_config_iterator) each = NULL;
     git_config_entry *entry = NULL;
 
     if (git_config_open_ondisk(&modules, file) < 0 ||
         git_config_iterator_glob_new(&each, modules, "^submodule\\..*\\.path$") < 0)
-        return checkout_fail(error, FAULT_CODE, "%s.gitmodules cannot be parsed", layout->path);
+        return checkout_fail(error, FAULT_CODE, "%s.gitmodules cannot be parsed", checkout->path);
     while (git_config_next(&entry, each) == 0) {
         /* Only a path that the commit has as a submodule is used, and only once. */
         const git_oid *commit = entry->value ? g_hash_table_lookup(links, entry->value) : NULL;
         if (!commit)
             continue;
         g_autofree char *section = g_strndup(entry->name, strlen(entry->name) - strlen(".path"));
-        Submodule submodule = {.parent = layout, .path = entry->value, .commit = commit};
-        if (!lay_one(&submodule, repo, modules, section, error))
+        Submodule submodule = {.parent = checkout, .path = entry->value, .commit = commit};
+        if (!check_out_one(&submodule, repo, modules, section, error))
             return FALSE;
         g_hash_table_remove(links, entry->value);
     }

@@ -1,4 +1,4 @@
-/* Lays out one commit as a repository of its own. The commit may be a stranger's, and need not
+/* Checks out one commit as a repository of its own. The commit may be a stranger's, and need not
  * have been made by git, so its trees are looked over before anything is written. */
 #include <string.h>
 
@@ -77,8 +77,8 @@ static char *origin_of(const Mirror *mirror)
 
     if (mirror->folder && git_remote_lookup(&origin, mirror->folder, "origin") == 0 &&
         git_remote_url(origin) && *git_remote_url(origin) != '.')
-        return address_public(git_remote_url(origin));
-    return address_public(mirror->address);
+        return url_public(git_remote_url(origin));
+    return url_public(mirror->address);
 }
 
 static gboolean create_repository(const char *dir, const char *origin, Mirror *mirror,
@@ -107,7 +107,8 @@ static gboolean write_files(git_repository *repo, const git_commit *commit, GErr
                        git_oid_tostr_s(git_commit_id(commit)));
 }
 
-gboolean tree_lay(Layout layout, Mirror *mirror, const git_oid *commit, GError **error)
+gboolean tree_check_out(TreeCheckout checkout, Mirror *mirror, const git_oid *commit,
+                        GError **error)
 {
     g_autofree char *origin = origin_of(mirror);
     g_autofree char *folder = mirror->folder ? g_strdup(mirror->address) : NULL;
@@ -115,16 +116,16 @@ gboolean tree_lay(Layout layout, Mirror *mirror, const git_oid *commit, GError *
     g_autoptr(git_repository) repo = NULL;
     g_autoptr(git_commit) head = NULL;
 
-    layout.folder = folder;
-    layout.address = layout.address ? layout.address : origin;
-    gboolean created = create_repository(layout.dir, layout.address, mirror, error);
+    checkout.folder = folder;
+    checkout.address = checkout.address ? checkout.address : origin;
+    gboolean created = create_repository(checkout.dir, checkout.address, mirror, error);
     mirror_close(mirror);
-    if (!created || !(repo = folder_open(layout.dir, error)) ||
+    if (!created || !(repo = folder_open(checkout.dir, error)) ||
         !checkout_ok(git_commit_lookup(&head, repo, commit), error, "cannot read the commit"))
         return FALSE;
 
     Survey survey = {.repo = repo, .links = links, .error = error};
     return survey_tree(&survey, git_commit_tree_id(head), "") &&
            check_gitmodules(repo, head, error) && write_files(repo, head, error) &&
-           (g_hash_table_size(links) == 0 || submodules_lay(&layout, repo, links, error));
+           (g_hash_table_size(links) == 0 || submodules_check_out(&checkout, repo, links, error));
 }

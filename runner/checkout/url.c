@@ -44,14 +44,14 @@ static gboolean origin_parse(const char *address, Origin *origin)
     return TRUE;
 }
 
-const char *address_folder(const char *address)
+const char *url_folder(const char *address)
 {
     if (g_str_has_prefix(address, "file:///"))
         return address + strlen("file://");
     return *address == '/' ? address : NULL;
 }
 
-gboolean address_same_origin(const char *a, const char *b)
+gboolean url_same_origin(const char *a, const char *b)
 {
     g_auto(Origin) first = {0};
     g_auto(Origin) second = {0};
@@ -60,7 +60,7 @@ gboolean address_same_origin(const char *a, const char *b)
            strcmp(first.scheme, second.scheme) == 0 && strcmp(first.host, second.host) == 0;
 }
 
-char *address_public(const char *address)
+char *url_public(const char *address)
 {
     g_autoptr(GRegex) user =
         g_regex_new("^(https?://)[^/]*@", G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
@@ -71,7 +71,7 @@ char *address_public(const char *address)
 static char *resolve_relative(const char *url, const char *parent)
 {
     g_auto(Origin) origin = {0};
-    const char *folder = address_folder(parent);
+    const char *folder = url_folder(parent);
 
     if (!folder && !origin_parse(parent, &origin))
         return NULL;
@@ -99,10 +99,9 @@ static gboolean is_plain(const char *address)
 
     if (g_regex_match_simple("(^|[/:])\\.\\.?(/|$)|[\\x00-\\x1f\\x7f]", address, G_REGEX_RAW, 0))
         return FALSE;
-    return address_folder(address) ||
-           (origin_parse(address, &origin) &&
-            !g_regex_match_simple("[ ?#%\\\\']|^https?://[^/]*@", address,
-                                  G_REGEX_RAW | G_REGEX_CASELESS, 0));
+    return url_folder(address) || (origin_parse(address, &origin) &&
+                                   !g_regex_match_simple("[ ?#%\\\\']|^https?://[^/]*@", address,
+                                                         G_REGEX_RAW | G_REGEX_CASELESS, 0));
 }
 
 static gboolean is_beside(const char *folder, const char *other)
@@ -120,10 +119,10 @@ static gboolean is_near(const char *address, const char *trusted)
     g_auto(Origin) wanted = {0};
     g_auto(Origin) known = {0};
 
-    if (address_folder(address) || address_folder(trusted))
-        return address_folder(address) && address_folder(trusted) &&
-               is_beside(address_folder(address), address_folder(trusted));
-    if (address_same_origin(address, trusted))
+    if (url_folder(address) || url_folder(trusted))
+        return url_folder(address) && url_folder(trusted) &&
+               is_beside(url_folder(address), url_folder(trusted));
+    if (url_same_origin(address, trusted))
         return TRUE;
     /* People clone over ssh what names its submodules by https. */
     return origin_parse(address, &wanted) && origin_parse(trusted, &known) &&
@@ -146,14 +145,14 @@ static gboolean fits_pattern(const char *pattern, const char *address)
     return text_glob(pattern_start, start) && (!*pattern_path || text_glob(pattern_path, path));
 }
 
-char *address_of_submodule(const char *url, const char *parent, const char *top, GStrv patterns,
-                           GError **error)
+char *url_of_submodule(const char *url, const char *parent, const char *top, GStrv patterns,
+                       GError **error)
 {
     gboolean relative = g_str_has_prefix(url, "./") || g_str_has_prefix(url, "../");
     g_autofree char *address = relative ? resolve_relative(url, parent) : g_strdup(url);
 
     if (!address || !is_plain(address)) {
-        g_autofree char *shown = address_public(url);
+        g_autofree char *shown = url_public(url);
         checkout_fail(error, FAULT_CODE, "\"%s\" is not a plain address or folder", shown);
         return NULL;
     }
@@ -164,6 +163,6 @@ char *address_of_submodule(const char *url, const char *parent, const char *top,
         return g_steal_pointer(&address);
     checkout_fail(error, FAULT_CODE,
                   "%s is not %s; the site can allow it in the repository's submodule_urls", address,
-                  address_folder(top) ? "a folder beside the clone" : "on the clone's own host");
+                  url_folder(top) ? "a folder beside the clone" : "on the clone's own host");
     return NULL;
 }

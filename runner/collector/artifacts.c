@@ -33,7 +33,8 @@ static void close_artifact(NewFile **file, GString *refused)
     g_clear_pointer(file, new_file_free);
 }
 
-gboolean artifacts_fetch(AgentConnection *link, char *const *globs, const char *dir, GError **error)
+gboolean artifacts_fetch(AgentConnection *connection, char *const *globs, const char *dir,
+                         GError **error)
 {
     g_autofree char *top = build_dir_artifacts(dir);
     g_autoptr(GString) request = g_string_new(NULL);
@@ -44,7 +45,8 @@ gboolean artifacts_fetch(AgentConnection *link, char *const *globs, const char *
 
     for (; *globs; globs++)
         g_string_append_len(request, *globs, (gssize)strlen(*globs) + 1);
-    if (!link_ask(link, REQUEST_FETCH, request->str, request->len, SEARCH_MS, &record, body, error))
+    if (!connection_ask(connection, REQUEST_FETCH, request->str, request->len, SEARCH_MS, &record,
+                        body, error))
         return FALSE;
     while (record.type != REPLY_OK) {
         if (record.type != RECORD_DATA)
@@ -55,7 +57,7 @@ gboolean artifacts_fetch(AgentConnection *link, char *const *globs, const char *
             g_string_append_printf(refused, "%s\n", body->str);
         if (record.type == RECORD_FILE && !(file = open_artifact(top, body->str)))
             g_string_append_printf(refused, "%s could not be written\n", body->str);
-        if (!link_receive(link, SEARCH_MS, &record, body, error))
+        if (!connection_receive(connection, SEARCH_MS, &record, body, error))
             return FALSE;
     }
     close_artifact(&file, refused);

@@ -5,5 +5,5 @@
 
 /* Writes the files that fit the globs below build_dir_artifacts(dir), as regular files, and lists
  * those that were refused in NOT-KEPT.txt there. */
-gboolean artifacts_fetch(AgentConnection *link, char *const *globs, const char *dir,
+gboolean artifacts_fetch(AgentConnection *connection, char *const *globs, const char *dir,
                          GError **error);

@@ -1,5 +1,6 @@
-/* The collector: answers a job folder's tasks one after another through its host, then has the host
- * cleaned. All that it knows is in the folder, so a new one carries on where another died. */
+/* The collector: answers a build folder's suite runs one after another through its host, then has
+ * the host cleaned. All that it knows is in the folder, so a new one carries on where another died.
+ */
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -15,12 +16,12 @@
 #define CLEANED "cleaned.note"
 #define IDLE_MS (60 * 1000)
 #define ROOM_LOOK_MS 250
-/* A task that fills the disk again each time that there is room has more to say than fits. */
+/* A suite run that fills the disk again each time that there is room has more to say than fits. */
 #define ROOM_TRIES 3
 
 typedef struct {
     Host host;
-    BuildRequest *order;
+    BuildRequest *request;
     char *dir;
     int lock;
 } Collector;
@@ -29,7 +30,7 @@ static void collector_clear(Collector *collector)
 {
     session_forget(&collector->host);
     g_free(collector->host.keep_dir);
-    build_request_free(collector->order);
+    build_request_free(collector->request);
     free(collector->dir);
     if (collector->lock >= 0)
         close(collector->lock);
@@ -45,18 +46,18 @@ static gboolean collector_open(Collector *collector, const char *dir, GError **e
     /* A connection that drops must be an error, not the end of this process. */
     signal(SIGPIPE, SIG_IGN);
     if (!(collector->dir = realpath(dir, NULL)))
-        return error_errno(error, "cannot open the job folder %s", dir);
-    if (!(collector->order = build_dir_read_request(dir, error)) ||
+        return error_errno(error, "cannot open the build folder %s", dir);
+    if (!(collector->request = build_dir_read_request(dir, error)) ||
         (collector->lock = files_lock(lock_path, TRUE, error)) < 0)
         return FALSE;
-    host->order = collector->order;
-    host->spec = collector->order->host;
+    host->request = collector->request;
+    host->spec = collector->request->host;
     host->dir = collector->dir;
     host->ops = host_ops(host->spec->kind);
 
     g_autofree char *name = g_uri_escape_string(host->spec->name, NULL, FALSE);
     g_autofree char *keep_dir = g_build_filename(
-        host->order->state_dir ? host->order->state_dir : dir, "hosts", name, NULL);
+        host->request->state_dir ? host->request->state_dir : dir, "hosts", name, NULL);
     if (!files_make_dir(keep_dir, error))
         return FALSE;
     host->keep_dir = realpath(keep_dir, NULL);
@@ -83,13 +84,13 @@ static CollectorResult *result_of_error(const GError *error, gint64 started_ms)
 
 static char *logs_dir(const Host *host)
 {
-    g_autofree char *log = build_dir_log_path(host->dir, host->task, NULL, -1);
+    g_autofree char *log = build_dir_log_path(host->dir, host->number, NULL, -1);
     return g_path_get_dirname(log);
 }
 
-static CollectorResult *run_task(Host *host, GError **error)
+static CollectorResult *run_one(Host *host, GError **error)
 {
-    g_autoptr(SuiteRequest) task = NULL;
+    g_autoptr(SuiteRequest) suite_run = NULL;
     g_autofree char *logs = logs_dir(host);
 
     if (!host_wait(host, NULL, 0, 0, error))
@@ -99,16 +100,16 @@ static CollectorResult *run_task(Host *host, GError **error)
         return NULL;
     }
     if (!files_make_dir(logs, error) ||
-        (host->task > 0 && !(task = build_dir_read_suite(host->dir, host->task, error))))
+        (host->number > 0 && !(suite_run = build_dir_read_suite(host->dir, host->number, error))))
         return NULL;
-    return host->ops->run(host, task, error);
+    return host->ops->run(host, suite_run, error);
 }
 
 /* False where it was interrupted. What could not be cleaned is noted in the job's first log. */
 static gboolean clean_host(Host *host, gboolean keep_artifacts)
 {
     g_autoptr(GError) error = NULL;
-    g_autofree char *host_dir = build_request_host_dir(host->dir);
+    g_autofree char *host_dir = build_dir_host(host->dir);
 
     if (build_dir_has(host->dir, CLEANED))
         return TRUE;
@@ -190,16 +191,16 @@ static gboolean works_on_state_disk(const Host *host)
 }
 
 /* A job on another disk only waits while the state's is full: its agent has the journal, from which
- * the task's logs and result are made anew. */
+ * the suite run's logs and result are made anew. */
 static CollectorResult *run_and_record(Host *host, GError **error)
 {
     g_autofree char *logs = logs_dir(host);
 
     for (int tries = 1;; tries++) {
         g_autoptr(GError) failure = NULL;
-        g_autoptr(CollectorResult) result = run_task(host, &failure);
+        g_autoptr(CollectorResult) result = run_one(host, &failure);
 
-        if (result && build_dir_write_result(host->dir, host->task, result, &failure))
+        if (result && build_dir_write_result(host->dir, host->number, result, &failure))
             return g_steal_pointer(&result);
         if (is_no_room(failure) && host->ops->command)
             files_remove_tree(logs, NULL);
@@ -214,7 +215,7 @@ static CollectorResult *run_and_record(Host *host, GError **error)
 
 /* With error unset, NULL is an interruption. Where the state's disk is the cause, the job's own
  * files may be what fills it, so they go; the host is not to blame, and gets the job again. */
-static CollectorResult *answer_task(Host *host, GError **error)
+static CollectorResult *answer_one(Host *host, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     gint64 started_ms = clock_now_ms();
@@ -227,7 +228,7 @@ static CollectorResult *answer_task(Host *host, GError **error)
     if (is_no_room(failure) ||
         (shared && result->outcome == OUTCOME_HOST_ERROR && (host->ran_full || !has_room(host))))
         result->outcome = OUTCOME_SITE_ERROR;
-    else if (build_dir_write_result(host->dir, host->task, result, NULL))
+    else if (build_dir_write_result(host->dir, host->number, result, NULL))
         return g_steal_pointer(&result);
 
     g_clear_error(&failure);
@@ -236,14 +237,14 @@ static CollectorResult *answer_task(Host *host, GError **error)
     if (wait_for_room(host, &failure) && shared)
         wait_for_min_free(host, &failure);
     if (host_was_interrupted(failure) ||
-        !build_dir_write_result(host->dir, host->task, result, error))
+        !build_dir_write_result(host->dir, host->number, result, error))
         return NULL;
     return g_steal_pointer(&result);
 }
 
 static gboolean is_told_to_end(const Host *host)
 {
-    return build_dir_has(host->dir, JOB_FINISH) || build_dir_has(host->dir, JOB_CANCEL);
+    return build_dir_has(host->dir, MARK_FINISH) || build_dir_has(host->dir, MARK_CANCEL);
 }
 
 /* Returns once the folder may have news; false at the end of the input. */
@@ -257,23 +258,23 @@ static gboolean wait_for_news(Host *host)
     return !host_was_interrupted(error);
 }
 
-/* Sets last to the result that ends the tasks, if one does. With error unset, false is an
+/* Sets last to the result that ends the suite runs, if one does. With error unset, false is an
  * interruption. */
-static gboolean answer_tasks(Host *host, CollectorResult **last, GError **error)
+static gboolean answer_all(Host *host, CollectorResult **last, GError **error)
 {
-    for (host->task = 0;;) {
-        /* Looked at first: a task that was added before the word to end is then seen too. */
+    for (host->number = 0;;) {
+        /* Looked at first: a suite run that was added before the word to end is then seen too. */
         gboolean ends = is_told_to_end(host);
 
-        if (!build_dir_has_suite(host->dir, host->task)) {
+        if (!build_dir_has_suite(host->dir, host->number)) {
             if (ends)
                 return TRUE;
             if (!wait_for_news(host))
                 return FALSE;
             continue;
         }
-        g_autoptr(CollectorResult) result = build_dir_read_outcome(host->dir, host->task, NULL);
-        if (!result && !(result = answer_task(host, error)))
+        g_autoptr(CollectorResult) result = build_dir_read_outcome(host->dir, host->number, NULL);
+        if (!result && !(result = answer_one(host, error)))
             return FALSE;
         /* Also one that an earlier collector wrote, which may have died before it could say so. */
         announce();
@@ -281,7 +282,7 @@ static gboolean answer_tasks(Host *host, CollectorResult **last, GError **error)
             *last = g_steal_pointer(&result);
             return TRUE;
         }
-        host->task++;
+        host->number++;
     }
 }
 
@@ -296,7 +297,7 @@ gboolean collector_run(const char *dir, GError **error)
         return FALSE;
     if (build_dir_has_ended(dir))
         return TRUE;
-    if (!answer_tasks(host, &last, &failure))
+    if (!answer_all(host, &last, &failure))
         return !failure || error_service(error, "%s", failure->message);
     /* Survivors and a full disk do not wait for the scheduler, which may need that disk. */
     if (last && (last->outcome == OUTCOME_SITE_ERROR || last->outcome == OUTCOME_HOST_ERROR) &&
@@ -306,19 +307,19 @@ gboolean collector_run(const char *dir, GError **error)
         if (!wait_for_news(host))
             return TRUE;
     }
-    return !clean_host(host, build_dir_has(dir, JOB_KEEP_ARTIFACTS)) ||
-           build_dir_mark(dir, JOB_ENDED, error);
+    return !clean_host(host, build_dir_has(dir, MARK_KEEP_ARTIFACTS)) ||
+           build_dir_mark(dir, MARK_ENDED, error);
 }
 
-CollectorResult *collector_probe(const char *dir, const BuildRequest *order, GError **error)
+CollectorResult *collector_probe(const char *dir, const BuildRequest *request, GError **error)
 {
     g_auto(Collector) collector = {.host.news_fd = -1, .lock = -1};
 
-    if (!build_dir_create(dir, order, error) || !collector_open(&collector, dir, error))
+    if (!build_dir_create(dir, request, error) || !collector_open(&collector, dir, error))
         return NULL;
     g_autoptr(GError) failure = NULL;
     gint64 started_ms = clock_now_ms();
-    CollectorResult *result = run_task(&collector.host, &failure);
+    CollectorResult *result = run_one(&collector.host, &failure);
     if (!result)
         result = result_of_error(failure, started_ms);
     clean_host(&collector.host, FALSE);

@@ -1,4 +1,4 @@
-/* Which steps a task has on a host with an agent, and what their ends mean. */
+/* Which steps a suite run has on a host with an agent, and what their ends mean. */
 #include <string.h>
 
 #include "mpitally/util/text.h"
@@ -7,8 +7,8 @@
 #define PREFLIGHT_MS ((gint64)5 * 60 * 1000)
 #define CACHE_COPY_MS ((gint64)30 * 60 * 1000)
 
-static Suite *run_script(Host *host, Step step, const char *script, gint64 timeout_ms, TaskLog *log,
-                         CollectorResult *result, GError **error)
+static Suite *run_script(Host *host, Step step, const char *script, gint64 timeout_ms,
+                         LogWriter *log, CollectorResult *result, GError **error)
 {
     g_autoptr(SuiteSpec) suite = step_script_new(step.name, script, timeout_ms);
 
@@ -16,7 +16,7 @@ static Suite *run_script(Host *host, Step step, const char *script, gint64 timeo
     return session_step(host, &step, log, result, error);
 }
 
-static gboolean run_preflight(Host *host, TaskLog *log, CollectorResult *result, GError **error)
+static gboolean run_preflight(Host *host, LogWriter *log, CollectorResult *result, GError **error)
 {
     Step step = {.name = "preflight", .phase = "running the preflight", .outside = TRUE};
 
@@ -31,12 +31,12 @@ static gboolean run_preflight(Host *host, TaskLog *log, CollectorResult *result,
 }
 
 /* Half a copy could mislead a build, so then the job starts with none. */
-static gboolean copy_cache(Host *host, TaskLog *log, CollectorResult *result, GError **error)
+static gboolean copy_cache(Host *host, LogWriter *log, CollectorResult *result, GError **error)
 {
     Step step = {.name = "cache", .phase = "copying the cache", .outside = TRUE};
     g_autofree char *cache = step_cache_dir(host);
 
-    if (!cache || host->order->trusted ||
+    if (!cache || host->request->trusted ||
         (host->spec->kind == HOST_LOCAL && !g_file_test(cache, G_FILE_TEST_IS_DIR)))
         return TRUE;
     g_autofree char *from = text_shell_word(cache);
@@ -70,9 +70,9 @@ static void fail_build(CollectorResult *result, const Suite *ran)
 }
 
 /* Even without a script it shows that the sandbox and the setup work. */
-static gboolean run_build(Host *host, TaskLog *log, CollectorResult *result, GError **error)
+static gboolean run_build(Host *host, LogWriter *log, CollectorResult *result, GError **error)
 {
-    const JobSpec *job = host->order->job;
+    const JobSpec *job = host->request->job;
     Step step = {.name = "build", .phase = job ? "building" : "trying the host"};
     g_autoptr(Suite) suite =
         run_script(host, step, job && job->build ? job->build : ":",
@@ -87,55 +87,58 @@ static gboolean run_build(Host *host, TaskLog *log, CollectorResult *result, GEr
     return TRUE;
 }
 
-static gboolean run_first_task(Host *host, TaskLog *log, CollectorResult *result, GError **error)
+static gboolean prepare_and_build(Host *host, LogWriter *log, CollectorResult *result,
+                                  GError **error)
 {
     g_autofree char *pmi = NULL;
     g_autoptr(Suite) failure = NULL;
 
     if (!run_preflight(host, log, result, error) || !copy_cache(host, log, result, error))
         return FALSE;
-    if (!host->order->launcher_only)
+    if (!host->request->launcher_only)
         return run_build(host, log, result, error);
-    if (!probe_launcher(host, 2, log, result, &pmi, &failure, error))
+    if (!launcher_check(host, 2, log, result, &pmi, &failure, error))
         return FALSE;
     if (failure)
         fail_build(result, failure);
     return TRUE;
 }
 
-static gboolean run_suite(Host *host, const SuiteRequest *task, TaskLog *log,
+static gboolean run_suite(Host *host, const SuiteRequest *suite_run, LogWriter *log,
                           CollectorResult *result, GError **error)
 {
-    const JobSpec *job = host->order->job;
-    const SuiteSpec *suite = job ? job_spec_suite(job, task->suite) : NULL;
+    const JobSpec *job = host->request->job;
+    const SuiteSpec *suite = job ? job_spec_suite(job, suite_run->suite) : NULL;
     g_autofree char *pmi = NULL;
 
     if (!suite)
-        return host_fail(error, HOST_SITE, "the job has no suite \"%s\"", task->suite);
-    if (task->tests && !*task->tests)
-        return host_fail(error, HOST_SITE, "no test of \"%s\" was named", task->suite);
-    if (task->ranks && !probe_launcher(host, task->ranks, log, result, &pmi, &result->suite, error))
+        return host_fail(error, HOST_SITE, "the job has no suite \"%s\"", suite_run->suite);
+    if (suite_run->tests && !*suite_run->tests)
+        return host_fail(error, HOST_SITE, "no test of \"%s\" was named", suite_run->suite);
+    if (suite_run->ranks &&
+        !launcher_check(host, suite_run->ranks, log, result, &pmi, &result->suite, error))
         return FALSE;
     if (result->suite)
         return TRUE;
 
-    g_autofree char *phase = task->ranks ? g_strdup_printf("running %s at %d rank%s", suite->name,
-                                                           task->ranks, task->ranks == 1 ? "" : "s")
-                                         : g_strdup_printf("running %s", suite->name);
-    Step step = {"suite", phase, suite, task, task->ranks, FALSE, pmi};
+    g_autofree char *phase =
+        suite_run->ranks ? g_strdup_printf("running %s at %d rank%s", suite->name, suite_run->ranks,
+                                           suite_run->ranks == 1 ? "" : "s")
+                         : g_strdup_printf("running %s", suite->name);
+    Step step = {"suite", phase, suite, suite_run, suite_run->ranks, FALSE, pmi};
     if (!(result->suite = session_step(host, &step, log, result, error)))
         return FALSE;
     step_remember_times(host, &step, result->suite);
     return TRUE;
 }
 
-CollectorResult *session_run(Host *host, const SuiteRequest *task, GError **error)
+CollectorResult *session_run(Host *host, const SuiteRequest *suite_run, GError **error)
 {
     g_autoptr(CollectorResult) result = g_new0(CollectorResult, 1);
-    g_autoptr(TaskLog) log = task_log_new(host->dir, host->task);
+    g_autoptr(LogWriter) log = log_writer_new(host->dir, host->number);
 
-    if (!session_reach(host, error) || !(task ? run_suite(host, task, log, result, error)
-                                              : run_first_task(host, log, result, error)))
+    if (!session_reach(host, error) || !(suite_run ? run_suite(host, suite_run, log, result, error)
+                                                   : prepare_and_build(host, log, result, error)))
         return NULL;
     return g_steal_pointer(&result);
 }

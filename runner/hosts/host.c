@@ -31,7 +31,7 @@ gboolean host_was_interrupted(const GError *error)
 
 static gboolean is_wanted(const Host *host, GError **error)
 {
-    return host->ending || !build_dir_has(host->dir, JOB_CANCEL) ||
+    return host->ending || !build_dir_has(host->dir, MARK_CANCEL) ||
            host_fail(error, HOST_CANCELLED, "cancelled");
 }
 
@@ -70,7 +70,7 @@ gboolean host_wait(Host *host, GPollFD *fds, guint count, gint64 timeout_ms, GEr
 
 void host_progress(Host *host, const char *phase, const guint counts[TEST_STATUS_COUNT])
 {
-    build_dir_write_progress(host->dir, host->task, phase, counts);
+    build_dir_write_progress(host->dir, host->number, phase, counts);
 }
 
 gboolean host_script(Host *host, const char *script, const char *input, gint64 timeout_ms,

@@ -23,9 +23,9 @@ typedef struct HostOps HostOps;
 
 typedef struct {
     const HostOps *ops;
-    const BuildRequest *order;
-    const HostSpec *spec; /* the order's */
-    const char *dir;      /* the job folder on this machine; a kind keeps its notes there */
+    const BuildRequest *request;
+    const HostSpec *spec; /* the request's */
+    const char *dir;      /* the build folder on this machine; a kind keeps its notes there */
     char *keep_dir;       /* on this machine, for what outlives a job: STATE/hosts/NAME; exists */
     /* Absolute paths on the host, set by prepare and freed by the collector. */
     char *base;   /* holds cache/, and jobs/ unless folder is set */
@@ -36,18 +36,18 @@ typedef struct {
     int news_fd;       /* the scheduler's pipe, or -1 */
     gboolean ending;   /* in end, where a cancel no longer interrupts */
     gboolean ran_full; /* a step met a full disk; its agent may have made room since */
-    int task;
-    struct AgentSession *drive;
+    int number;
+    struct AgentSession *session;
 } Host;
 
 /* What watch sees of a queued agent. */
 typedef enum { HOST_AGENT_WAITS, HOST_AGENT_RUNS } HostAgent;
 
 struct HostOps {
-    /* Carries out a task (NULL for task 0), picking it up where an earlier collector left it, and
-     * keeps the log at build_dir_log_path(dir, host->task, NULL, -1). NULL with error set
+    /* Carries out a suite run (NULL for the build), picking it up where an earlier collector left
+     * it, and keeps the log at build_dir_log_path(dir, host->number, NULL, -1). NULL with error set
      * otherwise. */
-    CollectorResult *(*run)(Host *host, const SuiteRequest *task, GError **error);
+    CollectorResult *(*run)(Host *host, const SuiteRequest *suite_run, GError **error);
     /* Stops whatever runs and leaves nothing on the host. It is called after any ending, also when
      * run never was. The job ends even if this fails, unless with HOST_INTERRUPTED. */
     gboolean (*end)(Host *host, gboolean keep_artifacts, GError **error);
@@ -77,7 +77,7 @@ struct HostOps {
 /* The row of a kind, from runner/hosts/table.c. */
 const HostOps *host_ops(HostKind kind);
 
-CollectorResult *session_run(Host *host, const SuiteRequest *task, GError **error);
+CollectorResult *session_run(Host *host, const SuiteRequest *suite_run, GError **error);
 gboolean session_end(Host *host, gboolean keep_artifacts, GError **error);
 
 GQuark host_error_quark(void);
@@ -89,7 +89,7 @@ gboolean host_was_interrupted(const GError *error);
 /* Every wait goes through here. Waits until one of fds is ready (count may be 0) or the time is up;
  * revents tells which. Fails with HOST_CANCELLED or HOST_INTERRUPTED. */
 gboolean host_wait(Host *host, GPollFD *fds, guint count, gint64 timeout_ms, GError **error);
-/* Says what host->task is doing; counts may be NULL. */
+/* Says what host->number is doing; counts may be NULL. */
 void host_progress(Host *host, const char *phase, const guint counts[TEST_STATUS_COUNT]);
 
 typedef struct {

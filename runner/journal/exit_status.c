@@ -1,6 +1,6 @@
-/* Decides how a unit ended from each rank's own exit status. The launcher's counts only when they
- * have nothing to say, and never for a pass: it is 0 after MPI_Abort(0), and under MPICH it names
- * the signal of the clean-up rather than that of the crash. */
+/* Decides how an invocation ended from each rank's own exit status. The launcher's counts only when
+ * they have nothing to say, and never for a pass: it is 0 after MPI_Abort(0), and under MPICH it
+ * names the signal of the clean-up rather than that of the crash. */
 #include <signal.h>
 #include <string.h>
 
@@ -39,7 +39,7 @@ static int signal_of(const RankEnd *rank)
 }
 
 /* By a signal with which launchers also clean up, so that another's failure explains it better. */
-static gboolean was_shot(const RankEnd *rank)
+static gboolean was_killed(const RankEnd *rank)
 {
     int number = signal_of(rank);
     return rank->state == RANK_ENDED && (number == SIGKILL || number == SIGTERM);
@@ -47,7 +47,7 @@ static gboolean was_shot(const RankEnd *rank)
 
 static gboolean has_crashed(const RankEnd *rank)
 {
-    return rank->state == RANK_ENDED && signal_of(rank) && !was_shot(rank);
+    return rank->state == RANK_ENDED && signal_of(rank) && !was_killed(rank);
 }
 
 static gboolean has_skipped(const RankEnd *rank)
@@ -70,7 +70,7 @@ static gboolean is_unfinished(const RankEnd *rank)
     return rank->state != RANK_ENDED;
 }
 
-static gboolean any_rank(const Exits *exits, RankTest fits)
+static gboolean any_rank(const ProcessExits *exits, RankTest fits)
 {
     for (int rank = 0; rank < exits->ranks; rank++) {
         if (fits(&exits->each[rank]))
@@ -80,7 +80,7 @@ static gboolean any_rank(const Exits *exits, RankTest fits)
 }
 
 /* Makes the ranks that fit the culprits. Returns the first of them, or NULL. */
-static const RankEnd *blame(Ending *ending, const Exits *exits, RankTest fits)
+static const RankEnd *blame(ExitSummary *summary, const ProcessExits *exits, RankTest fits)
 {
     const RankEnd *first = NULL;
 
@@ -89,116 +89,118 @@ static const RankEnd *blame(Ending *ending, const Exits *exits, RankTest fits)
             continue;
         if (!first) {
             first = &exits->each[rank];
-            ending->culprits = g_array_new(FALSE, FALSE, sizeof(int));
+            summary->culprits = g_array_new(FALSE, FALSE, sizeof(int));
         }
-        g_array_append_val(ending->culprits, rank);
+        g_array_append_val(summary->culprits, rank);
     }
     return first;
 }
 
 static void G_GNUC_PRINTF(4, 5)
-    conclude(Ending *ending, int code, const char *cause, const char *format, ...)
+    conclude(ExitSummary *summary, int code, const char *cause, const char *format, ...)
 {
     va_list args;
 
     va_start(args, format);
     g_autofree char *what = g_strdup_vprintf(format, args);
     va_end(args);
-    ending->exit_code = code ? code : 1;
-    ending->cause = cause;
-    ending->says_all = cause != NULL;
-    if (!ending->culprits) {
-        ending->message = g_steal_pointer(&what);
+    summary->exit_code = code ? code : 1;
+    summary->cause = cause;
+    summary->says_all = cause != NULL;
+    if (!summary->culprits) {
+        summary->message = g_steal_pointer(&what);
         return;
     }
-    g_autofree char *who = text_ranks(ending->culprits);
-    ending->message =
-        g_strdup_printf("rank%s %s %s", ending->culprits->len > 1 ? "s" : "", who, what);
+    g_autofree char *who = text_ranks(summary->culprits);
+    summary->message =
+        g_strdup_printf("rank%s %s %s", summary->culprits->len > 1 ? "s" : "", who, what);
 }
 
-static void conclude_signal(Ending *ending, const RankEnd *rank)
+static void conclude_signal(ExitSummary *summary, const RankEnd *rank)
 {
     g_autofree char *name = signal_name(signal_of(rank));
-    conclude(ending, rank->code, "crash", "died of %s", name);
+    conclude(summary, rank->code, "crash", "died of %s", name);
 }
 
 /* The others fail or are killed after an abort, so its caller alone is to blame. */
-static void conclude_abort(Ending *ending, const Exits *exits, int code)
+static void conclude_abort(ExitSummary *summary, const ProcessExits *exits, int code)
 {
-    g_clear_pointer(&ending->culprits, g_array_unref);
+    g_clear_pointer(&summary->culprits, g_array_unref);
     if (exits->aborter >= 0 && exits->aborter < exits->ranks) {
-        ending->culprits = g_array_new(FALSE, FALSE, sizeof(int));
-        g_array_append_val(ending->culprits, exits->aborter);
+        summary->culprits = g_array_new(FALSE, FALSE, sizeof(int));
+        g_array_append_val(summary->culprits, exits->aborter);
     }
-    conclude(ending, code, NULL, "called MPI_Abort%s", code ? "" : ", though with the status 0");
-    ending->says_all = !code;
+    conclude(summary, code, NULL, "called MPI_Abort%s", code ? "" : ", though with the status 0");
+    summary->says_all = !code;
 }
 
-static void judge_ranks(Ending *ending, const Exits *exits)
+static void judge_ranks(ExitSummary *summary, const ProcessExits *exits)
 {
     const RankEnd *rank = NULL;
     int launcher = exits->own.code;
 
     /* In the order of what explains the others' ends. */
-    static const RankTest faults[] = {has_crashed, has_failed, has_skipped, was_shot};
+    static const RankTest faults[] = {has_crashed, has_failed, has_skipped, was_killed};
     for (gsize i = 0; i < G_N_ELEMENTS(faults) && !rank; i++) {
         if (faults[i] != has_skipped || !any_rank(exits, never_ran))
-            rank = blame(ending, exits, faults[i]);
+            rank = blame(summary, exits, faults[i]);
     }
 
     if (exits->aborted && !(rank && has_crashed(rank)))
-        conclude_abort(ending, exits,
+        conclude_abort(summary, exits,
                        !launcher && rank && has_failed(rank) ? rank->code : launcher);
     else if (rank && signal_of(rank))
-        conclude_signal(ending, rank);
+        conclude_signal(summary, rank);
     else if (rank)
-        conclude(ending, rank->code, NULL, "exited with status %d", rank->code);
-    else if (blame(ending, exits, never_ran))
-        conclude(ending, launcher == EXIT_SKIP ? 1 : launcher, "launcher", "never ran");
+        conclude(summary, rank->code, NULL, "exited with status %d", rank->code);
+    else if (blame(summary, exits, never_ran))
+        conclude(summary, launcher == EXIT_SKIP ? 1 : launcher, "launcher", "never ran");
     else if (launcher)
-        conclude(ending, launcher == EXIT_SKIP ? 1 : launcher, NULL,
+        conclude(summary, launcher == EXIT_SKIP ? 1 : launcher, NULL,
                  "the launcher exited with status %d", launcher);
-    else if (blame(ending, exits, is_unfinished))
-        conclude(ending, 1, "unfinished", "did not finish, though the launcher exited with 0");
+    else if (blame(summary, exits, is_unfinished))
+        conclude(summary, 1, "unfinished", "did not finish, though the launcher exited with 0");
 }
 
 /* The second program dies in MPI_Init, with nothing that tells why. */
-static void hint_at_one_program(Ending *ending, const Exits *exits)
+static void hint_at_one_program(ExitSummary *summary, const ProcessExits *exits)
 {
-    if (!ending->message || !exits->ranks || !(exits->each[0].seen & RANK_SEVERAL_PROGRAMS))
+    if (!summary->message || !exits->ranks || !(exits->each[0].seen & RANK_SEVERAL_PROGRAMS))
         return;
-    g_autofree char *message = ending->message;
-    ending->message =
+    g_autofree char *message = summary->message;
+    summary->message =
         g_strconcat(message,
                     "; a rank ran several MPI programs, but one launch serves "
                     "only one: list them in `programs`, or drop `ranks` and call $MPIEXEC for each",
                     NULL);
 }
 
-static void judge_process(Ending *ending, const Exits *exits, const JournalOptions *options)
+static void judge_process(ExitSummary *summary, const ProcessExits *exits,
+                          const JournalOptions *options)
 {
     const RankEnd *own = &exits->own;
 
     /* A script's 139 may be any launcher's or harness's, of which its log tells more. */
     if (options->suite->run ? own->signal : signal_of(own))
-        conclude_signal(ending, own);
+        conclude_signal(summary, own);
     else if (exits->aborted)
-        conclude_abort(ending, exits, own->code);
+        conclude_abort(summary, exits, own->code);
     else if (own->code)
-        conclude(ending, own->code, NULL, "exited with status %d", own->code);
+        conclude(summary, own->code, NULL, "exited with status %d", own->code);
 }
 
-const char *ending_stop_cause(Stop stop)
+const char *stop_cause(StopReason stop)
 {
     return stop == STOP_LOG_LIMIT ? "log limit" : stop < STOP_LOG_LIMIT ? "timeout" : "unfinished";
 }
 
-char *ending_stop_message(Stop stop, const JournalOptions *options)
+char *stop_message(StopReason stop, const JournalOptions *options)
 {
     const SuiteSpec *suite = options->suite;
-    g_autofree char *limit = text_duration(stop == STOP_STALL          ? suite->stall_ms
-                                           : stop == STOP_UNIT_TIMEOUT ? suite->program_timeout_ms
-                                                                       : suite->timeout_ms);
+    g_autofree char *limit =
+        text_duration(stop == STOP_STALL             ? suite->stall_ms
+                      : stop == STOP_PROGRAM_TIMEOUT ? suite->program_timeout_ms
+                                                     : suite->timeout_ms);
     g_autofree char *with = options->ranks ? g_strdup_printf(" with %d rank%s", options->ranks,
                                                              options->ranks == 1 ? "" : "s")
                                            : g_strdup("");
@@ -216,34 +218,34 @@ char *ending_stop_message(Stop stop, const JournalOptions *options)
         return g_strdup_printf("still running at the time-out of %s", limit);
     if (stop == STOP_TIMEOUT && (!suite->run || options->is_rerun))
         return g_strdup_printf("still running%s at the suite's time-out of %s", with, limit);
-    if (stop == STOP_TIMEOUT || stop == STOP_UNIT_TIMEOUT)
+    if (stop == STOP_TIMEOUT || stop == STOP_PROGRAM_TIMEOUT)
         return g_strdup_printf("hung for %s%s", limit, with);
     return g_strdup("never finished");
 }
 
-void ending_judge(Ending *ending, const Exits *exits, const JournalOptions *options)
+void exit_summarize(ExitSummary *summary, const ProcessExits *exits, const JournalOptions *options)
 {
     const RankEnd *rank;
 
     if (!exits->stop) {
         if (exits->ranks)
-            judge_ranks(ending, exits);
+            judge_ranks(summary, exits);
         else
-            judge_process(ending, exits, options);
-        hint_at_one_program(ending, exits);
+            judge_process(summary, exits, options);
+        hint_at_one_program(summary, exits);
         return;
     }
-    g_autofree char *stopped = ending_stop_message(exits->stop, options);
+    g_autofree char *stopped = stop_message(exits->stop, options);
     /* Not every launcher ends the others when one dies. */
-    if ((rank = blame(ending, exits, has_crashed)))
-        conclude_signal(ending, rank);
+    if ((rank = blame(summary, exits, has_crashed)))
+        conclude_signal(summary, rank);
     else
-        conclude(ending, 124, ending_stop_cause(exits->stop), "%s", stopped);
-    hint_at_one_program(ending, exits);
+        conclude(summary, 124, stop_cause(exits->stop), "%s", stopped);
+    hint_at_one_program(summary, exits);
 }
 
-void ending_clear(Ending *ending)
+void exit_summary_clear(ExitSummary *summary)
 {
-    g_clear_pointer(&ending->message, g_free);
-    g_clear_pointer(&ending->culprits, g_array_unref);
+    g_clear_pointer(&summary->message, g_free);
+    g_clear_pointer(&summary->culprits, g_array_unref);
 }

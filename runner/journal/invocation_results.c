@@ -1,5 +1,5 @@
-/* Makes a unit's tests: one from its exit status, or those that its harness printed, or those in
- * its reports. */
+/* Makes an invocation's tests: one from its exit status, or those that its harness printed, or
+ * those in its reports. */
 #include <string.h>
 
 #include "mpitally/util/text.h"
@@ -19,13 +19,13 @@ static void pick_evidence(Evidence *evidence, const char *text)
     evidence_from_output(evidence, rest ? rest : text, strlen(rest ? rest : text));
 }
 
-const char *evidence_from_log(Evidence *evidence, TaskLog *log, const char *key, gint64 from)
+const char *evidence_from_log(Evidence *evidence, LogWriter *log, const char *key, gint64 from)
 {
-    g_autofree char *text = task_log_excerpt(log, key, -1, from, SEARCHED_BYTES);
+    g_autofree char *text = log_writer_excerpt(log, key, -1, from, SEARCHED_BYTES);
 
     pick_evidence(evidence, text);
     if (!evidence->output && *text)
-        evidence->output = task_log_excerpt(log, key, -1, from, RESULT_MAX_OUTPUT_BYTES);
+        evidence->output = log_writer_excerpt(log, key, -1, from, RESULT_MAX_OUTPUT_BYTES);
     return host_fault_find(text, strlen(text));
 }
 
@@ -37,61 +37,66 @@ static void note_host_fault(Suite *suite, const char *kind)
 
 /* The culprit's own words tell more than the launcher's, or those of ranks that it took along.
  * Returns the kind of host fault that the output looks like, or NULL. */
-static const char *explain(Unit *unit, const Ending *ending, Evidence *evidence)
+static const char *explain(Invocation *invocation, const ExitSummary *summary, Evidence *evidence)
 {
-    TaskLog *log = unit->options->log;
+    LogWriter *log = invocation->options->log;
 
-    if (ending->says_all)
-        evidence->message = g_strdup(ending->message);
-    if (ending->culprits && unit->options->is_test) {
-        int rank = g_array_index(ending->culprits, int, 0);
-        g_autofree char *own = task_log_excerpt(log, unit->key, rank, 0, SEARCHED_BYTES);
+    if (summary->says_all)
+        evidence->message = g_strdup(summary->message);
+    if (summary->culprits && invocation->options->is_test) {
+        int rank = g_array_index(summary->culprits, int, 0);
+        g_autofree char *own = log_writer_excerpt(log, invocation->key, rank, 0, SEARCHED_BYTES);
 
         pick_evidence(evidence, own);
         if (!evidence->message)
-            evidence->message = g_strdup(ending->message);
+            evidence->message = g_strdup(summary->message);
     }
-    const char *fault = evidence_from_log(evidence, log, unit->key, unit->log_start);
+    const char *fault = evidence_from_log(evidence, log, invocation->key, invocation->log_start);
     if (!evidence->message)
-        evidence->message = g_strdup(ending->message);
-    evidence->cause = g_strdup(ending->cause);
-    evidence->exit_code = unit->exits.stop ? 0 : ending->exit_code;
+        evidence->message = g_strdup(summary->message);
+    evidence->cause = g_strdup(summary->cause);
+    evidence->exit_code = invocation->exits.stop ? 0 : summary->exit_code;
     return fault;
 }
 
 /* A message that names no place may be just the last line that was printed. */
-static void add_how_it_ended(const Unit *unit, const Ending *ending, Evidence *evidence)
+static void add_how_it_ended(const Invocation *invocation, const ExitSummary *summary,
+                             Evidence *evidence)
 {
-    if (evidence->file || !unit->options->is_test ||
-        strcmp(evidence->message, ending->message) == 0)
+    if (evidence->file || !invocation->options->is_test ||
+        strcmp(evidence->message, summary->message) == 0)
         return;
     g_autofree char *said = evidence->message;
-    evidence->message = g_strdup_printf(
-        "%s (%sexit status %d)", said, unit->exits.aborted ? "MPI_Abort, " : "", ending->exit_code);
+    evidence->message =
+        g_strdup_printf("%s (%sexit status %d)", said,
+                        invocation->exits.aborted ? "MPI_Abort, " : "", summary->exit_code);
 }
 
-static Test *add_exit_test(Unit *unit, const Ending *ending, const char *stacks, Suite *suite)
+static Test *add_exit_test(Invocation *invocation, const ExitSummary *summary, const char *stacks,
+                           Suite *suite)
 {
-    const SuiteSpec *spec = unit->options->suite;
-    const char *slash = spec->run ? NULL : strrchr(unit->name, '/');
+    const SuiteSpec *spec = invocation->options->suite;
+    const char *slash = spec->run ? NULL : strrchr(invocation->name, '/');
     /* The folder keeps its slash, so that the test's id is its path. */
-    g_autofree char *group = slash ? g_strndup(unit->name, slash - unit->name + 1) : NULL;
-    const char *name = spec->run ? spec->name : slash ? slash + 1 : unit->name;
-    TestStatus status = !ending->exit_code                      ? TEST_PASSED
-                        : ending->cause                         ? TEST_ERROR
-                        : ending->exit_code == 77 && !spec->run ? TEST_SKIPPED
-                                                                : TEST_FAILED;
+    g_autofree char *group =
+        slash ? g_strndup(invocation->name, slash - invocation->name + 1) : NULL;
+    const char *name = spec->run ? spec->name : slash ? slash + 1 : invocation->name;
+    TestStatus status = !summary->exit_code                      ? TEST_PASSED
+                        : summary->cause                         ? TEST_ERROR
+                        : summary->exit_code == 77 && !spec->run ? TEST_SKIPPED
+                                                                 : TEST_FAILED;
     Test *test = suite_add(suite, group, name, status);
 
-    const char *fault = status == TEST_PASSED ? NULL : explain(unit, ending, test_evidence(test));
+    const char *fault =
+        status == TEST_PASSED ? NULL : explain(invocation, summary, test_evidence(test));
     if (test_status_is_bad(status)) {
-        add_how_it_ended(unit, ending, test->evidence);
+        add_how_it_ended(invocation, summary, test->evidence);
         test->evidence->stacks = g_strdup(stacks);
-        test->evidence->ranks_failed = ending->culprits ? g_array_ref(ending->culprits) : NULL;
+        test->evidence->ranks_failed = summary->culprits ? g_array_ref(summary->culprits) : NULL;
         note_host_fault(suite, fault);
     }
-    if (unit->key && unit->has_output)
-        test_evidence(test)->log = g_strdup(unit->key);
+    if (invocation->key && invocation->has_output)
+        test_evidence(test)->log = g_strdup(invocation->key);
     return test;
 }
 
@@ -141,105 +146,108 @@ static void attach_test_log(GHashTable *logs, Test *test)
     }
 }
 
-static Suite *parse_output(Unit *unit, const Ending *ending, const char *stacks)
+static Suite *parse_output(Invocation *invocation, const ExitSummary *summary, const char *stacks)
 {
-    gboolean ran_several = unit->exits.ranks && (unit->exits.each[0].seen & RANK_SEVERAL_PROGRAMS);
+    gboolean ran_several =
+        invocation->exits.ranks && (invocation->exits.each[0].seen & RANK_SEVERAL_PROGRAMS);
     ParserEnd end = {
         .exit_known = TRUE,
-        .exit_code = ending->exit_code,
-        .cause = ending->cause,
-        .message = ending->cause || unit->exits.aborted || ran_several ? ending->message : NULL,
+        .exit_code = summary->exit_code,
+        .cause = summary->cause,
+        .message =
+            summary->cause || invocation->exits.aborted || ran_several ? summary->message : NULL,
         .stacks = stacks,
-        .culprits = ending->culprits,
-        .tests_optional = *unit->options->suite->reports != NULL && unit->reported,
+        .culprits = summary->culprits,
+        .tests_optional = *invocation->options->suite->reports != NULL && invocation->reported,
     };
-    Suite *suite =
-        unit->parser_error ? NULL : parser_finish(unit->parser, &end, &unit->parser_error);
+    Suite *suite = invocation->parser_error
+                       ? NULL
+                       : parser_finish(invocation->parser, &end, &invocation->parser_error);
 
     if (!suite) {
         suite = suite_new("unknown");
         /* The reports may still tell all. */
-        if (!unit->has_report || ending->exit_code)
-            suite_add_problem(suite, "(output)", "format", unit->parser_error->message);
+        if (!invocation->has_report || summary->exit_code)
+            suite_add_problem(suite, "(output)", "format", invocation->parser_error->message);
     }
     for (guint i = 0; i < suite->tests->len; i++) {
         Test *test = suite->tests->pdata[i];
 
         if (!test_status_is_bad(test->status))
             continue;
-        if (!ending->exit_code && strcmp(suite->format, "unknown") == 0 &&
+        if (!summary->exit_code && strcmp(suite->format, "unknown") == 0 &&
             strcmp(test->name, "(no tests)") == 0)
             hint_at_formats(test);
-        if (unit->key && unit->has_output && !test_evidence(test)->log)
-            test->evidence->log = g_strdup(unit->key);
-        if (unit->test_logs && strcmp(suite->format, "automake") == 0)
-            attach_test_log(unit->test_logs, test);
+        if (invocation->key && invocation->has_output && !test_evidence(test)->log)
+            test->evidence->log = g_strdup(invocation->key);
+        if (invocation->test_logs && strcmp(suite->format, "automake") == 0)
+            attach_test_log(invocation->test_logs, test);
         /* The launcher's own words, which no parser has seen. */
-        if (test_is_synthetic(test) && unit->options->ranks)
-            note_host_fault(suite, evidence_from_log(test_evidence(test), unit->options->log,
-                                                     unit->key, unit->log_start));
+        if (test_is_synthetic(test) && invocation->options->ranks)
+            note_host_fault(suite, evidence_from_log(test_evidence(test), invocation->options->log,
+                                                     invocation->key, invocation->log_start));
     }
     return suite;
 }
 
 /* A harness that outlives a test's crash has that in its report. Any other crash must show, even
  * where the reported failures are excused. */
-static gboolean is_unreported_crash(const Test *test, const Ending *ending)
+static gboolean is_unreported_crash(const Test *test, const ExitSummary *summary)
 {
     return test->evidence && g_strcmp0(test->evidence->cause, "crash") == 0 &&
-           (test_is_synthetic(test) || ending->exit_code > 128);
+           (test_is_synthetic(test) || summary->exit_code > 128);
 }
 
 /* The output tells of the same tests as the reports, so it counts only for what they cannot know:
  * a hang or crash, and a failure of which they have none. */
-static Suite *join_reports(Unit *unit, Suite *printed, const Ending *ending)
+static Suite *join_reports(Invocation *invocation, Suite *printed, const ExitSummary *summary)
 {
-    Suite *suite = g_steal_pointer(&unit->reported);
+    Suite *suite = g_steal_pointer(&invocation->reported);
 
-    if (!unit->has_report) {
+    if (!invocation->has_report) {
         suite_merge(printed, suite);
         return printed;
     }
-    gboolean adds = ending->cause || !suite_first_failure(suite);
+    gboolean adds = summary->cause || !suite_first_failure(suite);
     for (guint i = 0; i < printed->tests->len; i++) {
         const Test *test = printed->tests->pdata[i];
         gboolean fails =
-            ending->exit_code ? test_status_is_bad(test->status) : test->status == TEST_FAILED;
+            summary->exit_code ? test_status_is_bad(test->status) : test->status == TEST_FAILED;
 
-        if (fails && (adds || is_unreported_crash(test, ending)))
+        if (fails && (adds || is_unreported_crash(test, summary)))
             suite_add_copy(suite, test);
     }
-    suite->finished &= !ending->cause;
+    suite->finished &= !summary->cause;
     note_host_fault(suite, printed->host_fault);
     suite_free(printed);
     return suite;
 }
 
-static void add_script_tests(Unit *unit, const Ending *ending, const char *stacks, float seconds,
-                             Suite *suite)
+static void add_script_tests(Invocation *invocation, const ExitSummary *summary, const char *stacks,
+                             float seconds, Suite *suite)
 {
     Suite *own;
 
-    if (unit->parser || unit->parser_error) {
-        own = parse_output(unit, ending, stacks);
+    if (invocation->parser || invocation->parser_error) {
+        own = parse_output(invocation, summary, stacks);
     } else {
         own = suite_new(FORMAT_EXIT);
-        own->finished = !ending->cause;
-        add_exit_test(unit, ending, stacks, own)->seconds = seconds;
+        own->finished = !summary->cause;
+        add_exit_test(invocation, summary, stacks, own)->seconds = seconds;
     }
-    if (unit->reported)
-        own = join_reports(unit, own, ending);
+    if (invocation->reported)
+        own = join_reports(invocation, own, summary);
     /* The last line of defence: whatever a parser made of it, this did not pass. */
-    if (ending->exit_code && !suite_first_failure(own))
-        suite_add_problem(own, "(exit status)", "exit", ending->message);
+    if (summary->exit_code && !suite_first_failure(own))
+        suite_add_problem(own, "(exit status)", "exit", summary->message);
     suite_merge(suite, own);
 }
 
-void unit_add_tests(Unit *unit, const Ending *ending, const char *stacks, float seconds,
-                    Suite *suite)
+void invocation_add_tests(Invocation *invocation, const ExitSummary *summary, const char *stacks,
+                          float seconds, Suite *suite)
 {
-    if (unit->options->suite->run)
-        add_script_tests(unit, ending, stacks, seconds, suite);
+    if (invocation->options->suite->run)
+        add_script_tests(invocation, summary, stacks, seconds, suite);
     else
-        add_exit_test(unit, ending, stacks, suite)->seconds = seconds;
+        add_exit_test(invocation, summary, stacks, suite)->seconds = seconds;
 }

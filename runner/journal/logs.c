@@ -1,5 +1,5 @@
-/* A task's log files. Bytes gather in memory and no file is held open, since a task may have
- * thousands of ranks or programs. */
+/* A suite run's log files. Bytes gather in memory and no file is held open, since a suite run may
+ * have thousands of ranks or programs. */
 #include "runner/journal/logs.h"
 
 #include <fcntl.h>
@@ -16,9 +16,9 @@ typedef struct {
     GString *pending;
 } LogFile;
 
-struct TaskLog {
+struct LogWriter {
     char *dir;
-    int task;
+    int number;
     GHashTable *files; /* of LogFile *, by path */
     LogFile *own;
     GError *error;
@@ -33,12 +33,12 @@ static void log_file_free(gpointer data)
     g_free(file);
 }
 
-static LogFile *log_file(TaskLog *log, const char *key, int rank)
+static LogFile *log_file(LogWriter *log, const char *key, int rank)
 {
     if (!key && rank < 0 && log->own)
         return log->own;
 
-    g_autofree char *path = build_dir_log_path(log->dir, log->task, key, rank);
+    g_autofree char *path = build_dir_log_path(log->dir, log->number, key, rank);
     LogFile *file = g_hash_table_lookup(log->files, path);
     if (!file) {
         file = g_new0(LogFile, 1);
@@ -49,18 +49,18 @@ static LogFile *log_file(TaskLog *log, const char *key, int rank)
     return file;
 }
 
-TaskLog *task_log_new(const char *dir, int task)
+LogWriter *log_writer_new(const char *dir, int number)
 {
-    TaskLog *log = g_new0(TaskLog, 1);
+    LogWriter *log = g_new0(LogWriter, 1);
 
     log->dir = g_strdup(dir);
-    log->task = task;
+    log->number = number;
     log->files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, log_file_free);
     log->own = log_file(log, NULL, -1);
     return log;
 }
 
-static void write_pending(TaskLog *log, LogFile *file)
+static void write_pending(LogWriter *log, LogFile *file)
 {
     GString *pending = file->pending;
     gsize done = 0;
@@ -81,12 +81,12 @@ static void write_pending(TaskLog *log, LogFile *file)
     g_string_truncate(pending, 0);
 }
 
-void task_log_add(TaskLog *log, const char *key, int rank, const char *bytes, gsize len)
+void log_writer_add(LogWriter *log, const char *key, int rank, const char *bytes, gsize len)
 {
     g_string_append_len(log_file(log, key, rank)->pending, bytes, (gssize)len);
 }
 
-void task_log_close(TaskLog *log, const char *key, int rank)
+void log_writer_close(LogWriter *log, const char *key, int rank)
 {
     LogFile *file = log_file(log, key, rank);
 
@@ -95,7 +95,7 @@ void task_log_close(TaskLog *log, const char *key, int rank)
         g_hash_table_remove(log->files, file->path);
 }
 
-gboolean task_log_flush(TaskLog *log, GError **error)
+gboolean log_writer_flush(LogWriter *log, GError **error)
 {
     GHashTableIter iter;
     gpointer file;
@@ -108,7 +108,7 @@ gboolean task_log_flush(TaskLog *log, GError **error)
     return !log->error;
 }
 
-gint64 task_log_size(TaskLog *log)
+gint64 log_writer_size(LogWriter *log)
 {
     return log->own->written + (gint64)log->own->pending->len;
 }
@@ -122,7 +122,7 @@ static void read_range(GString *text, int fd, gint64 from, gint64 len)
     g_string_truncate(text, at + MAX(got, 0));
 }
 
-char *task_log_excerpt(TaskLog *log, const char *key, int rank, gint64 from, gsize max_bytes)
+char *log_writer_excerpt(LogWriter *log, const char *key, int rank, gint64 from, gsize max_bytes)
 {
     LogFile *file = log_file(log, key, rank);
     g_autoptr(GString) text = g_string_new(NULL);
@@ -146,11 +146,11 @@ char *task_log_excerpt(TaskLog *log, const char *key, int rank, gint64 from, gsi
     return text_clip(text->str, (gssize)text->len, max_bytes);
 }
 
-void task_log_free(TaskLog *log)
+void log_writer_free(LogWriter *log)
 {
     if (!log)
         return;
-    task_log_flush(log, NULL);
+    log_writer_flush(log, NULL);
     g_hash_table_unref(log->files);
     g_clear_error(&log->error);
     g_free(log->dir);

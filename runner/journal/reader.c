@@ -1,5 +1,5 @@
-/* A step's journal as a whole: its records, which units were planned and which ran, and what is
- * wrong with the step beyond its tests. */
+/* A step's journal as a whole: its records, which invocations were planned and which ran, and what
+ * is wrong with the step beyond its tests. */
 #include "runner/journal/reader.h"
 
 #include <string.h>
@@ -8,18 +8,18 @@
 #include "mpitally/util/text.h"
 #include "runner/journal/invocation.h"
 
-#define MAX_RUNNING_UNITS 1024
+#define MAX_RUNNING_INVOCATIONS 1024
 
 struct Journal {
     JournalOptions options;
     JournalState state;
     GString *input, *body;
     gint64 log_start;
-    GPtrArray *planned;  /* of char *: the units' names */
+    GPtrArray *planned;  /* of char *: the invocations' names */
     guint started;       /* they start in order */
-    GHashTable *running; /* of Unit *, by number */
-    int last_heard;      /* the unit whose output is last in the task's log */
-    Stop stop;           /* why no further unit started */
+    GHashTable *running; /* of Invocation *, by number */
+    int last_heard;      /* the invocation whose output is last in the suite run's log */
+    StopReason stop;     /* why no further invocation started */
     char *node;          /* the agent's machine */
     GString *idle_globs; /* that match no program */
     Suite *suite;
@@ -44,9 +44,9 @@ Journal *journal_new(const JournalOptions *options)
     journal->input = g_string_new(NULL);
     journal->body = g_string_new(NULL);
     journal->idle_globs = g_string_new(NULL);
-    journal->log_start = task_log_size(options->log);
+    journal->log_start = log_writer_size(options->log);
     journal->planned = g_ptr_array_new_with_free_func(g_free);
-    journal->running = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)unit_free);
+    journal->running = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)invocation_free);
     journal->suite = suite_new(options->suite->run ? "unknown" : "programs");
     journal->suite->finished = TRUE;
     return journal;
@@ -57,53 +57,53 @@ const JournalState *journal_state(const Journal *journal)
     return &journal->state;
 }
 
-/* Says in the task's log whose output follows. */
+/* Says in the suite run's log whose output follows. */
 static void introduce(Journal *journal, int number)
 {
     const char *name = journal->planned->pdata[number - 1];
 
     if (journal->last_heard != number && *name) {
         g_autofree char *line = g_strdup_printf("== %s\n", name);
-        task_log_add(journal->options.log, NULL, -1, line, strlen(line));
+        log_writer_add(journal->options.log, NULL, -1, line, strlen(line));
     }
     journal->last_heard = number;
 }
 
-static void take_unit_record(Journal *journal, const Record *record, const char *body)
+static void take_invocation_record(Journal *journal, const Record *record, const char *body)
 {
-    gpointer key = GINT_TO_POINTER(record->unit);
-    Unit *unit = g_hash_table_lookup(journal->running, key);
+    gpointer key = GINT_TO_POINTER(record->invocation);
+    Invocation *invocation = g_hash_table_lookup(journal->running, key);
 
     if (record->type == RECORD_PLANNED) {
-        if ((guint)record->unit == journal->planned->len + 1 && record->unit <= AGENT_MAX_UNITS &&
-            (record->unit == 1 || *body))
+        if ((guint)record->invocation == journal->planned->len + 1 &&
+            record->invocation <= AGENT_MAX_INVOCATIONS && (record->invocation == 1 || *body))
             g_ptr_array_add(journal->planned, g_strdup(body));
     } else if (record->type == RECORD_START) {
-        if ((guint)record->unit != journal->started + 1 ||
+        if ((guint)record->invocation != journal->started + 1 ||
             journal->started == journal->planned->len ||
-            g_hash_table_size(journal->running) == MAX_RUNNING_UNITS)
+            g_hash_table_size(journal->running) == MAX_RUNNING_INVOCATIONS)
             return;
-        introduce(journal, record->unit);
-        unit =
-            unit_new(&journal->options, record->unit, journal->planned->pdata[journal->started++]);
-        g_hash_table_insert(journal->running, key, unit);
-    } else if (unit && record->type == RECORD_EXIT) {
-        if (unit->exits.ranks && (unit->exits.each[0].seen & RANK_FOREIGN_MPI) &&
+        introduce(journal, record->invocation);
+        invocation = invocation_new(&journal->options, record->invocation,
+                                    journal->planned->pdata[journal->started++]);
+        g_hash_table_insert(journal->running, key, invocation);
+    } else if (invocation && record->type == RECORD_EXIT) {
+        if (invocation->exits.ranks && (invocation->exits.each[0].seen & RANK_FOREIGN_MPI) &&
             !journal->state.foreign)
-            journal->state.foreign =
-                text_line(*unit->name ? unit->name : journal->options.suite->name, -1, 200);
-        unit_finish(unit, body, STOP_NONE, journal->suite);
+            journal->state.foreign = text_line(
+                *invocation->name ? invocation->name : journal->options.suite->name, -1, 200);
+        invocation_finish(invocation, body, STOP_NONE, journal->suite);
         g_hash_table_remove(journal->running, key);
-    } else if (unit) {
+    } else if (invocation) {
         if (record->type == RECORD_OUTPUT)
-            introduce(journal, record->unit);
-        unit_take(unit, record, body);
+            introduce(journal, record->invocation);
+        invocation_take(invocation, record, body);
     }
 }
 
-static Stop stop_of(gint64 number)
+static StopReason stop_of(gint64 number)
 {
-    return number < STOP_FAULT ? (Stop)number : STOP_FAULT;
+    return number < STOP_FAULT ? (StopReason)number : STOP_FAULT;
 }
 
 static void take_record(Journal *journal, const Record *record, const char *body)
@@ -111,15 +111,15 @@ static void take_record(Journal *journal, const Record *record, const char *body
     JournalState *state = &journal->state;
     gint64 numbers[3];
 
-    if (record->unit > 0) {
-        take_unit_record(journal, record, body);
+    if (record->invocation > 0) {
+        take_invocation_record(journal, record, body);
         return;
     }
     const char *rest = record_numbers(body, numbers, 3);
     state->entered |= record->type == RECORD_ENTERED;
     state->ready |= record->type == RECORD_READY;
     if (record->type == RECORD_OUTPUT) {
-        task_log_add(journal->options.log, NULL, -1, body, record->len);
+        log_writer_add(journal->options.log, NULL, -1, body, record->len);
     } else if (record->type == RECORD_MISSING && journal->idle_globs->len < RECORD_MAX_BYTES) {
         g_string_append_printf(journal->idle_globs, "%s%s", journal->idle_globs->len ? ", " : "",
                                body);
@@ -161,21 +161,21 @@ gboolean journal_feed(Journal *journal, const char *bytes, gsize len, GError **e
         at += RECORD_HEAD_BYTES + record.len;
     }
     g_string_erase(input, 0, (gssize)at);
-    return task_log_flush(journal->options.log, error);
+    return log_writer_flush(journal->options.log, error);
 }
 
 void journal_progress(const Journal *journal, guint counts[TEST_STATUS_COUNT])
 {
     GHashTableIter iter;
-    gpointer unit;
+    gpointer invocation;
 
     memset(counts, 0, TEST_STATUS_COUNT * sizeof *counts);
     if (!journal->options.is_test)
         return;
     suite_count(journal->suite, counts);
     g_hash_table_iter_init(&iter, journal->running);
-    while (g_hash_table_iter_next(&iter, NULL, &unit))
-        unit_progress(unit, counts);
+    while (g_hash_table_iter_next(&iter, NULL, &invocation))
+        invocation_progress(invocation, counts);
 }
 
 static void add_setup_failure(Journal *journal)
@@ -185,17 +185,17 @@ static void add_setup_failure(Journal *journal)
     Evidence *evidence = test_evidence(test);
     const char *fault = evidence_from_log(evidence, journal->options.log, NULL, journal->log_start);
     g_autofree char *said = g_steal_pointer(&evidence->message);
-    g_autofree char *how = state->stop ? ending_stop_message(state->stop, &journal->options)
+    g_autofree char *how = state->stop ? stop_message(state->stop, &journal->options)
                                        : g_strdup_printf("exited with status %d", state->status);
 
     evidence->message = g_strdup_printf("setup %s%s%s", how, said ? ": " : "", said ? said : "");
-    evidence->cause = g_strdup(state->stop ? ending_stop_cause(state->stop) : "setup");
+    evidence->cause = g_strdup(state->stop ? stop_cause(state->stop) : "setup");
     evidence->exit_code = state->stop ? 0 : state->status;
     if (!journal->suite->host_fault)
         journal->suite->host_fault = g_strdup(fault);
 }
 
-static void add_unrun(Journal *journal, Stop stop)
+static void add_unrun(Journal *journal, StopReason stop)
 {
     guint count = journal->planned->len - journal->started;
     const char *why = stop == STOP_TIMEOUT     ? "the suite's timeout was reached"
@@ -303,14 +303,14 @@ static int compare_tests(gconstpointer a, gconstpointer b)
     return order ? order : strcmp(x->name, y->name);
 }
 
-static void finish_units(Journal *journal, Stop stop)
+static void finish_invocations(Journal *journal, StopReason stop)
 {
     for (guint number = 1; number <= journal->started && g_hash_table_size(journal->running);
          number++) {
-        Unit *unit = g_hash_table_lookup(journal->running, GUINT_TO_POINTER(number));
+        Invocation *invocation = g_hash_table_lookup(journal->running, GUINT_TO_POINTER(number));
 
-        if (unit) {
-            unit_finish(unit, NULL, stop, journal->suite);
+        if (invocation) {
+            invocation_finish(invocation, NULL, stop, journal->suite);
             g_hash_table_remove(journal->running, GUINT_TO_POINTER(number));
             journal->suite->finished = FALSE;
         }
@@ -324,10 +324,10 @@ Suite *journal_finish(Journal *journal)
 {
     const JournalState *state = &journal->state;
     Suite *suite = journal->suite;
-    Stop stop = state->stop ? state->stop : journal->stop;
+    StopReason stop = state->stop ? state->stop : journal->stop;
     guint counts[TEST_STATUS_COUNT];
 
-    finish_units(journal, stop);
+    finish_invocations(journal, stop);
     if (!state->ready)
         add_setup_failure(journal);
     else if (journal->started < journal->planned->len)
@@ -341,10 +341,10 @@ Suite *journal_finish(Journal *journal)
     suite_count(suite, counts);
     if (!suite_ok(suite) && !suite_first_failure(suite) && !counts[TEST_FAILED] &&
         !counts[TEST_ERROR]) {
-        g_autofree char *message = ending_stop_message(stop, &journal->options);
+        g_autofree char *message = stop_message(stop, &journal->options);
 
         if (!suite->finished)
-            suite_add_problem(suite, "(unfinished)", ending_stop_cause(stop), message);
+            suite_add_problem(suite, "(unfinished)", stop_cause(stop), message);
         else if (!journal->options.may_be_empty)
             add_no_tests(journal);
     }

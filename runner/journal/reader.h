@@ -18,16 +18,16 @@ typedef struct {
     int ranks;
     gint64 log_limit_bytes; /* for messages */
     const char *folder;     /* the agent's, to be taken out of messages */
-    TaskLog *log;
+    LogWriter *log;
 } JournalOptions;
 
 typedef struct {
     gboolean entered, ready, done, ended; /* those records were seen */
     gint64 began_ms, duration_ms;
-    Stop stop; /* where the agent itself ended the step */
+    StopReason stop; /* where the agent itself ended the step */
     int status;
     char *problem;
-    char *foreign; /* the first unit whose MPI is not the launcher's: its name, or NULL */
+    char *foreign; /* the first invocation whose MPI is not the launcher's: its name, or NULL */
 } JournalState;
 
 typedef struct Journal Journal;

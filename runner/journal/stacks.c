@@ -21,19 +21,19 @@ typedef struct {
     char *call, *site; /* call is NULL while no frame was seen */
     gboolean in_mpi;
     char *complaint; /* the tool's, where it gave no stack */
-} Place;
+} StackSite;
 
 typedef struct {
     char *who; /* for a process that is no rank */
     GArray *ranks;
     char *call, *site;
-} Group;
+} StackGroup;
 
 typedef struct {
     GRegex *frame, *source, *mpi;
     GArray *frames; /* of the thread being read */
     GArray *places;
-} Reader;
+} StackReader;
 
 static void frame_clear(gpointer data)
 {
@@ -43,7 +43,7 @@ static void frame_clear(gpointer data)
 
 static void place_clear(gpointer data)
 {
-    Place *place = data;
+    StackSite *place = data;
 
     g_free(place->name);
     g_free(place->call);
@@ -53,7 +53,7 @@ static void place_clear(gpointer data)
 
 static void group_clear(gpointer data)
 {
-    Group *group = data;
+    StackGroup *group = data;
 
     g_free(group->who);
     g_array_unref(group->ranks);
@@ -86,7 +86,7 @@ static char *call_name(const char *function)
     return name;
 }
 
-static void set_place(Place *place, char *call, char *site, gboolean in_mpi)
+static void set_place(StackSite *place, char *call, char *site, gboolean in_mpi)
 {
     g_free(place->call);
     g_free(place->site);
@@ -95,7 +95,7 @@ static void set_place(Place *place, char *call, char *site, gboolean in_mpi)
     place->in_mpi = in_mpi;
 }
 
-static void place_outside_mpi(Place *place, const Frame *frames, guint count)
+static void place_outside_mpi(StackSite *place, const Frame *frames, guint count)
 {
     const Frame *best = NULL;
 
@@ -115,7 +115,7 @@ static void place_outside_mpi(Place *place, const Frame *frames, guint count)
 }
 
 /* The first thread that is in MPI speaks for the process, or else the first of all. */
-static void end_thread(Reader *reader)
+static void end_thread(StackReader *reader)
 {
     const Frame *frames = (const Frame *)(gpointer)reader->frames->data;
     guint count = reader->frames->len;
@@ -124,7 +124,7 @@ static void end_thread(Reader *reader)
         g_array_set_size(reader->frames, 0);
         return;
     }
-    Place *place = &g_array_index(reader->places, Place, reader->places->len - 1);
+    StackSite *place = &g_array_index(reader->places, StackSite, reader->places->len - 1);
     for (guint i = count; i-- > 0 && !place->in_mpi;) {
         const Frame *caller = i + 1 < count ? &frames[i + 1] : NULL;
 
@@ -138,7 +138,7 @@ static void end_thread(Reader *reader)
     g_array_set_size(reader->frames, 0);
 }
 
-static void read_source(Reader *reader, const char *line)
+static void read_source(StackReader *reader, const char *line)
 {
     g_autoptr(GMatchInfo) match = NULL;
 
@@ -155,7 +155,7 @@ static void read_source(Reader *reader, const char *line)
                      g_str_has_prefix(path, "./nptl/") || g_str_has_prefix(path, "./posix/");
 }
 
-static void read_line(Reader *reader, const char *line)
+static void read_line(StackReader *reader, const char *line)
 {
     g_autoptr(GMatchInfo) match = NULL;
     char *rest;
@@ -163,8 +163,8 @@ static void read_line(Reader *reader, const char *line)
     if (g_str_has_prefix(line, "process ")) {
         end_thread(reader);
         gint64 rank = g_ascii_strtoll(line + strlen("process "), &rest, 10);
-        Place place = {.rank = (int)CLAMP(rank, -1, G_MAXINT - 1),
-                       .name = g_strdup(rest + (*rest == ' '))};
+        StackSite place = {.rank = (int)CLAMP(rank, -1, G_MAXINT - 1),
+                           .name = g_strdup(rest + (*rest == ' '))};
         g_array_append_val(reader->places, place);
     } else if (g_regex_match(reader->frame, line, 0, &match)) {
         if (g_str_has_prefix(line, "#0 "))
@@ -176,7 +176,7 @@ static void read_line(Reader *reader, const char *line)
         read_source(reader, line);
     } else if (reader->places->len &&
                (strstr(line, "ptrace") || strstr(line, "eu-stack") || strstr(line, "permitted"))) {
-        Place *place = &g_array_index(reader->places, Place, reader->places->len - 1);
+        StackSite *place = &g_array_index(reader->places, StackSite, reader->places->len - 1);
 
         if (!place->complaint || strstr(line, "permitted")) {
             g_free(place->complaint);
@@ -194,7 +194,7 @@ static GArray *read_places(const char *text)
     g_autoptr(GRegex) mpi =
         g_regex_new("^(P?MPIX?_[A-Z]\\w*|p?mpi_[a-z]\\w*_|p?shmemx?_[a-z]\\w*)$", 0, 0, NULL);
     g_autoptr(GArray) frames = array_new(sizeof(Frame), frame_clear);
-    Reader reader = {frame, source, mpi, frames, array_new(sizeof(Place), place_clear)};
+    StackReader reader = {frame, source, mpi, frames, array_new(sizeof(StackSite), place_clear)};
     g_autofree char *clean = text_clean(text, -1);
     char *rest = NULL;
 
@@ -210,10 +210,10 @@ static void add_to_group(GArray *groups, int rank, const char *name, const char 
                          const char *site)
 {
     const char *who = rank < 0 ? name : NULL;
-    Group *group = NULL;
+    StackGroup *group = NULL;
 
     for (guint i = 0; i < groups->len && !group; i++) {
-        Group *each = &g_array_index(groups, Group, i);
+        StackGroup *each = &g_array_index(groups, StackGroup, i);
 
         if (!g_strcmp0(each->who, who) && !strcmp(each->call, call) && !g_strcmp0(each->site, site))
             group = each;
@@ -221,10 +221,10 @@ static void add_to_group(GArray *groups, int rank, const char *name, const char 
     if (!group && groups->len > MAX_GROUPS)
         return;
     if (!group) {
-        Group added = {g_strdup(who), g_array_new(FALSE, FALSE, sizeof(int)), g_strdup(call),
-                       g_strdup(site)};
+        StackGroup added = {g_strdup(who), g_array_new(FALSE, FALSE, sizeof(int)), g_strdup(call),
+                            g_strdup(site)};
         g_array_append_val(groups, added);
-        group = &g_array_index(groups, Group, groups->len - 1);
+        group = &g_array_index(groups, StackGroup, groups->len - 1);
     }
     if (!group->ranks->len || g_array_index(group->ranks, int, group->ranks->len - 1) != rank)
         g_array_append_val(group->ranks, rank);
@@ -233,13 +233,13 @@ static void add_to_group(GArray *groups, int rank, const char *name, const char 
 /* By rank, and those without one last; of a rank's processes, those in MPI first. */
 static int compare_places(gconstpointer a, gconstpointer b)
 {
-    const Place *x = a, *y = b;
+    const StackSite *x = a, *y = b;
     guint first = (guint)x->rank, second = (guint)y->rank;
 
     return first != second ? (first > second) - (first < second) : y->in_mpi - x->in_mpi;
 }
 
-static char *why_none(const Place *place)
+static char *why_none(const StackSite *place)
 {
     if (!place->complaint)
         return g_strdup("no stack: the stack tools gave none");
@@ -248,14 +248,14 @@ static char *why_none(const Place *place)
     return g_strconcat("no stack: ", place->complaint, NULL);
 }
 
-static GArray *group_places(GArray *places, const Exits *exits)
+static GArray *group_places(GArray *places, const ProcessExits *exits)
 {
-    GArray *groups = array_new(sizeof(Group), group_clear);
+    GArray *groups = array_new(sizeof(StackGroup), group_clear);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
     g_array_sort(places, compare_places);
     for (guint i = 0; i < places->len; i++) {
-        const Place *place = &g_array_index(places, Place, i);
+        const StackSite *place = &g_array_index(places, StackSite, i);
         g_autofree char *none = place->call ? NULL : why_none(place);
 
         if (g_hash_table_add(seen, GINT_TO_POINTER(place->rank)) || place->in_mpi ||
@@ -275,7 +275,7 @@ static GArray *group_places(GArray *places, const Exits *exits)
     return groups;
 }
 
-char *stacks_group(const char *text, const Exits *exits)
+char *stacks_group(const char *text, const ProcessExits *exits)
 {
     g_autoptr(GArray) places = read_places(text);
     g_autoptr(GArray) groups = group_places(places, exits);
@@ -285,7 +285,7 @@ char *stacks_group(const char *text, const Exits *exits)
     if (!groups->len)
         return g_strdup("no stack: no process of the test was found on the host");
     for (guint i = 0; i < groups->len; i++) {
-        Group *group = &g_array_index(groups, Group, i);
+        StackGroup *group = &g_array_index(groups, StackGroup, i);
 
         if (!group->who) {
             g_autofree char *ranks = text_ranks(group->ranks);
@@ -296,7 +296,7 @@ char *stacks_group(const char *text, const Exits *exits)
             call_width = MAX(call_width, MIN((int)strlen(group->call), 32));
     }
     for (guint i = 0; i < MIN(groups->len, MAX_GROUPS); i++) {
-        const Group *group = &g_array_index(groups, Group, i);
+        const StackGroup *group = &g_array_index(groups, StackGroup, i);
         g_autofree char *line = g_strdup_printf("%-*s  %-*s  %s", who_width, group->who, call_width,
                                                 group->call, group->site ? group->site : "");
 

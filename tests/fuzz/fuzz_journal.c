@@ -33,7 +33,7 @@ static void read_as(const char *bytes, gsize len, int ranks, char *run, char *re
     char *reports[] = {report, NULL};
     SuiteSpec spec = {
         .name = "s", .run = run, .programs = programs, .format = "auto", .reports = reports};
-    g_autoptr(TaskLog) log = task_log_new(scratch, 1);
+    g_autoptr(LogWriter) log = log_writer_new(scratch, 1);
     JournalOptions options = {.suite = &spec,
                               .is_test = TRUE,
                               .ranks = ranks,

@@ -18,7 +18,7 @@
 #define SETTLE_MS 2000
 
 typedef struct {
-    gint64 asked_ms;        /* monotonic; 0 until sbatch may have run. Kept in the job folder */
+    gint64 asked_ms;        /* monotonic; 0 until sbatch may have run. Kept in the build folder */
     gint64 silent_since_ms; /* monotonic; 0 while the controller answers */
     HostAgent last_seen;
     gboolean cut_short; /* by Slurm, and not by us */
@@ -29,15 +29,15 @@ typedef struct {
     SlurmJob job;
     char *log;
     char *complaint; /* where the controller did not answer; then the rest means nothing */
-} Sight;
+} SlurmQuery;
 
-static void sight_clear(Sight *sight)
+static void query_clear(SlurmQuery *query)
 {
-    g_clear_pointer(&sight->log, g_free);
-    g_clear_pointer(&sight->complaint, g_free);
+    g_clear_pointer(&query->log, g_free);
+    g_clear_pointer(&query->complaint, g_free);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sight, sight_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SlurmQuery, query_clear)
 
 static Slurm *slurm_of(Host *host)
 {
@@ -89,7 +89,7 @@ static GString *script_new(const Host *host)
     const char *cluster = cluster_of(host->spec);
 
     g_string_append(script, "set --");
-    ssh_script_add_word(script, host->order->id);
+    ssh_script_add_word(script, host->request->id);
     ssh_script_add_word(script, host->folder);
     ssh_script_add_word(script, cluster ? cluster : "");
     /* A user's habits for these commands would hide the job, or make them wait. */
@@ -103,7 +103,7 @@ static GString *script_new(const Host *host)
 }
 
 /* first is a command to run beforehand, or empty. */
-static gboolean look(Host *host, const char *first, Sight *sight, GError **error)
+static gboolean look(Host *host, const char *first, SlurmQuery *query, GError **error)
 {
     g_autoptr(GString) script = script_new(host);
     g_auto(HostReply) reply = {0};
@@ -114,16 +114,16 @@ static gboolean look(Host *host, const char *first, Sight *sight, GError **error
                            "tail -n 8 \"$ctl/slurm.log\" 2>/dev/null | sed 's/^/mpitally-log /'\n"
                            "echo 'mpitally-looked '\n",
                            first);
-    sight_clear(sight);
+    query_clear(query);
     if (!host_script(host, script->str, NULL, COMMAND_TIMEOUT_MS, &reply, error))
         return FALSE;
 
     g_auto(GStrv) jobs = ssh_reply_lines(&reply, "job");
     g_auto(GStrv) log = ssh_reply_lines(&reply, "log");
     g_auto(GStrv) looked = ssh_reply_lines(&reply, "looked");
-    sight->job = slurm_job_pick(jobs);
-    sight->log = g_strjoinv("; ", log);
-    sight->complaint = *looked ? NULL : child_complaint(reply.err, "no reason was given");
+    query->job = slurm_job_pick(jobs);
+    query->log = g_strjoinv("; ", log);
+    query->complaint = *looked ? NULL : child_complaint(reply.err, "no reason was given");
     return TRUE;
 }
 
@@ -200,7 +200,7 @@ static gint64 silent_for_ms(Slurm *slurm)
 }
 
 /* A job runs on without its controller, and its results come through the folder. */
-static gboolean sit_out(Host *host, const char *complaint, GError **error)
+static gboolean wait_for_controller(Host *host, const char *complaint, GError **error)
 {
     Slurm *slurm = slurm_of(host);
     g_autofree char *patience = text_duration(host->spec->lost_timeout_ms);
@@ -231,15 +231,15 @@ static gboolean keep_waiting(Host *host, const SlurmJob *job, GError **error)
 }
 
 /* Looks again, less and less often, while the job is at a stage from SLURM_ENDING to last. */
-static gboolean look_past(Host *host, SlurmStage last, const char *first, Sight *sight,
+static gboolean look_past(Host *host, SlurmStage last, const char *first, SlurmQuery *query,
                           GError **error)
 {
     gint64 deadline_ms = clock_steady_ms() + ENDING_TIMEOUT_MS;
 
     for (gint64 pause_ms = 50;; pause_ms = MIN(pause_ms * 2, 2000)) {
-        if (!look(host, first, sight, error))
+        if (!look(host, first, query, error))
             return FALSE;
-        if (sight->complaint || sight->job.stage < SLURM_ENDING || sight->job.stage > last ||
+        if (query->complaint || query->job.stage < SLURM_ENDING || query->job.stage > last ||
             clock_steady_ms() > deadline_ms)
             return TRUE;
         if (!host_wait(host, NULL, 0, pause_ms, error))
@@ -250,20 +250,20 @@ static gboolean look_past(Host *host, SlurmStage last, const char *first, Sight 
 static gboolean slurm_watch(Host *host, HostAgent *state, GError **error)
 {
     Slurm *slurm = slurm_of(host);
-    g_auto(Sight) sight = {0};
+    g_auto(SlurmQuery) query = {0};
 
     *state = slurm->last_seen;
-    if (!look_past(host, SLURM_ENDING, "", &sight, error))
+    if (!look_past(host, SLURM_ENDING, "", &query, error))
         return FALSE;
-    if (sight.complaint)
-        return sit_out(host, sight.complaint, error);
+    if (query.complaint)
+        return wait_for_controller(host, query.complaint, error);
     slurm->silent_since_ms = 0;
-    if (!slurm_job_check(&sight.job, sight.log, error)) {
-        slurm->cut_short = !g_str_equal(sight.job.state, "COMPLETED");
+    if (!slurm_job_check(&query.job, query.log, error)) {
+        slurm->cut_short = !g_str_equal(query.job.state, "COMPLETED");
         return FALSE;
     }
-    if (sight.job.stage == SLURM_WAITS)
-        return keep_waiting(host, &sight.job, error);
+    if (query.job.stage == SLURM_WAITS)
+        return keep_waiting(host, &query.job, error);
     *state = slurm->last_seen = HOST_AGENT_RUNS;
     return TRUE;
 }
@@ -292,20 +292,20 @@ static gboolean sweep_later(Host *host, GError **error)
 static gboolean slurm_stop(Host *host, GError **error)
 {
     Slurm *slurm = slurm_of(host);
-    g_auto(Sight) sight = {0};
+    g_auto(SlurmQuery) query = {0};
 
     if (!slurm->asked_ms)
         return TRUE;
-    if (!look_past(host, SLURM_RUNS, "scancel -u \"$me\" -n \"$name\" || exit 1", &sight, error))
+    if (!look_past(host, SLURM_RUNS, "scancel -u \"$me\" -n \"$name\" || exit 1", &query, error))
         return FALSE;
-    if (!sight.complaint)
+    if (!query.complaint)
         return !slurm->cut_short || sweep_later(host, error);
     /* Without the controller, a running job still ends with its agent, and a queued one can do
      * nothing once its folder is gone. So only the latter is worth some patience. */
     if (slurm->last_seen == HOST_AGENT_RUNS ||
         silent_for_ms(slurm) > host->spec->lost_timeout_ms / 2)
         return TRUE;
-    return host_fail(error, HOST_UNREACHABLE, "cannot cancel the Slurm job: %s", sight.complaint);
+    return host_fail(error, HOST_UNREACHABLE, "cannot cancel the Slurm job: %s", query.complaint);
 }
 
 const HostOps host_slurm = {

@@ -28,15 +28,15 @@ typedef struct {
     gint64 log_offset;  /* in Jenkins's count */
     gint64 log_bytes;   /* in ours */
     JenkinsPlace place;
-} Record;
+} JenkinsNotes;
 
 struct JenkinsBuild {
-    const BuildRequest *order;
+    const BuildRequest *request;
     char *record_path;
     char *log_path;
     GStrv parameters;
     Jenkins *jenkins;
-    Record record;
+    JenkinsNotes record;
     char *phase;
     CollectorResult *result;
     /* Monotonic, and 0 unless it is so now. */
@@ -49,10 +49,14 @@ static const struct {
     const char *key;
     gsize offset;
 } record_fields[] = {
-    {"asked_ms", offsetof(Record, asked_ms)},     {"first_build", offsetof(Record, first_build)},
-    {"started_ms", offsetof(Record, started_ms)}, {"log_offset", offsetof(Record, log_offset)},
-    {"log_bytes", offsetof(Record, log_bytes)},   {"item", offsetof(Record, place.item)},
-    {"build", offsetof(Record, place.build)},     {"running_ms", offsetof(Record, running_ms)},
+    {"asked_ms", offsetof(JenkinsNotes, asked_ms)},
+    {"first_build", offsetof(JenkinsNotes, first_build)},
+    {"started_ms", offsetof(JenkinsNotes, started_ms)},
+    {"log_offset", offsetof(JenkinsNotes, log_offset)},
+    {"log_bytes", offsetof(JenkinsNotes, log_bytes)},
+    {"item", offsetof(JenkinsNotes, place.item)},
+    {"build", offsetof(JenkinsNotes, place.build)},
+    {"running_ms", offsetof(JenkinsNotes, running_ms)},
 };
 
 /* Starts the clock on first use. */
@@ -76,14 +80,14 @@ static gboolean save(JenkinsBuild *build, GError **error)
     return files_write_json(build->record_path, json, error);
 }
 
-JenkinsBuild *jenkins_build_new(const char *dir, const BuildRequest *order)
+JenkinsBuild *jenkins_build_new(const char *dir, const BuildRequest *request)
 {
     JenkinsBuild *build = g_new0(JenkinsBuild, 1);
 
-    build->order = order;
+    build->request = request;
     build->record_path = g_build_filename(dir, "jenkins.json", NULL);
     build->log_path = build_dir_log_path(dir, 0, NULL, -1);
-    build->parameters = order->job ? jenkins_parameters(order) : NULL;
+    build->parameters = request->job ? jenkins_parameters(request) : NULL;
     build->phase = g_strdup("asking Jenkins");
 
     g_autoptr(cJSON) json = files_read_json(build->record_path, NULL);
@@ -144,24 +148,24 @@ static gboolean end_at_limit(JenkinsBuild *build, const char *cause, char *messa
 static gboolean connect_once(JenkinsBuild *build, GError **error)
 {
     if (!build->jenkins)
-        build->jenkins = jenkins_new(&build->order->host->jenkins, error);
+        build->jenkins = jenkins_new(&build->request->host->jenkins, error);
     return build->jenkins != NULL;
 }
 
 static gboolean submit(JenkinsBuild *build, GError **error)
 {
-    Record *record = &build->record;
+    JenkinsNotes *record = &build->record;
     g_auto(JenkinsAbout) about = {0};
     g_autoptr(GError) unfit = NULL;
 
     if (!jenkins_describe(build->jenkins, &about, error))
         return FALSE;
-    if (!jenkins_parameters_suffice(build->order, about.declared, &unfit))
+    if (!jenkins_parameters_suffice(build->request, about.declared, &unfit))
         return end_as(build, OUTCOME_SITE_ERROR, g_strdup(unfit->message));
-    if (!build->order->job || build->order->launcher_only)
+    if (!build->request->job || build->request->launcher_only)
         return end_as(build, OUTCOME_DONE, NULL);
     if (!record->asked_ms)
-        *record = (Record){.asked_ms = clock_steady_ms(), .first_build = about.next_build};
+        *record = (JenkinsNotes){.asked_ms = clock_steady_ms(), .first_build = about.next_build};
     if (!save(build, error))
         return FALSE;
     record->place.item = jenkins_submit(build->jenkins, &about, build->parameters, error);
@@ -186,7 +190,7 @@ static gboolean search(JenkinsBuild *build, gboolean *absent, GError **error)
 
 static gboolean follow_item(JenkinsBuild *build, GError **error)
 {
-    Record *record = &build->record;
+    JenkinsNotes *record = &build->record;
     g_autofree char *path =
         g_strdup_printf("/queue/item/%" G_GINT64_FORMAT "/", record->place.item);
     g_autoptr(cJSON) item = NULL;
@@ -209,8 +213,8 @@ static gboolean follow_item(JenkinsBuild *build, GError **error)
         return save(build, error);
 
     g_autofree char *why = text_line(json_string(item, "why"), -1, 120);
-    g_autofree char *limit = text_duration(build->order->host->queue_timeout_ms);
-    if (clock_steady_ms() - record->asked_ms > build->order->host->queue_timeout_ms)
+    g_autofree char *limit = text_duration(build->request->host->queue_timeout_ms);
+    if (clock_steady_ms() - record->asked_ms > build->request->host->queue_timeout_ms)
         return end_as(
             build, OUTCOME_HOST_ERROR,
             g_strdup_printf("still in Jenkins's queue after %s (queue_timeout): %s", limit, why));
@@ -260,8 +264,8 @@ static gboolean take_log(const char *bytes, gsize len, gpointer data)
 /* Sets *more unless the log is complete. */
 static gboolean follow_log(JenkinsBuild *build, gboolean *more, GError **error)
 {
-    Record *record = &build->record;
-    gint64 limit = build->order->job->log_limit_bytes;
+    JenkinsNotes *record = &build->record;
+    gint64 limit = build->request->job->log_limit_bytes;
     g_autofree char *folder = g_path_get_dirname(build->log_path);
     g_autofree char *call =
         g_strdup_printf("%" G_GINT64_FORMAT "/logText/progressiveText?start=%" G_GINT64_FORMAT,
@@ -320,7 +324,7 @@ static gboolean take_ending(JenkinsBuild *build, const cJSON *state, GError **er
     end_as(build, OUTCOME_DONE, NULL);
     build->result->started_ms = json_int(state, "timestamp", build->result->started_ms);
     build->result->duration_ms = json_int(state, "duration", build->result->duration_ms);
-    jenkins_result_fill(build->result, build->order->job,
+    jenkins_result_fill(build->result, build->request->job,
                         &(JenkinsEnding){.result = json_string(state, "result"),
                                          .url = url,
                                          .report = report,
@@ -339,7 +343,7 @@ static gint64 time_limit_ms(const JobSpec *job)
 
 static gboolean follow_build(JenkinsBuild *build, GError **error)
 {
-    Record *record = &build->record;
+    JenkinsNotes *record = &build->record;
     g_autofree char *url = jenkins_build_url(build->jenkins, record->place.build);
     g_autoptr(cJSON) state = NULL;
     gboolean more = FALSE;
@@ -365,7 +369,7 @@ static gboolean follow_build(JenkinsBuild *build, GError **error)
     if (has_ended(state) && !more)
         return take_ending(build, state, error);
 
-    gint64 limit_ms = time_limit_ms(build->order->job);
+    gint64 limit_ms = time_limit_ms(build->request->job);
     g_autofree char *limit = text_duration(limit_ms);
     if (!has_ended(state) && clock_steady_ms() - record->running_ms > limit_ms)
         return end_at_limit(build, "timeout",
@@ -378,7 +382,7 @@ static gboolean follow_build(JenkinsBuild *build, GError **error)
 /* Before anything was sent the job can move to another host. Later, an outage is sat out. */
 static void bear(JenkinsBuild *build, const GError *error)
 {
-    gint64 patience_ms = build->order->host->lost_timeout_ms;
+    gint64 patience_ms = build->request->host->lost_timeout_ms;
     g_autofree char *patience = text_duration(patience_ms);
 
     if (error->code == ERROR_NO_ROOM)
@@ -440,7 +444,7 @@ static gboolean try_to_stop(JenkinsBuild *build, gboolean *ended, GError **error
 
 gboolean jenkins_build_stop(JenkinsBuild *build)
 {
-    gint64 patience_ms = MIN(STOP_MS, build->order->host->lost_timeout_ms);
+    gint64 patience_ms = MIN(STOP_MS, build->request->host->lost_timeout_ms);
     g_autoptr(GError) error = NULL;
     gboolean ended = FALSE;
 

@@ -1,4 +1,4 @@
-/* One job as one Jenkins build. What has been done is kept in the job folder, so that a new
+/* One job as one Jenkins build. What has been done is kept in the build folder, so that a new
  * process takes up the same build. */
 #pragma once
 
@@ -6,11 +6,11 @@
 
 typedef struct JenkinsBuild JenkinsBuild;
 
-/* The order is borrowed. Does nothing yet. */
-JenkinsBuild *jenkins_build_new(const char *dir, const BuildRequest *order);
+/* The request is borrowed. Does nothing yet. */
+JenkinsBuild *jenkins_build_new(const char *dir, const BuildRequest *request);
 void jenkins_build_free(JenkinsBuild *build);
-/* Takes the next steps that need no waiting. Returns the result of task 0, which the caller frees,
- * or NULL while there is none. */
+/* Takes the next steps that need no waiting. Returns the result of the build, which the caller
+ * frees, or NULL while there is none. */
 CollectorResult *jenkins_build_poll(JenkinsBuild *build);
 /* Borrowed: what it is waiting for. */
 const char *jenkins_build_phase(const JenkinsBuild *build);

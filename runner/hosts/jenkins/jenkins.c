@@ -1,5 +1,5 @@
 /* The Jenkins host: a whole job is one build of an existing Jenkins job, which fetches the code
- * itself. This file only sets the pace; jenkins_build.c takes the steps. */
+ * itself. This file only sets the pace; build.c takes the steps. */
 #include "runner/hosts/host.h"
 #include "runner/hosts/jenkins/build.h"
 
@@ -12,13 +12,13 @@ static gboolean pause_longer(Host *host, gint64 *pause_ms, GError **error)
     return host_wait(host, NULL, 0, *pause_ms, error);
 }
 
-static CollectorResult *jenkins_run(Host *host, const SuiteRequest *task, GError **error)
+static CollectorResult *jenkins_run(Host *host, const SuiteRequest *suite_run, GError **error)
 {
-    g_autoptr(JenkinsBuild) build = jenkins_build_new(host->dir, host->order);
+    g_autoptr(JenkinsBuild) build = jenkins_build_new(host->dir, host->request);
     CollectorResult *result = NULL;
     gint64 pause_ms = 0;
 
-    if (task) {
+    if (suite_run) {
         host_fail(error, HOST_SITE, "Jenkins runs a job as a whole, and cannot run one suite");
         return NULL;
     }
@@ -33,7 +33,7 @@ static CollectorResult *jenkins_run(Host *host, const SuiteRequest *task, GError
 /* The artifacts stay with Jenkins. */
 static gboolean jenkins_end(Host *host, G_GNUC_UNUSED gboolean keep_artifacts, GError **error)
 {
-    g_autoptr(JenkinsBuild) build = jenkins_build_new(host->dir, host->order);
+    g_autoptr(JenkinsBuild) build = jenkins_build_new(host->dir, host->request);
     gint64 pause_ms = 0;
 
     while (!jenkins_build_stop(build)) {

@@ -34,20 +34,20 @@ static const struct {
     {"ghprbActualCommitAuthorEmail", NULL, AS_IS},
 };
 
-static const char *fact_of(const BuildRequest *order, const char *name)
+static const char *fact_of(const BuildRequest *request, const char *name)
 {
-    const char *value = name ? g_environ_getenv(order->env, name) : NULL;
+    const char *value = name ? g_environ_getenv(request->env, name) : NULL;
 
     return value ? value : "";
 }
 
 /* On the head side our own commit is a merge that exists on this machine alone. */
-static const char *commit_of(const BuildRequest *order)
+static const char *commit_of(const BuildRequest *request)
 {
-    const char *side = fact_of(order, "MPITALLY_SIDE");
+    const char *side = fact_of(request, "MPITALLY_SIDE");
     gboolean other = g_str_equal(side, "base") || g_str_equal(side, "bisect");
 
-    return fact_of(order, other ? "MPITALLY_COMMIT" : "MPITALLY_HEAD");
+    return fact_of(request, other ? "MPITALLY_COMMIT" : "MPITALLY_HEAD");
 }
 
 static char *in_form(const char *value, Form form)
@@ -73,37 +73,37 @@ static GStrv set_all(GStrv parameters, char *const *assignments)
     return parameters;
 }
 
-GStrv jenkins_parameters(const BuildRequest *order)
+GStrv jenkins_parameters(const BuildRequest *request)
 {
-    const char *commit = commit_of(order);
-    const char *pr = fact_of(order, "MPITALLY_PR");
+    const char *commit = commit_of(request);
+    const char *pr = fact_of(request, "MPITALLY_PR");
     g_autofree char *cause =
         *pr ? g_strdup_printf("GitHub pull request #%s of commit %s", pr, commit)
             : g_strdup_printf("Commit %s", commit);
     GStrv all = g_new0(char *, 1);
 
-    all = set_all(all, order->host->env);
-    all = set_all(all, order->job->env);
-    all = set_all(all, order->job->matrix);
-    all = set_all(all, order->env);
+    all = set_all(all, request->host->env);
+    all = set_all(all, request->job->env);
+    all = set_all(all, request->job->matrix);
+    all = set_all(all, request->env);
     for (gsize i = 0; i < G_N_ELEMENTS(ghprb); i++) {
-        g_autofree char *value = in_form(fact_of(order, ghprb[i].fact), ghprb[i].form);
+        g_autofree char *value = in_form(fact_of(request, ghprb[i].fact), ghprb[i].form);
         all = g_environ_setenv(all, ghprb[i].name, value, TRUE);
     }
-    if (!*fact_of(order, "MPITALLY_COMMENT"))
+    if (!*fact_of(request, "MPITALLY_COMMENT"))
         all = g_environ_setenv(all, "ghprbCommentBody", "null", TRUE);
     all = g_environ_setenv(all, "ghprbPullDescription", cause, TRUE);
     all = g_environ_setenv(all, "sha1", commit, TRUE);
     all = g_environ_setenv(all, "ghprbActualCommit", commit, TRUE);
     all = g_environ_setenv(all, "MPITALLY_COMMIT", commit, TRUE);
-    return g_environ_setenv(all, "MPITALLY_ID", order->id, TRUE);
+    return g_environ_setenv(all, "MPITALLY_ID", request->id, TRUE);
 }
 
-gboolean jenkins_parameters_suffice(const BuildRequest *order, char *const *declared,
+gboolean jenkins_parameters_suffice(const BuildRequest *request, char *const *declared,
                                     GError **error)
 {
     const char *const *names = (const char *const *)declared;
-    const char *job = order->host->jenkins.job;
+    const char *job = request->host->jenkins.job;
 
     if (!g_strv_contains(names, "sha1") && !g_strv_contains(names, "ghprbActualCommit") &&
         !g_strv_contains(names, "MPITALLY_COMMIT"))
@@ -111,11 +111,11 @@ gboolean jenkins_parameters_suffice(const BuildRequest *order, char *const *decl
                            "the Jenkins job %s would not learn which commit to build: declare the "
                            "string parameter sha1 there",
                            job);
-    if (!order->job || order->launcher_only)
+    if (!request->job || request->launcher_only)
         return TRUE;
-    if (!g_regex_match_simple("^([0-9a-f]{40}|[0-9a-f]{64})\\z", commit_of(order), 0, 0))
+    if (!g_regex_match_simple("^([0-9a-f]{40}|[0-9a-f]{64})\\z", commit_of(request), 0, 0))
         return error_input(error, "Jenkins fetches the code itself, so it needs a pushed commit");
-    for (char **value = order->job->matrix; *value; value++) {
+    for (char **value = request->job->matrix; *value; value++) {
         g_autofree char *key = g_strndup(*value, strcspn(*value, "="));
         if (!g_strv_contains(names, key) && !g_strv_contains(names, "MPITALLY_JOB"))
             return error_input(error,

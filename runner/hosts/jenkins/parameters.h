@@ -4,8 +4,8 @@
 #include "mpitally/build_dir.h"
 
 /* NAME=VALUE, which the caller frees. */
-GStrv jenkins_parameters(const BuildRequest *order);
+GStrv jenkins_parameters(const BuildRequest *request);
 /* Whether a job that declares only these would learn which commit and which cell it is to build.
  * If not, it would test something else and pass. */
-gboolean jenkins_parameters_suffice(const BuildRequest *order, char *const *declared,
+gboolean jenkins_parameters_suffice(const BuildRequest *request, char *const *declared,
                                     GError **error);

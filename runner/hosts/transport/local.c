@@ -1,4 +1,4 @@
-/* The local host: the agent that came with this program, working where the tree was laid out. */
+/* The local host: the agent that came with this program, working where the tree was checked out. */
 #include <string.h>
 
 #include "mpitally/util/error.h"
@@ -41,7 +41,7 @@ static gboolean local_prepare(Host *host, GError **error)
     if (!(host->agent = spec->agent ? g_strdup(spec->agent) : local_agent_path(error)))
         return FALSE;
     host->base = g_strdup(spec->workdir ? spec->workdir : host->keep_dir);
-    host->folder = spec->workdir ? NULL : build_request_host_dir(host->dir);
+    host->folder = spec->workdir ? NULL : build_dir_host(host->dir);
     return TRUE;
 }
 

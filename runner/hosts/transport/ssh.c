@@ -25,7 +25,7 @@ static char *socket_name(const Host *host)
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, route, -1);
     guint connections = (MAX(host->spec->slots, 1) - 1) / JOBS_PER_CONNECTION + 1;
 
-    return g_strdup_printf("ssh-%.8s-%u", digest, g_str_hash(host->order->id) % connections);
+    return g_strdup_printf("ssh-%.8s-%u", digest, g_str_hash(host->request->id) % connections);
 }
 
 /* The socket is a way into the host, so it stays in the state folder, which no sandbox sees. */

@@ -12,15 +12,15 @@
 /* Fails only where it was interrupted. */
 static gboolean end_again(const Host *host, const char *dir, GError **error)
 {
-    g_autoptr(BuildRequest) order = build_dir_read_request(dir, NULL);
+    g_autoptr(BuildRequest) request = build_dir_read_request(dir, NULL);
     g_autoptr(GError) failure = NULL;
 
-    if (!order)
+    if (!request)
         return TRUE;
-    order->host->lost_timeout_ms = PATIENCE_MS;
-    Host old = {.ops = host_ops(order->host->kind),
-                .order = order,
-                .spec = order->host,
+    request->host->lost_timeout_ms = PATIENCE_MS;
+    Host old = {.ops = host_ops(request->host->kind),
+                .request = request,
+                .spec = request->host,
                 .dir = dir,
                 .keep_dir = host->keep_dir,
                 .news_fd = host->news_fd,
@@ -49,7 +49,7 @@ static gboolean end_the_noted(const Host *host, const char *notes_dir, GError **
 gboolean ssh_end(Host *host, gboolean keep_artifacts, GError **error)
 {
     g_autofree char *notes_dir = g_build_filename(host->keep_dir, "unclean", NULL);
-    g_autofree char *note = g_build_filename(notes_dir, host->order->id, NULL);
+    g_autofree char *note = g_build_filename(notes_dir, host->request->id, NULL);
     g_autoptr(GError) failure = NULL;
 
     if (session_end(host, keep_artifacts, &failure))

@@ -51,7 +51,7 @@ static GBytes *journal_of(const Sample *sample)
 static Suite *read_journal(const Sample *sample, const char *bytes, gsize len, gsize chunk)
 {
     SuiteSpec *spec = spec_of(sample);
-    g_autoptr(TaskLog) log = task_log_new(scratch, 1);
+    g_autoptr(LogWriter) log = log_writer_new(scratch, 1);
     JournalOptions options = {
         .suite = spec, .is_test = TRUE, .ranks = sample->ranks, .folder = FOLDER, .log = log};
     Journal *journal = journal_new(&options);
@@ -100,11 +100,11 @@ static void test_sample(gconstpointer data)
     }
 }
 
-static void add_record(GString *journal, int type, int unit, int rank, const char *body)
+static void add_record(GString *journal, int type, int invocation, int rank, const char *body)
 {
     unsigned char head[RECORD_HEAD_BYTES];
 
-    record_encode(&(Record){type, unit, rank, strlen(body)}, head);
+    record_encode(&(Record){type, invocation, rank, strlen(body)}, head);
     g_string_append(g_string_append_len(journal, (char *)head, sizeof head), body);
 }
 
@@ -176,7 +176,7 @@ static void test_absent_stacks_are_explained(void)
     g_autofree char *stacks =
         stacks_group("process 0 a.out\nneither eu-stack nor gdb is installed\n"
                      "process 1 a.out\nptrace: Operation not permitted.\n",
-                     &(Exits){.ranks = 3, .each = each});
+                     &(ProcessExits){.ranks = 3, .each = each});
 
     g_assert_cmpstr(stacks, ==,
                     "rank 0  no stack: neither eu-stack nor gdb is installed\n"
