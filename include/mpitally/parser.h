@@ -49,7 +49,7 @@ Parser *parser_new(const ParserOptions *options, GError **error);
 /* Takes the next bytes of one rank's own output or, with PARSER_MIXED, of a log in which ranks may
  * be tagged, mixed or absent. Any chunking gives the same result. Fails only past a limit. */
 gboolean parser_feed(Parser *parser, int rank, const char *bytes, gsize len, GError **error);
-/* The tally so far, for progress. */
+/* The counts so far, for progress. */
 void parser_progress(const Parser *parser, guint counts[TEST_STATUS_COUNT]);
 /* Ends the input and returns a suite that the caller frees. Whatever is wrong with the whole is a
  * synthetic error test, so a suite that is not ok always has a bad test. A log in no known format

@@ -13,28 +13,28 @@ typedef struct {
     guint64 dropped; /* between the head and what follows it */
 } BoundedBuffer;
 
-void bounded_buffer_add(BoundedBuffer *clip, const char *bytes, gsize len);
-void bounded_buffer_add_clip(BoundedBuffer *clip, const BoundedBuffer *other);
+void bounded_buffer_add(BoundedBuffer *buffer, const char *bytes, gsize len);
+void bounded_buffer_add_buffer(BoundedBuffer *buffer, const BoundedBuffer *other);
 /* Clean text of at most RESULT_MAX_OUTPUT_BYTES with the cut marked, which the caller frees. */
-char *bounded_buffer_text(const BoundedBuffer *clip);
+char *bounded_buffer_text(const BoundedBuffer *buffer);
 /* Releases the memory and leaves it empty. */
-void bounded_buffer_clear(BoundedBuffer *clip);
+void bounded_buffer_clear(BoundedBuffer *buffer);
 
 /* Adds a newline too. */
-static inline void bounded_buffer_add_line(BoundedBuffer *clip, const char *text, gsize len)
+static inline void bounded_buffer_add_line(BoundedBuffer *buffer, const char *text, gsize len)
 {
-    if (G_LIKELY(clip->len + len < clip->size)) {
-        memcpy(clip->bytes + clip->len, text, len);
-        clip->len += len;
-        clip->bytes[clip->len++] = '\n';
+    if (G_LIKELY(buffer->len + len < buffer->size)) {
+        memcpy(buffer->bytes + buffer->len, text, len);
+        buffer->len += len;
+        buffer->bytes[buffer->len++] = '\n';
         return;
     }
-    bounded_buffer_add(clip, text, len);
-    bounded_buffer_add(clip, "\n", 1);
+    bounded_buffer_add(buffer, text, len);
+    bounded_buffer_add(buffer, "\n", 1);
 }
 
-static inline void bounded_buffer_reset(BoundedBuffer *clip)
+static inline void bounded_buffer_reset(BoundedBuffer *buffer)
 {
-    clip->len = 0;
-    clip->dropped = 0;
+    buffer->len = 0;
+    buffer->dropped = 0;
 }

@@ -1,4 +1,5 @@
-/* The core's side of a Tally: making one, and turning it into a suite. Formats do not include it.
+/* The core's side of a SuiteBuilder: making one, and turning it into a suite. Formats do not
+ * include it.
  */
 #pragma once
 
@@ -6,16 +7,16 @@
 #include "parsers/builder/name_index.h"
 #include "parsers/builder/suite_builder.h"
 
-#define TALLY_FIRST_BLOCK 64
+#define BUILDER_FIRST_BLOCK 64
 
 typedef struct CaseOutput {
-    BoundedBuffer clip;
+    BoundedBuffer buffer;
     int rank; /* that wrote last */
 } CaseOutput;
 
 typedef struct {
     BoundedBuffer output;
-    Case *running;
+    TestCase *running;
     guint runs; /* that are open */
     gboolean has_ended;
     guint reports;
@@ -24,7 +25,7 @@ typedef struct {
     GHashTable *repeats; /* Case * to a count, for those of which this is not the first_rank */
     gpointer state;
     GDestroyNotify clear_state;
-} TallyRank;
+} BuilderRank;
 
 /* The index of cases by id, and the name in hand. */
 typedef struct {
@@ -39,13 +40,13 @@ typedef struct {
 void names_init(Names *names);
 void names_clear(Names *names);
 
-struct Tally {
+struct SuiteBuilder {
     Suite *suite;
     int ranks;
-    GPtrArray *blocks; /* of arrays of Case, which never move; each is twice the last */
+    GPtrArray *blocks; /* of arrays of TestCase, which never move; each is twice the last */
     guint size;
     Names names;
-    GPtrArray *by_rank; /* of TallyRank * or NULL, at rank + 1 */
+    GPtrArray *by_rank; /* of BuilderRank * or NULL, at rank + 1 */
     guint counts[TEST_STATUS_COUNT];
     guint open_ranks;
     guint ended_runs;
@@ -68,30 +69,30 @@ typedef struct {
     gboolean of_programs; /* each test is a program, perhaps under a launcher of its own */
 } LogText;
 
-Tally *tally_new(const char *format, int ranks);
+SuiteBuilder *builder_new(const char *format, int ranks);
 /* Accepts NULL. */
-void tally_free(Tally *tally);
-TallyRank *tally_add_rank(Tally *tally, int rank);
-/* The sum of tally_count(). */
-guint tally_total(const Tally *tally);
-/* Weighs all against a false green, and returns the suite, which the caller frees. */
-Suite *tally_judge(Tally *tally, const LogText *log, const ParserEnd *end);
+void builder_free(SuiteBuilder *builder);
+BuilderRank *builder_add_rank(SuiteBuilder *builder, int rank);
+/* The sum of builder_count(). */
+guint builder_total(const SuiteBuilder *builder);
+/* Checks all against a false green, and returns the suite, which the caller frees. */
+Suite *builder_finish(SuiteBuilder *builder, const LogText *log, const ParserEnd *end);
 
 /* Made on first use. */
-static inline TallyRank *tally_rank(Tally *tally, int rank)
+static inline BuilderRank *builder_rank(SuiteBuilder *builder, int rank)
 {
-    TallyRank *own =
-        (guint)(rank + 1) < tally->by_rank->len ? tally->by_rank->pdata[rank + 1] : NULL;
+    BuilderRank *own =
+        (guint)(rank + 1) < builder->by_rank->len ? builder->by_rank->pdata[rank + 1] : NULL;
 
-    return G_LIKELY(own) ? own : tally_add_rank(tally, rank);
+    return G_LIKELY(own) ? own : builder_add_rank(builder, rank);
 }
 
-static inline Case *tally_case_at(const Tally *tally, guint index)
+static inline TestCase *builder_case_at(const SuiteBuilder *builder, guint index)
 {
-    guint place = index + TALLY_FIRST_BLOCK;
-    guint block = __builtin_clz(TALLY_FIRST_BLOCK) - __builtin_clz(place);
+    guint place = index + BUILDER_FIRST_BLOCK;
+    guint block = __builtin_clz(BUILDER_FIRST_BLOCK) - __builtin_clz(place);
 
-    return (Case *)tally->blocks->pdata[block] + (place - (TALLY_FIRST_BLOCK << block));
+    return (TestCase *)builder->blocks->pdata[block] + (place - (BUILDER_FIRST_BLOCK << block));
 }
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Tally, tally_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(SuiteBuilder, builder_free)

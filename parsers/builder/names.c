@@ -1,4 +1,4 @@
-/* A tally's tests by name: finding them, making them, and telling repeated names apart.
+/* A builder's tests by name: finding them, making them, and telling repeated names apart.
  * Tests are the same when test_id() is, wherever the group ends. */
 #include "mpitally/util/text.h"
 #include "parsers/builder/internal.h"
@@ -118,85 +118,86 @@ void names_clear(Names *names)
     g_free(names->id);
 }
 
-static Case *look_up(Tally *tally, Span group, Span name, guint32 *hash)
+static TestCase *look_up(SuiteBuilder *builder, Span group, Span name, guint32 *hash)
 {
-    Names *names = &tally->names;
+    Names *names = &builder->names;
     gsize cursor = 0;
 
     *hash = hash_near_siblings(names, spell_id(names, group, name));
     for (guint32 number; (number = name_index_next(&names->index, *hash, &cursor));) {
-        Case *item = tally_at(tally, number - 1);
+        TestCase *item = builder_at(builder, number - 1);
         if (has_id(names, item->test))
             return item;
     }
     return NULL;
 }
 
-guint tally_size(const Tally *tally)
+guint builder_size(const SuiteBuilder *builder)
 {
-    return tally->size;
+    return builder->size;
 }
 
-Case *tally_at(const Tally *tally, guint index)
+TestCase *builder_at(const SuiteBuilder *builder, guint index)
 {
-    return tally_case_at(tally, index);
+    return builder_case_at(builder, index);
 }
 
-char *tally_folder_group(Span folder)
+char *builder_folder_group(Span folder)
 {
     gboolean plain = folder.len > 0 && !memchr(folder.text, '/', folder.len);
 
     return g_strdup_printf("%.*s%s", (int)folder.len, folder.text, plain ? "/" : "");
 }
 
-Case *tally_find(Tally *tally, Span group, Span name)
+TestCase *builder_find(SuiteBuilder *builder, Span group, Span name)
 {
     guint32 hash;
-    Case *item = look_up(tally, group, name, &hash);
+    TestCase *item = look_up(builder, group, name, &hash);
 
     return item && !item->dropped ? item : NULL;
 }
 
-static Case *find_or_add(Tally *tally, Span group, Span name)
+static TestCase *find_or_add(SuiteBuilder *builder, Span group, Span name)
 {
-    Names *names = &tally->names;
+    Names *names = &builder->names;
     guint32 hash;
-    Case *item = look_up(tally, group, name, &hash);
+    TestCase *item = look_up(builder, group, name, &hash);
 
     if (item)
         return item;
-    if (tally->size == RESULT_MAX_TESTS) {
+    if (builder->size == RESULT_MAX_TESTS) {
         g_autofree char *limit = text_count(RESULT_MAX_TESTS);
-        tally_refuse(tally, "the log has more than %s tests, which is the limit for a suite",
-                     limit);
-        return tally_at(tally, 0);
+        builder_refuse(builder, "the log has more than %s tests, which is the limit for a suite",
+                       limit);
+        return builder_at(builder, 0);
     }
-    guint place = tally->size + TALLY_FIRST_BLOCK;
+    guint place = builder->size + BUILDER_FIRST_BLOCK;
     if ((place & (place - 1)) == 0)
-        g_ptr_array_add(tally->blocks, memory_new_large(place * sizeof(Case)));
+        g_ptr_array_add(builder->blocks, memory_new_large(place * sizeof(TestCase)));
     name_index_add(&names->index, hash);
-    item = tally_at(tally, tally->size++);
-    item->test = suite_add(tally->suite, names->group, names->id + names->name_offset, TEST_ERROR);
+    item = builder_at(builder, builder->size++);
+    item->test =
+        suite_add(builder->suite, names->group, names->id + names->name_offset, TEST_ERROR);
     return item;
 }
 
-Case *tally_case(Tally *tally, Span group, Span name)
+TestCase *builder_case(SuiteBuilder *builder, Span group, Span name)
 {
-    Case *item = find_or_add(tally, group, name);
+    TestCase *item = find_or_add(builder, group, name);
 
     item->dropped = FALSE;
     return item;
 }
 
 /* How often the rank has given this name, this time included. */
-static guint count_repeat(Tally *tally, int rank, Case *item)
+static guint count_repeat(SuiteBuilder *builder, int rank, TestCase *item)
 {
     if (item->repeats == 0)
         item->first_rank = rank;
     if (item->first_rank == rank)
         return ++item->repeats;
 
-    TallyRank *own = tally_rank(tally, rank);
+    BuilderRank *own = builder_rank(builder, rank);
     if (!own->repeats)
         own->repeats = g_hash_table_new(NULL, NULL);
     guint count = GPOINTER_TO_UINT(g_hash_table_lookup(own->repeats, item)) + 1;
@@ -204,14 +205,14 @@ static guint count_repeat(Tally *tally, int rank, Case *item)
     return count;
 }
 
-Case *tally_next(Tally *tally, int rank, Span group, Span name)
+TestCase *builder_next(SuiteBuilder *builder, int rank, Span group, Span name)
 {
-    Case *item = find_or_add(tally, group, name);
+    TestCase *item = find_or_add(builder, group, name);
 
     /* More than one round where the harness itself has a test called "name #2". */
-    for (guint count; (count = count_repeat(tally, rank, item)) > 1 && !tally->refusal;) {
+    for (guint count; (count = count_repeat(builder, rank, item)) > 1 && !builder->refusal;) {
         g_autofree char *numbered = g_strdup_printf("%s #%u", item->test->name, count);
-        item = find_or_add(tally, group, span_of(numbered));
+        item = find_or_add(builder, group, span_of(numbered));
     }
     item->dropped = FALSE;
     return item;

@@ -1,4 +1,4 @@
-/* A tally's results, evidence and runs. */
+/* A builder's results, evidence and runs. */
 #include "mpitally/util/text.h"
 #include "parsers/builder/internal.h"
 
@@ -6,7 +6,7 @@
 
 static void rank_free(gpointer data)
 {
-    TallyRank *own = data;
+    BuilderRank *own = data;
 
     if (!own)
         return;
@@ -20,123 +20,123 @@ static void rank_free(gpointer data)
 
 static void output_free(gpointer output)
 {
-    bounded_buffer_clear(&((CaseOutput *)output)->clip);
+    bounded_buffer_clear(&((CaseOutput *)output)->buffer);
     g_free(output);
 }
 
-Tally *tally_new(const char *format, int ranks)
+SuiteBuilder *builder_new(const char *format, int ranks)
 {
-    Tally *tally = g_new0(Tally, 1);
+    SuiteBuilder *builder = g_new0(SuiteBuilder, 1);
 
-    tally->suite = suite_new(format);
-    tally->ranks = ranks;
-    tally->blocks = g_ptr_array_new_with_free_func(g_free);
-    tally->by_rank = g_ptr_array_new_with_free_func(rank_free);
-    tally->outputs = g_ptr_array_new_with_free_func(output_free);
-    names_init(&tally->names);
-    return tally;
+    builder->suite = suite_new(format);
+    builder->ranks = ranks;
+    builder->blocks = g_ptr_array_new_with_free_func(g_free);
+    builder->by_rank = g_ptr_array_new_with_free_func(rank_free);
+    builder->outputs = g_ptr_array_new_with_free_func(output_free);
+    names_init(&builder->names);
+    return builder;
 }
 
-void tally_free(Tally *tally)
+void builder_free(SuiteBuilder *builder)
 {
-    if (!tally)
+    if (!builder)
         return;
-    g_ptr_array_unref(tally->by_rank);
-    g_ptr_array_unref(tally->outputs);
-    names_clear(&tally->names);
-    g_ptr_array_unref(tally->blocks);
-    suite_free(tally->suite);
-    g_free(tally->seed);
-    g_free(tally->refusal);
-    g_free(tally);
+    g_ptr_array_unref(builder->by_rank);
+    g_ptr_array_unref(builder->outputs);
+    names_clear(&builder->names);
+    g_ptr_array_unref(builder->blocks);
+    suite_free(builder->suite);
+    g_free(builder->seed);
+    g_free(builder->refusal);
+    g_free(builder);
 }
 
-TallyRank *tally_add_rank(Tally *tally, int rank)
+BuilderRank *builder_add_rank(SuiteBuilder *builder, int rank)
 {
     guint index = rank + 1;
 
-    g_ptr_array_set_size(tally->by_rank, MAX(tally->by_rank->len, index + 1));
-    return tally->by_rank->pdata[index] = g_new0(TallyRank, 1);
+    g_ptr_array_set_size(builder->by_rank, MAX(builder->by_rank->len, index + 1));
+    return builder->by_rank->pdata[index] = g_new0(BuilderRank, 1);
 }
 
-void tally_keep_open(Tally *tally, int rank)
+void builder_keep_open(SuiteBuilder *builder, int rank)
 {
-    if (!tally_is_open(tally, rank))
-        tally_begin(tally, rank);
+    if (!builder_is_open(builder, rank))
+        builder_begin(builder, rank);
 }
 
-static void set_status(Tally *tally, Case *item, TestStatus status)
+static void set_status(SuiteBuilder *builder, TestCase *item, TestStatus status)
 {
-    if (item->judged)
-        tally->counts[item->test->status]--;
-    tally->counts[status]++;
+    if (item->has_result)
+        builder->counts[item->test->status]--;
+    builder->counts[status]++;
     item->test->status = status;
-    item->judged = TRUE;
+    item->has_result = TRUE;
     item->dropped = FALSE;
-    if (tally->seed && test_status_is_bad(status) && !test_evidence(item->test)->seed)
-        item->test->evidence->seed = g_strdup(tally->seed);
+    if (builder->seed && test_status_is_bad(status) && !test_evidence(item->test)->seed)
+        item->test->evidence->seed = g_strdup(builder->seed);
 }
 
-void tally_drop(Tally *tally, Case *item)
+void builder_drop(SuiteBuilder *builder, TestCase *item)
 {
-    if (item->judged)
-        tally->counts[item->test->status]--;
-    item->judged = FALSE;
+    if (item->has_result)
+        builder->counts[item->test->status]--;
+    item->has_result = FALSE;
     item->open = 0;
     item->dropped = TRUE;
 }
 
-void tally_start(Tally *tally, int rank, Case *item)
+void builder_start(SuiteBuilder *builder, int rank, TestCase *item)
 {
-    TallyRank *own = tally_rank(tally, rank);
+    BuilderRank *own = builder_rank(builder, rank);
 
-    tally_keep_open(tally, rank);
+    builder_keep_open(builder, rank);
     bounded_buffer_reset(&own->output);
     own->running = item;
     item->open++;
     item->dropped = FALSE;
 }
 
-Case *tally_running(Tally *tally, int rank)
+TestCase *builder_running(SuiteBuilder *builder, int rank)
 {
-    Case *item = tally_rank(tally, rank)->running;
+    TestCase *item = builder_rank(builder, rank)->running;
 
     return item && item->open > 0 ? item : NULL;
 }
 
-void tally_result(Tally *tally, int rank, Case *item, TestStatus status)
+void builder_result(SuiteBuilder *builder, int rank, TestCase *item, TestStatus status)
 {
     static const int weight[] = {[TEST_SKIPPED] = 0, [TEST_PASSED] = 1, [TEST_XFAIL] = 2,
                                  [TEST_XPASS] = 3,   [TEST_FAILED] = 4, [TEST_ERROR] = 5};
-    TallyRank *own = tally_rank(tally, rank);
+    BuilderRank *own = builder_rank(builder, rank);
 
-    if (!item->judged)
-        tally_keep_open(tally, rank);
-    if (!item->judged || weight[status] > weight[item->test->status]) {
+    if (!item->has_result)
+        builder_keep_open(builder, rank);
+    if (!item->has_result || weight[status] > weight[item->test->status]) {
         /* Why one rank skipped it is not why another failed. */
-        if (item->judged && item->test->status == TEST_SKIPPED && item->test->evidence)
+        if (item->has_result && item->test->status == TEST_SKIPPED && item->test->evidence)
             g_clear_pointer(&item->test->evidence->message, g_free);
-        set_status(tally, item, status);
+        set_status(builder, item, status);
     }
     item->open -= item->open > 0;
     if (own->running == item)
         own->running = NULL;
     if (test_status_is_bad(status)) {
-        tally_blame(item, rank);
-        tally_keep_output(tally, rank, item);
+        builder_blame(item, rank);
+        builder_keep_output(builder, rank, item);
     }
     bounded_buffer_reset(&own->output);
 }
 
-void tally_overrule(Tally *tally, Case *item, TestStatus status)
+void builder_overrule(SuiteBuilder *builder, TestCase *item, TestStatus status)
 {
-    set_status(tally, item, status);
+    set_status(builder, item, status);
     item->open = 0;
     if (!test_status_is_bad(status) && item->test->evidence)
         g_clear_pointer(&item->test->evidence->ranks_failed, g_array_unref);
 }
 
-void tally_blame(Case *item, int rank)
+void builder_blame(TestCase *item, int rank)
 {
     if (rank < 0)
         return;
@@ -153,15 +153,15 @@ void tally_blame(Case *item, int rank)
         g_array_insert_val(ranks, at, rank);
 }
 
-void tally_unnamed(Tally *tally, TestStatus status, guint count)
+void builder_unnamed(SuiteBuilder *builder, TestStatus status, guint count)
 {
-    if (count > RESULT_MAX_TESTS - tally->suite->unnamed[status]) {
+    if (count > RESULT_MAX_TESTS - builder->suite->unnamed[status]) {
         g_autofree char *limit = text_count(RESULT_MAX_TESTS);
-        tally_refuse(tally, "the log counts more than %s tests, which is the limit for a suite",
-                     limit);
+        builder_refuse(builder, "the log counts more than %s tests, which is the limit for a suite",
+                       limit);
         return;
     }
-    tally->suite->unnamed[status] += count;
+    builder->suite->unnamed[status] += count;
 }
 
 static void set_once(char **field, Span text)
@@ -173,13 +173,13 @@ static void set_once(char **field, Span text)
         g_clear_pointer(field, g_free);
 }
 
-void tally_message(Case *item, Span message)
+void builder_message(TestCase *item, Span message)
 {
     if (message.len > 0)
         set_once(&test_evidence(item->test)->message, message);
 }
 
-void tally_place(Case *item, Span file, int line)
+void builder_place(TestCase *item, Span file, int line)
 {
     if (file.len == 0 || test_evidence(item->test)->file)
         return;
@@ -187,168 +187,169 @@ void tally_place(Case *item, Span file, int line)
     item->test->evidence->line = line;
 }
 
-void tally_cause(Case *item, const char *cause)
+void builder_cause(TestCase *item, const char *cause)
 {
     if (cause)
         set_once(&test_evidence(item->test)->cause, span_of(cause));
 }
 
-void tally_selector(Case *item, Span selector)
+void builder_selector(TestCase *item, Span selector)
 {
     if (selector.len > 0)
         set_once(&test_evidence(item->test)->selector, selector);
 }
 
-void tally_seed(Tally *tally, Span seed)
+void builder_seed(SuiteBuilder *builder, Span seed)
 {
-    g_clear_pointer(&tally->seed, g_free);
-    set_once(&tally->seed, seed);
+    g_clear_pointer(&builder->seed, g_free);
+    set_once(&builder->seed, seed);
 }
 
-void tally_output(Tally *tally, const Line *line)
+void builder_output(SuiteBuilder *builder, const Line *line)
 {
-    bounded_buffer_add_line(&tally_rank(tally, line->rank)->output, line->text, line->len);
+    bounded_buffer_add_line(&builder_rank(builder, line->rank)->output, line->text, line->len);
 }
 
-static CaseOutput *case_output(Tally *tally, Case *item)
+static CaseOutput *case_output(SuiteBuilder *builder, TestCase *item)
 {
     if (!item->output) {
         item->output = g_new0(CaseOutput, 1);
         item->output->rank = PARSER_MIXED;
-        g_ptr_array_add(tally->outputs, item->output);
+        g_ptr_array_add(builder->outputs, item->output);
     }
     return item->output;
 }
 
-void tally_keep_output(Tally *tally, int rank, Case *item)
+void builder_keep_output(SuiteBuilder *builder, int rank, TestCase *item)
 {
-    BoundedBuffer *pending = &tally_rank(tally, rank)->output;
+    BoundedBuffer *pending = &builder_rank(builder, rank)->output;
 
     if (pending->len == 0)
         return;
 
-    CaseOutput *output = case_output(tally, item);
-    if (rank != output->rank && rank != PARSER_MIXED && tally->ranks != 1) {
+    CaseOutput *output = case_output(builder, item);
+    if (rank != output->rank && rank != PARSER_MIXED && builder->ranks != 1) {
         char heading[32];
-        bounded_buffer_add(&output->clip, heading,
+        bounded_buffer_add(&output->buffer, heading,
                            g_snprintf(heading, sizeof heading, "[rank %d]\n", rank));
     }
     output->rank = rank;
-    bounded_buffer_add_clip(&output->clip, pending);
+    bounded_buffer_add_buffer(&output->buffer, pending);
     bounded_buffer_reset(pending);
 }
 
-void tally_forget_output(Tally *tally, int rank)
+void builder_forget_output(SuiteBuilder *builder, int rank)
 {
-    bounded_buffer_reset(&tally_rank(tally, rank)->output);
+    bounded_buffer_reset(&builder_rank(builder, rank)->output);
 }
 
-void tally_append(Tally *tally, Case *item, Span text)
+void builder_append(SuiteBuilder *builder, TestCase *item, Span text)
 {
-    bounded_buffer_add_line(&case_output(tally, item)->clip, text.len ? text.text : "",
+    bounded_buffer_add_line(&case_output(builder, item)->buffer, text.len ? text.text : "",
                             text.len - span_ends(text, "\n"));
 }
 
-void tally_begin(Tally *tally, int rank)
+void builder_begin(SuiteBuilder *builder, int rank)
 {
-    tally->open_ranks += tally_rank(tally, rank)->runs++ == 0;
+    builder->open_ranks += builder_rank(builder, rank)->runs++ == 0;
 }
 
-void tally_end(Tally *tally, int rank)
+void builder_end(SuiteBuilder *builder, int rank)
 {
-    TallyRank *own = tally_rank(tally, rank);
+    BuilderRank *own = builder_rank(builder, rank);
 
-    tally->ended_runs++;
+    builder->ended_runs++;
     own->has_ended = TRUE;
     if (own->runs > 0)
-        tally->open_ranks -= --own->runs == 0;
+        builder->open_ranks -= --own->runs == 0;
 }
 
-void tally_reported(Tally *tally, int rank, gboolean may_be_alone)
+void builder_reported(SuiteBuilder *builder, int rank, gboolean may_be_alone)
 {
-    tally_rank(tally, rank)->reports++;
-    tally->may_be_alone = may_be_alone;
+    builder_rank(builder, rank)->reports++;
+    builder->may_be_alone = may_be_alone;
 }
 
-void tally_ran(Tally *tally, int rank, gboolean any_test)
+void builder_ran(SuiteBuilder *builder, int rank, gboolean any_test)
 {
-    TallyRank *own = tally_rank(tally, rank);
+    BuilderRank *own = builder_rank(builder, rank);
 
     own->ran_some |= any_test;
     own->ran_none |= !any_test;
 }
 
-void tally_claim(Tally *tally)
+void builder_claim(SuiteBuilder *builder)
 {
-    tally->claimed = TRUE;
+    builder->claimed = TRUE;
 }
 
-gboolean tally_is_open(Tally *tally, int rank)
+gboolean builder_is_open(SuiteBuilder *builder, int rank)
 {
-    return tally_rank(tally, rank)->runs > 0;
+    return builder_rank(builder, rank)->runs > 0;
 }
 
-void tally_problem(Tally *tally, const char *name, const char *cause, const char *format, ...)
+void builder_problem(SuiteBuilder *builder, const char *name, const char *cause, const char *format,
+                     ...)
 {
-    Case *item = tally_case(tally, SPAN_NONE, span_of(name));
+    TestCase *item = builder_case(builder, SPAN_NONE, span_of(name));
     va_list args;
 
     va_start(args, format);
     g_autofree char *message = g_strdup_vprintf(format, args);
     va_end(args);
-    tally->problems++;
-    tally_overrule(tally, item, TEST_ERROR);
-    tally_cause(item, cause);
-    tally_message(item, span_of(message));
+    builder->problems++;
+    builder_overrule(builder, item, TEST_ERROR);
+    builder_cause(item, cause);
+    builder_message(item, span_of(message));
 }
 
-void tally_refuse(Tally *tally, const char *format, ...)
+void builder_refuse(SuiteBuilder *builder, const char *format, ...)
 {
     va_list args;
 
-    if (tally->refusal)
+    if (builder->refusal)
         return;
     va_start(args, format);
-    tally->refusal = g_strdup_vprintf(format, args);
+    builder->refusal = g_strdup_vprintf(format, args);
     va_end(args);
 }
 
-gboolean tally_refused(const Tally *tally)
+gboolean builder_refused(const SuiteBuilder *builder)
 {
-    return tally->refusal != NULL;
+    return builder->refusal != NULL;
 }
 
-int tally_ranks(const Tally *tally)
+int builder_ranks(const SuiteBuilder *builder)
 {
-    return tally->ranks;
+    return builder->ranks;
 }
 
-void tally_count(const Tally *tally, guint counts[TEST_STATUS_COUNT])
+void builder_count(const SuiteBuilder *builder, guint counts[TEST_STATUS_COUNT])
 {
     for (int status = 0; status < TEST_STATUS_COUNT; status++)
-        counts[status] = tally->counts[status] + tally->suite->unnamed[status];
+        counts[status] = builder->counts[status] + builder->suite->unnamed[status];
 }
 
-guint tally_total(const Tally *tally)
+guint builder_total(const SuiteBuilder *builder)
 {
     guint sum = 0;
 
     for (int status = 0; status < TEST_STATUS_COUNT; status++)
-        sum += tally->counts[status] + tally->suite->unnamed[status];
+        sum += builder->counts[status] + builder->suite->unnamed[status];
     return sum;
 }
 
-gboolean tally_any_bad(const Tally *tally)
+gboolean builder_any_bad(const SuiteBuilder *builder)
 {
     guint counts[TEST_STATUS_COUNT];
 
-    tally_count(tally, counts);
+    builder_count(builder, counts);
     return counts[TEST_FAILED] > 0 || counts[TEST_ERROR] > 0;
 }
 
-gpointer tally_rank_state(Tally *tally, int rank, gsize size, GDestroyNotify clear)
+gpointer builder_rank_state(SuiteBuilder *builder, int rank, gsize size, GDestroyNotify clear)
 {
-    TallyRank *own = tally_rank(tally, rank);
+    BuilderRank *own = builder_rank(builder, rank);
 
     if (G_UNLIKELY(!own->state)) {
         own->state = g_malloc0(size);
@@ -357,11 +358,11 @@ gpointer tally_rank_state(Tally *tally, int rank, gsize size, GDestroyNotify cle
     return own->state;
 }
 
-void tally_each_rank(Tally *tally, void (*visit)(gpointer data, int rank, gpointer rank_state),
-                     gpointer data)
+void builder_each_rank(SuiteBuilder *builder,
+                       void (*visit)(gpointer data, int rank, gpointer rank_state), gpointer data)
 {
-    for (guint i = 0; i < tally->by_rank->len; i++) {
-        const TallyRank *own = tally->by_rank->pdata[i];
+    for (guint i = 0; i < builder->by_rank->len; i++) {
+        const BuilderRank *own = builder->by_rank->pdata[i];
         if (own && own->state)
             visit(data, (int)i - 1, own->state);
     }

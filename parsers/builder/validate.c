@@ -1,22 +1,22 @@
-/* Turns a tally into a suite. Every rule against a false green that is not one harness's own is
+/* Turns a builder into a suite. Every rule against a false green that is not one harness's own is
  * here: tests and runs that never ended, no tests, the exit status, a death after the last test. */
 #include "mpitally/util/text.h"
 #include "parsers/builder/internal.h"
 #include "parsers/diagnose/launcher_errors.h"
 
 typedef struct {
-    Tally *tally;
+    SuiteBuilder *builder;
     const LogText *log;
     const ParserEnd *end;
-    char *text;  /* of log->all, once needed */
-    Death death; /* the caller's word, else the log's, else the exit status's */
-} Judge;
+    char *text;               /* of log->all, once needed */
+    LaunchError launch_error; /* the caller's word, else the log's, else the exit status's */
+} Validation;
 
-static const char *log_text(Judge *judge)
+static const char *log_text(Validation *validation)
 {
-    if (!judge->text)
-        judge->text = bounded_buffer_text(judge->log->all);
-    return judge->text;
+    if (!validation->text)
+        validation->text = bounded_buffer_text(validation->log->all);
+    return validation->text;
 }
 
 static gboolean has_rank(const GArray *ranks, int rank)
@@ -29,75 +29,75 @@ static gboolean has_rank(const GArray *ranks, int rank)
 }
 
 /* Hydra does not say which rank died, but that rank's own output often does. */
-static GArray *find_crashed_ranks(const Tally *tally)
+static GArray *find_crashed_ranks(const SuiteBuilder *builder)
 {
     GArray *ranks = g_array_new(FALSE, FALSE, sizeof(int));
 
-    for (int rank = 0; rank + 1 < (int)tally->by_rank->len; rank++) {
-        const TallyRank *own = tally->by_rank->pdata[rank + 1];
-        if (own && death_is_own(own->output.bytes, own->output.len))
+    for (int rank = 0; rank + 1 < (int)builder->by_rank->len; rank++) {
+        const BuilderRank *own = builder->by_rank->pdata[rank + 1];
+        if (own && launch_error_is_own(own->output.bytes, own->output.len))
             g_array_append_val(ranks, rank);
     }
     return ranks;
 }
 
-static void find_death(Judge *judge)
+static void find_launch_error(Validation *validation)
 {
-    const ParserEnd *end = judge->end;
-    Death *death = &judge->death;
-    g_auto(Death) by_exit = {0};
+    const ParserEnd *end = validation->end;
+    LaunchError *launch_error = &validation->launch_error;
+    g_auto(LaunchError) by_exit = {0};
 
-    death_read(death, log_text(judge));
+    launch_error_read(launch_error, log_text(validation));
     /* Whatever a launcher says after timeout(1) signalled it is only the consequence. */
-    if (end->exit_known && death_from_exit(&by_exit, end->exit_code) &&
-        (!death->cause || strcmp(by_exit.cause, "timeout") == 0)) {
-        death_clear(death);
-        *death = by_exit;
-        by_exit = (Death){0};
+    if (end->exit_known && launch_error_from_exit(&by_exit, end->exit_code) &&
+        (!launch_error->cause || strcmp(by_exit.cause, "timeout") == 0)) {
+        launch_error_clear(launch_error);
+        *launch_error = by_exit;
+        by_exit = (LaunchError){0};
     }
     if (end->cause) {
-        death_clear(death);
-        death->cause = end->cause;
+        launch_error_clear(launch_error);
+        launch_error->cause = end->cause;
     }
     if (end->message) {
-        g_free(death->message);
-        death->message = g_strdup(end->message);
+        g_free(launch_error->message);
+        launch_error->message = g_strdup(end->message);
     }
     if (end->culprits && end->culprits->len > 0) {
-        g_clear_pointer(&death->culprits, g_array_unref);
-        death->culprits = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(int)),
-                                              end->culprits->data, end->culprits->len);
+        g_clear_pointer(&launch_error->culprits, g_array_unref);
+        launch_error->culprits = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(int)),
+                                                     end->culprits->data, end->culprits->len);
     }
-    if (!death->culprits)
-        death->culprits = find_crashed_ranks(judge->tally);
+    if (!launch_error->culprits)
+        launch_error->culprits = find_crashed_ranks(validation->builder);
 }
 
-static void give_death(Judge *judge, Case *item)
+static void give_launch_error(Validation *validation, TestCase *item)
 {
-    const Death *death = &judge->death;
+    const LaunchError *launch_error = &validation->launch_error;
     Evidence *evidence = test_evidence(item->test);
 
-    tally_cause(item, death->cause ? death->cause : "unfinished");
-    tally_message(item, span_of(death->message));
-    if (judge->end->stacks && !evidence->stacks)
-        evidence->stacks = text_clean(judge->end->stacks, -1);
+    builder_cause(item, launch_error->cause ? launch_error->cause : "unfinished");
+    builder_message(item, span_of(launch_error->message));
+    if (validation->end->stacks && !evidence->stacks)
+        evidence->stacks = text_clean(validation->end->stacks, -1);
 }
 
 /* Gives each open test the last output of the ranks that were in it, and blames the culprits among
  * them. Returns the tests in which a culprit was, which the caller frees. */
-static GHashTable *visit_running(Judge *judge)
+static GHashTable *visit_running(Validation *validation)
 {
-    Tally *tally = judge->tally;
-    const GArray *culprits = judge->death.culprits;
+    SuiteBuilder *builder = validation->builder;
+    const GArray *culprits = validation->launch_error.culprits;
     GHashTable *fatal = g_hash_table_new(NULL, NULL);
 
-    for (int rank = PARSER_MIXED; rank + 1 < (int)tally->by_rank->len; rank++) {
-        Case *item = tally->by_rank->pdata[rank + 1] ? tally_running(tally, rank) : NULL;
+    for (int rank = PARSER_MIXED; rank + 1 < (int)builder->by_rank->len; rank++) {
+        TestCase *item = builder->by_rank->pdata[rank + 1] ? builder_running(builder, rank) : NULL;
         if (!item)
             continue;
-        tally_keep_output(tally, rank, item);
+        builder_keep_output(builder, rank, item);
         if (has_rank(culprits, rank)) {
-            tally_blame(item, rank);
+            builder_blame(item, rank);
             g_hash_table_add(fatal, item);
         }
     }
@@ -105,14 +105,14 @@ static GHashTable *visit_running(Judge *judge)
 }
 
 /* Whether the culprits had got through the harness, as when one exits 1 while another lags. */
-static gboolean culprits_had_ended(const Judge *judge)
+static gboolean culprits_had_ended(const Validation *validation)
 {
-    const GArray *culprits = judge->death.culprits;
-    const GPtrArray *by_rank = judge->tally->by_rank;
+    const GArray *culprits = validation->launch_error.culprits;
+    const GPtrArray *by_rank = validation->builder->by_rank;
 
     for (guint i = 0; i < culprits->len; i++) {
         guint index = g_array_index(culprits, int, i) + 1;
-        const TallyRank *own = index < by_rank->len ? by_rank->pdata[index] : NULL;
+        const BuilderRank *own = index < by_rank->len ? by_rank->pdata[index] : NULL;
         if (!own || !own->has_ended || own->runs > 0)
             return FALSE;
     }
@@ -120,118 +120,122 @@ static gboolean culprits_had_ended(const Judge *judge)
 }
 
 /* Returns whether there were any. */
-static gboolean close_open_tests(Judge *judge)
+static gboolean close_open_tests(Validation *validation)
 {
-    Tally *tally = judge->tally;
-    const GArray *culprits = judge->death.culprits;
-    g_autoptr(GHashTable) fatal = visit_running(judge);
-    gboolean cause_is_known = g_hash_table_size(fatal) > 0 || culprits_had_ended(judge);
+    SuiteBuilder *builder = validation->builder;
+    const GArray *culprits = validation->launch_error.culprits;
+    g_autoptr(GHashTable) fatal = visit_running(validation);
+    gboolean cause_is_known = g_hash_table_size(fatal) > 0 || culprits_had_ended(validation);
     gboolean any = FALSE;
 
-    for (guint i = 0; i < tally->size; i++) {
-        Case *item = tally_case_at(tally, i);
-        if (item->dropped || (item->judged && item->open == 0))
+    for (guint i = 0; i < builder->size; i++) {
+        TestCase *item = builder_case_at(builder, i);
+        if (item->dropped || (item->has_result && item->open == 0))
             continue;
         any = TRUE;
         gboolean bystander = cause_is_known && !g_hash_table_contains(fatal, item);
         /* That another rank failed it says more than that this one was killed in it. */
-        if (bystander && item->judged && test_status_is_bad(item->test->status))
+        if (bystander && item->has_result && test_status_is_bad(item->test->status))
             continue;
-        if (item->judged && !test_status_is_bad(item->test->status) && item->test->evidence)
+        if (item->has_result && !test_status_is_bad(item->test->status) && item->test->evidence)
             g_clear_pointer(&item->test->evidence->message, g_free);
-        tally_overrule(tally, item, TEST_ERROR);
+        builder_overrule(builder, item, TEST_ERROR);
         if (bystander) {
             g_autofree char *message =
                 g_strdup_printf("killed for a cause outside this test: %s",
-                                judge->death.message ? judge->death.message : "another rank died");
-            tally_cause(item, "killed");
-            tally_message(item, span_of(message));
+                                validation->launch_error.message ? validation->launch_error.message
+                                                                 : "another rank died");
+            builder_cause(item, "killed");
+            builder_message(item, span_of(message));
             continue;
         }
         for (guint j = 0; g_hash_table_size(fatal) == 0 && j < culprits->len; j++)
-            tally_blame(item, g_array_index(culprits, int, j));
-        give_death(judge, item);
-        tally_message(item, span_of("the log stops before this test's result"));
+            builder_blame(item, g_array_index(culprits, int, j));
+        give_launch_error(validation, item);
+        builder_message(item, span_of("the log stops before this test's result"));
     }
     return any;
 }
 
-static Case *add_problem(Judge *judge, const char *name, const char *cause, const char *message)
+static TestCase *add_problem(Validation *validation, const char *name, const char *cause,
+                             const char *message)
 {
-    tally_problem(judge->tally, name, cause, "%s", message);
+    builder_problem(validation->builder, name, cause, "%s", message);
 
-    Case *item = tally_case(judge->tally, SPAN_NONE, span_of(name));
-    const GArray *culprits = judge->death.culprits;
-    if (!item->output && *log_text(judge))
-        tally_append(judge->tally, item, span_of(log_text(judge)));
+    TestCase *item = builder_case(validation->builder, SPAN_NONE, span_of(name));
+    const GArray *culprits = validation->launch_error.culprits;
+    if (!item->output && *log_text(validation))
+        builder_append(validation->builder, item, span_of(log_text(validation)));
     for (guint i = 0; culprits && i < culprits->len; i++)
-        tally_blame(item, g_array_index(culprits, int, i));
-    give_death(judge, item);
+        builder_blame(item, g_array_index(culprits, int, i));
+    give_launch_error(validation, item);
     return item;
 }
 
-static void add_death(Judge *judge)
+static void add_launch_error(Validation *validation)
 {
-    const Death *death = &judge->death;
-    const char *cause = death->cause ? death->cause : "unfinished";
+    const LaunchError *launch_error = &validation->launch_error;
+    const char *cause = launch_error->cause ? launch_error->cause : "unfinished";
     g_autofree char *name = g_strdup_printf("(%s)", strcmp(cause, "exit") ? cause : "exit status");
 
-    add_problem(judge, name, cause,
-                death->message      ? death->message
-                : judge->end->cause ? cause
-                                    : "the log stops before the harness's end");
+    add_problem(validation, name, cause,
+                launch_error->message    ? launch_error->message
+                : validation->end->cause ? cause
+                                         : "the log stops before the harness's end");
 }
 
-static void add_no_tests(Judge *judge)
+static void add_no_tests(Validation *validation)
 {
-    const ParserEnd *end = judge->end;
+    const ParserEnd *end = validation->end;
     g_autoptr(GString) message = g_string_new("no tests were found in the log");
     Evidence found = {0};
 
     if (end->exit_known && end->exit_code != 0)
         g_string_append_printf(message, ", and the exit status was %d", end->exit_code);
-    evidence_from_output(&found, log_text(judge), strlen(log_text(judge)));
+    evidence_from_output(&found, log_text(validation), strlen(log_text(validation)));
 
-    gboolean went_wrong = judge->death.cause || !end->exit_known || end->exit_code != 0;
-    const char *why = judge->death.cause && strcmp(judge->death.cause, "exit") != 0
-                          ? judge->death.message
-                          : found.message;
+    gboolean went_wrong = validation->launch_error.cause || !end->exit_known || end->exit_code != 0;
+    const char *why =
+        validation->launch_error.cause && strcmp(validation->launch_error.cause, "exit") != 0
+            ? validation->launch_error.message
+            : found.message;
     if (went_wrong && why)
         g_string_append_printf(message, ": %s", why);
-    add_problem(judge, "(no tests)", "no tests", message->str);
+    add_problem(validation, "(no tests)", "no tests", message->str);
     evidence_clear(&found);
 }
 
 /* With every test well, the command may still have gone wrong after them. */
-static void check_aftermath(Judge *judge)
+static void check_aftermath(Validation *validation)
 {
-    const ParserEnd *end = judge->end;
-    g_autofree char *after = bounded_buffer_text(judge->log->after);
-    gboolean told = death_read(&judge->death, after);
+    const ParserEnd *end = validation->end;
+    g_autofree char *after = bounded_buffer_text(validation->log->after);
+    gboolean told = launch_error_read(&validation->launch_error, after);
 
     if (end->exit_known && end->exit_code != 0) {
         if (!told)
-            death_from_exit(&judge->death, end->exit_code);
+            launch_error_from_exit(&validation->launch_error, end->exit_code);
 
-        const char *why = end->message ? end->message : judge->death.message;
+        const char *why = end->message ? end->message : validation->launch_error.message;
         g_autofree char *message = g_strdup_printf("no test failed, but the exit status was %d%s%s",
                                                    end->exit_code, why ? ": " : "", why ? why : "");
         if (end->culprits && end->culprits->len > 0) {
-            g_clear_pointer(&judge->death.culprits, g_array_unref);
-            judge->death.culprits = g_array_ref((GArray *)end->culprits);
+            g_clear_pointer(&validation->launch_error.culprits, g_array_unref);
+            validation->launch_error.culprits = g_array_ref((GArray *)end->culprits);
         }
-        Case *item = add_problem(judge, "(exit status)",
-                                 judge->death.cause ? judge->death.cause : "exit", message);
+        TestCase *item = add_problem(
+            validation, "(exit status)",
+            validation->launch_error.cause ? validation->launch_error.cause : "exit", message);
         item->test->evidence->exit_code = end->exit_code;
     } else if (told) {
-        add_death(judge);
+        add_launch_error(validation);
     }
 }
 
-static gboolean has_cause(const Tally *tally, const char *cause)
+static gboolean has_cause(const SuiteBuilder *builder, const char *cause)
 {
-    for (guint i = 0; i < tally->size; i++) {
-        const Evidence *evidence = tally_case_at(tally, i)->test->evidence;
+    for (guint i = 0; i < builder->size; i++) {
+        const Evidence *evidence = builder_case_at(builder, i)->test->evidence;
         if (evidence && g_strcmp0(evidence->cause, cause) == 0)
             return TRUE;
     }
@@ -241,71 +245,72 @@ static gboolean has_cause(const Tally *tally, const char *cause)
 /* A failed test explains a bad exit status, an abort and ranks that were killed. It does not
  * explain a crash or a hang after the harness's end, which must show even where that failure is
  * excused. */
-static void check_late_death(Judge *judge)
+static void check_late_error(Validation *validation)
 {
-    const Tally *tally = judge->tally;
-    const ParserEnd *end = judge->end;
-    Death *death = &judge->death;
-    g_autofree char *after = bounded_buffer_text(judge->log->after);
+    const SuiteBuilder *builder = validation->builder;
+    const ParserEnd *end = validation->end;
+    LaunchError *launch_error = &validation->launch_error;
+    g_autofree char *after = bounded_buffer_text(validation->log->after);
 
     /* Only a launcher's word names a rank; the rest may be the failed test's own output. */
-    if (judge->log->of_programs || !death_read(death, after) || !death->culprits ||
-        strcmp(death->cause, "crash") != 0) {
-        death_clear(death);
+    if (validation->log->of_programs || !launch_error_read(launch_error, after) ||
+        !launch_error->culprits || strcmp(launch_error->cause, "crash") != 0) {
+        launch_error_clear(launch_error);
         /* Test::More exits with the number of failures. */
-        if (end->exit_known && (guint)end->exit_code != tally->counts[TEST_FAILED])
-            death_from_exit(death, end->exit_code);
+        if (end->exit_known && (guint)end->exit_code != builder->counts[TEST_FAILED])
+            launch_error_from_exit(launch_error, end->exit_code);
     }
-    if (death->cause && strcmp(death->cause, "killed") != 0 && !has_cause(tally, death->cause))
-        add_death(judge);
+    if (launch_error->cause && strcmp(launch_error->cause, "killed") != 0 &&
+        !has_cause(builder, launch_error->cause))
+        add_launch_error(validation);
 }
 
-static guint reports_of(const Tally *tally, int rank)
+static guint reports_of(const SuiteBuilder *builder, int rank)
 {
-    const TallyRank *own =
-        rank + 1 < (int)tally->by_rank->len ? tally->by_rank->pdata[rank + 1] : NULL;
+    const BuilderRank *own =
+        rank + 1 < (int)builder->by_rank->len ? builder->by_rank->pdata[rank + 1] : NULL;
 
     return own ? own->reports : 0;
 }
 
 /* A rank that died before its harness began, or whose output was lost, leaves no open test. */
-static void check_ranks(Judge *judge)
+static void check_ranks(Validation *validation)
 {
-    Tally *tally = judge->tally;
-    int ranks = MAX(tally->ranks, judge->log->sources);
+    SuiteBuilder *builder = validation->builder;
+    int ranks = MAX(builder->ranks, validation->log->sources);
     int tagged = 0;
 
-    for (int rank = 0; rank + 1 < (int)tally->by_rank->len; rank++) {
-        tagged += reports_of(tally, rank) > 0;
-        ranks = reports_of(tally, rank) > 0 ? MAX(ranks, rank + 1) : ranks;
+    for (int rank = 0; rank + 1 < (int)builder->by_rank->len; rank++) {
+        tagged += reports_of(builder, rank) > 0;
+        ranks = reports_of(builder, rank) > 0 ? MAX(ranks, rank + 1) : ranks;
     }
     /* Without tags, reports may be those of launches in sequence, so it takes the user's word. */
-    int reported = tagged || !judge->log->all_ranks_write
+    int reported = tagged || !validation->log->all_ranks_write
                        ? tagged
-                       : (int)MIN(reports_of(tally, PARSER_MIXED), (guint)ranks);
-    gboolean first_alone = tagged ? tagged == 1 && reports_of(tally, 0) > 0 : reported == 1;
+                       : (int)MIN(reports_of(builder, PARSER_MIXED), (guint)ranks);
+    gboolean first_alone = tagged ? tagged == 1 && reports_of(builder, 0) > 0 : reported == 1;
     if (reported == 0 || reported == ranks ||
-        (first_alone && (tally->may_be_alone || !judge->log->all_ranks_write)))
+        (first_alone && (builder->may_be_alone || !validation->log->all_ranks_write)))
         return;
 
     g_autofree char *message =
         g_strdup_printf("only %d of %d ranks reported%s", reported, ranks,
                         first_alone ? "; if the others are silenced, give --ranks 1" : "");
-    Case *item = add_problem(judge, "(missing ranks)", "unfinished", message);
+    TestCase *item = add_problem(validation, "(missing ranks)", "unfinished", message);
     for (int rank = 0; tagged && rank < ranks; rank++) {
-        if (reports_of(tally, rank) == 0)
-            tally_blame(item, rank);
+        if (reports_of(builder, rank) == 0)
+            builder_blame(item, rank);
     }
-    tally->suite->finished = FALSE;
+    builder->suite->finished = FALSE;
 }
 
-static void check_idle_ranks(Tally *tally)
+static void check_idle_ranks(SuiteBuilder *builder)
 {
     g_autoptr(GArray) idle = g_array_new(FALSE, FALSE, sizeof(int));
     gboolean any_ran = FALSE;
 
-    for (int rank = PARSER_MIXED; rank + 1 < (int)tally->by_rank->len; rank++) {
-        const TallyRank *own = tally->by_rank->pdata[rank + 1];
+    for (int rank = PARSER_MIXED; rank + 1 < (int)builder->by_rank->len; rank++) {
+        const BuilderRank *own = builder->by_rank->pdata[rank + 1];
         any_ran |= own && own->ran_some;
         if (own && rank >= 0 && own->ran_none && !own->ran_some)
             g_array_append_val(idle, rank);
@@ -313,62 +318,63 @@ static void check_idle_ranks(Tally *tally)
     if (!any_ran || idle->len == 0)
         return;
     g_autofree char *who = text_ranks(idle);
-    tally_problem(tally, "(no tests)", "no tests", "rank%s %s ran no test, though others did",
-                  idle->len > 1 ? "s" : "", who);
+    builder_problem(builder, "(no tests)", "no tests", "rank%s %s ran no test, though others did",
+                    idle->len > 1 ? "s" : "", who);
 }
 
-static gboolean has_open_tests(const Tally *tally)
+static gboolean has_open_tests(const SuiteBuilder *builder)
 {
-    for (guint i = 0; i < tally->size; i++) {
-        const Case *item = tally_case_at(tally, i);
-        if (!item->dropped && (!item->judged || item->open > 0))
+    for (guint i = 0; i < builder->size; i++) {
+        const TestCase *item = builder_case_at(builder, i);
+        if (!item->dropped && (!item->has_result || item->open > 0))
             return TRUE;
     }
     return FALSE;
 }
 
-static void weigh(Judge *judge)
+static void add_suite_errors(Validation *validation)
 {
-    Tally *tally = judge->tally;
-    const ParserEnd *end = judge->end;
-    gboolean open_tests = has_open_tests(tally);
-    gboolean empty = !open_tests && tally_total(tally) == 0;
-    gboolean ended = tally->ended_runs > 0 && tally->open_ranks == 0;
+    SuiteBuilder *builder = validation->builder;
+    const ParserEnd *end = validation->end;
+    gboolean open_tests = has_open_tests(builder);
+    gboolean empty = !open_tests && builder_total(builder) == 0;
+    gboolean ended = builder->ended_runs > 0 && builder->open_ranks == 0;
 
-    tally->suite->finished = ended;
-    check_idle_ranks(tally);
-    if (judge->log->damaged)
-        add_problem(judge, "(damaged log)", "unfinished", "the gzip data is damaged or cut off");
+    builder->suite->finished = ended;
+    check_idle_ranks(builder);
+    if (validation->log->damaged)
+        add_problem(validation, "(damaged log)", "unfinished",
+                    "the gzip data is damaged or cut off");
     if (empty && end->tests_optional && !end->cause &&
-        strcmp(tally->suite->format, "unknown") == 0) {
-        check_aftermath(judge);
-        tally->suite->finished = !tally_any_bad(tally);
+        strcmp(builder->suite->format, "unknown") == 0) {
+        check_aftermath(validation);
+        builder->suite->finished = !builder_any_bad(builder);
     } else if (empty || open_tests || !ended || end->cause) {
-        find_death(judge);
-        if (close_open_tests(judge))
+        find_launch_error(validation);
+        if (close_open_tests(validation))
             return;
         if (empty && !end->cause)
-            add_no_tests(judge);
-        else if (judge->death.cause || tally->problems == 0)
-            add_death(judge);
-    } else if (tally_any_bad(tally)) {
-        check_late_death(judge);
-        check_ranks(judge);
+            add_no_tests(validation);
+        else if (validation->launch_error.cause || builder->problems == 0)
+            add_launch_error(validation);
+    } else if (builder_any_bad(builder)) {
+        check_late_error(validation);
+        check_ranks(validation);
     } else {
-        check_aftermath(judge);
-        if (!tally_any_bad(tally))
-            check_ranks(judge);
+        check_aftermath(validation);
+        if (!builder_any_bad(builder))
+            check_ranks(validation);
     }
 }
 
-static void complete_evidence(const Judge *judge, Case *item, const char *seed)
+static void complete_evidence(const Validation *validation, TestCase *item, const char *seed)
 {
     Test *test = item->test;
 
     if (item->output && !test_evidence(test)->output)
-        test->evidence->output = bounded_buffer_text(&item->output->clip);
+        test->evidence->output = bounded_buffer_text(&item->output->buffer);
     if (item->output)
-        bounded_buffer_clear(&item->output->clip);
+        bounded_buffer_clear(&item->output->buffer);
     if (!test_status_is_bad(test->status))
         return;
 
@@ -377,7 +383,7 @@ static void complete_evidence(const Judge *judge, Case *item, const char *seed)
      * an earlier test. */
     if (evidence->output && strcmp(test->name, "(timeout)") != 0)
         evidence_from_output(evidence, evidence->output, strlen(evidence->output));
-    if (judge->log->of_programs && !test_is_synthetic(test))
+    if (validation->log->of_programs && !test_is_synthetic(test))
         evidence_blame_from_launcher(evidence);
     if (!evidence->seed)
         evidence->seed = g_strdup(seed);
@@ -387,23 +393,23 @@ static void complete_evidence(const Judge *judge, Case *item, const char *seed)
         evidence->cause = g_strdup("error");
 }
 
-static void complete_tests(Judge *judge)
+static void complete_tests(Validation *validation)
 {
-    Tally *tally = judge->tally;
-    GPtrArray *tests = tally->suite->tests;
+    SuiteBuilder *builder = validation->builder;
+    GPtrArray *tests = builder->suite->tests;
     Evidence banner = {0};
-    gboolean any_bad = tally_any_bad(tally);
+    gboolean any_bad = builder_any_bad(builder);
     guint kept = 0;
 
-    if (any_bad && judge->log->before->len > 0)
-        evidence_from_output(&banner, judge->log->before->bytes, judge->log->before->len);
+    if (any_bad && validation->log->before->len > 0)
+        evidence_from_output(&banner, validation->log->before->bytes, validation->log->before->len);
     /* Cases and tests are in the same order. The dropped move to the end, to be freed there. */
-    for (guint i = 0; i < tally->size; i++) {
-        Case *item = tally_case_at(tally, i);
+    for (guint i = 0; i < builder->size; i++) {
+        TestCase *item = builder_case_at(builder, i);
         if (item->dropped)
             continue;
         if (item->output || any_bad)
-            complete_evidence(judge, item, banner.seed);
+            complete_evidence(validation, item, banner.seed);
         tests->pdata[i] = tests->pdata[kept];
         tests->pdata[kept++] = item->test;
     }
@@ -413,9 +419,9 @@ static void complete_tests(Judge *judge)
 
 /* A test may print "No space left on device" on purpose, so the host is blamed only where that
  * explains every failure. */
-static const char *find_host_fault(Judge *judge)
+static const char *find_host_fault(Validation *validation)
 {
-    const Suite *suite = judge->tally->suite;
+    const Suite *suite = validation->builder->suite;
     const char *kind = NULL;
 
     for (guint i = 0; i < suite->tests->len; i++) {
@@ -430,7 +436,7 @@ static const char *find_host_fault(Judge *judge)
         if (!own)
             own = host_fault_find(message.text, message.len);
         if (!own && test->status == TEST_ERROR && (!suite->finished || test_is_synthetic(test))) {
-            Span all = span_of(log_text(judge));
+            Span all = span_of(log_text(validation));
             own = kind ? kind : host_fault_find(all.text, all.len);
         }
         if (!own)
@@ -440,15 +446,15 @@ static const char *find_host_fault(Judge *judge)
     return kind;
 }
 
-Suite *tally_judge(Tally *tally, const LogText *log, const ParserEnd *end)
+Suite *builder_finish(SuiteBuilder *builder, const LogText *log, const ParserEnd *end)
 {
-    Judge judge = {.tally = tally, .log = log, .end = end};
+    Validation validation = {.builder = builder, .log = log, .end = end};
 
-    weigh(&judge);
-    complete_tests(&judge);
-    if (tally_any_bad(tally))
-        tally->suite->host_fault = g_strdup(find_host_fault(&judge));
-    death_clear(&judge.death);
-    g_free(judge.text);
-    return g_steal_pointer(&tally->suite);
+    add_suite_errors(&validation);
+    complete_tests(&validation);
+    if (builder_any_bad(builder))
+        builder->suite->host_fault = g_strdup(find_host_fault(&validation));
+    launch_error_clear(&validation.launch_error);
+    g_free(validation.text);
+    return g_steal_pointer(&builder->suite);
 }

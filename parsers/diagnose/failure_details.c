@@ -9,53 +9,53 @@
 
 /* How much a line says. The first line of the highest worth is the message. */
 typedef enum {
-    WORTH_NOTHING,
-    WORTH_ECHO,  /* what launchers and make add to any failure */
-    WORTH_PLAIN, /* of these the last is taken */
-    WORTH_WORD,  /* it speaks of an error */
-    WORTH_DEATH,
-    WORTH_CAUSE,
-} Worth;
+    SCORE_NOTHING,
+    SCORE_ECHO,  /* what launchers and make add to any failure */
+    SCORE_PLAIN, /* of these the last is taken */
+    SCORE_WORD,  /* it speaks of an error */
+    SCORE_LAUNCH_ERROR,
+    SCORE_CAUSE,
+} LineScore;
 
 typedef struct {
     const char *text;
-    Worth worth;
+    LineScore score;
 } Mark;
 
 /* The first that a line holds decides. */
 static const Mark marks[] = {
-    {"collect2: error", WORTH_WORD},
-    {"srun: error: ", WORTH_WORD},
-    {"Fatal Python error", WORTH_DEATH},
-    {": warning: ", WORTH_ECHO},
-    {": note: ", WORTH_ECHO},
-    {"error: ", WORTH_CAUSE},
-    {"Error: ", WORTH_CAUSE},
-    {"Exception: ", WORTH_CAUSE},
-    {"undefined reference to", WORTH_CAUSE},
-    {"multiple definition of", WORTH_CAUSE},
-    {"No rule to make target", WORTH_CAUSE},
-    {"error while loading", WORTH_CAUSE},
-    {"Assertion ", WORTH_CAUSE},
-    {"assertion failed", WORTH_CAUSE},
-    {"what():", WORTH_CAUSE},
-    {"Sanitizer: ", WORTH_CAUSE},
-    {"Fatal error in ", WORTH_CAUSE},
-    {"CMake Error", WORTH_CAUSE},
-    {"command not found", WORTH_CAUSE},
-    {"*** An error occurred in", WORTH_DEATH},
-    {"Segmentation fault", WORTH_DEATH},
-    {"] Signal: ", WORTH_DEATH},
-    {"exited on signal", WORTH_DEATH},
-    {"EXIT STRING: ", WORTH_DEATH},
-    {"MPI_ABORT was invoked", WORTH_ECHO},
-    {"application called MPI_Abort", WORTH_ECHO},
-    {"End of error message", WORTH_NOTHING},
-    {"Traceback (most recent", WORTH_NOTHING},
-    {"(exit status: ", WORTH_ECHO},
-    {": *** ", WORTH_ECHO},
-    {"ing directory ", WORTH_NOTHING},
-    {"not remade because", WORTH_NOTHING},
+    {"collect2: error", SCORE_WORD},
+    {"srun: error: ", SCORE_WORD},
+    {"Fatal Python error", SCORE_LAUNCH_ERROR},
+    {": warning: ", SCORE_ECHO},
+    {": note: ", SCORE_ECHO},
+    {"error: ", SCORE_CAUSE},
+    {"Error: ", SCORE_CAUSE},
+    {"Exception: ", SCORE_CAUSE},
+    {"undefined reference to", SCORE_CAUSE},
+    {"multiple definition of", SCORE_CAUSE},
+    {"No rule to make target", SCORE_CAUSE},
+    {"error while loading", SCORE_CAUSE},
+    {"Assertion ", SCORE_CAUSE},
+    {"assertion failed", SCORE_CAUSE},
+    {"what():", SCORE_CAUSE},
+    {"Sanitizer: ", SCORE_CAUSE},
+    {"Fatal error in ", SCORE_CAUSE},
+    {"CMake Error", SCORE_CAUSE},
+    {"command not found", SCORE_CAUSE},
+    {"*** An error occurred in", SCORE_LAUNCH_ERROR},
+    {"Segmentation fault", SCORE_LAUNCH_ERROR},
+    {"] Signal: ", SCORE_LAUNCH_ERROR},
+    {"exited on signal", SCORE_LAUNCH_ERROR},
+    {"EXIT STRING: ", SCORE_LAUNCH_ERROR},
+    {"MPI_ABORT was invoked", SCORE_ECHO},
+    {"application called MPI_Abort", SCORE_ECHO},
+    {"End of error message", SCORE_NOTHING},
+    {"Traceback (most recent", SCORE_NOTHING},
+    {"(exit status: ", SCORE_ECHO},
+    {": *** ", SCORE_ECHO},
+    {"ing directory ", SCORE_NOTHING},
+    {"not remade because", SCORE_NOTHING},
 };
 
 /* Open MPI frames its help between rules; these open the ones that follow any failure. */
@@ -75,23 +75,23 @@ static gboolean holds_any(const char *line, const char *const *words, gsize coun
     return FALSE;
 }
 
-static Worth line_worth(const char *line, const char *lower, gboolean host_at_fault)
+static LineScore line_score(const char *line, const char *lower, gboolean host_at_fault)
 {
     gboolean has_words = FALSE;
 
     for (const char *at = line; *at && !has_words; at++)
         has_words = g_ascii_isalnum(*at) || (guchar)*at > 127;
     if (!has_words || (text_starts(line, "[rank ") && g_str_has_suffix(line, "]")))
-        return WORTH_NOTHING;
+        return SCORE_NOTHING;
     if (host_at_fault && host_fault_find(line, strlen(line)))
-        return WORTH_CAUSE;
+        return SCORE_CAUSE;
     for (guint i = 0; i < G_N_ELEMENTS(marks); i++) {
         if (strstr(line, marks[i].text))
-            return marks[i].worth;
+            return marks[i].score;
     }
     if (strstr(line, " -W") || strstr(lower, "no errors") || strstr(lower, " 0 errors"))
-        return WORTH_PLAIN;
-    return holds_any(lower, error_words, G_N_ELEMENTS(error_words)) ? WORTH_WORD : WORTH_PLAIN;
+        return SCORE_PLAIN;
+    return holds_any(lower, error_words, G_N_ELEMENTS(error_words)) ? SCORE_WORD : SCORE_PLAIN;
 }
 
 static gboolean is_source_file(Span file)
@@ -153,7 +153,7 @@ static Span find_seed(const char *line, const char *lower)
 }
 
 typedef struct {
-    Worth worth;
+    LineScore score;
     char *message;
     char *file;
     int line;
@@ -173,19 +173,19 @@ static void consider(Pick *pick, const char *line, const char *lower)
     else if (text_starts(line, "-----") || text_starts(line, "====="))
         pick->in_note = FALSE;
 
-    Worth worth = line_worth(line, lower, pick->host_at_fault);
+    LineScore score = line_score(line, lower, pick->host_at_fault);
     gboolean placed = find_place(line, &file, &number);
     if (pick->in_note)
-        worth = MIN(worth, WORTH_ECHO);
+        score = MIN(score, SCORE_ECHO);
     /* Python and gfortran give the place on a line before the message. */
     if (placed && (strstr(line, "File \"") || g_str_has_suffix(line, ":"))) {
         g_free(pick->frame_file);
         pick->frame_file = text_clean(file.text, file.len);
         pick->frame_line = number;
     }
-    if (worth < pick->worth || (worth == pick->worth && worth != WORTH_PLAIN))
+    if (score < pick->score || (score == pick->score && score != SCORE_PLAIN))
         return;
-    pick->worth = worth;
+    pick->score = score;
     g_free(pick->message);
     g_free(pick->file);
     pick->message = g_strdup(line);
@@ -211,7 +211,7 @@ void evidence_from_output(Evidence *evidence, const char *bytes, gsize len)
         Span seed = evidence->seed ? SPAN_NONE : find_seed(line, lower_line);
         if (seed.len > 0)
             evidence->seed = g_strndup(seed.text, seed.len);
-        if (wanted && pick.worth < WORTH_CAUSE)
+        if (wanted && pick.score < SCORE_CAUSE)
             consider(&pick, line, lower_line);
     }
     if (!evidence->message && pick.message)
@@ -227,18 +227,19 @@ void evidence_from_output(Evidence *evidence, const char *bytes, gsize len)
 
 void evidence_blame_from_launcher(Evidence *evidence)
 {
-    g_auto(Death) death = {0};
+    g_auto(LaunchError) launch_error = {0};
 
-    if (evidence->ranks_failed || !evidence->output || !death_read(&death, evidence->output))
+    if (evidence->ranks_failed || !evidence->output ||
+        !launch_error_read(&launch_error, evidence->output))
         return;
     /* The test itself said nothing, and the first line of a notice says little. */
-    if (death.culprits && evidence->message &&
+    if (launch_error.culprits && evidence->message &&
         holds_any(evidence->message, launcher_notes, G_N_ELEMENTS(launcher_notes))) {
         g_free(evidence->message);
-        evidence->message = g_steal_pointer(&death.message);
+        evidence->message = g_steal_pointer(&launch_error.message);
     }
-    for (guint i = 0; death.culprits && i < death.culprits->len; i++) {
-        int rank = g_array_index(death.culprits, int, i);
+    for (guint i = 0; launch_error.culprits && i < launch_error.culprits->len; i++) {
+        int rank = g_array_index(launch_error.culprits, int, i);
         GArray *ranks = evidence->ranks_failed;
         if (!ranks)
             ranks = evidence->ranks_failed = g_array_new(FALSE, FALSE, sizeof(int));

@@ -7,10 +7,10 @@ typedef struct {
     const char *text;
     const char *also; /* on the same line, or NULL */
     gboolean symptom; /* a build that failed has the same effect */
-} Fault;
+} HostErrorPattern;
 
 /* Causes come before their consequences. */
-static const Fault faults[] = {
+static const HostErrorPattern patterns[] = {
     {"disk_full", "No space left on device", NULL, FALSE},
     {"disk_full", "Disk quota exceeded", NULL, FALSE},
     {"file_system", "Stale file handle", NULL, FALSE},
@@ -116,9 +116,9 @@ const char *host_fault_find(const char *bytes, gsize len)
 {
     Span all = {bytes, len};
 
-    for (guint i = 0; len > 0 && i < G_N_ELEMENTS(faults); i++) {
-        if (has_line(all, faults[i].text, faults[i].also))
-            return faults[i].symptom && has_build_error(all) ? NULL : faults[i].kind;
+    for (guint i = 0; len > 0 && i < G_N_ELEMENTS(patterns); i++) {
+        if (has_line(all, patterns[i].text, patterns[i].also))
+            return patterns[i].symptom && has_build_error(all) ? NULL : patterns[i].kind;
     }
     return NULL;
 }

@@ -16,10 +16,10 @@ typedef struct {
     const char *hint;    /* text that every match has, which saves compiling the pattern */
     const char *pattern; /* the group "ranks" is a list such as 0,2-3 */
     const char *message; /* with references to the groups */
-} Sign;
+} ErrorPattern;
 
 /* The more telling come first. */
-static const Sign signs[] = {
+static const ErrorPattern patterns[] = {
     {"timeout", "time limit for job", "time limit for job execution has been",
      "mpirun's time limit was reached"},
     {"timeout", "APPLICATION TIMED OUT", "APPLICATION TIMED OUT",
@@ -82,52 +82,52 @@ static GArray *read_ranks(const char *list)
     return ranks;
 }
 
-static const GRegex *sign_regex(guint index)
+static const GRegex *pattern_regex(guint index)
 {
-    static GRegex *compiled[G_N_ELEMENTS(signs)];
+    static GRegex *compiled[G_N_ELEMENTS(patterns)];
 
     if (g_once_init_enter(&compiled[index]))
         g_once_init_leave(&compiled[index],
-                          g_regex_new(signs[index].pattern, G_REGEX_MULTILINE, 0, NULL));
+                          g_regex_new(patterns[index].pattern, G_REGEX_MULTILINE, 0, NULL));
     return compiled[index];
 }
 
-gboolean death_read(Death *death, const char *text)
+gboolean launch_error_read(LaunchError *launch_error, const char *text)
 {
-    for (guint i = 0; *text && i < G_N_ELEMENTS(signs); i++) {
+    for (guint i = 0; *text && i < G_N_ELEMENTS(patterns); i++) {
         g_autoptr(GMatchInfo) match = NULL;
 
-        if (!strstr(text, signs[i].hint) || !g_regex_match(sign_regex(i), text, 0, &match))
+        if (!strstr(text, patterns[i].hint) || !g_regex_match(pattern_regex(i), text, 0, &match))
             continue;
 
         g_autofree char *ranks = g_match_info_fetch_named(match, "ranks");
-        death->cause = signs[i].cause;
-        death->message = g_match_info_expand_references(match, signs[i].message, NULL);
-        death->culprits = ranks ? read_ranks(ranks) : NULL;
+        launch_error->cause = patterns[i].cause;
+        launch_error->message = g_match_info_expand_references(match, patterns[i].message, NULL);
+        launch_error->culprits = ranks ? read_ranks(ranks) : NULL;
         return TRUE;
     }
     return FALSE;
 }
 
-gboolean death_from_exit(Death *death, int exit_code)
+gboolean launch_error_from_exit(LaunchError *launch_error, int exit_code)
 {
     int number = exit_code - 128;
 
     if (exit_code == EXIT_TIMEOUT) {
-        death->cause = "timeout";
-        death->message = g_strdup("the command timed out (exit status 124)");
+        launch_error->cause = "timeout";
+        launch_error->message = g_strdup("the command timed out (exit status 124)");
     } else if (number > 0 && number < SIGSYS) {
         gboolean sent = number == SIGKILL || number == SIGTERM || number == SIGINT ||
                         number == SIGHUP || number == SIGPIPE;
-        death->cause = sent ? "killed" : "crash";
-        death->message =
+        launch_error->cause = sent ? "killed" : "crash";
+        launch_error->message =
             g_strdup_printf("the command ended with status %d, as after signal %d (%s)", exit_code,
                             number, g_strsignal(number));
     }
-    return death->cause != NULL;
+    return launch_error->cause != NULL;
 }
 
-gboolean death_is_own(const char *bytes, gsize len)
+gboolean launch_error_is_own(const char *bytes, gsize len)
 {
     static const char *const marks[] = {"*** Process received signal ***",
                                         "Fatal Python error: ",
@@ -145,7 +145,7 @@ gboolean death_is_own(const char *bytes, gsize len)
     return FALSE;
 }
 
-gboolean death_is_told(const char *line, gsize len)
+gboolean launch_error_is_in_line(const char *line, gsize len)
 {
     static const char *const marks[] = {" noticed that process rank ",
                                         "BAD TERMINATION OF ONE",
@@ -165,9 +165,9 @@ gboolean death_is_told(const char *line, gsize len)
     return FALSE;
 }
 
-void death_clear(Death *death)
+void launch_error_clear(LaunchError *launch_error)
 {
-    g_free(death->message);
-    g_clear_pointer(&death->culprits, g_array_unref);
-    *death = (Death){0};
+    g_free(launch_error->message);
+    g_clear_pointer(&launch_error->culprits, g_array_unref);
+    *launch_error = (LaunchError){0};
 }

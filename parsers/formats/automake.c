@@ -8,22 +8,22 @@ typedef enum {
     PART_RESULTS,
     PART_LOGS,    /* test-suite.log: totals, then a section for each test that did not pass */
     PART_SUMMARY, /* after "Testsuite summary" */
-} Part;
+} AutomakePart;
 
 typedef struct {
-    Tally *tally;
+    SuiteBuilder *builder;
     MakeDirs dirs;
-    Part part;
+    AutomakePart part;
     gboolean expected; /* make has said that it runs tests here */
     guint run_depth;   /* of make, when the run began */
     gboolean after_rule;
     guint seen[TEST_STATUS_COUNT]; /* result lines in this run */
     int totals[TEST_STATUS_COUNT];
-    GHashTable *by_log;  /* "dir/stem" of a log to the Case * of it that did worst */
+    GHashTable *by_log;  /* "dir/stem" of a log to the TestCase * of it that did worst */
     char *logs_dir;      /* that test-suite.log names */
     gboolean logs_alone; /* no results came before it */
     GString *heading;    /* the line before, if an underline would make it a section's heading */
-    Case *section;
+    TestCase *section;
     guint sections;
 } Automake;
 
@@ -36,7 +36,7 @@ typedef struct {
     Span program;
     Span name; /* the program, or with the TAP driver "program 3 - description" */
     Span reason;
-} Result;
+} AutomakeResult;
 
 static gboolean scan_word(const char **cursor, TestStatus *status)
 {
@@ -47,7 +47,7 @@ static gboolean scan_word(const char **cursor, TestStatus *status)
     return FALSE;
 }
 
-static gboolean read_result(const char *text, Result *result)
+static gboolean read_result(const char *text, AutomakeResult *result)
 {
     int number;
 
@@ -124,15 +124,15 @@ static guint count_seen(const Automake *reader)
 
 static void begin_run(Automake *reader)
 {
-    if (tally_is_open(reader->tally, PARSER_MIXED))
+    if (builder_is_open(reader->builder, PARSER_MIXED))
         return;
-    tally_begin(reader->tally, PARSER_MIXED);
+    builder_begin(reader->builder, PARSER_MIXED);
     reader->run_depth = make_dirs_depth(&reader->dirs);
 }
 
 static void end_run(Automake *reader)
 {
-    tally_end(reader->tally, PARSER_MIXED);
+    builder_end(reader->builder, PARSER_MIXED);
     memset(reader->seen, 0, sizeof reader->seen);
     memset(reader->totals, 0, sizeof reader->totals);
     reader->part = PART_RESULTS;
@@ -140,7 +140,7 @@ static void end_run(Automake *reader)
 }
 
 /* A log is named after its test, less an extension that the Makefile lists. */
-static void remember_log(Automake *reader, Span dir, Span program, Case *item)
+static void remember_log(Automake *reader, Span dir, Span program, TestCase *item)
 {
     const char *dot = memrchr(program.text, '.', program.len);
 
@@ -150,7 +150,7 @@ static void remember_log(Automake *reader, Span dir, Span program, Case *item)
                         g_strndup(program.text, len)};
 
         for (guint i = 0; i < G_N_ELEMENTS(keys); i++) {
-            Case *other = g_hash_table_lookup(reader->by_log, keys[i]);
+            TestCase *other = g_hash_table_lookup(reader->by_log, keys[i]);
             if (other && strcmp(other->test->group, item->test->group) == 0 &&
                 test_status_is_bad(other->test->status))
                 g_free(keys[i]);
@@ -160,40 +160,40 @@ static void remember_log(Automake *reader, Span dir, Span program, Case *item)
     }
 }
 
-static Case *take_result(Automake *reader, Span dir, const Result *result)
+static TestCase *take_result(Automake *reader, Span dir, const AutomakeResult *result)
 {
-    g_autofree char *group = tally_folder_group(dir);
-    Case *item = tally_case(reader->tally, span_of(group), result->name);
+    g_autofree char *group = builder_folder_group(dir);
+    TestCase *item = builder_case(reader->builder, span_of(group), result->name);
 
     begin_run(reader);
     if (reader->expected)
-        tally_claim(reader->tally);
+        builder_claim(reader->builder);
     reader->seen[result->status]++;
-    tally_result(reader->tally, PARSER_MIXED, item, result->status);
+    builder_result(reader->builder, PARSER_MIXED, item, result->status);
     if (result->status == TEST_PASSED)
         return item;
-    tally_message(item, result->reason);
-    tally_cause(item, result->status == TEST_ERROR ? "hard error" : NULL);
+    builder_message(item, result->reason);
+    builder_cause(item, result->status == TEST_ERROR ? "hard error" : NULL);
     if (test_status_is_bad(result->status) &&
         (dir.len > 0 || result->name.len > result->program.len))
-        tally_selector(item, result->program);
+        builder_selector(item, result->program);
     remember_log(reader, dir, result->program, item);
     return item;
 }
 
 static void check_totals(Automake *reader)
 {
-    Tally *tally = reader->tally;
+    SuiteBuilder *builder = reader->builder;
     guint told_bad = (guint)reader->totals[TEST_FAILED] + reader->totals[TEST_ERROR];
     guint seen_bad = reader->seen[TEST_FAILED] + reader->seen[TEST_ERROR];
 
     if (told_bad > seen_bad)
-        tally_problem(tally, "(totals)", "totals",
-                      "the summary counts %u failures and errors, but the log names %u", told_bad,
-                      seen_bad);
+        builder_problem(builder, "(totals)", "totals",
+                        "the summary counts %u failures and errors, but the log names %u", told_bad,
+                        seen_bad);
     for (int status = 0; status < TEST_STATUS_COUNT; status++) {
         if (!test_status_is_bad(status) && (guint)reader->totals[status] > reader->seen[status])
-            tally_unnamed(tally, status, reader->totals[status] - reader->seen[status]);
+            builder_unnamed(builder, status, reader->totals[status] - reader->seen[status]);
     }
 }
 
@@ -214,7 +214,7 @@ static void end_logs(Automake *reader)
     reader->part = PART_RESULTS;
     if (!reader->logs_alone)
         return;
-    if (count_seen(reader) == tally_size(reader->tally)) {
+    if (count_seen(reader) == builder_size(reader->builder)) {
         check_totals(reader);
         if (reader->sections == 0 && (told > 0 || reader->totals[TEST_PASSED] == 0))
             return;
@@ -222,7 +222,7 @@ static void end_logs(Automake *reader)
     end_run(reader);
 }
 
-static void start_section(Automake *reader, const Result *result)
+static void start_section(Automake *reader, const AutomakeResult *result)
 {
     g_autofree char *key =
         g_strdup_printf("%s/%.*s", reader->logs_dir, (int)result->name.len, result->name.text);
@@ -237,7 +237,7 @@ static void start_section(Automake *reader, const Result *result)
 
 static void add_to_section(Automake *reader, Span text)
 {
-    Case *item = reader->section;
+    TestCase *item = reader->section;
     const char *at = span_ends(text, ")") ? span_find(text, " (exit status: ") : NULL;
 
     if (!item)
@@ -245,16 +245,16 @@ static void add_to_section(Automake *reader, Span text)
     if (at && scan_text(&at, " (exit status: "))
         scan_number(&at, &test_evidence(item->test)->exit_code);
     else if (item->test->status == TEST_SKIPPED)
-        tally_message(item, text);
+        builder_message(item, text);
     if (test_status_is_bad(item->test->status))
-        tally_append(reader->tally, item, text);
+        builder_append(reader->builder, item, text);
 }
 
 static void take_log_line(Automake *reader, const Line *line)
 {
     GString *heading = reader->heading;
     TestStatus status;
-    Result result;
+    AutomakeResult result;
 
     if (heading->len > 0) {
         gboolean underlined = line->len >= heading->len - 1 && strspn(line->text, "=") == line->len;
@@ -283,7 +283,7 @@ static void start_logs(Automake *reader, Span dir)
     reader->section = NULL;
     reader->sections = 0;
     g_string_truncate(reader->heading, 0);
-    tally_claim(reader->tally);
+    builder_claim(reader->builder);
     begin_run(reader);
 }
 
@@ -302,16 +302,16 @@ static void take_make_error(Automake *reader, const char *at)
         start--;
 
     Span name = span_between(start, end);
-    g_autofree char *group = tally_folder_group(make_dirs_current(&reader->dirs));
+    g_autofree char *group = builder_folder_group(make_dirs_current(&reader->dirs));
     Span dir = span_of(group);
-    if (name.len == 0 || span_ends(name, "test-suite") || tally_find(reader->tally, dir, name) ||
-        !tally_is_open(reader->tally, PARSER_MIXED))
+    if (name.len == 0 || span_ends(name, "test-suite") ||
+        builder_find(reader->builder, dir, name) || !builder_is_open(reader->builder, PARSER_MIXED))
         return;
 
-    Case *item = tally_case(reader->tally, dir, name);
-    tally_claim(reader->tally);
-    tally_selector(item, name);
-    tally_start(reader->tally, PARSER_MIXED, item);
+    TestCase *item = builder_case(reader->builder, dir, name);
+    builder_claim(reader->builder);
+    builder_selector(item, name);
+    builder_start(reader->builder, PARSER_MIXED, item);
     reader->seen[TEST_ERROR]++;
 }
 
@@ -327,8 +327,8 @@ static gboolean take_make_line(Automake *reader, const Line *line)
         /* The run before never reached its summary. */
         if (count_seen(reader) > 0) {
             end_run(reader);
-            tally_problem(reader->tally, "(unfinished)", "unfinished",
-                          "the tests of one directory have no summary");
+            builder_problem(reader->builder, "(unfinished)", "unfinished",
+                            "the tests of one directory have no summary");
         }
         reader->expected = TRUE;
         begin_run(reader);
@@ -342,7 +342,7 @@ static gboolean take_make_line(Automake *reader, const Line *line)
     } else {
         return FALSE;
     }
-    tally_forget_output(reader->tally, PARSER_MIXED);
+    builder_forget_output(reader->builder, PARSER_MIXED);
     return TRUE;
 }
 
@@ -351,7 +351,7 @@ static void take_banner(Automake *reader, int failed)
     int unexpected = reader->seen[TEST_XPASS];
 
     reader->totals[TEST_FAILED] = MAX(failed - unexpected, 0);
-    tally_claim(reader->tally);
+    builder_claim(reader->builder);
     check_totals(reader);
     end_run(reader);
 }
@@ -361,7 +361,7 @@ static void automake_line(gpointer state, const Line *tagged)
     Automake *reader = state;
     Line line = {.text = tagged->text, .len = tagged->len, .rank = PARSER_MIXED};
     TestStatus status;
-    Result result;
+    AutomakeResult result;
     Span dir;
     int failed;
 
@@ -386,32 +386,32 @@ static void automake_line(gpointer state, const Line *tagged)
         return;
     } else if (reader->after_rule && count_seen(reader) > 0 && read_banner(line.text, &failed)) {
         take_banner(reader, failed);
-    } else if (tally_is_open(reader->tally, PARSER_MIXED)) {
-        tally_output(reader->tally, &line);
+    } else if (builder_is_open(reader->builder, PARSER_MIXED)) {
+        builder_output(reader->builder, &line);
     }
     reader->after_rule = FALSE;
 }
 
-static Clue automake_sniff(const Line *line)
+static Confidence automake_sniff(const Line *line)
 {
     const char *message = make_message(line->text);
-    Result result;
+    AutomakeResult result;
     Span dir;
 
     if (text_starts(line->text, "Testsuite summary") || read_logs_title(line, &dir))
-        return CLUE_SURE;
+        return CONFIDENCE_SURE;
     if (read_result(line->text, &result) || is_check_command(line))
-        return CLUE_HINT;
+        return CONFIDENCE_HINT;
     return text_starts(line->text, "Making ") || (message && text_starts(message, "Entering "))
-               ? CLUE_WAKE
-               : CLUE_NONE;
+               ? CONFIDENCE_WAKE
+               : CONFIDENCE_NONE;
 }
 
-static gpointer automake_create(Tally *tally)
+static gpointer automake_create(SuiteBuilder *builder)
 {
     Automake *reader = g_new0(Automake, 1);
 
-    reader->tally = tally;
+    reader->builder = builder;
     reader->by_log = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     reader->heading = g_string_new(NULL);
     return reader;
@@ -420,18 +420,18 @@ static gpointer automake_create(Tally *tally)
 static void automake_finish(gpointer state)
 {
     Automake *reader = state;
-    Tally *tally = reader->tally;
+    SuiteBuilder *builder = reader->builder;
     guint counts[TEST_STATUS_COUNT];
 
     if (reader->part == PART_LOGS)
         end_logs(reader);
     /* A make that has not left its directories may have had more tests to come. */
-    if (make_dirs_depth(&reader->dirs) > 0 && tally_size(tally) > 0)
+    if (make_dirs_depth(&reader->dirs) > 0 && builder_size(builder) > 0)
         begin_run(reader);
-    tally_count(tally, counts);
+    builder_count(builder, counts);
     if (counts[TEST_XPASS] > 0)
-        tally_problem(tally, "(unexpected passes)", "xpass",
-                      "a test passed that is expected to fail, which fails make check");
+        builder_problem(builder, "(unexpected passes)", "xpass",
+                        "a test passed that is expected to fail, which fails make check");
 }
 
 static void automake_destroy(gpointer state)

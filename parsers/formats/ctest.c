@@ -5,17 +5,17 @@
 #include "parsers/formats/format.h"
 
 typedef struct {
-    Case *item;
+    TestCase *item;
     char *name;
     BoundedBuffer output; /* under -V, until the result */
     gboolean running;
     gboolean bad;
-} Slot;
+} CtestSlot;
 
 typedef struct {
-    Tally *tally;
+    SuiteBuilder *builder;
     GHashTable *slots; /* of this run, by test number */
-    Slot *quoted;      /* the failure whose output may follow */
+    CtestSlot *quoted; /* the failure whose output may follow */
     int nested;        /* runs open inside that output */
     int planned;
     int disabled;
@@ -30,9 +30,9 @@ typedef struct {
     int planned;
     int number;
     const char *rest;
-} ResultLine;
+} CtestLine;
 
-static gboolean scan_result(const char *at, ResultLine *result)
+static gboolean scan_result(const char *at, CtestLine *result)
 {
     int done = 0;
 
@@ -62,44 +62,44 @@ static gboolean scan_summary(const char *at, int *failed, int *total)
     return scan_text(&at, " out of ") && scan_number(&at, total);
 }
 
-static Clue ctest_sniff(const Line *line)
+static Confidence ctest_sniff(const Line *line)
 {
-    ResultLine result;
+    CtestLine result;
 
     if (text_starts(line->text, "Test project /"))
-        return CLUE_SURE;
-    return scan_result(line->text, &result) && result.planned ? CLUE_SURE : CLUE_NONE;
+        return CONFIDENCE_SURE;
+    return scan_result(line->text, &result) && result.planned ? CONFIDENCE_SURE : CONFIDENCE_NONE;
 }
 
 static void slot_free(gpointer data)
 {
-    Slot *slot = data;
+    CtestSlot *slot = data;
 
     g_free(slot->name);
     bounded_buffer_clear(&slot->output);
     g_free(slot);
 }
 
-static Slot *find_slot(Ctest *ctest, int number)
+static CtestSlot *find_slot(Ctest *ctest, int number)
 {
     return g_hash_table_lookup(ctest->slots, GINT_TO_POINTER(number));
 }
 
-static Slot *add_slot(Ctest *ctest, int number, Span name)
+static CtestSlot *add_slot(Ctest *ctest, int number, Span name)
 {
-    Slot *slot = g_new0(Slot, 1);
+    CtestSlot *slot = g_new0(CtestSlot, 1);
 
     slot->name = g_strndup(name.text, name.len);
-    slot->item = tally_next(ctest->tally, PARSER_MIXED, SPAN_NONE, name);
+    slot->item = builder_next(ctest->builder, PARSER_MIXED, SPAN_NONE, name);
     g_hash_table_insert(ctest->slots, GINT_TO_POINTER(number), slot);
     return slot;
 }
 
-static void release_output(Ctest *ctest, Slot *slot, gboolean keep)
+static void release_output(Ctest *ctest, CtestSlot *slot, gboolean keep)
 {
     if (keep && slot->output.len > 0) {
         g_autofree char *text = bounded_buffer_text(&slot->output);
-        tally_append(ctest->tally, slot->item, span_of(text));
+        builder_append(ctest->builder, slot->item, span_of(text));
     }
     bounded_buffer_clear(&slot->output);
 }
@@ -110,14 +110,14 @@ static void check_totals(Ctest *ctest, int named, int named_bad)
     gint64 unnamed = (gint64)ctest->total - ctest->failed - (named - named_bad - ctest->disabled);
 
     if (ctest->failed > named_bad)
-        tally_problem(ctest->tally, "(totals)", "totals",
-                      "ctest counts %d failed tests, but the log names %d", ctest->failed,
-                      named_bad);
+        builder_problem(ctest->builder, "(totals)", "totals",
+                        "ctest counts %d failed tests, but the log names %d", ctest->failed,
+                        named_bad);
     if (unnamed > 0)
-        tally_unnamed(ctest->tally, TEST_PASSED, MIN(unnamed, G_MAXINT));
+        builder_unnamed(ctest->builder, TEST_PASSED, MIN(unnamed, G_MAXINT));
     if (ctest->planned - ctest->disabled > ctest->total && ctest->failed == 0)
-        tally_problem(ctest->tally, "(plan)", "plan", "ctest ran only %d of %d tests", ctest->total,
-                      ctest->planned);
+        builder_problem(ctest->builder, "(plan)", "plan", "ctest ran only %d of %d tests",
+                        ctest->total, ctest->planned);
 }
 
 static void settle_run(gpointer state)
@@ -129,28 +129,28 @@ static void settle_run(gpointer state)
 
     g_hash_table_iter_init(&iter, ctest->slots);
     while (g_hash_table_iter_next(&iter, NULL, &value)) {
-        Slot *slot = value;
+        CtestSlot *slot = value;
         release_output(ctest, slot, TRUE);
         named_bad += slot->bad || slot->running;
     }
     if (ctest->total >= 0)
         check_totals(ctest, (int)g_hash_table_size(ctest->slots), named_bad);
     g_hash_table_remove_all(ctest->slots);
-    *ctest = (Ctest){.tally = ctest->tally, .slots = ctest->slots, .total = -1};
+    *ctest = (Ctest){.builder = ctest->builder, .slots = ctest->slots, .total = -1};
 }
 
 static void read_start(Ctest *ctest, int number, const char *name)
 {
-    Slot *slot = find_slot(ctest, number);
+    CtestSlot *slot = find_slot(ctest, number);
 
     if (!slot || !g_str_equal(slot->name, name))
         slot = add_slot(ctest, number, span_of(name));
     slot->running = TRUE;
     ctest->quoted = NULL;
-    tally_start(ctest->tally, PARSER_MIXED, slot->item);
+    builder_start(ctest->builder, PARSER_MIXED, slot->item);
 }
 
-static void judge(Ctest *ctest, Slot *slot, TestStatus status, const char *cause, Span message)
+static void judge(Ctest *ctest, CtestSlot *slot, TestStatus status, const char *cause, Span message)
 {
     Evidence *earlier = slot->item->test->evidence;
     gboolean bad = test_status_is_bad(status);
@@ -160,16 +160,16 @@ static void judge(Ctest *ctest, Slot *slot, TestStatus status, const char *cause
         g_clear_pointer(&earlier->cause, g_free);
     }
     if (bad)
-        tally_keep_output(ctest->tally, PARSER_MIXED, slot->item);
-    tally_forget_output(ctest->tally, PARSER_MIXED);
+        builder_keep_output(ctest->builder, PARSER_MIXED, slot->item);
+    builder_forget_output(ctest->builder, PARSER_MIXED);
     release_output(ctest, slot, bad);
     /* This opens the run where the log lacks its first lines. */
-    tally_result(ctest->tally, PARSER_MIXED, slot->item, status);
-    tally_overrule(ctest->tally, slot->item, status);
-    tally_message(slot->item, slot->bad && !bad ? span_of("passed on a repeat") : message);
-    tally_cause(slot->item, cause);
+    builder_result(ctest->builder, PARSER_MIXED, slot->item, status);
+    builder_overrule(ctest->builder, slot->item, status);
+    builder_message(slot->item, slot->bad && !bad ? span_of("passed on a repeat") : message);
+    builder_cause(slot->item, cause);
     if (bad && !g_str_equal(slot->name, slot->item->test->name))
-        tally_selector(slot->item, span_of(slot->name));
+        builder_selector(slot->item, span_of(slot->name));
     slot->running = FALSE;
     slot->bad = bad;
     ctest->quoted = bad ? slot : NULL;
@@ -187,12 +187,12 @@ static Span take_seconds(Span text, Test *test)
     return span_trim(text);
 }
 
-static void read_verdict(Ctest *ctest, Slot *slot, const char *at)
+static void read_outcome(Ctest *ctest, CtestSlot *slot, const char *at)
 {
     at += strspn(at, " .");
-    Span verdict = take_seconds(span_trim(span_of(at)), slot->item->test);
-    const char *stars = span_find(verdict, "***");
-    Span word = stars ? span_between(stars + 3, verdict.text + verdict.len) : verdict;
+    Span outcome = take_seconds(span_trim(span_of(at)), slot->item->test);
+    const char *stars = span_find(outcome, "***");
+    Span word = stars ? span_between(stars + 3, outcome.text + outcome.len) : outcome;
 
     if (!stars && span_starts(word, "Passed")) {
         judge(ctest, slot, TEST_PASSED, NULL, SPAN_NONE);
@@ -207,7 +207,7 @@ static void read_verdict(Ctest *ctest, Slot *slot, const char *at)
         judge(ctest, slot, TEST_ERROR, "timeout", span_of("timed out"));
     } else if (span_starts(word, "Exception")) {
         judge(ctest, slot, TEST_ERROR, "crash",
-              stars > verdict.text ? span_between(verdict.text, stars) : word);
+              stars > outcome.text ? span_between(outcome.text, stars) : word);
     } else {
         if (span_starts(word, "Failed"))
             word = span_between(word.text + strlen("Failed"), word.text + word.len);
@@ -215,12 +215,12 @@ static void read_verdict(Ctest *ctest, Slot *slot, const char *at)
     }
 }
 
-/* Where no Start line gave the name, it ends at the last run of dots before the verdict. NULL for
- * a line without a verdict, as --progress prints when a test starts. */
+/* Where no Start line gave the name, it ends at the last run of dots before the outcome. NULL for
+ * a line without an outcome, as --progress prints when a test starts. */
 static const char *name_end(const char *rest)
 {
-    const char *verdict = strstr(rest, "***") ? strstr(rest, "***") : strstr(rest, "   Passed");
-    const char *end = verdict ? g_strrstr_len(rest, verdict - rest, "..") : NULL;
+    const char *outcome = strstr(rest, "***") ? strstr(rest, "***") : strstr(rest, "   Passed");
+    const char *end = outcome ? g_strrstr_len(rest, outcome - rest, "..") : NULL;
 
     while (end && end > rest && end[-1] == '.')
         end--;
@@ -228,7 +228,7 @@ static const char *name_end(const char *rest)
 }
 
 /* --progress prints a result over the line that announced the test, without a return. */
-static void skip_announcement(ResultLine *result)
+static void skip_announcement(CtestLine *result)
 {
     char number[24];
 
@@ -238,9 +238,9 @@ static void skip_announcement(ResultLine *result)
         result->rest = again + strlen(number);
 }
 
-static gboolean read_result(Ctest *ctest, const ResultLine *result)
+static gboolean read_result(Ctest *ctest, const CtestLine *result)
 {
-    Slot *slot = find_slot(ctest, result->number);
+    CtestSlot *slot = find_slot(ctest, result->number);
     gboolean same_plan = !result->planned || !ctest->planned || result->planned == ctest->planned;
     gboolean awaited = slot && slot->running && g_str_has_prefix(result->rest, slot->name);
 
@@ -257,7 +257,7 @@ static gboolean read_result(Ctest *ctest, const ResultLine *result)
     }
     ctest->nested = 0;
     ctest->planned = MAX(ctest->planned, result->planned);
-    read_verdict(ctest, slot, result->rest + strlen(slot->name));
+    read_outcome(ctest, slot, result->rest + strlen(slot->name));
     return TRUE;
 }
 
@@ -272,11 +272,11 @@ static void read_listed(Ctest *ctest, const char *at)
     if (!reason)
         return;
 
-    Slot *slot = find_slot(ctest, number);
+    CtestSlot *slot = find_slot(ctest, number);
     if (!slot)
         slot = add_slot(ctest, number, span_between(at, reason));
     if (!slot->bad)
-        tally_overrule(ctest->tally, slot->item, TEST_FAILED);
+        builder_overrule(ctest->builder, slot->item, TEST_FAILED);
     slot->bad = TRUE;
 }
 
@@ -290,11 +290,11 @@ static gboolean read_outer_line(Ctest *ctest, const char *text)
         ctest->failed = failed;
         ctest->total = number;
         ctest->quoted = NULL;
-        tally_end(ctest->tally, PARSER_MIXED);
+        builder_end(ctest->builder, PARSER_MIXED);
         return TRUE;
     }
     if (scan_number(&at, &number) && scan_text(&at, ":") && find_slot(ctest, number)) {
-        Slot *slot = find_slot(ctest, number);
+        CtestSlot *slot = find_slot(ctest, number);
         if (!slot->running)
             return FALSE;
         at += *at == ' ';
@@ -317,14 +317,14 @@ static gboolean read_outer_line(Ctest *ctest, const char *text)
 static void ctest_line(gpointer state, const Line *line)
 {
     Ctest *ctest = state;
-    ResultLine result;
+    CtestLine result;
     int failed = 0;
     int total = 0;
 
     if (text_starts(line->text, "Test project ")) {
         if (!ctest->quoted) {
             settle_run(ctest);
-            tally_begin(ctest->tally, PARSER_MIXED);
+            builder_begin(ctest->builder, PARSER_MIXED);
             return;
         }
         ctest->nested++;
@@ -348,16 +348,16 @@ static void ctest_line(gpointer state, const Line *line)
         return;
     }
     if (ctest->quoted && line->len > 0)
-        tally_append(ctest->tally, ctest->quoted->item, (Span){line->text, line->len});
+        builder_append(ctest->builder, ctest->quoted->item, (Span){line->text, line->len});
     else if (line->len > 0)
-        tally_output(ctest->tally, line);
+        builder_output(ctest->builder, line);
 }
 
-static gpointer ctest_create(Tally *tally)
+static gpointer ctest_create(SuiteBuilder *builder)
 {
     Ctest *ctest = g_new0(Ctest, 1);
 
-    ctest->tally = tally;
+    ctest->builder = builder;
     ctest->slots = g_hash_table_new_full(NULL, NULL, NULL, slot_free);
     ctest->total = -1;
     return ctest;

@@ -10,9 +10,9 @@ static const char *const kind_names[] = {"fail", "skip", "pass", "start", "end"}
 static const TestStatus kind_statuses[] = {TEST_FAILED, TEST_SKIPPED, TEST_PASSED};
 
 typedef struct {
-    Tally *tally;
+    SuiteBuilder *builder;
     GRegex *patterns[KIND_COUNT];
-    Case *last; /* that started or ended */
+    TestCase *last; /* that started or ended */
 } Custom;
 
 static const char *pattern_of(const CustomFormat *format, Kind kind)
@@ -46,7 +46,7 @@ gboolean custom_format_check(const CustomFormat *format, GError **error)
         if (pattern && !regex)
             return error_input(error, "the pattern for \"%s\" is wrong: %s", kind_names[kind],
                                cause->message);
-        /* A verdict may leave the name to the start before it. */
+        /* An outcome may leave the name to the start before it. */
         if (pattern && !has_name_group(pattern) &&
             (kind == KIND_START || (kind != KIND_END && !format->start)))
             return error_input(error,
@@ -57,11 +57,11 @@ gboolean custom_format_check(const CustomFormat *format, GError **error)
     return TRUE;
 }
 
-gpointer custom_create(Tally *tally, const CustomFormat *format)
+gpointer custom_create(SuiteBuilder *builder, const CustomFormat *format)
 {
     Custom *custom = g_new0(Custom, 1);
 
-    custom->tally = tally;
+    custom->builder = builder;
     for (Kind kind = 0; kind < KIND_COUNT; kind++) {
         if (pattern_of(format, kind))
             custom->patterns[kind] = compile(pattern_of(format, kind), NULL);
@@ -88,63 +88,64 @@ static Span fetch(const GMatchInfo *match, const Line *line, const char *group)
     return span_trim(span_between(line->text + start, line->text + end));
 }
 
-static Case *case_of(Custom *custom, const GMatchInfo *match, const Line *line)
+static TestCase *case_of(Custom *custom, const GMatchInfo *match, const Line *line)
 {
     Span name = fetch(match, line, "name");
     Span group = fetch(match, line, "group");
-    Case *running = tally_running(custom->tally, line->rank);
+    TestCase *running = builder_running(custom->builder, line->rank);
 
     running = running ? running : custom->last;
     /* Often only the start gives the group. */
     if (running && (name.len == 0 || (group.len == 0 && span_is(name, running->test->name))))
         return running;
-    return tally_case(custom->tally, group, name.len ? name : (Span){line->text, line->len});
+    return builder_case(custom->builder, group, name.len ? name : (Span){line->text, line->len});
 }
 
-static void take_verdict(Custom *custom, Kind kind, const GMatchInfo *match, const Line *line)
+static void take_outcome(Custom *custom, Kind kind, const GMatchInfo *match, const Line *line)
 {
-    Tally *tally = custom->tally;
-    Case *item = custom->last = case_of(custom, match, line);
+    SuiteBuilder *builder = custom->builder;
+    TestCase *item = custom->last = case_of(custom, match, line);
 
     if (kind == KIND_FAIL) {
-        tally_keep_output(tally, line->rank, item);
-        tally_keep_output(tally, PARSER_MIXED, item);
+        builder_keep_output(builder, line->rank, item);
+        builder_keep_output(builder, PARSER_MIXED, item);
     }
-    tally_forget_output(tally, PARSER_MIXED);
-    /* The script's own verdict is for all the ranks that announced the test. */
+    builder_forget_output(builder, PARSER_MIXED);
+    /* The script's own outcome is for all the ranks that announced the test. */
     do
-        tally_result(tally, line->rank, item, kind_statuses[kind]);
+        builder_result(builder, line->rank, item, kind_statuses[kind]);
     while (line->rank == PARSER_MIXED && item->open > 0);
     if (kind != KIND_PASS)
-        tally_message(item, fetch(match, line, "message"));
+        builder_message(item, fetch(match, line, "message"));
 }
 
 /* A run lasts until the end line, or without one for each test. */
 static void close_runs(gpointer data, int rank, gpointer rank_state G_GNUC_UNUSED)
 {
-    while (tally_is_open(data, rank))
-        tally_end(data, rank);
+    while (builder_is_open(data, rank))
+        builder_end(data, rank);
 }
 
 static void take_match(Custom *custom, Kind kind, const GMatchInfo *match, const Line *line)
 {
-    Tally *tally = custom->tally;
+    SuiteBuilder *builder = custom->builder;
 
-    tally_rank_state(tally, line->rank, 1, NULL); /* so that close_runs visits it */
+    builder_rank_state(builder, line->rank, 1, NULL); /* so that close_runs visits it */
     if (kind == KIND_START) {
-        Case *item = tally_case(tally, fetch(match, line, "group"), fetch(match, line, "name"));
-        Case *abandoned = tally_running(tally, line->rank);
+        TestCase *item =
+            builder_case(builder, fetch(match, line, "group"), fetch(match, line, "name"));
+        TestCase *abandoned = builder_running(builder, line->rank);
 
         if (abandoned && abandoned != item)
-            tally_keep_output(tally, line->rank, abandoned);
-        tally_start(tally, line->rank, custom->last = item);
+            builder_keep_output(builder, line->rank, abandoned);
+        builder_start(builder, line->rank, custom->last = item);
         return;
     }
-    tally_keep_open(tally, line->rank);
+    builder_keep_open(builder, line->rank);
     if (kind != KIND_END)
-        take_verdict(custom, kind, match, line);
+        take_outcome(custom, kind, match, line);
     if (kind == KIND_END || !custom->patterns[KIND_END])
-        tally_each_rank(tally, close_runs, tally);
+        builder_each_rank(builder, close_runs, builder);
 }
 
 static void custom_line(gpointer state, const Line *line)
@@ -160,10 +161,10 @@ static void custom_line(gpointer state, const Line *line)
             return;
         }
     }
-    /* All ranks' output goes together, since the verdict is usually the script's. */
+    /* All ranks' output goes together, since the outcome is usually the script's. */
     Line shared = *line;
     shared.rank = PARSER_MIXED;
-    tally_output(custom->tally, &shared);
+    builder_output(custom->builder, &shared);
 }
 
 const Format format_custom = {.name = "custom", .line = custom_line, .destroy = custom_destroy};

@@ -6,4 +6,4 @@
 extern const Format format_custom;
 
 /* The reader's state. The patterns must have passed custom_format_check(). */
-gpointer custom_create(Tally *tally, const CustomFormat *format);
+gpointer custom_create(SuiteBuilder *builder, const CustomFormat *format);

@@ -1,5 +1,5 @@
 /* GoogleTest's console. A marker can follow a test's output in mid-line. Every result names its
- * test, so ranks that are mixed cannot confuse the verdicts. */
+ * test, so ranks that are mixed cannot confuse the outcomes. */
 #include "parsers/formats/format.h"
 
 #define MARKER_BYTES 13
@@ -21,10 +21,10 @@ typedef struct {
     int lines_wanted;
     gboolean noted;
     guint running;
-} Rank;
+} GtestRank;
 
 typedef struct {
-    Tally *tally;
+    SuiteBuilder *builder;
     gint64 ran; /* this and the next three are summed over ranks */
     gint64 results;
     gint64 passed;
@@ -48,26 +48,27 @@ static const char *find_marker(const char *at, Marker *marker)
     return NULL;
 }
 
-static Clue gtest_sniff(const Line *line)
+static Confidence gtest_sniff(const Line *line)
 {
     if (text_starts(line->text, markers[BANNER]) || text_starts(line->text, markers[RUN]))
-        return CLUE_SURE;
+        return CONFIDENCE_SURE;
     if (text_starts(line->text, markers[FAILED]) || text_starts(line->text, "Note: Randomizing"))
-        return CLUE_HINT;
-    return span_ends((Span){line->text, line->len}, ": Failure") ? CLUE_WAKE : CLUE_NONE;
+        return CONFIDENCE_HINT;
+    return span_ends((Span){line->text, line->len}, ": Failure") ? CONFIDENCE_WAKE
+                                                                 : CONFIDENCE_NONE;
 }
 
 static void rank_clear(gpointer data)
 {
-    Rank *rank = data;
+    GtestRank *rank = data;
 
     g_string_free(rank->file, TRUE);
     g_string_free(rank->message, TRUE);
 }
 
-static Rank *rank_of(Gtest *gtest, int number)
+static GtestRank *rank_of(Gtest *gtest, int number)
 {
-    Rank *rank = tally_rank_state(gtest->tally, number, sizeof(Rank), rank_clear);
+    GtestRank *rank = builder_rank_state(gtest->builder, number, sizeof(GtestRank), rank_clear);
 
     if (!rank->file) {
         rank->file = g_string_new(NULL);
@@ -78,15 +79,15 @@ static Rank *rank_of(Gtest *gtest, int number)
 }
 
 /* "Sizes/Blocks.Divides/2, where GetParam() = 24 (0 ms)" */
-static Case *name_case(Gtest *gtest, Span text)
+static TestCase *name_case(Gtest *gtest, Span text)
 {
     gsize len = 0;
 
     while (len < text.len && text.text[len] != ' ' && text.text[len] != ',')
         len++;
     const char *dot = memchr(text.text, '.', len);
-    return tally_case(gtest->tally, dot ? span_between(text.text, dot) : SPAN_NONE,
-                      span_between(dot ? dot + 1 : text.text, text.text + len));
+    return builder_case(gtest->builder, dot ? span_between(text.text, dot) : SPAN_NONE,
+                        span_between(dot ? dot + 1 : text.text, text.text + len));
 }
 
 static gboolean take_seconds(Span text, Test *test)
@@ -100,11 +101,11 @@ static gboolean take_seconds(Span text, Test *test)
     return TRUE;
 }
 
-static void give_note(Rank *rank, Case *item)
+static void give_note(GtestRank *rank, TestCase *item)
 {
     if (rank->noted) {
-        tally_message(item, span_trim((Span){rank->message->str, rank->message->len}));
-        tally_place(item, (Span){rank->file->str, rank->file->len}, rank->line);
+        builder_message(item, span_trim((Span){rank->message->str, rank->message->len}));
+        builder_place(item, (Span){rank->file->str, rank->file->len}, rank->line);
     }
     rank->noted = FALSE;
 }
@@ -112,42 +113,42 @@ static void give_note(Rank *rank, Case *item)
 /* A failure in SetUpTestSuite or in a global environment, after which the tests read as skipped. */
 static void fail_outside_test(Gtest *gtest, int number)
 {
-    Case *item = tally_case(gtest->tally, SPAN_NONE, span_of("(set-up or tear-down)"));
+    TestCase *item = builder_case(gtest->builder, SPAN_NONE, span_of("(set-up or tear-down)"));
 
-    tally_overrule(gtest->tally, item, TEST_ERROR);
-    tally_cause(item, "fixture");
-    tally_keep_output(gtest->tally, number, item);
+    builder_overrule(gtest->builder, item, TEST_ERROR);
+    builder_cause(item, "fixture");
+    builder_keep_output(gtest->builder, number, item);
     give_note(rank_of(gtest, number), item);
-    tally_blame(item, number);
+    builder_blame(item, number);
 }
 
 /* A case's mark counts its starts that have no result yet. */
 static void read_result(Gtest *gtest, int number, Span text, TestStatus status)
 {
-    Rank *rank = rank_of(gtest, number);
-    Case *item = name_case(gtest, text);
+    GtestRank *rank = rank_of(gtest, number);
+    TestCase *item = name_case(gtest, text);
     gboolean timed = take_seconds(text, item->test);
     gboolean known_bad = item->test->status == TEST_FAILED;
 
     /* The closing list repeats failures and skips. */
     if (!timed && (item->mark == 0 || rank->running == 0)) {
         if (status == TEST_FAILED && !known_bad)
-            tally_overrule(gtest->tally, item, status);
+            builder_overrule(gtest->builder, item, status);
         else if (status != TEST_FAILED)
-            tally_result(gtest->tally, number, item, status);
+            builder_result(gtest->builder, number, item, status);
         return;
     }
     item->mark -= item->mark > 0;
     rank->running -= rank->running > 0;
     gtest->results++;
     if (known_bad && number == PARSER_MIXED)
-        tally_forget_output(gtest->tally, number);
+        builder_forget_output(gtest->builder, number);
     if (status == TEST_FAILED && !known_bad && item->test->evidence)
         evidence_clear(item->test->evidence);
     if (status != TEST_PASSED && !known_bad)
         give_note(rank, item);
     rank->noted = FALSE;
-    tally_result(gtest->tally, number, item, status);
+    builder_result(gtest->builder, number, item, status);
 }
 
 /* "4 tests, listed below:" */
@@ -161,18 +162,18 @@ static void read_banner(Gtest *gtest, int number, Span text)
 {
     int count = 0;
 
-    gtest->crowded |= span_find(text, "Running ") && tally_is_open(gtest->tally, number);
-    if (span_find(text, "Running ") || !tally_is_open(gtest->tally, number))
-        tally_begin(gtest->tally, number);
+    gtest->crowded |= span_find(text, "Running ") && builder_is_open(gtest->builder, number);
+    if (span_find(text, "Running ") || !builder_is_open(gtest->builder, number))
+        builder_begin(gtest->builder, number);
     if (scan_count(text, &count)) {
         gtest->ran += count;
-        tally_ran(gtest->tally, number, count > 0);
+        builder_ran(gtest->builder, number, count > 0);
     }
 }
 
 static void read_marker(Gtest *gtest, int number, Marker marker, Span text)
 {
-    Rank *rank = rank_of(gtest, number);
+    GtestRank *rank = rank_of(gtest, number);
     int count = 0;
 
     rank->lines_wanted = 0;
@@ -183,25 +184,25 @@ static void read_marker(Gtest *gtest, int number, Marker marker, Span text)
     } else if (marker == PASSED && scan_count(text, &count)) {
         gtest->passed += count;
         gtest->summaries++;
-        tally_ran(gtest->tally, number, count > 0);
-        tally_reported(gtest->tally, number, TRUE);
-        tally_end(gtest->tally, number);
+        builder_ran(gtest->builder, number, count > 0);
+        builder_reported(gtest->builder, number, TRUE);
+        builder_end(gtest->builder, number);
     } else if (marker == FAILED && (span_find(text, ": SetUpTestSuite or TearDownTestSuite") ||
                                     (scan_count(text, &count) && count == 0))) {
         fail_outside_test(gtest, number);
     } else if (marker == RULE || marker == PASSED || !text.len || scan_count(text, &count)) {
         gtest->counts_failures |= marker == FAILED && count > 0;
     } else if (marker == RUN) {
-        tally_ran(gtest->tally, number, TRUE);
-        Case *item = name_case(gtest, text);
+        builder_ran(gtest->builder, number, TRUE);
+        TestCase *item = name_case(gtest, text);
         item->mark++;
         rank->running++;
         gtest->any_start = TRUE;
-        tally_start(gtest->tally, number, item);
+        builder_start(gtest->builder, number, item);
     } else if (marker == DISABLED) {
-        Case *item = name_case(gtest, text);
-        tally_message(item, span_of("disabled"));
-        tally_result(gtest->tally, number, item, TEST_SKIPPED);
+        TestCase *item = name_case(gtest, text);
+        builder_message(item, span_of("disabled"));
+        builder_result(gtest->builder, number, item, TEST_SKIPPED);
     } else {
         read_result(gtest, number, text,
                     marker == OK       ? TEST_PASSED
@@ -210,7 +211,7 @@ static void read_marker(Gtest *gtest, int number, Marker marker, Span text)
     }
 }
 
-static void open_note(Rank *rank, Span place)
+static void open_note(GtestRank *rank, Span place)
 {
     const char *colon = memrchr(place.text, ':', place.len);
     const char *digits = colon ? colon + 1 : "";
@@ -226,11 +227,11 @@ static void open_note(Rank *rank, Span place)
 
 static void read_output(Gtest *gtest, const Line *line)
 {
-    Rank *rank = rank_of(gtest, line->rank);
+    GtestRank *rank = rank_of(gtest, line->rank);
     Span text = {line->text, line->len};
     const char *at = line->text;
 
-    tally_output(gtest->tally, line);
+    builder_output(gtest->builder, line);
     if (span_ends(text, ": Failure") || (rank->running && span_ends(text, ": Skipped"))) {
         rank->lines_wanted = 0;
         if (!rank->noted)
@@ -240,7 +241,7 @@ static void read_output(Gtest *gtest, const Line *line)
         g_string_append_len(rank->message, text.text, MIN(text.len, 1000));
         g_string_append_c(rank->message, '\n');
     } else if (scan_text(&at, "Note: Randomizing tests' orders with a seed of ")) {
-        tally_seed(gtest->tally, (Span){at, strspn(at, G_CSET_DIGITS)});
+        builder_seed(gtest->builder, (Span){at, strspn(at, G_CSET_DIGITS)});
     }
 }
 
@@ -271,14 +272,14 @@ static void gtest_line(gpointer state, const Line *line)
  * every rank has ended and listed its failures, a start without a result is only that. */
 static void forgive_torn_lines(Gtest *gtest)
 {
-    for (guint i = 0; i < tally_size(gtest->tally); i++) {
-        Case *item = tally_at(gtest->tally, i);
+    for (guint i = 0; i < builder_size(gtest->builder); i++) {
+        TestCase *item = builder_at(gtest->builder, i);
         if (item->mark == 0)
             continue;
         if (item->test->status == TEST_ERROR)
-            tally_drop(gtest->tally, item);
+            builder_drop(gtest->builder, item);
         else
-            tally_overrule(gtest->tally, item, item->test->status);
+            builder_overrule(gtest->builder, item, item->test->status);
         item->mark = 0;
     }
     gtest->ran = 0;
@@ -288,33 +289,34 @@ static void gtest_finish(gpointer state)
 {
     Gtest *gtest = state;
 
-    if (gtest->crowded && !gtest->tagged_ranks && !tally_is_open(gtest->tally, PARSER_MIXED))
+    if (gtest->crowded && !gtest->tagged_ranks && !builder_is_open(gtest->builder, PARSER_MIXED))
         forgive_torn_lines(gtest);
-    if (gtest->counts_failures && !tally_any_bad(gtest->tally))
-        tally_problem(gtest->tally, "(totals)", "totals",
-                      "gtest counts failures that the log lacks");
-    for (guint i = 0; i < tally_size(gtest->tally); i++) {
-        Case *item = tally_at(gtest->tally, i);
+    if (gtest->counts_failures && !builder_any_bad(gtest->builder))
+        builder_problem(gtest->builder, "(totals)", "totals",
+                        "gtest counts failures that the log lacks");
+    for (guint i = 0; i < builder_size(gtest->builder); i++) {
+        TestCase *item = builder_at(gtest->builder, i);
         const Test *test = item->test;
         if (strchr(test->group, '/') && (item->mark || test_status_is_bad(test->status))) {
             g_autofree char *filter = g_strconcat(test->group, ".", test->name, NULL);
-            tally_selector(item, span_of(filter));
+            builder_selector(item, span_of(filter));
         }
     }
     if (gtest->any_start && gtest->results < gtest->ran) {
-        tally_problem(gtest->tally, "(totals)", "totals",
-                      "gtest counts more tests than have a result in the log");
+        builder_problem(gtest->builder, "(totals)", "totals",
+                        "gtest counts more tests than have a result in the log");
     } else if (!gtest->any_start && gtest->summaries > 0) {
-        int ranks = CLAMP(MAX(gtest->tagged_ranks, tally_ranks(gtest->tally)), 1, gtest->summaries);
-        tally_unnamed(gtest->tally, TEST_PASSED, MIN(gtest->passed / ranks, G_MAXINT));
+        int ranks =
+            CLAMP(MAX(gtest->tagged_ranks, builder_ranks(gtest->builder)), 1, gtest->summaries);
+        builder_unnamed(gtest->builder, TEST_PASSED, MIN(gtest->passed / ranks, G_MAXINT));
     }
 }
 
-static gpointer gtest_create(Tally *tally)
+static gpointer gtest_create(SuiteBuilder *builder)
 {
     Gtest *gtest = g_new0(Gtest, 1);
 
-    gtest->tally = tally;
+    gtest->builder = builder;
     return gtest;
 }
 

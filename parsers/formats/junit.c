@@ -13,7 +13,7 @@
 
 /* One rank's document. */
 typedef struct {
-    Tally *tally;
+    SuiteBuilder *builder;
     int rank;
     XmlStream *xml;
     GPtrArray *suites; /* the names of the open testsuite elements */
@@ -24,7 +24,7 @@ typedef struct {
     gboolean has_cases;
 
     /* The open case. */
-    Case *item;
+    TestCase *item;
     int item_depth;
     TestStatus status;
     gboolean from_mpich;
@@ -67,7 +67,7 @@ static gboolean is_mpich_name(const Junit *junit)
     return text_starts(at, "- ./") || g_str_equal(suite_name(junit), "summary_junit_xml");
 }
 
-static void begin_case(Junit *junit, Case *item)
+static void begin_case(Junit *junit, TestCase *item)
 {
     junit->item = item;
     junit->has_cases = TRUE;
@@ -104,8 +104,8 @@ static void open_case(Junit *junit, const XmlAttributes *attributes)
 
     Span group = junit->from_ctest ? SPAN_NONE : span_of_string(junit->classname);
     Span name = junit->name->len ? span_of_string(junit->name) : span_of("unnamed");
-    begin_case(junit, junit->from_mpich ? mpich_name_case(junit->tally, name)
-                                        : tally_next(junit->tally, junit->rank, group, name));
+    begin_case(junit, junit->from_mpich ? mpich_name_case(junit->builder, name)
+                                        : builder_next(junit->builder, junit->rank, group, name));
 
     if (xml_attribute(attributes, "time", junit->value) && junit->value->len > 0 &&
         junit->value->len < MAX_TIME_BYTES) {
@@ -160,7 +160,7 @@ static void set_pytest_selector(Junit *junit)
     for (; parts[i]; i++)
         g_string_append_printf(id, "::%s", parts[i]);
     g_string_append_printf(id, "::%s", junit->name->str);
-    tally_selector(junit->item, span_of_string(id));
+    builder_selector(junit->item, span_of_string(id));
 }
 
 /* Its text is the TAP point again, with the program's output as comments. */
@@ -170,7 +170,7 @@ static void give_mpich_output(Junit *junit, const char *text)
 
     for (char **line = lines; *line; line++) {
         if (text_starts(*line, "## ") && !text_starts(*line, "## Test output (expected"))
-            mpich_add_output(junit->tally, junit->item, span_of(*line + 3));
+            mpich_add_output(junit->builder, junit->item, span_of(*line + 3));
     }
 }
 
@@ -183,11 +183,11 @@ static void give_message(Junit *junit, Span message)
 
     /* gtest's message starts with a line that is the place. */
     if (scan_number(&at, &line) && at == newline && !memchr(message.text, ' ', at - message.text)) {
-        tally_place(junit->item, span_between(message.text, colon), line);
+        builder_place(junit->item, span_between(message.text, colon), line);
         message = span_between(newline + 1, message.text + message.len);
     }
     g_autofree char *clipped = text_clip(message.text, (gssize)message.len, MAX_MESSAGE_BYTES);
-    tally_message(junit->item, span_of(clipped));
+    builder_message(junit->item, span_of(clipped));
 }
 
 static void give_failure(Junit *junit)
@@ -203,17 +203,17 @@ static void give_failure(Junit *junit)
     if (!junit->from_ctest || !g_str_equal(junit->message->str, "Failed"))
         give_message(junit, span_trim(span_of_string(junit->message)));
     if (output.len)
-        tally_append(junit->tally, junit->item, output);
+        builder_append(junit->builder, junit->item, output);
     if (junit->file->len)
-        tally_place(junit->item, span_of_string(junit->file), junit->line);
+        builder_place(junit->item, span_of_string(junit->file), junit->line);
     if (junit->status == TEST_ERROR)
-        tally_cause(junit->item, "error");
+        builder_cause(junit->item, "error");
     if (junit->classname->len && g_str_equal(suite_name(junit), "pytest")) {
         set_pytest_selector(junit);
     } else if (g_str_equal(suite_name(junit), junit->classname->str) && !junit->from_ctest &&
                strchr(junit->classname->str, '/')) {
         g_autofree char *filter = g_strconcat(junit->classname->str, ".", junit->name->str, NULL);
-        tally_selector(junit->item, span_of(filter));
+        builder_selector(junit->item, span_of(filter));
     }
 }
 
@@ -228,14 +228,14 @@ static void give_skip(Junit *junit)
     /* ctest fails a run in which a test could not start, yet writes that test as skipped. */
     if (junit->from_ctest && junit->not_run && junit->message->len &&
         !span_starts(reason, "SKIP_") && !span_starts(reason, "Disabled"))
-        tally_problem(junit->tally, "(not run)", "not run", "%s could not run: %s",
-                      junit->name->str, junit->message->str);
+        builder_problem(junit->builder, "(not run)", "not run", "%s could not run: %s",
+                        junit->name->str, junit->message->str);
     give_message(junit, reason);
 }
 
 static void close_case(Junit *junit)
 {
-    tally_result(junit->tally, junit->rank, junit->item, junit->status);
+    builder_result(junit->builder, junit->rank, junit->item, junit->status);
     if (test_status_is_bad(junit->status))
         give_failure(junit);
     else if (junit->status != TEST_PASSED)
@@ -247,8 +247,8 @@ static void close_case(Junit *junit)
 /* An error in a class's set-up, which Ant writes directly in the suite. */
 static void open_suite_error(Junit *junit, const XmlAttributes *attributes)
 {
-    begin_case(junit, tally_next(junit->tally, junit->rank, span_of(suite_name(junit)),
-                                 span_of("initialization")));
+    begin_case(junit, builder_next(junit->builder, junit->rank, span_of(suite_name(junit)),
+                                   span_of("initialization")));
     junit->from_mpich = junit->from_ctest = FALSE;
     g_string_truncate(junit->classname, 0);
     open_outcome(junit, TEST_ERROR, attributes);
@@ -312,14 +312,14 @@ static void document_clear(gpointer state)
     xml_stream_free(junit->xml);
 }
 
-static Junit *document_of(Tally *tally, int rank)
+static Junit *document_of(SuiteBuilder *builder, int rank)
 {
     static const XmlHandler handler = {on_open, on_close, on_text};
-    Junit *junit = tally_rank_state(tally, rank, sizeof *junit, document_clear);
+    Junit *junit = builder_rank_state(builder, rank, sizeof *junit, document_clear);
 
-    if (junit->tally)
+    if (junit->builder)
         return junit;
-    junit->tally = tally;
+    junit->builder = builder;
     junit->rank = rank;
     junit->xml = xml_stream_new(&handler, junit);
     junit->suites = g_ptr_array_new_with_free_func(g_free);
@@ -328,7 +328,7 @@ static Junit *document_of(Tally *tally, int rank)
     junit->value = g_string_new(NULL);
     junit->message = g_string_new(NULL);
     junit->file = g_string_new(NULL);
-    tally_begin(tally, rank);
+    builder_begin(builder, rank);
     return junit;
 }
 
@@ -337,19 +337,19 @@ static gboolean check_limits(Junit *junit)
     const char *refusal = xml_stream_refusal(junit->xml);
 
     if (refusal)
-        tally_refuse(junit->tally, "%s", refusal);
+        builder_refuse(junit->builder, "%s", refusal);
     return !refusal;
 }
 
-static void junit_feed(gpointer tally, int rank, const char *bytes, gsize len)
+static void junit_feed(gpointer builder, int rank, const char *bytes, gsize len)
 {
-    Junit *junit = document_of(tally, rank);
+    Junit *junit = document_of(builder, rank);
 
     xml_stream_feed(junit->xml, bytes, len);
     check_limits(junit);
 }
 
-static void finish_document(gpointer tally, int rank, gpointer state)
+static void finish_document(gpointer builder, int rank, gpointer state)
 {
     Junit *junit = state;
 
@@ -358,25 +358,25 @@ static void finish_document(gpointer tally, int rank, gpointer state)
         return;
     if (junit->item && !test_status_is_bad(junit->status)) {
         junit->status = TEST_ERROR;
-        tally_cause(junit->item, "unfinished");
+        builder_cause(junit->item, "unfinished");
         g_string_assign(junit->message, "the report is cut off in this case");
     }
     if (junit->item)
         close_case(junit);
     if (xml_stream_damage(junit->xml))
-        tally_problem(tally, "(malformed report)", "malformed",
-                      "the report is not well-formed XML: %s", xml_stream_damage(junit->xml));
+        builder_problem(builder, "(malformed report)", "malformed",
+                        "the report is not well-formed XML: %s", xml_stream_damage(junit->xml));
     if (!xml_stream_complete(junit->xml))
         return;
-    tally_end(tally, rank);
-    tally_ran(tally, rank, junit->has_cases);
+    builder_end(builder, rank);
+    builder_ran(builder, rank, junit->has_cases);
     if (rank != PARSER_MIXED)
-        tally_reported(tally, rank, FALSE);
+        builder_reported(builder, rank, FALSE);
 }
 
-static void junit_finish(gpointer tally)
+static void junit_finish(gpointer builder)
 {
-    tally_each_rank(tally, finish_document, tally);
+    builder_each_rank(builder, finish_document, builder);
 }
 
 const Format format_junit = {

@@ -9,9 +9,9 @@ typedef struct {
     const char *word;
     TestStatus status;
     const char *cause;
-} Verdict;
+} MesonOutcome;
 
-static const Verdict verdicts[] = {
+static const MesonOutcome outcomes[] = {
     {"OK", TEST_PASSED, NULL},
     {"FAIL", TEST_FAILED, NULL},
     {"SKIP", TEST_SKIPPED, NULL},
@@ -36,14 +36,14 @@ static const struct {
 typedef struct {
     int planned;
     Span title;
-    const Verdict *verdict; /* NULL for RUNNING */
+    const MesonOutcome *outcome; /* NULL for RUNNING */
     double seconds;
     const char *details;
-} ResultLine;
+} MesonLine;
 
 typedef struct {
-    Tally *tally;
-    Case *failed;     /* the test whose output may follow */
+    SuiteBuilder *builder;
+    TestCase *failed; /* the test whose output may follow */
     gsize rule_bytes; /* of the rule that opened quoted output; 0 outside it */
     gboolean repeating;
     gboolean in_totals;
@@ -52,12 +52,12 @@ typedef struct {
     gint64 counted[TEST_STATUS_COUNT];
 } Meson;
 
-static gboolean scan_verdict(const char *at, ResultLine *result)
+static gboolean scan_outcome(const char *at, MesonLine *result)
 {
-    for (gsize i = 0; i < G_N_ELEMENTS(verdicts); i++) {
+    for (gsize i = 0; i < G_N_ELEMENTS(outcomes); i++) {
         const char *rest = at;
         int digits = 0;
-        if (!scan_text(&rest, verdicts[i].word) || !scan_blanks(&rest))
+        if (!scan_text(&rest, outcomes[i].word) || !scan_blanks(&rest))
             continue;
         const char *number = rest;
         if (!scan_number(&rest, &digits) || !scan_text(&rest, ".") || !scan_number(&rest, &digits))
@@ -65,7 +65,7 @@ static gboolean scan_verdict(const char *at, ResultLine *result)
         scan_blanks(&rest);
         if (!scan_text(&rest, "s") || (*rest && !scan_blanks(&rest)))
             return FALSE;
-        result->verdict = &verdicts[i];
+        result->outcome = &outcomes[i];
         result->seconds = g_ascii_strtod(number, NULL);
         result->details = rest;
         return TRUE;
@@ -73,17 +73,17 @@ static gboolean scan_verdict(const char *at, ResultLine *result)
     return scan_text(&at, "RUNNING") && (scan_blanks(&at), !*at);
 }
 
-static gboolean scan_result(const char *at, ResultLine *result)
+static gboolean scan_result(const char *at, MesonLine *result)
 {
     int number = 0;
 
-    *result = (ResultLine){0};
+    *result = (MesonLine){0};
     scan_blanks(&at);
     if (!scan_number(&at, &number) || !scan_text(&at, "/") || !scan_number(&at, &result->planned) ||
         !scan_blanks(&at))
         return FALSE;
     for (const char *gap = strchr(at, ' '); gap; gap = strchr(gap + 1, ' ')) {
-        if (g_ascii_isupper(gap[1]) && scan_verdict(gap + 1, result)) {
+        if (g_ascii_isupper(gap[1]) && scan_outcome(gap + 1, result)) {
             result->title = span_trim(span_between(at, gap));
             return TRUE;
         }
@@ -97,14 +97,14 @@ static gboolean scan_total(const char *at, const char *label, int *count)
            (scan_blanks(&at), !*at);
 }
 
-static Clue meson_sniff(const Line *line)
+static Confidence meson_sniff(const Line *line)
 {
-    ResultLine result;
+    MesonLine result;
     int count = 0;
 
     if (scan_result(line->text, &result))
-        return CLUE_SURE;
-    return scan_total(line->text, "Ok:", &count) ? CLUE_HINT : CLUE_NONE;
+        return CONFIDENCE_SURE;
+    return scan_total(line->text, "Ok:", &count) ? CONFIDENCE_HINT : CONFIDENCE_NONE;
 }
 
 static void settle_run(gpointer state)
@@ -118,26 +118,26 @@ static void settle_run(gpointer state)
         ran += MAX(meson->counted[status], meson->named[status]);
         /* --quiet names only what went wrong. */
         if (status != TEST_FAILED && meson->counted[status] > meson->named[status])
-            tally_unnamed(meson->tally, status, meson->counted[status] - meson->named[status]);
+            builder_unnamed(meson->builder, status, meson->counted[status] - meson->named[status]);
     }
     if (meson->counted[TEST_FAILED] > meson->named[TEST_FAILED])
-        tally_problem(meson->tally, "(totals)", "totals",
-                      "meson counts more failed tests than the log names");
+        builder_problem(meson->builder, "(totals)", "totals",
+                        "meson counts more failed tests than the log names");
     else if (meson->named[TEST_PASSED] > meson->counted[TEST_PASSED])
-        tally_problem(meson->tally, "(unfinished)", "unfinished",
-                      "the totals leave out some results: an earlier run never reached its own");
+        builder_problem(meson->builder, "(unfinished)", "unfinished",
+                        "the totals leave out some results: an earlier run never reached its own");
     else if (ran < meson->planned && !meson->named[TEST_FAILED])
-        tally_problem(meson->tally, "(plan)", "plan", "meson ran only %d of %d tests", (int)ran,
-                      meson->planned);
+        builder_problem(meson->builder, "(plan)", "plan", "meson ran only %d of %d tests", (int)ran,
+                        meson->planned);
     if (meson->counted[TEST_XPASS] || meson->named[TEST_XPASS])
-        tally_problem(meson->tally, "(unexpected passes)", "xpass",
-                      "a test marked should_fail passed, which fails a meson run");
-    *meson = (Meson){.tally = meson->tally};
+        builder_problem(meson->builder, "(unexpected passes)", "xpass",
+                        "a test marked should_fail passed, which fails a meson run");
+    *meson = (Meson){.builder = meson->builder};
 }
 
 /* "project:suite / name", which newer versions write as "suite - project:name". Both give one id.
  * Sets selector to what `meson test` takes for it. */
-static Case *name_case(Meson *meson, Span title, Span *selector)
+static TestCase *name_case(Meson *meson, Span title, Span *selector)
 {
     const char *end = title.text + title.len;
     const char *space = memchr(title.text, ' ', title.len);
@@ -150,26 +150,27 @@ static Case *name_case(Meson *meson, Span title, Span *selector)
             g_autofree char *group =
                 g_strdup_printf("%.*s:%.*s", (int)(colon - selector->text), selector->text,
                                 (int)(space - title.text), title.text);
-            return tally_case(meson->tally, span_of(group), span_between(colon + 1, end));
+            return builder_case(meson->builder, span_of(group), span_between(colon + 1, end));
         }
     }
     *selector = slash ? span_between(slash + 3, end) : title;
-    return tally_case(meson->tally, slash ? span_between(title.text, slash) : SPAN_NONE, *selector);
+    return builder_case(meson->builder, slash ? span_between(title.text, slash) : SPAN_NONE,
+                        *selector);
 }
 
-static void read_result(Meson *meson, const ResultLine *result)
+static void read_result(Meson *meson, const MesonLine *result)
 {
     Span selector = SPAN_NONE;
-    Case *item = name_case(meson, result->title, &selector);
+    TestCase *item = name_case(meson, result->title, &selector);
 
     meson->planned = result->planned;
     meson->failed = NULL;
-    if (!result->verdict) {
-        tally_start(meson->tally, PARSER_MIXED, item);
+    if (!result->outcome) {
+        builder_start(meson->builder, PARSER_MIXED, item);
         return;
     }
-    TestStatus status = result->verdict->status;
-    const char *cause = result->verdict->cause;
+    TestStatus status = result->outcome->status;
+    const char *cause = result->outcome->cause;
     const char *details = result->details;
 
     if (status == TEST_FAILED && strstr(details, "signal ")) {
@@ -177,20 +178,20 @@ static void read_result(Meson *meson, const ResultLine *result)
         cause = "crash";
     }
     item->test->seconds = (float)result->seconds;
-    tally_result(meson->tally, PARSER_MIXED, item, status);
+    builder_result(meson->builder, PARSER_MIXED, item, status);
     meson->named[status == TEST_ERROR ? TEST_FAILED : status]++;
     if (!test_status_is_bad(status))
         return;
 
     meson->failed = item;
     if (selector.len < result->title.len)
-        tally_selector(item, selector);
-    tally_cause(item, cause);
+        builder_selector(item, selector);
+    builder_cause(item, cause);
     /* A bare exit status says less than the output, from which the message is then taken. */
     if (scan_text(&details, "exit status "))
         scan_number(&details, &test_evidence(item->test)->exit_code);
     else
-        tally_message(item, span_of(g_strcmp0(cause, "timeout") == 0 ? "timed out" : details));
+        builder_message(item, span_of(g_strcmp0(cause, "timeout") == 0 ? "timed out" : details));
 }
 
 static gboolean read_total(Meson *meson, const char *text)
@@ -201,7 +202,7 @@ static gboolean read_total(Meson *meson, const char *text)
             continue;
         if (i == 0) {
             settle_run(meson);
-            tally_keep_open(meson->tally, PARSER_MIXED);
+            builder_keep_open(meson->builder, PARSER_MIXED);
             meson->in_totals = TRUE;
             meson->repeating = FALSE;
             meson->failed = NULL;
@@ -210,7 +211,7 @@ static gboolean read_total(Meson *meson, const char *text)
             meson->counted[totals[i].status] += count;
         /* The only other line that every version always prints. */
         if (meson->in_totals && text[0] == 'F')
-            tally_end(meson->tally, PARSER_MIXED);
+            builder_end(meson->builder, PARSER_MIXED);
         return TRUE;
     }
     return FALSE;
@@ -236,15 +237,15 @@ static gboolean read_rule(Meson *meson, const Line *line)
 static void meson_line(gpointer state, const Line *line)
 {
     Meson *meson = state;
-    ResultLine result;
+    MesonLine result;
 
     if (read_rule(meson, line) || g_str_equal(line->text, "stdout:") ||
         g_str_equal(line->text, "stderr:"))
         return;
     if (meson->rule_bytes && meson->failed) {
-        tally_append(meson->tally, meson->failed, (Span){line->text, line->len});
+        builder_append(meson->builder, meson->failed, (Span){line->text, line->len});
     } else if (meson->rule_bytes) {
-        tally_output(meson->tally, line);
+        builder_output(meson->builder, line);
     } else if (scan_result(line->text, &result)) {
         settle_run(meson);
         if (!meson->repeating)
@@ -256,17 +257,17 @@ static void meson_line(gpointer state, const Line *line)
     } else if (text_starts(line->text, "\342\226\266 ")) {
         /* A failed TAP point, which is printed before its test's result. */
         meson->failed = NULL;
-        tally_output(meson->tally, line);
+        builder_output(meson->builder, line);
     } else {
         read_total(meson, line->text);
     }
 }
 
-static gpointer meson_create(Tally *tally)
+static gpointer meson_create(SuiteBuilder *builder)
 {
     Meson *meson = g_new0(Meson, 1);
 
-    meson->tally = tally;
+    meson->builder = builder;
     return meson;
 }
 

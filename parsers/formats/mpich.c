@@ -8,28 +8,28 @@
 
 /* What runtests says of a failed program. Each comes once, so a second starts another failure. */
 typedef enum {
-    SAID_NO_ERRORS_MISSING = 1 << 0,
-    SAID_OUTPUT = 1 << 1,
-    SAID_STATUS = 1 << 2,
-    SAID_ALL = 7,
-} Said;
+    SEEN_NO_ERRORS_MISSING = 1 << 0,
+    SEEN_OUTPUT = 1 << 1,
+    SEEN_STATUS = 1 << 2,
+    SEEN_ALL = 7,
+} SeenFlags;
 
 enum { MARK_SKIPPED = 1, MARK_EXPLAINED = 2 };
 
 typedef enum { QUOTE_NONE, QUOTE_INDENTED, QUOTE_ALL } Quote;
 
 typedef struct {
-    Tally *tally;
+    SuiteBuilder *builder;
     GString *folder;
     char *opening;    /* the first words of the open run, which name its first list */
     GString *program; /* of the current test */
     GString *env;     /* under -verbose: the next line is a command */
     gboolean command_next;
     char *heading; /* the program of a bare "Unexpected output in NAME:" on the line before */
-    Case *current;
+    TestCase *current;
     gboolean running; /* -verbose started it, and its output is being copied */
     gboolean failed;
-    Said said;
+    SeenFlags seen;
     Quote quote;
     int shared_ranks; /* of run_mpitests, which runs many tests in one program */
     int named_passed;
@@ -38,7 +38,7 @@ typedef struct {
     int points;
 } Mpich;
 
-Case *mpich_name_case(Tally *tally, Span title)
+TestCase *mpich_name_case(SuiteBuilder *builder, Span title)
 {
     g_autofree char *text = g_strndup(title.text, title.len);
     const char *at = text + strspn(text, " " G_CSET_DIGITS);
@@ -53,43 +53,43 @@ Case *mpich_name_case(Tally *tally, Span title)
     }
     const char *slash = memrchr(words->str, '/', strcspn(words->str, " "));
     g_autofree char *group =
-        tally_folder_group(slash ? span_between(words->str, slash) : SPAN_NONE);
+        builder_folder_group(slash ? span_between(words->str, slash) : SPAN_NONE);
     Span name = span_of(slash ? slash + 1 : words->str);
-    Case *item = tally_next(tally, PARSER_MIXED, span_of(group), name);
+    TestCase *item = builder_next(builder, PARSER_MIXED, span_of(group), name);
 
     if (!span_is(name, item->test->name))
-        tally_selector(item, span_of_string(words));
+        builder_selector(item, span_of_string(words));
     return item;
 }
 
-static void end_in_error(Tally *tally, Case *item, const char *cause, Span message)
+static void end_in_error(SuiteBuilder *builder, TestCase *item, const char *cause, Span message)
 {
     g_clear_pointer(&test_evidence(item->test)->message, g_free);
-    tally_overrule(tally, item, TEST_ERROR);
-    tally_cause(item, cause);
-    tally_message(item, message);
+    builder_overrule(builder, item, TEST_ERROR);
+    builder_cause(item, cause);
+    builder_message(item, message);
 }
 
-void mpich_add_output(Tally *tally, Case *item, Span line)
+void mpich_add_output(SuiteBuilder *builder, TestCase *item, Span line)
 {
     const char *timeout = span_find(line, "APPLICATION TIMED OUT");
     Span text = span_trim(line);
 
-    tally_append(tally, item, line);
+    builder_append(builder, item, line);
     if (item->test->status != TEST_FAILED)
         return;
     if (timeout) {
-        end_in_error(tally, item, "timeout", span_between(timeout, line.text + line.len));
+        end_in_error(builder, item, "timeout", span_between(timeout, line.text + line.len));
     } else if (span_find(line, "Caught signal ") || span_find(line, " exited on signal ") ||
                span_find(line, "TERMINATED WITH THE EXIT STRING")) {
-        end_in_error(tally, item, "crash", SPAN_NONE);
+        end_in_error(builder, item, "crash", SPAN_NONE);
     } else if (text.len && !(item->mark & MARK_EXPLAINED)) {
         /* Any line but "No Errors" fails a test, so the first is the reason. The compiler's
          * output is searched for its error instead. */
         gboolean clean = span_is(text, "No Errors");
         g_clear_pointer(&test_evidence(item->test)->message, g_free);
         if (!span_starts(text, "Failed to build "))
-            tally_message(item, clean ? span_of("printed No Errors, but ended wrongly") : text);
+            builder_message(item, clean ? span_of("printed No Errors, but ended wrongly") : text);
         item->mark |= clean ? 0 : MARK_EXPLAINED;
     }
 }
@@ -120,7 +120,7 @@ static gboolean scan_list(const char *at, Span *folder)
     return TRUE;
 }
 
-static Clue mpich_sniff(const Line *line)
+static Confidence mpich_sniff(const Line *line)
 {
     Span folder;
     int failed = 0;
@@ -128,10 +128,10 @@ static Clue mpich_sniff(const Line *line)
 
     if (text_starts(line->text, TAP_HEADER) || scan_list(line->text, &folder) ||
         text_starts(line->text, "Unexpected output in "))
-        return CLUE_SURE;
+        return CONFIDENCE_SURE;
     if (text_starts(line->text, "Load tests in .") || scan_summary(line->text, &failed, &total))
-        return CLUE_HINT;
-    return CLUE_NONE;
+        return CONFIDENCE_HINT;
+    return CONFIDENCE_NONE;
 }
 
 /* "not ok 3 - ./coll/scantst 2 # TODO issue5501 # time=0.08"; version 4.0 has no number. */
@@ -139,16 +139,16 @@ static void read_point(Mpich *mpich, const char *at, gboolean ok)
 {
     const char *hash = strstr(at, " #");
     const char *time = hash ? strstr(hash, "# time=") : NULL;
-    Case *item = mpich_name_case(mpich->tally, hash ? span_between(at, hash) : span_of(at));
+    TestCase *item = mpich_name_case(mpich->builder, hash ? span_between(at, hash) : span_of(at));
     TestStatus status = ok ? TEST_PASSED : TEST_FAILED;
 
     if (hash && scan_text(&hash, ok ? " # SKIP" : " # TODO")) {
         status = ok ? TEST_SKIPPED : TEST_XFAIL;
-        tally_message(item, span_trim(time ? span_between(hash, time) : span_of(hash)));
+        builder_message(item, span_trim(time ? span_between(hash, time) : span_of(hash)));
     }
     if (time && scan_text(&time, "# time=") && *time)
         item->test->seconds = (float)g_ascii_strtod(time, NULL);
-    tally_result(mpich->tally, PARSER_MIXED, item, status);
+    builder_result(mpich->builder, PARSER_MIXED, item, status);
     mpich->current = status == TEST_FAILED ? item : NULL;
     mpich->points++;
 }
@@ -163,14 +163,14 @@ static void read_tap(Mpich *mpich, const char *at)
         read_point(mpich, at, FALSE);
     } else if (scan_text(&at, "##")) {
         if (mpich->current && !text_starts(at, " Test output (expected"))
-            mpich_add_output(mpich->tally, mpich->current, span_of(at + (*at == ' ')));
+            mpich_add_output(mpich->builder, mpich->current, span_of(at + (*at == ' ')));
     } else if (scan_text(&at, "1..") && scan_number(&at, &planned)) {
         if (planned != mpich->points)
-            tally_problem(mpich->tally, "(plan)", "plan", "%d tests were planned, but %d reported",
-                          planned, mpich->points);
+            builder_problem(mpich->builder, "(plan)", "plan",
+                            "%d tests were planned, but %d reported", planned, mpich->points);
         mpich->in_tap = FALSE;
         mpich->current = NULL;
-        tally_end(mpich->tally, PARSER_MIXED);
+        builder_end(mpich->builder, PARSER_MIXED);
     }
 }
 
@@ -180,7 +180,7 @@ static void leave_test(Mpich *mpich)
         mpich->named_passed++;
     mpich->current = NULL;
     mpich->running = mpich->failed = FALSE;
-    mpich->said = 0;
+    mpich->seen = 0;
     mpich->quote = QUOTE_NONE;
 }
 
@@ -188,7 +188,7 @@ static void enter_test(Mpich *mpich, Span program, const char *title)
 {
     leave_test(mpich);
     g_string_append_len(g_string_truncate(mpich->program, 0), program.text, (gssize)program.len);
-    mpich->current = mpich_name_case(mpich->tally, span_of(title));
+    mpich->current = mpich_name_case(mpich->builder, span_of(title));
 }
 
 static void fail_current(Mpich *mpich)
@@ -197,19 +197,19 @@ static void fail_current(Mpich *mpich)
         return;
     mpich->failed = TRUE;
     mpich->named_failed++;
-    tally_result(mpich->tally, PARSER_MIXED, mpich->current, TEST_FAILED);
+    builder_result(mpich->builder, PARSER_MIXED, mpich->current, TEST_FAILED);
 }
 
 /* ends is what, if it was said already, shows that the last failure is over. */
-static void fail_program(Mpich *mpich, Span program, Said said, Said ends)
+static void fail_program(Mpich *mpich, Span program, SeenFlags seen, SeenFlags ends)
 {
-    if (!mpich->current || !span_is(program, mpich->program->str) || (mpich->said & ends)) {
+    if (!mpich->current || !span_is(program, mpich->program->str) || (mpich->seen & ends)) {
         g_autofree char *title =
             g_strdup_printf("%s/%.*s", mpich->folder->str, (int)program.len, program.text);
         enter_test(mpich, program, title);
-        tally_forget_output(mpich->tally, PARSER_MIXED);
+        builder_forget_output(mpich->builder, PARSER_MIXED);
     }
-    mpich->said |= said;
+    mpich->seen |= seen;
     mpich->quote = QUOTE_NONE;
     fail_current(mpich);
 }
@@ -238,7 +238,7 @@ static void read_command(Mpich *mpich, const char *text)
                         ranks, start + program.len, mpich->env->str);
     enter_test(mpich, program, title);
     mpich->running = TRUE;
-    tally_start(mpich->tally, PARSER_MIXED, mpich->current);
+    builder_start(mpich->builder, PARSER_MIXED, mpich->current);
 }
 
 /* "Program ring exited without No Errors", "... with non-zero status 3", "... with signal 9" */
@@ -249,18 +249,18 @@ static gboolean read_exit(Mpich *mpich, const char *text)
     Span program = span_between(name, at);
 
     if (scan_text(&at, " exited without No Errors")) {
-        fail_program(mpich, program, SAID_NO_ERRORS_MISSING, SAID_ALL);
+        fail_program(mpich, program, SEEN_NO_ERRORS_MISSING, SEEN_ALL);
         return TRUE;
     }
     if (scan_text(&at, " exited with non-zero status ")) {
-        fail_program(mpich, program, SAID_STATUS, SAID_ALL);
+        fail_program(mpich, program, SEEN_STATUS, SEEN_ALL);
         scan_number(&at, &test_evidence(mpich->current->test)->exit_code);
     } else if (scan_text(&at, " exited with signal ")) {
-        fail_program(mpich, program, SAID_STATUS, 0);
+        fail_program(mpich, program, SEEN_STATUS, 0);
     } else {
         return FALSE;
     }
-    tally_message(mpich->current, span_of(text));
+    builder_message(mpich->current, span_of(text));
     return TRUE;
 }
 
@@ -272,8 +272,8 @@ static void read_unexpected(Mpich *mpich, const char *at)
     const char *rest = at + program.len;
 
     if (scan_text(&rest, ": ")) {
-        fail_program(mpich, program, 0, SAID_ALL);
-        mpich_add_output(mpich->tally, mpich->current, span_of(rest));
+        fail_program(mpich, program, 0, SEEN_ALL);
+        mpich_add_output(mpich->builder, mpich->current, span_of(rest));
     } else {
         mpich->heading = g_strndup(program.text, program.len);
     }
@@ -285,10 +285,10 @@ static void settle_heading(Mpich *mpich, const char *next)
 
     if ((scan_text(&next, "Unexpected output in ") || scan_text(&next, "Program ")) &&
         scan_text(&next, program) && (*next == ':' || text_starts(next, " exited without"))) {
-        fail_program(mpich, span_of(program), 0, SAID_ALL);
-        mpich_add_output(mpich->tally, mpich->current, SPAN_NONE);
+        fail_program(mpich, span_of(program), 0, SEEN_ALL);
+        mpich_add_output(mpich->builder, mpich->current, SPAN_NONE);
     } else {
-        fail_program(mpich, span_of(program), SAID_OUTPUT, SAID_OUTPUT | SAID_STATUS);
+        fail_program(mpich, span_of(program), SEEN_OUTPUT, SEEN_OUTPUT | SEEN_STATUS);
         mpich->quote = QUOTE_INDENTED;
     }
 }
@@ -312,9 +312,9 @@ static void read_shared_failure(Mpich *mpich, const Line *line)
     g_autofree char *title =
         g_strdup_printf("./%.*s %d %s", len, command, mpich->shared_ranks, command + len);
     enter_test(mpich, SPAN_NONE, title);
-    tally_forget_output(mpich->tally, PARSER_MIXED);
+    builder_forget_output(mpich->builder, PARSER_MIXED);
     fail_current(mpich);
-    tally_append(mpich->tally, mpich->current, (Span){line->text, line->len});
+    builder_append(mpich->builder, mpich->current, (Span){line->text, line->len});
     mpich->quote = QUOTE_ALL;
 }
 
@@ -327,15 +327,15 @@ static gboolean read_failure(Mpich *mpich, const Line *line, const char *at)
         read_unexpected(mpich, at);
     } else if (scan_text(&at, "Failed to build ")) {
         leave_test(mpich);
-        fail_program(mpich, (Span){at, strcspn(at, ";")}, SAID_ALL, 0);
-        mpich_add_output(mpich->tally, mpich->current, span_of(text));
+        fail_program(mpich, (Span){at, strcspn(at, ";")}, SEEN_ALL, 0);
+        mpich_add_output(mpich->builder, mpich->current, span_of(text));
         mpich->quote = QUOTE_ALL;
     } else if (text_starts(at, "run_mpitests: ") || text_starts(at, "run_mpitests exited")) {
         read_shared_failure(mpich, line);
     } else if (g_str_has_suffix(at, " a nonzero status") && (at = strstr(text, zero_status))) {
         at += strlen(zero_status);
-        fail_program(mpich, (Span){at, strcspn(at, " ")}, SAID_STATUS, SAID_STATUS);
-        tally_message(mpich->current, span_of("exited with status 0, but was expected to fail"));
+        fail_program(mpich, (Span){at, strcspn(at, " ")}, SEEN_STATUS, SEEN_STATUS);
+        builder_message(mpich->current, span_of("exited with status 0, but was expected to fail"));
     } else {
         return text_starts(text, "Program ") && read_exit(mpich, text);
     }
@@ -345,17 +345,17 @@ static gboolean read_failure(Mpich *mpich, const Line *line, const char *at)
 static void read_summary(Mpich *mpich, int failed, int total)
 {
     leave_test(mpich);
-    tally_keep_open(mpich->tally, PARSER_MIXED);
+    builder_keep_open(mpich->builder, PARSER_MIXED);
     if (failed > mpich->named_failed)
-        tally_problem(mpich->tally, "(totals)", "totals",
-                      "runtests counts %d failed tests, but the log tells only %d apart; its TAP "
-                      "and JUnit files name them all",
-                      failed, mpich->named_failed);
+        builder_problem(mpich->builder, "(totals)", "totals",
+                        "runtests counts %d failed tests, but the log tells only %d apart; its TAP "
+                        "and JUnit files name them all",
+                        failed, mpich->named_failed);
     if (total - failed > mpich->named_passed)
-        tally_unnamed(mpich->tally, TEST_PASSED, total - failed - mpich->named_passed);
+        builder_unnamed(mpich->builder, TEST_PASSED, total - failed - mpich->named_passed);
     mpich->named_passed = mpich->named_failed = 0;
     g_clear_pointer(&mpich->opening, g_free);
-    tally_end(mpich->tally, PARSER_MIXED);
+    builder_end(mpich->builder, PARSER_MIXED);
 }
 
 /* A run reads each list once, so its first line can come again only from the next run. */
@@ -366,8 +366,8 @@ static void check_restart(Mpich *mpich, const char *text)
     if (!mpich->opening)
         mpich->opening = g_steal_pointer(&words);
     else if (strcmp(words, mpich->opening) == 0)
-        tally_problem(mpich->tally, "(unfinished)", "unfinished",
-                      "runtests starts again before the summary of its last run");
+        builder_problem(mpich->builder, "(unfinished)", "unfinished",
+                        "runtests starts again before the summary of its last run");
 }
 
 static gboolean read_progress(Mpich *mpich, const char *at)
@@ -381,7 +381,7 @@ static gboolean read_progress(Mpich *mpich, const char *at)
     if (scan_list(at, &folder)) {
         leave_test(mpich);
         g_string_append_len(g_string_truncate(mpich->folder, 0), folder.text, (gssize)folder.len);
-        tally_keep_open(mpich->tally, PARSER_MIXED);
+        builder_keep_open(mpich->builder, PARSER_MIXED);
     } else if (scan_text(&at, "Env includes")) {
         g_string_assign(mpich->env, at);
         mpich->command_next = TRUE;
@@ -389,13 +389,13 @@ static gboolean read_progress(Mpich *mpich, const char *at)
         mpich->current->test->seconds = (float)g_ascii_strtod(at, NULL);
         mpich->running = FALSE;
         if (!mpich->failed)
-            tally_result(mpich->tally, PARSER_MIXED, mpich->current,
-                         mpich->current->mark & MARK_SKIPPED ? TEST_SKIPPED : TEST_PASSED);
+            builder_result(mpich->builder, PARSER_MIXED, mpich->current,
+                           mpich->current->mark & MARK_SKIPPED ? TEST_SKIPPED : TEST_PASSED);
     } else if (scan_text(&at, "    run_mpitests np=")) {
         leave_test(mpich);
         scan_number(&at, &mpich->shared_ranks);
     } else if (text_starts(at, "Terminating test because")) {
-        tally_problem(mpich->tally, "(stopped)", "unfinished", "%s", at);
+        builder_problem(mpich->builder, "(stopped)", "unfinished", "%s", at);
     } else if (!mpich->running && scan_summary(at, &failed, &total)) {
         read_summary(mpich, failed, total);
     } else if (text_starts(at, "Processing directory ") || text_starts(at, "making ")) {
@@ -414,11 +414,11 @@ static void read_output(Mpich *mpich, const Line *line)
         return;
     if (mpich->quote == QUOTE_ALL ||
         (mpich->quote == QUOTE_INDENTED && (!*at || scan_text(&at, "    ")))) {
-        mpich_add_output(mpich->tally, mpich->current, span_of(at));
+        mpich_add_output(mpich->builder, mpich->current, span_of(at));
         return;
     }
     mpich->quote = QUOTE_NONE;
-    tally_output(mpich->tally, line);
+    builder_output(mpich->builder, line);
     if (mpich->running && span_is(span_trim((Span){line->text, line->len}), "Test Skipped"))
         mpich->current->mark |= MARK_SKIPPED;
 }
@@ -435,7 +435,7 @@ static void mpich_line(gpointer state, const Line *line)
         leave_test(mpich);
         mpich->in_tap = TRUE;
         mpich->points = 0;
-        tally_begin(mpich->tally, PARSER_MIXED);
+        builder_begin(mpich->builder, PARSER_MIXED);
     } else if (mpich->in_tap) {
         read_tap(mpich, line->text);
     } else if (mpich->command_next) {
@@ -446,11 +446,11 @@ static void mpich_line(gpointer state, const Line *line)
     }
 }
 
-static gpointer mpich_create(Tally *tally)
+static gpointer mpich_create(SuiteBuilder *builder)
 {
     Mpich *mpich = g_new0(Mpich, 1);
 
-    mpich->tally = tally;
+    mpich->builder = builder;
     mpich->folder = g_string_new(".");
     mpich->program = g_string_new(NULL);
     mpich->env = g_string_new(NULL);

@@ -17,7 +17,13 @@
 #define TIME_BYTES 16
 #define MAX_PLAIN_BYTES 400
 
-typedef enum { OUTCOME_PASS, OUTCOME_FAILURE, OUTCOME_ERROR, OUTCOME_SKIP, OUTCOME_COUNT } Outcome;
+typedef enum {
+    OUTCOME_PASS,
+    OUTCOME_FAILURE,
+    OUTCOME_ERROR,
+    OUTCOME_SKIP,
+    OUTCOME_COUNT
+} JunitOutcome;
 
 typedef struct {
     const JunitOptions *options;
@@ -197,7 +203,7 @@ static void write_skipped(Writer *writer, const Test *test, const JunitNote *not
     close_element(writer);
 }
 
-static Outcome outcome_of(const Test *test, const JunitNote *note)
+static JunitOutcome outcome_of(const Test *test, const JunitNote *note)
 {
     if (note->skip_reason || test->status == TEST_SKIPPED || test->status == TEST_XFAIL)
         return OUTCOME_SKIP;

@@ -14,7 +14,7 @@ void detector_init(Detector *detector, int ranks)
     *detector = (Detector){.ranks = ranks};
     while (format_table[detector->count])
         detector->count++;
-    detector->readers = g_new0(Reader, MAX(detector->count, 1));
+    detector->readers = g_new0(FormatReader, MAX(detector->count, 1));
     for (guint i = 0; i < detector->count; i++)
         detector->readers[i].format = format_table[i];
 }
@@ -22,10 +22,10 @@ void detector_init(Detector *detector, int ranks)
 static void release_readers(Detector *detector)
 {
     for (guint i = 0; i < detector->count; i++) {
-        Reader *reader = &detector->readers[i];
-        if (reader->tally && reader->format->destroy)
+        FormatReader *reader = &detector->readers[i];
+        if (reader->builder && reader->format->destroy)
             reader->format->destroy(reader->state);
-        tally_free(reader->tally);
+        builder_free(reader->builder);
     }
 }
 
@@ -35,20 +35,20 @@ void detector_clear(Detector *detector)
     g_free(detector->readers);
 }
 
-static gpointer create_state(const Reader *reader)
+static gpointer create_state(const FormatReader *reader)
 {
-    return reader->format->create ? reader->format->create(reader->tally) : reader->tally;
+    return reader->format->create ? reader->format->create(reader->builder) : reader->builder;
 }
 
 void detector_give(Detector *detector, const Format *format, const CustomFormat *custom)
 {
-    Reader *reader = detector->readers;
+    FormatReader *reader = detector->readers;
 
     release_readers(detector);
-    *reader = (Reader){.format = format, .clue = CLUE_SURE};
-    reader->tally =
-        tally_new(custom && custom->name ? custom->name : format->name, detector->ranks);
-    reader->state = custom ? custom_create(reader->tally, custom) : create_state(reader);
+    *reader = (FormatReader){.format = format, .confidence = CONFIDENCE_SURE};
+    reader->builder =
+        builder_new(custom && custom->name ? custom->name : format->name, detector->ranks);
+    reader->state = custom ? custom_create(reader->builder, custom) : create_state(reader);
     detector->count = 1;
     detector->given = reader;
     detector->owner = NULL;
@@ -60,9 +60,9 @@ void detector_list(Detector *detector, const Format *format)
         detector->readers[i].listed |= detector->readers[i].format == format;
 }
 
-static gboolean is_open(const Reader *reader)
+static gboolean is_open(const FormatReader *reader)
 {
-    return reader->tally && reader->tally->open_ranks > 0;
+    return reader->builder && reader->builder->open_ranks > 0;
 }
 
 /* The line as that format takes it. The two share their text, so this moves the NUL. */
@@ -75,17 +75,17 @@ static const Line *line_for(const Format *format, const Forms *forms)
     return format && !format->keeps_padding ? &forms->trimmed : forms->whole;
 }
 
-static void read_line(Reader *reader, const Forms *line)
+static void read_line(FormatReader *reader, const Forms *line)
 {
     reader->format->line(reader->state, line_for(reader->format, line));
-    if (reader->tally->claimed)
-        reader->clue = CLUE_SURE;
+    if (reader->builder->claimed)
+        reader->confidence = CONFIDENCE_SURE;
 }
 
-static Reader *find_outer(Detector *detector, const Reader *inner)
+static FormatReader *find_outer(Detector *detector, const FormatReader *inner)
 {
     for (guint i = 0; i < detector->count; i++) {
-        Reader *reader = &detector->readers[i];
+        FormatReader *reader = &detector->readers[i];
         if (reader != inner && reader->format->runs_programs && is_open(reader))
             return reader;
     }
@@ -93,37 +93,38 @@ static Reader *find_outer(Detector *detector, const Reader *inner)
 }
 
 /* Returns the first reader that is sure of this line, if any. */
-static Reader *sniff_all(Detector *detector, const Forms *line)
+static FormatReader *sniff_all(Detector *detector, const Forms *line)
 {
     for (guint i = 0; i < detector->count; i++) {
-        Reader *reader = &detector->readers[i];
-        Clue clue = reader->format->sniff ? reader->format->sniff(line_for(reader->format, line))
-                                          : CLUE_NONE;
+        FormatReader *reader = &detector->readers[i];
+        Confidence confidence = reader->format->sniff
+                                    ? reader->format->sniff(line_for(reader->format, line))
+                                    : CONFIDENCE_NONE;
 
-        if (clue == CLUE_NONE)
+        if (confidence == CONFIDENCE_NONE)
             continue;
-        if (!reader->tally) {
-            reader->tally = tally_new(reader->format->name, detector->ranks);
+        if (!reader->builder) {
+            reader->builder = builder_new(reader->format->name, detector->ranks);
             reader->state = create_state(reader);
         }
-        if (clue == CLUE_SURE && reader->clue != CLUE_SURE)
+        if (confidence == CONFIDENCE_SURE && reader->confidence != CONFIDENCE_SURE)
             reader->outer = find_outer(detector, reader);
-        reader->clue = MAX(reader->clue, clue);
-        if (clue == CLUE_SURE)
+        reader->confidence = MAX(reader->confidence, confidence);
+        if (confidence == CONFIDENCE_SURE)
             return reader;
     }
     return NULL;
 }
 
-/* automake's serial harness prints a program's output before its own first verdict. So it goes on
+/* automake's serial harness prints a program's output before its own first outcome. So it goes on
  * listening beside the harness inside that program, and takes over once it is sure. */
-static void read_as_owner(Detector *detector, Reader *owner, const Forms *line)
+static void read_as_owner(Detector *detector, FormatReader *owner, const Forms *line)
 {
-    Reader *outer = owner->outer;
+    FormatReader *outer = owner->outer;
 
     if (G_UNLIKELY(outer) && is_open(outer)) {
         read_line(outer, line);
-        if (outer->clue == CLUE_SURE) {
+        if (outer->confidence == CONFIDENCE_SURE) {
             detector->owner = is_open(outer) ? outer : NULL;
             return;
         }
@@ -134,18 +135,18 @@ static void read_as_owner(Detector *detector, Reader *owner, const Forms *line)
 
 static void hand_out(Detector *detector, const Forms *line)
 {
-    Reader *owner = detector->owner ? detector->owner : detector->given;
+    FormatReader *owner = detector->owner ? detector->owner : detector->given;
 
     if (owner || (owner = sniff_all(detector, line))) {
         read_as_owner(detector, owner, line);
         return;
     }
     for (guint i = 0; i < detector->count && !detector->owner; i++) {
-        Reader *reader = &detector->readers[i];
-        if (!reader->tally)
+        FormatReader *reader = &detector->readers[i];
+        if (!reader->builder)
             continue;
         read_line(reader, line);
-        if (reader->clue == CLUE_SURE && is_open(reader))
+        if (reader->confidence == CONFIDENCE_SURE && is_open(reader))
             detector->owner = reader;
     }
 }
@@ -160,42 +161,43 @@ void detector_line(Detector *detector, const Line *line)
     line_for(NULL, &forms);
 }
 
-static gboolean is_nested(const Reader *reader)
+static gboolean is_nested(const FormatReader *reader)
 {
-    return reader->outer && reader->outer->clue == CLUE_SURE;
+    return reader->outer && reader->outer->confidence == CONFIDENCE_SURE;
 }
 
 /* A sure format with tests or an open run has the best claim, then hints with real results, then a
  * sure format that ran nothing. */
-typedef enum { CLAIM_NONE, CLAIM_EMPTY, CLAIM_HINTED, CLAIM_SURE } Claim;
+typedef enum { CLAIM_NONE, CLAIM_EMPTY, CLAIM_HINTED, CLAIM_SURE } FormatClaim;
 
-static Claim claim_of(const Reader *reader)
+static FormatClaim claim_of(const FormatReader *reader)
 {
-    if (!reader->tally || is_nested(reader))
+    if (!reader->builder || is_nested(reader))
         return CLAIM_NONE;
-    if (reader->clue == CLUE_SURE)
-        return tally_total(reader->tally) > 0 || is_open(reader) ? CLAIM_SURE : CLAIM_EMPTY;
-    return reader->clue == CLUE_HINT && tally_total(reader->tally) > reader->tally->problems
+    if (reader->confidence == CONFIDENCE_SURE)
+        return builder_total(reader->builder) > 0 || is_open(reader) ? CLAIM_SURE : CLAIM_EMPTY;
+    return reader->confidence == CONFIDENCE_HINT &&
+                   builder_total(reader->builder) > reader->builder->problems
                ? CLAIM_HINTED
                : CLAIM_NONE;
 }
 
-gboolean detector_found(const Reader *reader)
+gboolean detector_found(const FormatReader *reader)
 {
     return claim_of(reader) != CLAIM_NONE;
 }
 
-const Reader *detector_leader(const Detector *detector)
+const FormatReader *detector_leader(const Detector *detector)
 {
-    const Reader *best = NULL;
+    const FormatReader *best = NULL;
 
     for (guint i = 0; i < detector->count; i++) {
-        const Reader *reader = &detector->readers[i];
-        Claim claim = claim_of(reader);
+        const FormatReader *reader = &detector->readers[i];
+        FormatClaim claim = claim_of(reader);
 
-        if (claim != CLAIM_NONE &&
-            (!best || claim > claim_of(best) ||
-             (claim == claim_of(best) && tally_total(reader->tally) > tally_total(best->tally))))
+        if (claim != CLAIM_NONE && (!best || claim > claim_of(best) ||
+                                    (claim == claim_of(best) && builder_total(reader->builder) >
+                                                                    builder_total(best->builder))))
             best = reader;
     }
     return best;
@@ -203,28 +205,28 @@ const Reader *detector_leader(const Detector *detector)
 
 /* A mere hint, or a harness inside another, is a rival where to ignore it would hide the only
  * failure, and that failure was not expected. */
-static gboolean is_rival(const Reader *reader, const Reader *winner)
+static gboolean is_rival(const FormatReader *reader, const FormatReader *winner)
 {
-    Claim claim = claim_of(reader);
-    gboolean inside = reader->outer == winner && winner->tally->counts[TEST_XFAIL] == 0;
+    FormatClaim claim = claim_of(reader);
+    gboolean inside = reader->outer == winner && winner->builder->counts[TEST_XFAIL] == 0;
 
     if (reader == winner || claim == CLAIM_SURE)
         return reader != winner;
-    return (claim == CLAIM_HINTED || inside) && reader->tally->counts[TEST_FAILED] > 0 &&
-           !tally_any_bad(winner->tally);
+    return (claim == CLAIM_HINTED || inside) && reader->builder->counts[TEST_FAILED] > 0 &&
+           !builder_any_bad(winner->builder);
 }
 
-gboolean detector_finish(Detector *detector, gboolean tests_optional, const Reader **winner,
+gboolean detector_finish(Detector *detector, gboolean tests_optional, const FormatReader **winner,
                          GError **error)
 {
     for (guint i = 0; i < detector->count; i++) {
-        Reader *reader = &detector->readers[i];
-        if (reader->tally && reader->format->finish)
+        FormatReader *reader = &detector->readers[i];
+        if (reader->builder && reader->format->finish)
             reader->format->finish(reader->state);
     }
-    const Reader *best = *winner = detector_leader(detector);
+    const FormatReader *best = *winner = detector_leader(detector);
     for (guint i = 0; best && i < detector->count; i++) {
-        const Reader *reader = &detector->readers[i];
+        const FormatReader *reader = &detector->readers[i];
         const char *first = MIN(reader, best)->format->name;
         const char *second = MAX(reader, best)->format->name;
         if (is_rival(reader, best) && !(reader->listed && best->listed))
@@ -234,8 +236,8 @@ gboolean detector_finish(Detector *detector, gboolean tests_optional, const Read
                                "configuration, with format:)",
                                first, second, first, second);
     }
-    if (best && tests_optional && best->clue == CLUE_HINT && is_open(best) &&
-        best->tally->counts[TEST_FAILED] == 0)
+    if (best && tests_optional && best->confidence == CONFIDENCE_HINT && is_open(best) &&
+        best->builder->counts[TEST_FAILED] == 0)
         *winner = NULL;
     return TRUE;
 }
@@ -243,9 +245,9 @@ gboolean detector_finish(Detector *detector, gboolean tests_optional, const Read
 const char *detector_refusal(const Detector *detector)
 {
     for (guint i = 0; i < detector->count; i++) {
-        const Tally *tally = detector->readers[i].tally;
-        if (tally && tally->refusal)
-            return tally->refusal;
+        const SuiteBuilder *builder = detector->readers[i].builder;
+        if (builder && builder->refusal)
+            return builder->refusal;
     }
     return NULL;
 }

@@ -5,23 +5,23 @@
 #include "parsers/builder/internal.h"
 #include "parsers/formats/format.h"
 
-typedef struct Reader Reader;
+typedef struct FormatReader FormatReader;
 
-struct Reader {
+struct FormatReader {
     const Format *format;
-    Tally *tally; /* NULL until its first clue */
+    SuiteBuilder *builder; /* NULL until its first clue */
     gpointer state;
-    Clue clue;       /* the best so far */
-    gboolean listed; /* the user named it as one of several that wrote the log */
-    Reader *outer;   /* a runner of programs that was under way when this one became sure */
+    Confidence confidence; /* the best so far */
+    gboolean listed;       /* the user named it as one of several that wrote the log */
+    FormatReader *outer;   /* a runner of programs that was under way when this one became sure */
 };
 
 typedef struct {
-    Reader *readers;
+    FormatReader *readers;
     guint count;
     int ranks;
-    Reader *given; /* no detection: it gets everything */
-    Reader *owner; /* it is sure, and its run is open */
+    FormatReader *given; /* no detection: it gets everything */
+    FormatReader *owner; /* it is sure, and its run is open */
 } Detector;
 
 void detector_init(Detector *detector, int ranks);
@@ -32,13 +32,13 @@ void detector_list(Detector *detector, const Format *format);
 /* Writes to the line's text, and leaves it as it was. */
 void detector_line(Detector *detector, const Line *line);
 /* The reader with the best claim so far, or NULL. */
-const Reader *detector_leader(const Detector *detector);
+const FormatReader *detector_leader(const Detector *detector);
 /* Finishes every reader. Sets *winner, to NULL for an unknown format; FALSE if that is ambiguous.
  * With tests_optional, a mere hint does not make a program's chatter an unfinished harness. */
-gboolean detector_finish(Detector *detector, gboolean tests_optional, const Reader **winner,
+gboolean detector_finish(Detector *detector, gboolean tests_optional, const FormatReader **winner,
                          GError **error);
 /* After detector_finish: whether the reader found a harness of its own in the log. */
-gboolean detector_found(const Reader *reader);
+gboolean detector_found(const FormatReader *reader);
 /* Borrowed: why some reader refuses the input, or NULL. */
 const char *detector_refusal(const Detector *detector);
 void detector_clear(Detector *detector);

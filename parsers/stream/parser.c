@@ -17,11 +17,11 @@ typedef struct {
     Decoder *decoder;
     Lines *lines;
     GString *head; /* held back while it may be the start of a document */
-} Source;
+} RankStream;
 
 struct Parser {
     Detector detector;
-    GPtrArray *sources; /* of Source * or NULL, at rank + 1 */
+    GPtrArray *sources; /* of RankStream * or NULL, at rank + 1 */
     gboolean had_text;
     gboolean had_run;
     gboolean has_list; /* of formats */
@@ -47,7 +47,7 @@ const char *const *parser_formats(void)
 
 static void source_free(gpointer data)
 {
-    Source *source = data;
+    RankStream *source = data;
 
     if (!source)
         return;
@@ -125,10 +125,10 @@ Parser *parser_new(const ParserOptions *options, GError **error)
     return g_steal_pointer(&parser);
 }
 
-static void change_owner(Parser *parser, const Source *source, const Reader *was)
+static void change_owner(Parser *parser, const RankStream *source, const FormatReader *was)
 {
-    const Reader *owner = parser->detector.owner;
-    Source *mixed = parser->sources->pdata[0];
+    const FormatReader *owner = parser->detector.owner;
+    RankStream *mixed = parser->sources->pdata[0];
 
     parser->had_run = TRUE;
     if (mixed)
@@ -136,21 +136,21 @@ static void change_owner(Parser *parser, const Source *source, const Reader *was
     /* A script's own lines and its launchers' tagged ones take turns, so it never settles. */
     if (owner && source == mixed && owner->format != &format_custom)
         lines_settle(mixed->lines, owner->format->runs_programs);
-    /* These have given their own verdict on whatever died before. */
+    /* These have given their own outcome on whatever died before. */
     if (was && (was->format->runs_programs || was->format == &format_custom))
         bounded_buffer_reset(&parser->after);
 }
 
 static void take_line(gpointer data, const Line *line)
 {
-    Source *source = data;
+    RankStream *source = data;
     Parser *parser = source->parser;
-    const Reader *was = parser->detector.owner;
+    const FormatReader *was = parser->detector.owner;
 
     bounded_buffer_add_line(&parser->all, line->text, line->len);
     detector_line(&parser->detector, line);
 
-    const Reader *owner = parser->detector.owner;
+    const FormatReader *owner = parser->detector.owner;
     if (G_UNLIKELY(owner != was))
         change_owner(parser, source, was);
     else if (!owner)
@@ -158,17 +158,17 @@ static void take_line(gpointer data, const Line *line)
                                 line->len);
     /* The launcher may speak of one rank's death while another is still in its run. */
     else if (line->rank == PARSER_MIXED && !owner->format->runs_programs &&
-             owner->format != &format_custom && !tally_is_open(owner->tally, PARSER_MIXED))
+             owner->format != &format_custom && !builder_is_open(owner->builder, PARSER_MIXED))
         bounded_buffer_add_line(&parser->after, line->text, line->len);
 }
 
-static void pass_on(Source *source, const char *bytes, gsize len)
+static void pass_on(RankStream *source, const char *bytes, gsize len)
 {
     Parser *parser = source->parser;
-    const Reader *given = parser->detector.given;
+    const FormatReader *given = parser->detector.given;
 
     if (source->is_document) {
-        if (!tally_refused(given->tally))
+        if (!builder_refused(given->builder))
             given->format->feed(given->state, source->rank, bytes, len);
     } else if (given && given->format->feed) {
         bounded_buffer_add(&parser->all, bytes, len);
@@ -185,7 +185,7 @@ static gboolean is_claimed(const Format *format, const GString *head)
 
 /* The first source to speak decides whether documents are read. Of the later ones, those that are
  * no document are a launcher's words or a dying rank's. */
-static void release_head(Source *source)
+static void release_head(RankStream *source)
 {
     Parser *parser = source->parser;
     g_autoptr(GString) head = g_steal_pointer(&source->head);
@@ -194,7 +194,7 @@ static void release_head(Source *source)
         if (!parser->had_text && !parser->detector.given && is_claimed(*format, head))
             detector_give(&parser->detector, *format, NULL);
     }
-    const Reader *given = parser->detector.given;
+    const FormatReader *given = parser->detector.given;
     source->is_document =
         given && given->format->feed && (!parser->had_text || is_claimed(given->format, head));
     parser->had_run |= source->is_document;
@@ -204,7 +204,7 @@ static void release_head(Source *source)
 
 static void take_text(gpointer data, const char *bytes, gsize len)
 {
-    Source *source = data;
+    RankStream *source = data;
 
     if (len == 0)
         return;
@@ -219,14 +219,14 @@ static void take_text(gpointer data, const char *bytes, gsize len)
         release_head(source);
 }
 
-static Source *source_of(Parser *parser, int rank)
+static RankStream *source_of(Parser *parser, int rank)
 {
     guint index = rank + 1;
 
     if (index >= parser->sources->len)
         g_ptr_array_set_size(parser->sources, index + 1);
     if (!parser->sources->pdata[index]) {
-        Source *source = g_new0(Source, 1);
+        RankStream *source = g_new0(RankStream, 1);
         source->parser = parser;
         source->rank = rank;
         source->decoder = decoder_new(take_text, source);
@@ -256,11 +256,11 @@ gboolean parser_feed(Parser *parser, int rank, const char *bytes, gsize len, GEr
 
 void parser_progress(const Parser *parser, guint counts[TEST_STATUS_COUNT])
 {
-    const Reader *leader = detector_leader(&parser->detector);
+    const FormatReader *leader = detector_leader(&parser->detector);
 
     memset(counts, 0, TEST_STATUS_COUNT * sizeof *counts);
     if (leader)
-        tally_count(leader->tally, counts);
+        builder_count(leader->builder, counts);
 }
 
 /* The launcher's own output goes last, as its words on a death do. FALSE if any was damaged. */
@@ -269,7 +269,7 @@ static gboolean drain_sources(Parser *parser)
     gboolean whole = TRUE;
 
     for (guint i = 1; i <= parser->sources->len; i++) {
-        Source *source = parser->sources->pdata[i % parser->sources->len];
+        RankStream *source = parser->sources->pdata[i % parser->sources->len];
         if (!source)
             continue;
         whole &= decoder_finish(source->decoder);
@@ -281,32 +281,32 @@ static gboolean drain_sources(Parser *parser)
 }
 
 /* How the command ended is weighed against the harness that best explains it. */
-static int verdict_of(const Reader *reader)
+static int badness_of(const FormatReader *reader)
 {
-    return reader->tally->open_ranks > 0 ? 2 : tally_any_bad(reader->tally);
+    return reader->builder->open_ranks > 0 ? 2 : builder_any_bad(reader->builder);
 }
 
-static Suite *judge_listed(const Detector *detector, const Reader *winner, const LogText *log,
-                           const ParserEnd *end)
+static Suite *finish_listed(const Detector *detector, const FormatReader *winner,
+                            const LogText *log, const ParserEnd *end)
 {
     static const BoundedBuffer nothing;
     LogText quiet = *log;
     Suite *all = suite_new(winner->format->name);
     Suite *absent = suite_new(NULL);
-    const Reader *blamed = winner;
+    const FormatReader *blamed = winner;
 
     quiet.after = &nothing;
     for (guint i = 0; i < detector->count; i++) {
-        const Reader *reader = &detector->readers[i];
-        if (reader->listed && detector_found(reader) && verdict_of(reader) > verdict_of(blamed))
+        const FormatReader *reader = &detector->readers[i];
+        if (reader->listed && detector_found(reader) && badness_of(reader) > badness_of(blamed))
             blamed = reader;
     }
     for (guint i = 0; i < detector->count; i++) {
-        const Reader *reader = &detector->readers[i];
+        const FormatReader *reader = &detector->readers[i];
         if (reader == winner || (reader->listed && detector_found(reader))) {
             suite_merge(all, reader == blamed
-                                 ? tally_judge(reader->tally, log, end)
-                                 : tally_judge(reader->tally, &quiet, &(ParserEnd){0}));
+                                 ? builder_finish(reader->builder, log, end)
+                                 : builder_finish(reader->builder, &quiet, &(ParserEnd){0}));
         } else if (reader->listed) {
             g_autofree char *message =
                 g_strdup_printf("the log has no tests of %s", reader->format->name);
@@ -327,7 +327,7 @@ Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error)
                    .damaged = !drain_sources(parser),
                    .sources = (int)parser->sources->len - 1,
                    .all_ranks_write = parser->all_ranks_write};
-    const Reader *winner = NULL;
+    const FormatReader *winner = NULL;
 
     end = end ? end : &nothing_known;
     if (!check_refusal(parser, error) ||
@@ -340,8 +340,8 @@ Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error)
     log.of_programs = winner && winner->format->runs_programs;
 
     if (winner && parser->has_list)
-        return judge_listed(&parser->detector, winner, &log, end);
+        return finish_listed(&parser->detector, winner, &log, end);
 
-    g_autoptr(Tally) unknown = winner ? NULL : tally_new("unknown", 0);
-    return tally_judge(winner ? winner->tally : unknown, &log, end);
+    g_autoptr(SuiteBuilder) unknown = winner ? NULL : builder_new("unknown", 0);
+    return builder_finish(winner ? winner->builder : unknown, &log, end);
 }

@@ -24,7 +24,7 @@ char *text_html(const char *bytes, gssize len)
 }
 
 /* GitHub closes no code span of over 80 backticks, so a long run cannot be outdone and is split.
- * ArgKind text and returns what replaces it. */
+ * Takes text and returns what replaces it. */
 static char *split_backticks(char *text)
 {
     GString *split = g_string_sized_new(strlen(text));

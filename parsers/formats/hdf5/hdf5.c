@@ -1,6 +1,6 @@
 /* HDF5's test programs: the serial ones, and the API drivers. A title is padded to 70 columns; its
- * verdict follows at once, many lines later, twice, or never, if it is only a heading. The parallel
- * driver exits 0 and prints rank 0's verdicts alone, so another rank's failure shows only as a gap
+ * outcome follows at once, many lines later, twice, or never, if it is only a heading. The parallel
+ * driver exits 0 and prints rank 0's outcomes alone, so another rank's failure shows only as a gap
  * in the totals. */
 #include "parsers/formats/hdf5/hdf5.h"
 
@@ -15,7 +15,7 @@ typedef struct {
     Hdf5FrameRank frame;
     GString *section; /* the last banner */
     GString *heading; /* of a test in parts */
-    GString *title;   /* that awaits its verdict, or empty */
+    GString *title;   /* that awaits its outcome, or empty */
     GString *reason;
     gboolean is_part;
     gboolean padded;
@@ -26,18 +26,18 @@ typedef struct {
     gboolean diagnosed; /* the reason is the library's */
     gboolean after_place;
     GArray *blamed;
-    Case *failed; /* the lines after a failure's verdict explain it */
-} Rank;
+    TestCase *failed; /* the lines after a failure's outcome explain it */
+} Hdf5Rank;
 
 typedef struct {
-    Tally *tally;
+    SuiteBuilder *builder;
     Hdf5Frame frame;
     Hdf5Make make;
-    char *death;  /* a launcher's or a shell's word on one, in this run */
-    Case *victim; /* the frame's test that was running then */
-    Case *unfinished;
+    char *launch_error; /* a launcher's or a shell's word on one, in this run */
+    TestCase *victim;   /* the frame's test that was running then */
+    TestCase *unfinished;
     guint failures_before_run;
-    char *verdict; /* a program's word that it failed, until the tests that explain it are known */
+    char *outcome; /* a program's word that it failed, until the tests that explain it are known */
     int api_passed;
     int api_failed;
     gboolean api_parallel;
@@ -55,28 +55,28 @@ static gboolean is_driver_start(const char *text)
            text_starts(text, "Running API tests with");
 }
 
-static Clue hdf5_sniff(const Line *line)
+static Confidence hdf5_sniff(const Line *line)
 {
     TestStatus status;
 
     if (hdf5_frame_sniff(NULL, line->text) || is_driver_start(line->text) ||
         text_starts(line->text, "PHDF5 TESTS START") || hdf5_make_sniff(line->text))
-        return CLUE_SURE;
+        return CONFIDENCE_SURE;
     if (text_starts(line->text, "Proc ") && strstr(line->text, " ERROR ***"))
-        return CLUE_WAKE;
+        return CONFIDENCE_WAKE;
     if (!skip_testing(line->text))
-        return CLUE_NONE;
-    const char *verdict = hdf5_find_verdict((Span){line->text, line->len}, &status);
-    if (verdict && verdict - line->text >= TITLE_COLUMNS)
-        return CLUE_SURE;
+        return CONFIDENCE_NONE;
+    const char *outcome = hdf5_find_outcome((Span){line->text, line->len}, &status);
+    if (outcome && outcome - line->text >= TITLE_COLUMNS)
+        return CONFIDENCE_SURE;
     return hdf5_is_padded((Span){line->text, line->len}) && line->text[TITLE_COLUMNS - 1] == ' '
-               ? CLUE_HINT
-               : CLUE_WAKE;
+               ? CONFIDENCE_HINT
+               : CONFIDENCE_WAKE;
 }
 
 static void rank_clear(gpointer data)
 {
-    Rank *own = data;
+    Hdf5Rank *own = data;
 
     g_string_free(own->section, TRUE);
     g_string_free(own->heading, TRUE);
@@ -86,9 +86,9 @@ static void rank_clear(gpointer data)
     g_free(own->frame.check);
 }
 
-static Rank *rank_of(Hdf5 *hdf5, int rank)
+static Hdf5Rank *rank_of(Hdf5 *hdf5, int rank)
 {
-    Rank *own = tally_rank_state(hdf5->tally, rank, sizeof(Rank), rank_clear);
+    Hdf5Rank *own = builder_rank_state(hdf5->builder, rank, sizeof(Hdf5Rank), rank_clear);
 
     if (!own->title) {
         own->section = g_string_new(NULL);
@@ -105,86 +105,86 @@ static void assign(GString *string, Span text)
     g_string_append_len(g_string_truncate(string, 0), text.text, (gssize)text.len);
 }
 
-static void check_verdict(Hdf5 *hdf5)
+static void check_outcome(Hdf5 *hdf5)
 {
-    if (hdf5->verdict && hdf5->frame.failures == hdf5->failures_before_run)
-        tally_problem(hdf5->tally, "(totals)", "totals", "no test is shown to fail, yet: %s",
-                      hdf5->verdict);
-    g_clear_pointer(&hdf5->verdict, g_free);
+    if (hdf5->outcome && hdf5->frame.failures == hdf5->failures_before_run)
+        builder_problem(hdf5->builder, "(totals)", "totals", "no test is shown to fail, yet: %s",
+                        hdf5->outcome);
+    g_clear_pointer(&hdf5->outcome, g_free);
 }
 
 static void open_run(Hdf5 *hdf5, int rank)
 {
-    if (tally_is_open(hdf5->tally, rank))
+    if (builder_is_open(hdf5->builder, rank))
         return;
-    check_verdict(hdf5);
+    check_outcome(hdf5);
     hdf5->failures_before_run = hdf5->frame.failures;
-    tally_begin(hdf5->tally, rank);
+    builder_begin(hdf5->builder, rank);
 }
 
 /* The drivers take the interface to test, which the banner names, as their argument. */
-static void give_selector(Case *item, const char *section)
+static void give_selector(TestCase *item, const char *section)
 {
     if (!scan_text(&section, "API "))
         return;
     scan_text(&section, "Parallel ");
     g_autofree char *word = g_ascii_strdown(section, (gssize)strcspn(section, " "));
-    tally_selector(item, span_of(text_starts(word, "misc") ? "misc" : word));
+    builder_selector(item, span_of(text_starts(word, "misc") ? "misc" : word));
 }
 
-static Case *take_title(Hdf5 *hdf5, Rank *own, int rank)
+static TestCase *take_title(Hdf5 *hdf5, Hdf5Rank *own, int rank)
 {
     const GString *group = own->is_part && own->heading->len ? own->heading : own->section;
     Span shown = group->len ? span_of_string(group) : span_of(hdf5->frame.group);
-    Case *item = tally_next(hdf5->tally, rank, shown, span_of_string(own->title));
+    TestCase *item = builder_next(hdf5->builder, rank, shown, span_of_string(own->title));
 
     g_string_truncate(own->title, 0);
     return item;
 }
 
-static void leave_failure(Rank *own)
+static void leave_failure(Hdf5Rank *own)
 {
     if (own->failed)
-        tally_message(own->failed, span_of_string(own->reason));
+        builder_message(own->failed, span_of_string(own->reason));
     own->failed = NULL;
     g_string_truncate(own->reason, 0);
     own->diagnosed = FALSE;
     g_array_set_size(own->blamed, 0);
 }
 
-static void give_verdict(Hdf5 *hdf5, Rank *own, int rank, TestStatus status)
+static void give_outcome(Hdf5 *hdf5, Hdf5Rank *own, int rank, TestStatus status)
 {
     if (!own->title->len && (status != TEST_FAILED || own->failed))
         return;
     open_run(hdf5, rank);
     if (!own->title->len) {
-        tally_problem(hdf5->tally, "(between tests)", "check", "%s", "");
-        own->failed = tally_case(hdf5->tally, SPAN_NONE, span_of("(between tests)"));
-        tally_keep_output(hdf5->tally, rank, own->failed);
+        builder_problem(hdf5->builder, "(between tests)", "check", "%s", "");
+        own->failed = builder_case(hdf5->builder, SPAN_NONE, span_of("(between tests)"));
+        builder_keep_output(hdf5->builder, rank, own->failed);
         hdf5->frame.failures++;
         return;
     }
-    Case *item = take_title(hdf5, own, rank);
-    tally_result(hdf5->tally, rank, item, status);
+    TestCase *item = take_title(hdf5, own, rank);
+    builder_result(hdf5->builder, rank, item, status);
     if (!test_status_is_bad(status)) {
         leave_failure(own);
         return;
     }
     for (guint i = 0; i < own->blamed->len; i++)
-        tally_blame(item, g_array_index(own->blamed, int, i));
+        builder_blame(item, g_array_index(own->blamed, int, i));
     give_selector(item, own->section->str);
     own->failed = item;
     hdf5->frame.failures++;
 }
 
-/* Something else begins. A title still without a verdict was a heading, unless it was troubled. */
-static void leave_title(Hdf5 *hdf5, Rank *own, int rank)
+/* Something else begins. A title still without an outcome was a heading, unless it was troubled. */
+static void leave_title(Hdf5 *hdf5, Hdf5Rank *own, int rank)
 {
     if (own->title->len && (own->padded || own->died) && own->troubled) {
-        give_verdict(hdf5, own, rank, TEST_ERROR);
-        tally_cause(own->failed, "unfinished");
+        give_outcome(hdf5, own, rank, TEST_ERROR);
+        builder_cause(own->failed, "unfinished");
         if (!own->reason->len)
-            tally_message(own->failed, span_of("it started, but has no verdict"));
+            builder_message(own->failed, span_of("it started, but has no verdict"));
     }
     if (own->title->len || own->failed)
         leave_failure(own);
@@ -192,7 +192,7 @@ static void leave_title(Hdf5 *hdf5, Rank *own, int rank)
 }
 
 /* Returns the rest of the line. */
-static Span read_title(Hdf5 *hdf5, Rank *own, int rank, Span line, const char *name)
+static Span read_title(Hdf5 *hdf5, Hdf5Rank *own, int rank, Span line, const char *name)
 {
     const char *end = MAX(name, hdf5_title_end(line));
     gboolean is_part = line.text[0] == ' ';
@@ -216,7 +216,7 @@ static Span read_title(Hdf5 *hdf5, Rank *own, int rank, Span line, const char *n
     return rest;
 }
 
-static void read_diagnosis(Rank *own, Span text)
+static void read_diagnosis(Hdf5Rank *own, Span text)
 {
     const char *at = span_find(text, ") MPI-process ");
     int rank = 0;
@@ -225,21 +225,21 @@ static void read_diagnosis(Rank *own, Span text)
     if (!at || !scan_text(&at, ") MPI-process ") || !scan_number(&at, &rank))
         return;
     if (own->failed)
-        tally_blame(own->failed, rank);
+        builder_blame(own->failed, rank);
     else if (own->blamed->len < MAX_BLAMED)
         g_array_append_val(own->blamed, rank);
 }
 
-/* A failure is explained by an indented line after its verdict, or by the line after its place.
+/* A failure is explained by an indented line after its outcome, or by the line after its place.
  * Failing those, the library's first error will do, or the test's last words. */
-static void read_evidence(Rank *own, Span text)
+static void read_evidence(Hdf5Rank *own, Span text)
 {
     const char *at = text.text;
     gboolean after_place = own->after_place;
     int number = 0;
 
     own->after_place = FALSE;
-    if (death_is_own(text.text, text.len))
+    if (launch_error_is_own(text.text, text.len))
         own->crashed = own->died = own->troubled = TRUE;
     if (span_find(text, "Segmentation fault") || span_find(text, "Aborted"))
         own->died = own->troubled = TRUE;
@@ -255,62 +255,63 @@ static void read_evidence(Rank *own, Span text)
         Span file = {at, strcspn(at, ":")};
         at += file.len;
         if (scan_text(&at, ":") && scan_number(&at, &number))
-            tally_place(own->failed, file, number);
+            builder_place(own->failed, file, number);
         own->after_place = TRUE;
     } else if (own->failed && (after_place || span_starts(text, "    "))) {
-        tally_message(own->failed, span_trim(text));
+        builder_message(own->failed, span_trim(text));
     } else if (own->title->len && !own->diagnosed) {
         assign(own->reason, span_trim(text));
     }
 }
 
 /* A program that died gives no last word, so the next program's would end its run as well. */
-static void note_death(Hdf5 *hdf5, const Line *line)
+static void note_launch_error(Hdf5 *hdf5, const Line *line)
 {
     Span text = span_trim((Span){line->text, line->len});
 
-    if (hdf5->death || !death_is_told(text.text, text.len))
+    if (hdf5->launch_error || !launch_error_is_in_line(text.text, text.len))
         return;
-    hdf5->death = g_strndup(text.text, text.len);
+    hdf5->launch_error = g_strndup(text.text, text.len);
     if (hdf5->frame.last && hdf5->frame.last->open > 0 && !hdf5->frame.last->mark)
         hdf5->victim = hdf5->frame.last;
 }
 
-static void report_death(Hdf5 *hdf5)
+static void report_launch_error(Hdf5 *hdf5)
 {
-    g_autofree char *death = g_steal_pointer(&hdf5->death);
-    Case *victim = g_steal_pointer(&hdf5->victim);
+    g_autofree char *launch_error = g_steal_pointer(&hdf5->launch_error);
+    TestCase *victim = g_steal_pointer(&hdf5->victim);
 
     if (victim && !victim->mark) {
-        tally_overrule(hdf5->tally, victim, TEST_ERROR);
-        tally_cause(victim, "crash");
-        tally_message(victim, span_of(death));
+        builder_overrule(hdf5->builder, victim, TEST_ERROR);
+        builder_cause(victim, "crash");
+        builder_message(victim, span_of(launch_error));
         hdf5->frame.failures++;
-    } else if (death && hdf5->frame.failures == hdf5->failures_before_run) {
-        tally_problem(hdf5->tally, "(crash)", "crash", "%s", death);
+    } else if (launch_error && hdf5->frame.failures == hdf5->failures_before_run) {
+        builder_problem(hdf5->builder, "(crash)", "crash", "%s", launch_error);
     }
 }
 
-static void close_run(Hdf5 *hdf5, Rank *own, int rank)
+static void close_run(Hdf5 *hdf5, Hdf5Rank *own, int rank)
 {
     leave_title(hdf5, own, rank);
     if (!hdf5->make.program)
-        report_death(hdf5);
+        report_launch_error(hdf5);
     hdf5_frame_leave(&hdf5->frame, &own->frame, rank);
     g_string_truncate(own->section, 0);
     own->outer_run = FALSE;
-    if (tally_is_open(hdf5->tally, rank))
-        tally_end(hdf5->tally, rank);
+    if (builder_is_open(hdf5->builder, rank))
+        builder_end(hdf5->builder, rank);
 }
 
 static void keep_output_of_rank(gpointer data, int rank, G_GNUC_UNUSED gpointer own)
 {
     Hdf5 *hdf5 = data;
-    tally_keep_output(hdf5->tally, rank, tally_case(hdf5->tally, SPAN_NONE, span_of("(totals)")));
+    builder_keep_output(hdf5->builder, rank,
+                        builder_case(hdf5->builder, SPAN_NONE, span_of("(totals)")));
 }
 
 /* "At least 29/34 (85.29%) API tests passed across all ranks with VOL connector 'native'" */
-static gboolean read_totals(Hdf5 *hdf5, Rank *own, const Line *line)
+static gboolean read_totals(Hdf5 *hdf5, Hdf5Rank *own, const Line *line)
 {
     const char *at = line->text;
     int count = 0;
@@ -332,32 +333,32 @@ static gboolean read_totals(Hdf5 *hdf5, Rank *own, const Line *line)
     gint64 hidden = (gint64)run - hdf5->api_passed - count - named;
     if (hidden <= 0 && (named > 0 || hdf5->api_failed == 0))
         return TRUE;
-    tally_problem(hdf5->tally, "(totals)", "totals",
-                  "of %d tests, %d passed and %d were skipped, but the log shows %d failures: %s",
-                  run, hdf5->api_passed, count, (int)named,
-                  hdf5->api_parallel ? "a test failed on a rank that prints no verdicts"
-                                     : "a test ended without a verdict");
-    tally_each_rank(hdf5->tally, keep_output_of_rank, hdf5);
+    builder_problem(hdf5->builder, "(totals)", "totals",
+                    "of %d tests, %d passed and %d were skipped, but the log shows %d failures: %s",
+                    run, hdf5->api_passed, count, (int)named,
+                    hdf5->api_parallel ? "a test failed on a rank that prints no verdicts"
+                                       : "a test ended without a verdict");
+    builder_each_rank(hdf5->builder, keep_output_of_rank, hdf5);
     return TRUE;
 }
 
-static gboolean read_outline(Hdf5 *hdf5, Rank *own, const Line *line)
+static gboolean read_outline(Hdf5 *hdf5, Hdf5Rank *own, const Line *line)
 {
     Span text = span_trim((Span){line->text, line->len});
     const char *at = text.text;
     gboolean bad = hdf5_is_bad_ending(text);
 
     if (bad || hdf5_is_good_ending(text)) {
-        if (bad && !hdf5->verdict)
-            hdf5->verdict = g_strndup(text.text, text.len);
+        if (bad && !hdf5->outcome)
+            hdf5->outcome = g_strndup(text.text, text.len);
         if (own->outer_run && !span_find(text, " tests finished") && !span_starts(text, "***"))
             hdf5_frame_leave(&hdf5->frame, &own->frame, line->rank);
         else
             close_run(hdf5, own, line->rank);
     } else if (is_driver_start(at) || span_ends(text, " TESTS START")) {
-        if (own->outer_run && !hdf5->death) {
-            Case *cut = own->frame.running;
-            hdf5->death = g_strdup("the next program starts before this one's end");
+        if (own->outer_run && !hdf5->launch_error) {
+            TestCase *cut = own->frame.running;
+            hdf5->launch_error = g_strdup("the next program starts before this one's end");
             hdf5->victim = cut;
         }
         if (own->outer_run)
@@ -367,7 +368,7 @@ static gboolean read_outline(Hdf5 *hdf5, Rank *own, const Line *line)
         hdf5->api_parallel = text_starts(at, "Running parallel");
         own->outer_run = TRUE;
     } else if (scan_text(&at, "- Test seed: ")) {
-        tally_seed(hdf5->tally, span_of(at));
+        builder_seed(hdf5->builder, span_of(at));
     } else if (text.len > 4 && span_starts(text, "* ") && span_ends(text, " *")) {
         Span banner = span_trim((Span){text.text + 1, text.len - 2});
         leave_title(hdf5, own, line->rank);
@@ -381,26 +382,27 @@ static gboolean read_outline(Hdf5 *hdf5, Rank *own, const Line *line)
     return TRUE;
 }
 
-static void read_text(Hdf5 *hdf5, Rank *own, const Line *line, Span text)
+static void read_text(Hdf5 *hdf5, Hdf5Rank *own, const Line *line, Span text)
 {
     TestStatus status;
-    const char *verdict = hdf5_find_verdict(text, &status);
-    Span before = verdict ? span_between(text.text, verdict) : text;
+    const char *outcome = hdf5_find_outcome(text, &status);
+    Span before = outcome ? span_between(text.text, outcome) : text;
 
     /* Some programs print the parts of a test without the word "Testing". */
-    if (verdict && text.text == line->text && span_starts(before, "  ") && span_trim(before).len &&
-        (own->title->len ? !own->padded : tally_is_open(hdf5->tally, line->rank))) {
+    if (outcome && text.text == line->text && span_starts(before, "  ") && span_trim(before).len &&
+        (own->title->len ? !own->padded : builder_is_open(hdf5->builder, line->rank))) {
         leave_title(hdf5, own, line->rank);
         assign(own->title, span_trim(before));
     } else if (span_trim(before).len > 0 && !line->overwritten) {
         read_evidence(own, before);
         if (own->failed)
-            tally_append(hdf5->tally, own->failed, before);
+            builder_append(hdf5->builder, own->failed, before);
         else
-            tally_output(hdf5->tally, &(Line){before.text, before.len, line->rank, FALSE, FALSE});
+            builder_output(hdf5->builder,
+                           &(Line){before.text, before.len, line->rank, FALSE, FALSE});
     }
-    if (verdict)
-        give_verdict(hdf5, own, line->rank, status);
+    if (outcome)
+        give_outcome(hdf5, own, line->rank, status);
 }
 
 static void close_rank(gpointer data, int rank, gpointer own)
@@ -413,20 +415,20 @@ static void close_rank(gpointer data, int rank, gpointer own)
 static void leave_program(Hdf5 *hdf5, gboolean finished)
 {
     gboolean trusted = finished && !hdf5->make.ignored;
-    Case *last = hdf5->frame.last;
+    TestCase *last = hdf5->frame.last;
 
     if (trusted && g_str_has_suffix(hdf5->make.program->test->name, ".sh")) {
-        g_clear_pointer(&hdf5->death, g_free);
+        g_clear_pointer(&hdf5->launch_error, g_free);
         hdf5->victim = NULL;
-    } else if (!hdf5->death && hdf5->frame.titled && last && last->open > 0) {
-        hdf5->death = g_strdup("the program stops in this test");
+    } else if (!hdf5->launch_error && hdf5->frame.titled && last && last->open > 0) {
+        hdf5->launch_error = g_strdup("the program stops in this test");
         hdf5->victim = last;
     }
-    tally_each_rank(hdf5->tally, close_rank, hdf5);
+    builder_each_rank(hdf5->builder, close_rank, hdf5);
     hdf5_frame_finish(&hdf5->frame);
     if (hdf5->victim || trusted)
-        report_death(hdf5);
-    g_clear_pointer(&hdf5->death, g_free);
+        report_launch_error(hdf5);
+    g_clear_pointer(&hdf5->launch_error, g_free);
     hdf5_make_leave(&hdf5->make, &hdf5->frame, finished);
 }
 
@@ -452,14 +454,14 @@ static gboolean read_make(Hdf5 *hdf5, const Line *line)
 static void hdf5_line(gpointer state, const Line *line)
 {
     Hdf5 *hdf5 = state;
-    Rank *own = rank_of(hdf5, line->rank);
+    Hdf5Rank *own = rank_of(hdf5, line->rank);
     Span text = {line->text, line->len};
     const char *name = NULL;
 
     if (read_make(hdf5, line))
         return;
-    if ((tally_size(hdf5->tally) > 0 || own->title->len) && !skip_testing(line->text))
-        note_death(hdf5, line);
+    if ((builder_size(hdf5->builder) > 0 || own->title->len) && !skip_testing(line->text))
+        note_launch_error(hdf5, line);
     if (hdf5_frame_sniff(&hdf5->frame, line->text)) {
         leave_title(hdf5, own, line->rank);
         open_run(hdf5, line->rank);
@@ -474,13 +476,13 @@ static void hdf5_line(gpointer state, const Line *line)
 static void finish_rank(gpointer data, int rank, gpointer state)
 {
     Hdf5 *hdf5 = data;
-    Rank *own = state;
+    Hdf5Rank *own = state;
 
-    if (own->title->len && tally_is_open(hdf5->tally, rank)) {
-        Case *item = take_title(hdf5, own, rank);
+    if (own->title->len && builder_is_open(hdf5->builder, rank)) {
+        TestCase *item = take_title(hdf5, own, rank);
         give_selector(item, own->section->str);
-        tally_keep_output(hdf5->tally, rank, item);
-        tally_start(hdf5->tally, rank, item);
+        builder_keep_output(hdf5->builder, rank, item);
+        builder_start(hdf5->builder, rank, item);
         hdf5->unfinished = item;
     }
     leave_failure(own);
@@ -491,11 +493,11 @@ static void finish_rank(gpointer data, int rank, gpointer state)
 static void give_crash(gpointer data, int rank, gpointer state)
 {
     Hdf5 *hdf5 = data;
-    Case *item = hdf5->unfinished ? hdf5->unfinished : hdf5->frame.last;
+    TestCase *item = hdf5->unfinished ? hdf5->unfinished : hdf5->frame.last;
 
-    if (((Rank *)state)->crashed && item && item->test->status == TEST_ERROR) {
-        tally_keep_output(hdf5->tally, rank, item);
-        tally_blame(item, rank);
+    if (((Hdf5Rank *)state)->crashed && item && item->test->status == TEST_ERROR) {
+        builder_keep_output(hdf5->builder, rank, item);
+        builder_blame(item, rank);
     }
 }
 
@@ -503,20 +505,20 @@ static void hdf5_finish(gpointer state)
 {
     Hdf5 *hdf5 = state;
 
-    tally_each_rank(hdf5->tally, finish_rank, hdf5);
-    tally_each_rank(hdf5->tally, give_crash, hdf5);
+    builder_each_rank(hdf5->builder, finish_rank, hdf5);
+    builder_each_rank(hdf5->builder, give_crash, hdf5);
     hdf5_frame_finish(&hdf5->frame);
     hdf5_make_leave(&hdf5->make, &hdf5->frame, FALSE);
-    check_verdict(hdf5);
+    check_outcome(hdf5);
     if (hdf5->make.sections > 0)
-        tally_begin(hdf5->tally, PARSER_MIXED);
+        builder_begin(hdf5->builder, PARSER_MIXED);
 }
 
-static gpointer hdf5_create(Tally *tally)
+static gpointer hdf5_create(SuiteBuilder *builder)
 {
     Hdf5 *hdf5 = g_new0(Hdf5, 1);
 
-    hdf5->tally = hdf5->frame.tally = tally;
+    hdf5->builder = hdf5->frame.builder = builder;
     return hdf5;
 }
 
@@ -525,8 +527,8 @@ static void hdf5_destroy(gpointer state)
     Hdf5 *hdf5 = state;
 
     g_clear_pointer(&hdf5->frame.aborts, g_ptr_array_unref);
-    g_free(hdf5->verdict);
-    g_free(hdf5->death);
+    g_free(hdf5->outcome);
+    g_free(hdf5->launch_error);
     g_free(hdf5->frame.group);
     g_free(hdf5);
 }

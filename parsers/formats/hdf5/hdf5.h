@@ -1,28 +1,28 @@
-/* What HDF5's two harnesses share: h5test, whose lines end in a verdict (hdf5.c), and the test
+/* What HDF5's two harnesses share: h5test, whose lines end in an outcome (hdf5.c), and the test
  * frame of testhdf5 and testphdf5, which prints nothing for a pass (hdf5_frame.c); and `make
  * check`, which runs both (hdf5_make.c). */
 #pragma once
 
 #include "parsers/builder/suite_builder.h"
 
-/* Zeroed at first, but for the tally. */
+/* Zeroed at first, but for the builder. */
 typedef struct {
-    Tally *tally;
+    SuiteBuilder *builder;
     char *group;       /* the program, where make names it; or NULL */
     gboolean titled;   /* the frame itself has named a test */
-    Case *last;        /* the test that any rank started last */
+    TestCase *last;    /* the test that any rank started last */
     guint failures;    /* seen so far */
     GPtrArray *aborts; /* failed checks whose test is known only at the end; may be NULL */
 } Hdf5Frame;
 
 /* One rank's part; zeroed at first. */
 typedef struct {
-    Case *running;
+    TestCase *running;
     gboolean failed;
     gboolean in_table;
-    int reporter;  /* 1 + the rank named by the last "Proc 2: *** Parallel ERROR ***" */
-    char *check;   /* a failed check of a rank that prints no names, until its next line */
-    Case *suspect; /* the test that was running then */
+    int reporter;      /* 1 + the rank named by the last "Proc 2: *** Parallel ERROR ***" */
+    char *check;       /* a failed check of a rank that prints no names, until its next line */
+    TestCase *suspect; /* the test that was running then */
 } Hdf5FrameRank;
 
 /* Whether the line starts or skips a test of the frame, which may be NULL. */
@@ -37,9 +37,9 @@ void hdf5_frame_finish(Hdf5Frame *frame);
 
 /* Zeroed at first. */
 typedef struct {
-    int sections;     /* directories whose tests have begun and not ended */
-    Case *program;    /* whose log this is, or NULL */
-    gboolean ignored; /* it failed, and HDF5_Make_Ignore let make go on */
+    int sections;      /* directories whose tests have begun and not ended */
+    TestCase *program; /* whose log this is, or NULL */
+    gboolean ignored;  /* it failed, and HDF5_Make_Ignore let make go on */
     guint failures_before;
 } Hdf5Make;
 
@@ -51,5 +51,6 @@ gboolean hdf5_make_sniff(const char *text);
 Hdf5MakeEvent hdf5_make_read(Hdf5Make *make, const Line *line, Span *name);
 /* The program before it must have been left. */
 void hdf5_make_start(Hdf5Make *make, Hdf5Frame *frame, Span name);
-/* Judges the program, if any. One that did not finish and shows no failure stays open. */
+/* Gives a result to the program, if any. One that did not finish and shows no failure stays open.
+ */
 void hdf5_make_leave(Hdf5Make *make, Hdf5Frame *frame, gboolean finished);

@@ -4,23 +4,23 @@
 static const struct {
     const char *word;
     TestStatus status;
-} verdicts[] = {{"*FAILED*", TEST_FAILED},
+} outcomes[] = {{"*FAILED*", TEST_FAILED},
                 {" PASSED", TEST_PASSED},
                 {" -SKIP-", TEST_SKIPPED},
                 {"*WARNING*", TEST_PASSED}};
 
 /* Only a failure counts in mid-line. */
-const char *hdf5_find_verdict(Span text, TestStatus *status)
+const char *hdf5_find_outcome(Span text, TestStatus *status)
 {
     while (text.len && text.text[text.len - 1] == ' ')
         text.len--;
-    for (gsize i = 0; i < G_N_ELEMENTS(verdicts); i++) {
-        const char *word = verdicts[i].word;
+    for (gsize i = 0; i < G_N_ELEMENTS(outcomes); i++) {
+        const char *word = outcomes[i].word;
         const char *at = i == 0                  ? span_find(text, word)
                          : span_ends(text, word) ? text.text + text.len - strlen(word)
                                                  : NULL;
         if (at) {
-            *status = verdicts[i].status;
+            *status = outcomes[i].status;
             return at;
         }
     }
@@ -40,10 +40,10 @@ const char *hdf5_title_end(Span line)
 {
     const char *end = line.text + line.len;
     TestStatus status;
-    const char *verdict = hdf5_find_verdict(line, &status);
+    const char *outcome = hdf5_find_outcome(line, &status);
     const char *diagnosis = span_find(line, DIAGNOSIS);
 
-    end = verdict ? verdict : end;
+    end = outcome ? outcome : end;
     end = diagnosis && diagnosis < end ? diagnosis : end;
     if (end - line.text <= TITLE_COLUMNS)
         return end;

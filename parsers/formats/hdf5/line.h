@@ -6,11 +6,11 @@
 #define TITLE_COLUMNS 70
 #define DIAGNOSIS "HDF5-DIAG: "
 
-/* Returns where the verdict starts, or NULL. */
-const char *hdf5_find_verdict(Span text, TestStatus *status);
-/* Whether a title is laid out to take a verdict. */
+/* Returns where the outcome starts, or NULL. */
+const char *hdf5_find_outcome(Span text, TestStatus *status);
+/* Whether a title is laid out to take an outcome. */
 gboolean hdf5_is_padded(Span line);
-/* Where a line's title ends, and a verdict or the test's output starts. */
+/* Where a line's title ends, and an outcome or the test's output starts. */
 const char *hdf5_title_end(Span line);
 /* Whether the trimmed line is a program's last word. */
 gboolean hdf5_is_bad_ending(Span text);

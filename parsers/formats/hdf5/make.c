@@ -43,26 +43,26 @@ Hdf5MakeEvent hdf5_make_read(Hdf5Make *make, const Line *line, Span *name)
 
 void hdf5_make_start(Hdf5Make *make, Hdf5Frame *frame, Span name)
 {
-    make->program = tally_next(frame->tally, PARSER_MIXED, SPAN_NONE, name);
+    make->program = builder_next(frame->builder, PARSER_MIXED, SPAN_NONE, name);
     make->failures_before = frame->failures;
-    frame->group = tally_folder_group(span_of(make->program->test->name));
+    frame->group = builder_folder_group(span_of(make->program->test->name));
     frame->titled = FALSE;
     frame->last = NULL;
-    tally_start(frame->tally, PARSER_MIXED, make->program);
+    builder_start(frame->builder, PARSER_MIXED, make->program);
 }
 
 void hdf5_make_leave(Hdf5Make *make, Hdf5Frame *frame, gboolean finished)
 {
-    Case *program = g_steal_pointer(&make->program);
+    TestCase *program = g_steal_pointer(&make->program);
 
     g_clear_pointer(&frame->group, g_free);
     if (!program)
         return;
     if (finished && !make->ignored) {
-        tally_overrule(frame->tally, program, TEST_PASSED);
+        builder_overrule(frame->builder, program, TEST_PASSED);
     } else if (finished || frame->failures > make->failures_before) {
-        tally_overrule(frame->tally, program, TEST_FAILED);
-        tally_message(program, span_of("the program did not end with status 0"));
+        builder_overrule(frame->builder, program, TEST_FAILED);
+        builder_message(program, span_of("the program did not end with status 0"));
     }
     make->ignored = FALSE;
 }

@@ -59,35 +59,36 @@ void hdf5_frame_leave(Hdf5Frame *frame, Hdf5FrameRank *own, int rank)
     if (!own->running)
         return;
     if (own->failed || own->running->mark)
-        tally_keep_output(frame->tally, rank, own->running);
-    tally_result(frame->tally, rank, own->running, TEST_PASSED);
+        builder_keep_output(frame->builder, rank, own->running);
+    builder_result(frame->builder, rank, own->running, TEST_PASSED);
     own->running = NULL;
     own->failed = FALSE;
 }
 
 /* Both kinds of check end in "line  108 in FILE". A case's mark says that it has failed. */
-static void fail_check(Hdf5Frame *frame, Case *item, const char *check, int rank)
+static void fail_check(Hdf5Frame *frame, TestCase *item, const char *check, int rank)
 {
     const char *at = g_strrstr(check, " line ");
     Span message = span_of(check);
     int number = 0;
 
     if (!item) {
-        item = tally_case(frame->tally, SPAN_NONE, span_of("(failed check)"));
-        tally_cause(item, "check");
+        item = builder_case(frame->builder, SPAN_NONE, span_of("(failed check)"));
+        builder_cause(item, "check");
     }
     if (at) {
         Span before = span_between(check, at);
         at += strlen(" line ");
         scan_blanks(&at);
         if (scan_number(&at, &number) && scan_text(&at, " in ")) {
-            tally_place(item, span_trim(span_of(at)), number);
+            builder_place(item, span_trim(span_of(at)), number);
             message = (Span){check, before.len - (span_ends(before, " at") ? strlen(" at") : 0)};
         }
     }
-    tally_overrule(frame->tally, item, test_is_synthetic(item->test) ? TEST_ERROR : TEST_FAILED);
-    tally_message(item, message);
-    tally_blame(item, rank);
+    builder_overrule(frame->builder, item,
+                     test_is_synthetic(item->test) ? TEST_ERROR : TEST_FAILED);
+    builder_message(item, message);
+    builder_blame(item, rank);
     item->mark = TRUE;
     frame->failures++;
 }
@@ -107,7 +108,7 @@ static void settle_check(Hdf5Frame *frame, Hdf5FrameRank *own, int rank, gboolea
     }
     fail_check(frame, own->suspect, check, rank);
     if (own->suspect)
-        tally_append(frame->tally, own->suspect, span_of(check));
+        builder_append(frame->builder, own->suspect, span_of(check));
 }
 
 static void read_check(Hdf5Frame *frame, Hdf5FrameRank *own, const Line *line, const char *check)
@@ -124,14 +125,14 @@ static void read_check(Hdf5Frame *frame, Hdf5FrameRank *own, const Line *line, c
     own->failed = own->running != NULL;
 }
 
-static void fail_by_count(Hdf5Frame *frame, Case *item, int errors)
+static void fail_by_count(Hdf5Frame *frame, TestCase *item, int errors)
 {
     if (!item || errors == 0)
         return;
     if (!item->mark) {
         g_autofree char *message = g_strdup_printf("errors counted by the test frame: %d", errors);
-        tally_overrule(frame->tally, item, TEST_FAILED);
-        tally_message(item, span_of(message));
+        builder_overrule(frame->builder, item, TEST_FAILED);
+        builder_message(item, span_of(message));
     }
     item->mark = TRUE;
     frame->failures++;
@@ -146,21 +147,21 @@ static void read_row(Hdf5Frame *frame, const char *at)
     Span name = {at, strcspn(at, " ")};
     at += name.len;
     if (scan_blanks(&at) && scan_number(&at, &errors))
-        fail_by_count(frame, tally_find(frame->tally, span_of(frame->group), name), errors);
+        fail_by_count(frame, builder_find(frame->builder, span_of(frame->group), name), errors);
 }
 
 static void read_title(Hdf5Frame *frame, Hdf5FrameRank *own, const Line *line, Span name)
 {
     hdf5_frame_leave(frame, own, line->rank);
 
-    Case *item = tally_case(frame->tally, span_of(frame->group), name);
+    TestCase *item = builder_case(frame->builder, span_of(frame->group), name);
     frame->titled |= !text_starts(line->text, "Proc ");
     if (text_starts(line->text, SKIP) ||
         span_ends(span_trim((Span){line->text, line->len}), " SKIPPED.")) {
-        tally_result(frame->tally, line->rank, item, TEST_SKIPPED);
+        builder_result(frame->builder, line->rank, item, TEST_SKIPPED);
         return;
     }
-    tally_start(frame->tally, line->rank, item);
+    builder_start(frame->builder, line->rank, item);
     own->running = frame->last = item;
 }
 
@@ -200,7 +201,7 @@ void hdf5_frame_finish_rank(Hdf5Frame *frame, Hdf5FrameRank *own, int rank)
     if (own->check)
         settle_check(frame, own, rank, TRUE);
     if (own->running && own->running->mark)
-        tally_keep_output(frame->tally, rank, own->running);
+        builder_keep_output(frame->builder, rank, own->running);
 }
 
 void hdf5_frame_finish(Hdf5Frame *frame)
@@ -209,7 +210,7 @@ void hdf5_frame_finish(Hdf5Frame *frame)
         Abort *entry = frame->aborts->pdata[i];
         fail_check(frame, frame->last, entry->check, entry->rank);
         if (frame->last)
-            tally_append(frame->tally, frame->last, span_of(entry->check));
+            builder_append(frame->builder, frame->last, span_of(entry->check));
     }
     g_clear_pointer(&frame->aborts, g_ptr_array_unref);
 }

@@ -152,21 +152,22 @@ void pytest_block_add(PytestBlock *block, const Line *line)
         read_place(block, line->text);
 }
 
-static void give_block(PytestBlock *block, Tally *tally, Case *item, gboolean with_text)
+static void give_block(PytestBlock *block, SuiteBuilder *builder, TestCase *item,
+                       gboolean with_text)
 {
     block->given = TRUE;
-    tally_blame(item, block->rank);
-    tally_message(item, span_trim(span_of(block->message)));
-    tally_place(item, span_of(block->file), block->line);
-    tally_cause(item, phase_causes[block->phase]);
+    builder_blame(item, block->rank);
+    builder_message(item, span_trim(span_of(block->message)));
+    builder_place(item, span_of(block->file), block->line);
+    builder_cause(item, phase_causes[block->phase]);
     if (!with_text || block->text.len == 0)
         return;
-    if (block->rank != PARSER_MIXED && tally_ranks(tally) != 1) {
+    if (block->rank != PARSER_MIXED && builder_ranks(builder) != 1) {
         g_autofree char *heading = g_strdup_printf("[rank %d]", block->rank);
-        tally_append(tally, item, span_of(heading));
+        builder_append(builder, item, span_of(heading));
     }
     g_autofree char *text = bounded_buffer_text(&block->text);
-    tally_append(tally, item, span_of(text));
+    builder_append(builder, item, span_of(text));
 }
 
 /* The id without its file, and with dots between classes. */
@@ -184,7 +185,7 @@ static gboolean is_of_file(const PytestBlock *block, Span file)
     return span_is(file, block->first_file ? block->first_file : "");
 }
 
-void pytest_blocks_give(PytestBlocks *blocks, Tally *tally, Case *item)
+void pytest_blocks_give(PytestBlocks *blocks, SuiteBuilder *builder, TestCase *item)
 {
     g_autofree char *name = headline_of(item->test);
     Headline *headline = g_hash_table_lookup(blocks->by_name, name);
@@ -202,21 +203,21 @@ void pytest_blocks_give(PytestBlocks *blocks, Tally *tally, Case *item)
     for (guint i = 0; i < headline->blocks->len; i++) {
         PytestBlock *block = headline->blocks->pdata[i];
         if (!block->given && (!by_file || is_of_file(block, file)))
-            give_block(block, tally, item, copies++ < MAX_COPIES);
+            give_block(block, builder, item, copies++ < MAX_COPIES);
     }
 }
 
-void pytest_blocks_give_rest(PytestBlocks *blocks, Tally *tally)
+void pytest_blocks_give_rest(PytestBlocks *blocks, SuiteBuilder *builder)
 {
     for (guint i = 0; i < blocks->headlines->len; i++) {
         Headline *headline = blocks->headlines->pdata[i];
         for (guint j = 0; !headline->asked && j < headline->blocks->len; j++) {
             PytestBlock *block = headline->blocks->pdata[j];
             gboolean has_file = block->phase != PHASE_COLLECTION;
-            Case *item = tally_case(tally, span_of(has_file ? block->first_file : NULL),
-                                    span_of(headline->name));
-            tally_overrule(tally, item, block->phase == PHASE_CALL ? TEST_FAILED : TEST_ERROR);
-            give_block(block, tally, item, j < MAX_COPIES);
+            TestCase *item = builder_case(builder, span_of(has_file ? block->first_file : NULL),
+                                          span_of(headline->name));
+            builder_overrule(builder, item, block->phase == PHASE_CALL ? TEST_FAILED : TEST_ERROR);
+            give_block(block, builder, item, j < MAX_COPIES);
         }
     }
 }

@@ -12,9 +12,9 @@ PytestBlocks *pytest_blocks_new(void);
 PytestBlock *pytest_blocks_open(PytestBlocks *blocks, Span headline, int rank);
 void pytest_block_add(PytestBlock *block, const Line *line);
 /* Gives a failed test the evidence of its blocks. */
-void pytest_blocks_give(PytestBlocks *blocks, Tally *tally, Case *item);
+void pytest_blocks_give(PytestBlocks *blocks, SuiteBuilder *builder, TestCase *item);
 /* Makes a failed test of each headline that no test has asked for. */
-void pytest_blocks_give_rest(PytestBlocks *blocks, Tally *tally);
+void pytest_blocks_give_rest(PytestBlocks *blocks, SuiteBuilder *builder);
 /* How many tests failed only in their teardown, which pytest also counts as passed. */
 guint pytest_blocks_count_teardowns(const PytestBlocks *blocks);
 void pytest_blocks_free(PytestBlocks *blocks);

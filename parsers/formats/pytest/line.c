@@ -104,13 +104,13 @@ gboolean pytest_is_dots(Span line)
     return at > line.text && scan_blanks(&at) && scan_progress(&at, &percent);
 }
 
-gboolean pytest_scan_word(const char **cursor, PytestVerdict *verdict)
+gboolean pytest_scan_word(const char **cursor, PytestOutcome *outcome)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(words); i++) {
         const char *at = *cursor;
         if (!scan_text(&at, words[i].word))
             continue;
-        *verdict = (PytestVerdict){words[i].status, words[i].counts, SPAN_NONE, -1, *cursor, at};
+        *outcome = (PytestOutcome){words[i].status, words[i].counts, SPAN_NONE, -1, *cursor, at};
         while (text_starts(words[i].word, "SUB") && (*at == '[' || *at == '(')) {
             const char *close = memchr(at, *at == '[' ? ']' : ')', strnlen(at, MAX_REASON_BYTES));
             if (!close)
@@ -125,12 +125,12 @@ gboolean pytest_scan_word(const char **cursor, PytestVerdict *verdict)
 
 static gboolean can_follow_id(const char *at)
 {
-    PytestVerdict verdict;
+    PytestOutcome outcome;
 
     if (!*at)
         return TRUE;
     return scan_text(&at, " ") && (!*at || text_starts(at, "- ") || text_starts(at, "<- ") ||
-                                   pytest_scan_word(&at, &verdict));
+                                   pytest_scan_word(&at, &outcome));
 }
 
 /* Parameters can hold anything, brackets included. */
@@ -173,37 +173,37 @@ gboolean pytest_scan_id(const char **cursor, Span *group, Span *name)
     return name->len > 0;
 }
 
-static gboolean scan_verdict_tail(const char *at, PytestVerdict *verdict)
+static gboolean scan_outcome_tail(const char *at, PytestOutcome *outcome)
 {
     const char *reason = at;
-    PytestVerdict next;
+    PytestOutcome next;
 
-    if (!test_status_is_bad(verdict->status) && scan_text(&reason, " (")) {
+    if (!test_status_is_bad(outcome->status) && scan_text(&reason, " (")) {
         int depth = 1;
         for (at = reason; *at && at - reason < MAX_REASON_BYTES && depth > 0; at++)
             depth += (*at == '(') - (*at == ')');
-        verdict->reason = span_between(reason, at - (depth == 0));
+        outcome->reason = span_between(reason, at - (depth == 0));
     }
-    verdict->end = at;
+    outcome->end = at;
     if (pytest_scan_word(&at, &next))
         return TRUE;
     scan_blanks(&at);
-    if (!scan_progress(&at, &verdict->percent)) {
-        verdict->percent = -1;
+    if (!scan_progress(&at, &outcome->percent)) {
+        outcome->percent = -1;
         /* console_output_style = times */
         at += g_ascii_isdigit(*at) ? strspn(at, G_CSET_DIGITS ".umsh ") : 0;
         return !*at;
     }
-    verdict->end = at;
+    outcome->end = at;
     return TRUE;
 }
 
-gboolean pytest_find_verdict(const char *text, PytestVerdict *verdict)
+gboolean pytest_find_outcome(const char *text, PytestOutcome *outcome)
 {
     for (const char *at = strpbrk(text, "PFESXR"); at; at = strpbrk(at, "PFESXR")) {
-        if (!pytest_scan_word(&at, verdict))
+        if (!pytest_scan_word(&at, outcome))
             at++;
-        else if (scan_verdict_tail(at, verdict))
+        else if (scan_outcome_tail(at, outcome))
             return TRUE;
     }
     return FALSE;
@@ -239,7 +239,7 @@ static gboolean starts_id(const char *at, char *const *files)
 const char *pytest_find_seam(Span text, char *const *files)
 {
     const char *at = text.text;
-    PytestVerdict verdict;
+    PytestOutcome outcome;
     Span title;
 
     if (pytest_scan_rule(text, '=', &title)) {
@@ -249,7 +249,7 @@ const char *pytest_find_seam(Span text, char *const *files)
     if (text.len == 0 || pytest_scan_rule(text, '_', &title))
         return NULL;
     /* The message of a listed failure, like a line of a traceback, can quote anything. */
-    if (text_starts(at, "E   ") || (pytest_scan_word(&at, &verdict) && *at == ' ' && at[1] > ' ' &&
+    if (text_starts(at, "E   ") || (pytest_scan_word(&at, &outcome) && *at == ' ' && at[1] > ' ' &&
                                     at[1] != '(' && at[1] != '[' && strstr(at, "::")))
         return NULL;
     for (at = text.text + 1; *at && at - text.text < MAX_SEAM_BYTES; at++) {

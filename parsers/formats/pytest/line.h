@@ -11,7 +11,7 @@ typedef struct {
     int percent; /* of the progress after it, or -1 */
     const char *start;
     const char *end;
-} PytestVerdict;
+} PytestOutcome;
 
 /* The title between two runs of that character: "==== FAILURES ====". */
 gboolean pytest_scan_rule(Span line, char rule, Span *title);
@@ -25,7 +25,7 @@ gboolean pytest_is_dots(Span line);
 const char *pytest_find_seam(Span text, char *const *files);
 /* A node id, "tests/test_io.py::TestFile::test_open[a b]", and what follows it in *cursor. */
 gboolean pytest_scan_id(const char **cursor, Span *group, Span *name);
-/* A verdict's word at the cursor, with the parameters that a subtest's has. */
-gboolean pytest_scan_word(const char **cursor, PytestVerdict *verdict);
-/* The first verdict in text that is followed by the progress, another verdict or the line's end. */
-gboolean pytest_find_verdict(const char *text, PytestVerdict *verdict);
+/* An outcome's word at the cursor, with the parameters that a subtest's has. */
+gboolean pytest_scan_word(const char **cursor, PytestOutcome *outcome);
+/* The first outcome in text that is followed by the progress, another outcome or the line's end. */
+gboolean pytest_find_outcome(const char *text, PytestOutcome *outcome);

@@ -1,5 +1,5 @@
 /* pytest's console, from -q to -vv, with -s and with xdist. At default verbosity only failures are
- * named. Where ranks are mixed or output is not captured, a verdict can stand after the wrong name
+ * named. Where ranks are mixed or output is not captured, an outcome can stand after the wrong name
  * or be a test's own word, so a bad one is only a suspicion: it counts unless the short summary
  * accounts for every failure without it. */
 #include "parsers/formats/format.h"
@@ -24,8 +24,8 @@ typedef enum { IN_PROGRESS, IN_FAILURES, IN_SUMMARY, IN_OTHER } Section;
 
 typedef struct {
     Section section;
-    GQueue waiting; /* of Case: named, and without a verdict yet */
-    Case *last;
+    GQueue waiting; /* of TestCase: named, and without an outcome yet */
+    TestCase *last;
     PytestBlock *block;
     gboolean captured; /* in a test's output, which may be that of another pytest */
     int nested;
@@ -33,15 +33,15 @@ typedef struct {
     gboolean counted;
     gboolean crowded; /* several sessions have shared the stream */
     gboolean quiet;   /* under -q the totals stand without rules */
-} Rank;
+} PytestRank;
 
 typedef struct {
-    Tally *tally;
+    SuiteBuilder *builder;
     PytestBlocks *blocks;
     gint64 totals[TEST_STATUS_COUNT]; /* these four are summed over ranks and sessions */
     gint64 listed;
     gint64 headlines;
-    gint64 bad_verdicts;
+    gint64 bad_outcomes;
     int open_sessions;
     int ended_sessions;
     int ranks;
@@ -54,39 +54,39 @@ typedef struct {
     guint file_count;
 } Pytest;
 
-static Clue pytest_sniff(const Line *line)
+static Confidence pytest_sniff(const Line *line)
 {
     Span text = {line->text, line->len};
     gint64 counts[TEST_STATUS_COUNT];
     Span title;
 
     if (span_ends(text, "==") && span_find(text, SESSION_START))
-        return CLUE_SURE;
+        return CONFIDENCE_SURE;
     if (pytest_scan_rule(text, '=', &title))
         return span_is(title, "FAILURES") || span_is(title, "ERRORS") ||
                        pytest_scan_totals(title, counts)
-                   ? CLUE_SURE
-                   : CLUE_NONE;
+                   ? CONFIDENCE_SURE
+                   : CONFIDENCE_NONE;
     if (pytest_is_dots(text))
-        return CLUE_SURE;
-    return g_ascii_isdigit(text.text[0]) && pytest_scan_totals(text, counts) ? CLUE_HINT
-                                                                             : CLUE_NONE;
+        return CONFIDENCE_SURE;
+    return g_ascii_isdigit(text.text[0]) && pytest_scan_totals(text, counts) ? CONFIDENCE_HINT
+                                                                             : CONFIDENCE_NONE;
 }
 
 static void rank_clear(gpointer data)
 {
-    g_queue_clear(&((Rank *)data)->waiting);
+    g_queue_clear(&((PytestRank *)data)->waiting);
 }
 
-static gboolean is_jumbled(const Pytest *pytest, const Rank *own, const Line *line)
+static gboolean is_jumbled(const Pytest *pytest, const PytestRank *own, const Line *line)
 {
-    return line->mixed && (own->crowded || tally_ranks(pytest->tally) > 1);
+    return line->mixed && (own->crowded || builder_ranks(pytest->builder) > 1);
 }
 
-static void open_session(Pytest *pytest, Rank *own, int rank)
+static void open_session(Pytest *pytest, PytestRank *own, int rank)
 {
-    if (own->sessions > 0 || !tally_is_open(pytest->tally, rank))
-        tally_begin(pytest->tally, rank);
+    if (own->sessions > 0 || !builder_is_open(pytest->builder, rank))
+        builder_begin(pytest->builder, rank);
     pytest->open_sessions++;
     own->sessions++;
     if (rank == PARSER_MIXED)
@@ -97,13 +97,13 @@ static void open_session(Pytest *pytest, Rank *own, int rank)
     own->crowded |= own->sessions > 1;
 }
 
-static void close_session(Pytest *pytest, Rank *own, int rank, const gint64 *counts)
+static void close_session(Pytest *pytest, PytestRank *own, int rank, const gint64 *counts)
 {
     if (own->sessions == 0)
         open_session(pytest, own, rank);
     for (int status = 0; status < TEST_STATUS_COUNT; status++) {
         pytest->totals[status] += counts[status];
-        tally_ran(pytest->tally, rank, counts[status] > 0);
+        builder_ran(pytest->builder, rank, counts[status] > 0);
     }
     pytest->open_sessions--;
     pytest->ended_sessions++;
@@ -118,13 +118,13 @@ static void close_session(Pytest *pytest, Rank *own, int rank, const gint64 *cou
     }
     if (pytest->open_sessions == 0)
         pytest->named = 0;
-    tally_reported(pytest->tally, rank, FALSE);
-    tally_end(pytest->tally, rank);
+    builder_reported(pytest->builder, rank, FALSE);
+    builder_end(pytest->builder, rank);
 }
 
-static Case *name_case(Pytest *pytest, Span group, Span name)
+static TestCase *name_case(Pytest *pytest, Span group, Span name)
 {
-    Case *item = tally_case(pytest->tally, group, name);
+    TestCase *item = builder_case(pytest->builder, group, name);
 
     if (item->mark >> POSITION_SHIFT == 0)
         item->mark |= ++pytest->named << POSITION_SHIFT;
@@ -145,24 +145,24 @@ static void remember_file(Pytest *pytest, Span group)
     *oldest = g_strndup(file.text, file.len);
 }
 
-static void give_result(Pytest *pytest, int rank, Case *item, const PytestVerdict *verdict)
+static void give_result(Pytest *pytest, int rank, TestCase *item, const PytestOutcome *outcome)
 {
     /* Why it was skipped or expected to fail is not why it failed in the end. */
-    if (test_status_is_bad(verdict->status) && !(item->mark & KNOWN_BAD)) {
+    if (test_status_is_bad(outcome->status) && !(item->mark & KNOWN_BAD)) {
         item->mark |= KNOWN_BAD;
         if (item->test->evidence)
             g_clear_pointer(&item->test->evidence->message, g_free);
     }
-    tally_result(pytest->tally, rank, item, verdict->status);
+    builder_result(pytest->builder, rank, item, outcome->status);
     if (!(item->mark & KNOWN_BAD))
-        tally_message(item, verdict->reason);
+        builder_message(item, outcome->reason);
 }
 
-/* The progress after a verdict tells which of the waiting tests it is for. */
-static Case *take_waiting(Pytest *pytest, Rank *own, int percent)
+/* The progress after an outcome tells which of the waiting tests it is for. */
+static TestCase *take_waiting(Pytest *pytest, PytestRank *own, int percent)
 {
     for (GList *link = own->waiting.head; link && pytest->selected > 0; link = link->next) {
-        Case *item = link->data;
+        TestCase *item = link->data;
         if ((gint64)(item->mark >> POSITION_SHIFT) * 100 / pytest->selected == percent) {
             g_queue_delete_link(&own->waiting, link);
             return item;
@@ -171,52 +171,52 @@ static Case *take_waiting(Pytest *pytest, Rank *own, int percent)
     return g_queue_pop_head(&own->waiting);
 }
 
-static void read_verdict(Pytest *pytest, Rank *own, const Line *line, PytestVerdict *verdict,
+static void read_outcome(Pytest *pytest, PytestRank *own, const Line *line, PytestOutcome *outcome,
                          gboolean after_name)
 {
     gboolean jumbled = is_jumbled(pytest, own, line);
-    gboolean doubtful = jumbled || verdict->percent < 0;
-    Case *item = take_waiting(pytest, own, verdict->percent);
+    gboolean doubtful = jumbled || outcome->percent < 0;
+    TestCase *item = take_waiting(pytest, own, outcome->percent);
 
     /* Without capture the last such word before the next name is pytest's. */
     if (!item && (jumbled || !(item = own->last)))
         return;
     pytest->jumbled_names |= jumbled;
-    if (after_name && item == own->last && verdict->percent >= 0 && verdict->counts && line->mixed)
-        item->mark |= 1U << (SURE_SHIFT + verdict->status);
-    if (test_status_is_bad(verdict->status)) {
-        pytest->bad_verdicts++;
+    if (after_name && item == own->last && outcome->percent >= 0 && outcome->counts && line->mixed)
+        item->mark |= 1U << (SURE_SHIFT + outcome->status);
+    if (test_status_is_bad(outcome->status)) {
+        pytest->bad_outcomes++;
         if (doubtful) {
-            item->mark |= verdict->status == TEST_FAILED ? SUSPECT_FAILED : SUSPECT_ERROR;
+            item->mark |= outcome->status == TEST_FAILED ? SUSPECT_FAILED : SUSPECT_ERROR;
             if (!jumbled)
-                tally_keep_output(pytest->tally, line->rank, item);
-            tally_blame(item, line->rank);
-            /* A skip is the lightest status, so the verdict that follows stands. */
-            verdict->status = jumbled ? TEST_PASSED : TEST_SKIPPED;
+                builder_keep_output(pytest->builder, line->rank, item);
+            builder_blame(item, line->rank);
+            /* A skip is the lightest status, so the outcome that follows stands. */
+            outcome->status = jumbled ? TEST_PASSED : TEST_SKIPPED;
         }
     }
-    give_result(pytest, line->rank, item, verdict);
+    give_result(pytest, line->rank, item, outcome);
 }
 
 /* "[gw0] [ 50%] PASSED tests/test_io.py::test_open" */
-static gboolean read_worker(Pytest *pytest, Rank *own, const Line *line)
+static gboolean read_worker(Pytest *pytest, PytestRank *own, const Line *line)
 {
     const char *at = text_starts(line->text, "[gw") ? line->text : NULL;
-    PytestVerdict verdict;
+    PytestOutcome outcome;
     Span group;
     Span name;
 
     while (at && *at == '[' && (at = strstr(at, "] ")))
         at += 2;
-    if (!at || !pytest_scan_word(&at, &verdict) || !scan_blanks(&at) ||
+    if (!at || !pytest_scan_word(&at, &outcome) || !scan_blanks(&at) ||
         !pytest_scan_id(&at, &group, &name))
         return FALSE;
 
-    Case *item = name_case(pytest, group, name);
+    TestCase *item = name_case(pytest, group, name);
     g_queue_remove(&own->waiting, item);
     own->last = NULL;
-    pytest->bad_verdicts += test_status_is_bad(verdict.status);
-    give_result(pytest, line->rank, item, &verdict);
+    pytest->bad_outcomes += test_status_is_bad(outcome.status);
+    give_result(pytest, line->rank, item, &outcome);
     return TRUE;
 }
 
@@ -233,11 +233,11 @@ static void read_collected(Pytest *pytest, const char *at)
     scan_number(&selected, &pytest->selected);
 }
 
-static gboolean read_progress(Pytest *pytest, Rank *own, const Line *line)
+static gboolean read_progress(Pytest *pytest, PytestRank *own, const Line *line)
 {
     const char *at = line->text;
     gboolean jumbled = is_jumbled(pytest, own, line);
-    PytestVerdict verdict;
+    PytestOutcome outcome;
     Span group;
     Span name;
 
@@ -246,7 +246,7 @@ static gboolean read_progress(Pytest *pytest, Rank *own, const Line *line)
     if (pytest_scan_id(&at, &group, &name) && (*at == ' ' || own->section == IN_PROGRESS)) {
         own->last = name_case(pytest, group, name);
         remember_file(pytest, group);
-        tally_start(pytest->tally, line->rank, own->last);
+        builder_start(pytest->builder, line->rank, own->last);
         /* One rank has one test waiting; xdist's workers have more, but name theirs again. */
         while (own->waiting.length > (jumbled ? MAX_WAITING : 0))
             g_queue_pop_head(&own->waiting);
@@ -261,13 +261,13 @@ static gboolean read_progress(Pytest *pytest, Rank *own, const Line *line)
     if (own->section != IN_PROGRESS && g_queue_is_empty(&own->waiting))
         return ours;
 
-    gboolean found = pytest_find_verdict(at, &verdict);
-    Span output = span_trim(found ? span_between(at, verdict.start) : span_of(at));
+    gboolean found = pytest_find_outcome(at, &outcome);
+    Span output = span_trim(found ? span_between(at, outcome.start) : span_of(at));
     if (output.len && !span_starts(output, "<- "))
-        tally_output(pytest->tally, &(Line){output.text, output.len, line->rank, FALSE, FALSE});
+        builder_output(pytest->builder, &(Line){output.text, output.len, line->rank, FALSE, FALSE});
     gboolean after_name = ours && output.len == 0;
-    for (ours |= found; found; found = pytest_find_verdict(verdict.end, &verdict)) {
-        read_verdict(pytest, own, line, &verdict, after_name);
+    for (ours |= found; found; found = pytest_find_outcome(outcome.end, &outcome)) {
+        read_outcome(pytest, own, line, &outcome, after_name);
         after_name = FALSE;
     }
     return ours;
@@ -277,37 +277,37 @@ static gboolean read_progress(Pytest *pytest, Rank *own, const Line *line)
 static gboolean read_listed(Pytest *pytest, const Line *line)
 {
     const char *at = line->text;
-    PytestVerdict verdict;
+    PytestOutcome outcome;
     Span group = SPAN_NONE;
     Span name;
 
-    if (!pytest_scan_word(&at, &verdict) || !scan_text(&at, " ") || !verdict.counts)
+    if (!pytest_scan_word(&at, &outcome) || !scan_text(&at, " ") || !outcome.counts)
         return FALSE;
-    gboolean bad = test_status_is_bad(verdict.status);
+    gboolean bad = test_status_is_bad(outcome.status);
     if (!pytest_scan_id(&at, &group, &name)) {
         /* A file or a folder that could not be collected, or a path with a space. */
         const char *dash = strstr(at, " - ");
         name = span_trim(dash ? span_between(at, dash) : span_of(at));
         const char *colons = g_strrstr_len(name.text, (gssize)name.len, "::");
-        if (!bad || !name.len || *name.text == '[' || (verdict.status == TEST_FAILED && !colons))
+        if (!bad || !name.len || *name.text == '[' || (outcome.status == TEST_FAILED && !colons))
             return FALSE;
         at = name.text + name.len;
         group = colons ? span_between(name.text, colons) : SPAN_NONE;
         name = colons ? span_between(colons + 2, at) : name;
     }
-    Case *item = name_case(pytest, group, name);
+    TestCase *item = name_case(pytest, group, name);
     scan_blanks(&at);
     scan_text(&at, "- ");
-    verdict.reason = span_of(at);
+    outcome.reason = span_of(at);
     pytest->listed += bad;
-    tally_forget_output(pytest->tally, line->rank);
-    give_result(pytest, line->rank, item, &verdict);
+    builder_forget_output(pytest->builder, line->rank);
+    give_result(pytest, line->rank, item, &outcome);
     if (bad)
-        tally_message(item, verdict.reason);
+        builder_message(item, outcome.reason);
     return TRUE;
 }
 
-static gboolean read_heading(Pytest *pytest, Rank *own, const Line *line, Span title)
+static gboolean read_heading(Pytest *pytest, PytestRank *own, const Line *line, Span title)
 {
     gint64 counts[TEST_STATUS_COUNT];
 
@@ -333,7 +333,7 @@ static gboolean read_heading(Pytest *pytest, Rank *own, const Line *line, Span t
     return TRUE;
 }
 
-static gboolean read_outline(Pytest *pytest, Rank *own, const Line *line)
+static gboolean read_outline(Pytest *pytest, PytestRank *own, const Line *line)
 {
     Span text = {line->text, line->len};
     gint64 counts[TEST_STATUS_COUNT];
@@ -348,14 +348,14 @@ static gboolean read_outline(Pytest *pytest, Rank *own, const Line *line)
         if (!span_find(title, "stopping after") && !span_ends(title, "during collection") &&
             (span_find(title, "Interrupt") || span_find(title, "Exit"))) {
             pytest->interrupted = TRUE;
-            tally_problem(pytest->tally, "(interrupted)", "unfinished", "%.*s", (int)title.len,
-                          title.text);
+            builder_problem(pytest->builder, "(interrupted)", "unfinished", "%.*s", (int)title.len,
+                            title.text);
         }
     } else if (text_starts(line->text, "INTERNALERROR>") && !own->captured) {
         pytest->interrupted = TRUE;
-        tally_problem(pytest->tally, "(internal error)", "crash", "pytest itself failed");
-        tally_append(pytest->tally,
-                     tally_case(pytest->tally, SPAN_NONE, span_of("(internal error)")), text);
+        builder_problem(pytest->builder, "(internal error)", "crash", "pytest itself failed");
+        builder_append(pytest->builder,
+                       builder_case(pytest->builder, SPAN_NONE, span_of("(internal error)")), text);
     } else if (own->section == IN_FAILURES && pytest_scan_rule(text, '_', &title)) {
         own->block = pytest_blocks_open(pytest->blocks, title, line->rank);
         own->captured = FALSE;
@@ -367,7 +367,7 @@ static gboolean read_outline(Pytest *pytest, Rank *own, const Line *line)
 }
 
 /* Returns whether the line is part of another pytest's run, which a test has printed. */
-static gboolean skip_nested(Pytest *pytest, Rank *own, const Line *line)
+static gboolean skip_nested(Pytest *pytest, PytestRank *own, const Line *line)
 {
     gint64 counts[TEST_STATUS_COUNT];
     Span title;
@@ -383,7 +383,7 @@ static gboolean skip_nested(Pytest *pytest, Rank *own, const Line *line)
     return TRUE;
 }
 
-static gboolean read_start(Pytest *pytest, Rank *own, const Line *line)
+static gboolean read_start(Pytest *pytest, PytestRank *own, const Line *line)
 {
     gboolean banner = strstr(line->text, SESSION_START) != NULL;
 
@@ -406,7 +406,7 @@ static gboolean read_start(Pytest *pytest, Rank *own, const Line *line)
     return TRUE;
 }
 
-static void read_line(Pytest *pytest, Rank *own, const Line *line)
+static void read_line(Pytest *pytest, PytestRank *own, const Line *line)
 {
     gboolean jumbled = is_jumbled(pytest, own, line);
     const char *at = line->text;
@@ -415,7 +415,7 @@ static void read_line(Pytest *pytest, Rank *own, const Line *line)
         read_outline(pytest, own, line) || (own->sessions == 0 && !own->crowded))
         return;
     if (scan_text(&at, "Using --random-order-seed=") || scan_text(&at, "Using --randomly-seed="))
-        tally_seed(pytest->tally, span_of(at));
+        builder_seed(pytest->builder, span_of(at));
     if ((own->section == IN_SUMMARY || jumbled) && read_listed(pytest, line))
         return;
     if ((own->section == IN_PROGRESS || jumbled) && read_progress(pytest, own, line))
@@ -429,7 +429,8 @@ static void read_line(Pytest *pytest, Rank *own, const Line *line)
 static void pytest_line(gpointer state, const Line *line)
 {
     Pytest *pytest = state;
-    Rank *own = tally_rank_state(pytest->tally, line->rank, sizeof(Rank), rank_clear);
+    PytestRank *own =
+        builder_rank_state(pytest->builder, line->rank, sizeof(PytestRank), rank_clear);
     gboolean may_be_glued = line->len < MAX_JUMBLED_LINE_BYTES && !own->captured &&
                             (is_jumbled(pytest, own, line) || (line->mixed && own->quiet) ||
                              (line->mixed && span_ends((Span){line->text, line->len}, "==")));
@@ -446,38 +447,39 @@ static void pytest_line(gpointer state, const Line *line)
 }
 
 /* The summary's message is cut to the terminal's width, so a block's is preferred. */
-static void give_evidence(Pytest *pytest, Case *item)
+static void give_evidence(Pytest *pytest, TestCase *item)
 {
     const Test *test = item->test;
     g_autofree char *short_message = g_steal_pointer(&test_evidence(item->test)->message);
 
-    pytest_blocks_give(pytest->blocks, pytest->tally, item);
-    tally_message(item, span_of(short_message));
+    pytest_blocks_give(pytest->blocks, pytest->builder, item);
+    builder_message(item, span_of(short_message));
     if (pytest->open_sessions > 0)
-        tally_message(item, span_of("pytest stopped before it printed the reason"));
+        builder_message(item, span_of("pytest stopped before it printed the reason"));
     if (*test->group && !strstr(test->group, ".py")) {
         g_autofree char *id = g_strconcat(test->group, "::", test->name, NULL);
-        tally_selector(item, span_of(id));
+        builder_selector(item, span_of(id));
     }
 }
 
 static void count_unnamed(Pytest *pytest)
 {
     static const TestStatus good[] = {TEST_PASSED, TEST_SKIPPED, TEST_XFAIL, TEST_XPASS};
-    int ranks = CLAMP(MAX(pytest->ranks, tally_ranks(pytest->tally)), 1, pytest->ended_sessions);
+    int ranks =
+        CLAMP(MAX(pytest->ranks, builder_ranks(pytest->builder)), 1, pytest->ended_sessions);
     guint named[TEST_STATUS_COUNT];
 
-    tally_count(pytest->tally, named);
+    builder_count(pytest->builder, named);
     named[TEST_PASSED] += pytest_blocks_count_teardowns(pytest->blocks);
     for (gsize i = 0; i < G_N_ELEMENTS(good); i++) {
         gint64 unnamed = pytest->totals[good[i]] / ranks - named[good[i]];
         if (unnamed > 0)
-            tally_unnamed(pytest->tally, good[i], MIN(unnamed, G_MAXINT));
+            builder_unnamed(pytest->builder, good[i], MIN(unnamed, G_MAXINT));
     }
 }
 
-/* Among jumbled ranks, a verdict on its test's own line outweighs those that were guessed. */
-static TestStatus good_status(const Case *item)
+/* Among jumbled ranks, an outcome on its test's own line outweighs those that were guessed. */
+static TestStatus good_status(const TestCase *item)
 {
     static const TestStatus heaviest_first[] = {TEST_XPASS, TEST_XFAIL, TEST_PASSED, TEST_SKIPPED};
 
@@ -489,7 +491,7 @@ static TestStatus good_status(const Case *item)
 }
 
 /* accounted says that the totals and the short summary leave no failure unnamed. */
-static void settle_case(Pytest *pytest, Case *item, gboolean accounted)
+static void settle_case(Pytest *pytest, TestCase *item, gboolean accounted)
 {
     TestStatus status = item->test->status;
 
@@ -497,13 +499,14 @@ static void settle_case(Pytest *pytest, Case *item, gboolean accounted)
         return;
     if (item->mark & KNOWN_BAD) {
         if (accounted)
-            tally_overrule(pytest->tally, item, status);
+            builder_overrule(pytest->builder, item, status);
     } else if (accounted) {
-        /* This also closes a test whose verdict was torn apart by another rank's output. */
-        tally_overrule(pytest->tally, item, good_status(item));
+        /* This also closes a test whose outcome was torn apart by another rank's output. */
+        builder_overrule(pytest->builder, item, good_status(item));
         return;
     } else if (item->mark & (SUSPECT_FAILED | SUSPECT_ERROR)) {
-        tally_overrule(pytest->tally, item, item->mark & SUSPECT_ERROR ? TEST_ERROR : TEST_FAILED);
+        builder_overrule(pytest->builder, item,
+                         item->mark & SUSPECT_ERROR ? TEST_ERROR : TEST_FAILED);
     } else {
         return;
     }
@@ -517,23 +520,23 @@ static void pytest_finish(gpointer state)
     gboolean accounted = pytest->open_sessions == 0 && !pytest->interrupted &&
                          pytest->listed >= failures && pytest->headlines <= failures;
 
-    for (guint i = 0; i < tally_size(pytest->tally); i++)
-        settle_case(pytest, tally_at(pytest->tally, i), accounted);
+    for (guint i = 0; i < builder_size(pytest->builder); i++)
+        settle_case(pytest, builder_at(pytest->builder, i), accounted);
     if (!accounted)
-        pytest_blocks_give_rest(pytest->blocks, pytest->tally);
-    if (MAX(pytest->listed, MAX(pytest->headlines, pytest->bad_verdicts)) < failures ||
-        ((failures > 0 || pytest->dotted_failure) && !tally_any_bad(pytest->tally)))
-        tally_problem(pytest->tally, "(totals)", "totals",
-                      "pytest counts more failures than the log names; run it with -v or -rfE");
+        pytest_blocks_give_rest(pytest->blocks, pytest->builder);
+    if (MAX(pytest->listed, MAX(pytest->headlines, pytest->bad_outcomes)) < failures ||
+        ((failures > 0 || pytest->dotted_failure) && !builder_any_bad(pytest->builder)))
+        builder_problem(pytest->builder, "(totals)", "totals",
+                        "pytest counts more failures than the log names; run it with -v or -rfE");
     if (pytest->ended_sessions > 0 && !pytest->jumbled_names)
         count_unnamed(pytest);
 }
 
-static gpointer pytest_create(Tally *tally)
+static gpointer pytest_create(SuiteBuilder *builder)
 {
     Pytest *pytest = g_new0(Pytest, 1);
 
-    pytest->tally = tally;
+    pytest->builder = builder;
     pytest->blocks = pytest_blocks_new();
     return pytest;
 }

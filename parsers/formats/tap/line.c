@@ -167,7 +167,7 @@ static Span unquote(Span value)
     return value;
 }
 
-void tap_notes_yaml(TapNotes *notes, const char *line, Case *item)
+void tap_notes_yaml(TapNotes *notes, const char *line, TestCase *item)
 {
     gsize indent = strspn(line, " ");
     const char *at = line + indent;
@@ -201,12 +201,12 @@ void tap_notes_yaml(TapNotes *notes, const char *line, Case *item)
     }
 }
 
-void tap_notes_end(TapNotes *notes, Case *item)
+void tap_notes_end(TapNotes *notes, TestCase *item)
 {
     if (item && notes->message)
-        tally_message(item, span_of(notes->message->str));
+        builder_message(item, span_of(notes->message->str));
     if (item && notes->file)
-        tally_place(item, span_of(notes->file), notes->line);
+        builder_place(item, span_of(notes->file), notes->line);
     if (notes->message)
         g_string_free(notes->message, TRUE);
     g_free(notes->file);

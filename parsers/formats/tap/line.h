@@ -30,6 +30,6 @@ typedef struct {
 } TapNotes;
 
 void tap_notes_comment(TapNotes *notes, const char *comment);
-void tap_notes_yaml(TapNotes *notes, const char *line, Case *item);
+void tap_notes_yaml(TapNotes *notes, const char *line, TestCase *item);
 /* Gives them to the test, which may be NULL, and leaves the notes ready again. */
-void tap_notes_end(TapNotes *notes, Case *item);
+void tap_notes_end(TapNotes *notes, TestCase *item);

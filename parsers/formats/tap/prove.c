@@ -17,7 +17,7 @@ static void tell_file(TapStream *stream, TestStatus status, const char *message)
 
 void prove_end_file(TapStream *stream)
 {
-    Tally *tally = stream->tally;
+    SuiteBuilder *builder = stream->builder;
     g_autofree char *file = g_steal_pointer(&stream->file);
     g_autofree char *message = g_steal_pointer(&stream->file_message);
     gboolean has_points = stream->count.points > 0;
@@ -28,14 +28,14 @@ void prove_end_file(TapStream *stream)
         return;
     tap_end_notes(stream);
     if (!stream->file_told && !problem && !has_points) {
-        Case *item = tally_next(tally, stream->rank, SPAN_NONE, span_of(file));
-        tally_keep_output(tally, stream->rank, item);
-        tally_start(tally, stream->rank, item);
+        TestCase *item = builder_next(builder, stream->rank, SPAN_NONE, span_of(file));
+        builder_keep_output(builder, stream->rank, item);
+        builder_start(builder, stream->rank, item);
     } else if (!has_points || problem || (bad && !stream->file_bad)) {
-        Case *item = tally_next(tally, stream->rank, SPAN_NONE, span_of(file));
-        tally_result(tally, stream->rank, item, has_points ? TEST_ERROR : stream->file_status);
-        tally_message(item, span_of(problem ? problem : message));
-        tally_cause(item, problem ? "plan" : has_points ? "exit" : NULL);
+        TestCase *item = builder_next(builder, stream->rank, SPAN_NONE, span_of(file));
+        builder_result(builder, stream->rank, item, has_points ? TEST_ERROR : stream->file_status);
+        builder_message(item, span_of(problem ? problem : message));
+        builder_cause(item, problem ? "plan" : has_points ? "exit" : NULL);
     }
     stream->count = (TapCount){0};
     stream->since_plan = 0;
@@ -81,14 +81,14 @@ static gboolean take_outcome(TapStream *stream, const char *text)
 static void forget_guess(TapStream *stream)
 {
     g_clear_pointer(&stream->file, g_free);
-    for (guint i = stream->first_case; i < tally_size(stream->tally); i++) {
-        Case *item = tally_at(stream->tally, i);
+    for (guint i = stream->first_case; i < builder_size(stream->builder); i++) {
+        TestCase *item = builder_at(stream->builder, i);
         if (item->test->status == TEST_PASSED)
-            tally_drop(stream->tally, item);
+            builder_drop(stream->builder, item);
     }
     stream->in_prove = stream->guessed = stream->file_told = FALSE;
     stream->files_seen = 0;
-    tally_end(stream->tally, stream->rank);
+    builder_end(stream->builder, stream->rank);
 }
 
 static gboolean take_heading(TapStream *stream, const char *text)
@@ -116,7 +116,7 @@ static gboolean take_heading(TapStream *stream, const char *text)
         forget_guess(stream);
     if (!stream->in_prove) {
         stream->guessed = TRUE;
-        stream->first_case = tally_size(stream->tally);
+        stream->first_case = builder_size(stream->builder);
         stream->heading_width = width;
     }
     stream->guessed &= !span_ends(file, ".t");
@@ -127,7 +127,7 @@ static gboolean take_heading(TapStream *stream, const char *text)
         stream->files_seen++;
     }
     if (!stream->in_prove)
-        tally_begin(stream->tally, stream->rank);
+        builder_begin(stream->builder, stream->rank);
     stream->in_prove = TRUE;
     stream->in_summary = FALSE;
     take_outcome(stream, rest);
@@ -138,17 +138,18 @@ static void take_result(TapStream *stream, const char *result)
 {
     prove_end_file(stream);
     stream->in_prove = stream->in_summary = FALSE;
-    tally_claim(stream->tally);
-    tally_end(stream->tally, stream->rank);
-    if (text_starts(result, "FAIL") && !tally_any_bad(stream->tally))
-        tally_problem(stream->tally, "(totals)", "totals", "prove says FAIL, but names no failure");
+    builder_claim(stream->builder);
+    builder_end(stream->builder, stream->rank);
+    if (text_starts(result, "FAIL") && !builder_any_bad(stream->builder))
+        builder_problem(stream->builder, "(totals)", "totals",
+                        "prove says FAIL, but names no failure");
     if (text_starts(result, "PASS") && stream->files_seen == 0)
-        tally_unnamed(stream->tally, TEST_PASSED, stream->files_told);
-    else if (stream->files_seen > stream->files_told && !tally_any_bad(stream->tally) &&
-             stream->rank == PARSER_MIXED && tally_ranks(stream->tally) <= 1)
-        tally_problem(stream->tally, "(unfinished)", "unfinished",
-                      "prove counts %d files of %d: an earlier run has no summary",
-                      stream->files_told, stream->files_seen);
+        builder_unnamed(stream->builder, TEST_PASSED, stream->files_told);
+    else if (stream->files_seen > stream->files_told && !builder_any_bad(stream->builder) &&
+             stream->rank == PARSER_MIXED && builder_ranks(stream->builder) <= 1)
+        builder_problem(stream->builder, "(unfinished)", "unfinished",
+                        "prove counts %d files of %d: an earlier run has no summary",
+                        stream->files_told, stream->files_seen);
     stream->files_seen = stream->files_told = 0;
 }
 
@@ -164,7 +165,7 @@ gboolean prove_line(TapStream *stream, const Line *line)
     if (!stream->in_prove && stream->count.plans + stream->count.points == 0 &&
         text_starts(at, "Files=") && strstr(at, ", Tests=")) {
         stream->in_prove = TRUE; /* prove -Q has no headings */
-        tally_begin(stream->tally, stream->rank);
+        builder_begin(stream->builder, stream->rank);
     }
     if (!stream->in_prove)
         return stream->count.plans + stream->count.points == 0 && take_heading(stream, at);
@@ -182,7 +183,7 @@ gboolean prove_line(TapStream *stream, const Line *line)
         return TRUE;
     }
     if (scan_text(&at, "Bailout called.  Further testing stopped:")) {
-        tally_problem(stream->tally, "(bail out)", "bail out", "Bail out!%s", at);
+        builder_problem(stream->builder, "(bail out)", "bail out", "Bail out!%s", at);
         return TRUE;
     }
     return take_heading(stream, at) || stream->in_summary ||
@@ -195,7 +196,8 @@ void prove_keep_stray(TapStream *stream, const Line *line)
     const char *at = line->text;
 
     if (scan_text(&at, "#   Failed test '") && g_str_has_suffix(at, "'")) {
-        Case *item = tally_find(stream->tally, span_of(stream->file), (Span){at, strlen(at) - 1});
+        TestCase *item =
+            builder_find(stream->builder, span_of(stream->file), (Span){at, strlen(at) - 1});
         if (item != stream->last)
             tap_end_notes(stream);
         if (item && test_status_is_bad(item->test->status))
@@ -221,7 +223,7 @@ void prove_use_strays(TapStream *stream, Span name)
     g_autofree char *own = next ? g_strndup(start, next - start) : g_strdup(start);
     g_auto(GStrv) lines = g_strsplit(own, "\n", -1);
     g_string_erase(stream->strays, start - stream->strays->str, strlen(own));
-    tally_append(stream->tally, stream->last, span_of(own));
+    builder_append(stream->builder, stream->last, span_of(own));
     for (char **line = lines; *line && **line; line++)
         tap_notes_comment(&stream->notes, *line);
 }

@@ -16,12 +16,12 @@ static void stream_clear(gpointer data)
     g_string_free(stream->strays, TRUE);
 }
 
-static TapStream *stream_of(Tally *tally, int rank)
+static TapStream *stream_of(SuiteBuilder *builder, int rank)
 {
-    TapStream *stream = tally_rank_state(tally, rank, sizeof *stream, stream_clear);
+    TapStream *stream = builder_rank_state(builder, rank, sizeof *stream, stream_clear);
 
-    if (G_UNLIKELY(!stream->tally)) {
-        stream->tally = tally;
+    if (G_UNLIKELY(!stream->builder)) {
+        stream->builder = builder;
         stream->rank = rank;
         stream->seen = g_ptr_array_new();
         stream->buffer = g_string_new(NULL);
@@ -61,19 +61,19 @@ static void update_run(TapStream *stream)
                         stream->count.planned == stream->count.points;
 
     if (!complete) {
-        tally_keep_open(stream->tally, stream->rank);
+        builder_keep_open(stream->builder, stream->rank);
         return;
     }
-    tally_end(stream->tally, stream->rank);
+    builder_end(stream->builder, stream->rank);
     stream->since_plan = 0;
-    if (tally_ranks(stream->tally) <= 1)
+    if (builder_ranks(stream->builder) <= 1)
         g_ptr_array_set_size(stream->seen, 0);
 }
 
 /* Whether item is a test of that name, be it "name" or "name #2". */
-static gboolean is_called(TapStream *stream, const Case *item, Span name)
+static gboolean is_called(TapStream *stream, const TestCase *item, Span name)
 {
-    const Case *first = tally_find(stream->tally, span_of(stream->file), name);
+    const TestCase *first = builder_find(stream->builder, span_of(stream->file), name);
     const char *rest = item->test->name;
 
     return first &&
@@ -81,7 +81,7 @@ static gboolean is_called(TapStream *stream, const Case *item, Span name)
 }
 
 /* Without tags, a point that comes again with its number and name is another rank's. */
-static Case *name_point(TapStream *stream, const TapPoint *point, Span name)
+static TestCase *name_point(TapStream *stream, const TapPoint *point, Span name)
 {
     GPtrArray *seen = stream->seen;
     gboolean may_repeat = stream->rank == PARSER_MIXED && point->number > 0;
@@ -90,7 +90,7 @@ static Case *name_point(TapStream *stream, const TapPoint *point, Span name)
     if (may_repeat && index < seen->len && is_called(stream, seen->pdata[index], name))
         return seen->pdata[index];
 
-    Case *item = tally_next(stream->tally, stream->rank, span_of(stream->file), name);
+    TestCase *item = builder_next(stream->builder, stream->rank, span_of(stream->file), name);
     if (may_repeat && index == seen->len)
         g_ptr_array_add(seen, item);
     return item;
@@ -121,19 +121,19 @@ static void take_point(TapStream *stream, TapPoint *point)
         name = (Span){number, g_snprintf(number, sizeof number, "%d",
                                          point->number ? point->number : stream->since_plan)};
 
-    Case *item = stream->last = name_point(stream, point, name);
+    TestCase *item = stream->last = name_point(stream, point, name);
     if (end_subtests(stream, 0) && point->status == TEST_PASSED) {
         point->status = TEST_FAILED;
         point->reason = span_of("it says ok, but a subtest failed or fell short of its plan");
     }
-    tally_result(stream->tally, stream->rank, item, point->status);
+    builder_result(stream->builder, stream->rank, item, point->status);
     if (point->reason.len > 0 && item->test->status == point->status)
-        tally_message(item, point->reason);
+        builder_message(item, point->reason);
     if (point->seconds >= 0)
         item->test->seconds = point->seconds;
     if (point->status == TEST_FAILED && stream->file) {
         stream->file_bad = TRUE;
-        tally_selector(item, span_of(stream->file));
+        builder_selector(item, span_of(stream->file));
         prove_use_strays(stream, name);
     }
     g_clear_pointer(&stream->announced, g_free);
@@ -150,7 +150,7 @@ static void take_bare_points(TapStream *stream, gint64 gap)
     gint64 count = gap == stream->bare ? gap : 0;
 
     stream->bare = 0;
-    for (; count > 0 && !tally_refused(stream->tally); count--)
+    for (; count > 0 && !builder_refused(stream->builder); count--)
         take_point(stream, &(TapPoint){TEST_PASSED, 0, SPAN_NONE, SPAN_NONE, -1});
 }
 
@@ -161,9 +161,9 @@ static void take_plan(TapStream *stream, int count, const char *skip)
     stream->count.planned += count;
     stream->count.planned_numbers += (guint64)count * ((guint64)count + 1) / 2;
     if (skip && !stream->file) {
-        Case *item = tally_case(stream->tally, SPAN_NONE, span_of("all tests"));
-        tally_result(stream->tally, stream->rank, item, TEST_SKIPPED);
-        tally_message(item, span_of(skip));
+        TestCase *item = builder_case(stream->builder, SPAN_NONE, span_of("all tests"));
+        builder_result(stream->builder, stream->rank, item, TEST_SKIPPED);
+        builder_message(item, span_of(skip));
     }
     update_run(stream);
 }
@@ -175,18 +175,18 @@ static gboolean take_bail_out(TapStream *stream, const char *text)
 
     Span reason = span_trim(span_of(text + strlen("Bail out!")));
     stream->bailed_out = TRUE;
-    tally_begin(stream->tally, stream->rank); /* and never ends */
-    tally_problem(stream->tally, "(bail out)", "bail out", "Bail out! %.*s", (int)reason.len,
-                  reason.text);
+    builder_begin(stream->builder, stream->rank); /* and never ends */
+    builder_problem(stream->builder, "(bail out)", "bail out", "Bail out! %.*s", (int)reason.len,
+                    reason.text);
     return TRUE;
 }
 
 static void keep_line(TapStream *stream, const Line *line)
 {
     if (last_is_bad(stream))
-        tally_append(stream->tally, stream->last, (Span){line->text, line->len});
+        builder_append(stream->builder, stream->last, (Span){line->text, line->len});
     else
-        tally_output(stream->tally, line);
+        builder_output(stream->builder, line);
 }
 
 static gboolean take_yaml(TapStream *stream, const Line *line, gsize indent)
@@ -241,7 +241,7 @@ static void take_comment(TapStream *stream, const Line *line)
         g_free(stream->announced);
         stream->announced = g_strdup(at);
         if (!stream->in_prove)
-            tally_keep_open(stream->tally, stream->rank);
+            builder_keep_open(stream->builder, stream->rank);
         return;
     }
     /* Before the first point, or between programs, a seed is not one test's own. */
@@ -249,10 +249,10 @@ static void take_comment(TapStream *stream, const Line *line)
         Evidence found = {0};
         evidence_from_output(&found, at, line->len);
         if (found.seed)
-            tally_seed(stream->tally, span_of(found.seed));
+            builder_seed(stream->builder, span_of(found.seed));
         evidence_clear(&found);
     }
-    if (stream->in_prove || tally_size(stream->tally) == 0)
+    if (stream->in_prove || builder_size(stream->builder) == 0)
         prove_keep_stray(stream, line);
     if (last_is_bad(stream))
         tap_notes_comment(&stream->notes, line->text);
@@ -294,11 +294,11 @@ static void tap_line(gpointer state, const Line *line)
         end_subtests(stream, 0);
     } else if ((line->text[0] | ' ') != 'b' || !take_bail_out(stream, line->text)) {
         stream->bare = stream->since_plan > 0 ? stream->bare : 0;
-        tally_output(stream->tally, line);
+        builder_output(stream->builder, line);
     }
 }
 
-static Clue tap_sniff(const Line *line)
+static Confidence tap_sniff(const Line *line)
 {
     const char *text = line->text;
     const char *skip;
@@ -308,19 +308,21 @@ static Clue tap_sniff(const Line *line)
 
     if (tap_read_point((Span){text, line->len}, &point)) {
         if (point.number > 0 && (strstr(text, " - ") || point.status != TEST_PASSED))
-            return CLUE_SURE;
-        return point.number > 0 || point.status == TEST_FAILED || strstr(text, "ok - ") ? CLUE_HINT
-                                                                                        : CLUE_WAKE;
+            return CONFIDENCE_SURE;
+        return point.number > 0 || point.status == TEST_FAILED || strstr(text, "ok - ")
+                   ? CONFIDENCE_HINT
+                   : CONFIDENCE_WAKE;
     }
     if (tap_read_plan(text, &count, &skip) || text_starts(text, "Bail out!"))
-        return CLUE_SURE;
+        return CONFIDENCE_SURE;
     if (text_starts(text, "TAP version 1") || text_starts(text, "# Subtest: "))
-        return CLUE_HINT;
+        return CONFIDENCE_HINT;
     if ((text[0] == '#' && strcasestr(text, "seed")) || text_starts(text, "#   Failed test"))
-        return CLUE_WAKE;
+        return CONFIDENCE_WAKE;
     if (tap_read_file(text, &file))
-        return span_ends(file, ".t") ? CLUE_SURE : CLUE_WAKE;
-    return text_starts(text, "Files=") && strstr(text, ", Tests=") ? CLUE_SURE : CLUE_NONE;
+        return span_ends(file, ".t") ? CONFIDENCE_SURE : CONFIDENCE_WAKE;
+    return text_starts(text, "Files=") && strstr(text, ", Tests=") ? CONFIDENCE_SURE
+                                                                   : CONFIDENCE_NONE;
 }
 
 static void find_largest_plan(gpointer data, int rank G_GNUC_UNUSED, gpointer rank_state)
@@ -333,33 +335,33 @@ static void find_largest_plan(gpointer data, int rank G_GNUC_UNUSED, gpointer ra
 static void finish_stream(gpointer data, int rank, gpointer rank_state)
 {
     TapStream *stream = rank_state;
-    Tally *tally = stream->tally;
+    SuiteBuilder *builder = stream->builder;
     const TapCount *count = &stream->count;
     const guint64 *largest_plan = data;
-    guint64 writers = rank == PARSER_MIXED ? MAX(tally_ranks(tally), 1) : 1;
+    guint64 writers = rank == PARSER_MIXED ? MAX(builder_ranks(builder), 1) : 1;
 
     tap_end_notes(stream);
     if (stream->announced) {
         Span name = tap_unescape(span_of(stream->announced), stream->buffer);
-        Case *item = tally_next(tally, rank, span_of(stream->file), name);
-        tally_keep_output(tally, rank, item);
-        tally_start(tally, rank, item);
+        TestCase *item = builder_next(builder, rank, span_of(stream->file), name);
+        builder_keep_output(builder, rank, item);
+        builder_start(builder, rank, item);
     }
     prove_end_file(stream);
     if (rank != PARSER_MIXED && count->points + count->plans > 0)
-        tally_reported(tally, rank, TRUE);
+        builder_reported(builder, rank, TRUE);
     if (stream->in_prove || stream->bailed_out)
         return;
     /* Often every rank prints its points, and only the first the plan. */
     if (count->points > 0 && count->points == *largest_plan * writers &&
         count->plans == (rank == PARSER_MIXED) && (writers > 1 || rank != PARSER_MIXED)) {
-        tally_end(tally, rank);
+        builder_end(builder, rank);
         return;
     }
     g_autofree char *problem = tap_check_plan(count);
     if (problem) {
-        tally_problem(tally, "(plan)", "plan", "%s", problem);
-        tally_blame(tally_case(tally, SPAN_NONE, span_of("(plan)")), rank);
+        builder_problem(builder, "(plan)", "plan", "%s", problem);
+        builder_blame(builder_case(builder, SPAN_NONE, span_of("(plan)")), rank);
     }
 }
 
@@ -367,8 +369,8 @@ static void tap_finish(gpointer state)
 {
     guint64 largest_plan = 0;
 
-    tally_each_rank(state, find_largest_plan, &largest_plan);
-    tally_each_rank(state, finish_stream, &largest_plan);
+    builder_each_rank(state, find_largest_plan, &largest_plan);
+    builder_each_rank(state, finish_stream, &largest_plan);
 }
 
 const Format format_tap = {

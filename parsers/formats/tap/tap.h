@@ -24,20 +24,20 @@ typedef struct {
 
 /* One rank's. */
 typedef struct {
-    Tally *tally;
+    SuiteBuilder *builder;
     int rank;
     TapCount count;
     int since_plan; /* points, for naming one that has neither name nor number */
     gint64 bare;    /* lines of just "ok" that may be points */
     gboolean bailed_out;
-    Case *last; /* to which diagnostics belong */
+    TestCase *last; /* to which diagnostics belong */
     TapNotes notes;
     gsize yaml_indent; /* 0 outside a block */
     gboolean after_point;
     TapSubtest subtests[TAP_MAX_DEPTH]; /* by depth, from 1 */
     guint deepest;
     char *announced; /* by "# Subtest:" */
-    GPtrArray *seen; /* of Case * by number, where ranks without tags may repeat a point */
+    GPtrArray *seen; /* of TestCase * by number, where ranks without tags may repeat a point */
     GString *buffer;
 
     gboolean in_prove;

@@ -98,18 +98,18 @@ gboolean unittest_find_start(const char *text, const char *end, UnittestStart *s
 static const struct {
     Span word;
     TestStatus status;
-} verdicts[] = {{{"ok", 2}, TEST_PASSED},
+} outcomes[] = {{{"ok", 2}, TEST_PASSED},
                 {{"FAIL", 4}, TEST_FAILED},
                 {{"ERROR", 5}, TEST_ERROR},
                 {{"expected failure", 16}, TEST_XFAIL},
                 {{"unexpected success", 18}, TEST_XPASS}};
 
-gsize unittest_read_verdict(Span text, TestStatus *status, Span *reason)
+gsize unittest_read_outcome(Span text, TestStatus *status, Span *reason)
 {
     *reason = SPAN_NONE;
-    for (guint i = 0; i < G_N_ELEMENTS(verdicts); i++) {
-        Span word = verdicts[i].word;
-        *status = verdicts[i].status;
+    for (guint i = 0; i < G_N_ELEMENTS(outcomes); i++) {
+        Span word = outcomes[i].word;
+        *status = outcomes[i].status;
         if (text.len >= word.len && text.text[0] == word.text[0] &&
             memcmp(text.text, word.text, word.len) == 0)
             return word.len;
@@ -129,21 +129,21 @@ gsize unittest_read_verdict(Span text, TestStatus *status, Span *reason)
     return at + 1 - text.text;
 }
 
-gboolean unittest_ends_in_verdict(Span text, TestStatus *status, Span *reason)
+gboolean unittest_ends_in_outcome(Span text, TestStatus *status, Span *reason)
 {
     const char *end = text.text + text.len;
 
     if (text.len < 2)
         return FALSE;
     *reason = SPAN_NONE;
-    for (guint i = 0; i < G_N_ELEMENTS(verdicts); i++) {
-        Span word = verdicts[i].word;
-        *status = verdicts[i].status;
+    for (guint i = 0; i < G_N_ELEMENTS(outcomes); i++) {
+        Span word = outcomes[i].word;
+        *status = outcomes[i].status;
         if (end[-1] == word.text[word.len - 1] && span_ends(text, word.text))
             return TRUE;
     }
     const char *skip = end[-1] == '\'' || end[-1] == '"' ? span_find(text, "skipped ") : NULL;
-    return skip && skip + unittest_read_verdict(span_between(skip, end), status, reason) == end;
+    return skip && skip + unittest_read_outcome(span_between(skip, end), status, reason) == end;
 }
 
 const char *unittest_read_heading(const char *text, TestStatus *status)
@@ -236,13 +236,13 @@ static void take_frame(Traceback *traceback, const char *path, const char *test_
     Span file = span_between(path, close);
     gboolean library =
         span_find(file, "/lib/python") || span_find(file, "-packages/") || !span_ends(file, ".py");
-    int worth = scan_text(&at, ", in ") && strcmp(at, test_name) == 0 ? 3 : library ? 1 : 2;
-    if (worth < traceback->place_worth)
+    int score = scan_text(&at, ", in ") && strcmp(at, test_name) == 0 ? 3 : library ? 1 : 2;
+    if (score < traceback->place_score)
         return;
     g_free(traceback->file);
     traceback->file = g_strndup(file.text, file.len);
     traceback->line = line;
-    traceback->place_worth = worth;
+    traceback->place_score = score;
 }
 
 void traceback_line(Traceback *traceback, const char *line, const char *test_name)

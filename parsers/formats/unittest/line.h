@@ -33,10 +33,10 @@ typedef struct {
 gboolean unittest_read_name(const char *text, UnittestName *id);
 /* Finds the first announcement in text. */
 gboolean unittest_find_start(const char *text, const char *end, UnittestStart *start);
-/* Reads a verdict at the start of text, and returns how many bytes it took, or 0. */
-gsize unittest_read_verdict(Span text, TestStatus *status, Span *reason);
-/* Whether text ends in a verdict, as after output that lacks a newline. */
-gboolean unittest_ends_in_verdict(Span text, TestStatus *status, Span *reason);
+/* Reads an outcome at the start of text, and returns how many bytes it took, or 0. */
+gsize unittest_read_outcome(Span text, TestStatus *status, Span *reason);
+/* Whether text ends in an outcome, as after output that lacks a newline. */
+gboolean unittest_ends_in_outcome(Span text, TestStatus *status, Span *reason);
 /* Reads "FAIL: " and its kin, and returns what follows, or NULL. */
 const char *unittest_read_heading(const char *text, TestStatus *status);
 /* These two find the next of their lines anywhere from *cursor, and move past it. */
@@ -51,7 +51,7 @@ typedef struct {
     char *message;
     char *file;
     int line;
-    int place_worth;
+    int place_score;
 } Traceback;
 
 void traceback_line(Traceback *traceback, const char *line, const char *test_name);

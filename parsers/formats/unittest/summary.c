@@ -1,4 +1,4 @@
-/* unittest's conclusions. The blocks of its report and its totals can be trusted; a verdict beside
+/* unittest's conclusions. The blocks of its report and its totals can be trusted; an outcome beside
  * a name may be another rank's, or a word that the test printed. */
 #include "parsers/formats/unittest/unittest.h"
 
@@ -8,10 +8,10 @@ typedef struct {
     gboolean cut_short;    /* some run has no report */
     gboolean said_failed;
     gboolean blocks_missing;
-    gboolean failures_unnamed; /* by a block or a verdict, where no other rank garbles those */
+    gboolean failures_unnamed; /* by a block or an outcome, where no other rank garbles those */
     guint64 unannounced;       /* the most on any rank, as in a log of dots */
     guint64 unnamed[TEST_STATUS_COUNT];
-} Verdict;
+} UnittestSummary;
 
 static guint64 excess(guint64 more, guint64 less)
 {
@@ -27,11 +27,11 @@ static gboolean is_cut_short(const UnittestRank *run)
 }
 
 /* How many ranks wrote the summaries of a log without tags. */
-static guint count_writers(const Verdict *verdict, const UnittestRank *run)
+static guint count_writers(const UnittestSummary *summary, const UnittestRank *run)
 {
-    guint ranks = tally_ranks(verdict->reader->tally);
+    guint ranks = builder_ranks(summary->reader->builder);
 
-    if (run != verdict->jumbled || run->summaries == 0)
+    if (run != summary->jumbled || run->summaries == 0)
         return 1;
     if (ranks > 0 && run->summaries % ranks == 0)
         return ranks;
@@ -49,37 +49,37 @@ static guint count_announced(const Unittest *reader)
     return count;
 }
 
-static void weigh_rank(gpointer data, int rank, gpointer rank_state)
+static void check_rank(gpointer data, int rank, gpointer rank_state)
 {
-    Verdict *verdict = data;
+    UnittestSummary *summary = data;
     UnittestRank *run = rank_state;
-    Tally *tally = verdict->reader->tally;
+    SuiteBuilder *builder = summary->reader->builder;
 
     if (rank == PARSER_MIXED)
-        verdict->jumbled = run;
+        summary->jumbled = run;
     if (is_cut_short(run)) {
-        verdict->cut_short = TRUE;
-        tally_keep_open(tally, rank);
+        summary->cut_short = TRUE;
+        builder_keep_open(builder, rank);
     }
     if (run->summaries > 0 || run->ran > 0)
-        tally_ran(tally, rank, run->ran + run->totals[TEST_SKIPPED] + run->blocks > 0);
-    verdict->said_failed |= run->said_failed;
-    verdict->blocks_missing |= run->totals[TEST_FAILED] + run->totals[TEST_ERROR] > run->blocks;
+        builder_ran(builder, rank, run->ran + run->totals[TEST_SKIPPED] + run->blocks > 0);
+    summary->said_failed |= run->said_failed;
+    summary->blocks_missing |= run->totals[TEST_FAILED] + run->totals[TEST_ERROR] > run->blocks;
 
-    guint writers = count_writers(verdict, run);
-    verdict->failures_unnamed |=
+    guint writers = count_writers(summary, run);
+    summary->failures_unnamed |=
         writers == 1 &&
         run->totals[TEST_FAILED] + run->totals[TEST_ERROR] >
-            MAX(run->blocks, run->verdicts[TEST_FAILED] + run->verdicts[TEST_ERROR]);
+            MAX(run->blocks, run->outcomes[TEST_FAILED] + run->outcomes[TEST_ERROR]);
     /* Ranks without tags garble some announcements, but hardly every rank's of one test. */
-    guint64 announced = writers > 1 ? count_announced(verdict->reader) : run->starts;
-    verdict->unannounced = MAX(verdict->unannounced, excess(run->ran / writers, announced));
+    guint64 announced = writers > 1 ? count_announced(summary->reader) : run->starts;
+    summary->unannounced = MAX(summary->unannounced, excess(run->ran / writers, announced));
     for (int status = TEST_SKIPPED; status < TEST_STATUS_COUNT; status++)
-        verdict->unnamed[status] = MAX(
-            verdict->unnamed[status], excess(run->totals[status], run->verdicts[status]) / writers);
+        summary->unnamed[status] = MAX(
+            summary->unnamed[status], excess(run->totals[status], run->outcomes[status]) / writers);
 }
 
-static TestStatus decide(const Verdict *verdict, const UnittestNote *note)
+static TestStatus decide(const UnittestSummary *summary, const UnittestNote *note)
 {
     const guint *votes = note->votes;
 
@@ -89,7 +89,7 @@ static TestStatus decide(const Verdict *verdict, const UnittestNote *note)
     }
     if (note->reported)
         return TEST_XPASS;
-    if ((verdict->cut_short || verdict->blocks_missing) && votes[TEST_ERROR] + votes[TEST_FAILED])
+    if ((summary->cut_short || summary->blocks_missing) && votes[TEST_ERROR] + votes[TEST_FAILED])
         return votes[TEST_ERROR] ? TEST_ERROR : TEST_FAILED;
     if (votes[TEST_XFAIL] > 0 && 2 * votes[TEST_XFAIL] >= note->jumbled_starts)
         return TEST_XFAIL;
@@ -100,12 +100,12 @@ static TestStatus decide(const Verdict *verdict, const UnittestNote *note)
     return TEST_PASSED;
 }
 
-/* All ranks run the same tests in the same order. So, whatever the verdicts seem to say, a rank
+/* All ranks run the same tests in the same order. So, whatever the outcomes seem to say, a rank
  * stopped in each test that was announced more often than the next. Returns those tests. */
-static GHashTable *find_stops(const Verdict *verdict)
+static GHashTable *find_stops(const UnittestSummary *summary)
 {
-    const UnittestRank *run = verdict->jumbled;
-    GArray *notes = verdict->reader->notes;
+    const UnittestRank *run = summary->jumbled;
+    GArray *notes = summary->reader->notes;
     GHashTable *stops = g_hash_table_new(NULL, NULL);
 
     if (!run || !is_cut_short(run))
@@ -123,7 +123,7 @@ static GHashTable *find_stops(const Verdict *verdict)
     }
     /* That fails where one run died and another followed it. */
     for (guint i = g_hash_table_size(stops) > 0 ? run->open->len : 0; i < run->open->len; i++) {
-        if (!unittest_note(verdict->reader, run->open->pdata[i])->reported)
+        if (!unittest_note(summary->reader, run->open->pdata[i])->reported)
             g_hash_table_add(stops, run->open->pdata[i]);
     }
     return stops;
@@ -135,36 +135,36 @@ static void set_selector(const UnittestNote *note)
     const Test *test = note->item->test;
 
     if (note->is_fixture)
-        tally_selector(note->item, span_of(test->group));
+        builder_selector(note->item, span_of(test->group));
     else if (g_str_has_prefix(test->group, "unittest.loader."))
-        tally_selector(note->item, span_of(test->name));
+        builder_selector(note->item, span_of(test->name));
 }
 
-static void settle_test(const Verdict *verdict, const UnittestNote *note, gboolean stopped)
+static void settle_test(const UnittestSummary *summary, const UnittestNote *note, gboolean stopped)
 {
-    Tally *tally = verdict->reader->tally;
-    Case *item = note->item;
-    TestStatus status = decide(verdict, note);
+    SuiteBuilder *builder = summary->reader->builder;
+    TestCase *item = note->item;
+    TestStatus status = decide(summary, note);
 
     if (stopped) {
-        tally_keep_output(tally, PARSER_MIXED, item);
-        tally_start(tally, PARSER_MIXED, item);
+        builder_keep_output(builder, PARSER_MIXED, item);
+        builder_start(builder, PARSER_MIXED, item);
     } else if (note->jumbled_starts > 0 || item->open == 0) {
         if (status == TEST_PASSED && item->test->evidence)
             g_clear_pointer(&item->test->evidence->message, g_free);
-        tally_overrule(tally, item, status);
-        tally_cause(item, status == TEST_ERROR ? "exception" : NULL);
+        builder_overrule(builder, item, status);
+        builder_cause(item, status == TEST_ERROR ? "exception" : NULL);
         if (test_status_is_bad(status) && !note->reported)
-            tally_message(item, span_of("the run ended before unittest printed the traceback"));
+            builder_message(item, span_of("the run ended before unittest printed the traceback"));
     }
     set_selector(note);
 }
 
 /* A log of dots names only the tests that have a block. */
-static void count_unnamed(Verdict *verdict)
+static void count_unnamed(UnittestSummary *summary)
 {
-    GArray *notes = verdict->reader->notes;
-    guint64 passed = verdict->unannounced;
+    GArray *notes = summary->reader->notes;
+    guint64 passed = summary->unannounced;
 
     for (guint i = 0; i < notes->len; i++) {
         const UnittestNote *note = &g_array_index(notes, UnittestNote, i);
@@ -172,43 +172,44 @@ static void count_unnamed(Verdict *verdict)
             continue;
         passed = excess(passed, 1);
         if (note->item->test->status == TEST_XPASS)
-            verdict->unnamed[TEST_XPASS] = excess(verdict->unnamed[TEST_XPASS], 1);
+            summary->unnamed[TEST_XPASS] = excess(summary->unnamed[TEST_XPASS], 1);
     }
     for (int status = TEST_SKIPPED; status < TEST_STATUS_COUNT; status++)
-        passed = excess(passed, verdict->unnamed[status]);
-    verdict->unnamed[TEST_PASSED] = passed;
+        passed = excess(passed, summary->unnamed[status]);
+    summary->unnamed[TEST_PASSED] = passed;
     for (int status = 0; status < TEST_STATUS_COUNT; status++)
-        tally_unnamed(verdict->reader->tally, status, MIN(verdict->unnamed[status], G_MAXINT));
+        builder_unnamed(summary->reader->builder, status, MIN(summary->unnamed[status], G_MAXINT));
 }
 
-static void check_totals(const Verdict *verdict)
+static void check_totals(const UnittestSummary *summary)
 {
-    Tally *tally = verdict->reader->tally;
+    SuiteBuilder *builder = summary->reader->builder;
     guint counts[TEST_STATUS_COUNT];
 
-    tally_count(tally, counts);
-    if (verdict->failures_unnamed || (verdict->blocks_missing && !tally_any_bad(tally)))
-        tally_problem(tally, "(totals)", "totals",
-                      "unittest counts more failures than the log names");
-    else if (verdict->said_failed && counts[TEST_XPASS] > 0)
-        tally_problem(tally, "(unexpected passes)", "xpass",
-                      "unittest says FAILED, since a test passed that is expected to fail");
-    else if (verdict->said_failed && !tally_any_bad(tally))
-        tally_problem(tally, "(totals)", "totals", "unittest says FAILED, but names no failure");
+    builder_count(builder, counts);
+    if (summary->failures_unnamed || (summary->blocks_missing && !builder_any_bad(builder)))
+        builder_problem(builder, "(totals)", "totals",
+                        "unittest counts more failures than the log names");
+    else if (summary->said_failed && counts[TEST_XPASS] > 0)
+        builder_problem(builder, "(unexpected passes)", "xpass",
+                        "unittest says FAILED, since a test passed that is expected to fail");
+    else if (summary->said_failed && !builder_any_bad(builder))
+        builder_problem(builder, "(totals)", "totals",
+                        "unittest says FAILED, but names no failure");
 }
 
 void unittest_settle(Unittest *reader)
 {
-    Verdict verdict = {.reader = reader};
-    Tally *tally = reader->tally;
+    UnittestSummary summary = {.reader = reader};
+    SuiteBuilder *builder = reader->builder;
 
-    tally_each_rank(tally, weigh_rank, &verdict);
+    builder_each_rank(builder, check_rank, &summary);
 
-    g_autoptr(GHashTable) stops = find_stops(&verdict);
+    g_autoptr(GHashTable) stops = find_stops(&summary);
     for (guint i = reader->notes->len; i > 0; i--) {
         const UnittestNote *note = &g_array_index(reader->notes, UnittestNote, i - 1);
-        settle_test(&verdict, note, g_hash_table_contains(stops, note->item));
+        settle_test(&summary, note, g_hash_table_contains(stops, note->item));
     }
-    count_unnamed(&verdict);
-    check_totals(&verdict);
+    count_unnamed(&summary);
+    check_totals(&summary);
 }

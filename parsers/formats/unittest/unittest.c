@@ -1,6 +1,6 @@
 /* Python's unittest, which mpi4py's suite uses: follows each rank through its tests and its report.
  *
- * Where lines may mix ranks, a verdict can stand beside the wrong name. So verdicts are taken at
+ * Where lines may mix ranks, an outcome can stand beside the wrong name. So outcomes are taken at
  * face value for now and noted; unittest_settle.c then checks them against the report. */
 #include "parsers/formats/unittest/unittest.h"
 
@@ -18,7 +18,7 @@ static void rank_clear(gpointer data)
 
 static UnittestRank *rank_of(Unittest *reader, int rank)
 {
-    UnittestRank *own = tally_rank_state(reader->tally, rank, sizeof *own, rank_clear);
+    UnittestRank *own = builder_rank_state(reader->builder, rank, sizeof *own, rank_clear);
 
     if (G_UNLIKELY(!own->open))
         own->open = g_ptr_array_new();
@@ -28,14 +28,14 @@ static UnittestRank *rank_of(Unittest *reader, int rank)
 /* A line in the making: its rank is PARSER_MIXED where the tag cannot be trusted. */
 typedef struct {
     Unittest *reader;
-    Tally *tally;
+    SuiteBuilder *builder;
     int rank;
     UnittestRank *run;
-} Place;
+} UnittestLine;
 
-static Case *name_test(Unittest *reader, const UnittestName *id)
+static TestCase *name_test(Unittest *reader, const UnittestName *id)
 {
-    Case *item = tally_case(reader->tally, id->group, id->name);
+    TestCase *item = builder_case(reader->builder, id->group, id->name);
 
     if (item->mark == 0) {
         UnittestNote note = {.item = item, .is_fixture = id->is_fixture, .message_rank = G_MAXINT};
@@ -45,52 +45,52 @@ static Case *name_test(Unittest *reader, const UnittestName *id)
     return item;
 }
 
-static void give_verdict(const Place *place, TestStatus status, Span reason)
+static void give_outcome(const UnittestLine *place, TestStatus status, Span reason)
 {
     UnittestRank *run = place->run;
 
     g_clear_pointer(&run->weak_reason, g_free);
     run->wants_docstring = FALSE;
-    /* Before 3.11, a class's set-up gives its verdict with no name. */
+    /* Before 3.11, a class's set-up gives its outcome with no name. */
     if (run->open->len == 0)
         return;
 
-    Case *item = g_ptr_array_remove_index(run->open, run->open->len - 1);
+    TestCase *item = g_ptr_array_remove_index(run->open, run->open->len - 1);
     /* A skip follows its announcement at once, even if another rank's "ok" slips in between. */
-    Case *meant = status == TEST_SKIPPED && place->rank == PARSER_MIXED ? run->newest : item;
-    run->verdicts[status]++;
+    TestCase *meant = status == TEST_SKIPPED && place->rank == PARSER_MIXED ? run->newest : item;
+    run->outcomes[status]++;
     unittest_note(place->reader, meant)->votes[status]++;
-    tally_result(place->tally, place->rank, item, status);
+    builder_result(place->builder, place->rank, item, status);
     if (!test_status_is_bad(meant->test->status))
-        tally_message(meant, reason);
+        builder_message(meant, reason);
 }
 
-static void give_weak_verdict(const Place *place)
+static void give_weak_outcome(const UnittestLine *place)
 {
     g_autofree char *reason = g_steal_pointer(&place->run->weak_reason);
 
     if (reason)
-        give_verdict(place, place->run->weak_status, span_of(reason));
+        give_outcome(place, place->run->weak_status, span_of(reason));
 }
 
-/* One rank runs one test at a time. Before 3.11, a test with a failed subtest has no verdict. */
-static void close_silent_test(const Place *place)
+/* One rank runs one test at a time. Before 3.11, a test with a failed subtest has no outcome. */
+static void close_silent_test(const UnittestLine *place)
 {
     GPtrArray *open = place->run->open;
 
-    give_weak_verdict(place);
+    give_weak_outcome(place);
     if (place->rank != PARSER_MIXED && open->len > 0)
-        tally_result(place->tally, place->rank, g_ptr_array_remove_index(open, 0), TEST_PASSED);
+        builder_result(place->builder, place->rank, g_ptr_array_remove_index(open, 0), TEST_PASSED);
 }
 
-static void start_test(const Place *place, const UnittestStart *start)
+static void start_test(const UnittestLine *place, const UnittestStart *start)
 {
     UnittestRank *run = place->run;
-    Case *item = name_test(place->reader, &start->id);
+    TestCase *item = name_test(place->reader, &start->id);
     UnittestNote *note = unittest_note(place->reader, item);
 
     if (start->subtest) {
-        /* The first failed subtest takes the place of the test's verdict; more may follow. */
+        /* The first failed subtest takes the place of the test's outcome; more may follow. */
         if (!g_ptr_array_find(run->open, item, NULL) && run->open->len < MAX_OPEN)
             g_ptr_array_add(run->open, item);
         g_ptr_array_remove(run->open, item);
@@ -99,7 +99,7 @@ static void start_test(const Place *place, const UnittestStart *start)
         note->starts++;
         note->jumbled_starts += place->rank == PARSER_MIXED;
         run->starts += !note->is_fixture;
-        tally_start(place->tally, place->rank, item);
+        builder_start(place->builder, place->rank, item);
     }
     if (run->open->len == MAX_OPEN)
         g_ptr_array_remove_index(run->open, 0);
@@ -109,26 +109,26 @@ static void start_test(const Place *place, const UnittestStart *start)
                            !span_ends(span_between(start->id.end, start->rest), "...");
 }
 
-/* Takes text that is nothing but verdicts: several, where ranks write at once. */
-static gboolean take_verdicts(const Place *place, Span text)
+/* Takes text that is nothing but outcomes: several, where ranks write at once. */
+static gboolean take_outcomes(const UnittestLine *place, Span text)
 {
     TestStatus status;
     Span reason;
     Span rest = text;
 
-    for (gsize len; (len = unittest_read_verdict(rest, &status, &reason));)
+    for (gsize len; (len = unittest_read_outcome(rest, &status, &reason));)
         rest = (Span){rest.text + len, rest.len - len};
     if (rest.len > 0)
         return FALSE;
-    for (gsize len; (len = unittest_read_verdict(text, &status, &reason));) {
-        give_verdict(place, status, reason);
+    for (gsize len; (len = unittest_read_outcome(text, &status, &reason));) {
+        give_outcome(place, status, reason);
         text = (Span){text.text + len, text.len - len};
     }
     return TRUE;
 }
 
-/* Takes what stands between announcements: verdicts, a docstring or the test's own output. */
-static void take_between(const Place *place, Span text, gboolean whole_line)
+/* Takes what stands between announcements: outcomes, a docstring or the test's own output. */
+static void take_between(const UnittestLine *place, Span text, gboolean whole_line)
 {
     UnittestRank *run = place->run;
     TestStatus status;
@@ -146,21 +146,22 @@ static void take_between(const Place *place, Span text, gboolean whole_line)
         run->wants_docstring = FALSE;
         whole_line = FALSE;
     }
-    if (text.len == 0 ? !whole_line : take_verdicts(place, text))
+    if (text.len == 0 ? !whole_line : take_outcomes(place, text))
         return;
-    if (run->open->len > 0 && unittest_ends_in_verdict(text, &status, &reason)) {
+    if (run->open->len > 0 && unittest_ends_in_outcome(text, &status, &reason)) {
         if (place->rank == PARSER_MIXED && run->open->len > 1)
-            give_weak_verdict(place);
+            give_weak_outcome(place);
         g_free(run->weak_reason);
         run->weak_reason = g_strndup(reason.text, reason.len);
         run->weak_status = status;
     }
-    tally_output(place->tally, &(Line){.text = text.text, .len = text.len, .rank = place->rank});
+    builder_output(place->builder,
+                   &(Line){.text = text.text, .len = text.len, .rank = place->rank});
 }
 
 static void end_block(UnittestRank *own, Unittest *reader, int rank)
 {
-    Case *item = g_steal_pointer(&own->block);
+    TestCase *item = g_steal_pointer(&own->block);
 
     if (!item)
         return;
@@ -171,13 +172,13 @@ static void end_block(UnittestRank *own, Unittest *reader, int rank)
         note->message_rank = rank;
         g_clear_pointer(&test_evidence(item->test)->message, g_free);
         g_clear_pointer(&item->test->evidence->file, g_free);
-        tally_message(item, span_of(own->traceback.message));
-        tally_place(item, span_of(own->traceback.file), own->traceback.line);
+        builder_message(item, span_of(own->traceback.message));
+        builder_place(item, span_of(own->traceback.file), own->traceback.line);
     }
     traceback_clear(&own->traceback);
 }
 
-static gboolean start_block(const Place *place, UnittestRank *own, const Line *line)
+static gboolean start_block(const UnittestLine *place, UnittestRank *own, const Line *line)
 {
     TestStatus status;
     UnittestName id;
@@ -192,27 +193,27 @@ static gboolean start_block(const Place *place, UnittestRank *own, const Line *l
     }
     end_block(own, place->reader, line->rank);
     close_silent_test(place);
-    tally_keep_open(place->tally, place->rank);
+    builder_keep_open(place->builder, place->rank);
 
-    Case *item = name_test(place->reader, &id);
+    TestCase *item = name_test(place->reader, &id);
     unittest_note(place->reader, item)->reported |= 1U << status;
     own->in_report = TRUE;
     if (status == TEST_XPASS)
         return TRUE;
     place->run->blocks++;
     own->block = item;
-    if (!item->judged || !test_status_is_bad(item->test->status))
-        tally_overrule(place->tally, item, status);
-    tally_blame(item, line->rank);
+    if (!item->has_result || !test_status_is_bad(item->test->status))
+        builder_overrule(place->builder, item, status);
+    builder_blame(item, line->rank);
 
-    g_autofree char *heading = line->rank < 0 || tally_ranks(place->tally) == 1
+    g_autofree char *heading = line->rank < 0 || builder_ranks(place->builder) == 1
                                    ? g_strdup(line->text)
                                    : g_strdup_printf("[rank %d] %s", line->rank, line->text);
-    tally_append(place->tally, item, span_of(heading));
+    builder_append(place->builder, item, span_of(heading));
     return TRUE;
 }
 
-static gboolean take_summary(const Place *place, UnittestRank *own, const Line *line)
+static gboolean take_summary(const UnittestLine *place, UnittestRank *own, const Line *line)
 {
     UnittestRank *run = place->run;
     UnittestTotals totals;
@@ -222,7 +223,7 @@ static gboolean take_summary(const Place *place, UnittestRank *own, const Line *
     while (unittest_find_ran(&at, &ran)) {
         end_block(own, place->reader, line->rank);
         close_silent_test(place);
-        tally_keep_open(place->tally, place->rank);
+        builder_keep_open(place->builder, place->rank);
         run->first_ran = run->summaries + run->awaited == 0 ? ran : run->first_ran;
         run->rans_differ |= ran != run->first_ran;
         run->ran += ran;
@@ -233,16 +234,16 @@ static gboolean take_summary(const Place *place, UnittestRank *own, const Line *
             run->totals[status] += totals.counts[status];
         run->said_failed |= totals.failed;
         run->summaries++;
-        tally_reported(place->tally, place->rank, FALSE);
+        builder_reported(place->builder, place->rank, FALSE);
         if (--run->awaited == 0)
-            tally_end(place->tally, place->rank);
+            builder_end(place->builder, place->rank);
         own->in_report = line->mixed && own->in_report;
     }
     return at != line->text;
 }
 
 /* Takes the rules, headings and totals that close a run. */
-static gboolean take_report(const Place *place, UnittestRank *own, const Line *line)
+static gboolean take_report(const UnittestLine *place, UnittestRank *own, const Line *line)
 {
     Span text = {line->text, line->len};
     char last = line->len > 0 ? line->text[line->len - 1] : '\0';
@@ -262,7 +263,7 @@ static gboolean take_report(const Place *place, UnittestRank *own, const Line *l
     return taken && !(line->mixed && strstr(line->text, ") ..."));
 }
 
-static void take_doubtful(const Place *place, UnittestRank *own, const Line *line)
+static void take_doubtful(const UnittestLine *place, UnittestRank *own, const Line *line)
 {
     g_autofree char *before = g_steal_pointer(&own->doubtful);
     Span text = span_of(before);
@@ -277,7 +278,7 @@ static void take_doubtful(const Place *place, UnittestRank *own, const Line *lin
         take_between(place, text, TRUE);
 }
 
-static void take_progress(const Place *place, UnittestRank *own, const Line *line)
+static void take_progress(const UnittestLine *place, UnittestRank *own, const Line *line)
 {
     const char *end = line->text + line->len;
     const char *at = line->text;
@@ -305,7 +306,7 @@ static void unittest_line(gpointer state, const Line *line)
 {
     Unittest *reader = state;
     UnittestRank *own = rank_of(reader, line->rank);
-    Place place = {reader, reader->tally, line->rank, own};
+    UnittestLine place = {reader, reader->builder, line->rank, own};
 
     if (line->mixed && line->rank != PARSER_MIXED) {
         place.rank = PARSER_MIXED;
@@ -323,13 +324,13 @@ static void unittest_line(gpointer state, const Line *line)
           ((unittest_find_start(line->text, line->text + line->len, &start) && !start.doubtful) ||
            (place.run->open->len > 0 && strcmp(line->text, "ok") == 0)))) {
         traceback_line(&own->traceback, line->text, own->block->test->name);
-        tally_append(reader->tally, own->block, (Span){line->text, line->len});
+        builder_append(reader->builder, own->block, (Span){line->text, line->len});
         return;
     }
     take_progress(&place, own, line);
 }
 
-static Clue unittest_sniff(const Line *line)
+static Confidence unittest_sniff(const Line *line)
 {
     Span text = {line->text, line->len};
     const char *at = line->text;
@@ -339,26 +340,27 @@ static Clue unittest_sniff(const Line *line)
     int ran;
 
     if (line->len < 12)
-        return CLUE_NONE;
+        return CONFIDENCE_NONE;
     if (text_starts(at, "Ran ") && unittest_find_ran(&at, &ran))
-        return CLUE_SURE;
+        return CONFIDENCE_SURE;
     if ((at = unittest_read_heading(line->text, &status)))
-        return unittest_read_name(at, &id) && id.repeated ? CLUE_SURE : CLUE_NONE;
+        return unittest_read_name(at, &id) && id.repeated ? CONFIDENCE_SURE : CONFIDENCE_NONE;
     if (unittest_ends_in_rule(text, '=') || unittest_ends_in_rule(text, '-'))
-        return CLUE_WAKE;
+        return CONFIDENCE_WAKE;
     if (!unittest_read_name(line->text, &id) ||
         !unittest_find_start(line->text, line->text + line->len, &start))
-        return CLUE_NONE;
+        return CONFIDENCE_NONE;
     if (start.doubtful || (*id.end == '\0' && !id.repeated))
-        return CLUE_HINT;
-    return id.repeated || id.is_fixture || span_starts(id.name, "test") ? CLUE_SURE : CLUE_HINT;
+        return CONFIDENCE_HINT;
+    return id.repeated || id.is_fixture || span_starts(id.name, "test") ? CONFIDENCE_SURE
+                                                                        : CONFIDENCE_HINT;
 }
 
-static gpointer unittest_create(Tally *tally)
+static gpointer unittest_create(SuiteBuilder *builder)
 {
     Unittest *reader = g_new0(Unittest, 1);
 
-    reader->tally = tally;
+    reader->builder = builder;
     reader->notes = g_array_new(FALSE, FALSE, sizeof(UnittestNote));
     return reader;
 }
@@ -372,7 +374,7 @@ static void unittest_finish(gpointer state)
 {
     Unittest *reader = state;
 
-    tally_each_rank(reader->tally, end_rank, reader);
+    builder_each_rank(reader->builder, end_rank, reader);
     unittest_settle(reader);
 }
 

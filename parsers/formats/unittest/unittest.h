@@ -3,12 +3,12 @@
 
 #include "parsers/formats/unittest/line.h"
 
-/* Of one test; a Case's mark is its index plus one. */
+/* Of one test; a TestCase's mark is its index plus one. */
 typedef struct {
-    Case *item;
+    TestCase *item;
     guint starts;                   /* on all ranks */
     guint jumbled_starts;           /* those in lines that may mix ranks */
-    guint votes[TEST_STATUS_COUNT]; /* verdicts beside its name */
+    guint votes[TEST_STATUS_COUNT]; /* outcomes beside its name */
     guint reported;                 /* a bit for each status of which it has a block */
     int message_rank;
     gboolean is_fixture;
@@ -16,13 +16,13 @@ typedef struct {
 
 /* Of one rank. All lines that may mix ranks share the one of PARSER_MIXED. */
 typedef struct {
-    GPtrArray *open; /* of Case *: announced and without a verdict, the newest last */
-    Case *newest;
-    TestStatus weak_status; /* a verdict glued to output: it counts if no better one follows */
+    GPtrArray *open; /* of TestCase *: announced and without an outcome, the newest last */
+    TestCase *newest;
+    TestStatus weak_status; /* an outcome glued to output: it counts if no better one follows */
     char *weak_reason;      /* set while there is one */
     gboolean wants_docstring;
     guint64 starts; /* of real tests */
-    guint64 verdicts[TEST_STATUS_COUNT];
+    guint64 outcomes[TEST_STATUS_COUNT];
     guint64 blocks; /* of failures and errors */
     guint64 ran;
     guint64 totals[TEST_STATUS_COUNT];
@@ -36,17 +36,17 @@ typedef struct {
     char *doubtful; /* the line before, if that may have been an announcement */
     gboolean after_rule;
     gboolean in_report;
-    Case *block;
+    TestCase *block;
     Traceback traceback;
 } UnittestRank;
 
 typedef struct {
-    Tally *tally;
+    SuiteBuilder *builder;
     GArray *notes;
     gboolean newer_form; /* see UnittestName */
 } Unittest;
 
-static inline UnittestNote *unittest_note(const Unittest *reader, const Case *item)
+static inline UnittestNote *unittest_note(const Unittest *reader, const TestCase *item)
 {
     return &g_array_index(reader->notes, UnittestNote, item->mark - 1);
 }
