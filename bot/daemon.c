@@ -28,7 +28,7 @@ typedef struct {
     Scheduler *scheduler;
     char *complaint; /* the scheduler's failure that was last logged */
     Web *web;
-    Notifier *notifier;
+    TriggerThread *sender;
     char *unsent; /* why --until-idle left without telling Jenkins all */
 
     /* The forge thread's own. */
@@ -50,7 +50,7 @@ typedef struct {
 static void daemon_clear(Daemon *daemon)
 {
     web_free(daemon->web);
-    notifier_free(daemon->notifier);
+    trigger_thread_free(daemon->sender);
     g_clear_pointer(&daemon->forge_sync, forge_sync_free);
     g_clear_pointer(&daemon->scheduler, scheduler_free);
     store_close(daemon->forge_store);
@@ -69,7 +69,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Daemon, daemon_clear)
 static void answer_if_idle(Daemon *daemon, guint question)
 {
     GError *stuck = NULL;
-    gboolean busy = forge_sync_state(daemon->forge_sync, &stuck) == LIAISON_BUSY;
+    gboolean busy = forge_sync_state(daemon->forge_sync, &stuck) == SYNC_BUSY;
     guint answer = busy ? 0 : question;
 
     g_mutex_lock(&daemon->lock);
@@ -100,7 +100,7 @@ static gpointer forge_thread(gpointer data)
         if (reloaded && !forge_sync_reload(daemon->forge_sync, reloaded, &error))
             log_line("the forge keeps its old configuration: %s", error->message);
         /* An import ends its run in another process, and wakes only this thread. */
-        notifier_wake(daemon->notifier);
+        trigger_thread_wake(daemon->sender);
         if (wake_take(daemon->poller_fd))
             forge_sync_poll_soon(daemon->forge_sync);
         gint64 wait_ms = forge_sync_step(daemon->forge_sync, clock_now_ms());
@@ -155,7 +155,7 @@ static void reload(Daemon *daemon)
         return;
     }
     scheduler_reload(daemon->scheduler, config);
-    notifier_reload(daemon->notifier, config);
+    trigger_thread_reload(daemon->sender, config);
     if (!web_reload(daemon->web, config, &error))
         log_line("the results page stays as it was: %s", error->message);
     g_clear_error(&error);
@@ -205,7 +205,7 @@ static gboolean all_idle(Daemon *daemon, guint *asked)
         wake_send(daemon->state_dir, WAKE_PUBLISHER);
     }
     g_clear_pointer(&daemon->unsent, g_free);
-    return answered && notifier_is_idle(daemon->notifier, daemon->store, &daemon->unsent);
+    return answered && trigger_thread_is_idle(daemon->sender, daemon->store, &daemon->unsent);
 }
 
 /* With --until-idle, nobody is there to mend what keeps failing. */
@@ -225,7 +225,7 @@ static gboolean schedule(Daemon *daemon, const int fds[2], GError **error)
             reload(daemon);
         failures = scheduler_step(daemon->scheduler, clock_now_ms(), &failure) ? 0 : failures + 1;
         complain(daemon, failure);
-        notifier_wake(daemon->notifier);
+        trigger_thread_wake(daemon->sender);
         if (daemon->options.until_idle && failures >= FAILURES_UNTIL_IDLE)
             return error_service(error, "%s", failure->message);
         if (daemon->options.until_idle && all_idle(daemon, &asked))
@@ -255,7 +255,7 @@ static gboolean open_all(Daemon *daemon, GError **error)
     store_meta_set(daemon->store, "daemon.error", NULL);
     return take_configuration(daemon, daemon->config, error) &&
            (daemon->web = web_start(daemon->config, error)) &&
-           (daemon->notifier = notifier_start(daemon->config, daemon->options, error));
+           (daemon->sender = trigger_thread_start(daemon->config, daemon->options, error));
 }
 
 gboolean daemon_serve(Config *config, DaemonOptions options, GError **error)

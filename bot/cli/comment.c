@@ -1,4 +1,4 @@
-/* `mpitally comment`: the embedded forge's one door. */
+/* `mpitally comment`: the local forge's command line. */
 #include "bot/cli/cli.h"
 #include "bot/forge/local/comments.h"
 #include "bot/util/wake.h"
@@ -19,13 +19,13 @@ static const GOptionEntry options[] = {
     {0},
 };
 
-static void confirm(const Config *config, const Remark *remark, gint64 number)
+static void confirm(const Config *config, const NewComment *request, gint64 number)
 {
-    g_autofree char *word = text_shell_word(remark->branch);
+    g_autofree char *word = text_shell_word(request->branch);
     g_autofree char *branch = text_clean(word, -1);
 
     printf("%s pull request %" G_GINT64_FORMAT ". `mpitally comment %s` shows the answer.\n",
-           remark->text ? "Commented on" : "Updated", number, branch);
+           request->text ? "Commented on" : "Updated", number, branch);
     if (!wake_daemon_runs(config->state_dir))
         puts("No daemon is running: `mpitally serve --until-idle` will act on it.");
 }
@@ -34,7 +34,7 @@ static gboolean comment(const Cli *cli, const Config *config, GError **error)
 {
     const RepoConfig *repo = config_pick_repo(config, cli->repo, error);
     g_autofree char *text = cli->arg_count > 1 ? g_strjoinv(" ", cli->args + 1) : NULL;
-    Remark remark = {cli->args[0], text, base, new_labels, new_milestones};
+    NewComment request = {cli->args[0], text, base, new_labels, new_milestones};
     gboolean writes = text || base || new_labels || new_milestones;
 
     if (!repo)
@@ -46,19 +46,19 @@ static gboolean comment(const Cli *cli, const Config *config, GError **error)
                            config->forge.url);
     g_autoptr(Store) store =
         store_open(config->state_dir, writes ? STORE_CREATE : STORE_READ, error);
-    gint64 number = store && writes ? conversation_add(store, repo, &remark, error) : 0;
+    gint64 number = store && writes ? local_comment_add(store, repo, &request, error) : 0;
     if (!store || (writes && !number))
         return FALSE;
     if (writes && !cli->json) {
-        confirm(config, &remark, number);
+        confirm(config, &request, number);
         return TRUE;
     }
 
-    g_autoptr(cJSON) conversation = conversation_read(store, repo, remark.branch, error);
+    g_autoptr(cJSON) conversation = local_comments_read(store, repo, request.branch, error);
     if (conversation && cli->json)
         cli_print_json(conversation);
     else if (conversation)
-        conversation_print(conversation, stdout);
+        local_comments_print(conversation, stdout);
     return conversation != NULL;
 }
 

@@ -83,14 +83,15 @@ static gboolean play(const Demo *demo, gint64 run_id, ReportState expected, GErr
     fflush(stdout);
     if (!serve(demo, run_id, error))
         return FALSE;
-    g_autoptr(cJSON) conversation = conversation_read(demo->store, demo->repo, DEMO_BRANCH, error);
+    g_autoptr(cJSON) conversation =
+        local_comments_read(demo->store, demo->repo, DEMO_BRANCH, error);
     g_autoptr(Report) report =
         conversation ? report_load(demo->store, demo->config, run_id, REPORT_TESTS, error) : NULL;
     g_auto(GStrv) files = report ? report_write_junit(report, junit, error) : NULL;
     if (!files)
         return FALSE;
     putchar('\n');
-    conversation_print(conversation, stdout);
+    local_comments_print(conversation, stdout);
     if (report->state == REPORT_FAILED) {
         printf("\n== The same in a terminal: mpitally status %" G_GINT64_FORMAT "\n\n", run_id);
         report_print(report, NULL, stdout);
@@ -105,7 +106,7 @@ static gboolean play(const Demo *demo, gint64 run_id, ReportState expected, GErr
 
 static gboolean tell_story(const Demo *demo, GError **error)
 {
-    const Remark remark = {.branch = DEMO_BRANCH, .text = "bot:retest", .base = "main"};
+    const NewComment request = {.branch = DEMO_BRANCH, .text = "bot:retest", .base = "main"};
     g_autofree char *dir = text_shell_word(demo->dir);
 
     printf(
@@ -114,7 +115,7 @@ static gboolean tell_story(const Demo *demo, GError **error)
         "communicator. One test already fails on main, one is flaky, and host node1 is broken.\n\n"
         "== Commenting: mpitally comment " DEMO_BRANCH " bot:retest\n",
         demo->dir);
-    if (!conversation_add(demo->store, demo->repo, &remark, error) ||
+    if (!local_comment_add(demo->store, demo->repo, &request, error) ||
         !play(demo, 1, REPORT_FAILED, error))
         return FALSE;
     printf("\n== Pushing a fix for the two bugs that are the branch's own\n");

@@ -34,18 +34,18 @@ static ExitStatus history_run(const Cli *cli, GError **error)
 
     store_begin_read(reader->store);
     g_auto(GStrv) labels = survey_find_tests(reader->store, cli->args[0], MAX_CANDIDATES);
-    g_autoptr(GPtrArray) sightings =
+    g_autoptr(GPtrArray) occurrences =
         survey_history(reader->store, reader->repo_id, labels[0], HISTORY_MAX_TRIES);
     if (!store_commit(reader->store, error) || !check_found(cli->args[0], labels, error))
         return EXIT_USAGE;
 
-    history_filter(sightings, &filter);
+    history_filter(occurrences, &filter);
     if (cli->json) {
-        g_autoptr(cJSON) json = history_to_json(labels[0], sightings, limit);
+        g_autoptr(cJSON) json = history_to_json(labels[0], occurrences, limit);
         cli_print_json(json);
     } else {
         const Term term = term_for(stdout);
-        history_print(&term, labels[0], sightings, limit);
+        history_print(&term, labels[0], occurrences, limit);
     }
     return EXIT_FINE;
 }

@@ -47,9 +47,9 @@ static ExitStatus hosts_run(const Cli *cli, GError **error)
     g_autoptr(cJSON) json = cJSON_CreateObject();
     store_begin_read(reader->store);
     if (cli->json)
-        cJSON_AddItemToObject(json, "hosts", site_hosts_to_json(reader->store, reader->config));
+        cJSON_AddItemToObject(json, "hosts", overview_hosts_to_json(reader->store, reader->config));
     else
-        site_print_hosts(screen_begin(screen), reader->store, reader->config, clock_now_ms());
+        overview_print_hosts(screen_begin(screen), reader->store, reader->config, clock_now_ms());
     if (!store_commit(reader->store, error))
         return EXIT_SERVICE;
     if (cli->json)

@@ -35,14 +35,14 @@ static void print_document(const Term *term, const cJSON *json)
 static void draw_site(const Cli *cli, Reader *reader, const Term *term)
 {
     int limit = options.limit >= 0 ? options.limit : cli->json ? DEFAULT_JSON_RUNS : DEFAULT_RUNS;
-    g_autoptr(GPtrArray) runs = site_runs(reader->store, reader->repo_id, limit);
+    g_autoptr(GPtrArray) runs = overview_runs(reader->store, reader->repo_id, limit);
 
     if (cli->json) {
-        g_autoptr(cJSON) json = site_to_json(reader->store, reader->config, runs);
+        g_autoptr(cJSON) json = overview_to_json(reader->store, reader->config, runs);
         print_document(term, json);
     } else {
-        site_print(term, reader->store, reader->config, runs,
-                   options.watch && !term->live ? 0 : clock_now_ms());
+        overview_print(term, reader->store, reader->config, runs,
+                       options.watch && !term->live ? 0 : clock_now_ms());
     }
 }
 
@@ -50,13 +50,13 @@ static void draw_milestone(const Cli *cli, Reader *reader, const Term *term)
 {
     g_autoptr(GPtrArray) pulls = view_milestone(reader->store, reader->repo_id, options.milestone);
     g_autoptr(cJSON) json =
-        release_to_json(reader->store, reader->repo, reader->repo_id, options.milestone, pulls);
+        milestone_to_json(reader->store, reader->repo, reader->repo_id, options.milestone, pulls);
 
     if (cli->json) {
         print_document(term, json);
         return;
     }
-    release_print(term, json);
+    milestone_print(term, json);
     g_auto(GStrv) names = view_milestone_names(reader->store, reader->repo_id);
     g_autofree char *known = g_strjoinv(", ", names);
     if (pulls->len == 0 && *known)
@@ -183,8 +183,8 @@ static gboolean show_pull(const Cli *cli, Reader *reader, gint64 pr, GError **er
     gint64 run_id = latest_run(reader, pr);
     g_autoptr(PullView) pull = view_pull(reader->store, reader->repo_id, pr);
     g_autoptr(GPtrArray) records = inbox_records(reader->store, reader->repo_id, pr);
-    g_auto(Readiness) readiness = release_readiness(reader->store, reader->repo, reader->repo_id,
-                                                    pull ? pull : &(PullView){.number = pr});
+    g_auto(Readiness) readiness = readiness_load(reader->store, reader->repo, reader->repo_id,
+                                                 pull ? pull : &(PullView){.number = pr});
     if (!store_commit(reader->store, error))
         return FALSE;
     if (!pull && !run_id && records->len == 0)

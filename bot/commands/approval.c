@@ -8,20 +8,20 @@
 #include <string.h>
 
 /* Long enough for somebody to review a commit that we never saw. */
-#define BLIND_MS ((gint64)5 * 60 * 1000)
+#define DOWNTIME_MS ((gint64)5 * 60 * 1000)
 /* How much later than a comment the forge may date the pull request's change by that comment. */
 #define ECHO_MS 2000
 #define UNFORGEABLE_DIGITS 32
 
-static int count_heads(const CommandContext *order, const char *prefix)
+static int count_heads(const CommandContext *context, const char *prefix)
 {
-    return poll_state_count_heads(order->repo_context->store, order->item->repo_id,
-                                  order->item->number, prefix);
+    return poll_state_count_heads(context->repo_context->store, context->item->repo_id,
+                                  context->item->number, prefix);
 }
 
-static gboolean was_seen_first(const CommandContext *order, const PullSnapshot *snapshot)
+static gboolean was_seen_first(const CommandContext *context, const PullSnapshot *snapshot)
 {
-    const InboxItem *item = order->item;
+    const InboxItem *item = context->item;
     gint64 seen_s = snapshot->seen_at / 1000, written_s = item->created_at / 1000;
 
     if (snapshot->seen_at == 0 || seen_s > written_s)
@@ -34,111 +34,112 @@ static gboolean was_seen_first(const CommandContext *order, const PullSnapshot *
     /* The forge's clock has whole seconds and a comment can be listed late, so within one second
      * even that proves nothing. But in the second of the opening nobody has read another head. */
     return seen_s < written_s ||
-           (order->pull->created_ms / 1000 == written_s && count_heads(order, "") == 1);
+           (context->pull->created_ms / 1000 == written_s && count_heads(context, "") == 1);
 }
 
-static gboolean was_written_blind(const InboxItem *item)
+static gboolean written_during_downtime(const InboxItem *item)
 {
-    return item->created_at - item->polled_at > BLIND_MS;
+    return item->created_at - item->polled_at > DOWNTIME_MS;
 }
 
-static gboolean was_pushed_before(const CommandContext *order)
+static gboolean was_pushed_before(const CommandContext *context)
 {
-    const InboxItem *item = order->item;
-    const ForgePull *pull = order->pull;
+    const InboxItem *item = context->item;
+    const ForgePull *pull = context->pull;
 
     if (pull->pushed_ms == 0 || pull->pushed_ms / 1000 >= item->created_at / 1000)
         return FALSE;
     /* A time from before the opening lags, if another head has come since. */
-    return pull->pushed_ms > pull->created_ms || count_heads(order, "") == 1;
+    return pull->pushed_ms > pull->created_ms || count_heads(context, "") == 1;
 }
 
 /* While we were not looking, another commit may have been shown, approved and taken back. */
-static gboolean may_have_moved_back(const CommandContext *order)
+static gboolean may_have_moved_back(const CommandContext *context)
 {
-    return was_written_blind(order->item) &&
-           order->pull->updated_ms > order->item->created_at + ECHO_MS && !was_pushed_before(order);
+    return written_during_downtime(context->item) &&
+           context->pull->updated_ms > context->item->created_at + ECHO_MS &&
+           !was_pushed_before(context);
 }
 
 /* Whether the comment is the last thing that happened. The pull request's time would not show a
  * push in the comment's own second, so that takes a second witness; and nobody has read a pull
  * request in the second of its opening. */
-static gboolean has_rested_since(const CommandContext *order)
+static gboolean is_last_update(const CommandContext *context)
 {
-    gint64 written_s = order->item->created_at / 1000;
+    gint64 written_s = context->item->created_at / 1000;
 
-    return order->pull->created_ms / 1000 < written_s &&
-           order->pull->updated_ms / 1000 <= written_s &&
-           (order->item->head || was_pushed_before(order));
+    return context->pull->created_ms / 1000 < written_s &&
+           context->pull->updated_ms / 1000 <= written_s &&
+           (context->item->head || was_pushed_before(context));
 }
 
-static gboolean was_head_seen_first(const CommandContext *order)
+static gboolean was_head_seen_first(const CommandContext *context)
 {
-    const InboxItem *item = order->item;
+    const InboxItem *item = context->item;
     g_autoptr(PullSnapshot) snapshot =
-        pull_snapshot_load(order->repo_context->store, item->repo_id, item->number);
+        pull_snapshot_load(context->repo_context->store, item->repo_id, item->number);
 
-    return snapshot && g_strcmp0(snapshot->head, order->pull->head) == 0 &&
-           was_seen_first(order, snapshot) && !may_have_moved_back(order);
+    return snapshot && g_strcmp0(snapshot->head, context->pull->head) == 0 &&
+           was_seen_first(context, snapshot) && !may_have_moved_back(context);
 }
 
-static gboolean is_head_of_comment(const CommandContext *order)
+static gboolean is_head_of_comment(const CommandContext *context)
 {
-    const char *named = order->item->head;
+    const char *named = context->item->head;
 
-    return (!named || g_str_equal(named, order->pull->head)) &&
-           (was_head_seen_first(order) || has_rested_since(order));
+    return (!named || g_str_equal(named, context->pull->head)) &&
+           (was_head_seen_first(context) || is_last_update(context));
 }
 
 /* Forging a commit with a given short hash takes minutes. A short one will do as long as the commit
  * that was reviewed is among those that we saw, and no other of them fits. */
-static gboolean is_only_fit(const CommandContext *order, const char *sha)
+static gboolean is_only_fit(const CommandContext *context, const char *sha)
 {
     if (strlen(sha) >= UNFORGEABLE_DIGITS)
         return TRUE;
-    return count_heads(order, sha) == 1 &&
-           (!was_written_blind(order->item) ||
-            (was_head_seen_first(order) && is_head_of_comment(order)));
+    return count_heads(context, sha) == 1 &&
+           (!written_during_downtime(context->item) ||
+            (was_head_seen_first(context) && is_head_of_comment(context)));
 }
 
 /* The line to type for this head. */
-static char *offer(const CommandContext *order, const ParsedCommand *typed)
+static char *line_for_head(const CommandContext *context, const ParsedCommand *parsed)
 {
     g_autoptr(GRegex) option = g_regex_new("\\s*\\bsha\\s*=\\s*\\S+", G_REGEX_CASELESS, 0, NULL);
-    g_autofree char *bare = g_regex_replace_literal(option, typed->text, -1, 0, "", 0, NULL);
+    g_autofree char *bare = g_regex_replace_literal(option, parsed->text, -1, 0, "", 0, NULL);
 
-    return g_strconcat(bare, " sha=", order->pull->head, NULL);
+    return g_strconcat(bare, " sha=", context->pull->head, NULL);
 }
 
-gboolean approval_check(const CommandContext *order, CommandAction *intent)
+gboolean approval_check(const CommandContext *context, CommandAction *action)
 {
-    const ParsedCommand *typed = intent->typed;
-    const char *head = order->pull->head;
+    const ParsedCommand *parsed = action->parsed;
+    const char *head = context->pull->head;
 
-    if (!order->pull->open) {
-        action_refuse(intent, "This pull request is closed.");
+    if (!context->pull->open) {
+        action_refuse(action, "This pull request is closed.");
         return FALSE;
     }
-    gboolean names_another = typed->sha && !g_str_has_prefix(head, typed->sha);
+    gboolean names_another = parsed->sha && !g_str_has_prefix(head, parsed->sha);
     /* What one commit adds and a later one takes out is in no diff that the approver has read. */
-    gboolean runs_history = intent->kind == RUN_BISECT;
-    if (!names_another &&
-        (order->author_is_trusted || (typed->sha ? is_only_fit(order, typed->sha)
-                                                 : !runs_history && is_head_of_comment(order))))
+    gboolean runs_history = action->kind == RUN_BISECT;
+    if (!names_another && (context->author_is_trusted ||
+                           (parsed->sha ? is_only_fit(context, parsed->sha)
+                                        : !runs_history && is_head_of_comment(context))))
         return TRUE;
 
-    g_autofree char *line = offer(order, typed);
+    g_autofree char *line = line_for_head(context, parsed);
     if (names_another)
-        action_refuse(intent,
+        action_refuse(action,
                       "Nothing ran, because the head is not %s. To run the present head: %s",
-                      typed->sha, line);
+                      parsed->sha, line);
     else if (runs_history)
-        action_refuse(intent,
+        action_refuse(action,
                       "Nothing ran, because this runs the pull request's earlier commits too. "
                       "If you have looked at each of them, comment: %s",
                       line);
     else
-        action_refuse(intent,
+        action_refuse(action,
                       "Nothing ran, because the head may have moved since this was written. "
                       "If you have looked at the present head, comment: %s",
                       line);

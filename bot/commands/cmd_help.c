@@ -17,16 +17,17 @@ static void add_job(GString *text, const JobConfig *job)
 {
     g_autofree char *line = g_strconcat("test:", job->spec->name, NULL);
 
-    phrase_add(text, job->automatic ? "- %s (automatic)" : "- %s", line);
+    reply_append(text, job->automatic ? "- %s (automatic)" : "- %s", line);
     for (guint i = 0; i < job->custom->len; i++)
-        phrase_add(text, i == 0 ? " takes %s" : ", %s", ((CustomKey *)job->custom->pdata[i])->key);
+        reply_append(text, i == 0 ? " takes %s" : ", %s",
+                     ((CustomKey *)job->custom->pdata[i])->key);
     g_string_append_c(text, '\n');
 }
 
-static void add_jobs(GString *text, const CommandContext *order)
+static void add_jobs(GString *text, const CommandContext *context)
 {
-    const RepoConfig *repo = order->repo_context->repo;
-    const char *base_ref = order->pull->base_ref;
+    const RepoConfig *repo = context->repo_context->repo;
+    const char *base_ref = context->pull->base_ref;
     g_autoptr(GList) aliases =
         g_list_sort(g_hash_table_get_keys(repo->aliases), (GCompareFunc)g_strcmp0);
     gsize start = text->len;
@@ -36,7 +37,7 @@ static void add_jobs(GString *text, const CommandContext *order)
         g_autoptr(GPtrArray) jobs = repo_select_jobs(repo, base_ref, alias->data);
         g_autofree char *line = g_strconcat("test:", alias->data, NULL);
         if (jobs->len > 0)
-            phrase_add(text, "- %s (an alias for %d of the jobs)\n", line, (int)jobs->len);
+            reply_append(text, "- %s (an alias for %d of the jobs)\n", line, (int)jobs->len);
     }
     for (guint i = 0; i < repo->jobs->len; i++) {
         if (!job_config_applies(repo->jobs->pdata[i], base_ref))
@@ -47,19 +48,19 @@ static void add_jobs(GString *text, const CommandContext *order)
             left_out++;
     }
     if (left_out)
-        phrase_add(text, "- and %d more, which do not fit here\n", left_out);
+        reply_append(text, "- and %d more, which do not fit here\n", left_out);
     if (text->len == start)
         g_string_append(text, "None.\n");
 }
 
-void decide_list(const CommandContext *order, CommandAction *intent)
+void decide_list(const CommandContext *context, CommandAction *action)
 {
     GString *text = g_string_new(NULL);
 
-    phrase_add(text, "The jobs of %s:\n\n", order->repo_context->config->site);
-    add_jobs(text, order);
-    intent->reply = g_string_free(text, FALSE);
-    action_accept(intent, "Listed the jobs.");
+    reply_append(text, "The jobs of %s:\n\n", context->repo_context->config->site);
+    add_jobs(text, context);
+    action->reply = g_string_free(text, FALSE);
+    action_accept(action, "Listed the jobs.");
 }
 
 static void add_role(GString *text, const RepoConfig *repo, Role role)
@@ -67,35 +68,36 @@ static void add_role(GString *text, const RepoConfig *repo, Role role)
     g_autofree char *members = g_strjoinv(", ", (char **)role_members(repo, role));
 
     if (*members)
-        phrase_add(text, "The %s role is for %s.\n", role_name(role), members);
+        reply_append(text, "The %s role is for %s.\n", role_name(role), members);
 }
 
-void decide_help(const CommandContext *order, CommandAction *intent)
+void decide_help(const CommandContext *context, CommandAction *action)
 {
-    const RepoConfig *repo = order->repo_context->repo;
-    const char *site = order->repo_context->config->site;
+    const RepoConfig *repo = context->repo_context->repo;
+    const char *site = context->repo_context->config->site;
 
-    if (inbox_was_said(order->repo_context->store, order->item, "help")) {
-        action_ignore(intent, "The help was already given here.");
+    if (inbox_was_said(context->repo_context->store, context->item, "help")) {
+        action_ignore(action, "The help was already given here.");
         return;
     }
     GString *text = g_string_new(NULL);
-    phrase_add(text, "The commands of %s:\n\n| Command | Role | Effect |\n|---|---|---|\n", site);
+    reply_append(text, "The commands of %s:\n\n| Command | Role | Effect |\n|---|---|---|\n", site);
     for (const Command *command = command_table; command->name; command++) {
         g_autofree char *row = command_describe(command);
-        if (command_is_offered(command, repo) && (order->pull->is_pull || !command->pulls_only))
+        if (command_is_offered(command, repo) && (context->pull->is_pull || !command->pulls_only))
             g_string_append(text, row);
     }
     g_string_append_c(text, '\n');
     add_role(text, repo, ROLE_TEST);
     add_role(text, repo, ROLE_MANAGE);
-    if (order->pull->is_pull) {
+    if (context->pull->is_pull) {
         g_autofree char *here = g_strdup_printf("bot:%s:retest", site);
-        phrase_add(text, "%s is for this site alone. %s, %s and %s narrow a run.\n\nThe jobs:\n\n",
-                   here, "sha=COMMIT", "only=TEST", "repeat=N");
-        add_jobs(text, order);
+        reply_append(text,
+                     "%s is for this site alone. %s, %s and %s narrow a run.\n\nThe jobs:\n\n",
+                     here, "sha=COMMIT", "only=TEST", "repeat=N");
+        add_jobs(text, context);
     }
-    intent->reply = g_string_free(text, FALSE);
-    intent->said = g_strdup("help");
-    action_accept(intent, "Gave the help.");
+    action->reply = g_string_free(text, FALSE);
+    action->said = g_strdup("help");
+    action_accept(action, "Gave the help.");
 }

@@ -16,7 +16,7 @@ static void add_named(GPtrArray *jobs, const RepoConfig *repo, char *const *name
     }
 }
 
-GPtrArray *testing_usual_jobs(const RepoContext *repo_context, gint64 number, const char *base_ref)
+GPtrArray *commands_usual_jobs(const RepoContext *repo_context, gint64 number, const char *base_ref)
 {
     GPtrArray *jobs = repo_automatic_jobs(repo_context->repo, base_ref);
     g_auto(GStrv) asked = requests_asked_jobs(repo_context->store, repo_context->repo_id, number);
@@ -25,14 +25,15 @@ GPtrArray *testing_usual_jobs(const RepoContext *repo_context, gint64 number, co
     return jobs;
 }
 
-static GPtrArray *failed_jobs(const CommandContext *order, gboolean only_new)
+static GPtrArray *failed_jobs(const CommandContext *context, gboolean only_new)
 {
-    const RepoContext *repo_context = order->repo_context;
+    const RepoContext *repo_context = context->repo_context;
     GPtrArray *jobs = g_ptr_array_new();
-    g_auto(GStrv) names = requests_failed_jobs(repo_context->store, repo_context->repo_id,
-                                               order->pull->number, order->pull->head, only_new);
+    g_auto(GStrv) names =
+        requests_failed_jobs(repo_context->store, repo_context->repo_id, context->pull->number,
+                             context->pull->head, only_new);
 
-    add_named(jobs, repo_context->repo, names, order->pull->base_ref);
+    add_named(jobs, repo_context->repo, names, context->pull->base_ref);
     return jobs;
 }
 
@@ -54,94 +55,95 @@ static GPtrArray *keep_with_parts(GPtrArray *jobs, const char *parts)
     return jobs;
 }
 
-static void accept_run(CommandAction *intent)
+static void accept_run(CommandAction *action)
 {
-    if (intent->jobs->len == 1)
-        action_accept(intent, "Asked for %s.", ((JobConfig *)intent->jobs->pdata[0])->spec->name);
+    if (action->jobs->len == 1)
+        action_accept(action, "Asked for %s.", ((JobConfig *)action->jobs->pdata[0])->spec->name);
     else
-        action_accept(intent, "Asked for %d jobs.", (int)intent->jobs->len);
+        action_accept(action, "Asked for %d jobs.", (int)action->jobs->len);
 }
 
-void decide_retest(const CommandContext *order, CommandAction *intent)
+void decide_retest(const CommandContext *context, CommandAction *action)
 {
-    const char *parts = intent->typed->name, *base_ref = order->pull->base_ref;
+    const char *parts = action->parsed->name, *base_ref = context->pull->base_ref;
 
-    intent->jobs = keep_with_parts(
-        testing_usual_jobs(order->repo_context, order->pull->number, base_ref), parts);
-    if (intent->jobs->len == 0 && parts) {
-        g_ptr_array_unref(intent->jobs);
-        intent->jobs =
-            keep_with_parts(repo_select_jobs(order->repo_context->repo, base_ref, "*"), parts);
+    action->jobs = keep_with_parts(
+        commands_usual_jobs(context->repo_context, context->pull->number, base_ref), parts);
+    if (action->jobs->len == 0 && parts) {
+        g_ptr_array_unref(action->jobs);
+        action->jobs =
+            keep_with_parts(repo_select_jobs(context->repo_context->repo, base_ref, "*"), parts);
     }
-    if (intent->jobs->len == 0 && parts)
-        action_refuse(intent, "No job for %s has the part %s; %s lists the jobs.", base_ref, parts,
+    if (action->jobs->len == 0 && parts)
+        action_refuse(action, "No job for %s has the part %s; %s lists the jobs.", base_ref, parts,
                       "test:?");
-    else if (intent->jobs->len == 0)
-        action_refuse(intent, "No job runs by itself for %s; %s lists the jobs.", base_ref,
+    else if (action->jobs->len == 0)
+        action_refuse(action, "No job runs by itself for %s; %s lists the jobs.", base_ref,
                       "test:?");
-    else if (approval_check(order, intent))
-        accept_run(intent);
+    else if (approval_check(context, action))
+        accept_run(action);
 }
 
-void decide_retest_failed(const CommandContext *order, CommandAction *intent)
+void decide_retest_failed(const CommandContext *context, CommandAction *action)
 {
-    intent->jobs = keep_with_parts(failed_jobs(order, FALSE), intent->typed->name);
-    intent->failed_only = TRUE;
-    if (intent->jobs->len == 0)
-        action_refuse(intent, "Nothing has failed on this head; %s runs everything.", "bot:retest");
-    else if (approval_check(order, intent))
-        accept_run(intent);
+    action->jobs = keep_with_parts(failed_jobs(context, FALSE), action->parsed->name);
+    action->failed_only = TRUE;
+    if (action->jobs->len == 0)
+        action_refuse(action, "Nothing has failed on this head; %s runs everything.", "bot:retest");
+    else if (approval_check(context, action))
+        accept_run(action);
 }
 
-static void refuse_unknown_job(const CommandContext *order, CommandAction *intent)
+static void refuse_unknown_job(const CommandContext *context, CommandAction *action)
 {
-    const char *name = intent->typed->name;
-    g_autoptr(GPtrArray) elsewhere = repo_select_jobs(order->repo_context->repo, NULL, name);
-    const char *nearest = repo_nearest_job(order->repo_context->repo, name);
+    const char *name = action->parsed->name;
+    g_autoptr(GPtrArray) elsewhere = repo_select_jobs(context->repo_context->repo, NULL, name);
+    const char *nearest = repo_nearest_job(context->repo_context->repo, name);
     g_autofree char *line = g_strconcat("test:", nearest ? nearest : "?", NULL);
 
     if (elsewhere->len > 0)
-        action_refuse(intent, "%s is not for pull requests into %s.", name, order->pull->base_ref);
+        action_refuse(action, "%s is not for pull requests into %s.", name,
+                      context->pull->base_ref);
     else if (nearest)
-        action_refuse(intent, "There is no job %s. Did you mean %s?", name, line);
+        action_refuse(action, "There is no job %s. Did you mean %s?", name, line);
     else
-        action_refuse(intent, "There is no job %s; %s lists the jobs.", name, line);
+        action_refuse(action, "There is no job %s; %s lists the jobs.", name, line);
 }
 
-void decide_test(const CommandContext *order, CommandAction *intent)
+void decide_test(const CommandContext *context, CommandAction *action)
 {
-    intent->jobs =
-        repo_select_jobs(order->repo_context->repo, order->pull->base_ref, intent->typed->name);
-    if (intent->jobs->len == 0)
-        refuse_unknown_job(order, intent);
-    else if (form_check(intent->jobs->pdata[0], intent) && approval_check(order, intent))
-        accept_run(intent);
+    action->jobs = repo_select_jobs(context->repo_context->repo, context->pull->base_ref,
+                                    action->parsed->name);
+    if (action->jobs->len == 0)
+        refuse_unknown_job(context, action);
+    else if (custom_params_check(action->jobs->pdata[0], action) && approval_check(context, action))
+        accept_run(action);
 }
 
-void decide_bisect(const CommandContext *order, CommandAction *intent)
+void decide_bisect(const CommandContext *context, CommandAction *action)
 {
-    const RepoContext *repo_context = order->repo_context;
-    const char *only = intent->typed->only;
-    g_autoptr(GPtrArray) failed = failed_jobs(order, TRUE);
+    const RepoContext *repo_context = context->repo_context;
+    const char *only = action->parsed->only;
+    g_autoptr(GPtrArray) failed = failed_jobs(context, TRUE);
 
-    intent->kind = RUN_BISECT;
-    intent->jobs = g_ptr_array_new();
-    for (guint i = 0; i < failed->len && intent->jobs->len == 0; i++) {
+    action->kind = RUN_BISECT;
+    action->jobs = g_ptr_array_new();
+    for (guint i = 0; i < failed->len && action->jobs->len == 0; i++) {
         JobConfig *job = failed->pdata[i];
         if (!only || poll_state_has_new_failure(repo_context->store, repo_context->repo_id,
-                                                order->pull->number, order->pull->head,
+                                                context->pull->number, context->pull->head,
                                                 job->spec->name, only))
-            g_ptr_array_add(intent->jobs, job);
+            g_ptr_array_add(action->jobs, job);
     }
     if (failed->len == 0)
-        action_refuse(intent, "This head has no new failure to look for.");
-    else if (intent->jobs->len == 0)
-        action_refuse(intent, "No new failure on this head fits %s.", only);
-    else if (approval_check(order, intent))
-        accept_run(intent);
+        action_refuse(action, "This head has no new failure to look for.");
+    else if (action->jobs->len == 0)
+        action_refuse(action, "No new failure on this head fits %s.", only);
+    else if (approval_check(context, action))
+        accept_run(action);
 }
 
-void decide_cancel(const CommandContext *order G_GNUC_UNUSED, CommandAction *intent)
+void decide_cancel(const CommandContext *context G_GNUC_UNUSED, CommandAction *action)
 {
-    intent->cancels = TRUE;
+    action->cancels = TRUE;
 }

@@ -49,9 +49,9 @@ GPtrArray *commands_find(const RepoContext *repo_context, const char *body)
     GPtrArray *commands = comment_parse(body, strlen(body), &rules);
     gboolean is_cut = commands->len > COMMENT_MAX_COMMANDS;
     for (guint i = commands->len - is_cut; i-- > 0;) {
-        const ParsedCommand *typed = commands->pdata[i];
-        if (!command_is_offered(typed->command, repo) ||
-            (typed->command->takes == ARG_JOB && !names_something(repo, typed->name)))
+        const ParsedCommand *parsed = commands->pdata[i];
+        if (!command_is_offered(parsed->command, repo) ||
+            (parsed->command->takes == ARG_JOB && !names_something(repo, parsed->name)))
             g_ptr_array_remove_index(commands, i);
     }
     /* The limit is named to whoever gave us a command, whatever it was that passed the limit. */
@@ -77,58 +77,58 @@ const char *commands_hold(const RepoContext *repo_context, const ForgePull *pull
     return NULL;
 }
 
-static gboolean look_up_roles(CommandContext *order, GError **error)
+static gboolean look_up_roles(CommandContext *context, GError **error)
 {
     gboolean needed[ROLE_COUNT] = {FALSE};
 
-    order->holds[ROLE_ANYONE] = TRUE;
-    for (guint i = 0; i < order->commands->len; i++)
-        needed[((const ParsedCommand *)order->commands->pdata[i])->command->role] = TRUE;
+    context->holds[ROLE_ANYONE] = TRUE;
+    for (guint i = 0; i < context->commands->len; i++)
+        needed[((const ParsedCommand *)context->commands->pdata[i])->command->role] = TRUE;
     for (Role role = ROLE_TEST; role < ROLE_COUNT; role++)
-        if (needed[role] &&
-            !role_check(order->repo_context, role, order->item->author, &order->holds[role], error))
+        if (needed[role] && !role_check(context->repo_context, role, context->item->author,
+                                        &context->holds[role], error))
             return FALSE;
     return TRUE;
 }
 
-static gboolean look_up_author(CommandContext *order, GError **error)
+static gboolean look_up_author(CommandContext *context, GError **error)
 {
-    const char *author = order->pull->author.login;
+    const char *author = context->pull->author.login;
 
-    order->author_is_trusted = g_strcmp0(author, order->item->author) == 0;
-    return order->author_is_trusted ||
-           role_check(order->repo_context, ROLE_TEST, author, &order->author_is_trusted, error);
+    context->author_is_trusted = g_strcmp0(author, context->item->author) == 0;
+    return context->author_is_trusted ||
+           role_check(context->repo_context, ROLE_TEST, author, &context->author_is_trusted, error);
 }
 
-static gboolean look_up(CommandContext *order, GError **error)
+static gboolean look_up(CommandContext *context, GError **error)
 {
-    const RepoContext *repo_context = order->repo_context;
+    const RepoContext *repo_context = context->repo_context;
     gboolean author = FALSE, labels = FALSE, milestones = FALSE;
 
     const ForgeUser *self = forge_self(repo_context->forge, error);
     if (!self)
         return FALSE;
-    order->is_own = order->item->source != INBOX_DESCRIPTION &&
-                    g_strcmp0(order->item->author, self->login) == 0;
-    if (order->is_own)
+    context->is_own = context->item->source != INBOX_DESCRIPTION &&
+                      g_strcmp0(context->item->author, self->login) == 0;
+    if (context->is_own)
         return TRUE;
-    if (!look_up_roles(order, error))
+    if (!look_up_roles(context, error))
         return FALSE;
-    for (guint i = 0; i < order->commands->len; i++) {
-        const ParsedCommand *typed = order->commands->pdata[i];
-        ArgKind takes = typed->command->takes;
-        if (typed->mistake || !order->holds[typed->command->role])
+    for (guint i = 0; i < context->commands->len; i++) {
+        const ParsedCommand *parsed = context->commands->pdata[i];
+        ArgKind takes = parsed->command->takes;
+        if (parsed->mistake || !context->holds[parsed->command->role])
             continue;
         author = author || takes == ARG_JOB || takes == ARG_OPTIONS;
-        labels = labels || takes == ARG_LABEL || typed->command->decide == decide_thumbs;
+        labels = labels || takes == ARG_LABEL || parsed->command->decide == decide_thumbs;
         milestones = milestones || takes == ARG_MILESTONE;
     }
-    if (author && order->pull->is_pull && !look_up_author(order, error))
+    if (author && context->pull->is_pull && !look_up_author(context, error))
         return FALSE;
     if (labels &&
-        !(order->labels = forge_labels(repo_context->forge, repo_context->repo->name, error)))
+        !(context->labels = forge_labels(repo_context->forge, repo_context->repo->name, error)))
         return FALSE;
-    return !milestones || (order->milestones = forge_milestones(
+    return !milestones || (context->milestones = forge_milestones(
                                repo_context->forge, repo_context->repo->name, error)) != NULL;
 }
 
@@ -145,17 +145,17 @@ gboolean commands_handle_text(const RepoContext *repo_context, const InboxItem *
                               const ForgePull *pull, gint64 now_ms, GError **error)
 {
     g_autoptr(GPtrArray) commands = commands_find(repo_context, item->body);
-    CommandContext order = {
+    CommandContext context = {
         .repo_context = repo_context, .item = item, .pull = pull, .commands = commands};
-    gboolean handled = !pull || look_up(&order, error);
+    gboolean handled = !pull || look_up(&context, error);
 
     if (handled) {
         store_begin(repo_context->store);
-        order_carry_out(&order, now_ms);
+        dispatch_commands(&context, now_ms);
         handled = finish(repo_context, item, error);
     }
-    g_strfreev(order.labels);
-    g_strfreev(order.milestones);
+    g_strfreev(context.labels);
+    g_strfreev(context.milestones);
     return handled;
 }
 
@@ -164,7 +164,7 @@ static void run_head(const RepoContext *repo_context, const InboxItem *item, con
 {
     /* Every result against the old base is to be replaced, whoever asked for it. */
     g_autoptr(GPtrArray) jobs = g_str_equal(item->body, CAUSE_RETARGETED)
-                                    ? testing_usual_jobs(repo_context, item->number, base_ref)
+                                    ? commands_usual_jobs(repo_context, item->number, base_ref)
                                     : repo_automatic_jobs(repo_context->repo, base_ref);
     g_autofree JobRequest *asked = g_new0(JobRequest, jobs->len);
     RunRequest request = {.kind = RUN_PULL,

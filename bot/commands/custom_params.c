@@ -15,8 +15,8 @@ static const CustomKey *find_key(const JobConfig *job, const char *name)
 static void list_keys(const JobConfig *job, GString *text)
 {
     for (guint i = 0; i < job->custom->len; i++)
-        phrase_add(text, i == 0 ? " The keys are %s" : ", %s",
-                   ((const CustomKey *)job->custom->pdata[i])->key);
+        reply_append(text, i == 0 ? " The keys are %s" : ", %s",
+                     ((const CustomKey *)job->custom->pdata[i])->key);
     g_string_append_c(text, '.');
 }
 
@@ -31,35 +31,35 @@ static char *find_faults(const JobConfig *job, const GPtrArray *form)
         const CustomKey *key = find_key(job, value->key);
         unknown = unknown || !key;
         if (!key)
-            phrase_add(faults, " This job takes no %s.", value->key);
+            reply_append(faults, " This job takes no %s.", value->key);
         else if (!g_regex_match(key->pattern, value->value, 0, NULL))
-            phrase_add(faults, " The value %s is not allowed for %s.", value->value, key->key);
+            reply_append(faults, " The value %s is not allowed for %s.", value->value, key->key);
     }
     if (unknown)
         list_keys(job, faults);
     return g_strchug(g_string_free(faults, FALSE));
 }
 
-gboolean form_check(const JobConfig *job, CommandAction *intent)
+gboolean custom_params_check(const JobConfig *job, CommandAction *action)
 {
-    const GPtrArray *form = intent->typed->form;
+    const GPtrArray *form = action->parsed->form;
     if (!form)
         return TRUE;
 
     g_autofree char *faults = find_faults(job, form);
     if (*faults) {
-        intent->outcome = OUTCOME_REFUSED;
-        intent->detail = g_steal_pointer(&faults);
+        action->outcome = OUTCOME_REFUSED;
+        action->detail = g_steal_pointer(&faults);
         return FALSE;
     }
-    intent->custom = g_new0(char *, 1);
+    action->custom = g_new0(char *, 1);
     for (guint i = 0; i < form->len; i++) {
         const FormValue *value = form->pdata[i];
         const char *variable = find_key(job, value->key)->variable;
-        const char *before = g_environ_getenv(intent->custom, variable);
+        const char *before = g_environ_getenv(action->custom, variable);
         g_autofree char *joined =
             before ? g_strconcat(before, "\n", value->value, NULL) : g_strdup(value->value);
-        intent->custom = g_environ_setenv(intent->custom, variable, joined, TRUE);
+        action->custom = g_environ_setenv(action->custom, variable, joined, TRUE);
     }
     return TRUE;
 }

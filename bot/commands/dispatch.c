@@ -18,7 +18,7 @@
 #define MAX_RECORD_CHARS 300
 
 typedef struct {
-    const CommandContext *order;
+    const CommandContext *context;
     Store *store;
     gint64 now_ms;
     gboolean trusted; /* whether the writer has any role */
@@ -31,177 +31,179 @@ typedef struct {
     const char *cause; /* the first of them */
 } Effects;
 
-static void deny(const Effects *effects, CommandAction *intent)
+static void deny(const Effects *effects, CommandAction *action)
 {
-    const CommandContext *order = effects->order;
-    Role role = intent->typed->command->role;
+    const CommandContext *context = effects->context;
+    Role role = action->parsed->command->role;
     g_autofree char *members =
-        g_strjoinv(", ", (char **)role_members(order->repo_context->repo, role));
-    g_autofree char *said = g_strconcat("no role: ", order->item->author, NULL);
+        g_strjoinv(", ", (char **)role_members(context->repo_context->repo, role));
+    g_autofree char *said = g_strconcat("no role: ", context->item->author, NULL);
 
-    action_ignore(intent, "%s does not have the %s role, which is for %s.", order->item->author,
+    action_ignore(action, "%s does not have the %s role, which is for %s.", context->item->author,
                   role_name(role), members);
     /* Somebody who only likes a change has not tried to command anything. */
-    if (intent->typed->command->decide != decide_thumbs &&
-        !inbox_was_said(effects->store, order->item, said) &&
+    if (action->parsed->command->decide != decide_thumbs &&
+        !inbox_was_said(effects->store, context->item, said) &&
         !g_ptr_array_find_with_equal_func(effects->said, said, g_str_equal, NULL))
-        intent->said = g_steal_pointer(&said);
+        action->said = g_steal_pointer(&said);
 }
 
-static void decide(const Effects *effects, CommandAction *intent)
+static void decide(const Effects *effects, CommandAction *action)
 {
-    const CommandContext *order = effects->order;
-    const Command *command = intent->typed->command;
+    const CommandContext *context = effects->context;
+    const Command *command = action->parsed->command;
 
-    if (!order->item->author) {
-        action_ignore(intent, "The account was deleted.");
-    } else if (!order->pull) {
-        action_ignore(intent, "The pull request or issue is gone.");
-    } else if (order->is_own) {
-        action_ignore(intent, "It was written by the account that this site writes as. "
+    if (!context->item->author) {
+        action_ignore(action, "The account was deleted.");
+    } else if (!context->pull) {
+        action_ignore(action, "The pull request or issue is gone.");
+    } else if (context->is_own) {
+        action_ignore(action, "It was written by the account that this site writes as. "
                               "Give the site an account of its own.");
-    } else if (!order->holds[command->role]) {
-        deny(effects, intent);
-    } else if (intent->typed->mistake) {
-        intent->outcome = OUTCOME_REFUSED;
-        intent->detail = g_strdup(intent->typed->mistake);
+    } else if (!context->holds[command->role]) {
+        deny(effects, action);
+    } else if (action->parsed->mistake) {
+        action->outcome = OUTCOME_REFUSED;
+        action->detail = g_strdup(action->parsed->mistake);
     } else if (!command->decide) {
-        action_ignore(intent, "It counts only in a pull request's title or description.");
-    } else if (command->pulls_only && !order->pull->is_pull) {
-        action_refuse(intent, "This works only on a pull request.");
+        action_ignore(action, "It counts only in a pull request's title or description.");
+    } else if (command->pulls_only && !context->pull->is_pull) {
+        action_refuse(action, "This works only on a pull request.");
     } else {
-        command->decide(order, intent);
+        command->decide(context, action);
     }
-    if (intent->outcome != OUTCOME_DONE)
+    if (action->outcome != OUTCOME_DONE)
         return;
 
-    WriteTally tally = writes_tally(effects->store, order->item, TRUE, NULL, effects->now_ms);
-    if (order->item->edited && !role_allows_edits(order->repo_context->repo, command->role))
-        action_refuse(intent, "This text may have been edited, which any writer can do. "
+    RecentWrites recent =
+        queued_writes_recent(effects->store, context->item, TRUE, NULL, effects->now_ms);
+    if (context->item->edited && !role_allows_edits(context->repo_context->repo, command->role))
+        action_refuse(action, "This text may have been edited, which any writer can do. "
                               "Please write the command in a new comment.");
-    else if (intent->changes->len > 0 &&
-             tally.by_author + (int)intent->changes->len > PERSON_WRITES)
-        action_refuse(intent, "One person may cause %d writes an hour. Please try again later.",
+    else if (action->changes->len > 0 &&
+             recent.by_author + (int)action->changes->len > PERSON_WRITES)
+        action_refuse(action, "One person may cause %d writes an hour. Please try again later.",
                       PERSON_WRITES);
 }
 
 static gint64 request_run(const Effects *effects, RunKind kind, const char *cause,
                           const GArray *jobs)
 {
-    const CommandContext *order = effects->order;
+    const CommandContext *context = effects->context;
     RunRequest request = {.kind = kind,
-                          .repo_id = order->item->repo_id,
-                          .pr = order->item->number,
-                          .head = order->pull->head,
-                          .branch = order->pull->base_ref,
-                          .requester = order->item->author,
+                          .repo_id = context->item->repo_id,
+                          .pr = context->item->number,
+                          .head = context->pull->head,
+                          .branch = context->pull->base_ref,
+                          .requester = context->item->author,
                           .cause = cause,
-                          .comment = order->item->body,
+                          .comment = context->item->body,
                           .jobs = (const JobRequest *)jobs->data,
                           .job_count = jobs->len};
 
     return requests_add(effects->store, &request, effects->now_ms);
 }
 
-static void add_jobs(Effects *effects, const CommandAction *intent, gint64 command_id)
+static void add_jobs(Effects *effects, const CommandAction *action, gint64 command_id)
 {
     g_autoptr(GArray) alone = g_array_new(FALSE, FALSE, sizeof(JobRequest));
 
-    for (guint i = 0; i < intent->jobs->len; i++) {
-        JobRequest job = {.name = ((const JobConfig *)intent->jobs->pdata[i])->spec->name,
-                          .only = intent->typed->only,
-                          .repeat = intent->typed->repeat,
-                          .failed_only = intent->failed_only,
-                          .custom = intent->custom};
-        g_array_append_val(intent->kind == RUN_PULL ? effects->jobs : alone, job);
+    for (guint i = 0; i < action->jobs->len; i++) {
+        JobRequest job = {.name = ((const JobConfig *)action->jobs->pdata[i])->spec->name,
+                          .only = action->parsed->only,
+                          .repeat = action->parsed->repeat,
+                          .failed_only = action->failed_only,
+                          .custom = action->custom};
+        g_array_append_val(action->kind == RUN_PULL ? effects->jobs : alone, job);
     }
-    if (intent->kind != RUN_PULL) {
+    if (action->kind != RUN_PULL) {
         inbox_set_run(effects->store, command_id,
-                      request_run(effects, intent->kind, intent->typed->text, alone));
+                      request_run(effects, action->kind, action->parsed->text, alone));
         return;
     }
     g_array_append_val(effects->askers, command_id);
-    effects->cause = effects->cause ? effects->cause : intent->typed->text;
+    effects->cause = effects->cause ? effects->cause : action->parsed->text;
 }
 
-static void cancel_runs(const Effects *effects, CommandAction *intent)
+static void cancel_runs(const Effects *effects, CommandAction *action)
 {
-    const InboxItem *item = effects->order->item;
+    const InboxItem *item = effects->context->item;
     g_autofree char *reason = g_strconcat("cancelled by ", item->author, NULL);
     int count = requests_cancel_pull(effects->store, item->repo_id, item->number, NULL, reason);
 
-    action_accept(intent, count == 1 ? "Stopped %d run." : "Stopped %d runs.", count);
+    action_accept(action, count == 1 ? "Stopped %d run." : "Stopped %d runs.", count);
 }
 
-static void add_mistake(Effects *effects, const CommandAction *intent)
+static void add_mistake(Effects *effects, const CommandAction *action)
 {
     if (effects->mistakes->len > MAX_MISTAKES_BYTES)
         return;
-    phrase_add(effects->mistakes, "- %s: ", intent->typed->text);
-    g_string_append_printf(effects->mistakes, "%s\n", intent->detail);
+    reply_append(effects->mistakes, "- %s: ", action->parsed->text);
+    g_string_append_printf(effects->mistakes, "%s\n", action->detail);
     if (effects->mistakes->len > MAX_MISTAKES_BYTES)
         g_string_append(effects->mistakes, "- Any further mistakes do not fit here.\n");
 }
 
-static void apply(Effects *effects, CommandAction *intent, const char *meaning)
+static void apply(Effects *effects, CommandAction *action, const char *meaning)
 {
-    const InboxItem *item = effects->order->item;
-    gboolean accepted = intent->outcome == OUTCOME_DONE;
-    g_autofree char *text = text_line(intent->typed->text, -1, MAX_RECORD_CHARS);
+    const InboxItem *item = effects->context->item;
+    gboolean accepted = action->outcome == OUTCOME_DONE;
+    g_autofree char *text = text_line(action->parsed->text, -1, MAX_RECORD_CHARS);
 
-    if (accepted && intent->cancels)
-        cancel_runs(effects, intent);
-    gboolean only_printed = item->dry && accepted && (intent->changes->len > 0 || intent->reply);
+    if (accepted && action->cancels)
+        cancel_runs(effects, action);
+    gboolean only_printed = item->dry && accepted && (action->changes->len > 0 || action->reply);
     g_autofree char *detail =
-        g_strconcat(only_printed ? "Dry run, not sent: " : "", intent->detail, NULL);
+        g_strconcat(only_printed ? "Dry run, not sent: " : "", action->detail, NULL);
     gint64 id = inbox_record(effects->store, item, text, meaning,
-                             accepted && intent->changes->len ? OUTCOME_PENDING : intent->outcome,
+                             accepted && action->changes->len ? OUTCOME_PENDING : action->outcome,
                              detail, effects->now_ms);
-    if (intent->said && (accepted || intent->outcome == OUTCOME_IGNORED))
-        g_ptr_array_add(effects->said, intent->said);
-    if (intent->outcome == OUTCOME_REFUSED || (intent->said && !accepted))
-        add_mistake(effects, intent);
+    if (action->said && (accepted || action->outcome == OUTCOME_IGNORED))
+        g_ptr_array_add(effects->said, action->said);
+    if (action->outcome == OUTCOME_REFUSED || (action->said && !accepted))
+        add_mistake(effects, action);
     if (!accepted)
         return;
 
-    for (guint i = 0; i < intent->changes->len; i++)
-        writes_add(effects->store, item, &g_array_index(intent->changes, Write, i), id, TRUE,
-                   effects->now_ms);
-    if (intent->jobs)
-        add_jobs(effects, intent, id);
-    if (intent->reply)
-        g_string_append_printf(effects->replies, "\n%s", intent->reply);
+    for (guint i = 0; i < action->changes->len; i++)
+        queued_write_add(effects->store, item, &g_array_index(action->changes, Write, i), id, TRUE,
+                         effects->now_ms);
+    if (action->jobs)
+        add_jobs(effects, action, id);
+    if (action->reply)
+        g_string_append_printf(effects->replies, "\n%s", action->reply);
     else
         effects->reacts = TRUE;
 }
 
-static gboolean may_reply(const Effects *effects, const WriteTally *tally)
+static gboolean may_reply(const Effects *effects, const RecentWrites *recent)
 {
-    if (effects->order->item->by_bot || tally->replies_here >= REPLIES_HERE ||
-        tally->same_replies >= SAME_REPLIES_HERE)
+    if (effects->context->item->by_bot || recent->replies_here >= REPLIES_HERE ||
+        recent->same_replies >= SAME_REPLIES_HERE)
         return FALSE;
     if (effects->trusted)
-        return tally->by_author < PERSON_WRITES + PERSON_EXTRA_REPLIES;
-    return tally->by_author < STRANGER_WRITES && tally->by_strangers < ALL_STRANGERS_WRITES;
+        return recent->by_author < PERSON_WRITES + PERSON_EXTRA_REPLIES;
+    return recent->by_author < STRANGER_WRITES && recent->by_strangers < ALL_STRANGERS_WRITES;
 }
 
-static void answer(const Effects *effects)
+static void queue_answers(const Effects *effects)
 {
-    const InboxItem *item = effects->order->item;
+    const InboxItem *item = effects->context->item;
     g_autofree char *text = g_strconcat(effects->mistakes->str, effects->replies->str, NULL);
     Write reaction = {WRITE_REACTION, NULL, TRUE}, reply = {WRITE_REPLY, text, TRUE};
-    WriteTally tally = writes_tally(effects->store, item, effects->trusted, text, effects->now_ms);
+    RecentWrites recent =
+        queued_writes_recent(effects->store, item, effects->trusted, text, effects->now_ms);
 
-    if (effects->reacts && tally.by_author < PERSON_WRITES)
-        writes_add(effects->store, item, &reaction, 0, effects->trusted, effects->now_ms);
-    if (!*text || !may_reply(effects, &tally))
+    if (effects->reacts && recent.by_author < PERSON_WRITES)
+        queued_write_add(effects->store, item, &reaction, 0, effects->trusted, effects->now_ms);
+    if (!*text || !may_reply(effects, &recent))
         return;
-    writes_add(effects->store, item, &reply, 0, effects->trusted, effects->now_ms);
+    queued_write_add(effects->store, item, &reply, 0, effects->trusted, effects->now_ms);
     for (guint i = 0; i < effects->said->len; i++)
         inbox_set_said(effects->store, item, effects->said->pdata[i]);
 }
 
-void order_carry_out(const CommandContext *order, gint64 now_ms)
+void dispatch_commands(const CommandContext *context, gint64 now_ms)
 {
     g_autoptr(GString) mistakes = g_string_new(NULL);
     g_autoptr(GString) replies = g_string_new(NULL);
@@ -209,31 +211,32 @@ void order_carry_out(const CommandContext *order, gint64 now_ms)
     g_autoptr(GPtrArray) intents = g_ptr_array_new_with_free_func(action_free);
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(JobRequest));
     g_autoptr(GArray) askers = g_array_new(FALSE, FALSE, sizeof(gint64));
-    Effects effects = {.order = order,
-                       .store = order->repo_context->store,
+    Effects effects = {.context = context,
+                       .store = context->repo_context->store,
                        .now_ms = now_ms,
-                       .trusted = order->holds[ROLE_TEST] || order->holds[ROLE_MANAGE],
+                       .trusted = context->holds[ROLE_TEST] || context->holds[ROLE_MANAGE],
                        .mistakes = mistakes,
                        .replies = replies,
                        .said = said,
                        .jobs = jobs,
                        .askers = askers};
 
-    for (guint i = 0; i < order->commands->len; i++) {
-        const ParsedCommand *typed = order->commands->pdata[i];
+    for (guint i = 0; i < context->commands->len; i++) {
+        const ParsedCommand *parsed = context->commands->pdata[i];
         /* bot:notest in its proper place is on record with the run that it holds back. */
-        if (!typed->command->decide && !typed->mistake && order->item->source == INBOX_DESCRIPTION)
+        if (!parsed->command->decide && !parsed->mistake &&
+            context->item->source == INBOX_DESCRIPTION)
             continue;
-        CommandAction *intent = action_new(typed);
-        g_ptr_array_add(intents, intent);
-        decide(&effects, intent);
+        CommandAction *action = action_new(parsed);
+        g_ptr_array_add(intents, action);
+        decide(&effects, action);
         /* What an earlier version of the text said, or this one has said already, is settled. */
-        g_autofree char *meaning = action_meaning(intent);
-        if (!inbox_has_meaning(effects.store, order->item, meaning))
-            apply(&effects, intent, meaning);
+        g_autofree char *meaning = action_meaning(action);
+        if (!inbox_has_meaning(effects.store, context->item, meaning))
+            apply(&effects, action, meaning);
     }
     gint64 run_id = jobs->len ? request_run(&effects, RUN_PULL, effects.cause, jobs) : 0;
     for (guint i = 0; i < askers->len; i++)
         inbox_set_run(effects.store, g_array_index(askers, gint64, i), run_id);
-    answer(&effects);
+    queue_answers(&effects);
 }

@@ -1,4 +1,4 @@
-/* An order is one text with all that the forge had to say about it; an intent is what one of its
+/* A context is one text with all that the forge had to say about it; an action is what one of its
  * commands is to do. For the files of bot/commands alone. */
 #pragma once
 
@@ -19,10 +19,10 @@ struct CommandContext {
 };
 
 struct CommandAction {
-    const ParsedCommand *typed;
+    const ParsedCommand *parsed;
     CommandOutcome outcome; /* starts as done */
     char *detail;           /* for the record and, when it is refused, for the reply */
-    char *name;             /* what typed->name turned out to mean, or NULL */
+    char *name;             /* what parsed->name turned out to mean, or NULL */
     gboolean may_recur;     /* refused for its company: an edit of that may let it through */
     char *reply;            /* Markdown to post, or NULL */
     char *said;             /* what is not to be said again once it is, or NULL */
@@ -34,39 +34,40 @@ struct CommandAction {
     GArray *changes; /* of Write, whose texts it owns */
 };
 
-CommandAction *action_new(const ParsedCommand *typed);
-void action_free(gpointer intent);
-/* These set the outcome and the detail; format is that of phrase_new. A refusal gets a reply. */
-void action_accept(CommandAction *intent, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void action_refuse(CommandAction *intent, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void action_ignore(CommandAction *intent, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void action_add_change(CommandAction *intent, WriteKind kind, const char *text, gboolean present);
+CommandAction *action_new(const ParsedCommand *parsed);
+void action_free(gpointer action);
+/* These set the outcome and the detail; format is that of reply_format. A refusal gets a reply. */
+void action_accept(CommandAction *action, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void action_refuse(CommandAction *action, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void action_ignore(CommandAction *action, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void action_add_change(CommandAction *action, WriteKind kind, const char *text, gboolean present);
 /* Equal for commands that do the same. The caller frees it. */
-char *action_meaning(const CommandAction *intent);
+char *action_meaning(const CommandAction *action);
 
 /* The table's functions. */
-void decide_retest(const CommandContext *order, CommandAction *intent);
-void decide_retest_failed(const CommandContext *order, CommandAction *intent);
-void decide_test(const CommandContext *order, CommandAction *intent);
-void decide_bisect(const CommandContext *order, CommandAction *intent);
-void decide_cancel(const CommandContext *order, CommandAction *intent);
-void decide_milestone(const CommandContext *order, CommandAction *intent);
-void decide_label(const CommandContext *order, CommandAction *intent);
-void decide_nolabel(const CommandContext *order, CommandAction *intent);
-void decide_assign(const CommandContext *order, CommandAction *intent);
-void decide_unassign(const CommandContext *order, CommandAction *intent);
-void decide_reviewer(const CommandContext *order, CommandAction *intent);
-void decide_thumbs(const CommandContext *order, CommandAction *intent);
-void decide_list(const CommandContext *order, CommandAction *intent);
-void decide_help(const CommandContext *order, CommandAction *intent);
+void decide_retest(const CommandContext *context, CommandAction *action);
+void decide_retest_failed(const CommandContext *context, CommandAction *action);
+void decide_test(const CommandContext *context, CommandAction *action);
+void decide_bisect(const CommandContext *context, CommandAction *action);
+void decide_cancel(const CommandContext *context, CommandAction *action);
+void decide_milestone(const CommandContext *context, CommandAction *action);
+void decide_label(const CommandContext *context, CommandAction *action);
+void decide_nolabel(const CommandContext *context, CommandAction *action);
+void decide_assign(const CommandContext *context, CommandAction *action);
+void decide_unassign(const CommandContext *context, CommandAction *action);
+void decide_reviewer(const CommandContext *context, CommandAction *action);
+void decide_thumbs(const CommandContext *context, CommandAction *action);
+void decide_list(const CommandContext *context, CommandAction *action);
+void decide_help(const CommandContext *context, CommandAction *action);
 
-/* Whether the command may run the pull request's head. If not, it has refused the intent. */
-gboolean approval_check(const CommandContext *order, CommandAction *intent);
-/* Sets intent->custom from a custom form, or refuses the intent. */
-gboolean form_check(const JobConfig *job, CommandAction *intent);
+/* Whether the command may run the pull request's head. If not, it has refused the action. */
+gboolean approval_check(const CommandContext *context, CommandAction *action);
+/* Sets action->custom from a custom form, or refuses the action. */
+gboolean custom_params_check(const JobConfig *job, CommandAction *action);
 /* The automatic jobs and those asked for before: an array of borrowed const JobConfig *. */
-GPtrArray *testing_usual_jobs(const RepoContext *repo_context, gint64 number, const char *base_ref);
+GPtrArray *commands_usual_jobs(const RepoContext *repo_context, gint64 number,
+                               const char *base_ref);
 /* Whether this site answers that command at all. */
 gboolean command_is_offered(const Command *command, const RepoConfig *repo);
-/* Decides the order's commands, and records them with their effects. Call it in a transaction. */
-void order_carry_out(const CommandContext *order, gint64 now_ms);
+/* Decides the text's commands, and records them with their effects. Call it in a transaction. */
+void dispatch_commands(const CommandContext *context, gint64 now_ms);

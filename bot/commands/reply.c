@@ -5,7 +5,7 @@
 
 #define MAX_SPAN_CHARS 300
 
-char *phrase_from_list(const char *format, va_list arguments)
+char *reply_vformat(const char *format, va_list arguments)
 {
     GString *text = g_string_new(NULL);
 
@@ -23,22 +23,22 @@ char *phrase_from_list(const char *format, va_list arguments)
     return g_string_free(text, FALSE);
 }
 
-char *phrase_new(const char *format, ...)
+char *reply_format(const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
-    char *text = phrase_from_list(format, arguments);
+    char *text = reply_vformat(format, arguments);
     va_end(arguments);
     return text;
 }
 
-void phrase_add(GString *text, const char *format, ...)
+void reply_append(GString *text, const char *format, ...)
 {
     va_list arguments;
 
     va_start(arguments, format);
-    g_autofree char *more = phrase_from_list(format, arguments);
+    g_autofree char *more = reply_vformat(format, arguments);
     va_end(arguments);
     g_string_append(text, more);
 }

@@ -5,7 +5,7 @@
 
 /* Markdown that the caller frees. format takes only %s, each of which becomes a code span of
  * bounded length, and %d. */
-char *phrase_new(const char *format, ...) G_GNUC_PRINTF(1, 2);
-char *phrase_from_list(const char *format, va_list arguments) G_GNUC_PRINTF(1, 0);
+char *reply_format(const char *format, ...) G_GNUC_PRINTF(1, 2);
+char *reply_vformat(const char *format, va_list arguments) G_GNUC_PRINTF(1, 0);
 /* Appends to text. */
-void phrase_add(GString *text, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void reply_append(GString *text, const char *format, ...) G_GNUC_PRINTF(2, 3);

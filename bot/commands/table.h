@@ -27,7 +27,7 @@ typedef struct {
     ArgKind takes;
     gboolean pulls_only;
     /* Decides what is to be done, and changes nothing. NULL where a comment has no effect. */
-    void (*decide)(const CommandContext *order, CommandAction *intent);
+    void (*decide)(const CommandContext *context, CommandAction *action);
 } Command;
 
 /* Ends with a row whose name is NULL. */

@@ -178,7 +178,7 @@ Config *config_parse(const char *path, const char *bytes, gsize len, GError **er
     walker.dir = dir;
     config->state_dir = schema_path(&walker, "state");
 
-    g_autoptr(Document) document = document_parse(bytes, len, error);
+    g_autoptr(YamlTree) document = yaml_tree_parse(bytes, len, error);
     if (!document) {
         g_prefix_error(error, "%s:", config->path);
         return NULL;

@@ -148,12 +148,12 @@ GRegex *schema_regex(SchemaWalker *walker, const Node *at, const char *pattern)
 GString *schema_read_file(const char *path, GError **error)
 {
     g_autoptr(FILE) file = fopen(path, "rbe");
-    g_autofree char *bytes = g_malloc(DOCUMENT_MAX_BYTES + 1);
-    gsize len = file ? fread(bytes, 1, DOCUMENT_MAX_BYTES + 1, file) : 0;
+    g_autofree char *bytes = g_malloc(YAML_TREE_MAX_BYTES + 1);
+    gsize len = file ? fread(bytes, 1, YAML_TREE_MAX_BYTES + 1, file) : 0;
 
     if (!file || ferror(file))
         error_input(error, "cannot read %s: %s", path, g_strerror(errno));
-    else if (len > DOCUMENT_MAX_BYTES)
+    else if (len > YAML_TREE_MAX_BYTES)
         error_input(error, "%s is larger than the limit of 1 MiB", path);
     else
         return g_string_new_len(bytes, len);

@@ -59,7 +59,7 @@ GHashTable *schema_names_new(void);
 /* The absolute form of a path on this machine, which the caller frees. */
 char *schema_path(const SchemaWalker *walker, const char *path);
 GRegex *schema_regex(SchemaWalker *walker, const Node *at, const char *pattern);
-/* Reads a file of at most DOCUMENT_MAX_BYTES. Its error has no position. */
+/* Reads a file of at most YAML_TREE_MAX_BYTES. Its error has no position. */
 GString *schema_read_file(const char *path, GError **error);
 
 /* Binds a mapping, refusing keys that are not in the table. */

@@ -9,9 +9,9 @@
 typedef struct {
     const char *names; /* each between spaces */
     double factor;
-} Unit;
+} SuffixScale;
 
-static const Unit time_units[] = {
+static const SuffixScale time_units[] = {
     {" ms msec millisecond milliseconds ", 1},
     {" s sec secs second seconds ", 1e3},
     {" m min mins minute minutes ", 60e3},
@@ -21,7 +21,7 @@ static const Unit time_units[] = {
     {NULL, 0},
 };
 
-static const Unit size_units[] = {
+static const SuffixScale size_units[] = {
     {" b byte bytes ", 1},  {" k ki kib ", 0x1p10},
     {" m mi mib ", 0x1p20}, {" g gi gib ", 0x1p30},
     {" t ti tib ", 0x1p40}, {" kb ", 1e3},
@@ -120,7 +120,7 @@ gboolean bind_int(SchemaWalker *walker, const Key *key, const Node *value, void 
     return TRUE;
 }
 
-static double unit_factor(const Unit *units, const char *name, gsize len)
+static double unit_factor(const SuffixScale *units, const char *name, gsize len)
 {
     g_autofree char *lower = g_ascii_strdown(name, len);
     g_autofree char *word = g_strconcat(" ", lower, " ", NULL);
@@ -131,7 +131,7 @@ static double unit_factor(const Unit *units, const char *name, gsize len)
 }
 
 /* A sum of numbers with falling units, or one number of the bare unit. Negative for all else. */
-static double parse_quantity(const char *text, const Unit *units, double bare)
+static double parse_quantity(const char *text, const SuffixScale *units, double bare)
 {
     double sum = 0;
     double last = G_MAXDOUBLE;

@@ -16,11 +16,11 @@ typedef struct {
     yaml_event_t event;
     const char *bytes;
     gsize len;
-    Document *document;
+    YamlTree *document;
     GHashTable *anchors;
     gsize nodes;
     GError **error;
-} Reader;
+} YamlReader;
 
 static void node_free(gpointer data)
 {
@@ -32,7 +32,7 @@ static void node_free(gpointer data)
     g_free(node);
 }
 
-void document_free(Document *document)
+void yaml_tree_free(YamlTree *document)
 {
     if (!document)
         return;
@@ -73,19 +73,19 @@ const Node *node_item(const Node *node, guint index)
     return node->kind == NODE_LIST ? node->items->pdata[index] : node;
 }
 
-static gboolean fail_at(Reader *reader, const Node *node, const char *problem)
+static gboolean fail_at(YamlReader *reader, const Node *node, const char *problem)
 {
     return error_input(reader->error, "%d:%d: %s", node->line, node->column, problem);
 }
 
-static gboolean fail_here(Reader *reader, const char *problem)
+static gboolean fail_here(YamlReader *reader, const char *problem)
 {
     const yaml_mark_t *mark = &reader->event.start_mark;
     return error_input(reader->error, "%zu:%zu: %s", mark->line + 1, mark->column + 1, problem);
 }
 
 /* For a bad byte libyaml gives only the offset. */
-static gboolean fail_encoding(Reader *reader)
+static gboolean fail_encoding(YamlReader *reader)
 {
     gsize line = 1;
     gsize column = 1;
@@ -102,7 +102,7 @@ static gboolean fail_encoding(Reader *reader)
 }
 
 /* Of the first one outside a comment, up to that line; or 0. */
-static int line_of_no_break_space(const Reader *reader, gsize last_line)
+static int line_of_no_break_space(const YamlReader *reader, gsize last_line)
 {
     gboolean in_comment = FALSE;
 
@@ -116,7 +116,7 @@ static int line_of_no_break_space(const Reader *reader, gsize last_line)
     return 0;
 }
 
-static gboolean next_event(Reader *reader)
+static gboolean next_event(YamlReader *reader)
 {
     const yaml_parser_t *parser = &reader->parser;
 
@@ -146,17 +146,17 @@ static gboolean next_event(Reader *reader)
                        parser->problem_mark.column + 1, text->str);
 }
 
-static gboolean count_nodes(Reader *reader, gsize nodes, int levels)
+static gboolean count_nodes(YamlReader *reader, gsize nodes, int levels)
 {
     reader->nodes += nodes;
-    if (levels > DOCUMENT_MAX_LEVELS)
+    if (levels > YAML_TREE_MAX_LEVELS)
         return fail_here(reader, "nested deeper than the limit of 32 levels");
-    if (reader->nodes > DOCUMENT_MAX_NODES)
+    if (reader->nodes > YAML_TREE_MAX_NODES)
         return fail_here(reader, "more than the limit of 100,000 nodes, aliases counted in full");
     return TRUE;
 }
 
-static gboolean merge_map(Reader *reader, Node *map, const Node *from, GHashTable *seen)
+static gboolean merge_map(YamlReader *reader, Node *map, const Node *from, GHashTable *seen)
 {
     if (from->kind != NODE_MAP)
         return fail_at(reader, from, "<< takes a mapping or a list of mappings");
@@ -177,7 +177,7 @@ static gboolean is_merge(const Node *key)
 }
 
 /* Parts the keys from the values, which were read in turn. A key of its own beats a merged one. */
-static gboolean finish_map(Reader *reader, Node *map)
+static gboolean finish_map(YamlReader *reader, Node *map)
 {
     g_autoptr(GPtrArray) read = g_steal_pointer(&map->items);
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
@@ -208,9 +208,9 @@ static gboolean finish_map(Reader *reader, Node *map)
     return TRUE;
 }
 
-static Node *read_node(Reader *reader, int level);
+static Node *read_node(YamlReader *reader, int level);
 
-static gboolean read_children(Reader *reader, Node *node, int level)
+static gboolean read_children(YamlReader *reader, Node *node, int level)
 {
     while (next_event(reader)) {
         if (reader->event.type == YAML_SEQUENCE_END_EVENT)
@@ -228,7 +228,7 @@ static gboolean read_children(Reader *reader, Node *node, int level)
     return FALSE;
 }
 
-static gboolean read_scalar(Reader *reader, Node *node)
+static gboolean read_scalar(YamlReader *reader, Node *node)
 {
     const yaml_event_t *event = &reader->event;
 
@@ -242,7 +242,7 @@ static gboolean read_scalar(Reader *reader, Node *node)
     return strlen(node->text) == node->bytes || fail_here(reader, "text cannot hold a NUL");
 }
 
-static Node *read_alias(Reader *reader, int level)
+static Node *read_alias(YamlReader *reader, int level)
 {
     const char *name = (const char *)reader->event.data.alias.anchor;
     Node *node = g_hash_table_lookup(reader->anchors, name);
@@ -256,7 +256,7 @@ static Node *read_alias(Reader *reader, int level)
 }
 
 /* Reads the node that the current event starts, inside that many lists and maps. */
-static Node *read_node(Reader *reader, int level)
+static Node *read_node(YamlReader *reader, int level)
 {
     const yaml_event_t *event = &reader->event;
 
@@ -292,7 +292,7 @@ static Node *read_node(Reader *reader, int level)
     return node;
 }
 
-static gboolean read_stream(Reader *reader)
+static gboolean read_stream(YamlReader *reader)
 {
     while (next_event(reader)) {
         if (reader->event.type == YAML_STREAM_END_EVENT)
@@ -311,11 +311,11 @@ static gboolean read_stream(Reader *reader)
     return FALSE;
 }
 
-Document *document_parse(const char *bytes, gsize len, GError **error)
+YamlTree *yaml_tree_parse(const char *bytes, gsize len, GError **error)
 {
-    g_autoptr(Document) document = g_new0(Document, 1);
+    g_autoptr(YamlTree) document = g_new0(YamlTree, 1);
     g_autoptr(GHashTable) anchors = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Reader reader = {
+    YamlReader reader = {
         .bytes = bytes, .len = len, .document = document, .anchors = anchors, .error = error};
 
     document->nodes = g_ptr_array_new_with_free_func(node_free);

@@ -3,9 +3,9 @@
 
 #include <glib.h>
 
-#define DOCUMENT_MAX_BYTES (1024 * 1024)
-#define DOCUMENT_MAX_LEVELS 32
-#define DOCUMENT_MAX_NODES 100000
+#define YAML_TREE_MAX_BYTES (1024 * 1024)
+#define YAML_TREE_MAX_LEVELS 32
+#define YAML_TREE_MAX_NODES 100000
 
 typedef enum { NODE_SCALAR, NODE_LIST, NODE_MAP } NodeKind;
 
@@ -25,11 +25,11 @@ typedef struct Node {
 typedef struct {
     const Node *root; /* NULL where the file holds nothing */
     GPtrArray *nodes; /* private */
-} Document;
+} YamlTree;
 
 /* NULL with an error that starts with "LINE:COLUMN: ". */
-Document *document_parse(const char *bytes, gsize len, GError **error);
-void document_free(Document *document);
+YamlTree *yaml_tree_parse(const char *bytes, gsize len, GError **error);
+void yaml_tree_free(YamlTree *document);
 
 /* Whether nothing was written there; and whether that, or "null" or "~". */
 gboolean node_is_blank(const Node *node);
@@ -40,4 +40,4 @@ const Node *node_get(const Node *map, const char *key);
 guint node_count(const Node *node);
 const Node *node_item(const Node *node, guint index);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Document, document_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(YamlTree, yaml_tree_free)

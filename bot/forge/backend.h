@@ -52,12 +52,12 @@ extern const ForgeOps forge_github, forge_gitea, forge_local;
 struct Forge {
     const ForgeOps *ops;
     Config *config;
-    Store *store; /* NULL in forge_check */
+    Store *store; /* NULL in forge_verify_access */
     gboolean dry_run;
-    RateLimit pace;
+    RateLimit rate_limit;
     ForgeUser self;
     gboolean knows_self; /* cleared when the token is replaced */
-    Rest *rest;          /* NULL on the embedded forge */
+    Rest *rest;          /* NULL on the local forge */
 };
 
 /* Sets error and returns FALSE. */
@@ -67,11 +67,11 @@ gboolean forge_fail(GError **error, ForgeErrorCode code, const char *format, ...
 void forge_note_write(Forge *forge, gboolean charged);
 /* Returns done. A write that fails at a look or a login before it starts the write gap too, so an
  * outage gets no more tries however much waits to be sent. */
-gboolean forge_pace_failure(Forge *forge, gboolean done);
+gboolean forge_note_failure(Forge *forge, gboolean done);
 /* Valid UTF-8 without the characters of four bytes, which GitHub refuses outside comments. */
 char *forge_narrow_text(const char *text);
 /* Any text as one such line. */
 char *forge_short_text(const char *text, gsize max_chars);
 /* forge_put_check, past the dry run. */
-gboolean checks_put(Forge *forge, const char *repo, const CommitStatus *status, CheckRun *run,
-                    GError **error);
+gboolean check_run_put(Forge *forge, const char *repo, const CommitStatus *status, CheckRun *run,
+                       GError **error);

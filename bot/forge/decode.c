@@ -5,7 +5,7 @@
 
 #include "bot/forge/rest.h"
 
-gint64 model_time_ms(const cJSON *object, const char *key)
+gint64 decode_time_ms(const cJSON *object, const char *key)
 {
     const char *text = json_string(object, key);
     g_autoptr(GDateTime) time = text ? g_date_time_new_from_iso8601(text, NULL) : NULL;
@@ -13,7 +13,7 @@ gint64 model_time_ms(const cJSON *object, const char *key)
     return time ? g_date_time_to_unix(time) * 1000 : 0;
 }
 
-char *model_time_text(gint64 ms)
+char *decode_time_text(gint64 ms)
 {
     const gint64 year_9999_s = G_GINT64_CONSTANT(253370764800);
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(CLAMP(ms / 1000, 1, year_9999_s));
@@ -21,7 +21,7 @@ char *model_time_text(gint64 ms)
     return g_date_time_format(time, "%Y-%m-%dT%H:%M:%SZ");
 }
 
-const char *model_hash(const cJSON *object, const char *key)
+const char *decode_hash(const cJSON *object, const char *key)
 {
     const char *text = json_string(object, key);
     gsize len = text ? strspn(text, "0123456789abcdef") : 0;
@@ -35,7 +35,7 @@ static char *text_of(const cJSON *object, const char *key, const char *fallback)
     return text ? g_utf8_make_valid(text, -1) : g_strdup(fallback);
 }
 
-GStrv model_names(const cJSON *array, const char *key)
+GStrv decode_names(const cJSON *array, const char *key)
 {
     GPtrArray *names = g_ptr_array_new();
     const cJSON *item = NULL;
@@ -48,7 +48,7 @@ GStrv model_names(const cJSON *array, const char *key)
     return (GStrv)g_ptr_array_free(names, FALSE);
 }
 
-const cJSON *model_find(const cJSON *array, const char *key, const char *value)
+const cJSON *decode_find(const cJSON *array, const char *key, const char *value)
 {
     const cJSON *item = NULL;
     const cJSON *near = NULL;
@@ -63,7 +63,7 @@ const cJSON *model_find(const cJSON *array, const char *key, const char *value)
     return near;
 }
 
-ForgeUser model_user(const cJSON *json)
+ForgeUser decode_user(const cJSON *json)
 {
     const char *login = json_string(json, "login");
     gint64 id = json_int(json, "id", 0);
@@ -75,7 +75,7 @@ ForgeUser model_user(const cJSON *json)
                        .is_bot = g_strcmp0(json_string(json, "type"), "Bot") == 0};
 }
 
-ForgeRepo *model_repo(const cJSON *json, GError **error)
+ForgeRepo *decode_repo(const cJSON *json, GError **error)
 {
     g_autoptr(ForgeRepo) repo = g_new0(ForgeRepo, 1);
 
@@ -99,7 +99,8 @@ static gint64 number_in(const cJSON *json, const char *key)
     return number;
 }
 
-ForgeComment *model_comment(const cJSON *json, ForgeCommentKind kind, gint64 number, GError **error)
+ForgeComment *decode_comment(const cJSON *json, ForgeCommentKind kind, gint64 number,
+                             GError **error)
 {
     g_autoptr(ForgeComment) comment = g_new0(ForgeComment, 1);
     gboolean review = kind == FORGE_REVIEW;
@@ -109,27 +110,27 @@ ForgeComment *model_comment(const cJSON *json, ForgeCommentKind kind, gint64 num
     comment->number = number ? number : number_in(json, "pull_request_url");
     comment->kind = kind;
     comment->id = json_int(json, "id", 0);
-    comment->user = model_user(json_get(json, "user"));
+    comment->user = decode_user(json_get(json, "user"));
     comment->body = text_of(json, "body", "");
     /* An inline comment's commit_id moves on with each push, and so approves nothing. */
-    comment->head = g_strdup(model_hash(json, review ? "commit_id" : "original_commit_id"));
-    comment->created_ms = model_time_ms(json, review ? "submitted_at" : "created_at");
-    comment->updated_ms = review ? comment->created_ms : model_time_ms(json, "updated_at");
+    comment->head = g_strdup(decode_hash(json, review ? "commit_id" : "original_commit_id"));
+    comment->created_ms = decode_time_ms(json, review ? "submitted_at" : "created_at");
+    comment->updated_ms = review ? comment->created_ms : decode_time_ms(json, "updated_at");
     if (comment->id > 0 && comment->number && comment->created_ms && comment->updated_ms)
         return g_steal_pointer(&comment);
     rest_nonsense(error, "a comment");
     return NULL;
 }
 
-gboolean model_comments(const cJSON *array, ForgeCommentKind kind, gint64 number, GPtrArray *into,
-                        GError **error)
+gboolean decode_comments(const cJSON *array, ForgeCommentKind kind, gint64 number, GPtrArray *into,
+                         GError **error)
 {
     const cJSON *item = NULL;
 
     if (!cJSON_IsArray(array))
         return rest_nonsense(error, "a list of comments");
     cJSON_ArrayForEach (item, array) {
-        ForgeComment *comment = model_comment(item, kind, number, error);
+        ForgeComment *comment = decode_comment(item, kind, number, error);
         if (!comment)
             return FALSE;
         g_ptr_array_add(into, comment);
@@ -137,7 +138,7 @@ gboolean model_comments(const cJSON *array, ForgeCommentKind kind, gint64 number
     return TRUE;
 }
 
-ForgePull *model_issue(const cJSON *json, GError **error)
+ForgePull *decode_issue(const cJSON *json, GError **error)
 {
     g_autoptr(ForgePull) issue = g_new0(ForgePull, 1);
     const char *state = json_string(json, "state");
@@ -147,11 +148,11 @@ ForgePull *model_issue(const cJSON *json, GError **error)
     issue->draft = json_bool(json, "draft");
     issue->title = text_of(json, "title", "");
     issue->body = text_of(json, "body", "");
-    issue->author = model_user(json_get(json, "user"));
+    issue->author = decode_user(json_get(json, "user"));
     issue->url = text_of(json, "html_url", NULL);
     issue->milestone = text_of(json_get(json, "milestone"), "title", NULL);
-    issue->created_ms = model_time_ms(json, "created_at");
-    issue->updated_ms = model_time_ms(json, "updated_at");
+    issue->created_ms = decode_time_ms(json, "created_at");
+    issue->updated_ms = decode_time_ms(json, "updated_at");
     if (issue->number > 0 && state && issue->created_ms && issue->updated_ms)
         return g_steal_pointer(&issue);
     rest_nonsense(error, "an issue or a pull request");
@@ -161,21 +162,21 @@ ForgePull *model_issue(const cJSON *json, GError **error)
 /* A fork starts with its parent's time, which says nothing about its own pushes. */
 static gint64 last_push_ms(const cJSON *repo)
 {
-    gint64 pushed_ms = model_time_ms(repo, "pushed_at");
-    gint64 created_ms = model_time_ms(repo, "created_at");
+    gint64 pushed_ms = decode_time_ms(repo, "pushed_at");
+    gint64 created_ms = decode_time_ms(repo, "created_at");
 
     return created_ms && pushed_ms > created_ms ? pushed_ms : 0;
 }
 
-ForgePull *model_pull(const cJSON *json, GError **error)
+ForgePull *decode_pull(const cJSON *json, GError **error)
 {
-    g_autoptr(ForgePull) pull = model_issue(json, error);
+    g_autoptr(ForgePull) pull = decode_issue(json, error);
     const cJSON *head = json_get(json, "head");
 
     if (!pull)
         return NULL;
     pull->is_pull = TRUE;
-    pull->head = g_strdup(model_hash(head, "sha"));
+    pull->head = g_strdup(decode_hash(head, "sha"));
     pull->head_ref = text_of(head, "ref", NULL);
     pull->head_clone_url = text_of(json_get(head, "repo"), "clone_url", NULL);
     pull->pushed_ms = last_push_ms(json_get(head, "repo"));

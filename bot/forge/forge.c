@@ -1,4 +1,4 @@
-/* A forge's life, its pace, and the calls that read. */
+/* Opening a forge, its rate limit, and the calls that read. */
 #include "bot/forge/backend.h"
 
 #include <string.h>
@@ -38,12 +38,12 @@ static gboolean recall_writes(Forge *forge, GError **error)
 {
     gint64 now_ms = clock_now_ms();
     gint64 tick_ms = clock_steady_ms();
-    g_autoptr(GArray) times = sent_write_times(forge->store, now_ms - HOUR_MS, now_ms);
+    g_autoptr(GArray) times = published_write_times(forge->store, now_ms - HOUR_MS, now_ms);
 
     for (guint i = 0; i < times->len; i++) {
         gint64 then_ms = tick_ms - (now_ms - g_array_index(times, gint64, i));
-        rate_limit_tried(&forge->pace, then_ms);
-        rate_limit_count(&forge->pace, then_ms);
+        rate_limit_tried(&forge->rate_limit, then_ms);
+        rate_limit_count(&forge->rate_limit, then_ms);
     }
     return store_check(forge->store, error);
 }
@@ -58,14 +58,14 @@ Forge *forge_new(Config *config, Store *store, gboolean dry_run, GError **error)
     forge->config = config_ref(config);
     forge->store = store;
     forge->dry_run = dry_run;
-    rate_limit_init(&forge->pace, costly ? settings->write_gap_ms : 0,
+    rate_limit_init(&forge->rate_limit, costly ? settings->write_gap_ms : 0,
                     costly && settings->kind == FORGE_GITHUB ? settings->writes_per_hour : 0);
     if (settings->kind != FORGE_LOCAL) {
         forge->rest = rest_new(settings, error);
         if (!forge->rest)
             return NULL;
     }
-    if (store && forge->pace.per_hour && !recall_writes(forge, error))
+    if (store && forge->rate_limit.per_hour && !recall_writes(forge, error))
         return NULL;
     return g_steal_pointer(&forge);
 }
@@ -75,7 +75,7 @@ void forge_free(Forge *forge)
     if (!forge)
         return;
     rest_free(forge->rest);
-    rate_limit_clear(&forge->pace);
+    rate_limit_clear(&forge->rate_limit);
     config_unref(forge->config);
     g_free(forge->self.login);
     g_free(forge);
@@ -93,44 +93,44 @@ gboolean forge_is_dry(const Forge *forge)
 
 gint64 forge_wait_ms(const Forge *forge)
 {
-    return rate_limit_pause_ms(&forge->pace, clock_steady_ms());
+    return rate_limit_pause_ms(&forge->rate_limit, clock_steady_ms());
 }
 
 gint64 forge_write_wait_ms(const Forge *forge, ForgeUrgency urgency)
 {
-    return rate_limit_write_wait_ms(&forge->pace, urgency, clock_steady_ms());
+    return rate_limit_write_wait_ms(&forge->rate_limit, urgency, clock_steady_ms());
 }
 
 gint64 forge_write_gap_ms(const Forge *forge)
 {
-    return forge->pace.gap_ms;
+    return forge->rate_limit.gap_ms;
 }
 
 gint64 forge_listing_lag_ms(const Forge *forge)
 {
-    return MAX(LISTING_GAPS * forge->pace.gap_ms, LEAST_LISTING_MS);
+    return MAX(LISTING_GAPS * forge->rate_limit.gap_ms, LEAST_LISTING_MS);
 }
 
 void forge_inherit_waits(Forge *forge, const Forge *old)
 {
     if (g_strcmp0(forge->config->forge.url, old->config->forge.url) != 0)
         return;
-    forge->pace.pause_ends_ms = old->pace.pause_ends_ms;
-    forge->pace.gap_ends_ms = old->pace.gap_ends_ms;
+    forge->rate_limit.pause_ends_ms = old->rate_limit.pause_ends_ms;
+    forge->rate_limit.gap_ends_ms = old->rate_limit.gap_ends_ms;
 }
 
 void forge_note_write(Forge *forge, gboolean charged)
 {
-    rate_limit_tried(&forge->pace, clock_steady_ms());
-    if (!charged || !forge->pace.per_hour)
+    rate_limit_tried(&forge->rate_limit, clock_steady_ms());
+    if (!charged || !forge->rate_limit.per_hour)
         return;
-    rate_limit_count(&forge->pace, clock_steady_ms());
-    sent_add_write_time(forge->store, clock_now_ms(), HOUR_MS);
+    rate_limit_count(&forge->rate_limit, clock_steady_ms());
+    published_add_write_time(forge->store, clock_now_ms(), HOUR_MS);
     /* The write did happen, and the caller's own record of it will meet the same failure. */
     store_check(forge->store, NULL);
 }
 
-gboolean forge_pace_failure(Forge *forge, gboolean done)
+gboolean forge_note_failure(Forge *forge, gboolean done)
 {
     if (!done)
         forge_note_write(forge, FALSE);
@@ -142,7 +142,7 @@ ForgeAllowance forge_allowance(const Forge *forge)
     return forge->rest ? forge->rest->allowance : (ForgeAllowance){0};
 }
 
-gboolean forge_found_it_invalid(const Forge *forge)
+gboolean forge_refused_as_invalid(const Forge *forge)
 {
     return forge->rest && forge->rest->status == 422;
 }
@@ -286,7 +286,7 @@ gboolean forge_find_comment(Forge *forge, const char *repo, gint64 number, const
     *id = 0;
     if (!forge->ops->conversation(forge, repo, number, comments, error) ||
         !mark_ours(forge, comments, error))
-        return forge_pace_failure(forge, FALSE);
+        return forge_note_failure(forge, FALSE);
     const ForgeUser *self = forge_self(forge, error);
     for (guint i = 0; self && !*id && i < comments->len; i++) {
         ForgeComment *comment = comments->pdata[i];

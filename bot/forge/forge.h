@@ -1,4 +1,4 @@
-/* One interface to GitHub, Gitea and the embedded forge. A Forge is for one thread, its calls
+/* One interface to GitHub, Gitea and the local forge. A Forge is for one thread, its calls
  * block, and none may be made inside a transaction.
  *
  * repo is always the configured "OWNER/NAME"; a rename is followed underneath. Times are the
@@ -34,7 +34,7 @@ void forge_free(Forge *forge);
 ForgeKind forge_kind(const Forge *forge);
 gboolean forge_is_dry(const Forge *forge);
 
-/* ---- RateLimit. These waits are on the monotonic clock. ---- */
+/* ---- Rate limits. These waits are on the monotonic clock. ---- */
 
 /* The less urgent a write, the more of the hour's budget it leaves for the others. */
 typedef enum {
@@ -78,7 +78,7 @@ typedef struct {
     ForgeUser user;
     char *body; /* never NULL */
     char *head; /* the commit that it was written on, where the forge says (inline comments,
-                   reviews, and all on the embedded forge); else NULL */
+                   reviews, and all on the local forge); else NULL */
     gint64 created_ms;
     gint64 updated_ms; /* a review's is created_ms */
 } ForgeComment;
@@ -124,13 +124,13 @@ char *forge_branch_tip(Forge *forge, const char *repo, const char *branch, GErro
 /* ForgeComment *, of FORGE_CONVERSATION or FORGE_INLINE: all that were written or edited at or
  * after since_ms, ours too, by updated_ms. A comment can turn up late, so the caller overlaps
  * since_ms by minutes; and moves it only when there was news, or the tag is of no use. The inline
- * feed is empty on Gitea (see forge_reviews) and on the embedded forge. */
+ * feed is empty on Gitea (see forge_reviews) and on the local forge. */
 ForgeFeed *forge_comments(Forge *forge, const char *repo, ForgeCommentKind kind, gint64 since_ms,
                           const char *tag, GError **error);
 /* ForgePull *, open or closed: all that changed at or after since_ms, newest first. One request
  * when nothing did, and the tag holds whatever since_ms is. With since_ms 0: every open one.
  *
- * The embedded forge has no past to protect: a first start there takes since_ms 1 for both feeds,
+ * The local forge has no past to protect: a first start there takes since_ms 1 for both feeds,
  * and treats all that they give as new. */
 ForgeFeed *forge_pulls(Forge *forge, const char *repo, gint64 since_ms, const char *tag,
                        GError **error);
@@ -193,7 +193,7 @@ gboolean forge_request_review(Forge *forge, const char *repo, gint64 number, con
  * is called once for each thing tried, with a line for people that, when it is not fine, says how
  * to mend it. Needs no state. Returns whether all were fine. */
 typedef void (*ForgeCheckReport)(gboolean fine, const char *line, gpointer data);
-gboolean forge_check(Config *config, ForgeCheckReport report, gpointer data);
+gboolean forge_verify_access(Config *config, ForgeCheckReport report, gpointer data);
 
 /* Whether signature, the X-Hub-Signature-256 header (which Gitea sends too) or NULL, is that of the
  * raw body under forge.webhook_secret_file, which is read each time. For any thread. Without a

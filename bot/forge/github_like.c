@@ -4,7 +4,7 @@
 
 #include "bot/forge/decode.h"
 
-gboolean common_self(Forge *forge, ForgeUser *self, GError **error)
+gboolean github_like_self(Forge *forge, ForgeUser *self, GError **error)
 {
     gboolean is_app = forge->rest->app != NULL;
     g_autofree char *url = rest_url(forge, NULL, is_app ? "/app" : "/user");
@@ -13,7 +13,7 @@ gboolean common_self(Forge *forge, ForgeUser *self, GError **error)
     if (!json)
         return FALSE;
     if (!is_app)
-        *self = model_user(json);
+        *self = decode_user(json);
     else if (json_string(json, "slug"))
         *self = (ForgeUser){.id = -1,
                             .login = g_strconcat(json_string(json, "slug"), "[bot]", NULL),
@@ -21,11 +21,11 @@ gboolean common_self(Forge *forge, ForgeUser *self, GError **error)
     return self->login || rest_nonsense(error, "an account");
 }
 
-ForgeRepo *common_repo(Forge *forge, const char *repo, GError **error)
+ForgeRepo *github_like_repo(Forge *forge, const char *repo, GError **error)
 {
     g_autofree char *url = rest_url(forge, repo, "");
     const cJSON *json = rest_get_cached(forge, repo, url, error);
-    ForgeRepo *found = json ? model_repo(json, error) : NULL;
+    ForgeRepo *found = json ? decode_repo(json, error) : NULL;
 
     if (found)
         found->now_ms = rest_now_ms(forge->rest);
@@ -34,8 +34,8 @@ ForgeRepo *common_repo(Forge *forge, const char *repo, GError **error)
     return found;
 }
 
-gboolean common_add_pulls(const cJSON *page, gint64 since_ms, ForgeFeed *feed, gboolean *ended,
-                          GError **error)
+gboolean github_like_add_pulls(const cJSON *page, gint64 since_ms, ForgeFeed *feed, gboolean *ended,
+                               GError **error)
 {
     const cJSON *item = NULL;
 
@@ -43,14 +43,14 @@ gboolean common_add_pulls(const cJSON *page, gint64 since_ms, ForgeFeed *feed, g
         return rest_nonsense(error, "a list of pull requests");
     *ended = !page->child;
     cJSON_ArrayForEach (item, page) {
-        gint64 updated_ms = model_time_ms(item, "updated_at");
+        gint64 updated_ms = decode_time_ms(item, "updated_at");
         /* One whose commits are lost has no head, and must not stop the feed for good. */
         gboolean headless = g_strcmp0(json_string(json_get(item, "head"), "sha"), "") == 0;
 
         if (updated_ms && updated_ms < since_ms - since_ms % 1000) {
             *ended = TRUE;
         } else if (!headless) {
-            ForgePull *pull = model_pull(item, error);
+            ForgePull *pull = decode_pull(item, error);
             if (!pull)
                 return FALSE;
             g_ptr_array_add(feed->items, pull);
@@ -59,38 +59,38 @@ gboolean common_add_pulls(const cJSON *page, gint64 since_ms, ForgeFeed *feed, g
     return TRUE;
 }
 
-gboolean common_add_review(const cJSON *review, gint64 number, GPtrArray *into, GError **error)
+gboolean github_like_add_review(const cJSON *review, gint64 number, GPtrArray *into, GError **error)
 {
     const char *body = json_string(review, "body");
 
     if (!body || !*body || g_strcmp0(json_string(review, "state"), "PENDING") == 0)
         return TRUE;
-    ForgeComment *comment = model_comment(review, FORGE_REVIEW, number, error);
+    ForgeComment *comment = decode_comment(review, FORGE_REVIEW, number, error);
     if (comment)
         g_ptr_array_add(into, comment);
     return comment != NULL;
 }
 
-ForgePull *common_pull(Forge *forge, const char *repo, gint64 number, GError **error)
+ForgePull *github_like_pull(Forge *forge, const char *repo, gint64 number, GError **error)
 {
     g_autofree char *url = rest_url(forge, repo, "/pulls/{n}", number);
     g_autoptr(cJSON) json = rest_get(forge, repo, url, error);
 
-    return json ? model_pull(json, error) : NULL;
+    return json ? decode_pull(json, error) : NULL;
 }
 
-ForgePull *common_issue(Forge *forge, const char *repo, gint64 number, GError **error)
+ForgePull *github_like_issue(Forge *forge, const char *repo, gint64 number, GError **error)
 {
     g_autofree char *url = rest_url(forge, repo, "/issues/{n}", number);
     g_autoptr(cJSON) json = rest_get(forge, repo, url, error);
 
     if (cJSON_IsObject(json_get(json, "pull_request")))
-        return common_pull(forge, repo, number, error);
-    return json ? model_issue(json, error) : NULL;
+        return github_like_pull(forge, repo, number, error);
+    return json ? decode_issue(json, error) : NULL;
 }
 
-gboolean common_permission(Forge *forge, const char *repo, const char *login,
-                           ForgePermission *permission, GError **error)
+gboolean github_like_permission(Forge *forge, const char *repo, const char *login,
+                                ForgePermission *permission, GError **error)
 {
     g_autofree char *url = rest_url(forge, repo, "/collaborators/{s}/permission", login);
     GError *failure = NULL;
@@ -110,8 +110,8 @@ gboolean common_permission(Forge *forge, const char *repo, const char *login,
     return TRUE;
 }
 
-gboolean common_exists(Forge *forge, const char *repo, const char *url, gboolean *exists,
-                       GError **error)
+gboolean github_like_exists(Forge *forge, const char *repo, const char *url, gboolean *exists,
+                            GError **error)
 {
     GError *failure = NULL;
     g_autoptr(cJSON) json = rest_get(forge, repo, url, &failure);
@@ -136,25 +136,25 @@ static cJSON *list_milestones(Forge *forge, const char *repo, GError **error)
     return all;
 }
 
-GStrv common_milestones(Forge *forge, const char *repo, GError **error)
+GStrv github_like_milestones(Forge *forge, const char *repo, GError **error)
 {
     g_autoptr(cJSON) milestones = list_milestones(forge, repo, error);
-    return milestones ? model_names(milestones, "title") : NULL;
+    return milestones ? decode_names(milestones, "title") : NULL;
 }
 
-gboolean common_dropped(GError **error, const char *what)
+gboolean github_like_dropped(GError **error, const char *what)
 {
     return forge_fail(error, FORGE_REFUSED,
                       "the forge did not change %s; the bot's account may lack write access", what);
 }
 
-gboolean common_set_milestone(Forge *forge, const char *repo, gint64 number, const char *title,
-                              GError **error)
+gboolean github_like_set_milestone(Forge *forge, const char *repo, gint64 number, const char *title,
+                                   GError **error)
 {
     gboolean gitea = forge_kind(forge) == FORGE_GITEA;
     const char *key = gitea ? "id" : "number";
     g_autoptr(cJSON) all = title ? list_milestones(forge, repo, error) : cJSON_CreateArray();
-    gint64 wanted = title ? json_int(model_find(all, "title", title), key, 0) : 0;
+    gint64 wanted = title ? json_int(decode_find(all, "title", title), key, 0) : 0;
 
     if (!all)
         return FALSE;
@@ -173,25 +173,25 @@ gboolean common_set_milestone(Forge *forge, const char *repo, gint64 number, con
     if (!json_get(issue, "number"))
         return rest_nonsense(error, "an issue");
     return json_int(json_get(issue, "milestone"), key, 0) == wanted ||
-           common_dropped(error, "the milestone");
+           github_like_dropped(error, "the milestone");
 }
 
-gboolean common_confirm_assignee(const cJSON *issue, const char *login, gboolean present,
-                                 GError **error)
+gboolean github_like_confirm_assignee(const cJSON *issue, const char *login, gboolean present,
+                                      GError **error)
 {
     const cJSON *assignees = json_get(issue, "assignees");
     gboolean found =
-        login ? model_find(assignees, "login", login) != NULL : cJSON_GetArraySize(assignees) > 0;
+        login ? decode_find(assignees, "login", login) != NULL : cJSON_GetArraySize(assignees) > 0;
 
     if (!json_get(issue, "number"))
         return rest_nonsense(error, "an issue");
     if (present && !found)
         return forge_fail(error, FORGE_REFUSED,
                           "the forge did not assign that user, who may have no access here");
-    return found == present || common_dropped(error, "the assignees");
+    return found == present || github_like_dropped(error, "the assignees");
 }
 
-cJSON *common_list_of_one(const char *key, const char *value)
+cJSON *github_like_list_of_one(const char *key, const char *value)
 {
     cJSON *object = cJSON_CreateObject();
 
@@ -218,8 +218,8 @@ static gint64 id_of_written(const cJSON *reply, GError **error)
     return MAX(id, 0);
 }
 
-gint64 common_create_comment(Forge *forge, const char *repo, gint64 number, const char *body,
-                             GError **error)
+gint64 github_like_create_comment(Forge *forge, const char *repo, gint64 number, const char *body,
+                                  GError **error)
 {
     g_autofree char *url = rest_url(forge, repo, "/issues/{n}/comments", number);
     g_autoptr(cJSON) reply = write_text(forge, "POST", repo, url, "body", body, error);
@@ -227,8 +227,8 @@ gint64 common_create_comment(Forge *forge, const char *repo, gint64 number, cons
     return id_of_written(reply, error);
 }
 
-gboolean common_edit_comment(Forge *forge, const char *repo, gint64 id, const char *body,
-                             GError **error)
+gboolean github_like_edit_comment(Forge *forge, const char *repo, gint64 id, const char *body,
+                                  GError **error)
 {
     g_autofree char *url = rest_url(forge, repo, "/issues/comments/{n}", id);
     g_autoptr(cJSON) reply = write_text(forge, "PATCH", repo, url, "body", body, error);
@@ -236,8 +236,8 @@ gboolean common_edit_comment(Forge *forge, const char *repo, gint64 id, const ch
     return id_of_written(reply, error) != 0;
 }
 
-gboolean common_react(Forge *forge, const char *repo, ForgeCommentKind kind, gint64 id,
-                      const char *content, GError **error)
+gboolean github_like_react(Forge *forge, const char *repo, ForgeCommentKind kind, gint64 id,
+                           const char *content, GError **error)
 {
     const char *path = "/issues/comments/{n}/reactions";
 
@@ -250,18 +250,18 @@ gboolean common_react(Forge *forge, const char *repo, ForgeCommentKind kind, gin
     return reply != NULL;
 }
 
-gboolean common_request_review(Forge *forge, const char *repo, gint64 number, const char *login,
-                               GError **error)
+gboolean github_like_request_review(Forge *forge, const char *repo, gint64 number,
+                                    const char *login, GError **error)
 {
     g_autofree char *url = rest_url(forge, repo, "/pulls/{n}/requested_reviewers", number);
-    g_autoptr(cJSON) body = common_list_of_one("reviewers", login);
+    g_autoptr(cJSON) body = github_like_list_of_one("reviewers", login);
     g_autoptr(cJSON) reply = rest_write(forge, "POST", repo, url, body, error);
 
     return reply != NULL;
 }
 
-gboolean common_post_status(Forge *forge, const char *repo, const CommitStatus *status,
-                            GError **error)
+gboolean github_like_post_status(Forge *forge, const char *repo, const CommitStatus *status,
+                                 GError **error)
 {
     g_autofree char *url = rest_url(forge, repo, "/statuses/{s}", status->sha);
     g_autoptr(cJSON) body = cJSON_CreateObject();
@@ -275,23 +275,24 @@ gboolean common_post_status(Forge *forge, const char *repo, const CommitStatus *
     return id_of_written(reply, error) != 0;
 }
 
-static gboolean says(const cJSON *json, const char *key, const char *text)
+static gboolean field_equals(const cJSON *json, const char *key, const char *text)
 {
     const char *value = json_string(json, key);
     return g_str_equal(value ? value : "", text ? text : "");
 }
 
-gboolean common_shows_status(Forge *forge, const char *repo, const CommitStatus *status,
-                             gboolean *shown, GError **error)
+gboolean github_like_shows_status(Forge *forge, const char *repo, const CommitStatus *status,
+                                  gboolean *shown, GError **error)
 {
     g_autofree char *url = rest_url(forge, repo, "/commits/{s}/status", status->sha);
     GError *failure = NULL;
     g_autoptr(cJSON) all = rest_list(forge, repo, url, "statuses", &failure);
-    const cJSON *latest = model_find(all, "context", status->context);
+    const cJSON *latest = decode_find(all, "context", status->context);
 
-    *shown = says(latest, forge_kind(forge) == FORGE_GITEA ? "status" : "state", status->state) &&
-             says(latest, "description", status->description) &&
-             says(latest, "target_url", status->url);
+    *shown = field_equals(latest, forge_kind(forge) == FORGE_GITEA ? "status" : "state",
+                          status->state) &&
+             field_equals(latest, "description", status->description) &&
+             field_equals(latest, "target_url", status->url);
     /* A token may be allowed to write what it cannot read: the write will tell. */
     if (forge_error_is(failure, FORGE_REFUSED))
         g_clear_error(&failure);

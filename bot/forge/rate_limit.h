@@ -15,13 +15,13 @@ typedef struct {
     int unexplained_limits; /* in a row */
 } RateLimit;
 
-void rate_limit_init(RateLimit *pace, gint64 gap_ms, int per_hour);
-void rate_limit_clear(RateLimit *pace);
+void rate_limit_init(RateLimit *rate_limit, gint64 gap_ms, int per_hour);
+void rate_limit_clear(RateLimit *rate_limit);
 /* Starts the gap after a write that was tried. */
-void rate_limit_tried(RateLimit *pace, gint64 now_ms);
+void rate_limit_tried(RateLimit *rate_limit, gint64 now_ms);
 /* Charges a write to the budget. */
-void rate_limit_count(RateLimit *pace, gint64 now_ms);
+void rate_limit_count(RateLimit *rate_limit, gint64 now_ms);
 /* Stops all requests for that long; with 0, for a minute, and twice as long each further time. */
-void rate_limit_pause(RateLimit *pace, gint64 wait_ms, gint64 now_ms);
-gint64 rate_limit_pause_ms(const RateLimit *pace, gint64 now_ms);
-gint64 rate_limit_write_wait_ms(const RateLimit *pace, ForgeUrgency urgency, gint64 now_ms);
+void rate_limit_pause(RateLimit *rate_limit, gint64 wait_ms, gint64 now_ms);
+gint64 rate_limit_pause_ms(const RateLimit *rate_limit, gint64 now_ms);
+gint64 rate_limit_write_wait_ms(const RateLimit *rate_limit, ForgeUrgency urgency, gint64 now_ms);

@@ -208,7 +208,7 @@ static void hide_token(GError *error, const char *token)
         memset(at, *token == '*' ? '#' : '*', strlen(token));
 }
 
-static RestReply *attempt(Forge *forge, const RestRequest *request, GError **error)
+static RestReply *send_once(Forge *forge, const RestRequest *request, GError **error)
 {
     Rest *rest = forge->rest;
     g_autofree char *token = current_token(forge, request->repo, error);
@@ -223,7 +223,7 @@ static RestReply *attempt(Forge *forge, const RestRequest *request, GError **err
     if (is_write(request))
         forge_note_write(forge, raw && !limited && raw->status < 500 && raw->status != 401);
     if (raw && raw->status < 300 && is_write(request))
-        forge->pace.unexplained_limits = 0;
+        forge->rate_limit.unexplained_limits = 0;
 
     RestReply *reply = raw ? rest_interpret(raw, is_write(request), limited, error) : NULL;
     hide_token(*error, token);
@@ -240,12 +240,12 @@ RestReply *rest_send(Forge *forge, const RestRequest *request, GError **error)
         forge_fail(error, FORGE_LATER, "the forge's rate limit holds for another %s", wait);
         return NULL;
     }
-    RestReply *reply = attempt(forge, request, &failure);
+    RestReply *reply = send_once(forge, request, &failure);
     /* A token was revoked early; or our clock is wrong, and the reply has told us the time. */
     if (!reply && rest->app && rest->status == 401) {
         g_clear_error(&failure);
         app_forget_token(rest->app, request->repo);
-        reply = attempt(forge, request, &failure);
+        reply = send_once(forge, request, &failure);
     }
     if (reply && reply->unchanged && !request->etag) {
         g_clear_pointer(&reply, rest_reply_free);

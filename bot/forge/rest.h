@@ -80,7 +80,7 @@ gboolean rest_allow_gone(GError *failure, GError **error);
 gboolean rest_observe(Forge *forge, const HttpReply *reply);
 /* Consumes the reply's body. */
 RestReply *rest_interpret(HttpReply *reply, gboolean is_write, gboolean limited, GError **error);
-/* The URL of rel="next" in a AgentConnection header, which may be NULL; or NULL. */
+/* The URL of rel="next" in a Link header, which may be NULL; or NULL. */
 char *rest_next_link(const char *header);
 
 /* A GitHub App's login, in app.c. */

@@ -71,7 +71,7 @@ gboolean rest_observe(Forge *forge, const HttpReply *reply)
         reply->status == 429 ||
         (reply->status == 403 && (wait_ms > 0 || strcasestr(reply->body->str, "rate limit")));
     if (limited || wait_ms > 0) {
-        rate_limit_pause(&forge->pace, wait_ms, clock_steady_ms());
+        rate_limit_pause(&forge->rate_limit, wait_ms, clock_steady_ms());
         g_autofree char *wait = text_duration(forge_wait_ms(forge));
         if (forge->store)
             log_line("the forge's rate limit is reached: waiting %s", wait);
@@ -96,7 +96,7 @@ static int escape_at(const char *at)
 
 /* In cJSON a lone surrogate fails the whole document, and a NUL cuts its string short. Anyone can
  * write either in a comment, which must not stop the feed. */
-static void mend_escapes(char *text)
+static void replace_bad_escapes(char *text)
 {
     static const char replacement[] = {'f', 'f', 'f', 'd'};
 
@@ -121,7 +121,7 @@ char *rest_next_link(const char *header)
     return next && g_regex_match(next, header, 0, &match) ? g_match_info_fetch(match, 1) : NULL;
 }
 
-static char *complaint_of(const HttpReply *reply, const cJSON *json)
+static char *error_text_of(const HttpReply *reply, const cJSON *json)
 {
     const char *needs = http_header(reply, "x-accepted-github-permissions");
     g_autoptr(GString) text = g_string_new(json_string(json, "message"));
@@ -145,13 +145,13 @@ static char *complaint_of(const HttpReply *reply, const cJSON *json)
     return text_line(text->str, -1, 1000);
 }
 
-static ForgeErrorCode class_of(int status, const char *complaint, gboolean is_write)
+static ForgeErrorCode class_of(int status, const char *error_text, gboolean is_write)
 {
     if (status >= 500)
         return is_write ? FORGE_MAYBE : FORGE_LATER;
     /* These are about us, the way there or the API's version, and not about what was asked. */
     if (status < 400 || status == 401 || status == 407 || status == 408 ||
-        ((status == 400 || status == 410) && strcasestr(complaint, "version")))
+        ((status == 400 || status == 410) && strcasestr(error_text, "version")))
         return FORGE_LATER;
     return status == 404 || status == 410 ? FORGE_GONE : FORGE_REFUSED;
 }
@@ -162,16 +162,16 @@ RestReply *rest_interpret(HttpReply *raw, gboolean is_write, gboolean limited, G
     g_autoptr(GError) failure = NULL;
 
     reply->unchanged = raw->status == 304;
-    mend_escapes(raw->body->str);
+    replace_bad_escapes(raw->body->str);
     if (raw->status != 204 && !reply->unchanged)
         reply->json = json_parse(raw->body->str, raw->body->len, &failure);
 
     if (raw->status / 100 != 2 && !reply->unchanged) {
-        g_autofree char *complaint = complaint_of(raw, reply->json);
+        g_autofree char *error_text = error_text_of(raw, reply->json);
         /* A page that is no JSON comes from something on the way, and is not the forge's word. */
         gboolean unheard = limited || (!reply->json && raw->status < 500);
-        forge_fail(error, unheard ? FORGE_LATER : class_of(raw->status, complaint, is_write),
-                   "HTTP %d%s%s", raw->status, *complaint ? ": " : "", complaint);
+        forge_fail(error, unheard ? FORGE_LATER : class_of(raw->status, error_text, is_write),
+                   "HTTP %d%s%s", raw->status, *error_text ? ": " : "", error_text);
         return NULL;
     }
     if (failure) {

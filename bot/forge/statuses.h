@@ -1,4 +1,4 @@
-/* What the liaison and its parts alone need of a forge: commit statuses, check runs, and its
+/* What bot/sync alone needs of a forge: commit statuses, check runs, and its
  * upkeep. The rules of forge.h hold here too. */
 #pragma once
 
@@ -34,7 +34,7 @@ gboolean forge_find_check(Forge *forge, const char *repo, const CommitStatus *st
                           GError **error);
 
 /* Whether the latest refusal was about what was sent, and not about our rights. */
-gboolean forge_found_it_invalid(const Forge *forge);
+gboolean forge_refused_as_invalid(const Forge *forge);
 /* The least time between two writes; 0 where writes cost nothing. */
 gint64 forge_write_gap_ms(const Forge *forge);
 /* How long to wait before a comment that is missing from the list counts as never written. */

@@ -13,11 +13,12 @@ typedef struct {
     gpointer data;
     gboolean fine;
     GStrv scopes; /* of a classic token, or NULL */
-} Check;
+} AccessCheck;
 
-static gboolean say(Check *check, gboolean fine, const char *format, ...) G_GNUC_PRINTF(3, 4);
+static gboolean report_line(AccessCheck *check, gboolean fine, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
 
-static gboolean say(Check *check, gboolean fine, const char *format, ...)
+static gboolean report_line(AccessCheck *check, gboolean fine, const char *format, ...)
 {
     va_list args;
 
@@ -30,18 +31,18 @@ static gboolean say(Check *check, gboolean fine, const char *format, ...)
     return fine;
 }
 
-static void check_folder(Check *check, const RepoConfig *repo)
+static void check_folder(AccessCheck *check, const RepoConfig *repo)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Branches) branches = branches_read(repo, &error);
 
     if (branches)
-        say(check, TRUE, "%s: the embedded forge reads %s", repo->name, repo->clone);
+        report_line(check, TRUE, "%s: the embedded forge reads %s", repo->name, repo->clone);
     else
-        say(check, FALSE, "%s: %s", repo->name, error->message);
+        report_line(check, FALSE, "%s: %s", repo->name, error->message);
 }
 
-static gboolean check_login(Check *check)
+static gboolean check_login(AccessCheck *check)
 {
     Forge *forge = check->forge;
     const char *url = forge->config->forge.url;
@@ -49,80 +50,81 @@ static gboolean check_login(Check *check)
     const ForgeUser *self = forge_self(forge, &error);
 
     if (!self && forge->rest->status == 0)
-        return say(check, FALSE, "%s; check forge.url, and behind a firewall set forge.proxy",
-                   error->message);
+        return report_line(check, FALSE,
+                           "%s; check forge.url, and behind a firewall set forge.proxy",
+                           error->message);
     if (!self && forge->rest->status != 401 && forge->rest->status != 403)
-        return say(check, FALSE,
-                   "%s; is forge.url the API's address? It ends in /api/v3 on GitHub "
-                   "Enterprise Server, and in /api/v1 on Gitea",
-                   error->message);
+        return report_line(check, FALSE,
+                           "%s; is forge.url the API's address? It ends in /api/v3 on GitHub "
+                           "Enterprise Server, and in /api/v1 on Gitea",
+                           error->message);
     if (!self)
-        return say(check, FALSE, "%s", error->message);
+        return report_line(check, FALSE, "%s", error->message);
 
     g_autofree char *user_url = rest_url(forge, NULL, "/user");
     g_autoptr(RestReply) reply =
         forge->rest->app ? NULL : rest_send(forge, &(RestRequest){.url = user_url}, NULL);
     if (reply && reply->scopes)
         check->scopes = g_strsplit_set(reply->scopes, ", ", -1);
-    return say(check, TRUE, "%s knows us as %s", url, self->login);
+    return report_line(check, TRUE, "%s knows us as %s", url, self->login);
 }
 
-static gboolean has_scope(const Check *check, const char *scope)
+static gboolean has_scope(const AccessCheck *check, const char *scope)
 {
     return !check->scopes || g_strv_contains((const char *const *)check->scopes, scope);
 }
 
-static gboolean app_may(Check *check, const char *repo, const char *name, const char *level)
+static gboolean app_may(AccessCheck *check, const char *repo, const char *name, const char *level)
 {
     const char *has = app_permission(check->forge->rest->app, repo, name);
 
     return (has && (g_str_equal(has, level) || g_str_equal(has, "write"))) ||
-           say(check, FALSE,
-               "%s: the App lacks the permission %s: %s; grant it in the App's "
-               "settings, and accept that for the installation",
-               repo, name, level);
+           report_line(check, FALSE,
+                       "%s: the App lacks the permission %s: %s; grant it in the App's "
+                       "settings, and accept that for the installation",
+                       repo, name, level);
 }
 
-static void check_app_rights(Check *check, const char *repo)
+static void check_app_rights(AccessCheck *check, const char *repo)
 {
     gboolean fine = app_may(check, repo, "pull_requests", "write");
 
     fine &= app_may(check, repo, "statuses", "write");
     fine &= app_may(check, repo, "contents", "read");
     if (fine)
-        say(check, TRUE, "%s: the App may comment and set statuses%s", repo,
-            forge_takes_checks(check->forge, repo)
-                ? " and check runs"
-                : "; with the permission checks: write it would add check runs");
+        report_line(check, TRUE, "%s: the App may comment and set statuses%s", repo,
+                    forge_takes_checks(check->forge, repo)
+                        ? " and check runs"
+                        : "; with the permission checks: write it would add check runs");
 }
 
-static void check_account_rights(Check *check, const char *repo, const cJSON *json)
+static void check_account_rights(AccessCheck *check, const char *repo, const cJSON *json)
 {
     const char *login = check->forge->self.login;
     const cJSON *rights = json_get(json, "permissions");
 
     if (forge_kind(check->forge) == FORGE_GITEA && !json_bool(rights, "admin"))
-        say(check, FALSE,
-            "%s: Gitea tells only a repository's administrators who may write to "
-            "it; make %s one",
-            repo, login);
+        report_line(check, FALSE,
+                    "%s: Gitea tells only a repository's administrators who may write to "
+                    "it; make %s one",
+                    repo, login);
     else if (!json_bool(rights, "push"))
-        say(check, FALSE,
-            "%s: %s cannot set statuses, labels or milestones; add that account to "
-            "the repository with write access",
-            repo, login);
+        report_line(check, FALSE,
+                    "%s: %s cannot set statuses, labels or milestones; add that account to "
+                    "the repository with write access",
+                    repo, login);
     else if (!has_scope(check, "repo") &&
              (json_bool(json, "private") || !has_scope(check, "public_repo")))
-        say(check, FALSE,
-            "%s: the token needs the scope repo (for a public repository, "
-            "public_repo is enough)",
-            repo);
+        report_line(check, FALSE,
+                    "%s: the token needs the scope repo (for a public repository, "
+                    "public_repo is enough)",
+                    repo);
     else
-        say(check, TRUE, "%s: %s has write access", repo, login);
+        report_line(check, TRUE, "%s: %s has write access", repo, login);
 }
 
 /* Private members are hidden from an outsider, and would be refused without a word. */
-static void check_role(Check *check, const char *repo, const char *role)
+static void check_role(AccessCheck *check, const char *repo, const char *role)
 {
     Forge *forge = check->forge;
     g_auto(GStrv) parts = g_strsplit_set(role, ":/", 3);
@@ -135,15 +137,16 @@ static void check_role(Check *check, const char *repo, const char *role)
         app_may(check, repo, "members", "read");
     else if (!has_scope(check, "read:org") && !has_scope(check, "write:org") &&
              !has_scope(check, "admin:org"))
-        say(check, FALSE, "%s: the role %s needs a token with the scope read:org", repo, role);
+        report_line(check, FALSE, "%s: the role %s needs a token with the scope read:org", repo,
+                    role);
     else if (!forge_in_org(forge, repo, parts[1], forge->self.login, &member, &error))
-        say(check, FALSE, "%s: the role %s: %s", repo, role, error->message);
+        report_line(check, FALSE, "%s: the role %s: %s", repo, role, error->message);
     else if (!member)
-        say(check, FALSE, "%s: the role %s sees only public members until %s joins %s", repo, role,
-            forge->self.login, parts[1]);
+        report_line(check, FALSE, "%s: the role %s sees only public members until %s joins %s",
+                    repo, role, forge->self.login, parts[1]);
 }
 
-static void check_repo(Check *check, const RepoConfig *repo)
+static void check_repo(AccessCheck *check, const RepoConfig *repo)
 {
     Forge *forge = check->forge;
     g_autoptr(GError) error = NULL;
@@ -152,16 +155,17 @@ static void check_repo(Check *check, const RepoConfig *repo)
     const char *name = json_string(json, "full_name");
 
     if (!json) {
-        say(check, FALSE, "%s: %s%s", repo->name, error->message,
-            forge_error_is(error, FORGE_GONE)
-                ? "; check the name, and that the token is allowed to see this repository"
-                : "");
+        report_line(check, FALSE, "%s: %s%s", repo->name, error->message,
+                    forge_error_is(error, FORGE_GONE)
+                        ? "; check the name, and that the token is allowed to see this repository"
+                        : "");
         return;
     }
     if (name && g_ascii_strcasecmp(name, repo->name) != 0)
-        say(check, TRUE, "%s is now called %s; the old name goes on working", repo->name, name);
+        report_line(check, TRUE, "%s is now called %s; the old name goes on working", repo->name,
+                    name);
     if (json_bool(json, "archived"))
-        say(check, FALSE, "%s is archived, so nothing can be written there", repo->name);
+        report_line(check, FALSE, "%s is archived, so nothing can be written there", repo->name);
     else if (forge->rest->app)
         check_app_rights(check, repo->name);
     else
@@ -175,23 +179,23 @@ static void check_repo(Check *check, const RepoConfig *repo)
     }
 }
 
-gboolean forge_check(Config *config, ForgeCheckReport report, gpointer data)
+gboolean forge_verify_access(Config *config, ForgeCheckReport report, gpointer data)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(Forge) forge = forge_new(config, NULL, FALSE, &error);
-    Check check = {.forge = forge, .report = report, .data = data, .fine = TRUE};
+    AccessCheck check = {.forge = forge, .report = report, .data = data, .fine = TRUE};
     gboolean local = config->forge.kind == FORGE_LOCAL;
 
     if (!forge)
-        return say(&check, FALSE, "%s", error->message);
+        return report_line(&check, FALSE, "%s", error->message);
     if (local || check_login(&check)) {
         for (guint i = 0; i < config->repos->len; i++)
             (local ? check_folder : check_repo)(&check, config->repos->pdata[i]);
     }
     if (config->forge.webhook_secret_file) {
         g_autofree char *secret = files_read_secret(config->forge.webhook_secret_file, &error);
-        say(&check, secret != NULL, "webhooks: %s",
-            secret ? "the secret is there" : error->message);
+        report_line(&check, secret != NULL, "webhooks: %s",
+                    secret ? "the secret is there" : error->message);
     }
     g_strfreev(check.scopes);
     return check.fine;

@@ -12,11 +12,11 @@
 #define MAX_CONTEXT_CHARS 255
 #define NUMBER "%s#%" G_GINT64_FORMAT ": "
 
-static gboolean printed(const Forge *forge, const char *body, const char *format, ...)
+static gboolean print_if_dry(const Forge *forge, const char *body, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 
 /* In a dry run, prints what would be written and returns TRUE. body may be NULL. */
-static gboolean printed(const Forge *forge, const char *body, const char *format, ...)
+static gboolean print_if_dry(const Forge *forge, const char *body, const char *format, ...)
 {
     va_list args;
 
@@ -36,10 +36,10 @@ static gboolean printed(const Forge *forge, const char *body, const char *format
     return TRUE;
 }
 
-static gboolean written(Forge *forge, gboolean done)
+static gboolean after_write(Forge *forge, gboolean done)
 {
     crash_point();
-    return forge_pace_failure(forge, done);
+    return forge_note_failure(forge, done);
 }
 
 char *forge_narrow_text(const char *text)
@@ -72,10 +72,10 @@ gint64 forge_create_comment(Forge *forge, const char *repo, gint64 number, const
 {
     if (!fits_a_comment(body, error))
         return 0;
-    if (printed(forge, body, NUMBER "would comment:", repo, number))
+    if (print_if_dry(forge, body, NUMBER "would comment:", repo, number))
         return -1;
     gint64 id = forge->ops->create_comment(forge, repo, number, body, error);
-    return written(forge, id != 0) ? id : 0;
+    return after_write(forge, id != 0) ? id : 0;
 }
 
 gboolean forge_edit_comment(Forge *forge, const char *repo, gint64 number, gint64 id,
@@ -83,48 +83,48 @@ gboolean forge_edit_comment(Forge *forge, const char *repo, gint64 number, gint6
 {
     if (!fits_a_comment(body, error))
         return FALSE;
-    return printed(forge, body, NUMBER "would edit its comment:", repo, number) ||
-           written(forge, forge->ops->edit_comment(forge, repo, id, body, error));
+    return print_if_dry(forge, body, NUMBER "would edit its comment:", repo, number) ||
+           after_write(forge, forge->ops->edit_comment(forge, repo, id, body, error));
 }
 
 gboolean forge_react(Forge *forge, const char *repo, ForgeCommentKind kind, gint64 id,
                      const char *content, GError **error)
 {
     return kind == FORGE_REVIEW ||
-           printed(forge, NULL, "%s: would react with %s to %s%" G_GINT64_FORMAT, repo, content,
-                   kind == FORGE_DESCRIPTION ? "#" : "comment ", id) ||
-           written(forge, forge->ops->react(forge, repo, kind, id, content, error));
+           print_if_dry(forge, NULL, "%s: would react with %s to %s%" G_GINT64_FORMAT, repo,
+                        content, kind == FORGE_DESCRIPTION ? "#" : "comment ", id) ||
+           after_write(forge, forge->ops->react(forge, repo, kind, id, content, error));
 }
 
 gboolean forge_set_label(Forge *forge, const char *repo, gint64 number, const char *name,
                          gboolean present, GError **error)
 {
-    return printed(forge, NULL, NUMBER "would %s the label %s", repo, number,
-                   present ? "add" : "remove", name) ||
-           written(forge, forge->ops->set_label(forge, repo, number, name, present, error));
+    return print_if_dry(forge, NULL, NUMBER "would %s the label %s", repo, number,
+                        present ? "add" : "remove", name) ||
+           after_write(forge, forge->ops->set_label(forge, repo, number, name, present, error));
 }
 
 gboolean forge_set_milestone(Forge *forge, const char *repo, gint64 number, const char *title,
                              GError **error)
 {
-    return printed(forge, NULL, NUMBER "would %s%s", repo, number,
-                   title ? "set the milestone " : "clear the milestone", title ? title : "") ||
-           written(forge, forge->ops->set_milestone(forge, repo, number, title, error));
+    return print_if_dry(forge, NULL, NUMBER "would %s%s", repo, number,
+                        title ? "set the milestone " : "clear the milestone", title ? title : "") ||
+           after_write(forge, forge->ops->set_milestone(forge, repo, number, title, error));
 }
 
 gboolean forge_set_assignee(Forge *forge, const char *repo, gint64 number, const char *login,
                             gboolean present, GError **error)
 {
-    return printed(forge, NULL, NUMBER "would %s %s", repo, number, present ? "assign" : "unassign",
-                   login ? login : "everybody") ||
-           written(forge, forge->ops->set_assignee(forge, repo, number, login, present, error));
+    return print_if_dry(forge, NULL, NUMBER "would %s %s", repo, number,
+                        present ? "assign" : "unassign", login ? login : "everybody") ||
+           after_write(forge, forge->ops->set_assignee(forge, repo, number, login, present, error));
 }
 
 gboolean forge_request_review(Forge *forge, const char *repo, gint64 number, const char *login,
                               GError **error)
 {
-    return printed(forge, NULL, NUMBER "would ask %s for a review", repo, number, login) ||
-           written(forge, forge->ops->request_review(forge, repo, number, login, error));
+    return print_if_dry(forge, NULL, NUMBER "would ask %s for a review", repo, number, login) ||
+           after_write(forge, forge->ops->request_review(forge, repo, number, login, error));
 }
 
 /* Two long names must not be cut to one context, where the one's success would hide the other. */
@@ -141,43 +141,43 @@ static char *short_context(const char *context)
 }
 
 /* A status within the forge's rules. It owns only those two texts. */
-typedef CommitStatus Fitted;
+typedef CommitStatus FittedStatus;
 
-static Fitted fit(const CommitStatus *status)
+static FittedStatus fit_status(const CommitStatus *status)
 {
-    Fitted fitted = *status;
+    FittedStatus fitted = *status;
 
     fitted.context = short_context(status->context);
     fitted.description = forge_short_text(status->description, MAX_DESCRIPTION_CHARS);
     return fitted;
 }
 
-static void fitted_clear(Fitted *fitted)
+static void fitted_clear(FittedStatus *fitted)
 {
     g_free(fitted->context);
     g_free(fitted->description);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Fitted, fitted_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(FittedStatus, fitted_clear)
 
 gboolean forge_post_status(Forge *forge, const char *repo, const CommitStatus *status,
                            GError **error)
 {
-    g_auto(Fitted) fitted = fit(status);
+    g_auto(FittedStatus) fitted = fit_status(status);
 
-    return printed(forge, NULL, "%s@%.7s: would set the status %s to %s: %s", repo, fitted.sha,
-                   fitted.context, fitted.state, fitted.description) ||
-           written(forge, forge->ops->post_status(forge, repo, &fitted, error));
+    return print_if_dry(forge, NULL, "%s@%.7s: would set the status %s to %s: %s", repo, fitted.sha,
+                        fitted.context, fitted.state, fitted.description) ||
+           after_write(forge, forge->ops->post_status(forge, repo, &fitted, error));
 }
 
 gboolean forge_shows_status(Forge *forge, const char *repo, const CommitStatus *status,
                             gboolean *shown, GError **error)
 {
-    g_auto(Fitted) fitted = fit(status);
+    g_auto(FittedStatus) fitted = fit_status(status);
 
     *shown = FALSE;
     return forge->dry_run ||
-           forge_pace_failure(forge, forge->ops->shows_status(forge, repo, &fitted, shown, error));
+           forge_note_failure(forge, forge->ops->shows_status(forge, repo, &fitted, shown, error));
 }
 
 gboolean forge_put_check(Forge *forge, const char *repo, const CommitStatus *status, CheckRun *run,
@@ -185,10 +185,10 @@ gboolean forge_put_check(Forge *forge, const char *repo, const CommitStatus *sta
 {
     guint count = status->annotations->len;
 
-    if (!printed(forge, status->summary,
-                 "%s@%.7s: would set the check run %s to %s, with %u annotations", repo,
-                 status->sha, status->context, status->state, count))
-        return written(forge, checks_put(forge, repo, status, run, error));
+    if (!print_if_dry(forge, status->summary,
+                      "%s@%.7s: would set the check run %s to %s, with %u annotations", repo,
+                      status->sha, status->context, status->state, count))
+        return after_write(forge, check_run_put(forge, repo, status, run, error));
     run->id = -1;
     run->annotations = count;
     return TRUE;

@@ -6,7 +6,7 @@
 
 #include "bot/report/summary_text.h"
 
-static StatusState light_of(const ReportJob *job)
+static StatusState state_of_job(const ReportJob *job)
 {
     if (report_state_is_open(job->state))
         return STATUS_PENDING;
@@ -16,17 +16,17 @@ static StatusState light_of(const ReportJob *job)
 }
 
 /* An import may be for a commit alone, with no base. */
-static gboolean is_stale(const PullStatus *standing, const ReportJob *job)
+static gboolean is_stale(const PullStatus *pull_status, const ReportJob *job)
 {
-    return (job->branch || !job->imported) && g_strcmp0(job->branch, standing->base_ref) != 0;
+    return (job->branch || !job->imported) && g_strcmp0(job->branch, pull_status->base_ref) != 0;
 }
 
 /* The latest whole job that was not cancelled, or NULL. */
-static const ReportJob *find_settled(const PullStatus *standing, const Lane *lane)
+static const ReportJob *find_settled(const PullStatus *pull_status, const JobHistory *history)
 {
-    for (guint i = lane->jobs->len; i-- > 0;) {
-        const ReportJob *job = lane->jobs->pdata[i];
-        if (job->whole && job->state != REPORT_CANCELLED && !is_stale(standing, job))
+    for (guint i = history->jobs->len; i-- > 0;) {
+        const ReportJob *job = history->jobs->pdata[i];
+        if (job->whole && job->state != REPORT_CANCELLED && !is_stale(pull_status, job))
             return job;
     }
     return NULL;
@@ -38,85 +38,86 @@ static gboolean comes_after(const ReportJob *job, const ReportJob *settled)
     if (!settled || job->id > settled->id || report_state_is_open(job->state))
         return TRUE;
     return settled->ended_ms && job->ended_ms > settled->ended_ms &&
-           light_of(job) == STATUS_FAILURE;
+           state_of_job(job) == STATUS_FAILURE;
 }
 
-/* What a job that has ended, after the settled one, makes of the lane at best. */
-static StatusState light_added_by(const ReportJob *job)
+/* What a job that has ended, after the settled one, makes of the job's state at best. */
+static StatusState state_added_by(const ReportJob *job)
 {
-    if (light_of(job) == STATUS_FAILURE || (job->blocked && !job->whole))
+    if (state_of_job(job) == STATUS_FAILURE || (job->blocked && !job->whole))
         return STATUS_FAILURE;
     return job->whole ? STATUS_ERROR : STATUS_NONE;
 }
 
-static void judge_lane(PullStatus *standing, Lane *lane)
+static void decide_job_state(PullStatus *pull_status, JobHistory *history)
 {
-    const ReportJob *settled = find_settled(standing, lane);
+    const ReportJob *settled = find_settled(pull_status, history);
     const ReportJob *open = NULL, *stale = NULL;
 
-    lane->decider = settled ? settled : lane->jobs->pdata[lane->jobs->len - 1];
-    lane->light = settled ? light_of(settled) : STATUS_NONE;
-    for (guint i = 0; i < lane->jobs->len; i++) {
-        ReportJob *job = lane->jobs->pdata[i];
-        gboolean counts = !is_stale(standing, job) && (job == settled || comes_after(job, settled));
+    history->decider = settled ? settled : history->jobs->pdata[history->jobs->len - 1];
+    history->state = settled ? state_of_job(settled) : STATUS_NONE;
+    for (guint i = 0; i < history->jobs->len; i++) {
+        ReportJob *job = history->jobs->pdata[i];
+        gboolean counts =
+            !is_stale(pull_status, job) && (job == settled || comes_after(job, settled));
 
-        g_ptr_array_add(counts ? standing->current : standing->earlier, job);
-        standing->unfinished |= report_state_is_open(job->state);
-        if (is_stale(standing, job) && (job->whole || light_added_by(job) != STATUS_NONE))
+        g_ptr_array_add(counts ? pull_status->current : pull_status->earlier, job);
+        pull_status->unfinished |= report_state_is_open(job->state);
+        if (is_stale(pull_status, job) && (job->whole || state_added_by(job) != STATUS_NONE))
             stale = job;
-        lane->covered |= counts && job->whole;
+        history->covered |= counts && job->whole;
         if (!counts || job == settled)
             continue;
         if (report_state_is_open(job->state)) {
             open = job;
-        } else if (light_added_by(job) > lane->light) {
-            lane->light = light_added_by(job);
-            lane->decider = job;
+        } else if (state_added_by(job) > history->state) {
+            history->state = state_added_by(job);
+            history->decider = job;
         }
     }
-    if (open && lane->light != STATUS_NONE) {
-        lane->light = STATUS_PENDING;
-        lane->decider = open;
-    } else if (stale && lane->light == STATUS_NONE) {
-        lane->light = STATUS_ERROR;
-        lane->decider = stale;
-        lane->stale = TRUE;
+    if (open && history->state != STATUS_NONE) {
+        history->state = STATUS_PENDING;
+        history->decider = open;
+    } else if (stale && history->state == STATUS_NONE) {
+        history->state = STATUS_ERROR;
+        history->decider = stale;
+        history->stale = TRUE;
     }
 }
 
-static void lane_free(gpointer data)
+static void job_history_free(gpointer data)
 {
-    Lane *lane = data;
+    JobHistory *history = data;
 
-    g_ptr_array_unref(lane->jobs);
-    g_free(lane);
+    g_ptr_array_unref(history->jobs);
+    g_free(history);
 }
 
-static void add_lanes(PullStatus *standing, const GPtrArray *jobs)
+static void add_histories(PullStatus *pull_status, const GPtrArray *jobs)
 {
     g_autoptr(GHashTable) by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     for (guint i = 0; i < jobs->len; i++) {
         ReportJob *job = jobs->pdata[i];
-        if (job->pr != standing->pr)
+        if (job->pr != pull_status->pr)
             continue;
         g_autofree char *variant = g_strjoinv("\037", job->variant);
         g_autofree char *key = g_strconcat(job->name, "\037", variant, NULL);
-        Lane *lane = g_hash_table_lookup(by_key, key);
-        if (!lane) {
-            lane = g_new0(Lane, 1);
-            lane->jobs = g_ptr_array_new();
-            g_ptr_array_add(standing->lanes, lane);
-            g_hash_table_insert(by_key, g_steal_pointer(&key), lane);
+        JobHistory *history = g_hash_table_lookup(by_key, key);
+        if (!history) {
+            history = g_new0(JobHistory, 1);
+            history->jobs = g_ptr_array_new();
+            g_ptr_array_add(pull_status->histories, history);
+            g_hash_table_insert(by_key, g_steal_pointer(&key), history);
         }
-        g_ptr_array_add(lane->jobs, job);
+        g_ptr_array_add(history->jobs, job);
     }
 }
 
-static gboolean ever_went_wrong(const Lane *lane)
+static gboolean ever_went_wrong(const JobHistory *history)
 {
-    for (guint i = 0; i < lane->jobs->len; i++) {
-        const ReportJob *job = lane->jobs->pdata[i];
+    for (guint i = 0; i < history->jobs->len; i++) {
+        const ReportJob *job = history->jobs->pdata[i];
         if (job->state == REPORT_FAILED || job->state == REPORT_ERROR ||
             (job->blocked && !report_state_is_open(job->state)))
             return TRUE;
@@ -125,50 +126,50 @@ static gboolean ever_went_wrong(const Lane *lane)
 }
 
 /* The automatic jobs; and any that went wrong against the old base and is for the new one too. */
-static void find_missing(PullStatus *standing, const RepoConfig *repo)
+static void find_missing(PullStatus *pull_status, const RepoConfig *repo)
 {
-    g_autoptr(GPtrArray) automatic = repo_automatic_jobs(repo, standing->base_ref);
+    g_autoptr(GPtrArray) automatic = repo_automatic_jobs(repo, pull_status->base_ref);
     g_autoptr(GHashTable) done = g_hash_table_new(g_str_hash, g_str_equal);
 
-    for (guint i = 0; i < standing->lanes->len; i++) {
-        const Lane *lane = standing->lanes->pdata[i];
-        if (lane->covered && !lane->decider->variant[0])
-            g_hash_table_add(done, lane->decider->name);
+    for (guint i = 0; i < pull_status->histories->len; i++) {
+        const JobHistory *history = pull_status->histories->pdata[i];
+        if (history->covered && !history->decider->variant[0])
+            g_hash_table_add(done, history->decider->name);
     }
     for (guint i = 0; i < automatic->len; i++) {
         char *name = ((const JobConfig *)automatic->pdata[i])->spec->name;
         if (g_hash_table_add(done, name))
-            g_ptr_array_add(standing->missing, name);
+            g_ptr_array_add(pull_status->missing, name);
     }
-    for (guint i = 0; i < standing->lanes->len; i++) {
-        const Lane *lane = standing->lanes->pdata[i];
-        const JobConfig *job = lane->stale ? repo_find_job(repo, lane->decider->name) : NULL;
-        if (lane->stale && ever_went_wrong(lane) &&
-            (job ? job_config_applies(job, standing->base_ref) : lane->decider->imported) &&
-            g_hash_table_add(done, lane->decider->name))
-            g_ptr_array_add(standing->missing, lane->decider->name);
+    for (guint i = 0; i < pull_status->histories->len; i++) {
+        const JobHistory *history = pull_status->histories->pdata[i];
+        const JobConfig *job = history->stale ? repo_find_job(repo, history->decider->name) : NULL;
+        if (history->stale && ever_went_wrong(history) &&
+            (job ? job_config_applies(job, pull_status->base_ref) : history->decider->imported) &&
+            g_hash_table_add(done, history->decider->name))
+            g_ptr_array_add(pull_status->missing, history->decider->name);
     }
 }
 
-static StatusState site_light(const PullStatus *standing)
+static StatusState site_state(const PullStatus *pull_status)
 {
     StatusState worst = STATUS_NONE;
     gboolean failing = FALSE, was_shown = FALSE;
 
-    for (guint i = 0; i < standing->lanes->len; i++) {
-        const Lane *lane = standing->lanes->pdata[i];
-        was_shown |= lane->stale || ever_went_wrong(lane);
-        if (lane->stale)
+    for (guint i = 0; i < pull_status->histories->len; i++) {
+        const JobHistory *history = pull_status->histories->pdata[i];
+        was_shown |= history->stale || ever_went_wrong(history);
+        if (history->stale)
             continue;
-        worst = MAX(worst, lane->light);
-        failing |= lane->light == STATUS_FAILURE ||
-                   (lane->light == STATUS_ERROR && lane->decider->state != REPORT_CANCELLED);
+        worst = MAX(worst, history->state);
+        failing |= history->state == STATUS_FAILURE ||
+                   (history->state == STATUS_ERROR && history->decider->state != REPORT_CANCELLED);
     }
-    if (failing || (standing->missing->len == 0 && worst != STATUS_NONE))
+    if (failing || (pull_status->missing->len == 0 && worst != STATUS_NONE))
         return worst;
     /* A status cannot be taken back, so one that is no longer true has to be replaced. */
     if (was_shown)
-        return standing->unfinished ? STATUS_PENDING : STATUS_ERROR;
+        return pull_status->unfinished ? STATUS_PENDING : STATUS_ERROR;
     return STATUS_NONE;
 }
 
@@ -183,55 +184,56 @@ static int compare_ids(gconstpointer a_data, gconstpointer b_data)
 PullStatus *pull_status_new(const GPtrArray *jobs, const RepoConfig *repo, gint64 pr,
                             const char *base_ref)
 {
-    PullStatus *standing = g_new(PullStatus, 1);
+    PullStatus *pull_status = g_new(PullStatus, 1);
 
-    *standing = (PullStatus){.pr = pr,
-                             .base_ref = g_strdup(base_ref),
-                             .lanes = g_ptr_array_new_with_free_func(lane_free),
-                             .current = g_ptr_array_new(),
-                             .earlier = g_ptr_array_new(),
-                             .missing = g_ptr_array_new()};
-    add_lanes(standing, jobs);
-    for (guint i = 0; i < standing->lanes->len; i++)
-        judge_lane(standing, standing->lanes->pdata[i]);
-    g_ptr_array_sort(standing->earlier, compare_ids);
-    find_missing(standing, repo);
-    standing->light = site_light(standing);
-    return standing;
+    *pull_status = (PullStatus){.pr = pr,
+                                .base_ref = g_strdup(base_ref),
+                                .histories = g_ptr_array_new_with_free_func(job_history_free),
+                                .current = g_ptr_array_new(),
+                                .earlier = g_ptr_array_new(),
+                                .missing = g_ptr_array_new()};
+    add_histories(pull_status, jobs);
+    for (guint i = 0; i < pull_status->histories->len; i++)
+        decide_job_state(pull_status, pull_status->histories->pdata[i]);
+    g_ptr_array_sort(pull_status->earlier, compare_ids);
+    find_missing(pull_status, repo);
+    pull_status->state = site_state(pull_status);
+    return pull_status;
 }
 
-void pull_status_free(PullStatus *standing)
+void pull_status_free(PullStatus *pull_status)
 {
-    if (!standing)
+    if (!pull_status)
         return;
-    g_ptr_array_unref(standing->lanes);
-    g_ptr_array_unref(standing->current);
-    g_ptr_array_unref(standing->earlier);
-    g_ptr_array_unref(standing->missing);
-    g_free(standing->base_ref);
-    g_free(standing);
+    g_ptr_array_unref(pull_status->histories);
+    g_ptr_array_unref(pull_status->current);
+    g_ptr_array_unref(pull_status->earlier);
+    g_ptr_array_unref(pull_status->missing);
+    g_free(pull_status->base_ref);
+    g_free(pull_status);
 }
 
-char *pull_status_headline(const PullStatus *standing)
+char *pull_status_headline(const PullStatus *pull_status)
 {
-    if (standing->current->len == 0)
-        return g_strdup(standing->earlier->len ? "not tested against the new base" : "not tested");
+    if (pull_status->current->len == 0)
+        return g_strdup(pull_status->earlier->len ? "not tested against the new base"
+                                                  : "not tested");
 
     /* A narrowed run that was cancelled or lost has no say in the status, so none here either. */
     g_autoptr(GPtrArray) jobs = g_ptr_array_new();
-    for (guint i = 0; i < standing->current->len; i++) {
-        ReportJob *job = standing->current->pdata[i];
+    for (guint i = 0; i < pull_status->current->len; i++) {
+        ReportJob *job = pull_status->current->pdata[i];
         if (job->whole || job->blocked || job->state < REPORT_ERROR ||
-            standing->light != STATUS_SUCCESS)
+            pull_status->state != STATUS_SUCCESS)
             g_ptr_array_add(jobs, job);
     }
     g_autofree char *headline = words_headline(jobs);
-    if (standing->light == STATUS_SUCCESS || !g_str_has_prefix(headline, "passed"))
+    if (pull_status->state == STATUS_SUCCESS || !g_str_has_prefix(headline, "passed"))
         return g_steal_pointer(&headline);
 
     GString *text = g_string_new("passed so far; ");
-    if (standing->missing->len > 0)
-        words_count(text, standing->missing->len, "job has not run in full",
+    if (pull_status->missing->len > 0)
+        words_count(text, pull_status->missing->len, "job has not run in full",
                     "jobs have not run in full");
     else
         g_string_append(text, "no job has run in full");

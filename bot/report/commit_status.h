@@ -1,11 +1,11 @@
 /* Which of the many results on one commit stand for a pull request, and what they come to. Pure:
- * jobs in, lights out. Everything in it that is not an array is borrowed from those jobs. */
+ * jobs in, states out. Everything in it that is not an array is borrowed from those jobs. */
 #pragma once
 
 #include "bot/config/config.h"
 #include "bot/model/report.h"
 
-/* From best to worst. LIGHT_NONE: there is nothing to show. */
+/* From best to worst. STATUS_NONE: there is nothing to show. */
 typedef enum {
     STATUS_NONE,
     STATUS_SUCCESS,
@@ -16,29 +16,29 @@ typedef enum {
 
 /* The runs of one job name and variant. */
 typedef struct {
-    StatusState light;
-    const ReportJob *decider; /* whose result the light is; never NULL */
+    StatusState state;
+    const ReportJob *decider; /* whose result the state is; never NULL */
     gboolean covered;         /* it was run or asked for in full, against the current base */
-    gboolean stale;           /* the light is an error because it ran only against another base */
+    gboolean stale;           /* the state is an error because it ran only against another base */
     GPtrArray *jobs;          /* of ReportJob *, oldest first */
-} Lane;
+} JobHistory;
 
 typedef struct {
     gint64 pr;
-    char *base_ref;      /* owned; or NULL */
-    StatusState light;   /* of the site as a whole */
-    gboolean unfinished; /* something is queued or running */
-    GPtrArray *lanes;    /* of Lane * */
-    GPtrArray *current;  /* of ReportJob *: the results that stand, and narrowed ones after them */
-    GPtrArray *earlier;  /* of ReportJob *: those that were replaced, oldest first */
-    GPtrArray *missing;  /* of char *: the jobs that must still run before it can be a success */
+    char *base_ref;       /* owned; or NULL */
+    StatusState state;    /* of the site as a whole */
+    gboolean unfinished;  /* something is queued or running */
+    GPtrArray *histories; /* of JobHistory * */
+    GPtrArray *current;   /* of ReportJob *: the results that stand, and narrowed ones after them */
+    GPtrArray *earlier;   /* of ReportJob *: those that were replaced, oldest first */
+    GPtrArray *missing;   /* of char *: the jobs that must still run before it can be a success */
 } PullStatus;
 
 /* jobs is of ReportJob *, oldest first; those of other pull requests are passed over. */
 PullStatus *pull_status_new(const GPtrArray *jobs, const RepoConfig *repo, gint64 pr,
                             const char *base_ref);
-void pull_status_free(PullStatus *standing);
+void pull_status_free(PullStatus *pull_status);
 /* The one thing to know about it, in plain ASCII words without any name. The caller frees it. */
-char *pull_status_headline(const PullStatus *standing);
+char *pull_status_headline(const PullStatus *pull_status);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PullStatus, pull_status_free)

@@ -1,4 +1,4 @@
-/* The statuses of a pull request's commits, and its comment. standing.c decides for one pull
+/* The statuses of a pull request's commits, and its comment. commit_status.c decides for one pull
  * request; here the worst is taken across variants and across pull requests that share a commit.
  * The statuses of a commit do not depend on which of them asks. */
 #include "bot/report/desired.h"
@@ -15,16 +15,16 @@
 
 /* A pull request that has runs on a commit. */
 typedef struct {
-    PullStatus *standing;
+    PullStatus *pull_status;
     /* Open, and still at that commit. Others count only where no live one speaks: nobody can rerun
      * their jobs, so a cancelled one would keep the commit red for good. */
     gboolean live;
-} Claim;
+} PullOnCommit;
 
 /* The worst of one job name so far. */
 typedef struct {
-    const Claim *claim;
-    const Lane *lane;
+    const PullOnCommit *pull_on_commit;
+    const JobHistory *history;
 } Worst;
 
 typedef struct {
@@ -32,7 +32,7 @@ typedef struct {
     const Config *config;
     const RepoConfig *repo;
     gint64 repo_id;
-    Answer *answer;
+    DesiredState *desired;
 } Builder;
 
 static void annotation_free(gpointer data)
@@ -69,23 +69,23 @@ void commit_status_free(gpointer data)
     g_free(status);
 }
 
-void answer_free(Answer *answer)
+void desired_state_free(DesiredState *desired)
 {
-    if (!answer)
+    if (!desired)
         return;
-    g_ptr_array_unref(answer->statuses);
-    g_ptr_array_unref(answer->replacements);
-    g_free(answer->comment);
-    g_free(answer);
+    g_ptr_array_unref(desired->statuses);
+    g_ptr_array_unref(desired->replacements);
+    g_free(desired->comment);
+    g_free(desired);
 }
 
 /* job is the one that the status links to, or NULL. */
-static CommitStatus *status_new(const Builder *builder, const char *sha, StatusState light,
+static CommitStatus *status_new(const Builder *builder, const char *sha, StatusState state,
                                 const ReportJob *job, const char *description)
 {
     static const char *const states[] = {"error", "success", "pending", "error", "failure"};
     const char *public_url = builder->config->web.public_url;
-    CommitStatus *status = commit_status_new(sha, states[light], description);
+    CommitStatus *status = commit_status_new(sha, states[state], description);
 
     if (job && public_url)
         status->url = g_strdup_printf("%s/runs/%" G_GINT64_FORMAT, public_url, job->run_id);
@@ -121,17 +121,17 @@ static void add_annotations(CommitStatus *status, const ReportJob *job)
 
 static char *describe_job(const Worst *worst, gboolean shared)
 {
-    const ReportJob *job = worst->lane->decider;
-    const PullStatus *standing = worst->claim->standing;
+    const ReportJob *job = worst->history->decider;
+    const PullStatus *pull_status = worst->pull_on_commit->pull_status;
     g_autofree char *scope = words_scope(job);
     g_autofree char *results = words_job(job, &quoting_plain, TRUE);
     GString *text = g_string_new(NULL);
 
     if (shared)
-        g_string_printf(text, "#%" G_GINT64_FORMAT ": ", standing->pr);
-    if (worst->lane->stale) {
+        g_string_printf(text, "#%" G_GINT64_FORMAT ": ", pull_status->pr);
+    if (worst->history->stale) {
         g_string_append_printf(text, "not tested against %s",
-                               standing->base_ref ? standing->base_ref : "its base");
+                               pull_status->base_ref ? pull_status->base_ref : "its base");
         return g_string_free(text, FALSE);
     }
     if (job->state == REPORT_CANCELLED || !*results)
@@ -144,146 +144,149 @@ static char *describe_job(const Worst *worst, gboolean shared)
 
 static void add_job_status(Builder *builder, const char *sha, const Worst *worst, gboolean shared)
 {
-    const Lane *lane = worst->lane;
-    const ReportJob *job = lane->decider;
+    const JobHistory *history = worst->history;
+    const ReportJob *job = history->decider;
     g_autofree char *description = describe_job(worst, shared);
-    CommitStatus *status = status_new(builder, sha, lane->light, job, description);
+    CommitStatus *status = status_new(builder, sha, history->state, job, description);
 
     status->context = g_strconcat(builder->config->site, "/", job->name, NULL);
     status->cancelled =
-        !lane->stale && lane->light == STATUS_ERROR && job->state == REPORT_CANCELLED;
+        !history->stale && history->state == STATUS_ERROR && job->state == REPORT_CANCELLED;
     status->job_id = job->id;
-    status->summary = lane->stale ? quoting_markdown.prose(description) : comment_job_summary(job);
-    if (!lane->stale && !report_state_is_open(job->state))
+    status->summary =
+        history->stale ? quoting_markdown.prose(description) : comment_job_summary(job);
+    if (!history->stale && !report_state_is_open(job->state))
         add_annotations(status, job);
-    g_ptr_array_add(builder->answer->statuses, status);
+    g_ptr_array_add(builder->desired->statuses, status);
 }
 
-/* A live pull request goes before the others, then the worse light, then the later job. */
+/* A live pull request goes before the others, then the worse state, then the later job. */
 static gboolean is_worse(const Worst *a, const Worst *b)
 {
-    if (a->claim->live != b->claim->live)
-        return a->claim->live;
-    if (a->lane->light != b->lane->light)
-        return a->lane->light > b->lane->light;
-    return a->lane->decider->id > b->lane->decider->id;
+    if (a->pull_on_commit->live != b->pull_on_commit->live)
+        return a->pull_on_commit->live;
+    if (a->history->state != b->history->state)
+        return a->history->state > b->history->state;
+    return a->history->decider->id > b->history->decider->id;
 }
 
-static void add_job_statuses(Builder *builder, const char *sha, const GArray *claims)
+static void add_job_statuses(Builder *builder, const char *sha, const GArray *pulls)
 {
     g_autoptr(GPtrArray) worsts = g_ptr_array_new_with_free_func(g_free);
     /* A forge's contexts ignore case. */
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
-    for (guint i = 0; i < claims->len; i++) {
-        const Claim *claim = &g_array_index(claims, Claim, i);
-        for (guint j = 0; j < claim->standing->lanes->len; j++) {
-            Worst next = {claim, claim->standing->lanes->pdata[j]};
-            if (next.lane->light == STATUS_NONE)
+    for (guint i = 0; i < pulls->len; i++) {
+        const PullOnCommit *pull_on_commit = &g_array_index(pulls, PullOnCommit, i);
+        for (guint j = 0; j < pull_on_commit->pull_status->histories->len; j++) {
+            Worst next = {pull_on_commit, pull_on_commit->pull_status->histories->pdata[j]};
+            if (next.history->state == STATUS_NONE)
                 continue;
-            g_autofree char *name = g_ascii_strdown(next.lane->decider->name, -1);
+            g_autofree char *name = g_ascii_strdown(next.history->decider->name, -1);
             Worst *worst = g_hash_table_lookup(by_name, name);
             if (!worst) {
                 worst = g_new0(Worst, 1);
                 g_ptr_array_add(worsts, worst);
                 g_hash_table_insert(by_name, g_steal_pointer(&name), worst);
             }
-            if (!worst->lane || is_worse(&next, worst))
+            if (!worst->history || is_worse(&next, worst))
                 *worst = next;
         }
     }
     for (guint i = 0; i < worsts->len; i++)
-        add_job_status(builder, sha, worsts->pdata[i], claims->len > 1);
+        add_job_status(builder, sha, worsts->pdata[i], pulls->len > 1);
 }
 
-static void add_site_status(Builder *builder, const char *sha, const GArray *claims)
+static void add_site_status(Builder *builder, const char *sha, const GArray *pulls)
 {
-    const Claim *worst = &g_array_index(claims, Claim, 0);
-    const Lane *cause = NULL;
+    const PullOnCommit *worst = &g_array_index(pulls, PullOnCommit, 0);
+    const JobHistory *cause = NULL;
 
-    for (guint i = 1; i < claims->len; i++) {
-        const Claim *claim = &g_array_index(claims, Claim, i);
-        if (claim->live != worst->live ? claim->live
-                                       : claim->standing->light > worst->standing->light)
-            worst = claim;
+    for (guint i = 1; i < pulls->len; i++) {
+        const PullOnCommit *pull_on_commit = &g_array_index(pulls, PullOnCommit, i);
+        if (pull_on_commit->live != worst->live
+                ? pull_on_commit->live
+                : pull_on_commit->pull_status->state > worst->pull_status->state)
+            worst = pull_on_commit;
     }
-    const PullStatus *standing = worst->standing;
-    gboolean cancelled = standing->light == STATUS_ERROR && standing->missing->len == 0;
-    for (guint i = 0; i < standing->lanes->len; i++) {
-        const Lane *lane = standing->lanes->pdata[i];
-        if (!cause || lane->light > cause->light ||
-            (lane->light == cause->light && lane->decider->id > cause->decider->id))
-            cause = lane;
-        cancelled &= lane->light != STATUS_ERROR || lane->decider->state == REPORT_CANCELLED;
+    const PullStatus *pull_status = worst->pull_status;
+    gboolean cancelled = pull_status->state == STATUS_ERROR && pull_status->missing->len == 0;
+    for (guint i = 0; i < pull_status->histories->len; i++) {
+        const JobHistory *history = pull_status->histories->pdata[i];
+        if (!cause || history->state > cause->state ||
+            (history->state == cause->state && history->decider->id > cause->decider->id))
+            cause = history;
+        cancelled &= history->state != STATUS_ERROR || history->decider->state == REPORT_CANCELLED;
     }
 
-    g_autofree char *headline = pull_status_headline(standing);
-    g_autofree char *tally = words_tally(standing->current, &quoting_plain);
+    g_autofree char *headline = pull_status_headline(pull_status);
+    g_autofree char *tally = words_tally(pull_status->current, &quoting_plain);
     g_autoptr(GString) text = g_string_new(NULL);
-    if (claims->len > 1)
-        g_string_printf(text, "#%" G_GINT64_FORMAT ": ", standing->pr);
+    if (pulls->len > 1)
+        g_string_printf(text, "#%" G_GINT64_FORMAT ": ", pull_status->pr);
     g_string_append(text, strcmp(headline, "passed") == 0 && *tally ? tally : headline);
 
-    CommitStatus *status = status_new(builder, sha, standing->light, cause->decider, text->str);
+    CommitStatus *status = status_new(builder, sha, pull_status->state, cause->decider, text->str);
     status->context = g_strdup(builder->config->site);
     status->cancelled = cancelled;
-    g_ptr_array_add(standing->light == STATUS_NONE ? builder->answer->replacements
-                                                   : builder->answer->statuses,
+    g_ptr_array_add(pull_status->state == STATUS_NONE ? builder->desired->replacements
+                                                      : builder->desired->statuses,
                     status);
 }
 
-static void claim_clear(gpointer data)
+static void pull_on_commit_clear(gpointer data)
 {
-    pull_status_free(((Claim *)data)->standing);
+    pull_status_free(((PullOnCommit *)data)->pull_status);
 }
 
 static void add_statuses(Builder *builder, const char *sha, const GPtrArray *jobs)
 {
-    g_autoptr(GArray) claims = g_array_new(FALSE, FALSE, sizeof(Claim));
+    g_autoptr(GArray) pulls = g_array_new(FALSE, FALSE, sizeof(PullOnCommit));
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
 
-    g_array_set_clear_func(claims, claim_clear);
+    g_array_set_clear_func(pulls, pull_on_commit_clear);
     for (guint i = 0; i < jobs->len; i++) {
         ReportJob *job = jobs->pdata[i];
         if (!g_hash_table_add(seen, &job->pr))
             continue;
         g_autoptr(PullView) pull = view_pull(builder->store, builder->repo_id, job->pr);
-        Claim claim = {pull_status_new(jobs, builder->repo, job->pr, pull ? pull->base_ref : NULL),
-                       pull && pull->open && g_strcmp0(pull->head, sha) == 0};
-        g_array_append_val(claims, claim);
+        PullOnCommit pull_on_commit = {
+            pull_status_new(jobs, builder->repo, job->pr, pull ? pull->base_ref : NULL),
+            pull && pull->open && g_strcmp0(pull->head, sha) == 0};
+        g_array_append_val(pulls, pull_on_commit);
     }
-    if (claims->len == 0)
+    if (pulls->len == 0)
         return;
-    add_job_statuses(builder, sha, claims);
-    add_site_status(builder, sha, claims);
+    add_job_statuses(builder, sha, pulls);
+    add_site_status(builder, sha, pulls);
 }
 
 static void add_current_head(Builder *builder, const PullView *pull)
 {
     g_autoptr(GPtrArray) jobs =
         view_commit_jobs(builder->store, builder->repo_id, pull->head, REPORT_FAILURES);
-    g_autoptr(PullStatus) standing =
+    g_autoptr(PullStatus) pull_status =
         pull_status_new(jobs, builder->repo, pull->number, pull->base_ref);
     CommentInput input = {builder->store,   builder->config, builder->repo,
-                          builder->repo_id, pull->head,      standing};
+                          builder->repo_id, pull->head,      pull_status};
     gboolean bisecting = FALSE;
 
     add_statuses(builder, pull->head, jobs);
-    builder->answer->comment = comment_write(&input, &bisecting);
-    builder->answer->final = !standing->unfinished && !bisecting;
+    builder->desired->comment = comment_write(&input, &bisecting);
+    builder->desired->final = !pull_status->unfinished && !bisecting;
 }
 
-Answer *answer_build(Store *store, const Config *config, const RepoConfig *repo, gint64 pr,
-                     char *const *other_heads, GError **error)
+DesiredState *desired_state_build(Store *store, const Config *config, const RepoConfig *repo,
+                                  gint64 pr, char *const *other_heads, GError **error)
 {
-    g_autoptr(Answer) answer = g_new(Answer, 1);
+    g_autoptr(DesiredState) desired = g_new(DesiredState, 1);
     g_autoptr(GHashTable) done = g_hash_table_new(g_str_hash, g_str_equal);
 
-    *answer = (Answer){.final = TRUE,
-                       .statuses = g_ptr_array_new_with_free_func(commit_status_free),
-                       .replacements = g_ptr_array_new_with_free_func(commit_status_free)};
+    *desired = (DesiredState){.final = TRUE,
+                              .statuses = g_ptr_array_new_with_free_func(commit_status_free),
+                              .replacements = g_ptr_array_new_with_free_func(commit_status_free)};
     store_begin_read(store);
-    Builder builder = {store, config, repo, store_repo_id(store, repo->name, FALSE), answer};
+    Builder builder = {store, config, repo, store_repo_id(store, repo->name, FALSE), desired};
     g_autoptr(PullView) pull = view_pull(store, builder.repo_id, pr);
 
     if (pull && pull->head) {
@@ -297,5 +300,5 @@ Answer *answer_build(Store *store, const Config *config, const RepoConfig *repo,
             view_commit_jobs(store, builder.repo_id, *other_heads, REPORT_FAILURES);
         add_statuses(&builder, *other_heads, jobs);
     }
-    return store_commit(store, error) ? g_steal_pointer(&answer) : NULL;
+    return store_commit(store, error) ? g_steal_pointer(&desired) : NULL;
 }

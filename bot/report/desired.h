@@ -5,7 +5,7 @@
 #include "bot/store/store.h"
 
 /* Leaves room for the publisher's hidden marker within GitHub's 65,535 bytes. */
-#define ANSWER_MAX_COMMENT_BYTES 65000
+#define COMMENT_MAX_BYTES 65000
 
 typedef struct {
     char *path; /* relative to the top of the repository */
@@ -43,13 +43,13 @@ typedef struct {
      * shows under that commit and context, and is not sent where it shows nothing: a job that was
      * added to the configuration can leave SITE with nothing to say after it has spoken. */
     GPtrArray *replacements;
-} Answer;
+} DesiredState;
 
 /* other_heads are earlier commits on which something is still pending on the forge, or NULL.
  * Returns an answer that the caller frees, or NULL with error set. Call it outside a transaction.
  */
-Answer *answer_build(Store *store, const Config *config, const RepoConfig *repo, gint64 pr,
-                     char *const *other_heads, GError **error);
-void answer_free(Answer *answer);
+DesiredState *desired_state_build(Store *store, const Config *config, const RepoConfig *repo,
+                                  gint64 pr, char *const *other_heads, GError **error);
+void desired_state_free(DesiredState *desired);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Answer, answer_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DesiredState, desired_state_free)

@@ -1,4 +1,4 @@
-/* Telling many failures as few items. */
+/* Groups many failures into a few items. */
 #pragma once
 
 #include "bot/config/config.h"

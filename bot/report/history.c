@@ -18,7 +18,7 @@ typedef struct {
     int tries;
     int failures;
     gint64 last_failure_ms;
-} Group;
+} HistoryGroup;
 
 /* A way to group occurrences. */
 typedef struct {
@@ -102,7 +102,7 @@ void history_filter(GPtrArray *occurrences, const HistoryFilter *filter)
 
 static void group_free(gpointer data)
 {
-    Group *group = data;
+    HistoryGroup *group = data;
 
     g_ptr_array_unref(group->occurrences);
     g_free(group->name);
@@ -111,13 +111,13 @@ static void group_free(gpointer data)
 
 static int compare_groups(gconstpointer a_data, gconstpointer b_data)
 {
-    const Group *a = *(Group *const *)a_data;
-    const Group *b = *(Group *const *)b_data;
+    const HistoryGroup *a = *(HistoryGroup *const *)a_data;
+    const HistoryGroup *b = *(HistoryGroup *const *)b_data;
 
     return a->failures != b->failures ? b->failures - a->failures : strcmp(a->name, b->name);
 }
 
-static void group_add(Group *group, Occurrence *occurrence)
+static void group_add(HistoryGroup *group, Occurrence *occurrence)
 {
     g_ptr_array_add(group->occurrences, occurrence);
     group->tries += occurrence->tries;
@@ -126,7 +126,7 @@ static void group_add(Group *group, Occurrence *occurrence)
         group->last_failure_ms = MAX(group->last_failure_ms, occurrence->at_ms);
 }
 
-/* Of Group *, those with the most failures first. */
+/* Of HistoryGroup *, those with the most failures first. */
 static GPtrArray *group_by(const GPtrArray *occurrences, char *(*name_of)(const Occurrence *))
 {
     GPtrArray *groups = g_ptr_array_new_with_free_func(group_free);
@@ -134,10 +134,11 @@ static GPtrArray *group_by(const GPtrArray *occurrences, char *(*name_of)(const 
 
     for (guint i = 0; i < occurrences->len; i++) {
         g_autofree char *name = name_of(occurrences->pdata[i]);
-        Group *group = g_hash_table_lookup(by_name, name);
+        HistoryGroup *group = g_hash_table_lookup(by_name, name);
         if (!group) {
-            group = g_new(Group, 1);
-            *group = (Group){.name = g_steal_pointer(&name), .occurrences = g_ptr_array_new()};
+            group = g_new(HistoryGroup, 1);
+            *group =
+                (HistoryGroup){.name = g_steal_pointer(&name), .occurrences = g_ptr_array_new()};
             g_ptr_array_add(groups, group);
             g_hash_table_insert(by_name, group->name, group);
         }
@@ -147,7 +148,7 @@ static GPtrArray *group_by(const GPtrArray *occurrences, char *(*name_of)(const 
     return groups;
 }
 
-static cJSON *group_to_json(const Group *group, const char *name_key)
+static cJSON *group_to_json(const HistoryGroup *group, const char *name_key)
 {
     cJSON *json = cJSON_CreateObject();
 
@@ -183,7 +184,7 @@ static cJSON *occurrence_to_json(const Occurrence *occurrence)
     return json;
 }
 
-static cJSON *test_record_to_json(const Group *test, guint limit)
+static cJSON *test_record_to_json(const HistoryGroup *test, guint limit)
 {
     cJSON *json = group_to_json(test, "test");
 
@@ -199,11 +200,11 @@ static cJSON *test_record_to_json(const Group *test, guint limit)
     return json;
 }
 
-static Group *group_of_all(const char *label, const GPtrArray *occurrences)
+static HistoryGroup *group_of_all(const char *label, const GPtrArray *occurrences)
 {
-    Group *all = g_new(Group, 1);
+    HistoryGroup *all = g_new(HistoryGroup, 1);
 
-    *all = (Group){.name = g_strdup(label), .occurrences = g_ptr_array_new()};
+    *all = (HistoryGroup){.name = g_strdup(label), .occurrences = g_ptr_array_new()};
     for (guint i = 0; i < occurrences->len; i++)
         group_add(all, occurrences->pdata[i]);
     return all;
@@ -211,14 +212,14 @@ static Group *group_of_all(const char *label, const GPtrArray *occurrences)
 
 cJSON *history_to_json(const char *label, const GPtrArray *occurrences, guint limit)
 {
-    Group *all = group_of_all(label, occurrences);
+    HistoryGroup *all = group_of_all(label, occurrences);
     cJSON *json = test_record_to_json(all, limit);
 
     group_free(all);
     return json;
 }
 
-static char *last_failure(const Group *group)
+static char *last_failure(const HistoryGroup *group)
 {
     return group->last_failure_ms ? term_ago(group->last_failure_ms, clock_now_ms()) : NULL;
 }
@@ -230,7 +231,7 @@ static void print_axis(const Term *term, const Axis *axis, const GPtrArray *occu
     g_autoptr(Table) table = table_new(titles);
 
     for (guint i = 0; i < groups->len; i++) {
-        const Group *group = groups->pdata[i];
+        const HistoryGroup *group = groups->pdata[i];
         table_add(table, COLOR_PLAIN, "%s", group->name);
         table_add(table, group->failures ? COLOR_RED : COLOR_GREEN, "%d of %d", group->failures,
                   group->tries);
@@ -259,7 +260,7 @@ static void add_occurrence_row(Table *table, const Occurrence *occurrence)
 
 void history_print(const Term *term, const char *label, const GPtrArray *occurrences, guint limit)
 {
-    Group *all = group_of_all(label, occurrences);
+    HistoryGroup *all = group_of_all(label, occurrences);
     g_autoptr(Table) table = table_new("RUN|ON|COMMIT?|JOB|HOST?|RANKS?|RESULT|TIME?|AGE?");
     g_autoptr(GString) line = g_string_new(NULL);
 
@@ -296,15 +297,15 @@ static char *base_of(const Occurrence *occurrence)
     return g_strdup(occurrence->branch ? occurrence->branch : "");
 }
 
-static char *places_of(const Group *test, char *(*name_of)(const Occurrence *))
+static char *places_of(const HistoryGroup *test, char *(*name_of)(const Occurrence *))
 {
     g_autoptr(GPtrArray) groups = group_by(test->occurrences, name_of);
     g_autoptr(GPtrArray) names = g_ptr_array_new();
     GString *text = g_string_new(NULL);
 
     for (guint i = 0; i < groups->len; i++) {
-        if (*((Group *)groups->pdata[i])->name)
-            g_ptr_array_add(names, ((Group *)groups->pdata[i])->name);
+        if (*((HistoryGroup *)groups->pdata[i])->name)
+            g_ptr_array_add(names, ((HistoryGroup *)groups->pdata[i])->name);
     }
     words_list(text, names, MAX_PLACES_SHOWN, &quoting_plain);
     return g_string_free(text, FALSE);
@@ -316,7 +317,7 @@ void history_print_flaky(const Term *term, const GPtrArray *flakes, guint limit)
     g_autoptr(Table) table = table_new("TEST|FLAKED|FAILED|BRANCHES?|JOBS?|HOSTS?|LAST?");
 
     for (guint i = 0; i < MIN(tests->len, limit); i++) {
-        const Group *test = tests->pdata[i];
+        const HistoryGroup *test = tests->pdata[i];
         guint times = test->occurrences->len;
         table_add(table, COLOR_PLAIN, "%s", test->name);
         table_add(table, COLOR_YELLOW, times == 1 ? "once" : "%u times", times);

@@ -24,11 +24,11 @@ typedef struct {
     const ReportSuite *suite; /* NULL where it tells why there are no results */
     char *name;
     char *prefix; /* of the failure that is being written */
-} Part;
+} JunitPart;
 
 static void part_free(gpointer data)
 {
-    Part *part = data;
+    JunitPart *part = data;
 
     g_free(part->name);
     g_free(part->prefix);
@@ -37,7 +37,7 @@ static void part_free(gpointer data)
 
 static void add_part(GPtrArray *parts, const ReportJob *job, const ReportSuite *suite)
 {
-    Part *part = g_new0(Part, 1);
+    JunitPart *part = g_new0(JunitPart, 1);
     GString *name = g_string_new(job ? job->name : "run");
 
     g_string_append_printf(name, "/%s", suite ? suite->name : "job");
@@ -54,7 +54,7 @@ static void add_part(GPtrArray *parts, const ReportJob *job, const ReportSuite *
 }
 
 /* A digest of what the name was made from, so that it does not depend on the order of the jobs. */
-static char *name_with_digest(const Part *part, guint round)
+static char *name_with_digest(const JunitPart *part, guint round)
 {
     g_autofree char *variant = g_strjoinv("\n", part->job->variant);
     g_autofree char *origin =
@@ -71,12 +71,12 @@ static void make_names_unique(GPtrArray *parts)
     g_autoptr(GHashTable) clashing = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
     for (guint i = 0; i < parts->len; i++) {
-        const Part *part = parts->pdata[i];
+        const JunitPart *part = parts->pdata[i];
         if (!g_hash_table_add(taken, g_strdup(part->name)))
             g_hash_table_add(clashing, g_strdup(part->name));
     }
     for (guint i = 0; i < parts->len; i++) {
-        Part *part = parts->pdata[i];
+        JunitPart *part = parts->pdata[i];
         if (!g_hash_table_contains(clashing, part->name))
             continue;
         char *name = name_with_digest(part, 0);
@@ -107,7 +107,7 @@ static GPtrArray *parts_of(const Report *report)
 
 static void annotate(const Test *test, JunitNote *note, gpointer data)
 {
-    Part *part = data;
+    JunitPart *part = data;
     const ReportFinding *finding = g_hash_table_lookup(part->suite->failures, test);
 
     if (!finding)
@@ -145,7 +145,7 @@ static Suite *outcome_as_suite(const Report *report, const ReportJob *job)
     return suite;
 }
 
-static gboolean write_part(const Report *report, Part *part, FILE *out, GError **error)
+static gboolean write_part(const Report *report, JunitPart *part, FILE *out, GError **error)
 {
     const ReportJob *job = part->job;
     const ReportSuite *suite = part->suite;
@@ -223,7 +223,7 @@ static gboolean remove_stale(const char *dir, GHashTable *fresh, GError **error)
     return TRUE;
 }
 
-static gboolean write_file(const Report *report, Part *part, const char *path, GError **error)
+static gboolean write_file(const Report *report, JunitPart *part, const char *path, GError **error)
 {
     g_autoptr(NewFile) file = new_file_open(path, error);
 
@@ -246,7 +246,7 @@ GStrv report_write_junit(const Report *report, const char *dir, GError **error)
     if (!files_make_dir(dir, error))
         return NULL;
     for (guint i = 0; i < parts->len; i++) {
-        Part *part = parts->pdata[i];
+        JunitPart *part = parts->pdata[i];
         g_autofree char *name = g_strconcat(part->name, ".xml", NULL);
         paths[i] = g_build_filename(dir, name, NULL);
         g_hash_table_add(fresh, paths[i]);

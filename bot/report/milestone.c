@@ -17,37 +17,37 @@ static const struct {
                          {"stale", COLOR_YELLOW},
                          {"untested", COLOR_DIM}};
 
-static int state_of(const PullStatus *standing, gboolean has_previous)
+static int state_of(const PullStatus *pull_status, gboolean has_previous)
 {
-    gboolean stale = has_previous && standing->current->len == 0;
+    gboolean stale = has_previous && pull_status->current->len == 0;
 
-    if (standing->light == STATUS_SUCCESS)
+    if (pull_status->state == STATUS_SUCCESS)
         return READY_GREEN;
-    for (guint i = 0; i < standing->lanes->len; i++) {
-        const Lane *lane = standing->lanes->pdata[i];
-        if (lane->light == STATUS_FAILURE || (lane->light == STATUS_ERROR && !lane->stale &&
-                                              lane->decider->state != REPORT_CANCELLED))
+    for (guint i = 0; i < pull_status->histories->len; i++) {
+        const JobHistory *history = pull_status->histories->pdata[i];
+        if (history->state == STATUS_FAILURE ||
+            (history->state == STATUS_ERROR && !history->stale &&
+             history->decider->state != REPORT_CANCELLED))
             return READY_RED;
-        stale |= lane->stale;
+        stale |= history->stale;
     }
-    return standing->unfinished ? READY_PENDING : stale ? READY_STALE : READY_UNTESTED;
+    return pull_status->unfinished ? READY_PENDING : stale ? READY_STALE : READY_UNTESTED;
 }
 
-Readiness release_readiness(Store *store, const RepoConfig *repo, gint64 repo_id,
-                            const PullView *pull)
+Readiness readiness_load(Store *store, const RepoConfig *repo, gint64 repo_id, const PullView *pull)
 {
     const char *head = pull->head ? pull->head : "";
     g_autoptr(GPtrArray) jobs = view_commit_jobs(store, repo_id, head, REPORT_COUNTS);
-    g_autoptr(PullStatus) standing = pull_status_new(jobs, repo, pull->number, pull->base_ref);
+    g_autoptr(PullStatus) pull_status = pull_status_new(jobs, repo, pull->number, pull->base_ref);
     g_autofree char *previous = view_previous_head(store, repo_id, pull->number, head);
     g_autoptr(GArray) runs = view_run_ids(store, repo_id, pull->number, 1);
-    int state = state_of(standing, previous != NULL);
+    int state = state_of(pull_status, previous != NULL);
 
     return (Readiness){.state = states[state].name,
                        .color = states[state].color,
-                       .summary = previous && standing->lanes->len == 0
+                       .summary = previous && pull_status->histories->len == 0
                                       ? g_strdup_printf("last tested at %.7s", previous)
-                                      : pull_status_headline(standing),
+                                      : pull_status_headline(pull_status),
                        .run_id = runs->len ? g_array_index(runs, gint64, 0) : 0};
 }
 
@@ -56,8 +56,8 @@ void readiness_clear(Readiness *readiness)
     g_clear_pointer(&readiness->summary, g_free);
 }
 
-cJSON *release_to_json(Store *store, const RepoConfig *repo, gint64 repo_id, const char *milestone,
-                       const GPtrArray *pulls)
+cJSON *milestone_to_json(Store *store, const RepoConfig *repo, gint64 repo_id,
+                         const char *milestone, const GPtrArray *pulls)
 {
     cJSON *json = cJSON_CreateObject();
     int counts[READY_COUNT] = {0};
@@ -67,7 +67,7 @@ cJSON *release_to_json(Store *store, const RepoConfig *repo, gint64 repo_id, con
     cJSON *list = cJSON_AddArrayToObject(json, "pulls");
     for (guint i = 0; i < pulls->len; i++) {
         const PullView *pull = pulls->pdata[i];
-        g_auto(Readiness) readiness = release_readiness(store, repo, repo_id, pull);
+        g_auto(Readiness) readiness = readiness_load(store, repo, repo_id, pull);
         cJSON *entry = cJSON_CreateObject();
         json_add_int(entry, "pr", pull->number);
         json_add_string(entry, "state", readiness.state);
@@ -88,7 +88,7 @@ cJSON *release_to_json(Store *store, const RepoConfig *repo, gint64 repo_id, con
     return json;
 }
 
-void release_print(const Term *term, const cJSON *release)
+void milestone_print(const Term *term, const cJSON *release)
 {
     g_autoptr(Table) table = table_new("PR|STATE|TITLE|AUTHOR?|HEAD?|RUN?|RESULT");
     const cJSON *pull = NULL;

@@ -14,12 +14,12 @@ typedef struct {
 } Readiness;
 
 /* All of these read inside the caller's transaction. pulls is of PullView *. */
-Readiness release_readiness(Store *store, const RepoConfig *repo, gint64 repo_id,
-                            const PullView *pull);
+Readiness readiness_load(Store *store, const RepoConfig *repo, gint64 repo_id,
+                         const PullView *pull);
 void readiness_clear(Readiness *readiness);
 /* The caller frees it. */
-cJSON *release_to_json(Store *store, const RepoConfig *repo, gint64 repo_id, const char *milestone,
-                       const GPtrArray *pulls);
-void release_print(const Term *term, const cJSON *release);
+cJSON *milestone_to_json(Store *store, const RepoConfig *repo, gint64 repo_id,
+                         const char *milestone, const GPtrArray *pulls);
+void milestone_print(const Term *term, const cJSON *release);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Readiness, readiness_clear)

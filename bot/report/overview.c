@@ -25,13 +25,13 @@ static GPtrArray *load_runs(Store *store, const GArray *ids)
     return runs;
 }
 
-GPtrArray *site_runs(Store *store, gint64 repo_id, int limit)
+GPtrArray *overview_runs(Store *store, gint64 repo_id, int limit)
 {
     g_autoptr(GArray) ids = view_run_ids(store, repo_id, 0, limit);
     return load_runs(store, ids);
 }
 
-GPtrArray *site_runs_before(Store *store, gint64 before_id, int limit)
+GPtrArray *overview_runs_before(Store *store, gint64 before_id, int limit)
 {
     g_autoptr(GArray) ids = browse_runs(store, before_id, limit);
     return load_runs(store, ids);
@@ -52,7 +52,7 @@ static void add_known(cJSON *json, const char *key, gint64 value)
         cJSON_AddNullToObject(json, key);
 }
 
-cJSON *site_daemon_to_json(Store *store)
+cJSON *overview_daemon_to_json(Store *store)
 {
     cJSON *json = cJSON_CreateObject();
     g_autofree char *error = store_meta_get(store, "daemon.error");
@@ -81,7 +81,7 @@ static const char *host_state(const HostView *host)
     return host->benched_ms ? "benched" : host->busy ? "busy" : "idle";
 }
 
-cJSON *site_hosts_to_json(Store *store, const Config *config)
+cJSON *overview_hosts_to_json(Store *store, const Config *config)
 {
     cJSON *array = cJSON_CreateArray();
 
@@ -117,7 +117,7 @@ static void add_jobs_in(GArray *open, const GPtrArray *runs, ReportState state)
     }
 }
 
-GArray *site_open_jobs(const GPtrArray *runs, guint *running)
+GArray *overview_open_jobs(const GPtrArray *runs, guint *running)
 {
     GArray *open = g_array_new(FALSE, FALSE, sizeof(OpenJob));
 
@@ -130,7 +130,7 @@ GArray *site_open_jobs(const GPtrArray *runs, guint *running)
 static cJSON *queue_to_json(const GPtrArray *runs)
 {
     guint running = 0;
-    g_autoptr(GArray) open = site_open_jobs(runs, &running);
+    g_autoptr(GArray) open = overview_open_jobs(runs, &running);
     cJSON *queue = cJSON_CreateArray();
 
     for (guint i = 0; i < open->len; i++) {
@@ -146,7 +146,7 @@ static cJSON *queue_to_json(const GPtrArray *runs)
     return queue;
 }
 
-cJSON *site_to_json(Store *store, const Config *config, const GPtrArray *runs)
+cJSON *overview_to_json(Store *store, const Config *config, const GPtrArray *runs)
 {
     cJSON *json = cJSON_CreateObject();
     cJSON *list = cJSON_AddArrayToObject(json, "runs");
@@ -154,9 +154,9 @@ cJSON *site_to_json(Store *store, const Config *config, const GPtrArray *runs)
     for (guint i = 0; i < runs->len; i++)
         cJSON_AddItemToArray(list, report_to_json(runs->pdata[i]));
     json_add_string(json, "site", config->site);
-    cJSON_AddItemToObject(json, "daemon", site_daemon_to_json(store));
+    cJSON_AddItemToObject(json, "daemon", overview_daemon_to_json(store));
     cJSON_AddItemToObject(json, "queue", queue_to_json(runs));
-    cJSON_AddItemToObject(json, "hosts", site_hosts_to_json(store, config));
+    cJSON_AddItemToObject(json, "hosts", overview_hosts_to_json(store, config));
     return json;
 }
 
@@ -209,7 +209,7 @@ static void print_health(const Term *term, Store *store, const Config *config, g
     print_fault(term, store, "notify.error", "Jenkins");
 }
 
-void site_print_hosts(const Term *term, Store *store, const Config *config, gint64 now_ms)
+void overview_print_hosts(const Term *term, Store *store, const Config *config, gint64 now_ms)
 {
     g_autoptr(Table) table = table_new("HOST|KIND?|STATE|SLOTS|LABELS?|NEXT PROBE?|REASON");
 
@@ -239,7 +239,7 @@ static void print_queue(const Term *term, Store *store, const GPtrArray *runs, g
 {
     g_autoptr(Table) table = table_new("RUN|JOB|STATE|HOST?|TIME?|PROGRESS");
     guint running = 0;
-    g_autoptr(GArray) open = site_open_jobs(runs, &running);
+    g_autoptr(GArray) open = overview_open_jobs(runs, &running);
     guint shown = MIN(open->len, running + MAX_WAITING_SHOWN);
 
     for (guint i = 0; i < shown; i++) {
@@ -284,12 +284,12 @@ static void print_runs(const Term *term, const Config *config, const GPtrArray *
     table_print(table, term);
 }
 
-void site_print(const Term *term, Store *store, const Config *config, const GPtrArray *runs,
-                gint64 now_ms)
+void overview_print(const Term *term, Store *store, const Config *config, const GPtrArray *runs,
+                    gint64 now_ms)
 {
     print_health(term, store, config, now_ms);
     fputc('\n', term->out);
-    site_print_hosts(term, store, config, now_ms);
+    overview_print_hosts(term, store, config, now_ms);
     print_queue(term, store, runs, now_ms);
     print_runs(term, config, runs, now_ms);
 }

@@ -1,4 +1,4 @@
-/* Loading a run (model.h), and showing it on a terminal, as JSON and as JUnit. */
+/* Loading a run (bot/model/report.h), and showing it on a terminal, as JSON and as JUnit. */
 #pragma once
 
 #include "bot/config/config.h"

@@ -37,7 +37,7 @@ static char *mount_type(const char *dir)
     return NULL;
 }
 
-gboolean disk_check_local(const char *dir, GError **error)
+gboolean filesystem_check_local(const char *dir, GError **error)
 {
     g_autofree char *type = mount_type(dir);
 

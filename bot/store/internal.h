@@ -1,4 +1,4 @@
-/* The inside of a Store, for store.c, db.c, disk.c and schema.c. */
+/* The inside of a Store, for store.c, db.c, filesystem_check.c and schema.c. */
 #pragma once
 
 #include <sqlite3.h>
@@ -20,7 +20,7 @@ void store_fail(Store *store);
 void store_script(Store *store, const char *sql);
 
 /* Fails where dir is on a file system that is known to be a network's. */
-gboolean disk_check_local(const char *dir, GError **error);
+gboolean filesystem_check_local(const char *dir, GError **error);
 
 /* Makes the tables in an empty database, and brings an older one up to date. */
 gboolean schema_prepare(Store *store, GError **error);

@@ -1,19 +1,19 @@
-/* The queue of notices for Jenkins. */
+/* The queue of triggers for Jenkins. */
 #include "bot/store/jenkins_triggers.h"
 
 #include "bot/store/db.h"
 
-static void notice_free(gpointer data)
+static void trigger_free(gpointer data)
 {
-    Notice *notice = data;
+    JenkinsTrigger *trigger = data;
 
-    g_free(notice->repo);
-    g_free(notice);
+    g_free(trigger->repo);
+    g_free(trigger);
 }
 
-GPtrArray *notices_next(Store *store, gboolean dry_only)
+GPtrArray *jenkins_triggers_next(Store *store, gboolean dry_only)
 {
-    GPtrArray *notices = g_ptr_array_new_with_free_func(notice_free);
+    GPtrArray *triggers = g_ptr_array_new_with_free_func(trigger_free);
     /* Beside min(), SQLite takes the other columns from the row that has the minimum. */
     g_autoptr(Rows) rows =
         db_query(store,
@@ -23,28 +23,28 @@ GPtrArray *notices_next(Store *store, gboolean dry_only)
                  "i", dry_only);
 
     while (rows_next(rows)) {
-        Notice *notice = g_new(Notice, 1);
-        *notice = (Notice){.run_id = rows_int(rows, 0),
-                           .repo = rows_dup(rows, 1),
-                           .ended_ms = rows_int(rows, 2),
-                           .dry = rows_int(rows, 3),
-                           .tried = rows_int(rows, 4)};
-        g_ptr_array_add(notices, notice);
+        JenkinsTrigger *trigger = g_new(JenkinsTrigger, 1);
+        *trigger = (JenkinsTrigger){.run_id = rows_int(rows, 0),
+                                    .repo = rows_dup(rows, 1),
+                                    .ended_ms = rows_int(rows, 2),
+                                    .dry = rows_int(rows, 3),
+                                    .tried = rows_int(rows, 4)};
+        g_ptr_array_add(triggers, trigger);
     }
-    return notices;
+    return triggers;
 }
 
-void notices_mark_tried(Store *store, gint64 run_id)
+void jenkins_triggers_mark_tried(Store *store, gint64 run_id)
 {
     db_run(store, "UPDATE notices SET tried = 1 WHERE run_id = ? AND NOT tried", "l", run_id);
 }
 
-void notices_remove(Store *store, gint64 run_id)
+void jenkins_triggers_remove(Store *store, gint64 run_id)
 {
     db_run(store, "DELETE FROM notices WHERE run_id = ?", "l", run_id);
 }
 
-void notices_set_dry(Store *store, gboolean dry)
+void jenkins_triggers_set_dry(Store *store, gboolean dry)
 {
     store_meta_set(store, "notify.dry_run", dry ? "1" : NULL);
 }

@@ -1,4 +1,4 @@
-/* The embedded forge's tables. */
+/* The local forge's tables. */
 #include "bot/store/local_forge.h"
 
 #include "bot/store/db.h"

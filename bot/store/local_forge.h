@@ -1,4 +1,4 @@
-/* The embedded forge's pull requests, comments, marks and statuses. Call what writes inside a
+/* The local forge's pull requests, comments, marks and statuses. Call what writes inside a
  * transaction. Arrays and vectors are the caller's, with their elements. */
 #pragma once
 

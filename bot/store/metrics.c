@@ -5,7 +5,7 @@
 
 #define META(value, key) "SELECT " value " FROM meta WHERE key = '" key "'"
 
-const Gauge gauges[] = {
+const Metric metrics_table[] = {
     {"start_time_seconds",
      "When the daemon started",
      {NULL},
@@ -71,14 +71,14 @@ const Gauge gauges[] = {
     {.name = NULL},
 };
 
-void gauge_read(Store *store, const Gauge *gauge, GaugeFunc func, gpointer data)
+void metric_read(Store *store, const Metric *metric, MetricFunc func, gpointer data)
 {
-    g_autoptr(Rows) rows = db_query(store, gauge->sql, "");
+    g_autoptr(Rows) rows = db_query(store, metric->sql, "");
 
     while (rows_next(rows)) {
-        const char *values[G_N_ELEMENTS(gauge->labels)] = {NULL};
-        for (int i = 0; gauge->labels[i]; i++)
+        const char *values[G_N_ELEMENTS(metric->labels)] = {NULL};
+        for (int i = 0; metric->labels[i]; i++)
             values[i] = rows_text(rows, i + 1);
-        func(gauge, values, rows_double(rows, 0), data);
+        func(metric, values, rows_double(rows, 0), data);
     }
 }

@@ -8,14 +8,14 @@ typedef struct {
     const char *help;
     const char *labels[3]; /* at most two, and then NULL */
     const char *sql;       /* private */
-} Gauge;
+} Metric;
 
 /* Ends with a NULL name. */
-extern const Gauge gauges[];
+extern const Metric metrics_table[];
 
-/* values has one string for each of the gauge's labels, and is borrowed. */
-typedef void (*GaugeFunc)(const Gauge *gauge, const char *const *values, double number,
-                          gpointer data);
+/* values has one string for each of the metric's labels, and is borrowed. */
+typedef void (*MetricFunc)(const Metric *metric, const char *const *values, double number,
+                           gpointer data);
 
 /* Calls func for each sample. Read inside one transaction, and check it. */
-void gauge_read(Store *store, const Gauge *gauge, GaugeFunc func, gpointer data);
+void metric_read(Store *store, const Metric *metric, MetricFunc func, gpointer data);

@@ -5,8 +5,8 @@
 
 #define HOUR_MS ((gint64)3600 * 1000)
 
-void writes_add(Store *store, const InboxItem *item, const Write *write, gint64 command_id,
-                gboolean trusted, gint64 now_ms)
+void queued_write_add(Store *store, const InboxItem *item, const Write *write, gint64 command_id,
+                      gboolean trusted, gint64 now_ms)
 {
     db_run(store, "DELETE FROM outbox WHERE done AND abs(created_ms - ?) > ?", "ll", now_ms,
            HOUR_MS);
@@ -17,8 +17,8 @@ void writes_add(Store *store, const InboxItem *item, const Write *write, gint64 
            item->dry, now_ms);
 }
 
-WriteTally writes_tally(Store *store, const InboxItem *item, gboolean trusted, const char *reply,
-                        gint64 now_ms)
+RecentWrites queued_writes_recent(Store *store, const InboxItem *item, gboolean trusted,
+                                  const char *reply, gint64 now_ms)
 {
     g_autoptr(Rows) row =
         db_query(store,
@@ -31,9 +31,9 @@ WriteTally writes_tally(Store *store, const InboxItem *item, gboolean trusted, c
                  item->number, now_ms, HOUR_MS, item->dry);
 
     if (!rows_next(row))
-        return (WriteTally){0};
-    return (WriteTally){(int)rows_int(row, 0), (int)rows_int(row, 1), (int)rows_int(row, 2),
-                        (int)rows_int(row, 3)};
+        return (RecentWrites){0};
+    return (RecentWrites){(int)rows_int(row, 0), (int)rows_int(row, 1), (int)rows_int(row, 2),
+                          (int)rows_int(row, 3)};
 }
 
 static void queued_free(gpointer data)
@@ -46,7 +46,7 @@ static void queued_free(gpointer data)
     g_free(queued);
 }
 
-GPtrArray *writes_ready(Store *store, gboolean dry)
+GPtrArray *queued_writes_ready(Store *store, gboolean dry)
 {
     GPtrArray *ready = g_ptr_array_new_with_free_func(queued_free);
     g_autoptr(Rows) rows = db_query(
@@ -82,12 +82,12 @@ GPtrArray *writes_ready(Store *store, gboolean dry)
     return ready;
 }
 
-void writes_set_attempted(Store *store, gint64 id, gboolean attempted)
+void queued_write_set_attempted(Store *store, gint64 id, gboolean attempted)
 {
     db_run(store, "UPDATE outbox SET attempted = ? WHERE id = ?", "il", attempted, id);
 }
 
-void writes_finish(Store *store, const QueuedWrite *queued)
+void queued_write_finish(Store *store, const QueuedWrite *queued)
 {
     db_run(store, "UPDATE outbox SET done = 1 WHERE id = ?", "l", queued->id);
     if (queued->command_id &&
@@ -96,7 +96,7 @@ void writes_finish(Store *store, const QueuedWrite *queued)
         inbox_settle(store, queued->command_id, OUTCOME_DONE, NULL);
 }
 
-void writes_add_to_reply(Store *store, const QueuedWrite *change, const char *line)
+void queued_write_add_to_reply(Store *store, const QueuedWrite *change, const char *line)
 {
     if (db_run(store, "UPDATE outbox SET text = ? || text WHERE inbox_id = ? AND kind = ?", "sli",
                line, change->inbox_id, WRITE_REPLY) > 0)
@@ -107,13 +107,13 @@ void writes_add_to_reply(Store *store, const QueuedWrite *change, const char *li
            "isll", WRITE_REPLY, line, change->created_ms, change->inbox_id);
 }
 
-gboolean writes_had_success(Store *store, const QueuedWrite *queued)
+gboolean queued_write_had_success(Store *store, const QueuedWrite *queued)
 {
     return db_int(store, "SELECT 1 FROM commands WHERE inbox_id = ? AND outcome = 'done'", "l",
                   queued->inbox_id) != 0;
 }
 
-void writes_note_milestone(Store *store, const QueuedWrite *queued)
+void queued_write_note_milestone(Store *store, const QueuedWrite *queued)
 {
     db_run(store,
            "UPDATE pulls SET milestone = ?"

@@ -39,25 +39,25 @@ typedef struct {
     int by_strangers; /* for everybody without a role */
     int replies_here; /* to this author on this pull request */
     int same_replies; /* of those, with this text */
-} WriteTally;
+} RecentWrites;
 
 /* Borrows the write. trusted says whether the item's author has a role. */
-void writes_add(Store *store, const InboxItem *item, const Write *write, gint64 command_id,
-                gboolean trusted, gint64 now_ms);
+void queued_write_add(Store *store, const InboxItem *item, const Write *write, gint64 command_id,
+                      gboolean trusted, gint64 now_ms);
 /* reply may be NULL. */
-WriteTally writes_tally(Store *store, const InboxItem *item, gboolean trusted, const char *reply,
-                        gint64 now_ms);
+RecentWrites queued_writes_recent(Store *store, const InboxItem *item, gboolean trusted,
+                                  const char *reply, gint64 now_ms);
 /* What may be sent now, oldest first: an array of QueuedWrite * that the caller frees. A change
  * waits for earlier ones of its kind on its pull request, and an answer for its comment's changes.
  * A dry run and a real one each get only their own. */
-GPtrArray *writes_ready(Store *store, gboolean dry);
+GPtrArray *queued_writes_ready(Store *store, gboolean dry);
 /* Whether it may have reached the forge. */
-void writes_set_attempted(Store *store, gint64 id, gboolean attempted);
+void queued_write_set_attempted(Store *store, gint64 id, gboolean attempted);
 /* With its last change, a command that is still pending is done. */
-void writes_finish(Store *store, const QueuedWrite *queued);
+void queued_write_finish(Store *store, const QueuedWrite *queued);
 /* Puts a line before the reply to the comment that asked for this change, making one if need be. */
-void writes_add_to_reply(Store *store, const QueuedWrite *change, const char *line);
+void queued_write_add_to_reply(Store *store, const QueuedWrite *change, const char *line);
 /* Whether one of the commands of this write's comment was carried out. */
-gboolean writes_had_success(Store *store, const QueuedWrite *queued);
+gboolean queued_write_had_success(Store *store, const QueuedWrite *queued);
 /* Puts a milestone that was set in the pull request's row, without waiting for the next poll. */
-void writes_note_milestone(Store *store, const QueuedWrite *queued);
+void queued_write_note_milestone(Store *store, const QueuedWrite *queued);

@@ -3,7 +3,7 @@
 
 #include "bot/store/db.h"
 
-static void unsent_free(gpointer data)
+static void dirty_pull_free(gpointer data)
 {
     DirtyPull *pull = data;
 
@@ -12,9 +12,9 @@ static void unsent_free(gpointer data)
     g_free(pull);
 }
 
-GPtrArray *sent_unsent(Store *store, gboolean dry)
+GPtrArray *published_dirty(Store *store, gboolean dry)
 {
-    GPtrArray *pulls = g_ptr_array_new_with_free_func(unsent_free);
+    GPtrArray *pulls = g_ptr_array_new_with_free_func(dirty_pull_free);
     g_autoptr(Rows) rows = db_query(
         store,
         "SELECT p.repo_id, r.name, p.number, p.revision, p.head, p.open, u.id"
@@ -36,7 +36,7 @@ GPtrArray *sent_unsent(Store *store, gboolean dry)
     return pulls;
 }
 
-void sent_settle(Store *store, gboolean dry, const DirtyPull *pull)
+void published_mark_clean(Store *store, gboolean dry, const DirtyPull *pull)
 {
     /* What is really sent is no longer anything that a dry run would send. */
     db_run(store,
@@ -45,10 +45,10 @@ void sent_settle(Store *store, gboolean dry, const DirtyPull *pull)
            "illl", dry, pull->repo_id, pull->number, pull->revision);
 }
 
-Sent *sent_get(Store *store, gboolean dry, gint64 repo_id, const char *place, SentKind kind,
-               const char *name)
+Published *published_get(Store *store, gboolean dry, gint64 repo_id, const char *place,
+                         PublishedKind kind, const char *name)
 {
-    Sent *sent = g_new(Sent, 1);
+    Published *sent = g_new(Published, 1);
     g_autoptr(Rows) rows = db_query(
         store,
         "SELECT state, digest, doubt, was_green, writes, sent_ms, forge_id, job_id, external_id,"
@@ -57,34 +57,35 @@ Sent *sent_get(Store *store, gboolean dry, gint64 repo_id, const char *place, Se
         "ilsis", dry, repo_id, place, (int)kind, name);
 
     if (rows_next(rows))
-        *sent = (Sent){.state = rows_dup(rows, 0),
-                       .digest = rows_dup(rows, 1),
-                       .doubt = rows_int(rows, 2) != 0,
-                       .was_green = rows_int(rows, 3) != 0,
-                       .writes = (int)rows_int(rows, 4),
-                       .sent_ms = rows_int(rows, 5),
-                       .forge_id = rows_int(rows, 6),
-                       .job_id = rows_int(rows, 7),
-                       .external_id = rows_dup(rows, 8),
-                       .annotations = (guint)rows_int(rows, 9)};
+        *sent = (Published){.state = rows_dup(rows, 0),
+                            .digest = rows_dup(rows, 1),
+                            .unconfirmed = rows_int(rows, 2) != 0,
+                            .was_green = rows_int(rows, 3) != 0,
+                            .writes = (int)rows_int(rows, 4),
+                            .sent_ms = rows_int(rows, 5),
+                            .forge_id = rows_int(rows, 6),
+                            .job_id = rows_int(rows, 7),
+                            .external_id = rows_dup(rows, 8),
+                            .annotations = (guint)rows_int(rows, 9)};
     else
-        *sent = (Sent){.state = g_strdup(""), .digest = g_strdup("")};
+        *sent = (Published){.state = g_strdup(""), .digest = g_strdup("")};
     sent->place = g_strdup(place);
     sent->kind = kind;
     sent->name = g_strdup(name);
     return sent;
 }
 
-void sent_put(Store *store, gboolean dry, const DirtyPull *pull, const Sent *sent)
+void published_put(Store *store, gboolean dry, const DirtyPull *pull, const Published *sent)
 {
     db_run(store,
            "INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
            "ilsislssiiilllsi", dry, pull->repo_id, sent->place, (int)sent->kind, sent->name,
-           pull->number, sent->state, sent->digest, sent->doubt, sent->was_green, sent->writes,
-           sent->sent_ms, sent->forge_id, sent->job_id, sent->external_id, (int)sent->annotations);
+           pull->number, sent->state, sent->digest, sent->unconfirmed, sent->was_green,
+           sent->writes, sent->sent_ms, sent->forge_id, sent->job_id, sent->external_id,
+           (int)sent->annotations);
 }
 
-void sent_free(Sent *sent)
+void published_free(Published *sent)
 {
     if (!sent)
         return;
@@ -96,7 +97,7 @@ void sent_free(Sent *sent)
     g_free(sent);
 }
 
-GStrv sent_unsettled_heads(Store *store, gboolean dry, const DirtyPull *pull)
+GStrv published_pending_heads(Store *store, gboolean dry, const DirtyPull *pull)
 {
     return db_strv(
         store,
@@ -104,10 +105,10 @@ GStrv sent_unsettled_heads(Store *store, gboolean dry, const DirtyPull *pull)
         " WHERE dry = ?1 AND repo_id = ?2 AND (state = 'pending' OR doubt)"
         " AND kind != ?5 AND place IS NOT ?4"
         " AND (pr = ?3 OR place IN (SELECT head FROM runs WHERE repo_id = ?2 AND pr = ?3))",
-        "illsi", dry, pull->repo_id, pull->number, pull->head, (int)SENT_COMMENT);
+        "illsi", dry, pull->repo_id, pull->number, pull->head, (int)PUBLISHED_COMMENT);
 }
 
-GStrv sent_unsettled_contexts(Store *store, gboolean dry, gint64 repo_id, const char *sha)
+GStrv published_pending_contexts(Store *store, gboolean dry, gint64 repo_id, const char *sha)
 {
     return db_strv(store,
                    "SELECT DISTINCT name FROM sent WHERE dry = ? AND repo_id = ? AND place = ?"
@@ -115,7 +116,7 @@ GStrv sent_unsettled_contexts(Store *store, gboolean dry, gint64 repo_id, const 
                    "ils", dry, repo_id, sha);
 }
 
-gboolean sent_commit_is_shared(Store *store, const DirtyPull *pull, const char *sha)
+gboolean published_commit_is_shared(Store *store, const DirtyPull *pull, const char *sha)
 {
     return db_int(store,
                   "SELECT 1 FROM runs INDEXED BY runs_by_head"
@@ -123,13 +124,13 @@ gboolean sent_commit_is_shared(Store *store, const DirtyPull *pull, const char *
                   "lsl", pull->repo_id, sha, pull->number) != 0;
 }
 
-GArray *sent_write_times(Store *store, gint64 from_ms, gint64 to_ms)
+GArray *published_write_times(Store *store, gint64 from_ms, gint64 to_ms)
 {
     return db_ints(store, "SELECT ms FROM write_times WHERE ms BETWEEN ? AND ? ORDER BY ms", "ll",
                    from_ms, to_ms);
 }
 
-void sent_add_write_time(Store *store, gint64 now_ms, gint64 keep_ms)
+void published_add_write_time(Store *store, gint64 now_ms, gint64 keep_ms)
 {
     db_run(store, "DELETE FROM write_times WHERE abs(ms - ?) > ?", "ll", now_ms, keep_ms);
     db_run(store, "INSERT INTO write_times VALUES (?)", "l", now_ms);

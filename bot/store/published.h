@@ -14,21 +14,22 @@ typedef struct {
     gboolean open;
 } DirtyPull;
 
-/* Unsent *, in the order of their turn: those whose revision has changed since sent_settle. */
-GPtrArray *sent_unsent(Store *store, gboolean dry);
+/* DirtyPull *, in the order of their turn: those whose revision has changed since
+ * published_mark_clean. */
+GPtrArray *published_dirty(Store *store, gboolean dry);
 /* Says that all of that revision is sent. Does nothing if there is a later one. */
-void sent_settle(Store *store, gboolean dry, const DirtyPull *pull);
+void published_mark_clean(Store *store, gboolean dry, const DirtyPull *pull);
 
-typedef enum { SENT_STATUS, SENT_CHECK, SENT_COMMENT } SentKind;
+typedef enum { PUBLISHED_STATUS, PUBLISHED_CHECK, PUBLISHED_COMMENT } PublishedKind;
 
 /* A row of the table sent, which explains the fields. */
 typedef struct {
     char *place;
-    SentKind kind;
+    PublishedKind kind;
     char *name;
     char *state;
     char *digest;
-    gboolean doubt;
+    gboolean unconfirmed;
     gboolean was_green;
     int writes;
     gint64 sent_ms;
@@ -36,25 +37,25 @@ typedef struct {
     gint64 job_id;
     char *external_id;
     guint annotations;
-} Sent;
+} Published;
 
 /* Never NULL: what was never sent has an empty state and digest. */
-Sent *sent_get(Store *store, gboolean dry, gint64 repo_id, const char *place, SentKind kind,
-               const char *name);
-void sent_put(Store *store, gboolean dry, const DirtyPull *pull, const Sent *sent);
+Published *published_get(Store *store, gboolean dry, gint64 repo_id, const char *place,
+                         PublishedKind kind, const char *name);
+void published_put(Store *store, gboolean dry, const DirtyPull *pull, const Published *sent);
 /* Accepts NULL. */
-void sent_free(Sent *sent);
+void published_free(Published *sent);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sent, sent_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Published, published_free)
 
 /* The pull request's earlier heads on which a status or a check run is pending or in doubt; and the
  * contexts of which that is true on one commit. */
-GStrv sent_unsettled_heads(Store *store, gboolean dry, const DirtyPull *pull);
-GStrv sent_unsettled_contexts(Store *store, gboolean dry, gint64 repo_id, const char *sha);
+GStrv published_pending_heads(Store *store, gboolean dry, const DirtyPull *pull);
+GStrv published_pending_contexts(Store *store, gboolean dry, gint64 repo_id, const char *sha);
 /* Whether another pull request was tested at that commit too. */
-gboolean sent_commit_is_shared(Store *store, const DirtyPull *pull, const char *sha);
+gboolean published_commit_is_shared(Store *store, const DirtyPull *pull, const char *sha);
 
 /* Of gint64, ascending: when writes were made in that span. */
-GArray *sent_write_times(Store *store, gint64 from_ms, gint64 to_ms);
+GArray *published_write_times(Store *store, gint64 from_ms, gint64 to_ms);
 /* Also forgets those that are further than keep_ms from now. */
-void sent_add_write_time(Store *store, gint64 now_ms, gint64 keep_ms);
+void published_add_write_time(Store *store, gint64 now_ms, gint64 keep_ms);

@@ -65,7 +65,7 @@ static gboolean open_for_writing(Store *store, StoreMode mode, GError **error)
     /* Someone who may only read the folder cannot make the log's files, so they stay. */
     int persist = 1;
 
-    if (!files_make_dir(store->dir, error) || !disk_check_local(store->dir, error) ||
+    if (!files_make_dir(store->dir, error) || !filesystem_check_local(store->dir, error) ||
         !connect_to(store, store->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, error))
         return FALSE;
     sqlite3_file_control(store->db, NULL, SQLITE_FCNTL_PERSIST_WAL, &persist);
@@ -82,7 +82,7 @@ static gboolean open_for_reading(Store *store, GError **error)
     int version = 0;
 
     if (stat(store->path, &info) == 0) {
-        if (!disk_check_local(store->dir, error) ||
+        if (!filesystem_check_local(store->dir, error) ||
             !connect_to(store, store->path, SQLITE_OPEN_READONLY, error))
             return FALSE;
         version = schema_version(store, error);

@@ -39,8 +39,8 @@ static void add_text(const RepoContext *repo_context, const InboxItem *item)
         inbox_withdraw(repo_context->store, item);
 }
 
-void poller_note_comment(const RepoContext *repo_context, const Cursor *cursor,
-                         const ForgeUser *self, const ForgeComment *comment)
+void ingest_comment(const RepoContext *repo_context, const Cursor *cursor, const ForgeUser *self,
+                    const ForgeComment *comment)
 {
     InboxSource source = (InboxSource)comment->kind;
 
@@ -78,7 +78,7 @@ static void add_description(const RepoContext *repo_context, const Cursor *curso
     add_text(repo_context, &item);
 }
 
-gboolean poller_pull_differs(const PullSnapshot *snapshot, const ForgePull *pull)
+gboolean ingest_pull_differs(const PullSnapshot *snapshot, const ForgePull *pull)
 {
     return snapshot->open != pull->open || g_strcmp0(snapshot->head, pull->head) != 0 ||
            g_strcmp0(snapshot->base_ref, pull->base_ref) != 0;
@@ -124,7 +124,7 @@ static void save_pull(const RepoContext *repo_context, const ForgePull *pull,
     pull_snapshot_save(repo_context->store, repo_context->repo_id, &row, snapshot);
 }
 
-void poller_note_reviews(const RepoContext *repo_context, const Cursor *cursor, gint64 number)
+void ingest_ask_for_reviews(const RepoContext *repo_context, const Cursor *cursor, gint64 number)
 {
     const ForgeUser nobody = {0};
     InboxItem item = item_for(repo_context, cursor, number, INBOX_REVIEWS, &nobody);
@@ -139,12 +139,11 @@ static void ask_for_reviews(const RepoContext *repo_context, const Cursor *curso
 {
     if (pull->updated_ms / 1000 < MAX(snapshot->reviewed_at, cursor->start_at) / 1000)
         return;
-    poller_note_reviews(repo_context, cursor, pull->number);
+    ingest_ask_for_reviews(repo_context, cursor, pull->number);
     snapshot->reviewed_at = MAX(cursor->polled_at, pull->updated_ms);
 }
 
-gboolean poller_note_pull(const RepoContext *repo_context, const Cursor *cursor,
-                          const ForgePull *pull)
+gboolean ingest_pull(const RepoContext *repo_context, const Cursor *cursor, const ForgePull *pull)
 {
     g_autoptr(PullSnapshot) before =
         pull_snapshot_load(repo_context->store, repo_context->repo_id, pull->number);
@@ -161,7 +160,7 @@ gboolean poller_note_pull(const RepoContext *repo_context, const Cursor *cursor,
     } else if (cursor->round > 0) {
         cause = "reopened"; /* or the first poll would have found it */
     }
-    gboolean differs = !before || poller_pull_differs(before, pull);
+    gboolean differs = !before || ingest_pull_differs(before, pull);
     gboolean same_head = before && g_strcmp0(before->head, pull->head) == 0 &&
                          g_strcmp0(before->base_ref, pull->base_ref) == 0;
     if (same_head) {

@@ -1,6 +1,6 @@
-/* Sends the notices of ended runs, in order within a repository.
+/* Sends a trigger to Jenkins for each ended run, in order within a repository.
  *
- * A notice is marked as tried before its request and removed after it. One that is found marked is
+ * A trigger is marked as tried before its request and removed after it. One that is found marked is
  * first looked for in Jenkins by its MPITALLY_ID, so a crash or a lost reply starts no second
  * build. */
 #include "bot/sync/jenkins_trigger.h"
@@ -14,11 +14,11 @@
 #include "mpitally/util/clock.h"
 #include "mpitally/util/crash_point.h"
 
-/* A notice that is still refused after this must not hold up the later ones for ever. */
+/* A trigger that is still refused after this must not hold up the later ones for ever. */
 #define GIVE_UP_MS ((gint64)7 * 24 * 3600 * 1000)
 #define LONGEST_SLEEP_MS 60000
 
-struct Notifier {
+struct TriggerThread {
     DaemonOptions options;
     Store *store;
     GThread *thread;
@@ -28,7 +28,7 @@ struct Notifier {
     gboolean woken;
     gboolean stopping;
     Config *config;
-    GHashTable *troubles; /* from the name of a repository whose last try failed, to its Retry */
+    GHashTable *failures; /* from the name of a repository whose last try failed, to its Retry */
 };
 
 static char *run_url(const Config *config, gint64 run_id)
@@ -63,211 +63,212 @@ static GStrv parameters_of(const Config *config, const Report *run, const char *
     return parameters;
 }
 
-static gboolean trigger(Store *store, const Config *config, const JenkinsSpec *job,
-                        const Notice *notice, GError **error)
+static gboolean send_trigger(Store *store, const Config *config, const JenkinsSpec *job,
+                             const JenkinsTrigger *trigger, GError **error)
 {
-    g_autoptr(Report) run = report_load(store, NULL, notice->run_id, REPORT_COUNTS, error);
+    g_autoptr(Report) run = report_load(store, NULL, trigger->run_id, REPORT_COUNTS, error);
     if (!run)
         return FALSE;
 
     store_begin(store);
     g_autofree char *state_id = store_meta_get(store, "id");
-    notices_mark_tried(store, notice->run_id);
+    jenkins_triggers_mark_tried(store, trigger->run_id);
     if (!store_commit(store, error))
         return FALSE;
     g_auto(GStrv) parameters = parameters_of(config, run, state_id);
-    if (!jenkins_trigger(job, parameters, notice->tried, error))
+    if (!jenkins_trigger(job, parameters, trigger->tried, error))
         return FALSE;
     crash_point();
     log_line("run %" G_GINT64_FORMAT ": triggered the Jenkins job %s", run->id, job->job);
     return TRUE;
 }
 
-/* Afterwards the notice is gone, unless error is set. */
-static gboolean deliver(Store *store, const Config *config, const Notice *notice, GError **error)
+/* Afterwards the trigger is gone, unless error is set. */
+static gboolean deliver(Store *store, const Config *config, const JenkinsTrigger *trigger,
+                        GError **error)
 {
-    const RepoConfig *repo = config_find_repo(config, notice->repo);
+    const RepoConfig *repo = config_find_repo(config, trigger->repo);
     const JenkinsSpec *job = repo ? repo->notify : NULL;
     g_autoptr(GError) failure = NULL;
 
-    if (job && notice->dry) {
+    if (job && trigger->dry) {
         log_line("run %" G_GINT64_FORMAT ": a dry run, so the Jenkins job %s is not triggered",
-                 notice->run_id, job->job);
-    } else if (job && !trigger(store, config, job, notice, &failure)) {
-        if (!notice->tried || clock_now_ms() - notice->ended_ms < GIVE_UP_MS) {
+                 trigger->run_id, job->job);
+    } else if (job && !send_trigger(store, config, job, trigger, &failure)) {
+        if (!trigger->tried || clock_now_ms() - trigger->ended_ms < GIVE_UP_MS) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return FALSE;
         }
         log_line("run %" G_GINT64_FORMAT ": gave up on the Jenkins job %s after a week: %s",
-                 notice->run_id, job->job, failure->message);
+                 trigger->run_id, job->job, failure->message);
     }
     store_begin(store);
-    notices_remove(store, notice->run_id);
+    jenkins_triggers_remove(store, trigger->run_id);
     return store_commit(store, error);
 }
 
-static gint64 wait_of(Notifier *notifier, const char *repo)
+static gint64 wait_of(TriggerThread *sender, const char *repo)
 {
-    g_mutex_lock(&notifier->lock);
-    const Retry *trouble = g_hash_table_lookup(notifier->troubles, repo);
-    gint64 wait_ms = trouble ? backoff_wait_ms(&trouble->backoff) : 0;
-    g_mutex_unlock(&notifier->lock);
+    g_mutex_lock(&sender->lock);
+    const Retry *failure = g_hash_table_lookup(sender->failures, repo);
+    gint64 wait_ms = failure ? backoff_wait_ms(&failure->backoff) : 0;
+    g_mutex_unlock(&sender->lock);
     return wait_ms;
 }
 
 /* Returns whether the failure is news. */
-static gboolean add_trouble(Notifier *notifier, const char *repo, const char *message)
+static gboolean add_failure(TriggerThread *sender, const char *repo, const char *message)
 {
-    Retry *trouble = g_hash_table_lookup(notifier->troubles, repo);
+    Retry *failure = g_hash_table_lookup(sender->failures, repo);
 
-    if (!trouble) {
-        trouble = g_new0(Retry, 1);
-        g_hash_table_insert(notifier->troubles, g_strdup(repo), trouble);
+    if (!failure) {
+        failure = g_new0(Retry, 1);
+        g_hash_table_insert(sender->failures, g_strdup(repo), failure);
     }
-    gboolean news = g_strcmp0(trouble->error, message) != 0;
-    retry_fail(trouble, g_strdup(message));
+    gboolean news = g_strcmp0(failure->error, message) != 0;
+    retry_fail(failure, g_strdup(message));
     return news;
 }
 
 /* A failure that lasts is logged once, and kept where the results page finds it. */
-static void record(Notifier *notifier, const Notice *notice, const GError *error)
+static void record_result(TriggerThread *sender, const JenkinsTrigger *trigger, const GError *error)
 {
     g_autofree char *message =
         error ? g_strdup_printf("cannot tell Jenkins of run %" G_GINT64_FORMAT ": %s",
-                                notice->run_id, error->message)
+                                trigger->run_id, error->message)
               : NULL;
 
-    g_mutex_lock(&notifier->lock);
-    gboolean news = error ? add_trouble(notifier, notice->repo, message)
-                          : g_hash_table_remove(notifier->troubles, notice->repo) &&
-                                g_hash_table_size(notifier->troubles) == 0;
-    g_mutex_unlock(&notifier->lock);
+    g_mutex_lock(&sender->lock);
+    gboolean news = error ? add_failure(sender, trigger->repo, message)
+                          : g_hash_table_remove(sender->failures, trigger->repo) &&
+                                g_hash_table_size(sender->failures) == 0;
+    g_mutex_unlock(&sender->lock);
     if (news)
-        store_meta_set(notifier->store, "notify.error", message);
-    store_check(notifier->store, NULL);
+        store_meta_set(sender->store, "notify.error", message);
+    store_check(sender->store, NULL);
 }
 
-/* Tries at most one notice of each repository. Returns how long there is nothing to do. */
-static gint64 step(Notifier *notifier, const Config *config)
+/* Tries at most one trigger of each repository. Returns how long there is nothing to do. */
+static gint64 step(TriggerThread *sender, const Config *config)
 {
-    g_autoptr(GPtrArray) notices = notices_next(notifier->store, notifier->options.dry_run);
+    g_autoptr(GPtrArray) triggers = jenkins_triggers_next(sender->store, sender->options.dry_run);
     gint64 wait_ms = LONGEST_SLEEP_MS;
 
     /* A state that cannot be read is the scheduler's to complain of. */
-    if (!store_check(notifier->store, NULL))
+    if (!store_check(sender->store, NULL))
         return wait_ms;
-    for (guint i = 0; i < notices->len; i++) {
-        const Notice *notice = notices->pdata[i];
+    for (guint i = 0; i < triggers->len; i++) {
+        const JenkinsTrigger *trigger = triggers->pdata[i];
         g_autoptr(GError) error = NULL;
-        gint64 due_in_ms = wait_of(notifier, notice->repo);
+        gint64 due_in_ms = wait_of(sender, trigger->repo);
         wait_ms = MIN(wait_ms, due_in_ms);
         if (due_in_ms > 0)
             continue;
-        deliver(notifier->store, config, notice, &error);
-        record(notifier, notice, error);
-        if (notifier->options.until_idle)
+        deliver(sender->store, config, trigger, &error);
+        record_result(sender, trigger, error);
+        if (sender->options.until_idle)
             wake_send(config->state_dir, WAKE_SCHEDULER);
     }
     return wait_ms;
 }
 
-static gpointer notifier_thread(gpointer data)
+static gpointer trigger_thread_thread(gpointer data)
 {
-    Notifier *notifier = data;
+    TriggerThread *sender = data;
 
     for (gint64 wait_ms = 0;;) {
         gint64 end_us = g_get_monotonic_time() + wait_ms * 1000;
-        g_mutex_lock(&notifier->lock);
-        while (!notifier->woken && g_cond_wait_until(&notifier->changed, &notifier->lock, end_us))
+        g_mutex_lock(&sender->lock);
+        while (!sender->woken && g_cond_wait_until(&sender->changed, &sender->lock, end_us))
             continue;
-        notifier->woken = FALSE;
-        g_autoptr(Config) config = notifier->stopping ? NULL : config_ref(notifier->config);
-        g_mutex_unlock(&notifier->lock);
+        sender->woken = FALSE;
+        g_autoptr(Config) config = sender->stopping ? NULL : config_ref(sender->config);
+        g_mutex_unlock(&sender->lock);
         if (!config)
             return NULL;
-        wait_ms = step(notifier, config);
+        wait_ms = step(sender, config);
     }
 }
 
-Notifier *notifier_start(Config *config, DaemonOptions options, GError **error)
+TriggerThread *trigger_thread_start(Config *config, DaemonOptions options, GError **error)
 {
     g_autoptr(Store) store = store_open(config->state_dir, STORE_CREATE, error);
     if (!store)
         return NULL;
-    notices_set_dry(store, options.dry_run);
+    jenkins_triggers_set_dry(store, options.dry_run);
     store_meta_set(store, "notify.error", NULL);
     if (!store_check(store, error))
         return NULL;
 
-    Notifier *notifier = g_new0(Notifier, 1);
-    notifier->options = options;
-    notifier->store = g_steal_pointer(&store);
-    notifier->config = config_ref(config);
-    notifier->troubles = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, retry_free);
-    g_mutex_init(&notifier->lock);
-    g_cond_init(&notifier->changed);
-    notifier->thread = g_thread_new("notifier", notifier_thread, notifier);
-    return notifier;
+    TriggerThread *sender = g_new0(TriggerThread, 1);
+    sender->options = options;
+    sender->store = g_steal_pointer(&store);
+    sender->config = config_ref(config);
+    sender->failures = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, retry_free);
+    g_mutex_init(&sender->lock);
+    g_cond_init(&sender->changed);
+    sender->thread = g_thread_new("notifier", trigger_thread_thread, sender);
+    return sender;
 }
 
-void notifier_wake(Notifier *notifier)
+void trigger_thread_wake(TriggerThread *sender)
 {
-    g_mutex_lock(&notifier->lock);
-    notifier->woken = TRUE;
-    g_cond_signal(&notifier->changed);
-    g_mutex_unlock(&notifier->lock);
+    g_mutex_lock(&sender->lock);
+    sender->woken = TRUE;
+    g_cond_signal(&sender->changed);
+    g_mutex_unlock(&sender->lock);
 }
 
-static void make_due(G_GNUC_UNUSED gpointer repo, gpointer trouble, G_GNUC_UNUSED gpointer data)
+static void make_due(G_GNUC_UNUSED gpointer repo, gpointer failure, G_GNUC_UNUSED gpointer data)
 {
-    ((Retry *)trouble)->backoff = (Backoff){0};
+    ((Retry *)failure)->backoff = (Backoff){0};
 }
 
-void notifier_reload(Notifier *notifier, Config *config)
+void trigger_thread_reload(TriggerThread *sender, Config *config)
 {
-    g_mutex_lock(&notifier->lock);
-    config_unref(notifier->config);
-    notifier->config = config_ref(config);
-    g_hash_table_foreach(notifier->troubles, make_due, NULL);
-    g_mutex_unlock(&notifier->lock);
-    notifier_wake(notifier);
+    g_mutex_lock(&sender->lock);
+    config_unref(sender->config);
+    sender->config = config_ref(config);
+    g_hash_table_foreach(sender->failures, make_due, NULL);
+    g_mutex_unlock(&sender->lock);
+    trigger_thread_wake(sender);
 }
 
-gboolean notifier_is_idle(Notifier *notifier, Store *store, char **stuck)
+gboolean trigger_thread_is_idle(TriggerThread *sender, Store *store, char **stuck)
 {
-    g_autoptr(GPtrArray) notices = notices_next(store, notifier->options.dry_run);
+    g_autoptr(GPtrArray) triggers = jenkins_triggers_next(store, sender->options.dry_run);
     gboolean idle = store_check(store, NULL);
     const char *why = NULL;
 
-    g_mutex_lock(&notifier->lock);
-    for (guint i = 0; idle && i < notices->len; i++) {
-        const Retry *trouble =
-            g_hash_table_lookup(notifier->troubles, ((Notice *)notices->pdata[i])->repo);
-        idle = trouble && backoff_is_stuck(&trouble->backoff);
-        why = idle ? trouble->error : NULL;
+    g_mutex_lock(&sender->lock);
+    for (guint i = 0; idle && i < triggers->len; i++) {
+        const Retry *failure =
+            g_hash_table_lookup(sender->failures, ((JenkinsTrigger *)triggers->pdata[i])->repo);
+        idle = failure && backoff_is_stuck(&failure->backoff);
+        why = idle ? failure->error : NULL;
     }
     *stuck = g_strdup(why);
-    g_mutex_unlock(&notifier->lock);
+    g_mutex_unlock(&sender->lock);
     if (!idle)
-        notifier_wake(notifier);
+        trigger_thread_wake(sender);
     return idle;
 }
 
-void notifier_free(Notifier *notifier)
+void trigger_thread_free(TriggerThread *sender)
 {
-    if (!notifier)
+    if (!sender)
         return;
-    g_mutex_lock(&notifier->lock);
-    notifier->stopping = TRUE;
-    g_mutex_unlock(&notifier->lock);
-    notifier_wake(notifier);
-    g_thread_join(notifier->thread);
-    if (notifier->options.dry_run)
-        notices_set_dry(notifier->store, FALSE);
-    store_close(notifier->store);
-    config_unref(notifier->config);
-    g_hash_table_unref(notifier->troubles);
-    g_cond_clear(&notifier->changed);
-    g_mutex_clear(&notifier->lock);
-    g_free(notifier);
+    g_mutex_lock(&sender->lock);
+    sender->stopping = TRUE;
+    g_mutex_unlock(&sender->lock);
+    trigger_thread_wake(sender);
+    g_thread_join(sender->thread);
+    if (sender->options.dry_run)
+        jenkins_triggers_set_dry(sender->store, FALSE);
+    store_close(sender->store);
+    config_unref(sender->config);
+    g_hash_table_unref(sender->failures);
+    g_cond_clear(&sender->changed);
+    g_mutex_clear(&sender->lock);
+    g_free(sender);
 }

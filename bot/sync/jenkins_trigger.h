@@ -6,16 +6,16 @@
 #include "bot/daemon.h"
 #include "bot/store/store.h"
 
-typedef struct Notifier Notifier;
+typedef struct TriggerThread TriggerThread;
 
 /* Call it before any run can end. NULL with error set. */
-Notifier *notifier_start(Config *config, DaemonOptions options, GError **error);
+TriggerThread *trigger_thread_start(Config *config, DaemonOptions options, GError **error);
 /* These two are for any thread, and never wait for Jenkins. */
-void notifier_reload(Notifier *notifier, Config *config);
+void trigger_thread_reload(TriggerThread *sender, Config *config);
 /* A run may have ended. */
-void notifier_wake(Notifier *notifier);
+void trigger_thread_wake(TriggerThread *sender);
 /* Whether all is sent, but for what keeps failing; *stuck, which the caller frees, then says why.
  * store is the caller's own. With until_idle, the scheduler is woken when the answer may change. */
-gboolean notifier_is_idle(Notifier *notifier, Store *store, char **stuck);
+gboolean trigger_thread_is_idle(TriggerThread *sender, Store *store, char **stuck);
 /* Waits for a request that is under way. Accepts NULL. */
-void notifier_free(Notifier *notifier);
+void trigger_thread_free(TriggerThread *sender);

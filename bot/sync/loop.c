@@ -119,14 +119,14 @@ static gint64 sooner(gint64 a_ms, gint64 b_ms)
 static gint64 send_something(ForgeSync *forge_sync, gint64 now_ms)
 {
     publisher_look(forge_sync->publisher);
-    gint64 wait_ms = publisher_step(forge_sync->publisher, LANE_RESULTS);
+    gint64 wait_ms = publisher_step(forge_sync->publisher, QUEUE_RESULTS);
 
     if (wait_ms > 0)
         wait_ms = sooner(wait_ms, outbox_step(forge_sync->outbox, now_ms));
     if (wait_ms > 0)
-        wait_ms = sooner(wait_ms, publisher_step(forge_sync->publisher, LANE_RETRIES));
+        wait_ms = sooner(wait_ms, publisher_step(forge_sync->publisher, QUEUE_RETRIES));
     if (wait_ms > 0)
-        wait_ms = sooner(wait_ms, publisher_step(forge_sync->publisher, LANE_PROGRESS));
+        wait_ms = sooner(wait_ms, publisher_step(forge_sync->publisher, QUEUE_PROGRESS));
     return wait_ms;
 }
 
@@ -156,11 +156,11 @@ static ForgeSyncState replies_state(ForgeSync *forge_sync, GError **error)
 {
     ForgeSyncState state = outbox_state(forge_sync->outbox, error);
 
-    if (state != LIAISON_BUSY ||
-        forge_write_wait_ms(forge_sync->forge, FORGE_REPLY) <= LIAISON_LONG_WAIT_MS)
+    if (state != SYNC_BUSY ||
+        forge_write_wait_ms(forge_sync->forge, FORGE_REPLY) <= SYNC_LONG_WAIT_MS)
         return state;
     error_service(error, "replies wait to be sent, but the forge's limit on writes is reached");
-    return LIAISON_STUCK;
+    return SYNC_STUCK;
 }
 
 ForgeSyncState forge_sync_state(ForgeSync *forge_sync, GError **error)
@@ -175,18 +175,18 @@ ForgeSyncState forge_sync_state(ForgeSync *forge_sync, GError **error)
     g_autoptr(GError) reason = NULL;
 
     for (gsize i = 0; i < G_N_ELEMENTS(states); i++) {
-        busy |= states[i] == LIAISON_BUSY;
+        busy |= states[i] == SYNC_BUSY;
         if (!reason)
             reason = g_steal_pointer(&reasons[i]);
         g_clear_error(&reasons[i]);
     }
-    if (busy && forge_wait_ms(forge_sync->forge) > LIAISON_LONG_WAIT_MS) {
+    if (busy && forge_wait_ms(forge_sync->forge) > SYNC_LONG_WAIT_MS) {
         g_autofree char *wait = text_duration(forge_wait_ms(forge_sync->forge));
         error_service(error, "the forge's rate limit holds for another %s", wait);
-        return LIAISON_STUCK;
+        return SYNC_STUCK;
     }
     if (busy || !reason)
-        return busy ? LIAISON_BUSY : LIAISON_IDLE;
+        return busy ? SYNC_BUSY : SYNC_IDLE;
     error_service(error, "%s", reason->message);
-    return LIAISON_STUCK;
+    return SYNC_STUCK;
 }

@@ -19,12 +19,12 @@ void forge_sync_poll_soon(ForgeSync *forge_sync);
  * 0 at once. It logs its failures and tries again later. */
 gint64 forge_sync_step(ForgeSync *forge_sync, gint64 now_ms);
 
-#define LIAISON_LONG_WAIT_MS 60000
+#define SYNC_LONG_WAIT_MS 60000
 
 typedef enum {
-    LIAISON_BUSY,
-    LIAISON_IDLE,  /* every repository was polled since the start, and everything is sent */
-    LIAISON_STUCK, /* all that is left keeps failing, or waits past LIAISON_LONG_WAIT_MS */
+    SYNC_BUSY,
+    SYNC_IDLE,  /* every repository was polled since the start, and everything is sent */
+    SYNC_STUCK, /* all that is left keeps failing, or waits past SYNC_LONG_WAIT_MS */
 } ForgeSyncState;
 
 /* As of the last step. Sets error when stuck, for `serve --until-idle` to end with. */

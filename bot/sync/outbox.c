@@ -45,14 +45,14 @@ void outbox_free(Outbox *outbox)
 static gboolean post_reply(Outbox *outbox, const QueuedWrite *queued, const char *body,
                            GError **error)
 {
-    writes_set_attempted(outbox->store, queued->id, TRUE);
+    queued_write_set_attempted(outbox->store, queued->id, TRUE);
     if (!store_check(outbox->store, error))
         return FALSE;
     crash_point();
     if (forge_create_comment(outbox->forge, queued->repo, queued->number, body, error))
         return TRUE;
     if (!forge_error_is(*error, FORGE_MAYBE))
-        writes_set_attempted(outbox->store, queued->id, FALSE);
+        queued_write_set_attempted(outbox->store, queued->id, FALSE);
     return FALSE;
 }
 
@@ -67,7 +67,7 @@ static gboolean send_reply(Outbox *outbox, const QueuedWrite *queued, GError **e
     gint64 found = 0;
 
     if (*text == '-')
-        phrase_add(body, "%s did not carry out:\n\n", outbox->config->site);
+        reply_append(body, "%s did not carry out:\n\n", outbox->config->site);
     g_string_append_printf(body, "%s\n%s", g_strchug(text), marker);
     if (queued->attempted &&
         !forge_find_comment(outbox->forge, queued->repo, queued->number, marker, &found, error))
@@ -83,7 +83,7 @@ static gboolean send_reply(Outbox *outbox, const QueuedWrite *queued, GError **e
 
 static gboolean send_reaction(Outbox *outbox, const QueuedWrite *queued, GError **error)
 {
-    if (!writes_had_success(outbox->store, queued))
+    if (!queued_write_had_success(outbox->store, queued))
         return store_check(outbox->store, error);
     return forge_react(outbox->forge, queued->repo, (ForgeCommentKind)queued->source,
                        queued->source_id, "+1", error);
@@ -117,15 +117,15 @@ static void finish(Outbox *outbox, const QueuedWrite *queued, const char *refusa
 {
     store_begin(outbox->store);
     if (refusal && queued->command_id) {
-        g_autofree char *detail = phrase_new("The forge did not make the change: %s", refusal);
-        g_autofree char *command = phrase_new("- %s: ", queued->command_text);
+        g_autofree char *detail = reply_format("The forge did not make the change: %s", refusal);
+        g_autofree char *command = reply_format("- %s: ", queued->command_text);
         g_autofree char *line = g_strconcat(command, detail, "\n", NULL);
         inbox_settle(outbox->store, queued->command_id, OUTCOME_REFUSED, detail);
-        writes_add_to_reply(outbox->store, queued, line);
+        queued_write_add_to_reply(outbox->store, queued, line);
     } else if (!refusal && queued->write.kind == WRITE_MILESTONE && !forge_is_dry(outbox->forge)) {
-        writes_note_milestone(outbox->store, queued);
+        queued_write_note_milestone(outbox->store, queued);
     }
-    writes_finish(outbox->store, queued);
+    queued_write_finish(outbox->store, queued);
     store_commit(outbox->store, error);
 }
 
@@ -172,7 +172,7 @@ static void try_write(Outbox *outbox, const QueuedWrite *queued, gint64 now_ms)
 /* Without the writes for repositories that have left the configuration. */
 static GPtrArray *load_ready(Outbox *outbox, GError **error)
 {
-    g_autoptr(GPtrArray) ready = writes_ready(outbox->store, forge_is_dry(outbox->forge));
+    g_autoptr(GPtrArray) ready = queued_writes_ready(outbox->store, forge_is_dry(outbox->forge));
 
     for (guint i = ready->len; i-- > 0;)
         if (!config_find_repo(outbox->config, ((const QueuedWrite *)ready->pdata[i])->repo))
@@ -223,14 +223,14 @@ ForgeSyncState outbox_state(Outbox *outbox, GError **error)
     const Retry *retry = NULL;
 
     if (!ready)
-        return LIAISON_STUCK;
+        return SYNC_STUCK;
     for (guint i = 0; i < ready->len; i++) {
         retry = retries_find(outbox->retries, ((const QueuedWrite *)ready->pdata[i])->id);
         if (!retry || !backoff_is_stuck(&retry->backoff))
-            return LIAISON_BUSY;
+            return SYNC_BUSY;
     }
     if (!retry)
-        return LIAISON_IDLE;
+        return SYNC_IDLE;
     error_service(error, "%s", retry->error);
-    return LIAISON_STUCK;
+    return SYNC_STUCK;
 }

@@ -13,9 +13,9 @@ void outbox_free(Outbox *outbox);
 
 /* Makes at most one write, and only when forge_write_wait_ms(FORGE_REPLY) is 0. Returns the
  * milliseconds until it may have more to do: 0 at once. It is called
- * on every step of the liaison, after final results and before progress, and logs its failures. */
+ * on every step of the loop, after final results and before progress, and logs its failures. */
 gint64 outbox_step(Outbox *outbox, gint64 now_ms);
 
 /* Idle when it is empty; stuck, with error set, when all that is left is stuck (backoff_is_stuck).
- * The liaison itself sees to long waits that the forge or the budget impose. */
+ * The loop itself sees to long waits that the forge or the budget impose. */
 ForgeSyncState outbox_state(Outbox *outbox, GError **error);

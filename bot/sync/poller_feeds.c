@@ -11,7 +11,7 @@
 /* Of the pull requests that changed in one second, so many get a second look. */
 #define SECOND_LOOKS 3
 
-/* The embedded forge has no past to protect, so it starts at the beginning of time. */
+/* The local forge has no past to protect, so it starts at the beginning of time. */
 static void start_cursor(const RepoContext *repo_context, Cursor *cursor, gint64 now_at)
 {
     gboolean embedded = forge_kind(repo_context->forge) == FORGE_LOCAL;
@@ -55,7 +55,7 @@ static gboolean keep_news(const RepoContext *repo_context, const Cursor *cursor,
             pull_snapshot_load(repo_context->store, repo_context->repo_id, pull->number);
         if (!known || pull->updated_ms > known->updated_at)
             continue;
-        if (!poller_pull_differs(known, pull)) {
+        if (!ingest_pull_differs(known, pull)) {
             if (pull->updated_ms < known->updated_at || is_at_rest(cursor, known))
                 g_ptr_array_remove_index(pulls, i);
             continue;
@@ -86,7 +86,7 @@ static void look_again(const RepoContext *repo_context, const Cursor *cursor)
                                                          cursor->polled_at, SECOND_LOOKS);
 
     for (guint i = 0; i < numbers->len; i++)
-        poller_note_reviews(repo_context, cursor, g_array_index(numbers, gint64, i));
+        ingest_ask_for_reviews(repo_context, cursor, g_array_index(numbers, gint64, i));
 }
 
 /* Returns whether a head came in this very second, in which a comment cannot yet approve it. */
@@ -96,7 +96,7 @@ static gboolean note_pulls(const RepoContext *repo_context, Cursor *cursor, cons
 
     for (guint i = feed->items->len; i-- > 0;) {
         const ForgePull *pull = feed->items->pdata[i];
-        if (poller_note_pull(repo_context, cursor, pull) &&
+        if (ingest_pull(repo_context, cursor, pull) &&
             pull->updated_ms / 1000 >= feed->now_ms / 1000)
             just_pushed = forge_kind(repo_context->forge) != FORGE_LOCAL;
     }
@@ -118,7 +118,7 @@ static gboolean note_comments(const RepoContext *repo_context, Cursor *cursor,
 
     for (guint i = 0; i < feed->items->len; i++) {
         const ForgeComment *comment = feed->items->pdata[i];
-        poller_note_comment(repo_context, cursor, self, comment);
+        ingest_comment(repo_context, cursor, self, comment);
         newest_at = MAX(newest_at, MIN(comment->updated_ms, feed->now_ms));
     }
     take_tag(cursor, which, feed);

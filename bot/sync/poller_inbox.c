@@ -32,7 +32,7 @@ static gboolean handle_reviews(const RepoContext *repo_context, const InboxItem 
     cursor->round = item->round;
     cursor->polled_at = item->polled_at;
     for (guint i = 0; reviews && i < reviews->len; i++)
-        poller_note_comment(repo_context, cursor, self, reviews->pdata[i]);
+        ingest_comment(repo_context, cursor, self, reviews->pdata[i]);
     poll_state_set_review_tag(repo_context->store, repo_context->repo_id, item->number,
                               reviews ? tag : NULL);
     inbox_finish(repo_context->store, item->id);
@@ -54,7 +54,7 @@ static gboolean handle_text(const RepoContext *repo_context, const InboxItem *it
     if (pull && pull->is_pull) {
         store_begin(repo_context->store);
         g_autoptr(Cursor) cursor = cursor_load(repo_context->store, repo_context->repo_id);
-        poller_note_pull(repo_context, cursor, pull);
+        ingest_pull(repo_context, cursor, pull);
         if (!store_commit(repo_context->store, error))
             return FALSE;
     }

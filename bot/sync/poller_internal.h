@@ -16,12 +16,11 @@ gboolean poller_handle_item(const RepoContext *repo_context, const InboxItem *it
 /* These three are called in a transaction, and ask the forge nothing. */
 /* Brings the store up to date with a pull request, and acts on what has changed. Returns whether
  * its head or base is new to us, and may have come after the opening. */
-gboolean poller_note_pull(const RepoContext *repo_context, const Cursor *cursor,
-                          const ForgePull *pull);
+gboolean ingest_pull(const RepoContext *repo_context, const Cursor *cursor, const ForgePull *pull);
 /* Puts a comment in the inbox if it is news and holds a command. */
-void poller_note_comment(const RepoContext *repo_context, const Cursor *cursor,
-                         const ForgeUser *self, const ForgeComment *comment);
+void ingest_comment(const RepoContext *repo_context, const Cursor *cursor, const ForgeUser *self,
+                    const ForgeComment *comment);
 /* Has a pull request's reviews read. */
-void poller_note_reviews(const RepoContext *repo_context, const Cursor *cursor, gint64 number);
-/* Whether the pull request differs from its sighting in what decides its runs. */
-gboolean poller_pull_differs(const PullSnapshot *snapshot, const ForgePull *pull);
+void ingest_ask_for_reviews(const RepoContext *repo_context, const Cursor *cursor, gint64 number);
+/* Whether the pull request differs from its snapshot in what decides its runs. */
+gboolean ingest_pull_differs(const PullSnapshot *snapshot, const ForgePull *pull);

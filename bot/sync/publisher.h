@@ -15,15 +15,15 @@ void publisher_free(Publisher *publisher);
 
 /* Writes that keep failing step aside, so that they cannot use up others' turns or budget. */
 typedef enum {
-    LANE_RESULTS,  /* results, and whatever takes a green away */
-    LANE_RETRIES,  /* results that have failed more than once */
-    LANE_PROGRESS, /* "queued" and "running", and what was refused before */
-} Lane;
+    QUEUE_RESULTS,  /* results, and whatever takes a green away */
+    QUEUE_RETRIES,  /* results that have failed more than once */
+    QUEUE_PROGRESS, /* "queued" and "running", and what was refused before */
+} WriteQueue;
 
 /* Works out what there is to send. */
 void publisher_look(Publisher *publisher);
-/* Makes at most one write of that lane, from what the last look found. Returns the milliseconds
+/* Makes at most one write of that queue, from what the last look found. Returns the milliseconds
  * until there may be another: 0 at once. It logs its failures. */
-gint64 publisher_step(Publisher *publisher, Lane lane);
+gint64 publisher_step(Publisher *publisher, WriteQueue queue_kind);
 /* Sets error when stuck. */
 ForgeSyncState publisher_state(Publisher *publisher, GError **error);

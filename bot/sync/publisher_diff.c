@@ -1,4 +1,4 @@
-/* Compares a pull request's answer with what was sent, and ranks the differences. */
+/* Compares a pull request's desired state with what was sent, and orders the differences. */
 #include "bot/sync/publisher_diff.h"
 
 #include "mpitally/util/clock.h"
@@ -9,7 +9,7 @@
 #define PROGRESS_STATUSES (FORGE_MAX_STATUSES - 100)
 
 typedef struct {
-    const PublishContext *channel;
+    const PublishContext *publishing;
     const DirtyPull *pull;
     Diff *diff;
     GHashTable *covered; /* "SHA context" of every status that is wanted */
@@ -17,9 +17,9 @@ typedef struct {
 
 static void write_free(gpointer data)
 {
-    Write *write = data;
+    DiffWrite *write = data;
 
-    sent_free(write->sent);
+    published_free(write->sent);
     g_free(write->body);
     g_free(write->digest);
     g_free(write);
@@ -31,7 +31,7 @@ void diff_free(Diff *diff)
         return;
     g_ptr_array_unref(diff->writes);
     g_ptr_array_unref(diff->extra);
-    answer_free(diff->answer);
+    desired_state_free(diff->desired);
     g_free(diff);
 }
 
@@ -40,55 +40,55 @@ char *diff_marker(const Config *config)
     return g_strdup_printf("<!-- mpitally summary: %s -->", config->site);
 }
 
-static Sent *recall(const Comparison *comparison, const char *place, SentKind kind,
-                    const char *name)
+static Published *load_published(const Comparison *comparison, const char *place,
+                                 PublishedKind kind, const char *name)
 {
-    const PublishContext *channel = comparison->channel;
+    const PublishContext *publishing = comparison->publishing;
 
-    return sent_get(channel->store, forge_is_dry(channel->forge), comparison->pull->repo_id, place,
-                    kind, name);
+    return published_get(publishing->store, forge_is_dry(publishing->forge),
+                         comparison->pull->repo_id, place, kind, name);
 }
 
-static gboolean may_be_green(const Sent *sent)
+static gboolean may_be_green(const Published *sent)
 {
     return sent->was_green || g_str_equal(sent->state, "success");
 }
 
-static gboolean is_unsettled(const Sent *sent)
+static gboolean is_unsettled(const Published *sent)
 {
-    return sent->doubt || g_str_equal(sent->state, "pending");
+    return sent->unconfirmed || g_str_equal(sent->state, "pending");
 }
 
-static gint64 hold_ms(const Comparison *comparison, const Sent *sent)
+static gint64 hold_ms(const Comparison *comparison, const Published *sent)
 {
-    gint64 span_ms = PROGRESS_GAPS * forge_write_gap_ms(comparison->channel->forge);
+    gint64 span_ms = PROGRESS_GAPS * forge_write_gap_ms(comparison->publishing->forge);
     gint64 age_ms = clock_now_ms() - sent->sent_ms;
 
     /* An age below zero means that the clock has jumped. */
-    if (sent->doubt || !g_str_equal(sent->state, "pending") || age_ms < 0)
+    if (sent->unconfirmed || !g_str_equal(sent->state, "pending") || age_ms < 0)
         return 0;
     return MAX(span_ms - age_ms, 0);
 }
 
 /* Takes sent. Returns the write, or NULL where the forge shows that already. */
-static Write *add_write(Comparison *comparison, Sent *sent, const char *state, const char *shown,
-                        WriteRank rank)
+static DiffWrite *add_write(Comparison *comparison, Published *sent, const char *state,
+                            const char *shown, WritePriority priority)
 {
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, shown, -1);
 
-    if (!sent->doubt && g_str_equal(digest, sent->digest)) {
-        sent_free(sent);
+    if (!sent->unconfirmed && g_str_equal(digest, sent->digest)) {
+        published_free(sent);
         return NULL;
     }
     gboolean revokes = may_be_green(sent) && !g_str_equal(state, "success");
     gboolean progress = !revokes && g_str_equal(state, "pending");
-    Write *write = g_new(Write, 1);
-    *write = (Write){.sent = sent,
-                     .state = state,
-                     .digest = g_steal_pointer(&digest),
-                     .urgency = progress ? FORGE_PROGRESS : FORGE_FINAL,
-                     .rank = revokes ? RANK_REVOKE : rank,
-                     .hold_ms = progress ? hold_ms(comparison, sent) : 0};
+    DiffWrite *write = g_new(DiffWrite, 1);
+    *write = (DiffWrite){.sent = sent,
+                         .state = state,
+                         .digest = g_steal_pointer(&digest),
+                         .urgency = progress ? FORGE_PROGRESS : FORGE_FINAL,
+                         .priority = revokes ? PRIORITY_REVOKE : priority,
+                         .hold_ms = progress ? hold_ms(comparison, sent) : 0};
     g_ptr_array_add(comparison->diff->writes, write);
     return write;
 }
@@ -106,15 +106,16 @@ static const CommitStatus *add_extra(Comparison *comparison, const char *sha, co
 
 static gboolean is_site(const Comparison *comparison, const char *context)
 {
-    return g_ascii_strcasecmp(context, comparison->channel->config->site) == 0;
+    return g_ascii_strcasecmp(context, comparison->publishing->config->site) == 0;
 }
 
 static void want_status(Comparison *comparison, const CommitStatus *status)
 {
-    g_autoptr(Sent) sent = recall(comparison, status->sha, SENT_STATUS, status->context);
+    g_autoptr(Published) sent =
+        load_published(comparison, status->sha, PUBLISHED_STATUS, status->context);
 
     /* The last status that GitHub takes stays for ever, so it must not be a green one. */
-    if (forge_kind(comparison->channel->forge) == FORGE_GITHUB) {
+    if (forge_kind(comparison->publishing->forge) == FORGE_GITHUB) {
         if (sent->writes >= FORGE_MAX_STATUSES - 1)
             status = add_extra(comparison, status->sha, status->context, "error",
                                "This commit can take no more statuses; push a new one");
@@ -123,8 +124,9 @@ static void want_status(Comparison *comparison, const CommitStatus *status)
             return;
     }
     g_autofree char *shown = g_strjoin("\n", status->state, status->description, status->url, NULL);
-    Write *write = add_write(comparison, g_steal_pointer(&sent), status->state, shown,
-                             is_site(comparison, status->context) ? RANK_SITE : RANK_JOB);
+    DiffWrite *write =
+        add_write(comparison, g_steal_pointer(&sent), status->state, shown,
+                  is_site(comparison, status->context) ? PRIORITY_SITE : PRIORITY_JOB);
     if (write)
         write->status = status;
 }
@@ -133,9 +135,10 @@ static void want_status(Comparison *comparison, const CommitStatus *status)
  */
 static void want_check(Comparison *comparison, const CommitStatus *status)
 {
-    if (!forge_takes_checks(comparison->channel->forge, comparison->pull->repo))
+    if (!forge_takes_checks(comparison->publishing->forge, comparison->pull->repo))
         return;
-    g_autoptr(Sent) sent = recall(comparison, status->sha, SENT_CHECK, status->context);
+    g_autoptr(Published) sent =
+        load_published(comparison, status->sha, PUBLISHED_CHECK, status->context);
     gboolean pending = g_str_equal(status->state, "pending");
 
     if (!*sent->state && (pending || !status->job_id || is_site(comparison, status->context)))
@@ -144,7 +147,8 @@ static void want_check(Comparison *comparison, const CommitStatus *status)
         pending ? g_strdup(status->state)
                 : g_strdup_printf("%s\n%" G_GINT64_FORMAT "\n%s\n%s", status->state, status->job_id,
                                   status->description, status->summary ? status->summary : "");
-    Write *write = add_write(comparison, g_steal_pointer(&sent), status->state, shown, RANK_CHECK);
+    DiffWrite *write =
+        add_write(comparison, g_steal_pointer(&sent), status->state, shown, PRIORITY_CHECK);
     if (write)
         write->status = status;
 }
@@ -160,14 +164,15 @@ static gboolean cover(Comparison *comparison, const char *sha, const char *conte
  */
 static void settle_leftovers(Comparison *comparison, const char *sha, gboolean is_head)
 {
-    const PublishContext *channel = comparison->channel;
-    g_auto(GStrv) contexts = sent_unsettled_contexts(channel->store, forge_is_dry(channel->forge),
-                                                     comparison->pull->repo_id, sha);
+    const PublishContext *publishing = comparison->publishing;
+    g_auto(GStrv) contexts = published_pending_contexts(
+        publishing->store, forge_is_dry(publishing->forge), comparison->pull->repo_id, sha);
 
-    comparison->diff->shared |= sent_commit_is_shared(channel->store, comparison->pull, sha);
+    comparison->diff->shared |=
+        published_commit_is_shared(publishing->store, comparison->pull, sha);
     for (char **context = contexts; *context; context++) {
-        g_autoptr(Sent) sent = recall(comparison, sha, SENT_STATUS, *context);
-        gboolean may_come = is_head && !comparison->diff->answer->final;
+        g_autoptr(Published) sent = load_published(comparison, sha, PUBLISHED_STATUS, *context);
+        gboolean may_come = is_head && !comparison->diff->desired->final;
 
         if (may_come || !cover(comparison, sha, *context))
             continue;
@@ -183,8 +188,10 @@ static void want_all(Comparison *comparison, const GPtrArray *statuses, gboolean
 {
     for (guint i = 0; statuses && i < statuses->len; i++) {
         const CommitStatus *status = statuses->pdata[i];
-        g_autoptr(Sent) sent =
-            only_to_replace ? recall(comparison, status->sha, SENT_STATUS, status->context) : NULL;
+        g_autoptr(Published) sent =
+            only_to_replace
+                ? load_published(comparison, status->sha, PUBLISHED_STATUS, status->context)
+                : NULL;
 
         if ((sent && !*sent->state) || !cover(comparison, status->sha, status->context))
             continue;
@@ -199,67 +206,71 @@ static char *comment_place(const DirtyPull *pull)
 }
 
 /* The end of a trial must not bring a comment, and a mail, on all that was merged during it. */
-static gboolean ended_in_dry_run(const PublishContext *channel, const DirtyPull *pull)
+static gboolean ended_in_dry_run(const PublishContext *publishing, const DirtyPull *pull)
 {
-    if (pull->open || forge_is_dry(channel->forge))
+    if (pull->open || forge_is_dry(publishing->forge))
         return FALSE;
     g_autofree char *place = comment_place(pull);
-    const char *site = channel->config->site;
-    g_autoptr(Sent) printed =
-        sent_get(channel->store, TRUE, pull->repo_id, place, SENT_COMMENT, site);
-    g_autoptr(Sent) sent =
-        sent_get(channel->store, FALSE, pull->repo_id, place, SENT_COMMENT, site);
+    const char *site = publishing->config->site;
+    g_autoptr(Published) printed =
+        published_get(publishing->store, TRUE, pull->repo_id, place, PUBLISHED_COMMENT, site);
+    g_autoptr(Published) sent =
+        published_get(publishing->store, FALSE, pull->repo_id, place, PUBLISHED_COMMENT, site);
 
     return *printed->state && !*sent->state;
 }
 
 static void want_comment(Comparison *comparison)
 {
-    const Answer *answer = comparison->diff->answer;
+    const DesiredState *desired = comparison->diff->desired;
     g_autofree char *place = comment_place(comparison->pull);
-    g_autofree char *marker = diff_marker(comparison->channel->config);
+    g_autofree char *marker = diff_marker(comparison->publishing->config);
     gint64 last_job = 0;
 
     /* Each run edits the comment, if only to the same words: so we learn that it was deleted. */
-    for (guint i = 0; i < answer->statuses->len; i++)
-        last_job = MAX(last_job, ((const CommitStatus *)answer->statuses->pdata[i])->job_id);
-    g_autofree char *shown = g_strdup_printf("%" G_GINT64_FORMAT "\n%s", last_job, answer->comment);
-    Write *write = add_write(
-        comparison, recall(comparison, place, SENT_COMMENT, comparison->channel->config->site),
-        answer->final ? "final" : "pending", shown, RANK_COMMENT);
+    for (guint i = 0; i < desired->statuses->len; i++)
+        last_job = MAX(last_job, ((const CommitStatus *)desired->statuses->pdata[i])->job_id);
+    g_autofree char *shown =
+        g_strdup_printf("%" G_GINT64_FORMAT "\n%s", last_job, desired->comment);
+    DiffWrite *write = add_write(
+        comparison,
+        load_published(comparison, place, PUBLISHED_COMMENT, comparison->publishing->config->site),
+        desired->final ? "final" : "pending", shown, PRIORITY_COMMENT);
     if (write)
-        write->body = g_strconcat(answer->comment, "\n\n", marker, NULL);
+        write->body = g_strconcat(desired->comment, "\n\n", marker, NULL);
 }
 
-static int by_rank(gconstpointer a, gconstpointer b)
+static int by_priority(gconstpointer a, gconstpointer b)
 {
-    return (int)(*(Write *const *)a)->rank - (int)(*(Write *const *)b)->rank;
+    return (int)(*(DiffWrite *const *)a)->priority - (int)(*(DiffWrite *const *)b)->priority;
 }
 
-Diff *diff_build(const PublishContext *channel, const RepoConfig *repo, const DirtyPull *pull,
+Diff *diff_build(const PublishContext *publishing, const RepoConfig *repo, const DirtyPull *pull,
                  GError **error)
 {
     g_autoptr(Diff) diff = g_new0(Diff, 1);
     g_autoptr(GHashTable) covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Comparison comparison = {channel, pull, diff, covered};
-    g_auto(GStrv) others = sent_unsettled_heads(channel->store, forge_is_dry(channel->forge), pull);
+    Comparison comparison = {publishing, pull, diff, covered};
+    g_auto(GStrv) others =
+        published_pending_heads(publishing->store, forge_is_dry(publishing->forge), pull);
 
     diff->extra = g_ptr_array_new_with_free_func(commit_status_free);
     diff->writes = g_ptr_array_new_with_free_func(write_free);
-    if (!store_check(channel->store, error))
+    if (!store_check(publishing->store, error))
         return NULL;
-    diff->answer = answer_build(channel->store, channel->config, repo, pull->number, others, error);
-    if (!diff->answer)
+    diff->desired = desired_state_build(publishing->store, publishing->config, repo, pull->number,
+                                        others, error);
+    if (!diff->desired)
         return NULL;
 
-    want_all(&comparison, diff->answer->statuses, FALSE);
-    want_all(&comparison, diff->answer->replacements, TRUE);
+    want_all(&comparison, diff->desired->statuses, FALSE);
+    want_all(&comparison, diff->desired->replacements, TRUE);
     for (char **sha = others; *sha; sha++)
         settle_leftovers(&comparison, *sha, FALSE);
     if (pull->head)
         settle_leftovers(&comparison, pull->head, TRUE);
-    if (diff->answer->comment && !ended_in_dry_run(channel, pull))
+    if (diff->desired->comment && !ended_in_dry_run(publishing, pull))
         want_comment(&comparison);
-    g_ptr_array_sort(diff->writes, by_rank);
-    return store_check(channel->store, error) ? g_steal_pointer(&diff) : NULL;
+    g_ptr_array_sort(diff->writes, by_priority);
+    return store_check(publishing->store, error) ? g_steal_pointer(&diff) : NULL;
 }

@@ -13,28 +13,35 @@ typedef struct {
 } PublishContext;
 
 /* In the order in which one pull request's writes go. */
-typedef enum { RANK_REVOKE, RANK_JOB, RANK_SITE, RANK_COMMENT, RANK_CHECK } WriteRank;
+typedef enum {
+    PRIORITY_REVOKE,
+    PRIORITY_JOB,
+    PRIORITY_SITE,
+    PRIORITY_COMMENT,
+    PRIORITY_CHECK
+} WritePriority;
 
 typedef struct {
-    Sent *sent;                 /* what was there before; it also names the thing */
+    Published *sent;            /* what was there before; it also names the thing */
     const CommitStatus *status; /* borrowed from the diff; NULL for the comment */
     char *body;                 /* the comment, with its marker */
     const char *state;          /* static */
     char *digest;
     ForgeUrgency urgency;
-    WriteRank rank;
+    WritePriority priority;
     gint64 hold_ms; /* progress waits this long after the diff was made */
-} Write;
+} DiffWrite;
 
 typedef struct {
-    Answer *answer;
-    GPtrArray *extra;  /* CommitStatus *: those that settle what the answer no longer covers */
-    GPtrArray *writes; /* Write *, by rank */
+    DesiredState *desired;
+    GPtrArray
+        *extra; /* CommitStatus *: those that settle what the desired state no longer covers */
+    GPtrArray *writes; /* Write *, by priority */
     gboolean shared;   /* another pull request's results bear on it, unseen by its revision */
 } Diff;
 
 /* Returns a diff that the caller frees, or NULL with error set. */
-Diff *diff_build(const PublishContext *channel, const RepoConfig *repo, const DirtyPull *pull,
+Diff *diff_build(const PublishContext *publishing, const RepoConfig *repo, const DirtyPull *pull,
                  GError **error);
 /* Accepts NULL. */
 void diff_free(Diff *diff);
@@ -44,9 +51,9 @@ char *diff_marker(const Config *config);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Diff, diff_free)
 
 typedef enum {
-    DELIVERY_DONE,
-    DELIVERY_MORE, /* a step was made, and more are needed */
-    DELIVERY_FAILED,
+    SEND_DONE,
+    SEND_MORE, /* a step was made, and more are needed */
+    SEND_FAILED,
 } SendResult;
 
 /* How the tries to send one thing have gone. It outlives diffs, and starts as all zero. */
@@ -55,13 +62,13 @@ typedef struct {
     gboolean has_waited;       /* for a comment in doubt to turn up */
     gboolean has_looked_again; /* for a comment that could not be edited */
     gboolean refused;
-    char *digest;    /* of the write that failed, or NULL */
-    char *complaint; /* the latest failure, or NULL */
+    char *digest;     /* of the write that failed, or NULL */
+    char *last_error; /* the latest failure, or NULL */
 } RetryState;
 
 /* Sends a write and records it, with at most one write to the forge. Sets error when it fails. */
-SendResult diff_deliver(const PublishContext *channel, const DirtyPull *pull, Write *write,
-                        RetryState *effort, GError **error);
+SendResult diff_deliver(const PublishContext *publishing, const DirtyPull *pull, DiffWrite *write,
+                        RetryState *retry, GError **error);
 /* Records a write as made, though the forge will never take it. */
-gboolean diff_abandon(const PublishContext *channel, const DirtyPull *pull, Write *write,
+gboolean diff_abandon(const PublishContext *publishing, const DirtyPull *pull, DiffWrite *write,
                       GError **error);

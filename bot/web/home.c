@@ -11,7 +11,7 @@
 
 static void add_health(Page *page)
 {
-    g_autoptr(cJSON) daemon = site_daemon_to_json(page->store);
+    g_autoptr(cJSON) daemon = overview_daemon_to_json(page->store);
     const cJSON *poll = json_get(daemon, "poll");
     const cJSON *api = json_get(daemon, "api");
 
@@ -50,7 +50,7 @@ static void add_queued_job(Page *page, const ReportJob *job)
 static void add_queue(Page *page, const GPtrArray *runs)
 {
     guint running = 0;
-    g_autoptr(GArray) jobs = site_open_jobs(runs, &running);
+    g_autoptr(GArray) jobs = overview_open_jobs(runs, &running);
     guint shown = MIN(jobs->len, running + MAX_JOBS_SHOWN);
 
     page_add(page, "<section id=\"queue\"><h2>Queue</h2>");
@@ -68,7 +68,7 @@ static void add_queue(Page *page, const GPtrArray *runs)
 
 static void add_hosts(Page *page)
 {
-    g_autoptr(cJSON) hosts = site_hosts_to_json(page->store, page->config);
+    g_autoptr(cJSON) hosts = overview_hosts_to_json(page->store, page->config);
     const cJSON *host = NULL;
 
     page_add(page, "<section id=\"hosts\"><h2>Hosts</h2>");
@@ -136,15 +136,16 @@ gboolean home_page(Page *page, GError **error)
     gint64 before_id = page_number(page, "before", 0);
 
     store_begin_read(page->store);
-    g_autoptr(GPtrArray) runs = before_id ? site_runs_before(page->store, before_id, RUNS_A_PAGE)
-                                          : site_runs(page->store, 0, RUNS_A_PAGE);
+    g_autoptr(GPtrArray) runs = before_id
+                                    ? overview_runs_before(page->store, before_id, RUNS_A_PAGE)
+                                    : overview_runs(page->store, 0, RUNS_A_PAGE);
 
     page->title = "Runs";
     page->live = !before_id;
     page->json_link =
         before_id ? page_format(page, "index.json?before=" ID, before_id) : "index.json";
     if (page->json) {
-        page_set_json(page, site_to_json(page->store, page->config, runs));
+        page_set_json(page, overview_to_json(page->store, page->config, runs));
     } else if (before_id) {
         add_runs(page, runs);
     } else {

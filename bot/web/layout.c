@@ -35,7 +35,7 @@ static char *policy_new(gboolean served)
     return g_string_free(policy, FALSE);
 }
 
-const char *frame_policy(const Page *page)
+const char *layout_policy(const Page *page)
 {
     static char *policy;
 
@@ -76,7 +76,7 @@ static void add_bar(Page *page)
              root, page->config->site, root, root, root, root);
 }
 
-void frame_wrap(Page *page)
+void layout_wrap(Page *page)
 {
     g_autoptr(GString) content = page->body;
 

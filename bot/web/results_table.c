@@ -8,22 +8,22 @@
 typedef struct {
     Store *store;
     const Report *report;
-    const GridQuery *query;
-    Grid *grid;
+    const ResultsQuery *query;
+    ResultsTable *grid;
     GHashTable *failed; /* from a name's id to a GPtrArray of its ReportFinding * */
     GArray *tries;      /* of gint64: those that can have a wanted status */
 } Loader;
 
 static void row_free(gpointer data)
 {
-    GridRow *row = data;
+    ResultsRow *row = data;
 
     g_array_unref(row->marks);
     g_free(row->label);
     g_free(row);
 }
 
-void grid_free(Grid *grid)
+void results_table_free(ResultsTable *grid)
 {
     g_ptr_array_unref(grid->rows);
     g_free(grid);
@@ -43,7 +43,7 @@ static const ReportFinding *finding_in(const GPtrArray *findings, const ReportJo
 /* NULL where the test has no wanted status in this run. */
 static GArray *marks_of(const Loader *loader, gint64 name_id, const GPtrArray *findings)
 {
-    g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(GridMark));
+    g_autoptr(GArray) marks = g_array_new(FALSE, FALSE, sizeof(ResultsCell));
     guint statuses = 0;
 
     for (guint i = 0; i < loader->report->jobs->len; i++) {
@@ -55,7 +55,8 @@ static GArray *marks_of(const Loader *loader, gint64 name_id, const GPtrArray *f
                                  : browse_status(loader->store, suite->try_id, name_id);
             if (status < 0)
                 continue;
-            GridMark mark = {i, suite, status < TEST_STATUS_COUNT ? status : TEST_ERROR, finding};
+            ResultsCell mark = {i, suite, status < TEST_STATUS_COUNT ? status : TEST_ERROR,
+                                finding};
             g_array_append_val(marks, mark);
             statuses |= 1U << mark.status;
         }
@@ -66,7 +67,7 @@ static GArray *marks_of(const Loader *loader, gint64 name_id, const GPtrArray *f
 /* FALSE where the test belongs on the next page. */
 static gboolean offer(Loader *loader, gint64 name_id, const GPtrArray *findings)
 {
-    Grid *grid = loader->grid;
+    ResultsTable *grid = loader->grid;
     g_autoptr(GArray) marks = marks_of(loader, name_id, findings);
 
     if (!marks)
@@ -74,11 +75,11 @@ static gboolean offer(Loader *loader, gint64 name_id, const GPtrArray *findings)
     grid->more = grid->rows->len >= loader->query->limit;
     if (grid->more)
         return FALSE;
-    GridRow *row = g_new(GridRow, 1);
-    *row = (GridRow){name_id,
-                     findings ? g_strdup(((ReportFinding *)findings->pdata[0])->label)
-                              : browse_label(loader->store, name_id),
-                     g_steal_pointer(&marks)};
+    ResultsRow *row = g_new(ResultsRow, 1);
+    *row = (ResultsRow){name_id,
+                        findings ? g_strdup(((ReportFinding *)findings->pdata[0])->label)
+                                 : browse_label(loader->store, name_id),
+                        g_steal_pointer(&marks)};
     g_ptr_array_add(grid->rows, row);
     return TRUE;
 }
@@ -93,7 +94,7 @@ static gboolean contains(const char *label, const char *text)
 
 static void add_failed(Loader *loader)
 {
-    const GridQuery *query = loader->query;
+    const ResultsQuery *query = loader->query;
     g_autoptr(GPtrArray) in_order = g_ptr_array_new();
 
     for (guint i = 0; i < loader->report->items->len; i++) {
@@ -147,7 +148,7 @@ static int compare_ids(gconstpointer a_data, gconstpointer b_data)
  * than once for each job. */
 static GArray *next_ids(const Loader *loader, gint64 after_id)
 {
-    const GridQuery *query = loader->query;
+    const ResultsQuery *query = loader->query;
     GArray *ids = g_array_new(FALSE, FALSE, sizeof(gint64));
     gint64 first_id = G_MAXINT64, last_id = 0;
     guint batch = query->limit + 1, kept = 0;
@@ -186,15 +187,15 @@ static void add_others(Loader *loader)
     }
 }
 
-Grid *grid_load(Store *store, const Report *report, const GridQuery *query)
+ResultsTable *results_table_load(Store *store, const Report *report, const ResultsQuery *query)
 {
     g_autoptr(GHashTable) failed =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GArray) tries = g_array_new(FALSE, FALSE, sizeof(gint64));
-    Grid *grid = g_new(Grid, 1);
+    ResultsTable *grid = g_new(ResultsTable, 1);
     Loader loader = {store, report, query, grid, failed, tries};
 
-    *grid = (Grid){.rows = g_ptr_array_new_with_free_func(row_free), .next = *query};
+    *grid = (ResultsTable){.rows = g_ptr_array_new_with_free_func(row_free), .next = *query};
     add_failed(&loader);
     find_tries(&loader);
     if (!grid->more)

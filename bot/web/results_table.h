@@ -10,7 +10,7 @@ typedef struct {
     gint64 skip;      /* how many failed tests earlier pages had */
     gint64 after_id;  /* the last of the others that they had */
     guint limit;
-} GridQuery;
+} ResultsQuery;
 
 /* A test in one suite of one job. */
 typedef struct {
@@ -18,26 +18,26 @@ typedef struct {
     const ReportSuite *suite;
     TestStatus status;
     const ReportFinding *finding; /* or NULL */
-} GridMark;
+} ResultsCell;
 
 typedef struct {
     gint64 name_id;
     char *label;
-    GArray *marks; /* of GridMark, in the order of the jobs; never empty */
-} GridRow;
+    GArray *marks; /* of ResultsCell, in the order of the jobs; never empty */
+} ResultsRow;
 
 typedef struct {
-    GPtrArray *rows; /* of GridRow * */
+    GPtrArray *rows; /* of ResultsRow * */
     gboolean more;
-    GridQuery next;
-} Grid;
+    ResultsQuery next;
+} ResultsTable;
 
 /* Reads inside the caller's transaction. The caller frees it before the report. */
-Grid *grid_load(Store *store, const Report *report, const GridQuery *query);
-void grid_free(Grid *grid);
+ResultsTable *results_table_load(Store *store, const Report *report, const ResultsQuery *query);
+void results_table_free(ResultsTable *grid);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grid, grid_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ResultsTable, results_table_free)
 
 /* The part that the page's arguments ask for, as a section or as the page's JSON. */
-void grid_add_section(Page *page, const Report *report);
-void grid_set_json(Page *page, const Report *report);
+void results_table_add_section(Page *page, const Report *report);
+void results_table_set_json(Page *page, const Report *report);

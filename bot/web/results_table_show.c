@@ -1,4 +1,4 @@
-/* The grid as HTML and as JSON, with its filter and its pages. */
+/* The table of results as HTML and as JSON, with its filter and its pages. */
 #include <string.h>
 
 #include "bot/web/results_table.h"
@@ -34,26 +34,27 @@ static guint choice_of(Page *page)
     return 0;
 }
 
-static GridQuery query_of(Page *page, const Report *report)
+static ResultsQuery query_of(Page *page, const Report *report)
 {
     guint rows = page->root ? ROWS_A_PAGE : ROWS_IN_A_FILE, suites = 0;
 
     for (guint i = 0; i < report->jobs->len; i++)
         suites += ((ReportJob *)report->jobs->pdata[i])->suites->len;
-    return (GridQuery){.text = page_text(page, "q"),
-                       .statuses = choices[choice_of(page)].statuses,
-                       .skip = page_number(page, "skip", 0),
-                       .after_id = page_number(page, "after", 0),
-                       .limit = CLAMP(rows * MARKS_FOR_EACH_ROW / MAX(suites, 1), MIN_ROWS, rows)};
+    return (ResultsQuery){.text = page_text(page, "q"),
+                          .statuses = choices[choice_of(page)].statuses,
+                          .skip = page_number(page, "skip", 0),
+                          .after_id = page_number(page, "after", 0),
+                          .limit =
+                              CLAMP(rows * MARKS_FOR_EACH_ROW / MAX(suites, 1), MIN_ROWS, rows)};
 }
 
-static const char *arguments_of(Page *page, const GridQuery *query)
+static const char *arguments_of(Page *page, const ResultsQuery *query)
 {
     return page_format(page, "?q=%s&show=%s&skip=" ID "&after=" ID, page_escape(page, query->text),
                        choices[choice_of(page)].name, query->skip, query->after_id);
 }
 
-static void add_filter(Page *page, const GridQuery *query)
+static void add_filter(Page *page, const ResultsQuery *query)
 {
     guint chosen = choice_of(page);
 
@@ -68,7 +69,8 @@ static void add_filter(Page *page, const GridQuery *query)
     page_add(page, "</select><button>Filter</button></form>");
 }
 
-static void add_mark(Page *page, const ReportJob *job, const GridRow *row, const GridMark *mark)
+static void add_mark(Page *page, const ReportJob *job, const ResultsRow *row,
+                     const ResultsCell *mark)
 {
     const char *status = test_status_name(mark->status);
     const char *word = mark->finding                 ? part_blame_word(mark->finding->blame)
@@ -86,9 +88,9 @@ static void add_mark(Page *page, const ReportJob *job, const GridRow *row, const
         page_add(page, ">%s</a>", word);
 }
 
-static void add_row(Page *page, const Report *report, const GridRow *row)
+static void add_row(Page *page, const Report *report, const ResultsRow *row)
 {
-    const GridMark *marks = &g_array_index(row->marks, GridMark, 0);
+    const ResultsCell *marks = &g_array_index(row->marks, ResultsCell, 0);
     guint next = 0;
 
     page_add(page, "<tr><td>");
@@ -101,7 +103,7 @@ static void add_row(Page *page, const Report *report, const GridRow *row)
     page_add(page, "</td></tr>\n");
 }
 
-static void add_table(Page *page, const Report *report, const Grid *grid)
+static void add_table(Page *page, const Report *report, const ResultsTable *grid)
 {
     page_add(page, "<div class=\"scroll\"><table class=\"grid\"><thead><tr><th>Test</th>");
     for (guint i = 0; i < report->jobs->len; i++) {
@@ -118,12 +120,13 @@ static void add_table(Page *page, const Report *report, const Grid *grid)
     part_table_end(page);
 }
 
-static void add_paging(Page *page, const Report *report, const GridQuery *query, const Grid *grid)
+static void add_paging(Page *page, const Report *report, const ResultsQuery *query,
+                       const ResultsTable *grid)
 {
     page_add(page, "<p class=\"bar\">");
     if (query->skip || query->after_id)
         page_add(page, "<a href=\"%s#tests\">First page</a>",
-                 arguments_of(page, &(GridQuery){.text = query->text}));
+                 arguments_of(page, &(ResultsQuery){.text = query->text}));
     if (grid->more && page->root)
         page_add(page, "<a rel=\"next\" href=\"%s#tests\">Next page</a>",
                  arguments_of(page, &grid->next));
@@ -135,10 +138,10 @@ static void add_paging(Page *page, const Report *report, const GridQuery *query,
     page_add(page, "</p>");
 }
 
-void grid_add_section(Page *page, const Report *report)
+void results_table_add_section(Page *page, const Report *report)
 {
-    GridQuery query = query_of(page, report);
-    g_autoptr(Grid) grid = grid_load(page->store, report, &query);
+    ResultsQuery query = query_of(page, report);
+    g_autoptr(ResultsTable) grid = results_table_load(page->store, report, &query);
     gboolean narrowed = query.text || choice_of(page) || query.skip || query.after_id;
 
     page_add(page, "<section id=\"tests\"><div class=\"bar\"><h2>Tests</h2>");
@@ -156,14 +159,14 @@ void grid_add_section(Page *page, const Report *report)
     page_add(page, "</section>\n");
 }
 
-static cJSON *row_to_json(Page *page, const Report *report, const GridRow *row)
+static cJSON *row_to_json(Page *page, const Report *report, const ResultsRow *row)
 {
     cJSON *json = cJSON_CreateObject();
 
     json_add_string(json, "test", row->label);
     cJSON *results = cJSON_AddArrayToObject(json, "results");
     for (guint i = 0; i < row->marks->len; i++) {
-        const GridMark *mark = &g_array_index(row->marks, GridMark, i);
+        const ResultsCell *mark = &g_array_index(row->marks, ResultsCell, i);
         const ReportJob *job = report->jobs->pdata[mark->job];
         cJSON *result = cJSON_CreateObject();
         json_add_string(result, "job", job->name);
@@ -178,10 +181,10 @@ static cJSON *row_to_json(Page *page, const Report *report, const GridRow *row)
     return json;
 }
 
-void grid_set_json(Page *page, const Report *report)
+void results_table_set_json(Page *page, const Report *report)
 {
-    GridQuery query = query_of(page, report);
-    g_autoptr(Grid) grid = grid_load(page->store, report, &query);
+    ResultsQuery query = query_of(page, report);
+    g_autoptr(ResultsTable) grid = results_table_load(page->store, report, &query);
     cJSON *json = cJSON_CreateObject();
     cJSON *tests = cJSON_AddArrayToObject(json, "tests");
 

@@ -15,16 +15,16 @@ static const Route routes[] = {
     {"", home_page, FALSE},
     {"/index", home_page, TRUE},
     {"/runs/#", run_page, TRUE},
-    {"/runs/#/grid.json", run_grid_page, FALSE},
+    {"/runs/#/grid.json", run_results_page, FALSE},
     {"/runs/#/junit.xml", run_junit_page, FALSE},
     {"/runs/#/jobs/#", job_page, TRUE},
     {"/runs/#/jobs/#/tests/#", job_test_page, TRUE},
     {"/runs/#/jobs/#/artifact", job_artifact_page, FALSE},
     {"/runs/#/logs/#/#", log_page, FALSE},
-    {"/test", record_page, TRUE},
-    {"/flaky", record_flaky_page, TRUE},
-    {"/healthz", monitor_health_page, FALSE},
-    {"/metrics", monitor_metrics_page, FALSE},
+    {"/test", test_history_page, TRUE},
+    {"/flaky", flaky_tests_page, TRUE},
+    {"/healthz", health_page, FALSE},
+    {"/metrics", metrics_page, FALSE},
 };
 
 static gboolean route_fits(const Route *route, const char *path, Page *page)
@@ -121,5 +121,5 @@ void routes_answer(Page *page, const char *path)
     if (page->refusal)
         show_error(page, 400, page->refusal, as_html);
     if (strcmp(page->type, PAGE_HTML) == 0)
-        frame_wrap(page);
+        layout_wrap(page);
 }

@@ -9,20 +9,20 @@ const char *routes_strip_prefix(const Config *config, const char *url);
 void routes_answer(Page *page, const char *path);
 
 /* Makes a whole document of the page's body. */
-void frame_wrap(Page *page);
+void layout_wrap(Page *page);
 /* Static: the page's Content-Security-Policy. */
-const char *frame_policy(const Page *page);
+const char *layout_policy(const Page *page);
 
 /* Each is called outside a transaction. An ERROR_INPUT is a 404. */
 gboolean home_page(Page *page, GError **error);
 gboolean run_page(Page *page, GError **error);
 gboolean run_junit_page(Page *page, GError **error);
-gboolean run_grid_page(Page *page, GError **error);
+gboolean run_results_page(Page *page, GError **error);
 gboolean job_page(Page *page, GError **error);
 gboolean job_test_page(Page *page, GError **error);
 gboolean job_artifact_page(Page *page, GError **error);
 gboolean log_page(Page *page, GError **error);
-gboolean record_page(Page *page, GError **error);
-gboolean record_flaky_page(Page *page, GError **error);
-gboolean monitor_health_page(Page *page, GError **error);
-gboolean monitor_metrics_page(Page *page, GError **error);
+gboolean test_history_page(Page *page, GError **error);
+gboolean flaky_tests_page(Page *page, GError **error);
+gboolean health_page(Page *page, GError **error);
+gboolean metrics_page(Page *page, GError **error);

@@ -114,11 +114,11 @@ gboolean run_page(Page *page, GError **error)
     failures_add_section(page, run, TRUE);
     failures_add_section(page, run, FALSE);
     failures_add_changes(page, run);
-    grid_add_section(page, run);
+    results_table_add_section(page, run);
     return store_commit(page->store, error);
 }
 
-gboolean run_grid_page(Page *page, GError **error)
+gboolean run_results_page(Page *page, GError **error)
 {
     g_autoptr(Report) run = report_load(page->store, NULL, page->ids[0], REPORT_FAILURES, error);
 
@@ -126,7 +126,7 @@ gboolean run_grid_page(Page *page, GError **error)
     if (!run)
         return FALSE;
     store_begin_read(page->store);
-    grid_set_json(page, run);
+    results_table_set_json(page, run);
     return store_commit(page->store, error);
 }
 
@@ -146,6 +146,6 @@ char *web_render_run(Store *store, const Config *config, gint64 run_id, GError *
     page->ids[0] = run_id;
     if (!run_page(page, error))
         return NULL;
-    frame_wrap(page);
+    layout_wrap(page);
     return g_strdup(page->body->str);
 }

@@ -51,7 +51,7 @@ static Handled send_page(struct MHD_Connection *connection, Page *page)
 {
     struct MHD_Response *response = response_of(page);
     const char *const headers[][2] = {
-        {"Content-Type", page->type},          {"Content-Security-Policy", frame_policy(page)},
+        {"Content-Type", page->type},          {"Content-Security-Policy", layout_policy(page)},
         {"X-Content-Type-Options", "nosniff"}, {"Referrer-Policy", "no-referrer"},
         {"Cache-Control", "no-cache"},         {page->header, page->header_value},
     };

@@ -103,7 +103,7 @@ static void show_choice(Page *page, const char *text, GStrv labels)
     page_add(page, "</section>\n");
 }
 
-gboolean record_page(Page *page, GError **error)
+gboolean test_history_page(Page *page, GError **error)
 {
     const char *text = page_text(page, "name");
 
@@ -140,7 +140,7 @@ static void add_flake(Page *page, const cJSON *test)
     add_last_failure(page, test);
 }
 
-gboolean record_flaky_page(Page *page, GError **error)
+gboolean flaky_tests_page(Page *page, GError **error)
 {
     g_autoptr(GPtrArray) flakes = history_flakes(page->store, 0, HISTORY_FLAKY_DAYS);
     g_autoptr(cJSON) json = history_flaky_to_json(flakes, MAX_FOUND);

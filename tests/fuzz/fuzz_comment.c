@@ -18,7 +18,7 @@ static void check_typed(const ParsedCommand *typed, GString *reply)
     g_assert(typed->mistake || !typed->sha || strlen(typed->sha) >= 7);
     for (guint i = 0; typed->form && i < typed->form->len; i++)
         g_assert(g_utf8_validate(((const FormValue *)typed->form->pdata[i])->value, -1, NULL));
-    phrase_add(reply, "- %s: ", typed->text);
+    reply_append(reply, "- %s: ", typed->text);
     g_string_append_printf(reply, "%s\n", typed->mistake ? typed->mistake : "Refused.");
 }
 

@@ -35,7 +35,7 @@ void scene_set_up(Scene *scene, G_GNUC_UNUSED gconstpointer unused)
 
 void scene_tear_down(Scene *scene, G_GNUC_UNUSED gconstpointer unused)
 {
-    answer_free(scene->answer);
+    desired_state_free(scene->desired);
     store_close(scene->store);
     config_unref(scene->config);
     g_assert_true(files_remove_tree(scene->dir, NULL));
@@ -134,15 +134,15 @@ void scene_remark(Scene *scene, gint64 job, const char *kind, const char *name, 
            "lsls", job, kind, results_name_id(scene->store, "", name, TRUE), note);
 }
 
-const Answer *scene_answer(Scene *scene, gint64 pr)
+const DesiredState *scene_answer(Scene *scene, gint64 pr)
 {
     g_autoptr(GError) error = NULL;
 
-    answer_free(scene->answer);
-    scene->answer =
-        answer_build(scene->store, scene->config, scene->config->repos->pdata[0], pr, NULL, &error);
+    desired_state_free(scene->desired);
+    scene->desired = desired_state_build(scene->store, scene->config,
+                                         scene->config->repos->pdata[0], pr, NULL, &error);
     g_assert_no_error(error);
-    return scene->answer;
+    return scene->desired;
 }
 
 const CommitStatus *scene_status(Scene *scene, const char *context)

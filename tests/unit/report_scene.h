@@ -17,7 +17,7 @@ typedef struct {
     Store *store;
     gint64 repo_id;
     gint64 clock_ms;
-    Answer *answer; /* the latest that scene_answer gave */
+    DesiredState *desired; /* the latest that scene_answer gave */
 } Scene;
 
 /* What is left out is as for a whole job of pull request 1, at its head, on the host "here". */
@@ -60,7 +60,7 @@ gint64 scene_suite(Scene *scene, gint64 job, const char *suite, int ranks, const
 void scene_remark(Scene *scene, gint64 job, const char *kind, const char *name, const char *note);
 
 /* Borrowed until the next call. */
-const Answer *scene_answer(Scene *scene, gint64 pr);
+const DesiredState *scene_answer(Scene *scene, gint64 pr);
 /* Of a new answer for pull request 1: the status with that context, or NULL; and its state, or
  * "none". */
 const CommitStatus *scene_status(Scene *scene, const char *context);

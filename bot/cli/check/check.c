@@ -24,7 +24,7 @@ typedef struct {
     int failures;
 } Outcomes;
 
-static void record(TrialState state, const char *subject, const char *message, gpointer data)
+static void record(CheckState state, const char *subject, const char *message, gpointer data)
 {
     static const char *const words[] = {"ok", "warning", "failed"};
     static const Color inks[] = {COLOR_GREEN, COLOR_YELLOW, COLOR_RED};
@@ -35,7 +35,7 @@ static void record(TrialState state, const char *subject, const char *message, g
     json_add_string(item, "state", words[state]);
     json_add_string(item, "message", message);
     cJSON_AddItemToArray(outcomes->checks, item);
-    outcomes->failures += state == TRIAL_FAILED;
+    outcomes->failures += state == CHECK_FAILED;
     if (!outcomes->term)
         return;
     term_print(outcomes->term, inks[state], "%-8s ", words[state]);
@@ -121,17 +121,17 @@ static ExitStatus check(const Cli *cli, GError **error)
     g_autoptr(cJSON) json = cJSON_CreateObject();
     Term term = term_for(stdout);
     Outcomes outcomes = {.term = cli->json ? NULL : &term};
-    const Trials trials = {config, (gint64)flags.timeout_s * 1000, record, &outcomes};
+    const CheckContext context = {config, (gint64)flags.timeout_s * 1000, record, &outcomes};
 
     json_add_string(json, "config", config->path);
     json_add_string(json, "site", config->site);
     list_jobs(config, outcomes.term, cJSON_AddArrayToObject(json, "jobs"));
     outcomes.checks = cJSON_AddArrayToObject(json, "checks");
-    record(TRIAL_OK, "configuration", config->path, &outcomes);
+    record(CHECK_OK, "configuration", config->path, &outcomes);
     if (!flags.offline) {
         signal(SIGPIPE, SIG_IGN);
-        trials_run_forge(&trials);
-        trials_run_hosts(&trials);
+        check_forge_access(&context);
+        check_all_hosts(&context);
     }
     cJSON_AddBoolToObject(json, "ok", outcomes.failures == 0);
     if (cli->json)

@@ -15,19 +15,19 @@
 
 #define POLL_MS 20
 
-void trials_say(const Trials *trials, TrialState state, const char *subject, const char *format,
-                ...)
+void check_report(const CheckContext *context, CheckState state, const char *subject,
+                  const char *format, ...)
 {
     va_list args;
     va_start(args, format);
     g_autofree char *message = g_strdup_vprintf(format, args);
     va_end(args);
-    trials->report(state, subject, message, trials->data);
+    context->report(state, subject, message, context->data);
 }
 
-static void relay(gboolean fine, const char *line, gpointer trials)
+static void relay(gboolean fine, const char *line, gpointer context)
 {
-    trials_say(trials, fine ? TRIAL_OK : TRIAL_FAILED, "forge", "%s", line);
+    check_report(context, fine ? CHECK_OK : CHECK_FAILED, "forge", "%s", line);
 }
 
 static cJSON *ask_child(const cJSON *request, gint64 timeout_ms, GError **error)
@@ -53,9 +53,9 @@ static cJSON *ask_child(const cJSON *request, gint64 timeout_ms, GError **error)
 }
 
 /* Returns the list of branches, or NULL. */
-static cJSON *try_clone(const Trials *trials, const RepoConfig *repo, const char *clone)
+static cJSON *try_clone(const CheckContext *context, const RepoConfig *repo, const char *clone)
 {
-    const ForgeConfig *forge = &trials->config->forge;
+    const ForgeConfig *forge = &context->config->forge;
     g_autofree char *token_url = credentials_git_url(forge);
     g_autofree char *token = credentials_git_token(forge, repo->name);
     const CheckoutRemote remote = {.clone = clone,
@@ -65,20 +65,21 @@ static cJSON *try_clone(const Trials *trials, const RepoConfig *repo, const char
                                    .ca_file = forge->ca_file};
     g_autoptr(cJSON) request = checkout_list_request(&remote);
     g_autoptr(GError) error = NULL;
-    g_autoptr(cJSON) answer = ask_child(request, trials->timeout_ms, &error);
+    g_autoptr(cJSON) answer = ask_child(request, context->timeout_ms, &error);
 
     if (!answer) {
-        trials_say(trials, TRIAL_FAILED, "clone", "%s: %s", clone, error->message);
+        check_report(context, CHECK_FAILED, "clone", "%s: %s", clone, error->message);
         return NULL;
     }
     if (json_string(answer, "error")) {
-        trials_say(trials, TRIAL_FAILED, "clone", "%s; check clone%s", json_string(answer, "error"),
-                   json_bool(answer, "transient") ? ", and behind a firewall set forge.proxy" : "");
+        check_report(
+            context, CHECK_FAILED, "clone", "%s; check clone%s", json_string(answer, "error"),
+            json_bool(answer, "transient") ? ", and behind a firewall set forge.proxy" : "");
         return NULL;
     }
     int count = cJSON_GetArraySize(json_get(answer, "branches"));
-    trials_say(trials, TRIAL_OK, "clone", "%s has %d branch%s", clone, count,
-               count == 1 ? "" : "es");
+    check_report(context, CHECK_OK, "clone", "%s has %d branch%s", clone, count,
+                 count == 1 ? "" : "es");
     return g_steal_pointer(&answer);
 }
 
@@ -93,41 +94,42 @@ static char *usual_clone(const ForgeConfig *forge, const RepoConfig *repo)
     return g_strconcat(server, g_str_has_suffix(server, "/") ? "" : "/", repo->name, ".git", NULL);
 }
 
-static void try_repo(const Trials *trials, const RepoConfig *repo, GHashTable *tried)
+static void try_repo(const CheckContext *context, const RepoConfig *repo, GHashTable *tried)
 {
     g_autofree char *clone =
-        repo->clone ? g_strdup(repo->clone) : usual_clone(&trials->config->forge, repo);
-    g_autoptr(cJSON) listed = try_clone(trials, repo, clone);
+        repo->clone ? g_strdup(repo->clone) : usual_clone(&context->config->forge, repo);
+    g_autoptr(cJSON) listed = try_clone(context, repo, clone);
 
     for (guint i = 0; listed && i < repo->watch->len; i++) {
         const Watch *watch = repo->watch->pdata[i];
         if (!json_get(json_get(listed, "branches"), watch->branch))
-            trials_say(trials, TRIAL_WARNING, "clone", "%s has no branch %s, which is under watch",
-                       clone, watch->branch);
+            check_report(context, CHECK_WARNING, "clone",
+                         "%s has no branch %s, which is under watch", clone, watch->branch);
     }
     for (guint i = 0; i < repo->jobs->len; i++) {
         const GPtrArray *sources = ((const JobConfig *)repo->jobs->pdata[i])->spec->sources;
         for (guint j = 0; j < sources->len; j++) {
             const SourceSpec *source = sources->pdata[j];
             if (g_hash_table_add(tried, source->clone))
-                cJSON_Delete(try_clone(trials, repo, source->clone));
+                cJSON_Delete(try_clone(context, repo, source->clone));
         }
     }
 }
 
-void trials_run_forge(const Trials *trials)
+void check_forge_access(const CheckContext *context)
 {
-    Config *config = trials->config;
+    Config *config = context->config;
     g_autoptr(GHashTable) tried = g_hash_table_new(g_str_hash, g_str_equal);
     g_auto(GStrv) secrets = config_secret_paths(config);
 
-    forge_check(config, relay, (gpointer)trials);
+    forge_verify_access(config, relay, (gpointer)context);
     for (char **path = secrets; *path; path++) {
         GStatBuf status;
         if (strcmp(*path, config->path) != 0 && g_stat(*path, &status) == 0 &&
             status.st_mode & S_IROTH)
-            trials_say(trials, TRIAL_WARNING, "secret", "anyone may read %s; chmod 600 it", *path);
+            check_report(context, CHECK_WARNING, "secret", "anyone may read %s; chmod 600 it",
+                         *path);
     }
     for (guint i = 0; i < config->repos->len; i++)
-        try_repo(trials, config->repos->pdata[i], tried);
+        try_repo(context, config->repos->pdata[i], tried);
 }

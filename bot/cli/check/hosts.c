@@ -10,29 +10,29 @@
 #define READABLE "mpitally: this account can read "
 
 /* Returns task 0's result and its log. Without a job, only the host is tried. */
-static CollectorResult *probe(const Trials *trials, HostSpec host, JobSpec *job, char **log,
+static CollectorResult *probe(const CheckContext *context, HostSpec host, JobSpec *job, char **log,
                               GError **error)
 {
     g_autofree char *id = g_strdup_printf("check-%d-%08x", (int)getpid(), g_random_int());
-    g_autofree char *dir = g_build_filename(trials->config->state_dir, "checks", id, NULL);
-    g_auto(GStrv) secrets = config_hidden_paths(trials->config);
+    g_autofree char *dir = g_build_filename(context->config->state_dir, "checks", id, NULL);
+    g_auto(GStrv) secrets = config_hidden_paths(context->config);
     g_auto(GStrv) env = g_new0(char *, 4);
 
-    env[0] = g_strconcat("MPITALLY_SITE=", trials->config->site, NULL);
+    env[0] = g_strconcat("MPITALLY_SITE=", context->config->site, NULL);
     env[1] = g_strconcat("MPITALLY_HOST=", host.name, NULL);
     env[2] = job ? g_strconcat("MPITALLY_JOB=", job->name, NULL) : NULL;
-    host.queue_timeout_ms = MIN(host.queue_timeout_ms, trials->timeout_ms);
-    host.lost_timeout_ms = MIN(host.lost_timeout_ms, trials->timeout_ms);
-    const BuildRequest order = {.id = id,
-                                .host = &host,
-                                .job = job,
-                                .launcher_only = job != NULL,
-                                .env = env,
-                                .cache_key = id,
-                                .state_dir = trials->config->state_dir,
-                                .secrets = secrets};
+    host.queue_timeout_ms = MIN(host.queue_timeout_ms, context->timeout_ms);
+    host.lost_timeout_ms = MIN(host.lost_timeout_ms, context->timeout_ms);
+    const BuildRequest request = {.id = id,
+                                  .host = &host,
+                                  .job = job,
+                                  .launcher_only = job != NULL,
+                                  .env = env,
+                                  .cache_key = id,
+                                  .state_dir = context->config->state_dir,
+                                  .secrets = secrets};
     CollectorResult *result =
-        files_make_dir(dir, error) ? collector_probe(dir, &order, error) : NULL;
+        files_make_dir(dir, error) ? collector_probe(dir, &request, error) : NULL;
     g_autofree char *path = build_dir_log_path(dir, 0, NULL, -1);
     if (!g_file_get_contents(path, log, NULL, NULL))
         *log = g_strdup("");
@@ -67,10 +67,10 @@ static char *preflight_with_secrets(const Config *config, const HostSpec *host)
     return g_string_free(script, script->len == 0);
 }
 
-static void warn_of_secrets(const Trials *trials, const HostSpec *host, const char *subject,
+static void warn_of_secrets(const CheckContext *context, const HostSpec *host, const char *subject,
                             const char *log)
 {
-    const ForgeConfig *forge = &trials->config->forge;
+    const ForgeConfig *forge = &context->config->forge;
     const char *remedy =
         spans_nodes(host)
             ? "jobs over several nodes cannot be sandboxed, so give address another account"
@@ -78,13 +78,13 @@ static void warn_of_secrets(const Trials *trials, const HostSpec *host, const ch
 
     for (const char *at = strstr(log, READABLE); at; at = strstr(at, READABLE)) {
         at += strlen(READABLE);
-        trials_say(trials, TRIAL_WARNING, subject, "a pull request's code can read %.*s; %s",
-                   (int)strcspn(at, "\n"), at, remedy);
+        check_report(context, CHECK_WARNING, subject, "a pull request's code can read %.*s; %s",
+                     (int)strcspn(at, "\n"), at, remedy);
     }
     if (!host->address && !is_sandboxed(host) && forge->kind != FORGE_LOCAL && !forge->token_file &&
         !forge->app_id)
-        trials_say(trials, TRIAL_WARNING, subject,
-                   "a pull request's code runs as the daemon, which has the token; %s", remedy);
+        check_report(context, CHECK_WARNING, subject,
+                     "a pull request's code runs as the daemon, which has the token; %s", remedy);
 }
 
 static const char *remedy_for(const HostSpec *host, const char *message)
@@ -99,30 +99,30 @@ static const char *remedy_for(const HostSpec *host, const char *message)
                          : "check workdir and min_free";
 }
 
-static gboolean try_host(const Trials *trials, const HostSpec *host)
+static gboolean try_host(const CheckContext *context, const HostSpec *host)
 {
     g_autofree char *subject = g_strconcat("host ", host->name, NULL);
-    g_autofree char *preflight = preflight_with_secrets(trials->config, host);
+    g_autofree char *preflight = preflight_with_secrets(context->config, host);
     g_autofree char *log = NULL;
     g_autoptr(GError) error = NULL;
     HostSpec asked = *host;
 
     if (host->kind == HOST_LOCAL && host->sandbox.enabled && !sandbox_check(&error)) {
-        trials_say(trials, TRIAL_FAILED, subject, "%s", error->message);
+        check_report(context, CHECK_FAILED, subject, "%s", error->message);
         return FALSE;
     }
     asked.preflight = host->kind == HOST_JENKINS ? NULL : preflight;
-    g_autoptr(CollectorResult) result = probe(trials, asked, NULL, &log, &error);
+    g_autoptr(CollectorResult) result = probe(context, asked, NULL, &log, &error);
     gboolean fit = result && result->outcome == OUTCOME_DONE;
     if (fit) {
-        trials_say(trials, TRIAL_OK, subject, "takes jobs%s",
-                   host->sandbox.enabled ? ", in a sandbox" : "");
+        check_report(context, CHECK_OK, subject, "takes jobs%s",
+                     host->sandbox.enabled ? ", in a sandbox" : "");
     } else {
         const char *message = result ? result->message : error->message;
-        trials_say(trials, TRIAL_FAILED, subject, "%s; %s", message, remedy_for(host, message));
+        check_report(context, CHECK_FAILED, subject, "%s; %s", message, remedy_for(host, message));
     }
     if (host->kind != HOST_JENKINS)
-        warn_of_secrets(trials, host, subject, log);
+        warn_of_secrets(context, host, subject, log);
     return fit;
 }
 
@@ -152,57 +152,60 @@ static char *launcher_key(const JobSpec *job)
     return g_string_free(key, FALSE);
 }
 
-static void try_launcher(const Trials *trials, const HostSpec *host, JobSpec *job)
+static void try_launcher(const CheckContext *context, const HostSpec *host, JobSpec *job)
 {
     g_autofree char *where = g_strdup_printf("%s on %s", job->name, host->name);
     g_autofree char *log = NULL;
     g_autoptr(GError) error = NULL;
 
     if (job->builds_mpi) {
-        trials_say(trials, TRIAL_OK, "launcher", "%s builds its own, which each run tries", where);
+        check_report(context, CHECK_OK, "launcher", "%s builds its own, which each run tries",
+                     where);
         return;
     }
-    g_autoptr(CollectorResult) result = probe(trials, *host, job, &log, &error);
+    g_autoptr(CollectorResult) result = probe(context, *host, job, &log, &error);
     const char *message = result ? result->message : error->message;
     if (!result || result->outcome != OUTCOME_DONE)
-        trials_say(trials, TRIAL_FAILED, "launcher",
-                   "%s: %s (there is no tree yet: if the job builds its MPI, set builds_mpi: true)",
-                   where, message);
+        check_report(
+            context, CHECK_FAILED, "launcher",
+            "%s: %s (there is no tree yet: if the job builds its MPI, set builds_mpi: true)", where,
+            message);
     else if (strstr(log, "it is not known whether"))
-        trials_say(trials, TRIAL_WARNING, "launcher", "%s: %s; set MPICC in setup", where, message);
+        check_report(context, CHECK_WARNING, "launcher", "%s: %s; set MPICC in setup", where,
+                     message);
     else
-        trials_say(trials, TRIAL_OK, "launcher", "%s: %s", where, message ? message : "works");
+        check_report(context, CHECK_OK, "launcher", "%s: %s", where, message ? message : "works");
 }
 
-static void try_launchers(const Trials *trials, const HostSpec *host)
+static void try_launchers(const CheckContext *context, const HostSpec *host)
 {
     g_autoptr(GHashTable) tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
-    for (guint i = 0; i < trials->config->repos->len; i++) {
-        const RepoConfig *repo = trials->config->repos->pdata[i];
+    for (guint i = 0; i < context->config->repos->len; i++) {
+        const RepoConfig *repo = context->config->repos->pdata[i];
         for (guint j = 0; j < repo->jobs->len; j++) {
             const JobConfig *job = repo->jobs->pdata[j];
             if (g_ptr_array_find(job->hosts, host, NULL) && uses_launcher(job->spec) &&
                 g_hash_table_add(tried, launcher_key(job->spec)))
-                try_launcher(trials, host, job->spec);
+                try_launcher(context, host, job->spec);
         }
     }
 }
 
-void trials_run_hosts(const Trials *trials)
+void check_all_hosts(const CheckContext *context)
 {
-    const Config *config = trials->config;
+    const Config *config = context->config;
     g_autofree char *dir = g_build_filename(config->state_dir, "checks", NULL);
     g_autoptr(GError) error = NULL;
 
     if (!files_make_dir(dir, &error)) {
-        trials_say(trials, TRIAL_FAILED, "state", "%s; set state_dir to a folder of this account",
-                   error->message);
+        check_report(context, CHECK_FAILED, "state",
+                     "%s; set state_dir to a folder of this account", error->message);
         return;
     }
     for (guint i = 0; i < config->hosts->len; i++) {
         const HostSpec *host = config->hosts->pdata[i];
-        if (try_host(trials, host) && host->kind != HOST_JENKINS)
-            try_launchers(trials, host);
+        if (try_host(context, host) && host->kind != HOST_JENKINS)
+            try_launchers(context, host);
     }
 }

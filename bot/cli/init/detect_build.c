@@ -1,5 +1,5 @@
 /* One function for each build system. A working folder may hold the objects of an earlier build,
- * whose times a checkout loses, so each recipe builds everything anew. */
+ * whose times a checkout loses, so each job builds everything anew. */
 #include "bot/cli/init/detect_build.h"
 
 #include <glib/gstdio.h>
@@ -18,16 +18,16 @@
 typedef struct {
     const char *dir;
     GPtrArray *files; /* their paths from dir, sorted */
-    Recipe *recipe;
+    DetectedBuild *build;
 } Project;
 
-void recipe_free(Recipe *recipe)
+void detected_build_free(DetectedBuild *build)
 {
-    g_string_free(recipe->job, TRUE);
-    g_free(recipe);
+    g_string_free(build->job, TRUE);
+    g_free(build);
 }
 
-void recipe_append_value(GString *yaml, const char *text)
+void yaml_append_value(GString *yaml, const char *text)
 {
     if (g_regex_match_simple("^[A-Za-z0-9_./~](?!.*(: | #|[: ]$))[ -~]+\\z", text, 0, 0)) {
         g_string_append(yaml, text);
@@ -107,15 +107,15 @@ static void add(const Project *project, const char *key, const char *format, ...
     va_start(args, format);
     g_autofree char *value = g_strdup_vprintf(format, args);
     va_end(args);
-    g_string_append_printf(project->recipe->job, "%s: ", key);
-    recipe_append_value(project->recipe->job, g_strchomp(value));
-    g_string_append_c(project->recipe->job, '\n');
+    g_string_append_printf(project->build->job, "%s: ", key);
+    yaml_append_value(project->build->job, g_strchomp(value));
+    g_string_append_c(project->build->job, '\n');
 }
 
 static void add_suite(const Project *project, const char *name)
 {
-    project->recipe->has_tests = TRUE;
-    g_string_append_printf(project->recipe->job,
+    project->build->has_tests = TRUE;
+    g_string_append_printf(project->build->job,
                            "suites:\n  %s:\n    stall: 10m  # silence for this long is a hang\n",
                            name);
 }
@@ -148,7 +148,7 @@ static void guess_autotools(const Project *project)
 
     add(project, "build", "%s%s./configure && make clean && make " MAKE_JOBS, first,
         compilers(project, "^configure\\.(ac|in)$", "A[XC]_PROG_\\w+_MPI|AC?X_MPI"));
-    g_string_append(project->recipe->job, "artifacts: [config.log]\n");
+    g_string_append(project->build->job, "artifacts: [config.log]\n");
     add_suite(project, "check");
     add(project, "    run", "make -k check");
 }
@@ -178,7 +178,7 @@ static void guess_python(const Project *project)
     add(project, "    rerun", "python3 -m %s \"$MPITALLY_TEST\"",
         pytest ? "pytest -v -p no:cacheprovider" : "unittest -v");
     if (find(project, "\\.py$", "^\\s*(import|from) mpi4py"))
-        g_string_append(project->recipe->job, "    ranks: [1, 2]\n");
+        g_string_append(project->build->job, "    ranks: [1, 2]\n");
 }
 
 /* Without a target for tests, each source among the tests is taken to build a program. */
@@ -192,12 +192,12 @@ static void guess_programs(const Project *project)
         g_autofree char *only = g_strdup_printf("^%s$", escaped);
         if (!find(project, only, "\\bmain\\s*\\(|(?i:^\\s*program\\s)"))
             continue;
-        if (!project->recipe->has_tests) {
+        if (!project->build->has_tests) {
             add_suite(project, "tests");
-            g_string_append_printf(project->recipe->job, "%s    programs:\n",
+            g_string_append_printf(project->build->job, "%s    programs:\n",
                                    uses_mpi(project) ? "    ranks: [2]\n" : "");
         }
-        g_string_append_printf(project->recipe->job, "      - %.*s\n",
+        g_string_append_printf(project->build->job, "      - %.*s\n",
                                (int)(strrchr(name, '.') - name), name);
     }
 }
@@ -217,7 +217,7 @@ static void guess_make(const Project *project)
     add_suite(project, check ? "check" : "test");
     add(project, "    run", "make -k %s %s", check ? "check" : "test", wrappers);
     if (!find(project, MAKEFILE, "(?i)\\b(prove|bats|pytest|unittest|ctest)\\b|gtest"))
-        g_string_append(project->recipe->job,
+        g_string_append(project->build->job,
                         "    format: exit  # one test, by make's exit status; \"programs\" or a "
                         "format gives one each\n");
 }
@@ -241,7 +241,7 @@ static int compare_paths(gconstpointer a, gconstpointer b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-Recipe *recipe_guess(const char *dir, GError **error)
+DetectedBuild *detect_build(const char *dir, GError **error)
 {
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
     Project project = {.dir = dir, .files = files};
@@ -251,10 +251,10 @@ Recipe *recipe_guess(const char *dir, GError **error)
     for (guint i = 0; i < G_N_ELEMENTS(systems); i++) {
         if (!find(&project, systems[i].marker, NULL))
             continue;
-        project.recipe = g_new(Recipe, 1);
-        *project.recipe = (Recipe){.kind = systems[i].kind, .job = g_string_new(NULL)};
+        project.build = g_new(DetectedBuild, 1);
+        *project.build = (DetectedBuild){.kind = systems[i].kind, .job = g_string_new(NULL)};
         systems[i].guess(&project);
-        return project.recipe;
+        return project.build;
     }
     error_input(error,
                 "%s has no CMakeLists.txt, meson.build, configure.ac, Makefile or Python tests; "

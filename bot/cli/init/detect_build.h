@@ -7,12 +7,12 @@ typedef struct {
     const char *kind; /* static: "CMake" */
     GString *job;     /* the lines of a job's mapping, not indented */
     gboolean has_tests;
-} Recipe;
+} DetectedBuild;
 
 /* NULL with error set where no known build system is there. */
-Recipe *recipe_guess(const char *dir, GError **error);
-void recipe_free(Recipe *recipe);
+DetectedBuild *detect_build(const char *dir, GError **error);
+void detected_build_free(DetectedBuild *build);
 /* Appends text as a YAML value, quoted where it has to be. */
-void recipe_append_value(GString *yaml, const char *text);
+void yaml_append_value(GString *yaml, const char *text);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Recipe, recipe_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DetectedBuild, detected_build_free)

@@ -52,20 +52,21 @@ static void append_own_tools(GString *yaml)
         if (g_hash_table_size(seen) == 1)
             g_string_append(yaml, "hosts:\n  local:\n    sandbox:\n      read:\n");
         g_string_append(yaml, "        - ");
-        recipe_append_value(yaml, prefix);
+        yaml_append_value(yaml, prefix);
         g_string_append_c(yaml, '\n');
     }
 }
 
-static GString *compose(const char *dir, const char *clone, const Recipe *recipe, gboolean sandbox)
+static GString *compose(const char *dir, const char *clone, const DetectedBuild *build,
+                        gboolean sandbox)
 {
     g_autofree char *name = project_name(dir);
     g_autofree char *state_dir = state_dir_for(dir, name);
-    g_auto(GStrv) lines = g_strsplit(recipe->job->str, "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(build->job->str, "\n", -1);
     GString *yaml = g_string_new("# \"mpitally check\" tries this file; \"mpitally run\" runs it.\n"
                                  "state_dir: ");
 
-    recipe_append_value(yaml, state_dir);
+    yaml_append_value(yaml, state_dir);
     g_string_append(yaml,
                     "\nforge: {kind: local}  # for GitHub: {kind: github, token_file: FILE}\n");
     if (sandbox)
@@ -75,7 +76,7 @@ static GString *compose(const char *dir, const char *clone, const Recipe *recipe
                               "here: run only code that you trust\n");
     g_string_append_printf(yaml,
                            "repos:\n  local/%s:  # on GitHub, its OWNER/NAME\n    clone: ", name);
-    recipe_append_value(yaml, clone);
+    yaml_append_value(yaml, clone);
     g_string_append_printf(yaml, "\n    jobs:\n      %s:\n", name);
     for (char **line = lines; *line && **line; line++)
         g_string_append_printf(yaml, "        %s\n", *line);
@@ -101,7 +102,8 @@ static gboolean write_new(const char *path, const GString *text, GError **error)
     return FALSE;
 }
 
-static void tell(const Cli *cli, const char *path, const Recipe *recipe, const GError *no_sandbox)
+static void print_next_steps(const Cli *cli, const char *path, const DetectedBuild *build,
+                             const GError *no_sandbox)
 {
     g_autofree char *shown = text_clean(path, -1);
     g_autofree char *word = text_shell_word(shown);
@@ -114,13 +116,13 @@ static void tell(const Cli *cli, const char *path, const Recipe *recipe, const G
     if (cli->json) {
         g_autoptr(cJSON) json = cJSON_CreateObject();
         json_add_string(json, "path", path);
-        json_add_string(json, "kind", recipe->kind);
+        json_add_string(json, "kind", build->kind);
         cJSON_AddBoolToObject(json, "sandbox", !no_sandbox);
         cli_print_json(json);
         return;
     }
-    printf("Wrote %s for this %s project.\n", shown, recipe->kind);
-    if (!recipe->has_tests)
+    printf("Wrote %s for this %s project.\n", shown, build->kind);
+    if (!build->has_tests)
         puts("No tests were found, so the job only builds: add its suites there.");
     if (no_sandbox)
         puts("bubblewrap does not work here, so jobs will run without a sandbox.");
@@ -138,18 +140,18 @@ static ExitStatus init(const Cli *cli, GError **error)
 
     if (!dir || !g_utf8_validate(dir, -1, NULL))
         return error_input(error, "%s is not a folder with a name in UTF-8", given);
-    g_autoptr(Recipe) recipe = recipe_guess(dir, error);
-    if (!recipe)
+    g_autoptr(DetectedBuild) build = detect_build(dir, error);
+    if (!build)
         return EXIT_USAGE;
     g_autofree char *path =
         cli->config_path ? g_strdup(cli->config_path)
                          : g_build_filename(cli->arg_count ? given : "", "mpitally.yml", NULL);
     g_autoptr(GString) yaml =
-        compose(dir, cli->config_path ? dir : ".", recipe, sandbox_check(&no_sandbox));
+        compose(dir, cli->config_path ? dir : ".", build, sandbox_check(&no_sandbox));
     if (only_print)
         fputs(yaml->str, stdout);
     else if (write_new(path, yaml, error))
-        tell(cli, path, recipe, no_sandbox);
+        print_next_steps(cli, path, build, no_sandbox);
     return EXIT_FINE;
 }
 

@@ -21,7 +21,7 @@ typedef struct {
     GRegex *named;
     GRegex *numbered;
     GRegex *stream;
-} Patterns;
+} RankPatterns;
 
 typedef struct {
     ParseFile file;
@@ -29,7 +29,7 @@ typedef struct {
     gboolean certain;
 } Found;
 
-static Found classify(const Patterns *patterns, const char *path)
+static Found classify(const RankPatterns *patterns, const char *path)
 {
     /* Reports are named after their tests, and test_rank2.xml may be one of tensors. */
     Found found = {{g_strdup(path), PARSER_MIXED}, NULL, !parse_is_xml(path)};
@@ -86,7 +86,7 @@ static void walk(const char *folder, GPtrArray *paths)
 }
 
 /* Of a folder, the ranks' files and the reports count. With neither, it is kept to be refused. */
-static void add_path(const Patterns *patterns, const char *path, GArray *all)
+static void add_path(const RankPatterns *patterns, const char *path, GArray *all)
 {
     g_autoptr(GPtrArray) inside = g_ptr_array_new_with_free_func(g_free);
     guint before = all->len;
@@ -109,7 +109,7 @@ static void add_path(const Patterns *patterns, const char *path, GArray *all)
     }
 }
 
-static void add_name(const Patterns *patterns, const char *name, GArray *all)
+static void add_name(const RankPatterns *patterns, const char *name, GArray *all)
 {
     glob_t matches = {0};
 
@@ -173,7 +173,7 @@ GPtrArray *parse_find_logs(char *const *names, int ranks)
     g_autoptr(GRegex) numbered = g_regex_new(NUMBERED, G_REGEX_RAW, 0, NULL);
     g_autoptr(GRegex) stream = g_regex_new(STREAM, G_REGEX_RAW, 0, NULL);
     g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(Found));
-    const Patterns patterns = {named, numbered, stream};
+    const RankPatterns patterns = {named, numbered, stream};
 
     for (; *names; names++)
         add_name(&patterns, *names, all);

@@ -14,7 +14,7 @@ typedef struct {
     ParserEnd end;
     gint64 started_s;    /* when the command did */
     GHashTable *earlier; /* path to struct stat, of the files from before the command; or NULL */
-} Reading;
+} ParseState;
 
 static GHashTable *note_files(char *const *names, int ranks)
 {
@@ -34,7 +34,7 @@ static GHashTable *note_files(char *const *names, int ranks)
 }
 
 /* Returns a suite that says so if the command did not write that file, and else NULL. */
-static Suite *refuse_report(const Reading *reading, const char *path)
+static Suite *refuse_report(const ParseState *reading, const char *path)
 {
     const struct stat *was = g_hash_table_lookup(reading->earlier, path);
     struct stat now;
@@ -55,7 +55,7 @@ static Suite *refuse_report(const Reading *reading, const char *path)
     return suite;
 }
 
-static Suite *read_log(const Reading *reading, const GArray *log, const ParserEnd *end,
+static Suite *read_log(const ParseState *reading, const GArray *log, const ParserEnd *end,
                        GError **error)
 {
     const char *first = g_array_index(log, ParseFile, 0).path;
@@ -105,7 +105,7 @@ static gboolean is_empty_report(const Suite *suite)
 }
 
 /* The exit status belongs to no one file, so it is weighed against them all. */
-static Suite *merge_logs(const Reading *reading, const GPtrArray *logs, GError **error)
+static Suite *merge_logs(const ParseState *reading, const GPtrArray *logs, GError **error)
 {
     g_autoptr(Suite) all = NULL;
     g_autoptr(Suite) empty = NULL;
@@ -134,7 +134,7 @@ static Suite *merge_logs(const Reading *reading, const GPtrArray *logs, GError *
     return g_steal_pointer(&all);
 }
 
-static Suite *read_files(const Reading *reading, char *const *names, GError **error)
+static Suite *read_files(const ParseState *reading, char *const *names, GError **error)
 {
     g_autoptr(GPtrArray) logs = parse_find_logs(names, reading->options.ranks);
     g_autoptr(Suite) suite = logs->len == 1
@@ -152,13 +152,13 @@ static Suite *read_files(const Reading *reading, char *const *names, GError **er
 Suite *parse_read_files(char *const *names, const ParserOptions *options, const ParserEnd *end,
                         GError **error)
 {
-    return read_files(&(Reading){.options = *options, .end = *end}, names, error);
+    return read_files(&(ParseState){.options = *options, .end = *end}, names, error);
 }
 
 Suite *parse_read_command(char **argv, char *const *reports, const ParserOptions *options,
                           int copy_fd, GError **error)
 {
-    Reading reading = {.options = *options};
+    ParseState reading = {.options = *options};
 
     if (!reports[0]) {
         g_autoptr(Parser) parser = parser_new(options, error);

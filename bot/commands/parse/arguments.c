@@ -75,35 +75,36 @@ static gboolean says_nothing(const char *text)
     return TRUE;
 }
 
-static void set_option(ParsedCommand *typed, const char *key, const char *value)
+static void set_option(ParsedCommand *parsed, const char *key, const char *value)
 {
     gsize len = strlen(value);
     guint64 count = 0;
     gboolean is_sha = g_str_equal(key, "sha"), is_only = g_str_equal(key, "only");
 
-    if (is_sha ? typed->sha != NULL : is_only ? typed->only != NULL : typed->repeat != 0) {
-        typed_mistake(typed, "%s is given twice.", key);
+    if (is_sha ? parsed->sha != NULL : is_only ? parsed->only != NULL : parsed->repeat != 0) {
+        parsed_command_mistake(parsed, "%s is given twice.", key);
     } else if (is_sha) {
-        typed->sha = g_ascii_strdown(value, -1);
+        parsed->sha = g_ascii_strdown(value, -1);
         if (len < MIN_SHA_DIGITS || len > MAX_SHA_DIGITS ||
-            strspn(typed->sha, "0123456789abcdef") != len)
-            typed_mistake(typed, "%s takes a commit's hash, of %d digits or more.",
-                          "sha=", MIN_SHA_DIGITS);
+            strspn(parsed->sha, "0123456789abcdef") != len)
+            parsed_command_mistake(parsed, "%s takes a commit's hash, of %d digits or more.",
+                                   "sha=", MIN_SHA_DIGITS);
     } else if (is_only) {
-        typed->only = g_strdup(value);
+        parsed->only = g_strdup(value);
         if (len == 0 || len > MAX_VALUE_BYTES)
-            typed_mistake(typed, "%s takes a test's name or a glob, of at most %d bytes.",
-                          "only=", MAX_VALUE_BYTES);
+            parsed_command_mistake(parsed, "%s takes a test's name or a glob, of at most %d bytes.",
+                                   "only=", MAX_VALUE_BYTES);
     } else if (g_ascii_string_to_unsigned(value, 10, 1, COMMENT_MAX_REPEAT, &count, NULL)) {
-        typed->repeat = (int)count;
+        parsed->repeat = (int)count;
     } else {
-        typed_mistake(typed, "%s takes a number from 1 to %d.", "repeat=", COMMENT_MAX_REPEAT);
+        parsed_command_mistake(parsed, "%s takes a number from 1 to %d.",
+                               "repeat=", COMMENT_MAX_REPEAT);
     }
 }
 
 /* Takes KEY=VALUE if KEY is an option. With strict, any other key is a mistake: to pass over a
  * mistyped sha= would run a commit that nobody named. */
-static gboolean take_option(ParsedCommand *typed, const char **at, gboolean strict)
+static gboolean take_option(ParsedCommand *parsed, const char **at, gboolean strict)
 {
     gsize len = key_length(*at);
     const char *value_at = *at + len + strspn(*at + len, BLANKS);
@@ -113,7 +114,7 @@ static gboolean take_option(ParsedCommand *typed, const char **at, gboolean stri
     g_autofree char *key = g_ascii_strdown(*at, len);
     const char *nearest = text_nearest(key, option_keys);
     gboolean known = g_strv_contains(option_keys, key);
-    if (!known && (typed->form || !(strict || nearest)))
+    if (!known && (parsed->form || !(strict || nearest)))
         return FALSE;
 
     value_at += 1 + strspn(value_at + 1, BLANKS);
@@ -122,24 +123,24 @@ static gboolean take_option(ParsedCommand *typed, const char **at, gboolean stri
     if (!g_str_equal(key, "only"))
         trim_end(value, ")");
     if (known)
-        set_option(typed, key, value);
+        set_option(parsed, key, value);
     else if (nearest)
-        typed_mistake(typed, "There is no option %s. Did you mean %s?", key, nearest);
+        parsed_command_mistake(parsed, "There is no option %s. Did you mean %s?", key, nearest);
     else
-        typed_mistake(typed, "There is no option %s, only %s, %s and %s.", key, "sha", "only",
-                      "repeat");
+        parsed_command_mistake(parsed, "There is no option %s, only %s, %s and %s.", key, "sha",
+                               "only", "repeat");
     return TRUE;
 }
 
 /* Adds the other words to left. Returns the end of the last option, or at. */
-static const char *take_options(ParsedCommand *typed, const char *at, GString *left)
+static const char *take_options(ParsedCommand *parsed, const char *at, GString *left)
 {
     const char *last = at;
     gboolean adjacent = TRUE;
 
     while (*(at += strspn(at, BLANKS))) {
-        at += *at == '(' && !typed->form;
-        if (take_option(typed, &at, adjacent)) {
+        at += *at == '(' && !parsed->form;
+        if (take_option(parsed, &at, adjacent)) {
             last = at;
             continue;
         }
@@ -161,50 +162,51 @@ static void form_value_free(gpointer data)
 }
 
 /* Takes over key and value. */
-static void add_form_value(ParsedCommand *typed, char *key, char *value)
+static void add_form_value(ParsedCommand *parsed, char *key, char *value)
 {
     FormValue *added = g_new(FormValue, 1);
 
     *added = (FormValue){key, g_strstrip(value)};
-    g_ptr_array_add(typed->form, added);
-    if (typed->form->len > MAX_FORM_VALUES)
-        typed_mistake(typed, "A form holds at most %d values.", MAX_FORM_VALUES);
+    g_ptr_array_add(parsed->form, added);
+    if (parsed->form->len > MAX_FORM_VALUES)
+        parsed_command_mistake(parsed, "A form holds at most %d values.", MAX_FORM_VALUES);
     if (strlen(value) > MAX_VALUE_BYTES)
-        typed_mistake(typed, "The value of %s is longer than %d bytes.", key, MAX_VALUE_BYTES);
+        parsed_command_mistake(parsed, "The value of %s is longer than %d bytes.", key,
+                               MAX_VALUE_BYTES);
 }
 
-void arguments_read_form(ParsedCommand *typed, const char *line)
+void arguments_read_form(ParsedCommand *parsed, const char *line)
 {
     line += strspn(line, BLANKS);
     gsize len = key_length(line);
     const char *sign = line + len + strspn(line + len, BLANKS);
 
-    if (typed->mistake || take_option(typed, &line, FALSE))
+    if (parsed->mistake || take_option(parsed, &line, FALSE))
         return;
-    if (g_str_has_prefix(line, ": ") && typed->form->len > 0) {
-        FormValue *last = typed->form->pdata[typed->form->len - 1];
+    if (g_str_has_prefix(line, ": ") && parsed->form->len > 0) {
+        FormValue *last = parsed->form->pdata[parsed->form->len - 1];
         char *key = g_steal_pointer(&last->key);
         char *value = g_strconcat(last->value, " ", line + 1 + strspn(line + 1, BLANKS), NULL);
-        g_ptr_array_set_size(typed->form, (gint)typed->form->len - 1);
-        add_form_value(typed, key, value);
+        g_ptr_array_set_size(parsed->form, (gint)parsed->form->len - 1);
+        add_form_value(parsed, key, value);
     } else if (g_str_has_prefix(line, ": ")) {
-        add_form_value(typed, g_strdup("args"), g_strdup(line + 1));
+        add_form_value(parsed, g_strdup("args"), g_strdup(line + 1));
     } else if (len > 0 && (*sign == ':' || *sign == '=') && !g_str_has_prefix(sign, "://")) {
-        add_form_value(typed, g_strndup(line, len), g_strdup(sign + 1));
+        add_form_value(parsed, g_strndup(line, len), g_strdup(sign + 1));
     }
 }
 
-static const char *take_job(ParsedCommand *typed, const char *at, const CommentRules *rules)
+static const char *take_job(ParsedCommand *parsed, const char *at, const CommentRules *rules)
 {
-    typed->name = take_value(&at);
-    for (char *const *job = rules->form_jobs; job && *job && !typed->form; job++)
-        if (g_ascii_strcasecmp(*job, typed->name) == 0)
-            typed->form = g_ptr_array_new_with_free_func(form_value_free);
+    parsed->name = take_value(&at);
+    for (char *const *job = rules->form_jobs; job && *job && !parsed->form; job++)
+        if (g_ascii_strcasecmp(*job, parsed->name) == 0)
+            parsed->form = g_ptr_array_new_with_free_func(form_value_free);
     return at;
 }
 
 /* Takes one login, and any further ones that are written with an @; name has commas between. */
-static const char *take_users(ParsedCommand *typed, const char *at)
+static const char *take_users(ParsedCommand *parsed, const char *at)
 {
     GString *names = g_string_new(NULL);
     const char *next = at;
@@ -219,13 +221,13 @@ static const char *take_users(ParsedCommand *typed, const char *at)
         at = quoted ? next : next + len;
         next = at + strspn(at, BLANKS ",");
     } while (*next == '@');
-    typed->name = g_string_free(names, FALSE);
+    parsed->name = g_string_free(names, FALSE);
     return at;
 }
 
-static const char *take_name(ParsedCommand *typed, const char *at)
+static const char *take_name(ParsedCommand *parsed, const char *at)
 {
-    ArgKind takes = typed->command->takes;
+    ArgKind takes = parsed->command->takes;
     gboolean has_colon = *at == ':';
     const char *name = at + has_colon + strspn(at + has_colon, BLANKS);
 
@@ -234,43 +236,43 @@ static const char *take_name(ParsedCommand *typed, const char *at)
     if (!has_colon && *name != '@') {
         name = at;
     } else if (takes != ARG_LABEL && takes != ARG_MILESTONE) {
-        name = take_users(typed, name);
-    } else if ((typed->name = take_quoted(&name))) {
-        typed->quoted = TRUE;
+        name = take_users(parsed, name);
+    } else if ((parsed->name = take_quoted(&name))) {
+        parsed->quoted = TRUE;
     } else {
-        typed->name = g_strchomp(g_strdup(name));
+        parsed->name = g_strchomp(g_strdup(name));
         name += strlen(name);
     }
-    if (!typed->name || !*typed->name)
-        typed_mistake(typed, "It needs a name, as in %s.", typed->command->usage);
+    if (!parsed->name || !*parsed->name)
+        parsed_command_mistake(parsed, "It needs a name, as in %s.", parsed->command->usage);
     return name;
 }
 
 void arguments_read(Candidate *candidate, const char *end, const CommentRules *rules)
 {
-    ParsedCommand *typed = candidate->typed;
+    ParsedCommand *parsed = candidate->parsed;
     g_autofree char *text = g_strndup(candidate->start, end - candidate->start);
     const char *at = text + (candidate->rest - candidate->start);
     g_autoptr(GString) left = g_string_new(NULL);
 
-    if (!typed) {
+    if (!parsed) {
         candidate->tidy = TRUE;
         return;
     }
-    ArgKind takes = typed->command->takes;
+    ArgKind takes = parsed->command->takes;
     if (takes == ARG_JOB)
-        at = take_job(typed, at, rules);
-    else if (takes != ARG_NOTHING && takes != ARG_OPTIONS && !typed->mistake)
-        at = take_name(typed, at);
+        at = take_job(parsed, at, rules);
+    else if (takes != ARG_NOTHING && takes != ARG_OPTIONS && !parsed->mistake)
+        at = take_name(parsed, at);
 
     if (takes == ARG_JOB || takes == ARG_OPTIONS)
-        at = take_options(typed, at, left);
+        at = take_options(parsed, at, left);
     else
         g_string_append(left, at);
-    if (typed->form && left->len > 0) {
-        add_form_value(typed, g_strdup("args"), g_strdup(left->str));
+    if (parsed->form && left->len > 0) {
+        add_form_value(parsed, g_strdup("args"), g_strdup(left->str));
         at += strlen(at);
     }
-    candidate->tidy = typed->form || says_nothing(left->str);
-    typed->text = g_strchomp(g_strndup(text, at - text));
+    candidate->tidy = parsed->form || says_nothing(left->str);
+    parsed->text = g_strchomp(g_strndup(text, at - text));
 }

@@ -11,7 +11,7 @@ typedef struct {
     GPtrArray *commands;
     ParsedCommand *form; /* borrowed: the custom form that the lines now belong to */
     gboolean tidy;       /* whether the last line that held a command held nothing else */
-} Reading;
+} CommentScan;
 
 static gboolean follows_sentence(const char *line, const char *at)
 {
@@ -41,9 +41,9 @@ static gboolean follows_sentence(const char *line, const char *at)
 /* A phrase within a name, as in bot:label:really ok to test, is a part of that name. */
 static gboolean is_within(const Candidate *found, const Candidate *before)
 {
-    ArgKind takes = before->typed ? before->typed->command->takes : ARG_LABEL;
+    ArgKind takes = before->parsed ? before->parsed->command->takes : ARG_LABEL;
 
-    return found->opener == OPENER_PHRASE && (takes == ARG_LABEL || takes == ARG_MILESTONE);
+    return found->prefix == PREFIX_PHRASE && (takes == ARG_LABEL || takes == ARG_MILESTONE);
 }
 
 static GArray *find_candidates(const char *line, const char *in_code, const CommentRules *rules)
@@ -59,9 +59,9 @@ static GArray *find_candidates(const char *line, const char *in_code, const Comm
         if (before.start && strchr("=:", previous) && strchr("\"'", *at) &&
             (close = strchr(at + 1, *at))) {
             at = close;
-        } else if (strchr(" \t,;(", previous) && verb_read(at, rules, &found)) {
+        } else if (strchr(" \t,;(", previous) && lexer_read_command(at, rules, &found)) {
             if (before.start && is_within(&found, &before)) {
-                typed_free(found.typed);
+                parsed_command_free(found.parsed);
                 continue;
             }
             g_array_append_val(candidates, found);
@@ -72,21 +72,21 @@ static GArray *find_candidates(const char *line, const char *in_code, const Comm
     return candidates;
 }
 
-static void add_command(Reading *reading, ParsedCommand *typed)
+static void add_command(CommentScan *reading, ParsedCommand *parsed)
 {
     if (reading->commands->len > COMMENT_MAX_COMMANDS) {
-        typed_free(typed);
+        parsed_command_free(parsed);
         return;
     }
     if (reading->commands->len == COMMENT_MAX_COMMANDS) {
-        g_clear_pointer(&typed->mistake, g_free);
-        typed_mistake(typed,
-                      "A comment may hold %d commands. This one and those after it were "
-                      "not carried out.",
-                      COMMENT_MAX_COMMANDS);
+        g_clear_pointer(&parsed->mistake, g_free);
+        parsed_command_mistake(parsed,
+                               "A comment may hold %d commands. This one and those after it were "
+                               "not carried out.",
+                               COMMENT_MAX_COMMANDS);
     }
-    g_ptr_array_add(reading->commands, typed);
-    reading->form = typed->form ? typed : NULL;
+    g_ptr_array_add(reading->commands, parsed);
+    reading->form = parsed->form ? parsed : NULL;
 }
 
 /* Returns the first of the candidates that fill the rest of the line. */
@@ -106,7 +106,7 @@ static guint read_arguments(GArray *candidates, const char *line, const CommentR
 }
 
 /* Returns whether the line held a command. */
-static gboolean read_line(Reading *reading, const char *line, const char *in_code)
+static gboolean read_line(CommentScan *reading, const char *line, const char *in_code)
 {
     g_autoptr(GArray) candidates = find_candidates(line, in_code, reading->rules);
     guint first_tidy = read_arguments(candidates, line, reading->rules);
@@ -115,36 +115,37 @@ static gboolean read_line(Reading *reading, const char *line, const char *in_cod
     for (guint i = 0; i < candidates->len; i++) {
         Candidate *candidate = &g_array_index(candidates, Candidate, i);
         gboolean is_prose =
-            candidate->opener == OPENER_TEST && candidate->spaced && !candidate->tidy;
+            candidate->prefix == PREFIX_TEST && candidate->spaced && !candidate->tidy;
         gboolean counts = reading->rules->anywhere || goes_on ||
                           (i == 0 && candidate->start == line + strspn(line, " "));
         if (!counts && i >= first_tidy && follows_sentence(line, candidate->start))
             counts = after_sentence = TRUE;
         counts = counts && !is_prose;
         /* Any text may lie between commands, but a thumb or a phrase often opens mere prose. */
-        goes_on = counts && (candidate->tidy || candidate->opener == OPENER_BOT ||
-                             candidate->opener == OPENER_TEST);
+        goes_on = counts && (candidate->tidy || candidate->prefix == PREFIX_BOT ||
+                             candidate->prefix == PREFIX_TEST);
         any = any || counts;
-        if (!counts || !candidate->typed) {
-            typed_free(candidate->typed);
+        if (!counts || !candidate->parsed) {
+            parsed_command_free(candidate->parsed);
             reading->form = counts ? NULL : reading->form;
             continue;
         }
-        candidate->typed->ends_line = after_sentence;
+        candidate->parsed->ends_line = after_sentence;
         reading->tidy = first_tidy == 0;
-        add_command(reading, candidate->typed);
+        add_command(reading, candidate->parsed);
     }
     return any;
 }
 
 /* Reads a comment that is nothing but a code span, in which one command and no more may stand. */
-static gboolean read_lone_span(Reading *reading, const char *body, gsize len, const Prose *prose)
+static gboolean read_lone_span(CommentScan *reading, const char *body, gsize len,
+                               const StrippedText *stripped)
 {
     g_autofree char *raw = g_strstrip(g_strndup(body, len));
-    g_autofree char *span = g_strstrip(g_strdup(prose->text));
+    g_autofree char *span = g_strstrip(g_strdup(stripped->text));
     gsize ticks = strspn(span, "`");
 
-    if (ticks == 0 || strpbrk(raw, "\r\n") || !prose->in_code[strspn(prose->text, " \n")])
+    if (ticks == 0 || strpbrk(raw, "\r\n") || !stripped->in_code[strspn(stripped->text, " \n")])
         return FALSE;
     gsize inner_len = strcspn(span + ticks, "`");
     if (strlen(span) != inner_len + 2 * ticks)
@@ -153,21 +154,21 @@ static gboolean read_lone_span(Reading *reading, const char *body, gsize len, co
     g_autofree char *inner = g_strstrip(g_strndup(span + ticks, inner_len));
     g_autofree char *in_code = g_malloc0(inner_len + 1);
     read_line(reading, inner, in_code);
-    const ParsedCommand *typed = reading->commands->len == 1 ? reading->commands->pdata[0] : NULL;
-    if (!typed || !reading->tidy || !g_str_has_prefix(inner, typed->text))
+    const ParsedCommand *parsed = reading->commands->len == 1 ? reading->commands->pdata[0] : NULL;
+    if (!parsed || !reading->tidy || !g_str_has_prefix(inner, parsed->text))
         g_ptr_array_set_size(reading->commands, 0);
     return TRUE;
 }
 
 GPtrArray *comment_parse(const char *body, gsize len, const CommentRules *rules)
 {
-    Reading reading = {rules, g_ptr_array_new_with_free_func(typed_free), NULL, FALSE};
-    g_autoptr(Prose) prose = prose_new(body, len);
+    CommentScan reading = {rules, g_ptr_array_new_with_free_func(parsed_command_free), NULL, FALSE};
+    g_autoptr(StrippedText) stripped = strip_markdown(body, len);
 
-    if (read_lone_span(&reading, body, len, prose))
+    if (read_lone_span(&reading, body, len, stripped))
         return reading.commands;
-    for (char *line = prose->text; *line && reading.commands->len <= COMMENT_MAX_COMMANDS;) {
-        const char *in_code = prose->in_code + (line - prose->text);
+    for (char *line = stripped->text; *line && reading.commands->len <= COMMENT_MAX_COMMANDS;) {
+        const char *in_code = stripped->in_code + (line - stripped->text);
         char *end = strchrnul(line, '\n');
         char *next = *end ? end + 1 : end;
         *end = '\0';
@@ -180,12 +181,12 @@ GPtrArray *comment_parse(const char *body, gsize len, const CommentRules *rules)
 
 static gboolean says_skip_ci(const char *text)
 {
-    g_autoptr(Prose) prose = prose_new(text, strlen(text));
+    g_autoptr(StrippedText) stripped = strip_markdown(text, strlen(text));
 
-    for (char *at = prose->text; *at; at++)
-        if (prose->in_code[at - prose->text])
+    for (char *at = stripped->text; *at; at++)
+        if (stripped->in_code[at - stripped->text])
             *at = '`';
-    return g_regex_match_simple("\\[(skip[ _-]ci|ci[ _-]skip)\\]", prose->text, G_REGEX_CASELESS,
+    return g_regex_match_simple("\\[(skip[ _-]ci|ci[ _-]skip)\\]", stripped->text, G_REGEX_CASELESS,
                                 0);
 }
 
@@ -194,8 +195,8 @@ static gboolean says_notest(const char *text, const CommentRules *rules)
     g_autoptr(GPtrArray) commands = comment_parse(text, strlen(text), rules);
 
     for (guint i = 0; i < commands->len; i++) {
-        const ParsedCommand *typed = commands->pdata[i];
-        if (typed->command == command_find("notest") && !typed->mistake)
+        const ParsedCommand *parsed = commands->pdata[i];
+        if (parsed->command == command_find("notest") && !parsed->mistake)
             return TRUE;
     }
     return FALSE;

@@ -10,19 +10,19 @@
 static const struct {
     const char *text;
     const char *command;
-    Opener opener;
+    CommandPrefix prefix;
 } fixed_forms[] = {
-    {"ok to test", "retest", OPENER_PHRASE},
-    {"test this please", "retest", OPENER_PHRASE},
-    {"retest this please", "retest", OPENER_PHRASE},
-    {"jenkins, test this please", "retest", OPENER_PHRASE},
-    {"jenkins, retest this please", "retest", OPENER_PHRASE},
-    {"\U0001f44d", "+1", OPENER_THUMB},
-    {":+1:", "+1", OPENER_THUMB},
-    {":thumbsup:", "+1", OPENER_THUMB},
-    {"\U0001f44e", "-1", OPENER_THUMB},
-    {":-1:", "-1", OPENER_THUMB},
-    {":thumbsdown:", "-1", OPENER_THUMB},
+    {"ok to test", "retest", PREFIX_PHRASE},
+    {"test this please", "retest", PREFIX_PHRASE},
+    {"retest this please", "retest", PREFIX_PHRASE},
+    {"jenkins, test this please", "retest", PREFIX_PHRASE},
+    {"jenkins, retest this please", "retest", PREFIX_PHRASE},
+    {"\U0001f44d", "+1", PREFIX_THUMB},
+    {":+1:", "+1", PREFIX_THUMB},
+    {":thumbsup:", "+1", PREFIX_THUMB},
+    {"\U0001f44e", "-1", PREFIX_THUMB},
+    {":-1:", "-1", PREFIX_THUMB},
+    {":thumbsdown:", "-1", PREFIX_THUMB},
 };
 
 /* The words between the colons after "bot:". Those past count are empty. */
@@ -32,37 +32,37 @@ typedef struct {
     int count;
 } Segments;
 
-ParsedCommand *typed_new(const Command *command)
+ParsedCommand *parsed_command_new(const Command *command)
 {
-    ParsedCommand *typed = g_new0(ParsedCommand, 1);
+    ParsedCommand *parsed = g_new0(ParsedCommand, 1);
 
-    typed->command = command;
-    return typed;
+    parsed->command = command;
+    return parsed;
 }
 
-void typed_free(gpointer data)
+void parsed_command_free(gpointer data)
 {
-    ParsedCommand *typed = data;
+    ParsedCommand *parsed = data;
 
-    if (!typed)
+    if (!parsed)
         return;
-    g_free(typed->text);
-    g_free(typed->mistake);
-    g_free(typed->name);
-    g_free(typed->sha);
-    g_free(typed->only);
-    g_clear_pointer(&typed->form, g_ptr_array_unref);
-    g_free(typed);
+    g_free(parsed->text);
+    g_free(parsed->mistake);
+    g_free(parsed->name);
+    g_free(parsed->sha);
+    g_free(parsed->only);
+    g_clear_pointer(&parsed->form, g_ptr_array_unref);
+    g_free(parsed);
 }
 
-void typed_mistake(ParsedCommand *typed, const char *format, ...)
+void parsed_command_mistake(ParsedCommand *parsed, const char *format, ...)
 {
     va_list arguments;
 
-    if (typed->mistake)
+    if (parsed->mistake)
         return;
     va_start(arguments, format);
-    typed->mistake = phrase_from_list(format, arguments);
+    parsed->mistake = reply_vformat(format, arguments);
     va_end(arguments);
 }
 
@@ -108,29 +108,29 @@ static gboolean takes_name(const Command *command)
 /* Takes the verb at this segment. Those between first and it are the parts of a job's name. */
 static void take_verb(Candidate *candidate, const Segments *segments, int first, int verb)
 {
-    ParsedCommand *typed = typed_new(command_find_verb(segments->word[verb]));
+    ParsedCommand *parsed = parsed_command_new(command_find_verb(segments->word[verb]));
     g_autofree char *longer = g_strjoin(":", segments->word[verb], segments->word[verb + 1], NULL);
 
     for (int i = first; i < verb; i++) {
-        g_autofree char *before = typed->name;
-        typed->name = g_strjoin("/", before ? before : segments->word[i],
-                                before ? segments->word[i] : NULL, NULL);
+        g_autofree char *before = parsed->name;
+        parsed->name = g_strjoin("/", before ? before : segments->word[i],
+                                 before ? segments->word[i] : NULL, NULL);
     }
     if (command_find(longer)) {
-        typed->command = command_find(longer);
+        parsed->command = command_find(longer);
         verb++;
     }
-    candidate->typed = typed;
+    candidate->parsed = parsed;
     candidate->rest = segments->end[verb];
-    if (takes_name(typed->command) || verb + 1 == segments->count)
+    if (takes_name(parsed->command) || verb + 1 == segments->count)
         return;
 
     candidate->rest = segments->end[segments->count - 1];
     if (find_retest(segments, first) >= 0)
-        typed_mistake(typed, "The forms are %s, %s and %s.", "bot:retest", "bot:retest:failed",
-                      "bot:SITE:PART:retest");
+        parsed_command_mistake(parsed, "The forms are %s, %s and %s.", "bot:retest",
+                               "bot:retest:failed", "bot:SITE:PART:retest");
     else
-        typed_mistake(typed, "%s takes no name.", typed->command->usage);
+        parsed_command_mistake(parsed, "%s takes no name.", parsed->command->usage);
 }
 
 /* Where the word at this segment is no verb. It is ours if it is nearly one, or follows our name.
@@ -151,11 +151,12 @@ static void take_slip(Candidate *candidate, const Segments *segments, int first)
     }
     candidate->rest = end;
     if (meant) {
-        candidate->typed = typed_new(meant);
-        typed_mistake(candidate->typed, "No such command. Did you mean %s?", meant->usage);
+        candidate->parsed = parsed_command_new(meant);
+        parsed_command_mistake(candidate->parsed, "No such command. Did you mean %s?",
+                               meant->usage);
     } else if (first > 0) {
-        candidate->typed = typed_new(command_find("retest"));
-        typed_mistake(candidate->typed, "No such command; %s lists them.", "bot:help");
+        candidate->parsed = parsed_command_new(command_find("retest"));
+        parsed_command_mistake(candidate->parsed, "No such command; %s lists them.", "bot:help");
     }
 }
 
@@ -179,7 +180,7 @@ static gboolean read_bot(const char *at, const CommentRules *rules, Candidate *c
         take_verb(candidate, &segments, first, first);
     else
         take_slip(candidate, &segments, first);
-    return candidate->typed || !candidate->spaced || segments.count > 1;
+    return candidate->parsed || !candidate->spaced || segments.count > 1;
 }
 
 static gboolean read_test(const char *at, Candidate *candidate)
@@ -189,9 +190,9 @@ static gboolean read_test(const char *at, Candidate *candidate)
 
     if (!*name)
         return FALSE;
-    candidate->opener = OPENER_TEST;
+    candidate->prefix = PREFIX_TEST;
     candidate->spaced = name > at;
-    candidate->typed = typed_new(command_find(lists ? "test:?" : "test"));
+    candidate->parsed = parsed_command_new(command_find(lists ? "test:?" : "test"));
     candidate->rest = lists ? name + 1 : name;
     return TRUE;
 }
@@ -203,23 +204,23 @@ static gboolean read_fixed(const char *at, Candidate *candidate)
         if (!rest)
             continue;
         /* "Ok to test?" asks; it must not approve. */
-        if (fixed_forms[i].opener == OPENER_PHRASE &&
+        if (fixed_forms[i].prefix == PREFIX_PHRASE &&
             (g_ascii_isalnum(*rest) || (i == 0 && rest[strcspn(rest, ".!?=")] == '?')))
             return FALSE;
-        candidate->opener = fixed_forms[i].opener;
-        candidate->typed = typed_new(command_find(fixed_forms[i].command));
+        candidate->prefix = fixed_forms[i].prefix;
+        candidate->parsed = parsed_command_new(command_find(fixed_forms[i].command));
         candidate->rest = rest;
         return TRUE;
     }
     return FALSE;
 }
 
-gboolean verb_read(const char *at, const CommentRules *rules, Candidate *candidate)
+gboolean lexer_read_command(const char *at, const CommentRules *rules, Candidate *candidate)
 {
     const char *bot = after(at + (*at == ':'), "bot:");
     const char *test = after(at, "test:");
 
-    *candidate = (Candidate){.opener = OPENER_BOT, .start = at};
+    *candidate = (Candidate){.prefix = PREFIX_BOT, .start = at};
     if (bot)
         return read_bot(bot, rules, candidate);
     return test ? read_test(test, candidate) : read_fixed(at, candidate);

@@ -9,7 +9,7 @@
 #define CODE_INDENT 4
 
 static const struct {
-    const char *typed;
+    const char *parsed;
     const char *plain;
 } plain_forms[] = {
     {"\r\n", "\n"},
@@ -45,7 +45,7 @@ typedef struct {
     const char *paragraph_end; /* as last found; stale once it is behind at */
     GString *text;
     GString *in_code;
-} Reader;
+} MarkdownScanner;
 
 static char *make_plain(const char *bytes, gsize len)
 {
@@ -54,8 +54,8 @@ static char *make_plain(const char *bytes, gsize len)
     for (gsize at = 0; at < len;) {
         gsize form = bytes[at] == '\r' || bytes[at] & 0x80 ? 0 : G_N_ELEMENTS(plain_forms);
         for (; form < G_N_ELEMENTS(plain_forms); form++) {
-            gsize size = strlen(plain_forms[form].typed);
-            if (size <= len - at && memcmp(bytes + at, plain_forms[form].typed, size) == 0) {
+            gsize size = strlen(plain_forms[form].parsed);
+            if (size <= len - at && memcmp(bytes + at, plain_forms[form].parsed, size) == 0) {
                 g_string_append(plain, plain_forms[form].plain);
                 at += size;
                 break;
@@ -67,7 +67,7 @@ static char *make_plain(const char *bytes, gsize len)
     return text_clean(plain->str, plain->len);
 }
 
-static void keep(Reader *reader, gsize len, gboolean in_code)
+static void keep(MarkdownScanner *reader, gsize len, gboolean in_code)
 {
     g_string_append_len(reader->text, reader->at, len);
     for (gsize i = 0; i < len; i++)
@@ -147,7 +147,7 @@ static gboolean starts_old_mail(const char *line)
     return g_str_has_prefix(line, "On ") && (ends_in_wrote(line) || ends_in_wrote(next_line(line)));
 }
 
-static const char *paragraph_end(Reader *reader)
+static const char *paragraph_end(MarkdownScanner *reader)
 {
     if (reader->paragraph_end <= reader->at) {
         const char *line = next_line(reader->at);
@@ -160,7 +160,7 @@ static const char *paragraph_end(Reader *reader)
 }
 
 /* Keeps a code span, or the backticks alone where nothing closes them. */
-static void read_backticks(Reader *reader)
+static void read_backticks(MarkdownScanner *reader)
 {
     gsize opening = strspn(reader->at, "`");
     const char *end = paragraph_end(reader);
@@ -177,7 +177,7 @@ static void read_backticks(Reader *reader)
     keep(reader, opening, FALSE);
 }
 
-static gboolean skip_hidden(Reader *reader)
+static gboolean skip_hidden(MarkdownScanner *reader)
 {
     for (gsize i = 0; i < G_N_ELEMENTS(hidden_forms); i++) {
         const char *open = hidden_forms[i].open;
@@ -196,7 +196,7 @@ static gboolean skip_hidden(Reader *reader)
 }
 
 /* Keeps the rest of a line, and of the further lines that a code span reaches into. */
-static void read_line(Reader *reader)
+static void read_line(MarkdownScanner *reader)
 {
     while (*reader->at && *reader->at != '\n') {
         if (*reader->at == '`')
@@ -210,7 +210,7 @@ static void read_line(Reader *reader)
 }
 
 /* Leaves an empty line in place of this one. An indented line may still open an HTML comment. */
-static void drop_line(Reader *reader, gboolean may_hide)
+static void drop_line(MarkdownScanner *reader, gboolean may_hide)
 {
     gsize kept = reader->text->len;
 
@@ -222,10 +222,10 @@ static void drop_line(Reader *reader, gboolean may_hide)
     g_string_append_c(g_string_truncate(reader->in_code, kept), FALSE);
 }
 
-Prose *prose_new(const char *bytes, gsize len)
+StrippedText *strip_markdown(const char *bytes, gsize len)
 {
     g_autofree char *plain = make_plain(bytes, len);
-    Reader reader = {plain, plain, g_string_new(NULL), g_string_new(NULL)};
+    MarkdownScanner reader = {plain, plain, g_string_new(NULL), g_string_new(NULL)};
 
     while (*reader.at) {
         const char *first = reader.at + strspn(reader.at, " \t");
@@ -242,15 +242,15 @@ Prose *prose_new(const char *bytes, gsize len)
             read_line(&reader);
     }
 
-    Prose *prose = g_new(Prose, 1);
-    prose->text = g_string_free(reader.text, FALSE);
-    prose->in_code = g_string_free(reader.in_code, FALSE);
-    return prose;
+    StrippedText *stripped = g_new(StrippedText, 1);
+    stripped->text = g_string_free(reader.text, FALSE);
+    stripped->in_code = g_string_free(reader.in_code, FALSE);
+    return stripped;
 }
 
-void prose_free(Prose *prose)
+void stripped_text_free(StrippedText *stripped)
 {
-    g_free(prose->text);
-    g_free(prose->in_code);
-    g_free(prose);
+    g_free(stripped->text);
+    g_free(stripped->in_code);
+    g_free(stripped);
 }

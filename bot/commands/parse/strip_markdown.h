@@ -10,10 +10,10 @@ typedef struct {
     /* For each byte of text, whether it is within a code span. A span stays in the text because it
      * may quote a command's argument. */
     char *in_code;
-} Prose;
+} StrippedText;
 
 /* Takes arbitrary bytes. */
-Prose *prose_new(const char *bytes, gsize len);
-void prose_free(Prose *prose);
+StrippedText *strip_markdown(const char *bytes, gsize len);
+void stripped_text_free(StrippedText *stripped);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Prose, prose_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(StrippedText, stripped_text_free)

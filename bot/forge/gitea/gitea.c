@@ -10,7 +10,7 @@ static char *gitea_branch_tip(Forge *forge, const char *repo, const char *branch
 {
     g_autofree char *url = rest_url(forge, repo, "/branches/{s}", branch);
     g_autoptr(cJSON) json = rest_get(forge, repo, url, error);
-    char *tip = g_strdup(model_hash(json_get(json, "commit"), "id"));
+    char *tip = g_strdup(decode_hash(json_get(json, "commit"), "id"));
 
     if (json && !tip)
         rest_nonsense(error, "a branch");
@@ -22,14 +22,14 @@ static gboolean get_comments(Forge *forge, const char *repo, const char *url, Fo
                              gint64 number, GPtrArray *into, GError **error)
 {
     g_autoptr(cJSON) comments = rest_get(forge, repo, url, error);
-    return comments && model_comments(comments, kind, number, into, error);
+    return comments && decode_comments(comments, kind, number, into, error);
 }
 
 static gboolean gitea_comments(Forge *forge, const char *repo, ForgeCommentKind kind,
                                gint64 since_ms, const char *tag G_GNUC_UNUSED, ForgeFeed *feed,
                                GError **error)
 {
-    g_autofree char *since = model_time_text(since_ms);
+    g_autofree char *since = decode_time_text(since_ms);
     g_autofree char *url = rest_url(forge, repo, "/issues/comments?since={s}", since);
 
     feed->unchanged = kind == FORGE_INLINE;
@@ -58,7 +58,7 @@ static gboolean gitea_pulls(Forge *forge, const char *repo, gint64 since_ms,
         g_autoptr(RestReply) reply =
             rest_send(forge, &(RestRequest){.repo = repo, .url = url}, error);
 
-        if (!reply || !common_add_pulls(reply->json, since_ms, feed, &ended, error))
+        if (!reply || !github_like_add_pulls(reply->json, since_ms, feed, &ended, error))
             return FALSE;
         if (page == 1)
             feed->now_ms = rest_now_ms(forge->rest);
@@ -85,7 +85,7 @@ static gboolean add_inline(Forge *forge, const char *repo, gint64 number, const 
     for (guint i = first; i < into->len; i++) {
         ForgeComment *comment = into->pdata[i];
         g_free(comment->head);
-        comment->head = g_strdup(model_hash(review, "commit_id"));
+        comment->head = g_strdup(decode_hash(review, "commit_id"));
     }
     return TRUE;
 }
@@ -98,7 +98,7 @@ static gboolean gitea_reviews(Forge *forge, const char *repo, gint64 number,
     const cJSON *review = NULL;
 
     cJSON_ArrayForEach (review, reviews) {
-        if (!common_add_review(review, number, into, error) ||
+        if (!github_like_add_review(review, number, into, error) ||
             !add_inline(forge, repo, number, review, into, error))
             return FALSE;
     }
@@ -110,16 +110,16 @@ static gboolean gitea_membership(Forge *forge, const char *repo, const char *org
 {
     if (!team) {
         g_autofree char *url = rest_url(forge, NULL, "/orgs/{s}/members/{s}", org, login);
-        return common_exists(forge, repo, url, member, error);
+        return github_like_exists(forge, repo, url, member, error);
     }
     g_autofree char *teams_url = rest_url(forge, NULL, "/orgs/{s}/teams", org);
     GError *failure = NULL;
     g_autoptr(cJSON) teams = rest_list(forge, repo, teams_url, NULL, &failure);
-    gint64 id = json_int(model_find(teams, "name", team), "id", 0);
+    gint64 id = json_int(decode_find(teams, "name", team), "id", 0);
     if (!id)
         return rest_allow_gone(failure, error);
     g_autofree char *url = rest_url(forge, NULL, "/teams/{n}/members/{s}", id, login);
-    return common_exists(forge, repo, url, member, error);
+    return github_like_exists(forge, repo, url, member, error);
 }
 
 /* The repository's labels, and those that it has from its organisation. */
@@ -145,14 +145,14 @@ static cJSON *list_labels(Forge *forge, const char *repo, GError **error)
 static GStrv gitea_labels(Forge *forge, const char *repo, GError **error)
 {
     g_autoptr(cJSON) labels = list_labels(forge, repo, error);
-    return labels ? model_names(labels, "name") : NULL;
+    return labels ? decode_names(labels, "name") : NULL;
 }
 
 static gboolean gitea_set_label(Forge *forge, const char *repo, gint64 number, const char *name,
                                 gboolean present, GError **error)
 {
     g_autoptr(cJSON) all = list_labels(forge, repo, error);
-    gint64 id = json_int(model_find(all, "name", name), "id", 0);
+    gint64 id = json_int(decode_find(all, "name", name), "id", 0);
 
     if (!all)
         return FALSE;
@@ -167,7 +167,8 @@ static gboolean gitea_set_label(Forge *forge, const char *repo, gint64 number, c
     g_autoptr(cJSON) body = cJSON_CreateObject();
     cJSON_AddItemToArray(cJSON_AddArrayToObject(body, "labels"), cJSON_CreateNumber((double)id));
     g_autoptr(cJSON) labels = rest_write(forge, "POST", repo, url, body, error);
-    return labels && (model_find(labels, "name", name) || common_dropped(error, "the labels"));
+    return labels &&
+           (decode_find(labels, "name", name) || github_like_dropped(error, "the labels"));
 }
 
 /* Gitea takes only the whole list. */
@@ -176,8 +177,8 @@ static gboolean gitea_set_assignee(Forge *forge, const char *repo, gint64 number
 {
     g_autofree char *url = rest_url(forge, repo, "/issues/{n}", number);
     g_autoptr(cJSON) before = rest_get(forge, repo, url, error);
-    g_auto(GStrv) others = model_names(json_get(before, "assignees"), "login");
-    g_autoptr(cJSON) body = common_list_of_one("assignees", present ? login : NULL);
+    g_auto(GStrv) others = decode_names(json_get(before, "assignees"), "login");
+    g_autoptr(cJSON) body = github_like_list_of_one("assignees", present ? login : NULL);
 
     if (!before)
         return FALSE;
@@ -193,30 +194,30 @@ static gboolean gitea_set_assignee(Forge *forge, const char *repo, gint64 number
     if (!issue)
         return forge_fail(error, forge->rest->status == 500 ? FORGE_REFUSED : failure->code, "%s",
                           failure->message);
-    return common_confirm_assignee(issue, login, present, error);
+    return github_like_confirm_assignee(issue, login, present, error);
 }
 
 const ForgeOps forge_gitea = {
-    .self = common_self,
-    .repo = common_repo,
+    .self = github_like_self,
+    .repo = github_like_repo,
     .branch_tip = gitea_branch_tip,
     .comments = gitea_comments,
     .pulls = gitea_pulls,
     .reviews = gitea_reviews,
     .conversation = gitea_conversation,
-    .pull = common_pull,
-    .issue = common_issue,
-    .permission = common_permission,
+    .pull = github_like_pull,
+    .issue = github_like_issue,
+    .permission = github_like_permission,
     .membership = gitea_membership,
     .labels = gitea_labels,
-    .milestones = common_milestones,
-    .shows_status = common_shows_status,
-    .create_comment = common_create_comment,
-    .edit_comment = common_edit_comment,
-    .react = common_react,
+    .milestones = github_like_milestones,
+    .shows_status = github_like_shows_status,
+    .create_comment = github_like_create_comment,
+    .edit_comment = github_like_edit_comment,
+    .react = github_like_react,
     .set_label = gitea_set_label,
-    .set_milestone = common_set_milestone,
+    .set_milestone = github_like_set_milestone,
     .set_assignee = gitea_set_assignee,
-    .request_review = common_request_review,
-    .post_status = common_post_status,
+    .request_review = github_like_request_review,
+    .post_status = github_like_post_status,
 };

@@ -179,7 +179,7 @@ static gboolean buy_grant(Forge *forge, Login *login, GError **error)
 
     if (!grant)
         return FALSE;
-    gint64 life_ms = model_time_ms(grant, "expires_at") - rest_now_ms(forge->rest);
+    gint64 life_ms = decode_time_ms(grant, "expires_at") - rest_now_ms(forge->rest);
     if (!credentials_is_token(json_string(grant, "token")) || life_ms <= 0)
         return rest_nonsense(error, "a token");
     cJSON_Delete(login->grant);

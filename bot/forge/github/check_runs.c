@@ -59,8 +59,8 @@ static cJSON *output_json(const CommitStatus *status, guint *sent)
     return output;
 }
 
-gboolean checks_put(Forge *forge, const char *repo, const CommitStatus *status, CheckRun *run,
-                    GError **error)
+gboolean check_run_put(Forge *forge, const char *repo, const CommitStatus *status, CheckRun *run,
+                       GError **error)
 {
     g_autofree char *url =
         rest_url(forge, repo, run->id ? "/check-runs/{n}" : "/check-runs", run->id);
@@ -90,7 +90,7 @@ gboolean checks_put(Forge *forge, const char *repo, const CommitStatus *status, 
     return TRUE;
 }
 
-static gboolean shows(const cJSON *run, const CommitStatus *status)
+static gboolean check_run_shows(const cJSON *run, const CommitStatus *status)
 {
     guint no_annotations = 1;
     g_autoptr(cJSON) wanted = output_json(status, &no_annotations);
@@ -112,12 +112,12 @@ gboolean forge_find_check(Forge *forge, const char *repo, const CommitStatus *st
         rest_url(forge, repo, "/commits/{s}/check-runs?check_name={s}&filter=all", status->sha,
                  status->context);
     g_autoptr(cJSON) all = rest_list(forge, repo, url, "check_runs", error);
-    const cJSON *found = model_find(all, "external_id", run->external_id);
+    const cJSON *found = decode_find(all, "external_id", run->external_id);
 
     if (found) {
         run->id = json_int(found, "id", 0);
         run->annotations = json_int(json_get(found, "output"), "annotations_count", 0);
-        run->shown = shows(found, status);
+        run->shown = check_run_shows(found, status);
     }
-    return forge_pace_failure(forge, all != NULL);
+    return forge_note_failure(forge, all != NULL);
 }

@@ -15,7 +15,7 @@ static char *github_branch_tip(Forge *forge, const char *repo, const char *branc
     g_autofree char *ref = g_strconcat("heads/", branch, NULL);
     g_autofree char *url = rest_url(forge, repo, "/commits/{s}/status?per_page=1", ref);
     const cJSON *json = rest_get_cached(forge, repo, url, error);
-    char *tip = g_strdup(model_hash(json, "sha"));
+    char *tip = g_strdup(decode_hash(json, "sha"));
 
     if (json && !tip) {
         g_hash_table_remove(forge->rest->cached, url);
@@ -74,7 +74,7 @@ static char *comments_url(Forge *forge, const char *repo, ForgeCommentKind kind,
                           int page)
 {
     /* A second early, since it is not promised that `since` includes its own second. */
-    g_autofree char *since = model_time_text(since_ms - 1000);
+    g_autofree char *since = decode_time_text(since_ms - 1000);
 
     return rest_url(
         forge, repo, "/{s}/comments?sort=updated&direction=asc&per_page={n}&page={n}&since={s}",
@@ -104,7 +104,7 @@ static gboolean github_comments(Forge *forge, const char *repo, ForgeCommentKind
     int page = 1; /* of those with this since */
 
     for (int read = 1; reply && !reply->unchanged; read++) {
-        if (!model_comments(reply->json, kind, 0, items, error))
+        if (!decode_comments(reply->json, kind, 0, items, error))
             return FALSE;
         add_to_tag(feed, url, reply);
         /* The tag must end in a page with room, or a new comment would change none of its pages. */
@@ -140,7 +140,7 @@ static gboolean github_pulls(Forge *forge, const char *repo, gint64 since_ms, co
     for (int page = 1; reply && !reply->unchanged; page++) {
         gboolean ended = FALSE;
 
-        if (!common_add_pulls(reply->json, since_ms, feed, &ended, error))
+        if (!github_like_add_pulls(reply->json, since_ms, feed, &ended, error))
             return FALSE;
         if (page == 1)
             add_to_tag(feed, url, reply);
@@ -175,7 +175,7 @@ static gboolean github_reviews(Forge *forge, const char *repo, gint64 number, ch
     *tag = is_all ? g_steal_pointer(&first->etag) : NULL;
 
     cJSON_ArrayForEach (review, reviews) {
-        if (!common_add_review(review, number, into, error))
+        if (!github_like_add_review(review, number, into, error))
             return FALSE;
     }
     return reviews != NULL;
@@ -187,7 +187,7 @@ static gboolean github_conversation(Forge *forge, const char *repo, gint64 numbe
     g_autofree char *url = rest_url(forge, repo, "/issues/{n}/comments", number);
     g_autoptr(cJSON) comments = rest_list(forge, repo, url, NULL, error);
 
-    return comments && model_comments(comments, FORGE_CONVERSATION, number, into, error);
+    return comments && decode_comments(comments, FORGE_CONVERSATION, number, into, error);
 }
 
 static gboolean github_membership(Forge *forge, const char *repo, const char *org, const char *team,
@@ -214,7 +214,7 @@ static GStrv github_labels(Forge *forge, const char *repo, GError **error)
     g_autofree char *url = rest_url(forge, repo, "/labels");
     g_autoptr(cJSON) labels = rest_list(forge, repo, url, NULL, error);
 
-    return labels ? model_names(labels, "name") : NULL;
+    return labels ? decode_names(labels, "name") : NULL;
 }
 
 static gboolean add_label(Forge *forge, const char *repo, gint64 number, const char *name,
@@ -224,20 +224,20 @@ static gboolean add_label(Forge *forge, const char *repo, gint64 number, const c
     gboolean exists = FALSE;
 
     /* GitHub would create a label that it does not know. */
-    if (!common_exists(forge, repo, label_url, &exists, error))
+    if (!github_like_exists(forge, repo, label_url, &exists, error))
         return FALSE;
     if (!exists)
         return forge_fail(error, FORGE_REFUSED, "there is no such label");
 
     g_autofree char *url = rest_url(forge, repo, "/issues/{n}/labels", number);
-    g_autoptr(cJSON) body = common_list_of_one("labels", name);
+    g_autoptr(cJSON) body = github_like_list_of_one("labels", name);
     g_autoptr(cJSON) labels = rest_write(forge, "POST", repo, url, body, error);
     if (!labels)
         return FALSE;
     if (!cJSON_IsArray(labels))
         return rest_nonsense(error, "a list of labels");
-    return model_find(labels, "name", name) || cJSON_GetArraySize(labels) >= DEFAULT_PAGE ||
-           common_dropped(error, "the labels");
+    return decode_find(labels, "name", name) || cJSON_GetArraySize(labels) >= DEFAULT_PAGE ||
+           github_like_dropped(error, "the labels");
 }
 
 static gboolean github_set_label(Forge *forge, const char *repo, gint64 number, const char *name,
@@ -256,34 +256,34 @@ static gboolean github_set_assignee(Forge *forge, const char *repo, gint64 numbe
 {
     g_autofree char *url =
         rest_url(forge, repo, login ? "/issues/{n}/assignees" : "/issues/{n}", number);
-    g_autoptr(cJSON) body = common_list_of_one("assignees", login);
+    g_autoptr(cJSON) body = github_like_list_of_one("assignees", login);
     const char *method = !login ? "PATCH" : present ? "POST" : "DELETE";
     g_autoptr(cJSON) issue = rest_write(forge, method, repo, url, body, error);
 
-    return issue && common_confirm_assignee(issue, login, present, error);
+    return issue && github_like_confirm_assignee(issue, login, present, error);
 }
 
 const ForgeOps forge_github = {
-    .self = common_self,
-    .repo = common_repo,
+    .self = github_like_self,
+    .repo = github_like_repo,
     .branch_tip = github_branch_tip,
     .comments = github_comments,
     .pulls = github_pulls,
     .reviews = github_reviews,
     .conversation = github_conversation,
-    .pull = common_pull,
-    .issue = common_issue,
-    .permission = common_permission,
+    .pull = github_like_pull,
+    .issue = github_like_issue,
+    .permission = github_like_permission,
     .membership = github_membership,
     .labels = github_labels,
-    .milestones = common_milestones,
-    .shows_status = common_shows_status,
-    .create_comment = common_create_comment,
-    .edit_comment = common_edit_comment,
-    .react = common_react,
+    .milestones = github_like_milestones,
+    .shows_status = github_like_shows_status,
+    .create_comment = github_like_create_comment,
+    .edit_comment = github_like_edit_comment,
+    .react = github_like_react,
     .set_label = github_set_label,
-    .set_milestone = common_set_milestone,
+    .set_milestone = github_like_set_milestone,
     .set_assignee = github_set_assignee,
-    .request_review = common_request_review,
-    .post_status = common_post_status,
+    .request_review = github_like_request_review,
+    .post_status = github_like_post_status,
 };

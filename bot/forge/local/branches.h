@@ -1,4 +1,4 @@
-/* The branches of the git folder behind the embedded forge, as they are at one moment. */
+/* The branches of the git folder behind the local forge, as they are at one moment. */
 #pragma once
 
 #include "bot/config/config.h"

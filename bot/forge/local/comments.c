@@ -1,4 +1,4 @@
-/* Writes to and reads a pull request of the embedded forge. */
+/* Writes to and reads a pull request of the local forge. */
 #include "bot/forge/local/comments.h"
 
 #include <string.h>
@@ -24,22 +24,22 @@ static gboolean check_text(const char *text, GError **error)
 }
 
 /* Borrowed, or NULL with error set. */
-static const char *choose_base(const Branches *branches, const Remark *remark,
+static const char *choose_base(const Branches *branches, const NewComment *request,
                                const LocalPull *before, GError **error)
 {
-    const char *base = remark->base ? remark->base : before ? before->base : branches->usual_base;
+    const char *base = request->base ? request->base : before ? before->base : branches->usual_base;
 
-    if (!base || g_str_equal(base, remark->branch)) {
+    if (!base || g_str_equal(base, request->branch)) {
         error_input(error,
                     "a pull request for \"%s\" needs another branch to be merged into: name one "
                     "with --base, or test this one by itself with `mpitally run`",
-                    remark->branch);
+                    request->branch);
         return NULL;
     }
     return branches_tip(branches, base, error) ? base : NULL;
 }
 
-static void declare(Store *store, gint64 repo_id, const char *kind, char *const *names)
+static void add_repo_marks(Store *store, gint64 repo_id, const char *kind, char *const *names)
 {
     for (; names && *names; names++) {
         g_autofree char *name = text_line(*names, -1, 255);
@@ -48,31 +48,32 @@ static void declare(Store *store, gint64 repo_id, const char *kind, char *const 
     }
 }
 
-static gint64 record(Store *store, const RepoConfig *repo, const Remark *remark, GError **error)
+static gint64 record_comment(Store *store, const RepoConfig *repo, const NewComment *request,
+                             GError **error)
 {
     g_autoptr(Branches) branches = branches_read(repo, error);
-    const char *head = branches ? branches_tip(branches, remark->branch, error) : NULL;
+    const char *head = branches ? branches_tip(branches, request->branch, error) : NULL;
 
     if (!head)
         return 0;
     gint64 repo_id = store_repo_id(store, repo->name, TRUE);
-    g_autoptr(GPtrArray) earlier = local_forge_pulls(store, repo_id, 0, remark->branch);
+    g_autoptr(GPtrArray) earlier = local_forge_pulls(store, repo_id, 0, request->branch);
     const char *base =
-        choose_base(branches, remark, earlier->len ? earlier->pdata[0] : NULL, error);
+        choose_base(branches, request, earlier->len ? earlier->pdata[0] : NULL, error);
     if (!base)
         return 0;
 
-    LocalPull pull = {.branch = (char *)remark->branch,
+    LocalPull pull = {.branch = (char *)request->branch,
                       .base = (char *)base,
                       .head = (char *)head,
                       .open = TRUE,
                       .author = (char *)g_get_user_name(),
                       .updated_ms = local_forge_tick(store, clock_now_ms())};
     gint64 number = local_forge_put_pull(store, repo_id, &pull);
-    declare(store, repo_id, "label", remark->new_labels);
-    declare(store, repo_id, "milestone", remark->new_milestones);
-    if (remark->text) {
-        g_autofree char *body = g_utf8_make_valid(remark->text, -1);
+    add_repo_marks(store, repo_id, "label", request->new_labels);
+    add_repo_marks(store, repo_id, "milestone", request->new_milestones);
+    if (request->text) {
+        g_autofree char *body = g_utf8_make_valid(request->text, -1);
         LocalComment comment = {.number = number,
                                 .author = pull.author,
                                 .body = body,
@@ -83,14 +84,15 @@ static gint64 record(Store *store, const RepoConfig *repo, const Remark *remark,
     return number;
 }
 
-gint64 conversation_add(Store *store, const RepoConfig *repo, const Remark *remark, GError **error)
+gint64 local_comment_add(Store *store, const RepoConfig *repo, const NewComment *request,
+                         GError **error)
 {
     GError *failure = NULL;
 
-    if (!check_text(remark->text, error))
+    if (!check_text(request->text, error))
         return 0;
     store_begin(store);
-    gint64 number = record(store, repo, remark, &failure);
+    gint64 number = record_comment(store, repo, request, &failure);
     if (failure) {
         store_rollback(store);
         g_propagate_error(error, failure);
@@ -170,7 +172,7 @@ static cJSON *pull_json(Store *store, const RepoConfig *repo, gint64 repo_id, co
     return json;
 }
 
-cJSON *conversation_read(Store *store, const RepoConfig *repo, const char *branch, GError **error)
+cJSON *local_comments_read(Store *store, const RepoConfig *repo, const char *branch, GError **error)
 {
     store_begin_read(store);
     gint64 repo_id = store_repo_id(store, repo->name, FALSE);
@@ -215,7 +217,7 @@ static void append_comment(GString *text, const cJSON *comment)
         g_string_append_printf(text, "%s%s\n", *lines[i] ? "    " : "", lines[i]);
 }
 
-void conversation_print(const cJSON *conversation, FILE *out)
+void local_comments_print(const cJSON *conversation, FILE *out)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     const cJSON *statuses = json_get(conversation, "statuses");

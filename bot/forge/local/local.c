@@ -1,4 +1,4 @@
-/* The embedded forge, as the daemon sees it: pull requests are branches of a git folder, and all
+/* The local forge, as the daemon sees it: pull requests are branches of a git folder, and all
  * else is in the store. A feed's tag is the time of the latest change. */
 #include "bot/forge/backend.h"
 
@@ -231,7 +231,7 @@ static gboolean local_membership(Forge *forge G_GNUC_UNUSED, const char *repo G_
     return TRUE;
 }
 
-static GStrv existing(Forge *forge, const char *repo, const char *kind, GError **error)
+static GStrv repo_marks(Forge *forge, const char *repo, const char *kind, GError **error)
 {
     g_auto(GStrv) names = local_forge_marks(forge->store, id_of(forge, repo), 0, kind);
     return store_check(forge->store, error) ? g_steal_pointer(&names) : NULL;
@@ -249,12 +249,12 @@ static GStrv local_labels(Forge *forge, const char *repo, GError **error)
         if (thumbs[i])
             local_forge_set_mark(forge->store, repo_id, 0, "label", thumbs[i], TRUE);
     }
-    return existing(forge, repo, "label", error);
+    return repo_marks(forge, repo, "label", error);
 }
 
 static GStrv local_milestones(Forge *forge, const char *repo, GError **error)
 {
-    return existing(forge, repo, "milestone", error);
+    return repo_marks(forge, repo, "milestone", error);
 }
 
 /* Only the latest status is kept, so sending one again does no harm. */
@@ -296,8 +296,8 @@ static gboolean local_react(Forge *forge, const char *repo, ForgeCommentKind kin
 }
 
 /* Changes a pull request's mark, which is a change of the pull request. */
-static gboolean mark(Forge *forge, const char *repo, gint64 number, const char *kind,
-                     const char *value, gboolean present, GError **error)
+static gboolean change_mark(Forge *forge, const char *repo, gint64 number, const char *kind,
+                            const char *value, gboolean present, GError **error)
 {
     store_begin(forge->store);
     gint64 repo_id = id_of(forge, repo);
@@ -328,26 +328,26 @@ static gboolean local_set_label(Forge *forge, const char *repo, gint64 number, c
                                 gboolean present, GError **error)
 {
     return (!present || is_among(local_labels(forge, repo, error), "label", name, error)) &&
-           mark(forge, repo, number, "label", name, present, error);
+           change_mark(forge, repo, number, "label", name, present, error);
 }
 
 static gboolean local_set_milestone(Forge *forge, const char *repo, gint64 number,
                                     const char *title, GError **error)
 {
     return (!title || is_among(local_milestones(forge, repo, error), "milestone", title, error)) &&
-           mark(forge, repo, number, "milestone", title, title != NULL, error);
+           change_mark(forge, repo, number, "milestone", title, title != NULL, error);
 }
 
 static gboolean local_set_assignee(Forge *forge, const char *repo, gint64 number, const char *login,
                                    gboolean present, GError **error)
 {
-    return mark(forge, repo, number, "assignee", login, present, error);
+    return change_mark(forge, repo, number, "assignee", login, present, error);
 }
 
 static gboolean local_request_review(Forge *forge, const char *repo, gint64 number,
                                      const char *login, GError **error)
 {
-    return mark(forge, repo, number, "reviewer", login, TRUE, error);
+    return change_mark(forge, repo, number, "reviewer", login, TRUE, error);
 }
 
 static gboolean local_post_status(Forge *forge, const char *repo, const CommitStatus *status,

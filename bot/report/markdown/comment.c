@@ -35,13 +35,13 @@ static void add_commit(GString *page, const char *commit)
 
 static void add_heading(GString *page, const CommentInput *input)
 {
-    const PullStatus *standing = input->standing;
-    g_autofree char *headline = pull_status_headline(standing);
-    g_autofree char *tally = words_tally(standing->current, &quoting_markdown);
+    const PullStatus *pull_status = input->pull_status;
+    g_autofree char *headline = pull_status_headline(pull_status);
+    g_autofree char *tally = words_tally(pull_status->current, &quoting_markdown);
     const ReportJob *merged = NULL;
 
-    for (guint i = 0; i < standing->current->len; i++) {
-        const ReportJob *job = standing->current->pdata[i];
+    for (guint i = 0; i < pull_status->current->len; i++) {
+        const ReportJob *job = pull_status->current->pdata[i];
         if (job->base && job->branch && job->attempt_id && (!merged || job->id > merged->id))
             merged = job;
     }
@@ -54,9 +54,9 @@ static void add_heading(GString *page, const CommentInput *input)
         words_quote(page, quoting_markdown.name, merged->branch);
         g_string_append(page, " at ");
         add_commit(page, merged->base);
-    } else if (standing->base_ref) {
+    } else if (pull_status->base_ref) {
         g_string_append(page, " for ");
-        words_quote(page, quoting_markdown.name, standing->base_ref);
+        words_quote(page, quoting_markdown.name, pull_status->base_ref);
     }
     g_string_append_printf(page, "%s%s\n\n", *tally ? " · " : "", tally);
 }
@@ -77,8 +77,8 @@ static void add_bisect(GString *page, const Report *bisect)
 
 static void add_jobs(GString *page, const CommentInput *input)
 {
-    const GPtrArray *jobs = input->standing->current;
-    const GPtrArray *missing = input->standing->missing;
+    const GPtrArray *jobs = input->pull_status->current;
+    const GPtrArray *missing = input->pull_status->missing;
     g_autoptr(GString) summary = g_string_new(NULL);
 
     words_count(summary, jobs->len, "job", "jobs");
@@ -128,7 +128,7 @@ static void add_remarks(GString *page, const GPtrArray *jobs, const RemarkKind *
         return;
     words_count(piece, remarks->len, kind->one, kind->many);
     markdown_fold(page, piece->str, FALSE);
-    BoundedWriter filler = bounded_writer_start(page, REMARKS_BYTES);
+    BoundedWriter writer = bounded_writer_start(page, REMARKS_BYTES);
     for (guint i = 0; i < remarks->len; i++) {
         const ReportFinding *remark = remarks->pdata[i];
         g_string_assign(piece, "- ");
@@ -138,9 +138,9 @@ static void add_remarks(GString *page, const GPtrArray *jobs, const RemarkKind *
             words_quote(piece, quoting_markdown.prose, remark->note);
         }
         g_string_append_c(piece, '\n');
-        bounded_writer_add(&filler, piece, 1);
+        bounded_writer_add(&writer, piece, 1);
     }
-    bounded_writer_end(&filler, "more", "more");
+    bounded_writer_end(&writer, "more", "more");
     markdown_unfold(page);
 }
 
@@ -175,10 +175,10 @@ static void collect_untold(GPtrArray *found, const GPtrArray *jobs, GHashTable *
 typedef struct {
     GHashTable *told;
     gboolean red; /* then the present failures need all of the reader's attention */
-} Past;
+} EarlierFailures;
 
-static void add_earlier(GString *page, const Past *past, const GPtrArray *jobs, int least,
-                        const char *where)
+static void add_earlier(GString *page, const EarlierFailures *past, const GPtrArray *jobs,
+                        int least, const char *where)
 {
     g_autoptr(GPtrArray) findings = g_ptr_array_new();
     g_autoptr(GPtrArray) troubled = g_ptr_array_new();
@@ -207,12 +207,12 @@ static void add_earlier(GString *page, const Past *past, const GPtrArray *jobs, 
 
 static void add_history(GString *page, const CommentInput *input, const char *previous)
 {
-    const PullStatus *standing = input->standing;
+    const PullStatus *pull_status = input->pull_status;
     g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Past past = {told, standing->light == STATUS_FAILURE};
+    EarlierFailures past = {told, pull_status->state == STATUS_FAILURE};
 
-    collect_untold(NULL, standing->current, told, TOLD_CLEARED);
-    add_earlier(page, &past, standing->earlier, TOLD_CLEARED, "this commit");
+    collect_untold(NULL, pull_status->current, told, TOLD_CLEARED);
+    add_earlier(page, &past, pull_status->earlier, TOLD_CLEARED, "this commit");
     if (!previous)
         return;
 
@@ -223,7 +223,7 @@ static void add_history(GString *page, const CommentInput *input, const char *pr
     g_autofree char *where =
         g_strconcat("the previous head, ", g_strcanon(start, "0123456789abcdef", '?'), NULL);
     for (guint i = 0; i < all->len; i++) {
-        if (((ReportJob *)all->pdata[i])->pr == standing->pr)
+        if (((ReportJob *)all->pdata[i])->pr == pull_status->pr)
             g_ptr_array_add(own, all->pdata[i]);
     }
     add_earlier(page, &past, own, TOLD_URGENT, where);
@@ -273,11 +273,11 @@ static void write_suite(GString *piece, Store *store, const ReportJob *job,
 
 static void add_every_test(GString *page, const CommentInput *input)
 {
-    const GPtrArray *jobs = input->standing->current;
-    gsize used = MIN(page->len + 2 * END_BYTES, ANSWER_MAX_COMMENT_BYTES);
+    const GPtrArray *jobs = input->pull_status->current;
+    gsize used = MIN(page->len + 2 * END_BYTES, COMMENT_MAX_BYTES);
     g_autoptr(GString) lists = g_string_new(NULL);
     g_autoptr(GString) piece = g_string_new(NULL);
-    BoundedWriter filler = bounded_writer_start(lists, ANSWER_MAX_COMMENT_BYTES - used);
+    BoundedWriter writer = bounded_writer_start(lists, COMMENT_MAX_BYTES - used);
     guint64 total = 0;
 
     for (guint i = 0; i < jobs->len; i++) {
@@ -288,17 +288,17 @@ static void add_every_test(GString *page, const CommentInput *input)
             for (int status = 0; status < TEST_STATUS_COUNT; status++)
                 count += suite->counts[status];
             total += count;
-            if (filler.left_out || lists->len + (gsize)count * MIN_TEST_BYTES > filler.limit) {
-                filler.left_out += count;
+            if (writer.left_out || lists->len + (gsize)count * MIN_TEST_BYTES > writer.limit) {
+                writer.left_out += count;
             } else if (count > 0) {
                 write_suite(piece, input->store, job, suite);
-                bounded_writer_add(&filler, piece, count);
+                bounded_writer_add(&writer, piece, count);
             }
         }
     }
     if (total == 0)
         return;
-    bounded_writer_end(&filler, "result", "results");
+    bounded_writer_end(&writer, "result", "results");
     g_string_assign(piece, "Every test: ");
     words_count(piece, total, "result", "results");
     markdown_fold(page, piece->str, FALSE);
@@ -307,14 +307,14 @@ static void add_every_test(GString *page, const CommentInput *input)
 }
 
 /* In mid-sentence and in a code span, so that no bot takes it for a command. */
-static void add_way_on(GString *page, const PullStatus *standing)
+static void add_next_steps(GString *page, const PullStatus *pull_status)
 {
-    gboolean failed = FALSE, custom = FALSE, incomplete = standing->missing->len > 0;
+    gboolean failed = FALSE, custom = FALSE, incomplete = pull_status->missing->len > 0;
 
-    for (guint i = 0; i < standing->lanes->len; i++) {
-        const Lane *lane = standing->lanes->pdata[i];
-        const ReportJob *job = lane->decider;
-        if (lane->light < STATUS_ERROR || lane->stale || job->imported)
+    for (guint i = 0; i < pull_status->histories->len; i++) {
+        const JobHistory *history = pull_status->histories->pdata[i];
+        const ReportJob *job = history->decider;
+        if (history->state < STATUS_ERROR || history->stale || job->imported)
             continue;
         if (job->variant[0])
             custom = TRUE;
@@ -334,32 +334,32 @@ static void add_way_on(GString *page, const PullStatus *standing)
 
 char *comment_write(const CommentInput *input, gboolean *bisecting)
 {
-    const PullStatus *standing = input->standing;
+    const PullStatus *pull_status = input->pull_status;
     Store *store = input->store;
     g_autofree char *previous =
-        view_previous_head(store, input->repo_id, standing->pr, input->head);
+        view_previous_head(store, input->repo_id, pull_status->pr, input->head);
     g_autoptr(Report) bisect = view_run(
-        store, view_bisect_id(store, input->repo_id, standing->pr, input->head), REPORT_COUNTS);
-    g_autoptr(GArray) runs = view_run_ids(store, input->repo_id, standing->pr, 1);
+        store, view_bisect_id(store, input->repo_id, pull_status->pr, input->head), REPORT_COUNTS);
+    g_autoptr(GArray) runs = view_run_ids(store, input->repo_id, pull_status->pr, 1);
 
     *bisecting = bisect && report_state_is_open(bisect->state);
     if (runs->len == 0)
         return NULL;
-    g_autoptr(GPtrArray) items = items_of_jobs(store, input->repo, standing->current);
+    g_autoptr(GPtrArray) items = items_of_jobs(store, input->repo, pull_status->current);
     GString *page = g_string_new(NULL);
 
     add_heading(page, input);
     markdown_items(page, URGENT_BYTES, items, TRUE);
-    markdown_troubles(page, TROUBLES_BYTES, standing->current);
+    markdown_troubles(page, TROUBLES_BYTES, pull_status->current);
     if (bisect)
         add_bisect(page, bisect);
     add_jobs(page, input);
     add_others(page, items);
     for (const RemarkKind *kind = remark_kinds; kind->kind; kind++)
-        add_remarks(page, standing->current, kind);
+        add_remarks(page, pull_status->current, kind);
     add_history(page, input, previous);
     add_every_test(page, input);
-    add_way_on(page, standing);
+    add_next_steps(page, pull_status);
     return g_string_free(page, FALSE);
 }
 

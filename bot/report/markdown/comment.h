@@ -11,10 +11,10 @@ typedef struct {
     const RepoConfig *repo;
     gint64 repo_id;
     const char *head;
-    const PullStatus *standing; /* on that head, loaded with REPORT_FAILURES */
+    const PullStatus *pull_status; /* on that head, loaded with REPORT_FAILURES */
 } CommentInput;
 
-/* At most ANSWER_MAX_COMMENT_BYTES, which the caller frees; NULL where there is nothing to say.
+/* At most COMMENT_MAX_BYTES, which the caller frees; NULL where there is nothing to say.
  * Sets *bisecting to whether a bisect is queued or running. */
 char *comment_write(const CommentInput *input, gboolean *bisecting);
 /* One job's failures; the caller frees it. */

@@ -15,7 +15,7 @@
 #define EVIDENCE_LINES 12
 #define MAX_LISTED 8
 /* For the line that counts what was left out. */
-#define FILLER_RESERVE_BYTES 80
+#define LEFT_OUT_BYTES 80
 
 static char *code(const char *text, gboolean in_table)
 {
@@ -87,21 +87,21 @@ const Quoting quoting_markdown_cell = {code_in_cell, prose_in_cell};
 
 BoundedWriter bounded_writer_start(GString *page, gsize budget)
 {
-    return (BoundedWriter){page, page->len + budget - MIN(budget, FILLER_RESERVE_BYTES), 0};
+    return (BoundedWriter){page, page->len + budget - MIN(budget, LEFT_OUT_BYTES), 0};
 }
 
-static gboolean bounded_writer_fits(const BoundedWriter *filler, const GString *piece)
+static gboolean bounded_writer_fits(const BoundedWriter *writer, const GString *piece)
 {
-    return filler->left_out == 0 && filler->page->len + piece->len <= filler->limit;
+    return writer->left_out == 0 && writer->page->len + piece->len <= writer->limit;
 }
 
-gboolean bounded_writer_add(BoundedWriter *filler, const GString *piece, guint count)
+gboolean bounded_writer_add(BoundedWriter *writer, const GString *piece, guint count)
 {
-    if (!bounded_writer_fits(filler, piece)) {
-        filler->left_out += count;
+    if (!bounded_writer_fits(writer, piece)) {
+        writer->left_out += count;
         return FALSE;
     }
-    g_string_append_len(filler->page, piece->str, (gssize)piece->len);
+    g_string_append_len(writer->page, piece->str, (gssize)piece->len);
     return TRUE;
 }
 
@@ -111,14 +111,14 @@ static void end_paragraph(GString *page)
         g_string_append_c(page, '\n');
 }
 
-void bounded_writer_end(BoundedWriter *filler, const char *one, const char *many)
+void bounded_writer_end(BoundedWriter *writer, const char *one, const char *many)
 {
-    end_paragraph(filler->page);
-    if (filler->left_out == 0)
+    end_paragraph(writer->page);
+    if (writer->left_out == 0)
         return;
-    g_string_append(filler->page, "Left out for size: ");
-    words_count(filler->page, filler->left_out, one, many);
-    g_string_append(filler->page, ".\n\n");
+    g_string_append(writer->page, "Left out for size: ");
+    words_count(writer->page, writer->left_out, one, many);
+    g_string_append(writer->page, ".\n\n");
 }
 
 /* Without the blank line, what follows is not read as Markdown and a fence protects nothing. */
@@ -191,11 +191,11 @@ static void write_full_item(GString *piece, const ReportItem *item)
     }
 }
 
-static void add_item_line(BoundedWriter *filler, const ReportItem *item)
+static void add_item_line(BoundedWriter *writer, const ReportItem *item)
 {
     g_autoptr(GString) piece = g_string_new("- ");
 
-    if (filler->left_out == 0) {
+    if (writer->left_out == 0) {
         g_autofree char *evidence = words_evidence(item->findings->pdata[0], 1);
         add_sentence(piece, item, FALSE);
         if (*evidence) {
@@ -204,16 +204,16 @@ static void add_item_line(BoundedWriter *filler, const ReportItem *item)
         }
         g_string_append_c(piece, '\n');
     }
-    bounded_writer_add(filler, piece, item->labels->len);
+    bounded_writer_add(writer, piece, item->labels->len);
 }
 
 void markdown_item_lines(GString *page, gsize budget, const GPtrArray *items)
 {
-    BoundedWriter filler = bounded_writer_start(page, budget);
+    BoundedWriter writer = bounded_writer_start(page, budget);
 
     for (guint i = 0; i < items->len; i++)
-        add_item_line(&filler, items->pdata[i]);
-    bounded_writer_end(&filler, "more failure", "more failures");
+        add_item_line(&writer, items->pdata[i]);
+    bounded_writer_end(&writer, "more failure", "more failures");
 }
 
 /* What a fold takes, with its longest summary. */
@@ -222,7 +222,7 @@ void markdown_item_lines(GString *page, gsize budget, const GPtrArray *items)
 void markdown_items(GString *page, gsize budget, const GPtrArray *items, gboolean urgent)
 {
     gsize end = page->len + budget;
-    BoundedWriter filler = bounded_writer_start(page, budget * 2 / 3);
+    BoundedWriter writer = bounded_writer_start(page, budget * 2 / 3);
     g_autoptr(GString) piece = g_string_new(NULL);
     g_autoptr(GPtrArray) rest = g_ptr_array_new();
     guint shown = 0, rest_tests = 0;
@@ -233,7 +233,7 @@ void markdown_items(GString *page, gsize budget, const GPtrArray *items, gboolea
             continue;
         if (rest->len == 0 && shown++ < MAX_FULL_ITEMS) {
             write_full_item(piece, item);
-            if (bounded_writer_fits(&filler, piece) && bounded_writer_add(&filler, piece, 1))
+            if (bounded_writer_fits(&writer, piece) && bounded_writer_add(&writer, piece, 1))
                 continue;
         }
         g_ptr_array_add(rest, item);
@@ -258,40 +258,40 @@ typedef struct {
     GPtrArray *names;
 } JobGroup;
 
-static void chorus_free(gpointer data)
+static void job_group_free(gpointer data)
 {
-    JobGroup *chorus = data;
+    JobGroup *group = data;
 
-    g_ptr_array_unref(chorus->names);
-    g_free(chorus->text);
-    g_free(chorus);
+    g_ptr_array_unref(group->names);
+    g_free(group->text);
+    g_free(group);
 }
 
-static void chorus_join(GPtrArray *choruses, const ReportJob *job, const char *text)
+static void job_group_join(GPtrArray *groups, const ReportJob *job, const char *text)
 {
-    JobGroup *chorus = NULL;
+    JobGroup *group = NULL;
 
-    for (guint i = 0; i < choruses->len && !chorus; i++) {
-        if (strcmp(((JobGroup *)choruses->pdata[i])->text, text) == 0)
-            chorus = choruses->pdata[i];
+    for (guint i = 0; i < groups->len && !group; i++) {
+        if (strcmp(((JobGroup *)groups->pdata[i])->text, text) == 0)
+            group = groups->pdata[i];
     }
-    if (!chorus) {
-        chorus = g_new(JobGroup, 1);
-        *chorus = (JobGroup){job, g_strdup(text), g_ptr_array_new()};
-        g_ptr_array_add(choruses, chorus);
+    if (!group) {
+        group = g_new(JobGroup, 1);
+        *group = (JobGroup){job, g_strdup(text), g_ptr_array_new()};
+        g_ptr_array_add(groups, group);
     }
-    if (!g_ptr_array_find_with_equal_func(chorus->names, job->name, g_str_equal, NULL))
-        g_ptr_array_add(chorus->names, job->name);
+    if (!g_ptr_array_find_with_equal_func(group->names, job->name, g_str_equal, NULL))
+        g_ptr_array_add(group->names, job->name);
 }
 
-static void write_trouble(GString *piece, const JobGroup *chorus)
+static void write_trouble(GString *piece, const JobGroup *group)
 {
-    const ReportJob *job = chorus->job;
+    const ReportJob *job = group->job;
 
     g_string_assign(piece, job->state == REPORT_FAILED  ? "**Failed:** "
                            : job->state == REPORT_ERROR ? "**Could not be tested:** "
                                                         : "**Cancelled:** ");
-    words_list(piece, chorus->names, 3, &quoting_markdown);
+    words_list(piece, group->names, 3, &quoting_markdown);
     if (job->message && job->state == REPORT_CANCELLED) {
         g_string_append(piece, " (");
         words_quote(piece, quoting_markdown.prose, job->message);
@@ -305,28 +305,28 @@ static void write_trouble(GString *piece, const JobGroup *chorus)
 
 void markdown_troubles(GString *page, gsize budget, const GPtrArray *jobs)
 {
-    BoundedWriter filler = bounded_writer_start(page, budget);
-    g_autoptr(GPtrArray) choruses = g_ptr_array_new_with_free_func(chorus_free);
+    BoundedWriter writer = bounded_writer_start(page, budget);
+    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(job_group_free);
     g_autoptr(GString) piece = g_string_new(NULL);
 
     for (guint i = 0; i < jobs->len; i++) {
         const ReportJob *job = jobs->pdata[i];
         g_string_printf(piece, "%d%s", job->state, job->message ? job->message : "");
         if (words_job_needs_telling(job))
-            chorus_join(choruses, job, piece->str);
+            job_group_join(groups, job, piece->str);
     }
-    for (guint i = 0; i < choruses->len; i++) {
-        const JobGroup *chorus = choruses->pdata[i];
-        write_trouble(piece, chorus);
-        bounded_writer_add(&filler, piece, chorus->names->len);
+    for (guint i = 0; i < groups->len; i++) {
+        const JobGroup *group = groups->pdata[i];
+        write_trouble(piece, group);
+        bounded_writer_add(&writer, piece, group->names->len);
     }
-    bounded_writer_end(&filler, "more job that did not pass", "more jobs that did not pass");
+    bounded_writer_end(&writer, "more job that did not pass", "more jobs that did not pass");
 }
 
 void markdown_asides(GString *page, gsize budget, const GPtrArray *jobs)
 {
-    BoundedWriter filler = bounded_writer_start(page, budget);
-    g_autoptr(GPtrArray) choruses = g_ptr_array_new_with_free_func(chorus_free);
+    BoundedWriter writer = bounded_writer_start(page, budget);
+    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func(job_group_free);
     g_autoptr(GString) piece = g_string_new(NULL);
 
     for (guint i = 0; i < jobs->len; i++) {
@@ -335,16 +335,16 @@ void markdown_asides(GString *page, gsize budget, const GPtrArray *jobs)
         if (job->base_note && job->failures->len > 0)
             g_ptr_array_add(moves, quoting_markdown.prose(job->base_note));
         for (guint j = 0; j < moves->len; j++)
-            chorus_join(choruses, job, moves->pdata[j]);
+            job_group_join(groups, job, moves->pdata[j]);
     }
-    for (guint i = 0; i < choruses->len; i++) {
-        const JobGroup *chorus = choruses->pdata[i];
+    for (guint i = 0; i < groups->len; i++) {
+        const JobGroup *group = groups->pdata[i];
         g_string_assign(piece, "- ");
-        words_list(piece, chorus->names, 2, &quoting_markdown);
-        g_string_append_printf(piece, ": %s\n", chorus->text);
-        bounded_writer_add(&filler, piece, 1);
+        words_list(piece, group->names, 2, &quoting_markdown);
+        g_string_append_printf(piece, ": %s\n", group->text);
+        bounded_writer_add(&writer, piece, 1);
     }
-    bounded_writer_end(&filler, "more note", "more notes");
+    bounded_writer_end(&writer, "more note", "more notes");
 }
 
 static void write_row(GString *piece, const ReportJob *job, const char *public_url)
@@ -378,7 +378,7 @@ void markdown_job_table(GString *page, gsize budget, const GPtrArray *jobs, cons
 {
     static const ReportState order[] = {REPORT_FAILED,  REPORT_ERROR,  REPORT_CANCELLED,
                                         REPORT_RUNNING, REPORT_QUEUED, REPORT_PASSED};
-    BoundedWriter filler = bounded_writer_start(page, budget);
+    BoundedWriter writer = bounded_writer_start(page, budget);
     g_autoptr(GString) piece = g_string_new(NULL);
 
     g_string_append(page, "| Job | State | Tests | Host | Run |\n|---|---|---|---|--:|\n");
@@ -388,8 +388,8 @@ void markdown_job_table(GString *page, gsize budget, const GPtrArray *jobs, cons
             if (job->state != order[pass])
                 continue;
             write_row(piece, job, public_url);
-            bounded_writer_add(&filler, piece, 1);
+            bounded_writer_add(&writer, piece, 1);
         }
     }
-    bounded_writer_end(&filler, "more job", "more jobs");
+    bounded_writer_end(&writer, "more job", "more jobs");
 }

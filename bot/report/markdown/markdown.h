@@ -30,9 +30,9 @@ typedef struct {
 
 BoundedWriter bounded_writer_start(GString *page, gsize budget);
 /* Appends piece, which stands for count things, or counts those as left out. */
-gboolean bounded_writer_add(BoundedWriter *filler, const GString *piece, guint count);
+gboolean bounded_writer_add(BoundedWriter *writer, const GString *piece, guint count);
 /* Ends the paragraph, and tells what was left out: one is "more job", many is "more jobs". */
-void bounded_writer_end(BoundedWriter *filler, const char *one, const char *many);
+void bounded_writer_end(BoundedWriter *writer, const char *one, const char *many);
 
 /* A folded part. summary is our own words: it is HTML. */
 void markdown_fold(GString *page, const char *summary, gboolean open);

@@ -7,57 +7,60 @@
 #include "bot/forge/decode.h"
 #include "bot/forge/rest.h"
 
-static void write_at(RateLimit *pace, gint64 now_ms)
+static void write_at(RateLimit *rate_limit, gint64 now_ms)
 {
-    rate_limit_tried(pace, now_ms);
-    rate_limit_count(pace, now_ms);
+    rate_limit_tried(rate_limit, now_ms);
+    rate_limit_count(rate_limit, now_ms);
 }
 
 static void test_no_minute_or_hour_is_overspent(void)
 {
-    RateLimit pace;
+    RateLimit rate_limit;
     gint64 times[1500];
     gint64 now_ms = 0;
 
-    rate_limit_init(&pace, 10, 500);
+    rate_limit_init(&rate_limit, 10, 500);
     for (gsize i = 0; i < G_N_ELEMENTS(times); i++) {
-        now_ms += rate_limit_write_wait_ms(&pace, FORGE_FINAL, now_ms);
-        write_at(&pace, times[i] = now_ms);
+        now_ms += rate_limit_write_wait_ms(&rate_limit, FORGE_FINAL, now_ms);
+        write_at(&rate_limit, times[i] = now_ms);
         g_assert_true(i < 1 || times[i] - times[i - 1] >= 10);
         g_assert_true(i < 80 || times[i] - times[i - 80] >= MINUTE_MS);
         g_assert_true(i < 500 || times[i] - times[i - 500] >= HOUR_MS);
     }
     g_assert_cmpint(now_ms, <, 3 * HOUR_MS);
-    rate_limit_clear(&pace);
+    rate_limit_clear(&rate_limit);
 }
 
 static void test_progress_and_replies_leave_room_for_results(void)
 {
-    RateLimit pace;
+    RateLimit rate_limit;
     gint64 now_ms = 0;
 
-    rate_limit_init(&pace, 1000, 500);
+    rate_limit_init(&rate_limit, 1000, 500);
     for (int i = 0; i < 500; i++, now_ms += 2000) {
-        g_assert_cmpint(rate_limit_write_wait_ms(&pace, FORGE_PROGRESS, now_ms) == 0, ==, i < 250);
-        g_assert_cmpint(rate_limit_write_wait_ms(&pace, FORGE_REPLY, now_ms) == 0, ==, i < 425);
-        g_assert_cmpint(rate_limit_write_wait_ms(&pace, FORGE_FINAL, now_ms), ==, 0);
-        write_at(&pace, now_ms);
+        g_assert_cmpint(rate_limit_write_wait_ms(&rate_limit, FORGE_PROGRESS, now_ms) == 0, ==,
+                        i < 250);
+        g_assert_cmpint(rate_limit_write_wait_ms(&rate_limit, FORGE_REPLY, now_ms) == 0, ==,
+                        i < 425);
+        g_assert_cmpint(rate_limit_write_wait_ms(&rate_limit, FORGE_FINAL, now_ms), ==, 0);
+        write_at(&rate_limit, now_ms);
     }
-    g_assert_cmpint(rate_limit_write_wait_ms(&pace, FORGE_FINAL, now_ms), ==, HOUR_MS - now_ms);
-    rate_limit_clear(&pace);
+    g_assert_cmpint(rate_limit_write_wait_ms(&rate_limit, FORGE_FINAL, now_ms), ==,
+                    HOUR_MS - now_ms);
+    rate_limit_clear(&rate_limit);
 }
 
 static void test_an_unexplained_limit_doubles_the_pause_up_to_an_hour(void)
 {
-    RateLimit pace;
+    RateLimit rate_limit;
 
-    rate_limit_init(&pace, 0, 0);
+    rate_limit_init(&rate_limit, 0, 0);
     for (int i = 0; i < 100; i++) {
-        rate_limit_pause(&pace, 0, 0);
-        g_assert_cmpint(rate_limit_write_wait_ms(&pace, FORGE_FINAL, 0), ==,
+        rate_limit_pause(&rate_limit, 0, 0);
+        g_assert_cmpint(rate_limit_write_wait_ms(&rate_limit, FORGE_FINAL, 0), ==,
                         (i < 6 ? 1 << i : 61) * MINUTE_MS);
     }
-    rate_limit_clear(&pace);
+    rate_limit_clear(&rate_limit);
 }
 
 static RestReply *interpret(int status, const char *body, gboolean is_write, GError **error)
@@ -171,7 +174,7 @@ static void test_a_comment_keeps_a_large_id_and_loses_a_ghost(void)
                                         " \"user\": {\"id\": 10137, \"login\": \"ghost\"},"
                                         " \"created_at\": \"1970-01-01T01:00:01+01:00\", "
                                         "\"updated_at\": \"1970-01-01T00:00:02Z\"}");
-    g_autoptr(ForgeComment) comment = model_comment(json, FORGE_CONVERSATION, 0, NULL);
+    g_autoptr(ForgeComment) comment = decode_comment(json, FORGE_CONVERSATION, 0, NULL);
 
     g_assert_cmpint(comment->id, ==, G_GINT64_CONSTANT(9007199254740991));
     g_assert_cmpint(comment->number, ==, 12);

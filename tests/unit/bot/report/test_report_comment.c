@@ -39,7 +39,7 @@ static const char *comment_of(Scene *scene)
 {
     const char *comment = scene_answer(scene, 1)->comment;
 
-    g_assert_cmpuint(strlen(comment), <=, ANSWER_MAX_COMMENT_BYTES);
+    g_assert_cmpuint(strlen(comment), <=, COMMENT_MAX_BYTES);
     g_assert_true(g_utf8_validate(comment, -1, NULL));
     return comment;
 }

@@ -106,7 +106,7 @@ TEST(a_flood_of_one_failure_does_not_take_the_evidence_of_the_next)
         .name = "b", .verdict = "base", .signature = "s", .evidence.message = "as ever"};
     scene_suite(scene, JOB(.name = "extra", .state = "failed"), "py", 0, "", failures, FLOOD + 2);
     HAS(scene_answer(scene, 1)->comment, "its own");
-    HAS(scene->answer->comment, "as ever");
+    HAS(scene->desired->comment, "as ever");
 }
 
 TEST(a_phase_is_said_once_however_often_it_is_refined)

@@ -17,14 +17,14 @@ TEST(site_is_green_only_once_every_automatic_job_has_passed)
     JOB(.name = "app/mpich", .state = "passed");
     EXPECT("lab/app/mpich", "success");
     EXPECT("lab", "none");
-    g_assert_cmpuint(scene->answer->replacements->len, ==, 1);
-    g_assert_nonnull(strstr(scene->answer->comment, "passed so far; 1 job has not run in full"));
+    g_assert_cmpuint(scene->desired->replacements->len, ==, 1);
+    g_assert_nonnull(strstr(scene->desired->comment, "passed so far; 1 job has not run in full"));
     JOB(.name = "app/openmpi", .state = "queued");
     EXPECT("lab", "pending");
-    g_assert_false(scene->answer->final);
+    g_assert_false(scene->desired->final);
     db_run(scene->store, "UPDATE jobs SET state = 'passed'", "");
     EXPECT("lab", "success");
-    g_assert_true(scene->answer->final);
+    g_assert_true(scene->desired->final);
 }
 
 TEST(some_jobs_set_the_site_only_by_failing)
@@ -141,10 +141,10 @@ TEST(an_old_head_is_settled_when_asked_for)
     JOB(.name = "app/mpich", .state = "passed", .head = SCENE_OLD_HEAD);
     JOB(.name = "app/openmpi", .state = "cancelled", .head = SCENE_OLD_HEAD);
     EXPECT("lab", "none");
-    g_autoptr(Answer) answer =
-        answer_build(scene->store, scene->config, scene->config->repos->pdata[0], 1, heads, NULL);
-    g_assert_cmpuint(answer->statuses->len, ==, 3);
-    const CommitStatus *site = answer->statuses->pdata[2];
+    g_autoptr(DesiredState) desired = desired_state_build(
+        scene->store, scene->config, scene->config->repos->pdata[0], 1, heads, NULL);
+    g_assert_cmpuint(desired->statuses->len, ==, 3);
+    const CommitStatus *site = desired->statuses->pdata[2];
     g_assert_cmpstr(site->sha, ==, SCENE_OLD_HEAD);
     g_assert_cmpstr(site->state, ==, "error");
     g_assert_true(site->cancelled);
@@ -167,8 +167,8 @@ TEST(a_store_that_fails_gives_no_answer)
 
     pass_all(scene);
     db_run(scene->store, "DROP TABLE findings", "");
-    g_assert_null(
-        answer_build(scene->store, scene->config, scene->config->repos->pdata[0], 1, NULL, &error));
+    g_assert_null(desired_state_build(scene->store, scene->config, scene->config->repos->pdata[0],
+                                      1, NULL, &error));
     g_assert_nonnull(error);
 }
 
