@@ -82,6 +82,8 @@ typedef struct {
     GPtrArray *jobs;     /* of JobConfig *, in the file's order */
     JenkinsSpec *notify; /* the job to trigger when a run ends, or NULL */
     GStrv selectors;     /* every alias, job name and run of leading parts */
+
+    GHashTable *known_index; /* private */
 } RepoConfig;
 
 typedef struct {
@@ -139,5 +141,8 @@ const char *repo_nearest_job(const RepoConfig *repo, const char *selector);
 gboolean known_failure_applies(const KnownFailure *rule, const char *job, const char *suite,
                                int ranks);
 gboolean known_failure_matches(const KnownFailure *rule, const Test *test);
+/* The rules that match the test, in the file's order, found without trying each. The caller frees
+ * the array of borrowed const KnownFailure *, and asks of each whether it applies. */
+GPtrArray *repo_known_failures_of(const RepoConfig *repo, const Test *test);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_unref)

@@ -94,7 +94,7 @@ static gboolean bind_rule(SchemaWalker *walker, const Key *key, const Node *map)
         return schema_fail(walker, map, "an expected failure needs the key \"reason\"");
     if (!node_get(map, "test") && !node_get(map, "suite") && !node_get(map, "job"))
         return schema_fail(walker, map, "an expected failure needs a test, suite or job");
-    g_ptr_array_add(walker->repo->known, g_steal_pointer(&rule));
+    repo_add_known_failure(walker->repo, g_steal_pointer(&rule));
     return TRUE;
 }
 

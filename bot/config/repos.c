@@ -32,6 +32,7 @@ static RepoConfig *repo_config_new(const char *name)
     repo->compare_base = TRUE;
     repo->blocking = g_strsplit("new unknown", " ", -1);
     repo->known = g_ptr_array_new_with_free_func((GDestroyNotify)known_failure_free);
+    repo->known_index = known_failure_index_new();
     repo->watch = g_ptr_array_new_with_free_func(watch_free);
     repo->jobs = g_ptr_array_new_with_free_func((GDestroyNotify)job_config_free);
     repo->selectors = g_new0(char *, 1);
@@ -50,6 +51,7 @@ void repo_config_free(RepoConfig *repo)
     g_hash_table_unref(repo->aliases);
     g_strfreev(repo->blocking);
     g_ptr_array_unref(repo->known);
+    g_hash_table_unref(repo->known_index);
     g_ptr_array_unref(repo->watch);
     g_ptr_array_unref(repo->jobs);
     g_strfreev(repo->selectors);

@@ -100,6 +100,10 @@ gboolean xfail_read(SchemaWalker *walker, const Node *at, const char *path,
 /* Borrowed from path: what follows MPICH's test/mpi. */
 const char *xfail_folder(const char *path);
 
+GHashTable *known_failure_index_new(void);
+/* Takes the rule. */
+void repo_add_known_failure(RepoConfig *repo, KnownFailure *rule);
+
 void known_failure_free(KnownFailure *rule);
 void job_config_free(JobConfig *job);
 void repo_config_free(RepoConfig *repo);

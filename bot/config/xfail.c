@@ -123,7 +123,7 @@ gboolean xfail_read(SchemaWalker *walker, const Node *at, const char *path,
             return error_input(walker->error, "%s:%u:1: %s", path, i + 1, cause->message);
         /* The file serves all of MPICH's machines, so rules for other jobs are no mistake. */
         if (g_hash_table_size(rule->jobs) > 0)
-            g_ptr_array_add(walker->repo->known, g_steal_pointer(&rule));
+            repo_add_known_failure(walker->repo, g_steal_pointer(&rule));
     }
     return TRUE;
 }

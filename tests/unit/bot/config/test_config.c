@@ -279,10 +279,11 @@ static const char *excuse(const Config *config, const char *job, const char *gro
 {
     const RepoConfig *repo = config->repos->pdata[0];
     const Test test = {.group = group, .name = name};
+    g_autoptr(GPtrArray) rules = repo_known_failures_of(repo, &test);
 
-    for (guint i = 0; i < repo->known->len; i++) {
-        const KnownFailure *rule = repo->known->pdata[i];
-        if (known_failure_applies(rule, job, "py", 4) && known_failure_matches(rule, &test))
+    for (guint i = 0; i < rules->len; i++) {
+        const KnownFailure *rule = rules->pdata[i];
+        if (known_failure_applies(rule, job, "py", 4))
             return rule->reason;
     }
     return NULL;
@@ -298,6 +299,42 @@ static void test_expected_failures(void)
     g_assert_null(excuse(config, "app/mpich/5", "radio", "open"));
     g_assert_cmpstr(excuse(broad, "j/ompi", "", "any"), ==, "r");
     g_assert_null(excuse(broad, "j/ompi", "", "(no tests)"));
+}
+
+static void test_the_index_finds_every_rule_that_matches(void)
+{
+    static const char *const patterns[] = {
+        "^bcast ",      "cast",       "^i?bcast", "^ab*c",    "put|get",
+        "^(i|p)ring 4", "(?i)BCAST",  "x{0}get",  "[(]|ring", "\\x62cast",
+        "^(long)?get ", "^p.t\\d* 4", "^g+et",    ""};
+    static const char *const names[] = {"bcast 4", "ibcast 2", "ac",      "abbc",
+                                        "put 4",   "get",      "iring 4", "longget 1"};
+    g_autofree char *dir = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *path = g_build_filename(dir, "xfail.conf", NULL);
+    g_autofree char *text = g_strdup_printf(
+        REPO("jobs: {m: {build: x}}\n  expected_failures: [{xfail_conf: %s},"
+             " {test: 'coll*b?ast*', reason: r}, {test: get, reason: r}, {suite: s, reason: r}]"),
+        path);
+    g_autoptr(GString) lines = g_string_new(NULL);
+
+    for (guint i = 0; i < G_N_ELEMENTS(patterns); i++)
+        g_string_append_printf(lines, "* * * * * /%s/ xfail=r coll/testlist\n", patterns[i]);
+    files_write(path, lines->str, -1, NULL);
+    g_autoptr(Config) config = parse(text, -1);
+    const RepoConfig *repo = config->repos->pdata[0];
+
+    for (guint n = 0; n < G_N_ELEMENTS(names); n++) {
+        const Test test = {.group = "coll", .name = names[n]};
+        g_autoptr(GPtrArray) found = repo_known_failures_of(repo, &test);
+        guint count = 0;
+        for (guint i = 0; i < repo->known->len; i++) {
+            if (known_failure_matches(repo->known->pdata[i], &test))
+                g_assert_true(count < found->len && found->pdata[count++] == repo->known->pdata[i]);
+        }
+        g_assert_cmpuint(count, ==, found->len);
+    }
+    remove(path);
+    remove(dir);
 }
 
 static void test_xfail_conf(void)
@@ -397,6 +434,8 @@ int main(int argc, char **argv)
     g_test_add_func("/config/limits-are-named", test_limits);
     g_test_add_func("/config/expected-failures-excuse-only-what-they-name", test_expected_failures);
     g_test_add_func("/config/xfail-conf-in-both-forms", test_xfail_conf);
+    g_test_add_func("/config/the-index-finds-every-rule-that-matches",
+                    test_the_index_finds_every_rule_that_matches);
     g_test_add_func("/config/the-manual-has-exactly-the-keys", test_manual);
     g_test_add_func("/config/ready-configurations-load", test_ready_configurations);
     return g_test_run();
