@@ -5,6 +5,13 @@
 
 #include <string.h>
 
+#define MAX_REMEMBERED 50000
+
+typedef struct {
+    char digest[25];
+    gboolean explained;
+} Signature;
+
 typedef struct {
     GRegex *noise;
     GRegex *filler;
@@ -123,15 +130,10 @@ static gboolean says_something(const char *message, const GRegex *nodes)
     return *rest != '\0';
 }
 
-char *signature_of(const Test *test, gboolean *telling)
+static Signature make_signature(const Evidence *evidence, const char *facts)
 {
-    static const Evidence none;
-    const Evidence *evidence = test->evidence ? test->evidence : &none;
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
     g_autoptr(GRegex) nodes = nodes_like(evidence->node);
-    g_autofree char *facts =
-        g_strdup_printf("%d %s %d %s:%d\n", test->status, evidence->cause ? evidence->cause : "",
-                        evidence->exit_code, evidence->file ? evidence->file : "", evidence->line);
 
     g_checksum_update(sum, (const guchar *)facts, -1);
     add_lines(sum, evidence->message, NULL, nodes);
@@ -143,9 +145,58 @@ char *signature_of(const Test *test, gboolean *telling)
                      g_regex_match(patterns()->complaint, evidence->message, 0, NULL)));
     /* The message is one complaint of perhaps several: a second one makes it another failure. */
     add_lines(sum, evidence->output, explained ? patterns()->complaint : NULL, nodes);
+
+    Signature signature = {.explained = explained};
+    g_strlcpy(signature.digest, g_checksum_get_string(sum), sizeof signature.digest);
+    return signature;
+}
+
+static char *key_of(const Evidence *evidence, const char *facts)
+{
+    const char *parts[] = {facts, evidence->node, evidence->message, evidence->stacks,
+                           evidence->output};
+    g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
+
+    for (guint i = 0; i < G_N_ELEMENTS(parts); i++) {
+        const char *part = parts[i] ? parts[i] : "";
+        g_checksum_update(sum, (const guchar *)part, (gssize)strlen(part) + 1);
+    }
+    return g_strdup(g_checksum_get_string(sum));
+}
+
+/* Each decision loads the evidence anew, so signatures are remembered by its content. */
+static Signature find_signature(const Evidence *evidence, const char *facts)
+{
+    static GMutex lock;
+    static GHashTable *made;
+    g_autofree char *key = key_of(evidence, facts);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+
+    if (!made)
+        made = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    Signature *signature = g_hash_table_lookup(made, key);
+    if (signature)
+        return *signature;
+    if (g_hash_table_size(made) >= MAX_REMEMBERED)
+        g_hash_table_remove_all(made);
+    signature = g_new(Signature, 1);
+    *signature = make_signature(evidence, facts);
+    g_hash_table_insert(made, g_steal_pointer(&key), signature);
+    return *signature;
+}
+
+char *signature_of(const Test *test, gboolean *telling)
+{
+    static const Evidence none;
+    const Evidence *evidence = test->evidence ? test->evidence : &none;
+    g_autofree char *facts =
+        g_strdup_printf("%d %s %d %s:%d\n", test->status, evidence->cause ? evidence->cause : "",
+                        evidence->exit_code, evidence->file ? evidence->file : "", evidence->line);
+    Signature signature = find_signature(evidence, facts);
+
     if (telling)
-        *telling = explained && !test_is_synthetic(test);
-    return g_strndup(g_checksum_get_string(sum), 24);
+        *telling = signature.explained && !test_is_synthetic(test);
+    return g_strdup(signature.digest);
 }
 
 gboolean signature_is_hang(const Test *test)
