@@ -22,7 +22,7 @@ sanitized:
 test-programs: all unit-programs sanitized
 
 test: test-programs
-	@$(PYTEST) -n $$(($(JOBS) + 1)) --dist loadgroup tests/unit tests/e2e $(TESTS)
+	@$(PYTEST) -n $$(($(JOBS) + 1)) --dist loadgroup tests/unit tests/lint tests/e2e $(TESTS)
 
 # ThreadSanitizer cannot see GLib's locks, which tests/soak/tsan_glib.c makes up for.
 TSAN_WRAPPED := g_mutex_lock g_mutex_unlock g_cond_wait_until g_once_init_leave
@@ -51,6 +51,7 @@ $(B)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(FORMAT_C))
 	@mv $@.log $@
 
 lint: all $(TIDY_C:%.c=$(B)/tidy/%.ok)
+	@$(PYTHON) tests/lint/check_layers.py $(B)/obj
 	@clang-format --dry-run -Werror $(FORMAT_C)
 	@shellcheck $(LINT_SH)
 	@$(PYTHON) -m flake8 configs tests
