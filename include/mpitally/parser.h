@@ -35,12 +35,22 @@ typedef struct {
     gboolean tests_optional; /* see parser_finish */
 } ParserEnd;
 
+/* What a harness does, for those who judge its results. */
+typedef struct {
+    gboolean runs_every_test;  /* no failure keeps a later test from running */
+    gboolean may_skip_folders; /* after a failure, or where a folder's tests do not compile */
+    gboolean may_omit_details; /* a failure may come without its output or exit status */
+    gboolean has_test_logs;    /* each test's output is in a file, and not in the harness's own */
+} FormatTraits;
+
 #define PARSER_MIXED (-1)
 
 typedef struct Parser Parser;
 
 /* Borrowed and NULL-terminated; without "auto". */
 const char *const *parser_formats(void);
+/* Borrowed. format is a Suite's, "programs" included; NULL and unknown ones have no traits. */
+const FormatTraits *parser_format_traits(const char *format);
 /* Whether each pattern compiles and has the groups that it needs. */
 gboolean custom_format_check(const CustomFormat *format, GError **error);
 
@@ -49,6 +59,9 @@ Parser *parser_new(const ParserOptions *options, GError **error);
 /* Takes the next bytes of one rank's own output or, with PARSER_MIXED, of a log in which ranks may
  * be tagged, mixed or absent. Any chunking gives the same result. Fails only past a limit. */
 gboolean parser_feed(Parser *parser, int rank, const char *bytes, gsize len, GError **error);
+/* Names a test that was running when the command was stopped, for a harness that does not say what
+ * it starts. Call it after the last parser_feed. */
+void parser_note_running(Parser *parser, const char *name);
 /* The counts so far, for progress. */
 void parser_progress(const Parser *parser, guint counts[TEST_STATUS_COUNT]);
 /* Ends the input and returns a suite that the caller frees. Whatever is wrong with the whole is a

@@ -287,6 +287,22 @@ static void start_logs(Automake *reader, Span dir)
     begin_run(reader);
 }
 
+static void automake_running(gpointer state, Span name)
+{
+    Automake *reader = state;
+    g_autofree char *group = builder_folder_group(make_dirs_current(&reader->dirs));
+    Span dir = span_of(group);
+    if (name.len == 0 || span_ends(name, "test-suite") ||
+        builder_find(reader->builder, dir, name) || !builder_is_open(reader->builder, PARSER_MIXED))
+        return;
+
+    TestCase *item = builder_case(reader->builder, dir, name);
+    builder_claim(reader->builder);
+    builder_selector(item, name);
+    builder_start(reader->builder, PARSER_MIXED, item);
+    reader->seen[TEST_ERROR]++;
+}
+
 /* Nothing is printed when a test starts. Only make, when it is stopped, names the test's log:
  * "*** Deleting file 'x.log'", or "*** [Makefile:612: x.log] Error 143". */
 static void take_make_error(Automake *reader, const char *at)
@@ -301,18 +317,7 @@ static void take_make_error(Automake *reader, const char *at)
     while (start > at && !strchr(" ['`", start[-1]))
         start--;
 
-    Span name = span_between(start, end);
-    g_autofree char *group = builder_folder_group(make_dirs_current(&reader->dirs));
-    Span dir = span_of(group);
-    if (name.len == 0 || span_ends(name, "test-suite") ||
-        builder_find(reader->builder, dir, name) || !builder_is_open(reader->builder, PARSER_MIXED))
-        return;
-
-    TestCase *item = builder_case(reader->builder, dir, name);
-    builder_claim(reader->builder);
-    builder_selector(item, name);
-    builder_start(reader->builder, PARSER_MIXED, item);
-    reader->seen[TEST_ERROR]++;
+    automake_running(reader, span_between(start, end));
 }
 
 static gboolean take_make_line(Automake *reader, const Line *line)
@@ -445,10 +450,14 @@ static void automake_destroy(gpointer state)
     g_free(reader);
 }
 
-const Format format_automake = {.name = "automake",
-                                .runs_programs = TRUE,
-                                .sniff = automake_sniff,
-                                .create = automake_create,
-                                .line = automake_line,
-                                .finish = automake_finish,
-                                .destroy = automake_destroy};
+const Format format_automake = {
+    .name = "automake",
+    .traits = {.may_skip_folders = TRUE, .may_omit_details = TRUE, .has_test_logs = TRUE},
+    .runs_programs = TRUE,
+    .sniff = automake_sniff,
+    .create = automake_create,
+    .line = automake_line,
+    .running = automake_running,
+    .finish = automake_finish,
+    .destroy = automake_destroy,
+};

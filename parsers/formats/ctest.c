@@ -373,6 +373,7 @@ static void ctest_destroy(gpointer state)
 
 const Format format_ctest = {
     .name = "ctest",
+    .traits = {.may_omit_details = TRUE},
     .runs_programs = TRUE,
     .sniff = ctest_sniff,
     .create = ctest_create,

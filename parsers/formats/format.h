@@ -23,6 +23,7 @@ typedef enum {
 
 typedef struct {
     const char *name;
+    FormatTraits traits;
     /* It runs other programs and quotes them, as ctest does. While its run is open, lines come as
      * they are, without a search for rank tags ("3: text" is not srun's). */
     gboolean runs_programs;
@@ -36,6 +37,8 @@ typedef struct {
     gpointer (*create)(SuiteBuilder *builder);
     /* Must be quick for a line that means nothing. */
     void (*line)(gpointer state, const Line *line);
+    /* See parser_note_running(). May be NULL. */
+    void (*running)(gpointer state, Span name);
     /* After the last line: checks totals, and settles what was pending. May be NULL. */
     void (*finish)(gpointer state);
     /* May be NULL. */

@@ -381,6 +381,7 @@ static void junit_finish(gpointer builder)
 
 const Format format_junit = {
     .name = "junit",
+    .traits = {.may_omit_details = TRUE},
     .claims = junit_claims,
     .feed = junit_feed,
     .finish = junit_finish,

@@ -31,20 +31,6 @@ struct Parser {
     BoundedBuffer after;
 };
 
-const char *const *parser_formats(void)
-{
-    static const char **names;
-
-    if (g_once_init_enter(&names)) {
-        GPtrArray *list = g_ptr_array_new();
-        for (const Format *const *format = format_table; *format; format++)
-            g_ptr_array_add(list, (gpointer)(*format)->name);
-        g_ptr_array_add(list, NULL);
-        g_once_init_leave(&names, (const char **)g_ptr_array_free(list, FALSE));
-    }
-    return names;
-}
-
 static void source_free(gpointer data)
 {
     RankStream *source = data;
@@ -252,6 +238,15 @@ gboolean parser_feed(Parser *parser, int rank, const char *bytes, gsize len, GEr
         return error_input(error, "the gzip data unpacks to more than 1 GiB, which is the limit; "
                                   "pipe a larger log through zcat");
     return check_refusal(parser, error);
+}
+
+void parser_note_running(Parser *parser, const char *name)
+{
+    for (guint i = 0; i < parser->detector.count; i++) {
+        const FormatReader *reader = &parser->detector.readers[i];
+        if (reader->builder && reader->format->running)
+            reader->format->running(reader->state, span_of(name));
+    }
 }
 
 void parser_progress(const Parser *parser, guint counts[TEST_STATUS_COUNT])

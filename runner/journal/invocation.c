@@ -137,18 +137,6 @@ static void take_test_log(Invocation *invocation, const char *body, gsize len)
                             text_clip(body + skip, (gssize)(len - skip), RESULT_MAX_OUTPUT_BYTES));
 }
 
-/* The parser is told in make's own words, which make may not live to say. It alone knows the
- * test's group. */
-static void take_running(Invocation *invocation, const char *body)
-{
-    g_autofree char *name = text_line(body, -1, 1000);
-    g_autofree char *line = g_strdup_printf("\nmake: *** [%s.log] Terminated\n", name);
-
-    if (invocation->parser && !invocation->parser_error)
-        parser_feed(invocation->parser, PARSER_MIXED, line, strlen(line),
-                    &invocation->parser_error);
-}
-
 static Suite *reported(Invocation *invocation)
 {
     if (!invocation->reported) {
@@ -226,7 +214,8 @@ void invocation_take(Invocation *invocation, const Record *record, const char *b
             numbers[0] <= RANK_ENDED ? numbers[0] : RANK_KILLED, (int)MIN(numbers[1], 255),
             (int)MIN(numbers[2], 127), (int)MIN(numbers[3], 255)};
     } else if (record->type == RECORD_RUNNING) {
-        take_running(invocation, body);
+        if (invocation->parser && !invocation->parser_error)
+            parser_note_running(invocation->parser, body);
     } else if (record->type == RECORD_TEST_LOG) {
         take_test_log(invocation, body, record->len);
     } else if (record->type == RECORD_STACKS) {

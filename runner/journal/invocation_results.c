@@ -180,7 +180,7 @@ static Suite *parse_output(Invocation *invocation, const ExitSummary *summary, c
             hint_at_formats(test);
         if (invocation->key && invocation->has_output && !test_evidence(test)->log)
             test->evidence->log = g_strdup(invocation->key);
-        if (invocation->test_logs && strcmp(suite->format, "automake") == 0)
+        if (invocation->test_logs && parser_format_traits(suite->format)->has_test_logs)
             attach_test_log(invocation->test_logs, test);
         /* The launcher's own words, which no parser has seen. */
         if (test_is_synthetic(test) && invocation->options->ranks)
