@@ -6,6 +6,7 @@
 #define MARK_FINISH "finish"
 #define MARK_KEEP_ARTIFACTS "keep-artifacts"
 #define MARK_CANCEL "cancel"
+#define MARK_CLEANED "cleaned.note"
 #define MARK_ENDED "ended"
 
 /* Whether the folder has a file of that name; and making an empty one. */

@@ -6,6 +6,17 @@
 
 typedef enum { HOST_LOCAL, HOST_SSH, HOST_SLURM, HOST_JENKINS } HostKind;
 
+/* What a kind of host can do. */
+typedef struct {
+    gboolean needs_tree; /* the tree is checked out for it; else it fetches the code itself */
+    gboolean can_retry;  /* it takes suite runs after the build, so a test can be run again */
+    /* It has no agent and ignores the job's steps: the build's result holds all the tests. */
+    gboolean runs_whole_job;
+    gboolean is_this_machine; /* it shares the daemon's files, and is never out of reach */
+    gboolean has_queue;       /* a batch system starts its agent, and knows whether that lives */
+    const char *remedy;       /* what to look at when it takes no job */
+} HostCaps;
+
 typedef struct {
     gboolean enabled; /* by default on local hosts only */
     GStrv read;
@@ -93,6 +104,8 @@ void job_spec_free(JobSpec *job);
 /* Borrowed, or NULL. */
 const SuiteSpec *job_spec_suite(const JobSpec *job, const char *name);
 const char *host_kind_name(HostKind kind);
+/* Borrowed. */
+const HostCaps *host_caps(const HostSpec *host);
 
 /* Every field, there and back; the caller frees the result. Equal specs give equal JSON. */
 cJSON *host_spec_to_json(const HostSpec *host);

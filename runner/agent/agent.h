@@ -71,6 +71,7 @@ void record_add(Bytes *out, int type, int invocation, int rank, const void *body
 void record_add_text(Bytes *out, int type, int invocation, int rank, const char *format, ...)
     PRINTF_LIKE(5);
 bool write_all(int fd, const void *data, size_t len);
+bool file_exists(const char *path);
 bool file_put(const char *path, const void *data, size_t len);
 bool starts_with(const char *text, const char *prefix);
 /* Whether path is folder or lies below it. */
@@ -186,9 +187,13 @@ int tree_watch(const char *path, uint32_t events);
 
 /* sandbox.c */
 
-/* The words that start a step's `run`, and its environment. False with errno set on failure. */
-bool sandbox_command(const char *folder, const char *name, const Bytes *step, List *argv,
-                     List *env);
+/* The words that start a step's `run`. */
+void sandbox_command(const char *folder, const char *name, const Bytes *step, List *argv);
+
+/* mpi_env.c */
+
+/* False with errno set where the job's temporary folder cannot be made. */
+bool mpi_env_build(const char *folder, const char *name, const Bytes *step, List *env);
 
 /* select.c */
 
@@ -196,6 +201,9 @@ bool sandbox_command(const char *folder, const char *name, const Bytes *step, Li
  * narrowed, the globs that match no program. */
 void select_invocations(const Bytes *step, List *names, List *idle_globs);
 int select_slots(const Bytes *step);
+
+/* launcher.c */
+
 /* $MPIEXEC with its flags, up to the program. */
 void launcher_command(int ranks, List *argv);
 
@@ -269,14 +277,17 @@ void automake_send_failed(Run *run, const LiveInvocation *invocation);
 /* The names and logs of the tests that are running; make removes those logs when it is stopped. */
 void automake_send_running(Run *run, const LiveInvocation *invocation);
 
-/* The commands. */
+/* state.c */
 
-/* Runs one step to its end, for `work`. False where the agent must leave. */
-bool supervise_step(const char *folder, const char *name, int signals, int news);
 /* Whether a signal or the folder says so. */
 bool work_must_end(void);
 /* The AGENT_ flags. */
 int work_state(void);
+
+/* The commands. */
+
+/* Runs one step to its end, for `work`. False where the agent must leave. */
+bool supervise_step(const char *folder, const char *name, int signals, int news);
 int work_main(const char *folder);
 int serve_main(const char *folder);
 int run_main(const char *folder, const char *name, bool set_up);

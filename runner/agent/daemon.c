@@ -6,38 +6,12 @@
 
 #define FIRST_LEASE_S 3600
 
-static bool exists(const char *path)
-{
-    return access(path, F_OK) == 0;
-}
-
-int work_state(void)
-{
-    struct flock lock = {.l_type = F_RDLCK};
-    /* The agent takes its lock before it says that it started, so this order misses none. */
-    int state = exists("ctl/started") ? AGENT_STARTED : 0;
-    int fd = open("ctl/lock", O_RDONLY | O_CLOEXEC);
-
-    /* Where locks do not work, only its own word counts. */
-    if (fd >= 0 && (fcntl(fd, F_GETLK, &lock) != 0 || lock.l_type != F_UNLCK))
-        state |= AGENT_LOCKED;
-    if (fd >= 0)
-        close(fd);
-    return exists("ctl/gone") ? (state & ~AGENT_LOCKED) | AGENT_GONE : state;
-}
-
-bool work_must_end(void)
-{
-    return stop_signal || exists("ctl/stop") ||
-           (!exists("ctl/started") && (errno == ENOENT || errno == ESTALE));
-}
-
 /* The lock is held until this process ends. */
 static bool claim_folder(void)
 {
     struct flock lock = {.l_type = F_WRLCK};
 
-    if (exists("ctl/started"))
+    if (file_exists("ctl/started"))
         return false;
     int fd = open("ctl/lock", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (fd < 0)
@@ -60,7 +34,8 @@ static char *next_step(int64_t *lease_s)
         AUTO_STRING journal = format_new("ctl/%s.journal", name);
         AUTO_BYTES step = {0};
 
-        if (step_name_is_valid(name) && !exists(journal) && bytes_load(&step, steps.items[i])) {
+        if (step_name_is_valid(name) && !file_exists(journal) &&
+            bytes_load(&step, steps.items[i])) {
             *lease_s = step_number(&step, "lease_s");
             return format_new("%s", name);
         }

@@ -11,4 +11,4 @@ $(B)/mpitally-agent: $(B)/mpitally-agent.c
 	@$(CC) -std=gnu99 $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $< -o $@
 
 all: $(B)/mpitally-agent
-$(B)/obj/runner/agent_client/agent_source.o: $(B)/mpitally-agent.c
+$(B)/obj/runner/hosts/transport/agent_source.o: $(B)/mpitally-agent.c

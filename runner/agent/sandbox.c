@@ -1,8 +1,7 @@
-/* What a step sees: its environment and, under bubblewrap, its files. The sandbox starts empty and
+/* The files that a step sees under bubblewrap. The sandbox starts empty and
  * gets what is listed here; the job's folders keep their paths, for the stack tools. */
 #include "runner/agent/agent.h"
 
-#include <fnmatch.h>
 #include <pwd.h>
 
 /* /dev is the one folder that is ours to add to, whatever the site binds. */
@@ -14,31 +13,6 @@ static const char *const system_paths[] = {
     "/opt", "/apps", "/sw", "/software", "/cvmfs", "/nix/store", "/gnu/store",
     "/var/lib/sss/mc", "/var/lib/sss/pipes/nss", NULL,
 };
-
-static const char *const kept_variables[] = {
-    "PATH=*", "LANG=*", "LC_*", "TZ=*", "USER=*", "LOGNAME=*",
-    "MODULEPATH=*", "MODULESHOME=*", "MODULES_CMD=*", "LMOD_*",
-    "BASH_FUNC_module%%=*", "BASH_FUNC__module_raw%%=*", "BASH_FUNC_ml%%=*",
-    "CUDA_VISIBLE_DEVICES=*", "ROCR_VISIBLE_DEVICES=*", "ZE_AFFINITY_MASK=*", NULL,
-};
-
-/* Variables rather than flags, so that they also reach a launcher that `make check` starts. Jobs
- * share their cores: ranks that are bound, or that spin, slow each other a hundredfold. */
-static const char *const default_variables[] = {
-    "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
-    "OMPI_MCA_rmaps_base_oversubscribe=1", "OMPI_MCA_hwloc_base_binding_policy=none",
-    "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
-    "PRTE_MCA_hwloc_default_binding_policy=none",
-    "OMPI_MCA_mpi_yield_when_idle=1",
-    "PYTHONUNBUFFERED=1", "PAGER=cat", "CCACHE_NOHASHDIR=1", "CI=true",
-    "CTEST_OUTPUT_ON_FAILURE=1",
-    "PATH=/usr/local/bin:/usr/bin:/bin", NULL,
-};
-
-/* The parts of Open MPI that make files in /dev/shm. */
-static const char *const shared_memory_users[] = {
-    "btl_vader", "btl_sm", "osc_sm", "osc_rdma", "osc_ucx", NULL,
-};
 /* clang-format on */
 
 typedef struct {
@@ -46,67 +20,6 @@ typedef struct {
     List *argv;
     List covered; /* the folders directly in /tmp that have a mount of their own */
 } Sandbox;
-
-static void env_set(List *env, const char *entry)
-{
-    size_t len = strcspn(entry, "=") + 1;
-
-    for (size_t i = 0; i < env->count; i++) {
-        if (strncmp(env->items[i], entry, len) == 0) {
-            free(env->items[i]);
-            env->items[i] = format_new("%s", entry);
-            return;
-        }
-    }
-    list_add(env, "%s", entry);
-}
-
-static bool is_kept(const char *entry)
-{
-    for (const char *const *pattern = kept_variables; *pattern; pattern++) {
-        if (fnmatch(*pattern, entry, 0) == 0)
-            return true;
-    }
-    /* A proxy, unless its address holds a password. */
-    const char *suffix = strcasestr(entry, "_proxy=");
-    return suffix && suffix < strchr(entry, '=') && !strchr(entry, '@');
-}
-
-static bool add_environment(const char *folder, const char *name, const Bytes *step, List *env)
-{
-    bool sandboxed = step_get(step, "sandbox");
-    AUTO_STRING mark = mark_of(folder);
-    AUTO_STRING temporary = sandboxed ? NULL : private_folder("/tmp", folder, true);
-    AUTO_STRING shared = temporary ? private_folder("/dev/shm", folder, true) : NULL;
-    AUTO_LIST own = {0};
-
-    for (const char *const *entry = default_variables; *entry; entry++)
-        env_set(env, *entry);
-    for (char **entry = environ; *entry; entry++) {
-        if (!sandboxed || is_kept(*entry))
-            env_set(env, *entry);
-    }
-    if (sandboxed) {
-        list_add(&own, "HOME=%s/home", folder);
-        list_add(&own, "TMPDIR=/tmp");
-    } else {
-        /* Short, for sockets, and local to each node. */
-        if (!temporary)
-            return false;
-        list_add(&own, "TMPDIR=%s", temporary);
-        const char *backing = shared && !nodes_are_several() ? shared : "/dev/shm";
-        for (const char *const *part = shared_memory_users; *part; part++)
-            list_add(&own, "OMPI_MCA_%s_backing_directory=%s", *part, backing);
-    }
-    list_add(&own, "TERM=dumb");
-    list_add(&own, "CCACHE_BASEDIR=%s", folder);
-    STEP_EACH (entry, step, "env")
-        list_add(&own, "%s", entry);
-    list_add(&own, MARK_VARIABLE "=%s/%s", mark, name);
-    for (size_t i = 0; i < own.count; i++)
-        env_set(env, own.items[i]);
-    return true;
-}
 
 /* Covers a secret that the binding of real at path would show. */
 static void hide_below(Sandbox *box, const char *real, const char *path, const char *secret)
@@ -224,12 +137,11 @@ static void add_bubblewrap(const char *folder, const char *name, const Bytes *st
     list_clear(&box.covered);
 }
 
-bool sandbox_command(const char *folder, const char *name, const Bytes *step, List *argv, List *env)
+void sandbox_command(const char *folder, const char *name, const Bytes *step, List *argv)
 {
     bool sandboxed = step_get(step, "sandbox");
 
     if (sandboxed)
         add_bubblewrap(folder, name, step, argv);
     list_add_words(argv, sandboxed ? SANDBOX_AGENT : self_path(), "run", folder, name, NULL);
-    return add_environment(folder, name, step, env);
 }

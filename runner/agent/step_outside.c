@@ -182,7 +182,8 @@ static const char *start_child(Supervisor *s)
     AUTO_LIST env = {0};
     int sockets[2], ends[2];
 
-    if (!sandbox_command(s->folder, s->name, &s->step, &argv, &env))
+    sandbox_command(s->folder, s->name, &s->step, &argv);
+    if (!mpi_env_build(s->folder, s->name, &s->step, &env))
         return "make the job's temporary folder";
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0 ||
         pipe2(ends, O_CLOEXEC) != 0 || dup2(sockets[1], CHANNEL_FD) < 0)

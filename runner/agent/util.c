@@ -197,6 +197,11 @@ bool write_all(int fd, const void *data, size_t len)
     return true;
 }
 
+bool file_exists(const char *path)
+{
+    return access(path, F_OK) == 0;
+}
+
 bool file_put(const char *path, const void *data, size_t len)
 {
     AUTO_STRING temporary = format_new("%s.%d.new", path, (int)getpid());

@@ -5,7 +5,6 @@
 
 #include "mpitally/util/clock.h"
 #include "mpitally/util/text.h"
-#include "runner/util/child.h"
 
 struct AgentConnection {
     Host *host;
@@ -41,7 +40,7 @@ static gboolean connection_connect(AgentConnection *connection, GError **error)
     g_autofree char *script = g_strdup_printf("exec %s serve %s", agent, folder);
     g_auto(GStrv) argv = connection->host->ops->command(connection->host, script);
 
-    return (connection->child = child_start(argv, error)) != NULL;
+    return (connection->child = host_start_child(argv, error)) != NULL;
 }
 
 static gboolean has_record(AgentConnection *connection, Record *record)
@@ -76,7 +75,7 @@ static gboolean wait_for_record(AgentConnection *connection, gint64 busy_ms, Rec
 
         if (child->out < 0) {
             /* Its final output may come after its output has ended. */
-            if (child->err >= 0 && !child_pump(connection->host, child, 200, error))
+            if (child->err >= 0 && !host_pump(connection->host, child, 200, error))
                 return FALSE;
             g_autofree char *cause = child_complaint(child->errors->str, "the connection was lost");
             return host_fail(error, HOST_UNREACHABLE, "%s", cause);
@@ -88,7 +87,7 @@ static gboolean wait_for_record(AgentConnection *connection, gint64 busy_ms, Rec
                              connection->greeted || !child->output->len
                                  ? "it does not answer"
                                  : "what answers is not this version's agent");
-        if (!child_pump(connection->host, child, left_ms, error))
+        if (!host_pump(connection->host, child, left_ms, error))
             return FALSE;
         if (child->output->len - child->unsent->len != before)
             heard_ms = clock_steady_ms();

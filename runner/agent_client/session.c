@@ -5,13 +5,13 @@
 
 #include <string.h>
 
+#include "mpitally/util/backoff.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/files.h"
 #include "mpitally/util/text.h"
+#include "runner/agent_client/artifacts.h"
 #include "runner/agent_client/connection.h"
 #include "runner/build_dir_internal.h"
-#include "runner/collector/artifacts.h"
-#include "runner/util/child.h"
 
 /* Notes in the build folder. */
 #define TOUCHED "touched.note"   /* the host may have a folder */
@@ -108,7 +108,7 @@ static gboolean persist(Host *host, Operation operation, gpointer data, GError *
             host_progress(host, phase, NULL);
             session->phase_was_replaced = TRUE;
         }
-        if (!host_wait(host, NULL, 0, MIN(50 << MIN(tries, 7), 5000), error))
+        if (!host_wait(host, NULL, 0, backoff_delay_ms(tries, 100, 5000), error))
             return FALSE;
     }
 }
@@ -177,7 +177,7 @@ static gboolean try_ship(Host *host, gpointer from, GError **error)
     for (char **word = unpack; *word; word++)
         g_ptr_array_add(argv, *word);
     g_ptr_array_add(argv, NULL);
-    if (!child_run(host, (char **)argv->pdata, NULL, 6 * SLOW_MS, &reply, error))
+    if (!host_run(host, (char **)argv->pdata, NULL, 6 * SLOW_MS, &reply, error))
         return FALSE;
     if (reply.status == 0 && !strstr(reply.err, TAR_FAILED))
         return TRUE;
@@ -198,27 +198,46 @@ static gboolean ship_tree(Host *host, GError **error)
 static gboolean try_start(Host *host, gpointer unused, GError **error)
 {
     (void)unused;
-    if (host->ops->start)
+    if (host->ops->caps.has_queue)
         return host->ops->start(host, error);
     return try_request(host, &(AgentRequest){REQUEST_START, "", 0, 0}, error);
+}
+
+/* Makes the agent's folder, and puts the tree there. */
+static gboolean fill_folder(Host *host, GError **error)
+{
+    if (build_dir_has(host->dir, STARTING))
+        return open_folder(host, FALSE, error);
+    if (!build_dir_mark(host->dir, TOUCHED, error))
+        return FALSE;
+    if (!open_folder(host, TRUE, error))
+        return FALSE;
+    if (!ship_tree(host, error))
+        return FALSE;
+    return build_dir_mark(host->dir, STARTING, error);
+}
+
+static gboolean start_agent(Host *host, GError **error)
+{
+    if (build_dir_has(host->dir, STARTED))
+        return TRUE;
+    if (!persist(host, try_start, NULL, error))
+        return FALSE;
+    return build_dir_mark(host->dir, STARTED, error);
 }
 
 gboolean session_reach(Host *host, GError **error)
 {
     AgentSession *session = session_of(host);
-    gboolean is_new = !build_dir_has(host->dir, STARTING);
 
     if (session->reached)
         return TRUE;
-    if (!persist(host, try_prepare, NULL, error) ||
-        (is_new && !build_dir_mark(host->dir, TOUCHED, error)) || !open_folder(host, is_new, error))
+    if (!persist(host, try_prepare, NULL, error))
         return FALSE;
-    if (is_new && (!ship_tree(host, error) || !build_dir_mark(host->dir, STARTING, error)))
+    if (!fill_folder(host, error))
         return FALSE;
-    if (!build_dir_has(host->dir, STARTED) &&
-        (!persist(host, try_start, NULL, error) || !build_dir_mark(host->dir, STARTED, error)))
-        return FALSE;
-    return session->reached = TRUE;
+    session->reached = start_agent(host, error);
+    return session->reached;
 }
 
 static gboolean try_watch(Host *host, gpointer state, GError **error)
@@ -255,7 +274,7 @@ static void watch_agent(Host *host, AgentWatch *watch)
     int flags = host->session->record.invocation;
     HostAgent state = HOST_AGENT_RUNS;
 
-    if (!host->ops->watch) {
+    if (!host->ops->caps.has_queue) {
         if (!(flags & AGENT_LOCKED))
             agent_is_lost(host, watch);
         return;
@@ -283,8 +302,9 @@ static gboolean follow_step(Host *host, const char *name, const char *phase, Jou
     gboolean unshown = FALSE;
 
     while (!journal_state(journal)->ended) {
-        gint64 wait_ms =
-            host->ops->watch ? CLAMP(watch.watch_at_ms - clock_steady_ms(), 0, 5000) : 5000;
+        gint64 wait_ms = host->ops->caps.has_queue
+                             ? CLAMP(watch.watch_at_ms - clock_steady_ms(), 0, 5000)
+                             : 5000;
         if (watch.gone || unshown || !offset)
             wait_ms = watch.gone ? 0 : MIN(wait_ms, PROGRESS_GAP_MS);
         g_autofree char *request =
@@ -396,18 +416,19 @@ Suite *session_step(Host *host, const Step *step, LogWriter *log, CollectorResul
     g_autoptr(Suite) suite = journal_finish(journal);
     g_autofree char *output = log_writer_excerpt(log, NULL, -1, log_start, 8192);
     /* A queue that ends a job kills its tests first, and that must not look like their fault. */
-    if (host->ops->watch && !suite_ok(suite) && !persist(host, try_watch, &agent, error))
+    if (host->ops->caps.has_queue && !suite_ok(suite) && !persist(host, try_watch, &agent, error))
         return NULL;
     if (!log_writer_flush(log, error) || !check_step(host, step, state, output, error))
         return NULL;
     return g_steal_pointer(&suite);
 }
 
-gboolean session_renew_lease(Host *host, GError **error)
+void session_renew_lease(Host *host, GError **error)
 {
+    if (host->ops->caps.runs_whole_job || build_dir_has(host->dir, MARK_CLEANED))
+        return;
     session_of(host);
-    return try_request(host, &(AgentRequest){REQUEST_FOLLOW, "0 0 idle", strlen("0 0 idle"), 0},
-                       error);
+    try_request(host, &(AgentRequest){REQUEST_FOLLOW, "0 0 idle", strlen("0 0 idle"), 0}, error);
 }
 
 static gboolean try_stop(Host *host, gpointer unused, GError **error)
@@ -426,15 +447,15 @@ static gboolean try_fetch(Host *host, gpointer unused, GError **error)
 static gboolean stop_agent(Host *host, GError **error)
 {
     HostAgent state = HOST_AGENT_WAITS;
-    gboolean was_started = build_dir_has(host->dir, STARTING);
+    gboolean was_queued = host->ops->caps.has_queue && build_dir_has(host->dir, STARTING);
 
     if (!persist(host, try_prepare, NULL, error))
         return FALSE;
     /* A queued agent is given the time to sweep its nodes, which the queue may not do. */
-    gboolean runs = was_started && host->ops->watch && host->ops->watch(host, &state, NULL) &&
-                    state == HOST_AGENT_RUNS;
-    return ask(host, REQUEST_STOP, runs ? "1" : "0", 90000, error) &&
-           (!was_started || !host->ops->stop || persist(host, try_stop, NULL, error));
+    gboolean runs = was_queued && host->ops->watch(host, &state, NULL) && state == HOST_AGENT_RUNS;
+    if (!ask(host, REQUEST_STOP, runs ? "1" : "0", 90000, error))
+        return FALSE;
+    return was_queued ? persist(host, try_stop, NULL, error) : TRUE;
 }
 
 gboolean session_end(Host *host, gboolean keep_artifacts, GError **error)

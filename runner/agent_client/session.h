@@ -1,5 +1,5 @@
-/* Driving a host that has an agent. session.c gets there and follows steps; steps.c says which
- * steps a suite run has; step_file.c writes them; probe.c tries the launcher. */
+/* The collector's client for a host's agent: session.c gets there and follows steps, step_file.c
+ * writes them, and cleanup.c comes back to hosts that were out of reach. */
 #pragma once
 
 #include "runner/hosts/host.h"
@@ -24,8 +24,12 @@ gboolean session_reach(Host *host, GError **error);
  * set where the host, and not the code, failed. */
 Suite *session_step(Host *host, const Step *step, LogWriter *log, CollectorResult *result,
                     GError **error);
-/* Tells an idle agent that it is still wanted. */
-gboolean session_renew_lease(Host *host, GError **error);
+/* Tells an idle agent, if there is one, that it is still wanted. */
+void session_renew_lease(Host *host, GError **error);
+/* Stops whatever runs and leaves nothing on the host, also where it was never reached. */
+gboolean session_end(Host *host, gboolean keep_artifacts, GError **error);
+/* The same; where the host is out of reach, a later job there tries again. */
+gboolean cleanup_host(Host *host, gboolean keep_artifacts, GError **error);
 /* Drops the connection, and frees all that the operations have put in the host. */
 void session_forget(Host *host);
 
@@ -39,11 +43,5 @@ char *step_cache_dir(const Host *host);
 void step_remember_times(const Host *host, const Step *step, const Suite *suite);
 /* A suite whose one test is a script's exit status. */
 SuiteSpec *step_script_new(const char *name, const char *script, gint64 timeout_ms);
-
-/* Tries the launcher, unless an earlier suite run has. Returns whether that could be done; then
- * either pmi is set as Step wants it, or failure to the suite that stands for the suite run. A
- * failure that is the site's is HOST_SITE. */
-gboolean launcher_check(Host *host, int ranks, LogWriter *log, CollectorResult *result, char **pmi,
-                        Suite **failure, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SuiteSpec, suite_spec_free)

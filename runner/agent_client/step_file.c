@@ -201,7 +201,7 @@ GString *step_file_new(const Host *host, const Step *step)
 
     add_number(file, "timeout_ms", step->suite->timeout_ms);
     add_number(file, "log_limit", step_log_limit(host, step));
-    add_number(file, "lease_s", host->ops->start ? QUEUED_LEASE_S : DETACHED_LEASE_S);
+    add_number(file, "lease_s", host->ops->caps.has_queue ? QUEUED_LEASE_S : DETACHED_LEASE_S);
     add_number(file, "ranks", step->ranks);
     /* Of two settings of a variable the later holds. */
     if (!step->outside)

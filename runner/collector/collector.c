@@ -3,19 +3,14 @@
  */
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "mpitally/util/clock.h"
 #include "mpitally/util/error.h"
 #include "mpitally/util/files.h"
 #include "mpitally/util/text.h"
-#include "runner/agent_client/session.h"
-#include "runner/build_dir_internal.h"
+#include "runner/collector/internal.h"
 
-#define CLEANED "cleaned.note"
-#define IDLE_MS (60 * 1000)
-#define ROOM_LOOK_MS 250
 /* A suite run that fills the disk again each time that there is room has more to say than fits. */
 #define ROOM_TRIES 3
 
@@ -61,12 +56,7 @@ static gboolean collector_open(Collector *collector, const char *dir, GError **e
     if (!files_make_dir(keep_dir, error))
         return FALSE;
     host->keep_dir = realpath(keep_dir, NULL);
-    return host->keep_dir || error_errno(error, "cannot open %s", keep_dir);
-}
-
-static gboolean is_no_room(const GError *error)
-{
-    return g_error_matches(error, MPITALLY_ERROR, ERROR_NO_ROOM);
+    return host->keep_dir ? TRUE : error_errno(error, "cannot open %s", keep_dir);
 }
 
 static CollectorResult *result_of_error(const GError *error, gint64 started_ms)
@@ -95,14 +85,17 @@ static CollectorResult *run_one(Host *host, GError **error)
 
     if (!host_wait(host, NULL, 0, 0, error))
         return NULL;
-    if (build_dir_has(host->dir, CLEANED)) {
+    if (build_dir_has(host->dir, MARK_CLEANED)) {
         host_fail(error, HOST_SITE, "the job was given up, since its result could not be written");
         return NULL;
     }
-    if (!files_make_dir(logs, error) ||
-        (host->number > 0 && !(suite_run = build_dir_read_suite(host->dir, host->number, error))))
+    if (!files_make_dir(logs, error))
         return NULL;
-    return host->ops->run(host, suite_run, error);
+    if (host->ops->caps.runs_whole_job)
+        return host->ops->run_job(host, error);
+    if (host->number > 0 && !(suite_run = build_dir_read_suite(host->dir, host->number, error)))
+        return NULL;
+    return steps_run(host, suite_run, error);
 }
 
 /* False where it was interrupted. What could not be cleaned is noted in the job's first log. */
@@ -111,10 +104,11 @@ static gboolean clean_host(Host *host, gboolean keep_artifacts)
     g_autoptr(GError) error = NULL;
     g_autofree char *host_dir = build_dir_host(host->dir);
 
-    if (build_dir_has(host->dir, CLEANED))
+    if (build_dir_has(host->dir, MARK_CLEANED))
         return TRUE;
     host->ending = TRUE;
-    gboolean cleaned = host->ops->end(host, keep_artifacts, &error);
+    gboolean cleaned = host->ops->caps.runs_whole_job ? host->ops->stop_job(host, &error)
+                                                      : cleanup_host(host, keep_artifacts, &error);
     host->ending = FALSE;
     if (host_was_interrupted(error))
         return FALSE;
@@ -125,7 +119,7 @@ static gboolean clean_host(Host *host, gboolean keep_artifacts)
         if (log)
             fprintf(log, "mpitally: cleaning up %s failed: %s\n", host->spec->name, error->message);
     }
-    build_dir_mark(host->dir, CLEANED, NULL);
+    build_dir_mark(host->dir, MARK_CLEANED, NULL);
     return TRUE;
 }
 
@@ -133,61 +127,6 @@ static void announce(void)
 {
     if (write(STDOUT_FILENO, "\n", 1) < 0)
         g_debug("the scheduler is gone, as the end of the input will tell");
-}
-
-static void keep_agent(Host *host, GError **error)
-{
-    if (host->ops->command && !build_dir_has(host->dir, CLEANED))
-        session_renew_lease(host, error);
-}
-
-/* Under a quota, only a write tells. */
-static gboolean has_room(const Host *host)
-{
-    static const char block[65536];
-    g_autofree char *path = g_build_filename(host->dir, "room.note", NULL);
-    g_autoptr(GError) error = NULL;
-
-    if (!files_has_room(host->dir, 0))
-        return FALSE;
-    files_write(path, block, sizeof block, &error);
-    unlink(path);
-    return !is_no_room(error);
-}
-
-/* Fails only as host_wait does. The scheduler is woken, so that it says what is wrong. */
-static gboolean wait_for_room(Host *host, GError **error)
-{
-    announce();
-    for (int looks = 1; !has_room(host); looks++) {
-        if (!host_wait(host, NULL, 0, ROOM_LOOK_MS, error))
-            return FALSE;
-        if (looks % (IDLE_MS / ROOM_LOOK_MS) == 0 && host->folder)
-            keep_agent(host, NULL);
-    }
-    return TRUE;
-}
-
-/* With less, the job's next try would be refused. But that much may never come back, since this
- * try's logs stay; then the refusal is the answer. Fails only as host_wait does. */
-static void wait_for_min_free(Host *host, GError **error)
-{
-    gint64 deadline_ms = clock_steady_ms() + host->spec->lost_timeout_ms;
-
-    host_progress(host, "waiting for min_free on the state's disk", NULL);
-    while (!files_has_room(host->dir, host->spec->min_free_bytes) &&
-           clock_steady_ms() < deadline_ms) {
-        if (!host_wait(host, NULL, 0, ROOM_LOOK_MS, error))
-            return;
-    }
-}
-
-static gboolean works_on_state_disk(const Host *host)
-{
-    struct stat state, work;
-
-    return host->folder && stat(host->folder, &work) == 0 && stat(host->dir, &state) == 0 &&
-           state.st_dev == work.st_dev;
 }
 
 /* A job on another disk only waits while the state's is full: its agent has the journal, from which
@@ -202,13 +141,14 @@ static CollectorResult *run_and_record(Host *host, GError **error)
 
         if (result && build_dir_write_result(host->dir, host->number, result, &failure))
             return g_steal_pointer(&result);
-        if (is_no_room(failure) && host->ops->command)
+        if (disk_full_is_cause(failure) && !host->ops->caps.runs_whole_job)
             files_remove_tree(logs, NULL);
-        if (!is_no_room(failure) || tries == ROOM_TRIES || works_on_state_disk(host)) {
+        if (!disk_full_is_cause(failure) || tries == ROOM_TRIES || disk_holds_job(host)) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return NULL;
         }
-        if (!wait_for_room(host, error))
+        announce(); /* so that the scheduler says what is wrong */
+        if (!disk_wait_for_room(host, error))
             return NULL;
     }
 }
@@ -224,9 +164,9 @@ static CollectorResult *answer_one(Host *host, GError **error)
     if (result || host_was_interrupted(failure))
         return g_steal_pointer(&result);
     result = result_of_error(failure, started_ms);
-    gboolean shared = works_on_state_disk(host);
-    if (is_no_room(failure) ||
-        (shared && result->outcome == OUTCOME_HOST_ERROR && (host->ran_full || !has_room(host))))
+    gboolean shared = disk_holds_job(host);
+    if (disk_full_is_cause(failure) ||
+        (shared && result->outcome == OUTCOME_HOST_ERROR && (host->ran_full || disk_is_full(host))))
         result->outcome = OUTCOME_SITE_ERROR;
     else if (build_dir_write_result(host->dir, host->number, result, NULL))
         return g_steal_pointer(&result);
@@ -234,8 +174,9 @@ static CollectorResult *answer_one(Host *host, GError **error)
     g_clear_error(&failure);
     if (!clean_host(host, FALSE))
         return NULL;
-    if (wait_for_room(host, &failure) && shared)
-        wait_for_min_free(host, &failure);
+    announce();
+    if (disk_wait_for_room(host, &failure) && shared)
+        disk_wait_for_min_free(host, &failure);
     if (host_was_interrupted(failure) ||
         !build_dir_write_result(host->dir, host->number, result, error))
         return NULL;
@@ -253,8 +194,8 @@ static gboolean wait_for_news(Host *host)
     g_autoptr(GError) error = NULL;
     GPollFD news = {host->news_fd, G_IO_IN, 0};
 
-    if (host_wait(host, &news, 1, IDLE_MS, &error) && !news.revents)
-        keep_agent(host, &error);
+    if (host_wait(host, &news, 1, LEASE_RENEWAL_MS, &error) && !news.revents)
+        session_renew_lease(host, &error);
     return !host_was_interrupted(error);
 }
 
@@ -298,17 +239,19 @@ gboolean collector_run(const char *dir, GError **error)
     if (build_dir_has_ended(dir))
         return TRUE;
     if (!answer_all(host, &last, &failure))
-        return !failure || error_service(error, "%s", failure->message);
+        return failure ? error_service(error, "%s", failure->message) : TRUE;
     /* Survivors and a full disk do not wait for the scheduler, which may need that disk. */
-    if (last && (last->outcome == OUTCOME_SITE_ERROR || last->outcome == OUTCOME_HOST_ERROR) &&
-        !clean_host(host, last->outcome == OUTCOME_SITE_ERROR))
-        return TRUE;
+    if (last && (last->outcome == OUTCOME_SITE_ERROR || last->outcome == OUTCOME_HOST_ERROR)) {
+        if (!clean_host(host, last->outcome == OUTCOME_SITE_ERROR))
+            return TRUE;
+    }
     while (!is_told_to_end(host)) {
         if (!wait_for_news(host))
             return TRUE;
     }
-    return !clean_host(host, build_dir_has(dir, MARK_KEEP_ARTIFACTS)) ||
-           build_dir_mark(dir, MARK_ENDED, error);
+    if (!clean_host(host, build_dir_has(dir, MARK_KEEP_ARTIFACTS)))
+        return TRUE;
+    return build_dir_mark(dir, MARK_ENDED, error);
 }
 
 CollectorResult *collector_probe(const char *dir, const BuildRequest *request, GError **error)

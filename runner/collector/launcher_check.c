@@ -6,7 +6,7 @@
 #include "mpitally/util/embed.h"
 #include "mpitally/util/files.h"
 #include "mpitally/util/text.h"
-#include "runner/agent_client/session.h"
+#include "runner/collector/internal.h"
 
 #define CHECK_TIMEOUT_MS ((gint64)2 * 60 * 1000)
 #define CHECK_OUTPUT_BYTES (64 * 1024)

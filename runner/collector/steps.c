@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "mpitally/util/text.h"
-#include "runner/agent_client/session.h"
+#include "runner/collector/internal.h"
 
 #define PREFLIGHT_MS ((gint64)5 * 60 * 1000)
 #define CACHE_COPY_MS ((gint64)30 * 60 * 1000)
@@ -37,7 +37,7 @@ static gboolean copy_cache(Host *host, LogWriter *log, CollectorResult *result, 
     g_autofree char *cache = step_cache_dir(host);
 
     if (!cache || host->request->trusted ||
-        (host->spec->kind == HOST_LOCAL && !g_file_test(cache, G_FILE_TEST_IS_DIR)))
+        (host->ops->caps.is_this_machine && !g_file_test(cache, G_FILE_TEST_IS_DIR)))
         return TRUE;
     g_autofree char *from = text_shell_word(cache);
     g_autofree char *script =
@@ -132,13 +132,16 @@ static gboolean run_suite(Host *host, const SuiteRequest *suite_run, LogWriter *
     return TRUE;
 }
 
-CollectorResult *session_run(Host *host, const SuiteRequest *suite_run, GError **error)
+CollectorResult *steps_run(Host *host, const SuiteRequest *suite_run, GError **error)
 {
     g_autoptr(CollectorResult) result = g_new0(CollectorResult, 1);
     g_autoptr(LogWriter) log = log_writer_new(host->dir, host->number);
 
-    if (!session_reach(host, error) || !(suite_run ? run_suite(host, suite_run, log, result, error)
-                                                   : prepare_and_build(host, log, result, error)))
+    if (!session_reach(host, error))
+        return NULL;
+    gboolean ran = suite_run ? run_suite(host, suite_run, log, result, error)
+                             : prepare_and_build(host, log, result, error);
+    if (!ran)
         return NULL;
     return g_steal_pointer(&result);
 }

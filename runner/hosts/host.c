@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "mpitally/util/clock.h"
+#include "mpitally/util/text.h"
 #include "runner/build_dir_internal.h"
-#include "runner/util/child.h"
+
+#define REPLY_MAX_BYTES ((gsize)1024 * 1024)
 
 GQuark host_error_quark(void)
 {
@@ -31,8 +33,9 @@ gboolean host_was_interrupted(const GError *error)
 
 static gboolean is_wanted(const Host *host, GError **error)
 {
-    return host->ending || !build_dir_has(host->dir, MARK_CANCEL) ||
-           host_fail(error, HOST_CANCELLED, "cancelled");
+    if (!host->ending && build_dir_has(host->dir, MARK_CANCEL))
+        return host_fail(error, HOST_CANCELLED, "cancelled");
+    return TRUE;
 }
 
 static gboolean take_news(const Host *host, GError **error)
@@ -73,11 +76,59 @@ void host_progress(Host *host, const char *phase, const guint counts[TEST_STATUS
     build_dir_write_progress(host->dir, host->number, phase, counts);
 }
 
+Child *host_start_child(char **argv, GError **error)
+{
+    return child_start((const char *const *)argv,
+                       CHILD_PIPES | CHILD_OWN_SESSION | CHILD_DIES_WITH_PARENT | CHILD_NO_SECRETS,
+                       error);
+}
+
+gboolean host_pump(Host *host, Child *child, gint64 timeout_ms, GError **error)
+{
+    GPollFD fds[CHILD_POLL_FDS];
+
+    child_poll_fds(child, fds);
+    if (!host_wait(host, fds, CHILD_POLL_FDS, timeout_ms, error))
+        return FALSE;
+    child_pump(child);
+    return TRUE;
+}
+
+gboolean host_run(Host *host, char **argv, const char *input, gint64 timeout_ms, HostReply *reply,
+                  GError **error)
+{
+    g_autoptr(Child) child = host_start_child(argv, error);
+    gint64 deadline_ms = clock_steady_ms() + timeout_ms;
+
+    if (!child)
+        return FALSE;
+    g_string_append(child->unsent, input ? input : "");
+    child->input_is_whole = TRUE;
+    for (int pause_ms = 1; !child_poll(child); pause_ms = MIN(pause_ms + 1, 100)) {
+        if (clock_steady_ms() > deadline_ms) {
+            g_autofree char *limit = text_duration(timeout_ms);
+            return host_fail(error, HOST_UNREACHABLE, "no answer within %s", limit);
+        }
+        if (!host_pump(host, child, child->out < 0 ? pause_ms : 200, error))
+            return FALSE;
+        if (child->output->len > REPLY_MAX_BYTES)
+            g_string_erase(child->output, 0, (gssize)(child->output->len - REPLY_MAX_BYTES));
+    }
+    if (child_exit_code(child) == 255) {
+        g_autofree char *cause = child_complaint(child->errors->str, "the connection was lost");
+        return host_fail(error, HOST_UNREACHABLE, "%s", cause);
+    }
+    host_reply_clear(reply);
+    *reply = (HostReply){child_exit_code(child), g_strdup(child->output->str),
+                         g_strdup(child->errors->str)};
+    return TRUE;
+}
+
 gboolean host_script(Host *host, const char *script, const char *input, gint64 timeout_ms,
                      HostReply *reply, GError **error)
 {
     g_auto(GStrv) argv = host->ops->command(host, script);
-    return child_run(host, argv, input, timeout_ms, reply, error);
+    return host_run(host, argv, input, timeout_ms, reply, error);
 }
 
 void host_reply_clear(HostReply *reply)

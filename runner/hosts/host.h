@@ -1,17 +1,17 @@
-/* Hosts: one row of operations for each kind. The collector knows only run and end. Hosts with an
- * agent share those two (runner/agent_client/session.c), and differ in how a script gets there and
- * how the agent is started. The collector may die at any moment, so every operation must be safe to
- * repeat. */
+/* Hosts: one row of capabilities and operations for each kind. Kinds with an agent differ in how a
+ * script gets there and how the agent is started; runner/agent_client does the rest. The collector
+ * may die at any moment, so every operation must be safe to repeat. */
 #pragma once
 
 #include "mpitally/build_dir.h"
+#include "mpitally/util/child.h"
 
 #define HOST_ERROR (host_error_quark())
 
 /* An error of any other domain counts as HOST_UNFIT. */
 typedef enum {
     /* May pass. With an agent the operation is repeated: a few times before the agent was started,
-     * and for lost_timeout_ms after. Then, and when it comes out of run, it is HOST_UNFIT. */
+     * and for lost_timeout_ms after. Then, and on a host without an agent, it is HOST_UNFIT. */
     HOST_UNREACHABLE,
     HOST_UNFIT,       /* becomes OUTCOME_HOST_ERROR */
     HOST_SITE,        /* becomes OUTCOME_SITE_ERROR */
@@ -36,7 +36,7 @@ typedef struct {
     int news_fd;       /* the scheduler's pipe, or -1 */
     gboolean ending;   /* in end, where a cancel no longer interrupts */
     gboolean ran_full; /* a step met a full disk; its agent may have made room since */
-    int number;
+    int number;        /* of the suite run that is being answered; 0: the build */
     struct AgentSession *session;
 } Host;
 
@@ -44,15 +44,17 @@ typedef struct {
 typedef enum { HOST_AGENT_WAITS, HOST_AGENT_RUNS } HostAgent;
 
 struct HostOps {
-    /* Carries out a suite run (NULL for the build), picking it up where an earlier collector left
-     * it, and keeps the log at build_dir_log_path(dir, host->number, NULL, -1). NULL with error set
-     * otherwise. */
-    CollectorResult *(*run)(Host *host, const SuiteRequest *suite_run, GError **error);
-    /* Stops whatever runs and leaves nothing on the host. It is called after any ending, also when
-     * run never was. The job ends even if this fails, unless with HOST_INTERRUPTED. */
-    gboolean (*end)(Host *host, gboolean keep_artifacts, GError **error);
+    HostCaps caps;
 
-    /* The rest is for kinds whose run and end are session_run and session_end. */
+    /* With caps.runs_whole_job, these two are all. */
+
+    /* Runs the job, picking it up where an earlier collector left it, and keeps the build's log.
+     * NULL with error set otherwise. */
+    CollectorResult *(*run_job)(Host *host, GError **error);
+    /* Stops whatever runs. It is called after any ending, also when run_job never was. */
+    gboolean (*stop_job)(Host *host, GError **error);
+
+    /* The rest is for kinds with an agent; start, watch and stop go with caps.has_queue. */
 
     /* The argument vector, which the caller frees, that runs a POSIX sh script on the host with our
      * standard streams. Exit status 255 is taken as HOST_UNREACHABLE. */
@@ -60,25 +62,23 @@ struct HostOps {
     /* Sets base and agent, installing the agent if need be. Called before anything else, until it
      * has worked once in this process. */
     gboolean (*prepare)(Host *host, GError **error);
-    /* Optional: has `AGENT work FOLDER` run in the foreground somewhere, once the tree is in
+    /* Has `AGENT work FOLDER` run in the foreground somewhere, once the tree is in
      * place. It is repeated until one call was seen to work. A second agent on a folder does
-     * nothing. Without it the agent is started detached, and its lock says whether it lives. */
+     * nothing. Without a queue the agent is started detached, and its lock says whether it lives.
+     */
     gboolean (*start)(Host *host, GError **error);
-    /* Goes with start, and replaces the lock. Called about once a second at first and every 15 s
+    /* Replaces the lock. Called about once a second at first and every 15 s
      * at least, while the job is silent, and after each step that ended badly. May call
      * host_progress while the agent waits. Once the agent is gone, or is being stopped, it fails
      * with the error that says why; what the agent wrote until then is still read. */
     gboolean (*watch)(Host *host, HostAgent *state, GError **error);
-    /* Goes with start: ends what that began, if anything, and waits for it. The agent has been
+    /* Ends what start began, if anything, and waits for it. The agent has been
      * asked to leave by then. Its folder is removed afterwards. */
     gboolean (*stop)(Host *host, GError **error);
 };
 
 /* The row of a kind, from runner/hosts/table.c. */
 const HostOps *host_ops(HostKind kind);
-
-CollectorResult *session_run(Host *host, const SuiteRequest *suite_run, GError **error);
-gboolean session_end(Host *host, gboolean keep_artifacts, GError **error);
 
 GQuark host_error_quark(void);
 /* Sets error and returns FALSE. */
@@ -102,7 +102,15 @@ typedef struct {
  * NULL. A status other than 255 is no failure. Past timeout_ms it is HOST_UNREACHABLE. */
 gboolean host_script(Host *host, const char *script, const char *input, gint64 timeout_ms,
                      HostReply *reply, GError **error);
+/* The same for a program on this machine. */
+gboolean host_run(Host *host, char **argv, const char *input, gint64 timeout_ms, HostReply *reply,
+                  GError **error);
 void host_reply_clear(HostReply *reply);
+/* Starts a program with three pipes and none of the daemon's secrets. It dies with the collector.
+ */
+Child *host_start_child(char **argv, GError **error);
+/* Waits until some of its bytes have moved or the time is up. Fails only as host_wait does. */
+gboolean host_pump(Host *host, Child *child, gint64 timeout_ms, GError **error);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HostReply, host_reply_clear)
 

@@ -13,3 +13,8 @@ const HostOps *host_ops(HostKind kind)
     };
     return rows[kind];
 }
+
+const HostCaps *host_caps(const HostSpec *host)
+{
+    return &host_ops(host->kind)->caps;
+}

@@ -8,6 +8,17 @@
 /* How much of a log is searched for the line that tells why. */
 #define SEARCHED_BYTES ((gsize)4 * 1024 * 1024)
 
+Test *suite_first_failure(const Suite *suite)
+{
+    for (guint i = 0; i < suite->tests->len; i++) {
+        Test *test = suite->tests->pdata[i];
+
+        if (test_status_is_bad(test->status))
+            return test;
+    }
+    return NULL;
+}
+
 /* The stack that Open MPI prints at our request comes last, and would be taken for the message. */
 static void pick_evidence(Evidence *evidence, const char *text)
 {

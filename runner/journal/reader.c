@@ -25,17 +25,6 @@ struct Journal {
     Suite *suite;
 };
 
-Test *suite_first_failure(const Suite *suite)
-{
-    for (guint i = 0; i < suite->tests->len; i++) {
-        Test *test = suite->tests->pdata[i];
-
-        if (test_status_is_bad(test->status))
-            return test;
-    }
-    return NULL;
-}
-
 Journal *journal_new(const JournalOptions *options)
 {
     Journal *journal = g_new0(Journal, 1);

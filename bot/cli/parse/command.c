@@ -1,18 +1,16 @@
 /* Runs the command of `mpitally parse -- COMMAND`, with both its outputs on one pipe so that their
  * order is kept. */
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
-#include <sys/ioctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "bot/cli/parse/parse.h"
+#include "mpitally/util/child.h"
 #include "mpitally/util/error.h"
 
 #define POLL_MS 200
+#define EXIT_POLL_MS 5
 
 static const int passed_signals[] = {SIGTERM, SIGINT, SIGHUP};
 static volatile sig_atomic_t pending_signal;
@@ -26,10 +24,6 @@ static void note_signal(int number, siginfo_t *info, void *context G_GNUC_UNUSED
     last_signal = number;
 }
 
-static void ignore_signal(int number G_GNUC_UNUSED)
-{
-}
-
 /* Handlers, unlike SIG_IGN, are not inherited by the command. */
 static void catch_signals(struct sigaction *before)
 {
@@ -40,28 +34,7 @@ static void catch_signals(struct sigaction *before)
         if (before[i].sa_handler != SIG_IGN)
             sigaction(passed_signals[i], &action, NULL);
     }
-    signal(SIGPIPE, ignore_signal);
-}
-
-static gboolean start(char **argv, pid_t *pid, int *output, GError **error)
-{
-    posix_spawn_file_actions_t actions;
-    int ends[2];
-
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return error_errno(error, "cannot make a pipe");
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-
-    int problem = posix_spawnp(pid, argv[0], &actions, NULL, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    *output = ends[0];
-    if (problem == 0)
-        return TRUE;
-    close(ends[0]);
-    return error_input(error, "cannot run %s: %s", argv[0], g_strerror(problem));
+    signal(SIGPIPE, SIG_IGN);
 }
 
 /* Whoever reads the copy may go away; the report is still wanted. */
@@ -79,60 +52,43 @@ static void copy_out(int fd, const char *bytes, gsize len)
     }
 }
 
-/* Returns how much it read: 0 at the end, and -1 when it should be tried again. */
-static gssize relay(int output, int copy_fd, Parser *parser, GError **refusal)
+static void follow(Child *child, int copy_fd, Parser *parser, GError **refusal)
 {
-    char buffer[64 * 1024];
-    gssize got = read(output, buffer, sizeof buffer);
+    while (!child->ended) {
+        GString *output = child->output;
 
-    if (got <= 0)
-        return got < 0 && errno == EINTR ? -1 : 0;
-    copy_out(copy_fd, buffer, got);
-    /* Past a limit the command still runs to its end. */
-    if (parser && !*refusal)
-        parser_feed(parser, PARSER_MIXED, buffer, got, refusal);
-    return got;
-}
-
-static int follow(pid_t pid, int output, int copy_fd, Parser *parser, GError **refusal)
-{
-    gboolean open = TRUE;
-    int status = 0;
-    int left = 0;
-
-    while (waitpid(pid, &status, open ? WNOHANG : 0) != pid) {
         if (pending_signal) {
-            kill(pid, pending_signal);
+            kill(child->pid, pending_signal);
             pending_signal = 0;
         }
-        if (open && poll(&(struct pollfd){output, POLLIN, 0}, 1, POLL_MS) > 0)
-            open = relay(output, copy_fd, parser, refusal) != 0;
+        poll(&(struct pollfd){child->out, POLLIN, 0}, 1, child->out < 0 ? EXIT_POLL_MS : POLL_MS);
+        child_poll(child);
+        copy_out(copy_fd, output->str, output->len);
+        /* Past a limit the command still runs to its end. */
+        if (parser && output->len && !*refusal)
+            parser_feed(parser, PARSER_MIXED, output->str, output->len, refusal);
+        g_string_truncate(output, 0);
     }
-    /* A daemon that the command left behind may hold the pipe for ever, so take what is there. */
-    ioctl(output, FIONREAD, &left);
-    for (gssize got = 1; left > 0 && got != 0; left -= MAX(got, 0))
-        got = relay(output, copy_fd, parser, refusal);
-    return status;
 }
 
 gboolean parse_run_command(char **argv, int copy_fd, Parser *parser, ParserEnd *end, GError **error)
 {
     struct sigaction before[G_N_ELEMENTS(passed_signals)];
     GError *refusal = NULL;
-    pid_t pid = 0;
-    int output = -1;
+    g_autoptr(GError) failure = NULL;
 
     signal(SIGCHLD, SIG_DFL); /* if it came ignored, there would be no status to wait for */
     catch_signals(before);
-    if (!start(argv, &pid, &output, error))
-        return FALSE;
-
-    int status = follow(pid, output, copy_fd, parser, &refusal);
-    close(output);
+    g_autoptr(Child) child =
+        child_start((const char *const *)argv,
+                    CHILD_PIPE_OUTPUT | CHILD_ERRORS_TO_OUTPUT | CHILD_KEEPS_DESCRIPTORS, &failure);
+    if (!child)
+        return error_input(error, "%s", failure->message);
+    follow(child, copy_fd, parser, &refusal);
     for (guint i = 0; i < G_N_ELEMENTS(passed_signals); i++)
         sigaction(passed_signals[i], &before[i], NULL);
     end->exit_known = TRUE;
-    end->exit_code = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    end->exit_code = child_exit_code(child);
     if (last_signal) {
         end->cause = "killed";
         end->message = "the command was interrupted by a signal to mpitally";

@@ -3,13 +3,13 @@
  * an id is. Accounting is not needed. */
 #include <string.h>
 
+#include "mpitally/util/backoff.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/crash_point.h"
 #include "mpitally/util/files.h"
 #include "mpitally/util/text.h"
 #include "runner/hosts/batch/slurm_state.h"
 #include "runner/hosts/transport/ssh.h"
-#include "runner/util/child.h"
 
 #define COMMAND_TIMEOUT_MS 180000
 /* Longer than the usual KillWait, after which Slurm kills what is left of a job. */
@@ -236,13 +236,13 @@ static gboolean look_past(Host *host, SlurmStage last, const char *first, SlurmQ
 {
     gint64 deadline_ms = clock_steady_ms() + ENDING_TIMEOUT_MS;
 
-    for (gint64 pause_ms = 50;; pause_ms = MIN(pause_ms * 2, 2000)) {
+    for (int looks = 1;; looks++) {
         if (!look(host, first, query, error))
             return FALSE;
         if (query->complaint || query->job.stage < SLURM_ENDING || query->job.stage > last ||
             clock_steady_ms() > deadline_ms)
             return TRUE;
-        if (!host_wait(host, NULL, 0, pause_ms, error))
+        if (!host_wait(host, NULL, 0, backoff_delay_ms(looks, 50, 2000), error))
             return FALSE;
     }
 }
@@ -309,8 +309,11 @@ static gboolean slurm_stop(Host *host, GError **error)
 }
 
 const HostOps host_slurm = {
-    .run = session_run,
-    .end = ssh_end,
+    .caps = {.needs_tree = TRUE,
+             .can_retry = TRUE,
+             .has_queue = TRUE,
+             .remedy =
+                 "sbatch must work there with these options; for a busy queue, raise --timeout"},
     .command = slurm_command,
     .prepare = ssh_prepare,
     .start = slurm_start,

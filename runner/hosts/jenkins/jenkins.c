@@ -12,16 +12,12 @@ static gboolean pause_longer(Host *host, gint64 *pause_ms, GError **error)
     return host_wait(host, NULL, 0, *pause_ms, error);
 }
 
-static CollectorResult *jenkins_run(Host *host, const SuiteRequest *suite_run, GError **error)
+static CollectorResult *jenkins_run(Host *host, GError **error)
 {
     g_autoptr(JenkinsBuild) build = jenkins_build_new(host->dir, host->request);
     CollectorResult *result = NULL;
     gint64 pause_ms = 0;
 
-    if (suite_run) {
-        host_fail(error, HOST_SITE, "Jenkins runs a job as a whole, and cannot run one suite");
-        return NULL;
-    }
     while (!(result = jenkins_build_poll(build))) {
         host_progress(host, jenkins_build_phase(build), NULL);
         if (!pause_longer(host, &pause_ms, error))
@@ -31,7 +27,7 @@ static CollectorResult *jenkins_run(Host *host, const SuiteRequest *suite_run, G
 }
 
 /* The artifacts stay with Jenkins. */
-static gboolean jenkins_end(Host *host, G_GNUC_UNUSED gboolean keep_artifacts, GError **error)
+static gboolean jenkins_end(Host *host, GError **error)
 {
     g_autoptr(JenkinsBuild) build = jenkins_build_new(host->dir, host->request);
     gint64 pause_ms = 0;
@@ -43,4 +39,8 @@ static gboolean jenkins_end(Host *host, G_GNUC_UNUSED gboolean keep_artifacts, G
     return TRUE;
 }
 
-const HostOps host_jenkins = {.run = jenkins_run, .end = jenkins_end};
+const HostOps host_jenkins = {
+    .caps = {.runs_whole_job = TRUE, .remedy = "check url, job, user and token_file"},
+    .run_job = jenkins_run,
+    .stop_job = jenkins_end,
+};

@@ -4,7 +4,9 @@
 #include "mpitally/util/error.h"
 #include "mpitally/util/files.h"
 #include "runner/build_dir_internal.h"
-#include "runner/util/child.h"
+#include "runner/hosts/host.h"
+
+#define SANDBOX_CHECK_MS 30000
 
 GStrv local_command(Host *host, const char *script)
 {
@@ -46,27 +48,27 @@ static gboolean local_prepare(Host *host, GError **error)
 }
 
 const HostOps host_local = {
-    .run = session_run,
-    .end = session_end,
+    .caps = {.needs_tree = TRUE,
+             .can_retry = TRUE,
+             .is_this_machine = TRUE,
+             .remedy = "check workdir and min_free"},
     .command = local_command,
     .prepare = local_prepare,
 };
 
 gboolean sandbox_check(GError **error)
 {
-    char *argv[] = {"bwrap",      "--unshare-all", "--share-net", "--die-with-parent",
-                    "--cap-drop", "ALL",           "--ro-bind",   "/",
-                    "/",          "--proc",        "/proc",       "--dev",
-                    "/dev",       "true",          NULL};
-    g_autofree char *errors = NULL;
-    int status = -1;
+    const char *argv[] = {"bwrap",      "--unshare-all", "--share-net", "--die-with-parent",
+                          "--cap-drop", "ALL",           "--ro-bind",   "/",
+                          "/",          "--proc",        "/proc",       "--dev",
+                          "/dev",       "true",          NULL};
+    g_autoptr(Child) child = child_start(argv, CHILD_PIPES | CHILD_OWN_SESSION, NULL);
 
-    if (g_spawn_sync(NULL, argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL,
-                     NULL, &errors, &status, NULL) &&
-        status == 0)
+    if (child && child_wait(child, SANDBOX_CHECK_MS) && child->status == 0)
         return TRUE;
     g_autofree char *cause =
-        child_complaint(errors, errors ? "bwrap failed" : "bwrap is not installed");
+        child ? child_complaint(child->errors->str, child->ended ? "bwrap failed" : "bwrap hangs")
+              : g_strdup("bwrap is not installed");
     return error_service(error,
                          "the sandbox, bubblewrap, does not work on this machine (%s); mend that, "
                          "or run jobs unprotected with `sandbox: false` on the host",

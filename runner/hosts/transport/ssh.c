@@ -136,8 +136,9 @@ GStrv ssh_reply_lines(const HostReply *reply, const char *key)
 }
 
 const HostOps host_ssh = {
-    .run = session_run,
-    .end = ssh_end,
+    .caps = {.needs_tree = TRUE,
+             .can_retry = TRUE,
+             .remedy = "ssh must log in without a question, and find cc and tar there"},
     .command = ssh_command,
     .prepare = ssh_prepare,
 };

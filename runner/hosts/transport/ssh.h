@@ -7,7 +7,6 @@
  * whose agent must lie in the workdir because other machines run it. */
 GStrv ssh_command(Host *host, const char *script);
 gboolean ssh_prepare(Host *host, GError **error);
-gboolean ssh_end(Host *host, gboolean keep_artifacts, GError **error);
 
 /* The start of a script, which the caller frees: it exports the host's env. */
 GString *ssh_script_new(const Host *host);

@@ -6,7 +6,6 @@
 
 #include "mpitally/util/files.h"
 #include "runner/hosts/transport/ssh.h"
-#include "runner/util/child.h"
 
 #define LOOK_TIMEOUT_MS 120000
 #define INSTALL_TIMEOUT_MS 600000

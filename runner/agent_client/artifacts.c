@@ -1,5 +1,5 @@
 /* Artifacts. Their names come from the job, so none may lead out of the artifacts folder. */
-#include "runner/collector/artifacts.h"
+#include "runner/agent_client/artifacts.h"
 
 #include <string.h>
 

@@ -4,7 +4,6 @@
 
 #include "mpitally/util/files.h"
 #include "runner/agent_client/session.h"
-#include "runner/hosts/transport/ssh.h"
 
 /* The host has just answered, so a job that cannot reach it had another address. */
 #define PATIENCE_MS 10000
@@ -27,8 +26,9 @@ static gboolean end_again(const Host *host, const char *dir, GError **error)
                 .ending = TRUE};
     session_end(&old, FALSE, &failure);
     session_forget(&old);
-    return !host_was_interrupted(failure) ||
-           host_fail(error, HOST_INTERRUPTED, "%s", failure->message);
+    if (host_was_interrupted(failure))
+        return host_fail(error, HOST_INTERRUPTED, "%s", failure->message);
+    return TRUE;
 }
 
 static gboolean end_the_noted(const Host *host, const char *notes_dir, GError **error)
@@ -46,14 +46,16 @@ static gboolean end_the_noted(const Host *host, const char *notes_dir, GError **
     return TRUE;
 }
 
-gboolean ssh_end(Host *host, gboolean keep_artifacts, GError **error)
+gboolean cleanup_host(Host *host, gboolean keep_artifacts, GError **error)
 {
     g_autofree char *notes_dir = g_build_filename(host->keep_dir, "unclean", NULL);
     g_autofree char *note = g_build_filename(notes_dir, host->request->id, NULL);
     g_autoptr(GError) failure = NULL;
 
+    if (host->ops->caps.is_this_machine)
+        return session_end(host, keep_artifacts, error);
     if (session_end(host, keep_artifacts, &failure))
-        return !host->base || end_the_noted(host, notes_dir, error);
+        return host->base ? end_the_noted(host, notes_dir, error) : TRUE;
     if (!host_was_interrupted(failure) && files_make_dir(notes_dir, NULL) &&
         symlink(host->dir, note) == 0)
         g_prefix_error(&failure, "it is tried again when the host is back: ");
