@@ -1,6 +1,6 @@
 """A strict stand-in for Jenkins's remote API, with the traps of the real one: undeclared parameters
-are dropped, equal requests merge, queue items are forgotten, its URLs name another root, and the
-log's offsets are not its byte counts. A test plays the part of the executor."""
+are dropped, equal requests merge, queue items are forgotten, its URLs name another root, the
+log's offsets are not its byte counts, and following a running build's log loses text. A test plays the part of the executor."""
 import base64
 import json
 import re
@@ -18,6 +18,8 @@ CONFIGURED_ROOT = "https://jenkins.invalid/"
 USER, TOKEN = "bot", "11f00dfeed"
 # Jenkins keeps annotations in its log files, counts them in offsets, and does not send them.
 NOTE = b"\x1b[8mha:AAAA\x1b[0m"
+# The most that one answer about a running build holds.
+MAX_LINES = 10_000
 
 
 def parse_tree(text):
@@ -73,6 +75,7 @@ class Build:
         self.building = True
         self.report = None
         self.log = b""
+        self.followed = 0
 
     def print(self, text):
         self.log += NOTE + text.encode()
@@ -144,6 +147,7 @@ class Jenkins:
         self.down = False
         self.lose_trigger_replies = 0
         self.triggers_fail = False
+        self.console_failures = 0
         self.lock = threading.RLock()
         self.token_file = path / "jenkins-token"
         self.token_file.write_text(TOKEN + "\n")
@@ -233,12 +237,19 @@ class Jenkins:
         if call == "testReport/api/json":
             return (200, build.report) if build.report else (404,)
         if call == "consoleText":
+            if self.console_failures:
+                self.console_failures -= 1
+                return 502,
             return 200, build.log.replace(NOTE, b"")
         assert call == "logText/progressiveText", "no such call"
         more, log, start = build.building, build.log, int(form["start"])
-        end = max(start, log.rfind(b"\n") + 1) if more else len(log)
-        return 200, log[start:end].replace(NOTE, b"").replace(b"\n", b"\r\n"), \
-            {"X-Text-Size": end, **({"X-More-Data": "true"} if more else {})}
+        text = log[start:]
+        if more:
+            text = b"".join(line + b"\n" for line in text.split(b"\n")[:-1][:MAX_LINES])
+        # As from Jenkins 2.509, the next offset is the log's length, however much was held back.
+        build.followed = len(log)
+        return 200, text.replace(NOTE, b"").replace(b"\n", b"\r\n"), \
+            {"X-Text-Size": len(log), **({"X-More-Data": "true"} if more else {})}
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -261,34 +261,52 @@ static gboolean take_log(const char *bytes, gsize len, gpointer data)
     return sink->room_bytes >= 0;
 }
 
-/* Sets *more unless the log is complete. */
+/* Appends to the file, which holds had_bytes. Returns the reply, which the caller frees; or NULL
+ * with error set, or with the build ended at its log_limit. */
+static HttpReply *download_log(JenkinsBuild *build, const char *call, FILE *file, gint64 had_bytes,
+                               GError **error)
+{
+    gint64 limit = build->request->job->log_limit_bytes;
+    g_autofree char *path =
+        g_strdup_printf("%" G_GINT64_FORMAT "/%s", build->record.place.build, call);
+    LogSink sink = {.file = file, .room_bytes = limit - had_bytes};
+    HttpRequest get = {.method = "GET", .timeout_ms = DOWNLOAD_MS, .sink = take_log, .data = &sink};
+    g_autoptr(HttpReply) reply = jenkins_call(build->jenkins, path, &get, error);
+
+    if (sink.room_bytes < 0) {
+        g_autofree char *size = g_format_size_full(limit, G_FORMAT_SIZE_IEC_UNITS);
+        g_clear_error(error);
+        end_at_limit(build, "log limit",
+                     g_strdup_printf("the console passed the log_limit of %s", size));
+        return NULL;
+    }
+    if (reply && reply->status != 200) {
+        error_service(error, "Jenkins did not send the console (status %d)", reply->status);
+        return NULL;
+    }
+    return g_steal_pointer(&reply);
+}
+
+/* Only for people to watch: from Jenkins 2.509, the offset that comes back also counts an
+ * unfinished line, and all lines past 10,000, which were not sent. Sets *more unless the console is
+ * closed. */
 static gboolean follow_log(JenkinsBuild *build, gboolean *more, GError **error)
 {
     JenkinsNotes *record = &build->record;
-    gint64 limit = build->request->job->log_limit_bytes;
     g_autofree char *folder = g_path_get_dirname(build->log_path);
     g_autofree char *call =
-        g_strdup_printf("%" G_GINT64_FORMAT "/logText/progressiveText?start=%" G_GINT64_FORMAT,
-                        record->place.build, record->log_offset);
+        g_strdup_printf("logText/progressiveText?start=%" G_GINT64_FORMAT, record->log_offset);
     g_autoptr(FILE) file = files_make_dir(folder, NULL) ? fopen(build->log_path, "abe") : NULL;
 
     /* What a broken download left beyond the record comes again. */
     if (!file || ftruncate(fileno(file), record->log_bytes) != 0)
         return error_errno(error, "cannot write %s", build->log_path);
-    LogSink sink = {.file = file, .room_bytes = limit - record->log_bytes};
-    HttpRequest get = {.method = "GET", .timeout_ms = DOWNLOAD_MS, .sink = take_log, .data = &sink};
-    g_autoptr(HttpReply) reply = jenkins_call(build->jenkins, call, &get, error);
-    if (sink.room_bytes < 0) {
-        g_autofree char *size = g_format_size_full(limit, G_FORMAT_SIZE_IEC_UNITS);
-        g_clear_error(error);
-        return end_at_limit(build, "log limit",
-                            g_strdup_printf("the console passed the log_limit of %s", size));
-    }
+    g_autoptr(HttpReply) reply = download_log(build, call, file, record->log_bytes, error);
     if (!reply)
-        return FALSE;
+        return build->result != NULL;
     const char *offset = http_header(reply, "x-text-size");
-    if (reply->status != 200 || !offset)
-        return error_service(error, "Jenkins did not send the console (status %d)", reply->status);
+    if (!offset)
+        return error_service(error, "Jenkins did not say how long the console is");
     if (fflush(file) != 0 || ferror(file))
         return error_errno(error, "cannot write %s", build->log_path);
 
@@ -297,6 +315,19 @@ static gboolean follow_log(JenkinsBuild *build, gboolean *more, GError **error)
     record->log_offset = g_ascii_strtoll(offset, NULL, 10);
     record->log_bytes = lseek(fileno(file), 0, SEEK_END);
     return record->log_offset == before || save(build, error);
+}
+
+/* Puts the whole console in the place of what was followed. */
+static gboolean replace_log(JenkinsBuild *build, GError **error)
+{
+    g_autoptr(NewFile) file = new_file_open(build->log_path, error);
+
+    if (!file)
+        return FALSE;
+    g_autoptr(HttpReply) reply = download_log(build, "consoleText", file->stream, 0, error);
+    if (!reply && !build->result)
+        return FALSE;
+    return new_file_commit(file, error);
 }
 
 static gboolean get_build(JenkinsBuild *build, const char *below, const char *tree, cJSON **json,
@@ -321,6 +352,8 @@ static gboolean take_ending(JenkinsBuild *build, const cJSON *state, GError **er
 
     if (!get_build(build, "testReport/", JENKINS_REPORT_TREE, &report, error))
         return FALSE;
+    if (!replace_log(build, error) || build->result)
+        return build->result != NULL;
     end_as(build, OUTCOME_DONE, NULL);
     build->result->started_ms = json_int(state, "timestamp", build->result->started_ms);
     build->result->duration_ms = json_int(state, "duration", build->result->duration_ms);
@@ -339,6 +372,20 @@ static gint64 time_limit_ms(const JobSpec *job)
     for (guint i = 0; i < job->suites->len; i++)
         limit += ((const SuiteSpec *)job->suites->pdata[i])->timeout_ms;
     return limit;
+}
+
+static gboolean end_at_time_limit(JenkinsBuild *build)
+{
+    g_autofree char *limit = text_duration(time_limit_ms(build->request->job));
+
+    /* A test that hangs has often printed half a line. Without it the job is red all the same. */
+    replace_log(build, NULL);
+    if (build->result)
+        return TRUE;
+    return end_at_limit(build, "timeout",
+                        g_strdup_printf("the Jenkins build was stopped after %s (build_timeout "
+                                        "plus the timeout of each suite)",
+                                        limit));
 }
 
 static gboolean follow_build(JenkinsBuild *build, GError **error)
@@ -369,13 +416,9 @@ static gboolean follow_build(JenkinsBuild *build, GError **error)
     if (has_ended(state) && !more)
         return take_ending(build, state, error);
 
-    gint64 limit_ms = time_limit_ms(build->request->job);
-    g_autofree char *limit = text_duration(limit_ms);
-    if (!has_ended(state) && clock_steady_ms() - record->running_ms > limit_ms)
-        return end_at_limit(build, "timeout",
-                            g_strdup_printf("the Jenkins build was stopped after %s (build_timeout "
-                                            "plus the timeout of each suite)",
-                                            limit));
+    if (!has_ended(state) &&
+        clock_steady_ms() - record->running_ms > time_limit_ms(build->request->job))
+        return end_at_time_limit(build);
     return wait_in(build, g_strdup_printf("running as %s", url));
 }
 

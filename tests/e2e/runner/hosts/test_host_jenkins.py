@@ -66,6 +66,37 @@ def test_only_a_success_without_a_failed_test_is_green(jenkins, remote, result, 
                   if status in ("failed", "error")) == bad
 
 
+@pytest.mark.parametrize("early, late, bad", [
+    ("PASS: first\n" + "chatter\n" * 10_500 + "FAIL: lost\n", "PASS: last\n", ["lost"]),
+    ("1..2\nok 1 - a\nnot o", "k 2 - b # TODO later\n", [])], ids=["many lines", "half a line"])
+def test_text_that_a_running_build_holds_back_is_judged_too(jenkins, remote, early, late, bad):
+    configure(jenkins, remote, lambda build: build.print(early))
+    jenkins.console_failures = 1
+    remote.start()
+    item = jenkins.wait_for_item()
+    wait_for(lambda: item.build and item.build.followed, "a look at the console")
+    item.build.finish(console=late)
+    run = remote.finish()
+    assert [name for name, status in statuses(run).items() if status in ("failed", "error")] == bad
+    assert run["state"] == ("failed" if bad else "passed")
+    assert early + late in remote.site.cli("log", 1, "app").stdout
+
+
+def test_a_console_past_the_limit_is_red_though_little_of_it_was_followed(jenkins, remote):
+    configure(jenkins, remote, lambda build: build.print("x" * 5000), job={"log_limit": "4KiB"})
+    remote.start()
+    item = jenkins.wait_for_item()
+    wait_for(lambda: item.build and item.build.followed, "a look at the console")
+    item.build.finish()
+    assert [test["cause"] for test in results_of(remote.finish()).values()] == ["log limit"]
+
+
+def test_the_log_of_a_build_that_hangs_ends_with_its_unfinished_line(jenkins, remote):
+    configure(jenkins, remote, lambda build: build.print("test_io ... "), job={"build_timeout": "1s"})
+    assert remote.run()["state"] == "failed"
+    assert "test_io ... " in remote.site.cli("log", 1, "app").stdout
+
+
 def test_uncommitted_changes_are_never_passed_on_the_strength_of_their_commit(jenkins, remote):
     job = configure(jenkins, remote, lambda build: build.finish(cases=GOOD))
     remote.project.write({"new": "changed\n"})
