@@ -67,7 +67,7 @@ def test_only_a_success_without_a_failed_test_is_green(jenkins, remote, result, 
 
 
 @pytest.mark.parametrize("early, late, bad", [
-    ("PASS: first\n" + "chatter\n" * 10_500 + "FAIL: lost\n", "PASS: last\n", ["lost"]),
+    ("ok - first\n" + "# chatter\n" * 10_500 + "not ok - lost\n", "ok - last\n1..3\n", ["lost"]),
     ("1..2\nok 1 - a\nnot o", "k 2 - b # TODO later\n", [])], ids=["many lines", "half a line"])
 def test_text_that_a_running_build_holds_back_is_judged_too(jenkins, remote, early, late, bad):
     configure(jenkins, remote, lambda build: build.print(early))
