@@ -224,12 +224,19 @@ char *words_evidence(const ReportFinding *finding, guint max_lines)
         g_string_append(head, *message ? ": " : "");
     }
     g_string_append(head, message);
+    if (max_lines > 1 && evidence_message_is_diagnosis(evidence))
+        g_string_truncate(head, 0);
     guint left = max_lines - add_lines(block, head->str, MAX(max_lines / 2, 1), FALSE);
 
-    left -= add_lines(block, evidence->stacks, left, FALSE);
+    g_autofree char *recorded = evidence_describe_launch(evidence);
+    left -= add_lines(block, recorded, left, FALSE);
+    /* A diagnosis has each rank's call and line already. */
+    if (!evidence->diagnoses)
+        left -= add_lines(block, evidence->stacks, left, FALSE);
     /* A message with a place, or stacks, say enough. "exit status 1" does not. */
-    if (!evidence->file && !(evidence->stacks && strchr(evidence->stacks, '\n')) &&
-        evidence->output) {
+    gboolean has_own_place = evidence->file && !evidence->frames;
+    gboolean has_stacks = evidence->stacks && strchr(evidence->stacks, '\n');
+    if (!has_own_place && !has_stacks && evidence->output) {
         g_autofree char *output = telling_output(evidence, message);
         add_lines(block, output, MIN(left, max_lines / 2), TRUE);
     }

@@ -4,6 +4,7 @@
 #include "bot/report/failure_groups.h"
 #include "bot/report/reproduce.h"
 #include "bot/store/view.h"
+#include "bot/web/last_calls.h"
 #include "bot/web/log.h"
 #include "bot/web/widgets.h"
 #include "mpitally/util/text.h"
@@ -39,6 +40,7 @@ static void add_example(Page *page, const Report *report, const ReportFinding *f
         part_link(page, part_job_path(page, finding->job, finding->name_id), "every try in full");
     }
     page_add(page, "</p>");
+    last_calls_add_table(page, evidence, FALSE);
     add_folded(page, "stacks", evidence->stacks);
     add_folded(page, "the test's output", evidence->output);
     place.attempt = attempt;

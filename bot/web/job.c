@@ -8,6 +8,7 @@
 #include "bot/store/paging.h"
 #include "bot/store/results.h"
 #include "bot/store/view.h"
+#include "bot/web/last_calls.h"
 #include "bot/web/log.h"
 #include "bot/web/routes.h"
 #include "bot/web/widgets.h"
@@ -243,6 +244,16 @@ static void add_evidence(Page *page, const Evidence *evidence)
     part_block(page, evidence->message);
     if (evidence->seed)
         page_add(page, "<p>Seed: <code>%s</code></p>", evidence->seed);
+    if (evidence->shake_seed)
+        page_add(page, "<p>Shaken with the seed <code>%s</code></p>", evidence->shake_seed);
+    if (evidence->diagnoses)
+        page_add(page, "<p class=\"dim\">Diagnoses</p><pre>%s</pre>",
+                 page_keep(page, diagnoses_describe(evidence->diagnoses)));
+    if (evidence->frames)
+        page_add(page, "<p class=\"dim\">Frames</p><pre>%s</pre>", evidence->frames);
+    last_calls_add_table(page, evidence, TRUE);
+    if (evidence->not_recorded)
+        page_add(page, "<p class=\"dim\">%s</p>", evidence->not_recorded);
     if (evidence->stacks)
         page_add(page, "<p class=\"dim\">Stacks</p><pre>%s</pre>", evidence->stacks);
     if (evidence->output && *evidence->output)

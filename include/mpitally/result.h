@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdio.h>
 
+#include "mpitally/diagnosis.h"
 #include "mpitally/util/json.h"
 
 #define RESULT_MAX_TESTS 5000000
@@ -34,6 +35,12 @@ typedef struct {
     char *selector;       /* what the harness calls this test, where that is not test_id() */
     char *log;            /* where the test has logs of its own: the key for build_dir_log_path() */
     char *node;           /* of a failure in a job: the first machine of those that ran it */
+    /* From the recorder. The arrays are NULL rather than empty, and never change once set. */
+    GPtrArray *diagnoses;  /* of Diagnosis *; a test that passed may have some */
+    char *frames;          /* of the rank that failed, innermost first: "solve t.c:3" a line */
+    GPtrArray *last_calls; /* of LastCalls *; they differ from try to try */
+    char *not_recorded;    /* why a failed test's launch has no records */
+    char *shake_seed;      /* of the delays under which it failed */
 } Evidence;
 
 typedef struct {
@@ -71,6 +78,10 @@ cJSON *test_to_json(const Test *test);
 void evidence_clear(Evidence *evidence);
 /* Replaces all of to, which must be zeroed or valid, with a deep copy. */
 void evidence_copy(Evidence *to, const Evidence *from);
+/* What the recorder adds to the message, in lines that the caller frees; or NULL. */
+char *evidence_describe_launch(const Evidence *evidence);
+/* Whether the message is only the text of the first diagnosis. */
+gboolean evidence_message_is_diagnosis(const Evidence *evidence);
 /* Only the fields that are set; evidence may be NULL. */
 void evidence_to_json(const Evidence *evidence, cJSON *object);
 /* Replaces all of evidence, which must be zeroed or valid. */

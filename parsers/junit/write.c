@@ -95,6 +95,17 @@ static void write_output(Writer *writer, const Test *test)
     close_element(writer);
 }
 
+/* A test that passed has no failure to hold them. */
+static void write_diagnoses(Writer *writer, const Test *test)
+{
+    if (test_status_is_bad(test->status) || !test->evidence || !test->evidence->diagnoses)
+        return;
+    g_autofree char *text = diagnoses_describe(test->evidence->diagnoses);
+    open_element(writer, "system-err");
+    write_text(writer, text);
+    close_element(writer);
+}
+
 static const Evidence *evidence_of(const Test *test)
 {
     static const Evidence none = {0};
@@ -136,6 +147,9 @@ static void write_reason(Writer *writer, const Test *test, const char *prefix)
         g_string_append_printf(text, "\nexit status %d", evidence->exit_code);
     if (evidence->seed)
         g_string_append_printf(text, "\nseed %s", evidence->seed);
+    g_autofree char *recorded = evidence_describe_launch(evidence);
+    if (recorded)
+        g_string_append_printf(text, "\n\n%s", recorded);
     if (evidence->stacks)
         g_string_append_printf(text, "\n\n%s", evidence->stacks);
     if (evidence->output && *evidence->output) {
@@ -279,6 +293,7 @@ static void write_case(Writer *writer, const Test *test, const JunitNote *note)
         write_reruns(writer, "flakyFailure", note);
     }
     write_output(writer, test);
+    write_diagnoses(writer, test);
     close_element(writer);
 }
 

@@ -16,11 +16,18 @@ static const struct {
     const char *key;
     gsize offset;
 } strings[] = {
-    {"message", offsetof(Evidence, message)},   {"output", offsetof(Evidence, output)},
-    {"file", offsetof(Evidence, file)},         {"cause", offsetof(Evidence, cause)},
-    {"seed", offsetof(Evidence, seed)},         {"stacks", offsetof(Evidence, stacks)},
-    {"selector", offsetof(Evidence, selector)}, {"log", offsetof(Evidence, log)},
+    {"message", offsetof(Evidence, message)},
+    {"output", offsetof(Evidence, output)},
+    {"file", offsetof(Evidence, file)},
+    {"cause", offsetof(Evidence, cause)},
+    {"seed", offsetof(Evidence, seed)},
+    {"stacks", offsetof(Evidence, stacks)},
+    {"selector", offsetof(Evidence, selector)},
+    {"log", offsetof(Evidence, log)},
     {"node", offsetof(Evidence, node)},
+    {"frames", offsetof(Evidence, frames)},
+    {"not_recorded", offsetof(Evidence, not_recorded)},
+    {"shake_seed", offsetof(Evidence, shake_seed)},
 };
 
 void evidence_to_json(const Evidence *evidence, cJSON *object)
@@ -36,6 +43,10 @@ void evidence_to_json(const Evidence *evidence, cJSON *object)
         json_add_int(object, "line", evidence->line);
     if (evidence->exit_code)
         json_add_int(object, "exit_code", evidence->exit_code);
+    if (evidence->diagnoses)
+        cJSON_AddItemToObject(object, "diagnoses", diagnoses_to_json(evidence->diagnoses));
+    if (evidence->last_calls)
+        cJSON_AddItemToObject(object, "last_calls", last_calls_to_json(evidence->last_calls));
 
     const GArray *ranks = evidence->ranks_failed;
     if (ranks && ranks->len > 0)
@@ -55,6 +66,8 @@ void evidence_from_json(Evidence *evidence, const cJSON *object)
     }
     evidence->line = (int)json_int(object, "line", 0);
     evidence->exit_code = (int)json_int(object, "exit_code", 0);
+    evidence->diagnoses = diagnoses_from_json(json_get(object, "diagnoses"));
+    evidence->last_calls = last_calls_from_json(json_get(object, "last_calls"));
     cJSON_ArrayForEach (rank, json_get(object, "ranks_failed")) {
         if (!evidence->ranks_failed)
             evidence->ranks_failed = g_array_new(FALSE, FALSE, sizeof(int));

@@ -74,6 +74,11 @@ void evidence_clear(Evidence *evidence)
     g_free(evidence->selector);
     g_free(evidence->log);
     g_free(evidence->node);
+    g_free(evidence->frames);
+    g_free(evidence->not_recorded);
+    g_free(evidence->shake_seed);
+    g_clear_pointer(&evidence->diagnoses, g_ptr_array_unref);
+    g_clear_pointer(&evidence->last_calls, g_ptr_array_unref);
     if (evidence->ranks_failed)
         g_array_unref(evidence->ranks_failed);
     *evidence = (Evidence){0};
@@ -94,11 +99,40 @@ void evidence_copy(Evidence *to, const Evidence *from)
         .selector = g_strdup(from->selector),
         .log = g_strdup(from->log),
         .node = g_strdup(from->node),
+        .diagnoses = from->diagnoses ? g_ptr_array_ref(from->diagnoses) : NULL,
+        .frames = g_strdup(from->frames),
+        .last_calls = from->last_calls ? g_ptr_array_ref(from->last_calls) : NULL,
+        .not_recorded = g_strdup(from->not_recorded),
+        .shake_seed = g_strdup(from->shake_seed),
     };
     if (from->ranks_failed) {
         to->ranks_failed = g_array_new(FALSE, FALSE, sizeof(int));
         g_array_append_vals(to->ranks_failed, from->ranks_failed->data, from->ranks_failed->len);
     }
+}
+
+char *evidence_describe_launch(const Evidence *evidence)
+{
+    g_autofree char *diagnoses = diagnoses_describe(evidence->diagnoses);
+    g_auto(GStrv) frames = g_strsplit(evidence->frames ? evidence->frames : "", "\n", -1);
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    if (diagnoses)
+        g_string_append_printf(text, "%s\n", diagnoses);
+    for (char **frame = frames; *frame; frame++)
+        g_string_append_printf(text, "  %s %s\n", frame == frames ? "in" : "by", *frame);
+    if (evidence->not_recorded)
+        g_string_append_printf(text, "%s\n", evidence->not_recorded);
+    if (evidence->shake_seed)
+        g_string_append_printf(text, "shaken with the seed %s\n", evidence->shake_seed);
+    return text->len ? g_strndup(text->str, text->len - 1) : NULL;
+}
+
+gboolean evidence_message_is_diagnosis(const Evidence *evidence)
+{
+    const Diagnosis *first = evidence->diagnoses ? evidence->diagnoses->pdata[0] : NULL;
+
+    return first && g_strcmp0(evidence->message, first->text) == 0;
 }
 
 static void test_clear(gpointer data)

@@ -19,22 +19,44 @@ static void print_indented(const char *text, FILE *out)
     }
 }
 
+/* Returns whether there was anything. The lines keep their columns. */
+static gboolean print_launch(const Evidence *evidence, FILE *out)
+{
+    g_autofree char *text = evidence_describe_launch(evidence);
+    g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
+
+    for (char **line = lines; *line; line++)
+        fprintf(out, "    %s\n", *line);
+    return text != NULL;
+}
+
+static const char *status_word(TestStatus status)
+{
+    if (!test_status_is_bad(status))
+        return "NOTE  ";
+    return status == TEST_FAILED ? "FAILED" : "ERROR ";
+}
+
 static void print_failure(const Test *test, FILE *out)
 {
     static const Evidence none;
     const Evidence *evidence = test->evidence ? test->evidence : &none;
     g_autofree char *id = test_id(test->group, test->name);
     g_autofree char *name = text_line(id, -1, MAX_LINE_CHARS);
+    gboolean place_is_shown =
+        evidence->file && evidence->message && strstr(evidence->message, evidence->file);
 
-    fprintf(out, "%s %s", test->status == TEST_FAILED ? "FAILED" : "ERROR ", name);
+    fprintf(out, "%s %s", status_word(test->status), name);
     if (evidence->ranks_failed && evidence->ranks_failed->len > 0) {
         g_autofree char *ranks = text_ranks(evidence->ranks_failed);
         fprintf(out, " on rank%s %s", evidence->ranks_failed->len > 1 ? "s" : "", ranks);
     }
     fputc('\n', out);
-    if (evidence->message)
+    if (evidence->message && !evidence_message_is_diagnosis(evidence))
         print_indented(evidence->message, out);
-    if (evidence->file && !(evidence->message && strstr(evidence->message, evidence->file))) {
+    if (print_launch(evidence, out) && (evidence->frames || evidence->diagnoses))
+        place_is_shown = TRUE;
+    if (evidence->file && !place_is_shown) {
         g_autofree char *place = evidence->line > 0
                                      ? g_strdup_printf("at %s:%d", evidence->file, evidence->line)
                                      : g_strconcat("in ", evidence->file, NULL);
@@ -63,9 +85,10 @@ void parse_print_summary(const Suite *suite, gboolean ok, FILE *out)
     guint counts[TEST_STATUS_COUNT];
     guint failures = 0;
 
-    for (guint i = 0; !ok && i < suite->tests->len; i++) {
+    for (guint i = 0; i < suite->tests->len; i++) {
         const Test *test = suite->tests->pdata[i];
-        if (test_status_is_bad(test->status) &&
+        gboolean is_diagnosed = test->evidence && test->evidence->diagnoses;
+        if ((test_status_is_bad(test->status) || is_diagnosed) &&
             (++failures <= MAX_FAILURES || test_is_synthetic(test)))
             print_failure(test, out);
     }

@@ -19,8 +19,29 @@ static Suite *full_suite(void)
     const int ranks[] = {1, 3};
     g_autoptr(GArray) failed =
         g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(int)), ranks, 2);
-    const Evidence evidence = {"10 != 100", "a\n\"b\"", "t.py", 49,    "crash", "7",
-                               failed,      "stacks",   139,    "sel", "key",   "node01"};
+    g_autoptr(cJSON) said = cJSON_Parse(
+        "[{\"kind\": \"stuck\", \"text\": \"why\", \"calls\": "
+        "[{\"ranks\": [0, 2], \"call\": \"MPI_Recv\", \"file\": \"t.c\", \"line\": 3}]}]");
+    g_autoptr(cJSON) made = cJSON_Parse("[{\"ranks\": [1], \"calls\": [\"MPI_Init\"]}]");
+    g_autoptr(GPtrArray) diagnoses = diagnoses_from_json(said);
+    g_autoptr(GPtrArray) last_calls = last_calls_from_json(made);
+    const Evidence evidence = {.message = "10 != 100",
+                               .output = "a\n\"b\"",
+                               .file = "t.py",
+                               .line = 49,
+                               .cause = "crash",
+                               .seed = "7",
+                               .ranks_failed = failed,
+                               .stacks = "stacks",
+                               .exit_code = 139,
+                               .selector = "sel",
+                               .log = "key",
+                               .node = "node01",
+                               .diagnoses = diagnoses,
+                               .frames = "solve t.c:3",
+                               .last_calls = last_calls,
+                               .not_recorded = "static",
+                               .shake_seed = "9"};
 
     suite->finished = TRUE;
     suite->host_fault = g_strdup("disk");
@@ -44,7 +65,9 @@ static void test_everything_survives_a_round_trip(void)
     g_assert_null(((Test *)back->tests->pdata[0])->evidence);
     g_assert_cmpint(json_int(json_get(json, "counts"), "passed", 0), ==, 41);
     g_assert_cmpstr(json_string(json, "host_fault"), ==, "disk");
-    g_assert_cmpint(cJSON_GetArraySize(cJSON_GetArrayItem(json_get(json, "tests"), 2)), ==, 15);
+    g_assert_cmpint(cJSON_GetArraySize(cJSON_GetArrayItem(json_get(json, "tests"), 2)), ==, 20);
+    g_assert_nonnull(
+        strstr(text, "{\"ranks\":[0,2],\"call\":\"MPI_Recv\",\"file\":\"t.c\",\"line\":3}"));
     g_assert_nonnull(strstr(
         text, "{\"group\":\"m.C\",\"name\":\"plain\",\"status\":\"passed\",\"seconds\":0.01}"));
 }
