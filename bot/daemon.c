@@ -121,7 +121,7 @@ static gboolean check_sandbox(const Config *config, GError **error)
 {
     for (guint i = 0; i < config->hosts->len; i++) {
         const HostSpec *host = config->hosts->pdata[i];
-        if (host->kind == HOST_LOCAL && host->sandbox.enabled)
+        if (host_caps(host)->is_this_machine && host->sandbox.enabled)
             return sandbox_check(error);
     }
     return TRUE;

@@ -12,6 +12,26 @@
 
 #include "mpitally/util/error.h"
 #include "mpitally/util/files.h"
+#include "runner/util/fields.h"
+
+static const Field request_fields[] = {
+    FIELD(BuildRequest, id, STRING),        FIELD(BuildRequest, launcher_only, BOOL),
+    FIELD(BuildRequest, env, STRV),         FIELD(BuildRequest, trusted, BOOL),
+    FIELD(BuildRequest, cache_key, STRING), FIELD(BuildRequest, state_dir, STRING),
+    FIELD(BuildRequest, secrets, STRV),     {0},
+};
+
+static const Field suite_run_fields[] = {
+    FIELD(SuiteRequest, suite, STRING), FIELD(SuiteRequest, ranks, INT),
+    FIELD(SuiteRequest, tests, STRV),   FIELD(SuiteRequest, pattern, STRING),
+    FIELD(SuiteRequest, reset_to, INT), {0},
+};
+
+static const Field result_fields[] = {
+    FIELD(CollectorResult, outcome, INT),       FIELD(CollectorResult, message, STRING),
+    FIELD(CollectorResult, whole, BOOL),        FIELD(CollectorResult, started_ms, INT64),
+    FIELD(CollectorResult, duration_ms, INT64), {0},
+};
 
 static char *numbered_path(const char *dir, int number, const char *suffix)
 {
@@ -75,19 +95,12 @@ char *build_dir_log_path(const char *dir, int number, const char *log, int rank)
 
 gboolean build_dir_create(const char *dir, const BuildRequest *request, GError **error)
 {
-    g_autoptr(cJSON) json = cJSON_CreateObject();
+    g_autoptr(cJSON) json = fields_to_json(request_fields, request);
     g_autofree char *host_dir = build_dir_host(dir);
 
-    json_add_string(json, "id", request->id);
     cJSON_AddItemToObject(json, "host", host_spec_to_json(request->host));
     if (request->job)
         cJSON_AddItemToObject(json, "job", job_spec_to_json(request->job));
-    cJSON_AddBoolToObject(json, "launcher_only", request->launcher_only);
-    json_add_strv(json, "env", request->env);
-    cJSON_AddBoolToObject(json, "trusted", request->trusted);
-    json_add_string(json, "cache_key", request->cache_key);
-    json_add_string(json, "state_dir", request->state_dir);
-    json_add_strv(json, "secrets", request->secrets);
     return files_make_dir(host_dir, error) && write_json(dir, "order.json", json, error);
 }
 
@@ -98,34 +111,23 @@ BuildRequest *build_dir_read_request(const char *dir, GError **error)
     if (!json)
         return NULL;
     if (!json_string(json, "id") || !json_get(json, "host")) {
-        error_service(error, "%s/order.json is not a job's order", dir);
+        error_service(error, "%s/order.json is not a build's request", dir);
         return NULL;
     }
-    BuildRequest *request = g_new0(BuildRequest, 1);
-    request->id = g_strdup(json_string(json, "id"));
+    BuildRequest *request = fields_new(request_fields, sizeof *request);
+    fields_from_json(request_fields, request, json);
     request->host = host_spec_from_json(json_get(json, "host"));
     request->job = json_get(json, "job") ? job_spec_from_json(json_get(json, "job")) : NULL;
-    request->launcher_only = json_bool(json, "launcher_only");
-    request->env = json_strv(json, "env");
-    request->trusted = json_bool(json, "trusted");
-    request->cache_key = g_strdup(json_string(json, "cache_key"));
-    request->state_dir = g_strdup(json_string(json, "state_dir"));
-    request->secrets = json_strv(json, "secrets");
     return request;
 }
 
 void build_request_free(BuildRequest *request)
 {
-    if (!request)
-        return;
-    g_free(request->id);
-    host_spec_free(request->host);
-    job_spec_free(request->job);
-    g_strfreev(request->env);
-    g_free(request->cache_key);
-    g_free(request->state_dir);
-    g_strfreev(request->secrets);
-    g_free(request);
+    if (request) {
+        host_spec_free(request->host);
+        job_spec_free(request->job);
+    }
+    fields_free(request_fields, request);
 }
 
 gboolean build_dir_has_suite(const char *dir, int number)
@@ -137,15 +139,9 @@ gboolean build_dir_has_suite(const char *dir, int number)
 gboolean build_dir_add_suite(const char *dir, int number, const SuiteRequest *suite_run,
                              GError **error)
 {
-    g_autoptr(cJSON) json = cJSON_CreateObject();
+    g_autoptr(cJSON) json = fields_to_json(suite_run_fields, suite_run);
     g_autofree char *path = numbered_path(dir, number, "task");
 
-    json_add_string(json, "suite", suite_run->suite);
-    json_add_int(json, "ranks", suite_run->ranks);
-    if (suite_run->tests)
-        json_add_strv(json, "tests", suite_run->tests);
-    json_add_string(json, "pattern", suite_run->pattern);
-    json_add_int(json, "reset_to", suite_run->reset_to);
     return files_write_json(path, json, error);
 }
 
@@ -157,22 +153,13 @@ SuiteRequest *build_dir_read_suite(const char *dir, int number, GError **error)
     if (!json)
         return NULL;
     SuiteRequest *suite_run = g_new0(SuiteRequest, 1);
-    suite_run->suite = g_strdup(json_string(json, "suite"));
-    suite_run->ranks = (int)json_int(json, "ranks", 0);
-    suite_run->tests = json_get(json, "tests") ? json_strv(json, "tests") : NULL;
-    suite_run->pattern = g_strdup(json_string(json, "pattern"));
-    suite_run->reset_to = (int)json_int(json, "reset_to", 0);
+    fields_from_json(suite_run_fields, suite_run, json);
     return suite_run;
 }
 
 void suite_request_free(SuiteRequest *suite_run)
 {
-    if (!suite_run)
-        return;
-    g_free((char *)suite_run->suite);
-    g_strfreev(suite_run->tests);
-    g_free((char *)suite_run->pattern);
-    g_free(suite_run);
+    fields_free(suite_run_fields, suite_run);
 }
 
 gboolean build_dir_write_result(const char *dir, int number, const CollectorResult *result,
@@ -180,16 +167,11 @@ gboolean build_dir_write_result(const char *dir, int number, const CollectorResu
 {
     g_autofree char *path = numbered_path(dir, number, "result");
     g_autoptr(NewFile) file = new_file_open(path, error);
-    g_autoptr(cJSON) json = cJSON_CreateObject();
+    g_autoptr(cJSON) json = fields_to_json(result_fields, result);
 
     if (!file)
         return FALSE;
-    json_add_int(json, "outcome", result->outcome);
-    json_add_string(json, "message", result->message);
     cJSON_AddBoolToObject(json, "has_suite", result->suite != NULL);
-    cJSON_AddBoolToObject(json, "whole", result->whole);
-    json_add_int(json, "started_ms", result->started_ms);
-    json_add_int(json, "duration_ms", result->duration_ms);
     g_autofree char *line = json_print(json);
     fprintf(file->stream, "%s\n", line);
     if (result->suite)
@@ -212,11 +194,7 @@ static CollectorResult *read_result(FILE *file, gboolean with_suite, GError **er
         return NULL;
     }
     g_autoptr(CollectorResult) result = g_new0(CollectorResult, 1);
-    result->outcome = (Outcome)outcome;
-    result->message = g_strdup(json_string(json, "message"));
-    result->whole = json_bool(json, "whole");
-    result->started_ms = json_int(json, "started_ms", 0);
-    result->duration_ms = json_int(json, "duration_ms", 0);
+    fields_from_json(result_fields, result, json);
     if (with_suite && json_bool(json, "has_suite") &&
         !(result->suite = suite_read_json(file, error)))
         return NULL;
@@ -260,11 +238,9 @@ void build_dir_drop_result(const char *dir, int number)
 
 void collector_result_free(CollectorResult *result)
 {
-    if (!result)
-        return;
-    g_free(result->message);
-    suite_free(result->suite);
-    g_free(result);
+    if (result)
+        suite_free(result->suite);
+    fields_free(result_fields, result);
 }
 
 void build_dir_write_progress(const char *dir, int number, const char *phase, const guint *counts)

@@ -2,22 +2,10 @@
  * through JSON. A new field needs its line in spec.h and one row here. */
 #include "mpitally/spec.h"
 
-#include <string.h>
+#include "runner/util/fields.h"
 
 #define MINUTE_MS ((gint64)60 * 1000)
 #define MIB ((gint64)1024 * 1024)
-
-typedef enum { FIELD_STRING, FIELD_STRV, FIELD_INT, FIELD_INT64, FIELD_BOOL } FieldKind;
-
-typedef struct {
-    const char *key;
-    gsize offset;
-    FieldKind kind;
-} Field;
-
-/* clang-format off */
-#define FIELD(type, member, kind) {#member, offsetof(type, member), FIELD_##kind}
-/* clang-format on */
 
 static const Field host_fields[] = {
     FIELD(HostSpec, name, STRING),
@@ -93,85 +81,9 @@ static const Field job_fields[] = {
     {0},
 };
 
-static void fields_clear(const Field *field, gpointer spec)
-{
-    for (; field->key; field++) {
-        gpointer *at = G_STRUCT_MEMBER_P(spec, field->offset);
-
-        if (field->kind == FIELD_STRING)
-            g_free(g_steal_pointer(at));
-        else if (field->kind == FIELD_STRV)
-            g_strfreev(g_steal_pointer(at));
-    }
-}
-
-static cJSON *fields_to_json(const Field *field, gconstpointer spec)
-{
-    cJSON *json = cJSON_CreateObject();
-
-    for (; field->key; field++) {
-        gconstpointer at = (const char *)spec + field->offset;
-
-        if (field->kind == FIELD_STRING)
-            json_add_string(json, field->key, *(char *const *)at);
-        else if (field->kind == FIELD_STRV)
-            json_add_strv(json, field->key, *(const GStrv *)at);
-        else if (field->kind == FIELD_BOOL)
-            cJSON_AddBoolToObject(json, field->key, *(const gboolean *)at);
-        else if (field->kind == FIELD_INT)
-            json_add_int(json, field->key, *(const int *)at);
-        else
-            json_add_int(json, field->key, *(const gint64 *)at);
-    }
-    return json;
-}
-
-/* What the JSON lacks keeps its default, so that an older version's build folder can be read. */
-static void fields_from_json(const Field *field, gpointer spec, const cJSON *json)
-{
-    for (; field->key; field++) {
-        gpointer at = G_STRUCT_MEMBER_P(spec, field->offset);
-
-        if (!json_get(json, field->key))
-            continue;
-        if (field->kind == FIELD_STRING) {
-            g_free(*(char **)at);
-            *(char **)at = g_strdup(json_string(json, field->key));
-        } else if (field->kind == FIELD_STRV) {
-            g_strfreev(*(GStrv *)at);
-            *(GStrv *)at = json_strv(json, field->key);
-        } else if (field->kind == FIELD_BOOL) {
-            *(gboolean *)at = json_bool(json, field->key);
-        } else if (field->kind == FIELD_INT) {
-            *(int *)at = (int)json_int(json, field->key, 0);
-        } else {
-            *(gint64 *)at = json_int(json, field->key, 0);
-        }
-    }
-}
-
-/* Zeroed, but for empty vectors. */
-static gpointer spec_new(const Field *field, gsize size)
-{
-    gpointer spec = g_malloc0(size);
-
-    for (; field->key; field++) {
-        if (field->kind == FIELD_STRV)
-            G_STRUCT_MEMBER(GStrv, spec, field->offset) = g_new0(char *, 1);
-    }
-    return spec;
-}
-
-static void spec_free(const Field *fields, gpointer spec)
-{
-    if (spec)
-        fields_clear(fields, spec);
-    g_free(spec);
-}
-
 HostSpec *host_spec_new(const char *name, HostKind kind)
 {
-    HostSpec *host = spec_new(host_fields, sizeof *host);
+    HostSpec *host = fields_new(host_fields, sizeof *host);
 
     host->name = g_strdup(name);
     host->kind = kind;
@@ -193,12 +105,12 @@ void host_spec_free(HostSpec *host)
 {
     if (host)
         jenkins_spec_clear(&host->jenkins);
-    spec_free(host_fields, host);
+    fields_free(host_fields, host);
 }
 
 SuiteSpec *suite_spec_new(const char *name)
 {
-    SuiteSpec *suite = spec_new(suite_fields, sizeof *suite);
+    SuiteSpec *suite = fields_new(suite_fields, sizeof *suite);
 
     suite->name = g_strdup(name);
     suite->format = g_strdup("auto");
@@ -209,7 +121,7 @@ SuiteSpec *suite_spec_new(const char *name)
 
 void custom_format_free(CustomFormat *format)
 {
-    spec_free(format_fields, format);
+    fields_free(format_fields, format);
 }
 
 void suite_spec_free(SuiteSpec *suite)
@@ -218,17 +130,17 @@ void suite_spec_free(SuiteSpec *suite)
         custom_format_free(suite->custom);
         g_array_unref(suite->ranks);
     }
-    spec_free(suite_fields, suite);
+    fields_free(suite_fields, suite);
 }
 
 void source_spec_free(SourceSpec *source)
 {
-    spec_free(source_fields, source);
+    fields_free(source_fields, source);
 }
 
 JobSpec *job_spec_new(const char *name)
 {
-    JobSpec *job = spec_new(job_fields, sizeof *job);
+    JobSpec *job = fields_new(job_fields, sizeof *job);
 
     job->name = g_strdup(name);
     job->build_timeout_ms = MINUTE_MS * 120;
@@ -244,7 +156,7 @@ void job_spec_free(JobSpec *job)
         g_ptr_array_unref(job->sources);
         g_ptr_array_unref(job->suites);
     }
-    spec_free(job_fields, job);
+    fields_free(job_fields, job);
 }
 
 const SuiteSpec *job_spec_suite(const JobSpec *job, const char *name)

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/wait.h>
 
 #include "bot/cli/cli.h"
 #include "bot/forge/local/comments.h"
@@ -13,6 +12,7 @@
 #include "bot/util/signals.h"
 #include "bot/util/wake.h"
 #include "mpitally/build_dir.h"
+#include "mpitally/util/child.h"
 #include "mpitally/util/error.h"
 #include "mpitally/util/files.h"
 #include "mpitally/util/text.h"
@@ -42,37 +42,35 @@ static char *make_folder(const char *wanted, GError **error)
 /* Runs the daemon until it is idle, and shows how the run gets on. */
 static gboolean serve(const Demo *demo, gint64 run_id, GError **error)
 {
-    const char *argv[] = {"sh", "-c", "exec \"$0\" serve --until-idle 2>>serve.log", NULL, NULL};
+    static const char script[] =
+        "cd \"$1\" && MPITALLY_CONFIG=$2 exec \"$0\" serve --until-idle 2>>serve.log </dev/null";
     g_autofree char *self = g_file_read_link(files_self(), error);
-    g_auto(GStrv) env =
-        g_environ_setenv(g_get_environ(), "MPITALLY_CONFIG", demo->config->path, TRUE);
+    const char *argv[] = {"sh", "-c", script, self, demo->dir, demo->config->path, NULL};
     g_autoptr(Progress) progress = progress_new(stdout);
     struct pollfd signals = {signals_catch(), POLLIN, 0};
-    GPid pid = 0;
-    int status = 0;
+    g_autoptr(Child) daemon = self ? child_start(argv, 0, error) : NULL;
 
-    argv[3] = self;
-    if (!self ||
-        !g_spawn_async(demo->dir, (char **)argv, env,
-                       G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL, NULL, &pid, error))
+    if (!daemon)
         return FALSE;
-    while (waitpid(pid, &status, WNOHANG) == 0) {
+    while (!child_poll(daemon)) {
         poll(&signals, 1, REDRAW_MS);
         wake_take(signals.fd);
         if (signals_take(SIGINT) || signals_take(SIGTERM) || signals_take(SIGHUP)) {
             /* The daemon leaves its job running, so another is started to cancel it. */
-            kill(pid, SIGTERM);
-            waitpid(pid, &status, 0);
+            kill(daemon->pid, SIGTERM);
+            child_wait(daemon, G_MAXINT);
             requests_cancel_run(demo->store, run_id, "interrupted");
-            g_spawn_sync(demo->dir, (char **)argv, env, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL,
-                         NULL, NULL);
+            g_autoptr(Child) again = child_start(argv, 0, NULL);
+            if (again)
+                child_wait(again, G_MAXINT);
             return error_service(error, "interrupted");
         }
         /* The run does not exist until the daemon has read the comment. */
         progress_update(progress, demo->store, run_id, NULL, NULL);
         fflush(stdout);
     }
-    return status == 0 || error_service(error, "the daemon failed; see %s/serve.log", demo->dir);
+    return daemon->status == 0 ||
+           error_service(error, "the daemon failed; see %s/serve.log", demo->dir);
 }
 
 /* Shows the pull request after a run, and writes that run's JUnit. */

@@ -79,7 +79,7 @@ static gboolean check_sandbox(const RepoConfig *repo, const GArray *jobs, GError
             repo_find_job(repo, g_array_index(jobs, JobRequest, i).name)->hosts;
         for (guint h = 0; h < hosts->len; h++) {
             const HostSpec *host = hosts->pdata[h];
-            if (host->kind == HOST_LOCAL && host->sandbox.enabled)
+            if (host_caps(host)->is_this_machine && host->sandbox.enabled)
                 return sandbox_check(error);
         }
     }

@@ -180,14 +180,14 @@ static gboolean settle_hosts(SchemaWalker *walker, const Node *map, JobConfig *j
     gboolean has_steps = job->spec->build || job->spec->suites->len > 0;
 
     for (guint i = 0; !node_get(map, "hosts") && i < all->len; i++) {
-        if ((((const HostSpec *)all->pdata[i])->kind != HOST_JENKINS) == has_steps)
+        if (host_caps(all->pdata[i])->runs_whole_job != has_steps)
             g_ptr_array_add(job->hosts, all->pdata[i]);
     }
     gboolean any = job->hosts->len == 0;
     for (guint i = 0; any && i < all->len; i++)
         g_ptr_array_add(job->hosts, all->pdata[i]);
     for (guint i = 0; !has_steps && i < job->hosts->len; i++) {
-        if (((const HostSpec *)job->hosts->pdata[i])->kind != HOST_JENKINS)
+        if (!host_caps(job->hosts->pdata[i])->runs_whole_job)
             return schema_fail(walker, map, "job \"%s\" needs build or suites", job->spec->name);
     }
     return schema_charge(walker, &(Node){.line = map->line, .column = map->column, .nodes = 1},

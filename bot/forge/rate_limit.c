@@ -1,6 +1,8 @@
 /* The write gap, the budgets of a minute and an hour, and the pauses that a forge asks for. */
 #include "bot/forge/rate_limit.h"
 
+#include "mpitally/util/backoff.h"
+
 /* GitHub allows 80 writes a minute beside its 500 an hour. */
 #define MINUTE_PERCENT 16
 
@@ -41,8 +43,8 @@ void rate_limit_count(RateLimit *rate_limit, gint64 now_ms)
 void rate_limit_pause(RateLimit *rate_limit, gint64 wait_ms, gint64 now_ms)
 {
     if (wait_ms <= 0) {
-        wait_ms = MINUTE_MS << MIN(rate_limit->unexplained_limits, 6);
-        rate_limit->unexplained_limits++;
+        wait_ms =
+            backoff_delay_ms(++rate_limit->unexplained_limits, MINUTE_MS, HOUR_MS + MINUTE_MS);
     }
     /* No limit lasts over an hour, so a longer wait is a mistake that must not stop us for good. */
     rate_limit->pause_ends_ms = now_ms + MIN(wait_ms, HOUR_MS + MINUTE_MS);

@@ -8,6 +8,9 @@
 
 #include "mpitally/spec.h"
 
+/* The longest value of a variable. Linux starts no program that has one of 128 KiB. */
+#define BUILD_ENV_MAX_BYTES 100000
+
 /* Borrowed when given to build_dir_create; owned when it comes from build_dir_read_request. */
 typedef struct {
     char *id; /* unique among all jobs of all sites: letters, digits and "-" */
@@ -18,7 +21,8 @@ typedef struct {
     /* NAME=VALUE facts about the run: MPITALLY_SITE, _REPO, _RUN, _JOB, _HOST, _SIDE, _COMMIT (what
      * is built), _HEAD, _BASE, _BASE_REF, and for a pull request _PR, _HEAD_REF, _PR_URL,
      * _PR_TITLE, _PR_AUTHOR, _REQUESTER, _COMMENT, _HEAD_CLONE; then the values of a custom form.
-     * The runner adds the matrix, MPITALLY_SOURCES, _CACHE, _SUITE, _RANKS and _TEST. */
+     * The runner cuts them at BUILD_ENV_MAX_BYTES, and adds the matrix, MPITALLY_SOURCES, _CACHE,
+     * _SUITE, _RANKS and _TEST. */
     GStrv env;
     gboolean trusted; /* may change the cache */
     char *cache_key;  /* names the cache: the same for a repository's job from run to run */

@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 #include "runner/agent/protocol.h"
+#include "runner/util/remove_tree.h"
 
 /* Every process of a job carries JOB/STEP/INVOCATION in this variable, wherever it was started. */
 #define MARK_VARIABLE "MPITALLY_MARK"
@@ -171,8 +172,6 @@ int stacks_main(const char *folder, const char *mark);
 /* fs.c */
 
 bool tree_make(const char *path);
-/* Follows no link; what is absent counts as removed. */
-bool tree_remove(const char *path);
 /* Appends the regular files that fit; "**" stands for any number of folders. */
 void tree_glob(const char *pattern, List *paths);
 /* Lists no folder outside the fence, a true path, wherever links lead. NULL is no fence. */
@@ -245,7 +244,6 @@ typedef struct {
     List old_reports;
 } LiveInvocation;
 
-void run_flush(Run *run);
 /* slot is -1 where invocations run one at a time. */
 void invocation_start(Run *run, LiveInvocation *invocation, int number, const char *name, int slot);
 void invocation_read_pipe(Run *run, LiveInvocation *invocation);
@@ -261,6 +259,8 @@ typedef struct {
     const char *refusal; /* names the limit */
 } Budget;
 
+/* Sends the pending records to `work`. */
+void run_flush(Run *run);
 /* Writes FILE and DATA records to fd, or MISSING where the file leads out of the job's folders or
  * is larger than what is left of the budget. */
 bool file_send(int fd, int invocation, const char *folder, const char *path, Budget *budget);

@@ -44,45 +44,6 @@ static bool is_folder(DIR *dir, const struct dirent *entry)
            S_ISDIR(info.st_mode);
 }
 
-/* What lies too deep to hold a descriptor for each level is moved up to top, for another pass. */
-static bool remove_below(int parent, const char *name, int top, int depth, long *moved)
-{
-    struct stat info;
-
-    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
-        return true;
-    if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISDIR(info.st_mode))
-        return false;
-    if ((info.st_mode & 0700) != 0700)
-        fchmodat(parent, name, 0700, 0);
-    if (depth > TREE_MAX_DEPTH) {
-        AUTO_STRING higher = format_new("deep-%llu", (unsigned long long)info.st_ino);
-        bool renamed = renameat(parent, name, top, higher) == 0;
-
-        *moved += renamed;
-        return renamed;
-    }
-    DIR *dir = open_below(parent, name);
-    if (!dir)
-        return errno == ENOENT;
-    for (const struct dirent *entry; (entry = next_entry(dir));)
-        remove_below(dirfd(dir), entry->d_name, depth ? top : dirfd(dir), depth + 1, moved);
-    closedir(dir);
-    return unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT;
-}
-
-bool tree_remove(const char *path)
-{
-    for (;;) {
-        long moved = 0;
-
-        if (remove_below(AT_FDCWD, path, -1, 0, &moved))
-            return true;
-        if (!moved)
-            return false;
-    }
-}
-
 typedef struct {
     List *paths;
     const char *fence; /* no folder outside this one is read; or NULL */

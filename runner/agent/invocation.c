@@ -5,15 +5,6 @@
 /* Between SIGTERM, on which launchers clean up, and SIGKILL. */
 #define TERM_GRACE_MS 2000
 
-void run_flush(Run *run)
-{
-    if (!write_all(CHANNEL_FD, run->pending.data, run->pending.len)) {
-        sweep_children();
-        die("the agent is gone");
-    }
-    run->pending.len = 0;
-}
-
 static void add_output(Run *run, LiveInvocation *invocation, int rank, const char *bytes,
                        int64_t len)
 {

@@ -1,8 +1,18 @@
-/* Files that go back to the collector: reports, the logs of automake's tests, and artifacts. */
+/* What goes back to the collector: records, reports, the logs of automake's tests, and artifacts.
+ */
 #include "runner/agent/agent.h"
 
 #define TEST_LOG_HEAD_BYTES (16 * 1024)
 #define TEST_LOG_TAIL_BYTES (40 * 1024)
+
+void run_flush(Run *run)
+{
+    if (!write_all(CHANNEL_FD, run->pending.data, run->pending.len)) {
+        sweep_children();
+        die("the agent is gone");
+    }
+    run->pending.len = 0;
+}
 
 /* The job's own files, or one that the site names by its true absolute path. */
 static bool may_send(const char *folder, const char *path, const char *real)

@@ -100,9 +100,14 @@ static void add_job(GString *file, const Host *host, const Step *step)
         add(file, "setup=%s", job->setup);
     add_each(file, "env", job->env);
     add_each(file, "env", job->matrix);
-    /* Linux starts no program that has a variable of 128 KiB, and a comment can be longer. */
-    for (char **entry = host->request->env; entry && *entry; entry++)
-        add(file, "env=%.100000s", *entry);
+    for (char **entry = host->request->env; entry && *entry; entry++) {
+        const char *end = NULL;
+
+        /* It stops before a character that would be cut. */
+        g_utf8_validate(
+            *entry, (gssize)strnlen(*entry, strcspn(*entry, "=") + 1 + BUILD_ENV_MAX_BYTES), &end);
+        add(file, "env=%.*s", (int)(end - *entry), *entry);
+    }
     add(file, "env=MPITALLY_TREE=%s/work", host->folder);
     add(file, "env=MPITALLY_SOURCES=%s/sources", host->folder);
     if (step->pmi)

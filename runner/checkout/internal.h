@@ -43,7 +43,7 @@ char *url_public(const char *address);
 char *url_of_submodule(const char *url, const char *parent, const char *top, GStrv patterns,
                        GError **error);
 
-/* ---- mirror.c: a bare copy of one repository, locked while it is open ---- */
+/* ---- mirror.c and fetch.c: a bare copy of one repository, locked while it is open ---- */
 
 typedef struct {
     const CheckoutRemote *remote;
@@ -127,9 +127,10 @@ typedef struct {
     int *submodules; /* how many were checked out so far */
 } TreeCheckout;
 
-/* Closes the mirror as soon as it can, also on failure. layout->folder is worked out here. */
+/* Closes the mirror as soon as it can, also on failure. checkout.folder is worked out here. */
 gboolean tree_check_out(TreeCheckout checkout, Mirror *mirror, const git_oid *commit,
                         GError **error);
-/* links is a table from path to git_oid. */
-gboolean submodules_check_out(const TreeCheckout *checkout, git_repository *repo, GHashTable *links,
-                              GError **error);
+/* The same without the submodules, which it adds to links, a table from path to git_oid. Returns
+ * the new repository. */
+git_repository *tree_write(const char *dir, const char *address, Mirror *mirror,
+                           const git_oid *commit, GHashTable *links, GError **error);

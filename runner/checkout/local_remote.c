@@ -13,18 +13,6 @@ typedef struct {
     gboolean expanded; /* what it leads to is above it on the stack, or done */
 } Pending;
 
-git_repository *folder_open(const char *folder, GError **error)
-{
-    git_repository *repo = NULL;
-    int result = git_repository_open_ext(&repo, folder, GIT_REPOSITORY_OPEN_NO_SEARCH, NULL);
-
-    if (result == GIT_ENOTFOUND)
-        checkout_fail(error, FAULT_LASTING, "%s is not a git repository", folder);
-    else
-        checkout_ok(result, error, "cannot open %s", folder);
-    return repo;
-}
-
 static void push(GArray *stack, const git_oid *id)
 {
     Pending pending = {.id = *id};

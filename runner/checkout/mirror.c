@@ -17,6 +17,18 @@
 #include "mpitally/util/files.h"
 #include "runner/checkout/internal.h"
 
+git_repository *folder_open(const char *folder, GError **error)
+{
+    git_repository *repo = NULL;
+    int result = git_repository_open_ext(&repo, folder, GIT_REPOSITORY_OPEN_NO_SEARCH, NULL);
+
+    if (result == GIT_ENOTFOUND)
+        checkout_fail(error, FAULT_LASTING, "%s is not a git repository", folder);
+    else
+        checkout_ok(result, error, "cannot open %s", folder);
+    return repo;
+}
+
 static char *mirror_path(const Mirror *mirror, const char *name)
 {
     return g_build_filename(mirror->dir, name, NULL);
@@ -167,22 +179,6 @@ gboolean mirror_has(const Mirror *mirror, const git_oid *commit)
 {
     g_autoptr(git_commit) found = NULL;
     return git_commit_lookup(&found, mirror->repo, commit) == 0;
-}
-
-gboolean mirror_update(Mirror *mirror, const char *const *names, git_oid *ids, GError **error)
-{
-    for (guint i = 0; names[i]; i++)
-        ids[i] = (git_oid){{0}};
-    return (mirror->folder ? folder_update : network_update)(mirror, names, ids, error);
-}
-
-gboolean mirror_seek(Mirror *mirror, const git_oid *commit, GError **error)
-{
-    if (mirror->folder)
-        return folder_update(mirror, (const char *[]){NULL}, NULL, error) &&
-               folder_import(mirror, commit, error);
-    return mirror_has(mirror, commit) || url_folder(mirror->address) ||
-           network_seek(mirror, commit, error);
 }
 
 gboolean mirror_set_tags(const Mirror *mirror, const char *lines, GError **error)

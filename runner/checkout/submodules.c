@@ -105,8 +105,8 @@ static gboolean check_out_one(Submodule *submodule, git_repository *repo, git_co
                        "cannot register %s", path);
 }
 
-gboolean submodules_check_out(const TreeCheckout *checkout, git_repository *repo, GHashTable *links,
-                              GError **error)
+static gboolean check_out_submodules(const TreeCheckout *checkout, git_repository *repo,
+                                     GHashTable *links, GError **error)
 {
     g_autofree char *file = g_build_filename(checkout->dir, ".gitmodules", NULL);
     g_autoptr(git_config) modules = NULL;
@@ -128,4 +128,31 @@ gboolean submodules_check_out(const TreeCheckout *checkout, git_repository *repo
         g_hash_table_remove(links, entry->value);
     }
     return TRUE;
+}
+
+/* A folder's submodules are relative to its own origin, as they are for git. */
+static char *origin_of(const Mirror *mirror)
+{
+    g_autoptr(git_remote) origin = NULL;
+
+    if (mirror->folder && git_remote_lookup(&origin, mirror->folder, "origin") == 0 &&
+        git_remote_url(origin) && *git_remote_url(origin) != '.')
+        return url_public(git_remote_url(origin));
+    return url_public(mirror->address);
+}
+
+gboolean tree_check_out(TreeCheckout checkout, Mirror *mirror, const git_oid *commit,
+                        GError **error)
+{
+    g_autofree char *origin = origin_of(mirror);
+    g_autofree char *folder = mirror->folder ? g_strdup(mirror->address) : NULL;
+    g_autoptr(GHashTable) links = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+
+    checkout.folder = folder;
+    checkout.address = checkout.address ? checkout.address : origin;
+    g_autoptr(git_repository) repo =
+        tree_write(checkout.dir, checkout.address, mirror, commit, links, error);
+    if (!repo)
+        return FALSE;
+    return g_hash_table_size(links) ? check_out_submodules(&checkout, repo, links, error) : TRUE;
 }

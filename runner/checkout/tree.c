@@ -70,17 +70,6 @@ static gboolean check_gitmodules(git_repository *repo, const git_commit *commit,
            checkout_fail(error, FAULT_CODE, ".gitmodules includes another file");
 }
 
-/* A folder's submodules are relative to its own origin, as they are for git. */
-static char *origin_of(const Mirror *mirror)
-{
-    g_autoptr(git_remote) origin = NULL;
-
-    if (mirror->folder && git_remote_lookup(&origin, mirror->folder, "origin") == 0 &&
-        git_remote_url(origin) && *git_remote_url(origin) != '.')
-        return url_public(git_remote_url(origin));
-    return url_public(mirror->address);
-}
-
 static gboolean create_repository(const char *dir, const char *origin, Mirror *mirror,
                                   GError **error)
 {
@@ -107,25 +96,21 @@ static gboolean write_files(git_repository *repo, const git_commit *commit, GErr
                        git_oid_tostr_s(git_commit_id(commit)));
 }
 
-gboolean tree_check_out(TreeCheckout checkout, Mirror *mirror, const git_oid *commit,
-                        GError **error)
+git_repository *tree_write(const char *dir, const char *address, Mirror *mirror,
+                           const git_oid *commit, GHashTable *links, GError **error)
 {
-    g_autofree char *origin = origin_of(mirror);
-    g_autofree char *folder = mirror->folder ? g_strdup(mirror->address) : NULL;
-    g_autoptr(GHashTable) links = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     g_autoptr(git_repository) repo = NULL;
     g_autoptr(git_commit) head = NULL;
+    gboolean created = create_repository(dir, address, mirror, error);
 
-    checkout.folder = folder;
-    checkout.address = checkout.address ? checkout.address : origin;
-    gboolean created = create_repository(checkout.dir, checkout.address, mirror, error);
     mirror_close(mirror);
-    if (!created || !(repo = folder_open(checkout.dir, error)) ||
+    if (!created || !(repo = folder_open(dir, error)) ||
         !checkout_ok(git_commit_lookup(&head, repo, commit), error, "cannot read the commit"))
-        return FALSE;
+        return NULL;
 
     Survey survey = {.repo = repo, .links = links, .error = error};
-    return survey_tree(&survey, git_commit_tree_id(head), "") &&
-           check_gitmodules(repo, head, error) && write_files(repo, head, error) &&
-           (g_hash_table_size(links) == 0 || submodules_check_out(&checkout, repo, links, error));
+    if (!survey_tree(&survey, git_commit_tree_id(head), "") ||
+        !check_gitmodules(repo, head, error) || !write_files(repo, head, error))
+        return NULL;
+    return g_steal_pointer(&repo);
 }

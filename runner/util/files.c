@@ -1,7 +1,6 @@
 /* Atomic writes, locks, and removal of folders that a job has had its hands on. */
 #include "mpitally/util/files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -11,6 +10,7 @@
 
 #include "mpitally/util/crash_point.h"
 #include "mpitally/util/error.h"
+#include "runner/util/remove_tree.h"
 
 #define WORKING_ROOM_BYTES ((gint64)64 << 20)
 
@@ -20,40 +20,9 @@ gboolean files_make_dir(const char *path, GError **error)
            error_errno(error, "cannot make the folder %s", path);
 }
 
-/* Works from descriptors, so that a link put in a folder's place leads nowhere. */
-static gboolean remove_at(int parent, const char *name)
-{
-    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
-        return TRUE;
-    if (errno != EISDIR && errno != EPERM)
-        return FALSE;
-
-    int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-    int fd = openat(parent, name, flags);
-    if (fd < 0 && errno == EACCES && fchmodat(parent, name, 0700, 0) == 0)
-        fd = openat(parent, name, flags);
-    if (fd < 0)
-        return errno == ENOENT;
-    fchmod(fd, 0700);
-
-    DIR *dir = fdopendir(fd);
-    int failure = 0;
-    for (const struct dirent *entry; dir && (entry = readdir(dir));) {
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-            !remove_at(fd, entry->d_name))
-            failure = errno;
-    }
-    if (dir)
-        closedir(dir);
-    else
-        close(fd);
-    errno = failure;
-    return !failure && (unlinkat(parent, name, AT_REMOVEDIR) == 0 || errno == ENOENT);
-}
-
 gboolean files_remove_tree(const char *path, GError **error)
 {
-    return remove_at(AT_FDCWD, path) || error_errno(error, "cannot remove %s", path);
+    return tree_remove(path) || error_errno(error, "cannot remove %s", path);
 }
 
 gboolean files_has_room(const char *dir, gint64 bytes)

@@ -100,41 +100,6 @@ GStrv ssh_command(Host *host, const char *script)
     return (GStrv)g_ptr_array_free(argv, FALSE);
 }
 
-GString *ssh_script_new(const Host *host)
-{
-    GString *script = g_string_new(NULL);
-
-    for (char **assignment = host->spec->env; *assignment; assignment++) {
-        g_string_append(script, "export");
-        ssh_script_add_word(script, *assignment);
-        g_string_append_c(script, '\n');
-    }
-    return script;
-}
-
-void ssh_script_add_word(GString *script, const char *word)
-{
-    g_autofree char *quoted = g_shell_quote(word);
-
-    g_string_append_printf(script, " %s", quoted);
-}
-
-GStrv ssh_reply_lines(const HostReply *reply, const char *key)
-{
-    g_autofree char *mark = g_strdup_printf("mpitally-%s ", key);
-    g_auto(GStrv) lines = g_strsplit(reply->out, "\n", -1);
-    GPtrArray *found = g_ptr_array_new();
-
-    for (char **line = lines; *line; line++) {
-        /* A greeting need not end in a newline. */
-        const char *at = strstr(*line, mark);
-        if (at)
-            g_ptr_array_add(found, g_strdup(at + strlen(mark)));
-    }
-    g_ptr_array_add(found, NULL);
-    return (GStrv)g_ptr_array_free(found, FALSE);
-}
-
 const HostOps host_ssh = {
     .caps = {.needs_tree = TRUE,
              .can_retry = TRUE,

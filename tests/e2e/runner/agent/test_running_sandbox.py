@@ -110,4 +110,4 @@ def test_the_stack_tools_show_no_file_from_outside(build_dir, tmp_path):
 def test_a_huge_comment_does_not_stop_a_job(build_dir):
     job = build_dir(order={"env": ["MPITALLY_COMMENT=" + "x" * 200_000]},
                      build="echo ${#MPITALLY_COMMENT}")
-    assert 99_000 < int(build_log(job)) < 100_000
+    assert int(build_log(job)) == 100_000
