@@ -34,7 +34,7 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wno-format-nonliteral -Ws
 OUR_CFLAGS := -std=c11 -D_GNU_SOURCE -DMPITALLY_VERSION='"$(VERSION)"' -I. -Iinclude -I$(B) \
 	-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_56 \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
-LIBS := -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -ldl -lm -pthread
+LIBS := -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lm -pthread
 SAY = @printf '  %-5s %s\n'
 
 SOURCES := $(filter-out runner/agent/% bot/cli/main.c,$(sort $(shell find parsers runner bot -name '*.c')))

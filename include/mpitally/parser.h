@@ -59,6 +59,8 @@ Parser *parser_new(const ParserOptions *options, GError **error);
 /* Takes the next bytes of one rank's own output or, with PARSER_MIXED, of a log in which ranks may
  * be tagged, mixed or absent. Any chunking gives the same result. Fails only past a limit. */
 gboolean parser_feed(Parser *parser, int rank, const char *bytes, gsize len, GError **error);
+/* The same for all of a saved log or report, which may be gzip, or UTF-16 with its mark. */
+gboolean parser_feed_file(Parser *parser, int rank, FILE *in, GError **error);
 /* Names a test that was running when the command was stopped, for a harness that does not say what
  * it starts. Call it after the last parser_feed. */
 void parser_note_running(Parser *parser, const char *name);

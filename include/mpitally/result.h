@@ -7,6 +7,7 @@
 #include "mpitally/util/json.h"
 
 #define RESULT_MAX_TESTS 5000000
+#define RESULT_MAX_RANKS (1 << 20)
 #define RESULT_MAX_OUTPUT_BYTES (64 * 1024)
 
 /* The numbers are stored in the database. */
@@ -62,6 +63,9 @@ gboolean test_is_synthetic(const Test *test);
 /* The name that people see and type: the name alone without a group, "group::name" where the group
  * is a pytest node id, "group/name" where it is another path, else "group.name". Caller frees. */
 char *test_id(const char *group, const char *name);
+/* For a GHashTable whose keys are Test *, and the same where test_id() is. */
+guint test_id_hash(gconstpointer test);
+gboolean test_id_equal(gconstpointer a, gconstpointer b);
 /* Borrowed; made empty on first use. */
 Evidence *test_evidence(Test *test);
 /* The object of `parse --json`, which the caller frees. */

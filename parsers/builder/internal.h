@@ -4,10 +4,7 @@
 #pragma once
 
 #include "parsers/builder/bounded_buffer.h"
-#include "parsers/builder/name_index.h"
 #include "parsers/builder/suite_builder.h"
-
-#define BUILDER_FIRST_BLOCK 64
 
 typedef struct CaseOutput {
     BoundedBuffer buffer;
@@ -27,31 +24,18 @@ typedef struct {
     GDestroyNotify clear_state;
 } BuilderRank;
 
-/* The index of cases by id, and the name in hand. */
-typedef struct {
-    NameIndex index;
-    guint64 key;
-    char *group;
-    gsize group_len;
-    char *id;
-    gsize name_offset;
-} Names;
-
-void names_init(Names *names);
-void names_clear(Names *names);
-
 struct SuiteBuilder {
     Suite *suite;
     int ranks;
-    GPtrArray *blocks; /* of arrays of TestCase, which never move; each is twice the last */
-    guint size;
-    Names names;
+    GPtrArray *cases;  /* of TestCase *, in the order of suite->tests */
+    GHashTable *by_id; /* Test * to TestCase * */
+    GString *group;    /* of the test that is being looked up */
+    GString *name;
     GPtrArray *by_rank; /* of BuilderRank * or NULL, at rank + 1 */
     guint counts[TEST_STATUS_COUNT];
     guint open_ranks;
     guint ended_runs;
     guint problems;
-    GPtrArray *outputs; /* of CaseOutput *, which cases point to */
     gboolean claimed;
     gboolean may_be_alone;
     char *seed;
@@ -85,14 +69,6 @@ static inline BuilderRank *builder_rank(SuiteBuilder *builder, int rank)
         (guint)(rank + 1) < builder->by_rank->len ? builder->by_rank->pdata[rank + 1] : NULL;
 
     return G_LIKELY(own) ? own : builder_add_rank(builder, rank);
-}
-
-static inline TestCase *builder_case_at(const SuiteBuilder *builder, guint index)
-{
-    guint place = index + BUILDER_FIRST_BLOCK;
-    guint block = __builtin_clz(BUILDER_FIRST_BLOCK) - __builtin_clz(place);
-
-    return (TestCase *)builder->blocks->pdata[block] + (place - (BUILDER_FIRST_BLOCK << block));
 }
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SuiteBuilder, builder_free)

@@ -18,10 +18,14 @@ static void rank_free(gpointer data)
     g_free(own);
 }
 
-static void output_free(gpointer output)
+static void case_free(gpointer data)
 {
-    bounded_buffer_clear(&((CaseOutput *)output)->buffer);
-    g_free(output);
+    TestCase *item = data;
+
+    if (item->output)
+        bounded_buffer_clear(&item->output->buffer);
+    g_free(item->output);
+    g_free(item);
 }
 
 SuiteBuilder *builder_new(const char *format, int ranks)
@@ -30,10 +34,11 @@ SuiteBuilder *builder_new(const char *format, int ranks)
 
     builder->suite = suite_new(format);
     builder->ranks = ranks;
-    builder->blocks = g_ptr_array_new_with_free_func(g_free);
+    builder->cases = g_ptr_array_new_with_free_func(case_free);
+    builder->by_id = g_hash_table_new(test_id_hash, test_id_equal);
     builder->by_rank = g_ptr_array_new_with_free_func(rank_free);
-    builder->outputs = g_ptr_array_new_with_free_func(output_free);
-    names_init(&builder->names);
+    builder->group = g_string_new(NULL);
+    builder->name = g_string_new(NULL);
     return builder;
 }
 
@@ -42,9 +47,10 @@ void builder_free(SuiteBuilder *builder)
     if (!builder)
         return;
     g_ptr_array_unref(builder->by_rank);
-    g_ptr_array_unref(builder->outputs);
-    names_clear(&builder->names);
-    g_ptr_array_unref(builder->blocks);
+    g_hash_table_unref(builder->by_id);
+    g_ptr_array_unref(builder->cases);
+    g_string_free(builder->group, TRUE);
+    g_string_free(builder->name, TRUE);
     suite_free(builder->suite);
     g_free(builder->seed);
     g_free(builder->refusal);
@@ -210,12 +216,11 @@ void builder_output(SuiteBuilder *builder, const Line *line)
     bounded_buffer_add_line(&builder_rank(builder, line->rank)->output, line->text, line->len);
 }
 
-static CaseOutput *case_output(SuiteBuilder *builder, TestCase *item)
+static CaseOutput *case_output(TestCase *item)
 {
     if (!item->output) {
         item->output = g_new0(CaseOutput, 1);
         item->output->rank = PARSER_MIXED;
-        g_ptr_array_add(builder->outputs, item->output);
     }
     return item->output;
 }
@@ -227,7 +232,7 @@ void builder_keep_output(SuiteBuilder *builder, int rank, TestCase *item)
     if (pending->len == 0)
         return;
 
-    CaseOutput *output = case_output(builder, item);
+    CaseOutput *output = case_output(item);
     if (rank != output->rank && rank != PARSER_MIXED && builder->ranks != 1) {
         char heading[32];
         bounded_buffer_add(&output->buffer, heading,
@@ -243,9 +248,9 @@ void builder_forget_output(SuiteBuilder *builder, int rank)
     bounded_buffer_reset(&builder_rank(builder, rank)->output);
 }
 
-void builder_append(SuiteBuilder *builder, TestCase *item, Span text)
+void builder_append(TestCase *item, Span text)
 {
-    bounded_buffer_add_line(&case_output(builder, item)->buffer, text.len ? text.text : "",
+    bounded_buffer_add_line(&case_output(item)->buffer, text.len ? text.text : "",
                             text.len - span_ends(text, "\n"));
 }
 
@@ -286,21 +291,6 @@ void builder_claim(SuiteBuilder *builder)
 gboolean builder_is_open(SuiteBuilder *builder, int rank)
 {
     return builder_rank(builder, rank)->runs > 0;
-}
-
-void builder_problem(SuiteBuilder *builder, const char *name, const char *cause, const char *format,
-                     ...)
-{
-    TestCase *item = builder_case(builder, SPAN_NONE, span_of(name));
-    va_list args;
-
-    va_start(args, format);
-    g_autofree char *message = g_strdup_vprintf(format, args);
-    va_end(args);
-    builder->problems++;
-    builder_overrule(builder, item, TEST_ERROR);
-    builder_cause(item, cause);
-    builder_message(item, span_of(message));
 }
 
 void builder_refuse(SuiteBuilder *builder, const char *format, ...)

@@ -83,7 +83,7 @@ void builder_output(SuiteBuilder *builder, const Line *line);
 void builder_keep_output(SuiteBuilder *builder, int rank, TestCase *item);
 void builder_forget_output(SuiteBuilder *builder, int rank);
 /* Adds text, and a newline unless it ends in one, straight to the test's output. */
-void builder_append(SuiteBuilder *builder, TestCase *item, Span text);
+void builder_append(TestCase *item, Span text);
 
 /* The harness as a whole. The suite is finished when some run ended and none is open. */
 

@@ -128,8 +128,8 @@ static gboolean close_open_tests(Validation *validation)
     gboolean cause_is_known = g_hash_table_size(fatal) > 0 || culprits_had_ended(validation);
     gboolean any = FALSE;
 
-    for (guint i = 0; i < builder->size; i++) {
-        TestCase *item = builder_case_at(builder, i);
+    for (guint i = 0; i < builder->cases->len; i++) {
+        TestCase *item = builder_at(builder, i);
         if (item->dropped || (item->has_result && item->open == 0))
             continue;
         any = TRUE;
@@ -165,7 +165,7 @@ static TestCase *add_problem(Validation *validation, const char *name, const cha
     TestCase *item = builder_case(validation->builder, SPAN_NONE, span_of(name));
     const GArray *culprits = validation->launch_error.culprits;
     if (!item->output && *log_text(validation))
-        builder_append(validation->builder, item, span_of(log_text(validation)));
+        builder_append(item, span_of(log_text(validation)));
     for (guint i = 0; culprits && i < culprits->len; i++)
         builder_blame(item, g_array_index(culprits, int, i));
     give_launch_error(validation, item);
@@ -234,8 +234,8 @@ static void check_aftermath(Validation *validation)
 
 static gboolean has_cause(const SuiteBuilder *builder, const char *cause)
 {
-    for (guint i = 0; i < builder->size; i++) {
-        const Evidence *evidence = builder_case_at(builder, i)->test->evidence;
+    for (guint i = 0; i < builder->cases->len; i++) {
+        const Evidence *evidence = builder_at(builder, i)->test->evidence;
         if (evidence && g_strcmp0(evidence->cause, cause) == 0)
             return TRUE;
     }
@@ -324,8 +324,8 @@ static void check_idle_ranks(SuiteBuilder *builder)
 
 static gboolean has_open_tests(const SuiteBuilder *builder)
 {
-    for (guint i = 0; i < builder->size; i++) {
-        const TestCase *item = builder_case_at(builder, i);
+    for (guint i = 0; i < builder->cases->len; i++) {
+        const TestCase *item = builder_at(builder, i);
         if (!item->dropped && (!item->has_result || item->open > 0))
             return TRUE;
     }
@@ -404,8 +404,8 @@ static void complete_tests(Validation *validation)
     if (any_bad && validation->log->before->len > 0)
         evidence_from_output(&banner, validation->log->before->bytes, validation->log->before->len);
     /* Cases and tests are in the same order. The dropped move to the end, to be freed there. */
-    for (guint i = 0; i < builder->size; i++) {
-        TestCase *item = builder_case_at(builder, i);
+    for (guint i = 0; i < builder->cases->len; i++) {
+        TestCase *item = builder_at(builder, i);
         if (item->dropped)
             continue;
         if (item->output || any_bad)

@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "parsers/stream/line_prefix.h"
+#include "mpitally/result.h"
 #include "parsers/util/span.h"
 
 #define FATAL_SIGNALS                                                                              \
@@ -74,7 +74,7 @@ static GArray *read_ranks(const char *list)
         int last = first;
         if (scan_text(&list, "-"))
             scan_number(&list, &last);
-        for (int rank = first; rank <= last && rank < PREFIX_MAX_RANKS && ranks->len < MAX_CULPRITS;
+        for (int rank = first; rank <= last && rank < RESULT_MAX_RANKS && ranks->len < MAX_CULPRITS;
              rank++)
             g_array_append_val(ranks, rank);
         scan_text(&list, ",");

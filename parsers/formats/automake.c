@@ -247,7 +247,7 @@ static void add_to_section(Automake *reader, Span text)
     else if (item->test->status == TEST_SKIPPED)
         builder_message(item, text);
     if (test_status_is_bad(item->test->status))
-        builder_append(reader->builder, item, text);
+        builder_append(item, text);
 }
 
 static void take_log_line(Automake *reader, const Line *line)

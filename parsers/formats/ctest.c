@@ -95,11 +95,11 @@ static CtestSlot *add_slot(Ctest *ctest, int number, Span name)
     return slot;
 }
 
-static void release_output(Ctest *ctest, CtestSlot *slot, gboolean keep)
+static void release_output(CtestSlot *slot, gboolean keep)
 {
     if (keep && slot->output.len > 0) {
         g_autofree char *text = bounded_buffer_text(&slot->output);
-        builder_append(ctest->builder, slot->item, span_of(text));
+        builder_append(slot->item, span_of(text));
     }
     bounded_buffer_clear(&slot->output);
 }
@@ -130,7 +130,7 @@ static void settle_run(gpointer state)
     g_hash_table_iter_init(&iter, ctest->slots);
     while (g_hash_table_iter_next(&iter, NULL, &value)) {
         CtestSlot *slot = value;
-        release_output(ctest, slot, TRUE);
+        release_output(slot, TRUE);
         named_bad += slot->bad || slot->running;
     }
     if (ctest->total >= 0)
@@ -150,7 +150,8 @@ static void read_start(Ctest *ctest, int number, const char *name)
     builder_start(ctest->builder, PARSER_MIXED, slot->item);
 }
 
-static void judge(Ctest *ctest, CtestSlot *slot, TestStatus status, const char *cause, Span message)
+static void give_result(Ctest *ctest, CtestSlot *slot, TestStatus status, const char *cause,
+                        Span message)
 {
     Evidence *earlier = slot->item->test->evidence;
     gboolean bad = test_status_is_bad(status);
@@ -162,7 +163,7 @@ static void judge(Ctest *ctest, CtestSlot *slot, TestStatus status, const char *
     if (bad)
         builder_keep_output(ctest->builder, PARSER_MIXED, slot->item);
     builder_forget_output(ctest->builder, PARSER_MIXED);
-    release_output(ctest, slot, bad);
+    release_output(slot, bad);
     /* This opens the run where the log lacks its first lines. */
     builder_result(ctest->builder, PARSER_MIXED, slot->item, status);
     builder_overrule(ctest->builder, slot->item, status);
@@ -195,23 +196,23 @@ static void read_outcome(Ctest *ctest, CtestSlot *slot, const char *at)
     Span word = stars ? span_between(stars + 3, outcome.text + outcome.len) : outcome;
 
     if (!stars && span_starts(word, "Passed")) {
-        judge(ctest, slot, TEST_PASSED, NULL, SPAN_NONE);
+        give_result(ctest, slot, TEST_PASSED, NULL, SPAN_NONE);
     } else if (span_starts(word, "Not Run (Disabled)")) {
         ctest->disabled++;
-        judge(ctest, slot, TEST_SKIPPED, NULL, span_of("disabled"));
+        give_result(ctest, slot, TEST_SKIPPED, NULL, span_of("disabled"));
     } else if (span_starts(word, "Skipped")) {
-        judge(ctest, slot, TEST_SKIPPED, NULL, SPAN_NONE);
+        give_result(ctest, slot, TEST_SKIPPED, NULL, SPAN_NONE);
     } else if (span_starts(word, "Not Run")) {
-        judge(ctest, slot, TEST_ERROR, "not run", SPAN_NONE);
+        give_result(ctest, slot, TEST_ERROR, "not run", SPAN_NONE);
     } else if (span_starts(word, "Timeout")) {
-        judge(ctest, slot, TEST_ERROR, "timeout", span_of("timed out"));
+        give_result(ctest, slot, TEST_ERROR, "timeout", span_of("timed out"));
     } else if (span_starts(word, "Exception")) {
-        judge(ctest, slot, TEST_ERROR, "crash",
-              stars > outcome.text ? span_between(outcome.text, stars) : word);
+        give_result(ctest, slot, TEST_ERROR, "crash",
+                    stars > outcome.text ? span_between(outcome.text, stars) : word);
     } else {
         if (span_starts(word, "Failed"))
             word = span_between(word.text + strlen("Failed"), word.text + word.len);
-        judge(ctest, slot, TEST_FAILED, NULL, span_trim(word));
+        give_result(ctest, slot, TEST_FAILED, NULL, span_trim(word));
     }
 }
 
@@ -348,7 +349,7 @@ static void ctest_line(gpointer state, const Line *line)
         return;
     }
     if (ctest->quoted && line->len > 0)
-        builder_append(ctest->builder, ctest->quoted->item, (Span){line->text, line->len});
+        builder_append(ctest->quoted->item, (Span){line->text, line->len});
     else if (line->len > 0)
         builder_output(ctest->builder, line);
 }

@@ -243,7 +243,7 @@ static void meson_line(gpointer state, const Line *line)
         g_str_equal(line->text, "stderr:"))
         return;
     if (meson->rule_bytes && meson->failed) {
-        builder_append(meson->builder, meson->failed, (Span){line->text, line->len});
+        builder_append(meson->failed, (Span){line->text, line->len});
     } else if (meson->rule_bytes) {
         builder_output(meson->builder, line);
     } else if (scan_result(line->text, &result)) {

@@ -75,7 +75,7 @@ void mpich_add_output(SuiteBuilder *builder, TestCase *item, Span line)
     const char *timeout = span_find(line, "APPLICATION TIMED OUT");
     Span text = span_trim(line);
 
-    builder_append(builder, item, line);
+    builder_append(item, line);
     if (item->test->status != TEST_FAILED)
         return;
     if (timeout) {
@@ -314,7 +314,7 @@ static void read_shared_failure(Mpich *mpich, const Line *line)
     enter_test(mpich, SPAN_NONE, title);
     builder_forget_output(mpich->builder, PARSER_MIXED);
     fail_current(mpich);
-    builder_append(mpich->builder, mpich->current, (Span){line->text, line->len});
+    builder_append(mpich->current, (Span){line->text, line->len});
     mpich->quote = QUOTE_ALL;
 }
 

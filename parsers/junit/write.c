@@ -3,19 +3,18 @@
  */
 #include "mpitally/junit.h"
 
+#include <libxml/parser.h>
+#include <libxml/xmlwriter.h>
 #include <string.h>
 
 #include "mpitally/util/error.h"
 #include "mpitally/util/text.h"
 #include "parsers/junit/names.h"
-#include "parsers/stream/libxml.h"
 
 /* Jenkins never cuts a failure's text, and GitLab refuses a file over 30 MB. */
 #define MAX_REASON_OUTPUT_BYTES (16 * 1024)
 #define MAX_MESSAGE_CHARS 1000
 #define MAX_SECONDS (365.0 * 24 * 3600)
-#define TIME_BYTES 16
-#define MAX_PLAIN_BYTES 400
 
 typedef enum {
     OUTCOME_PASS,
@@ -32,58 +31,43 @@ typedef struct {
     JunitNames *names;
     guint outcomes[OUTCOME_COUNT];
     double seconds;
-    gboolean has_children;
 } Writer;
 
 typedef void (*CaseFunc)(Writer *writer, const Test *test, const JunitNote *note);
 
 static void open_element(Writer *writer, const char *name)
 {
-    libxml()->xmlTextWriterStartElement(writer->xml, BAD_CAST name);
+    xmlTextWriterStartElement(writer->xml, BAD_CAST name);
 }
 
 static void close_element(Writer *writer)
 {
-    libxml()->xmlTextWriterEndElement(writer->xml);
+    xmlTextWriterEndElement(writer->xml);
 }
 
 static void write_attribute(Writer *writer, const char *name, const char *value)
 {
     g_autofree char *cleaned = value && text_is_clean(value, -1) ? NULL : text_clean(value, -1);
-    libxml()->xmlTextWriterWriteAttribute(writer->xml, BAD_CAST name,
-                                          BAD_CAST(cleaned ? cleaned : value));
+    xmlTextWriterWriteAttribute(writer->xml, BAD_CAST name, BAD_CAST(cleaned ? cleaned : value));
 }
 
 static void write_count(Writer *writer, const char *name, guint count)
 {
-    libxml()->xmlTextWriterWriteFormatAttribute(writer->xml, BAD_CAST name, "%u", count);
-}
-
-/* Seconds with three decimals, without printf, which would take a tenth of all the time. */
-static const char *format_time(char text[TIME_BYTES], double seconds)
-{
-    guint64 ms = seconds > 0 ? (guint64)(MIN(seconds, MAX_SECONDS) * 1000 + 0.5) : 0;
-    char *at = text + TIME_BYTES;
-
-    *--at = '\0';
-    for (int digits = 0; ms > 0 || digits < 4; digits++, ms /= 10) {
-        if (digits == 3)
-            *--at = '.';
-        *--at = (char)('0' + ms % 10);
-    }
-    return at;
+    xmlTextWriterWriteFormatAttribute(writer->xml, BAD_CAST name, "%u", count);
 }
 
 static void write_time(Writer *writer, double seconds)
 {
-    char text[TIME_BYTES];
-    write_attribute(writer, "time", format_time(text, seconds));
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+
+    g_ascii_formatd(text, sizeof text, "%.3f", seconds > 0 ? MIN(seconds, MAX_SECONDS) : 0);
+    write_attribute(writer, "time", text);
 }
 
 static void write_text(Writer *writer, const char *text)
 {
     g_autofree char *clean = text_clean(text, -1);
-    libxml()->xmlTextWriterWriteString(writer->xml, BAD_CAST clean);
+    xmlTextWriterWriteString(writer->xml, BAD_CAST clean);
 }
 
 static void write_output(Writer *writer, const Test *test)
@@ -219,45 +203,11 @@ static void count_case(Writer *writer, const Test *test, const JunitNote *note)
         writer->seconds += test->seconds;
 }
 
-static gboolean is_plain(const char *name)
-{
-    gsize len = strcspn(name, "<>&\"\t\n");
-    return name[len] == '\0' && len <= MAX_PLAIN_BYTES;
-}
-
-/* Nearly every case is a pass whose clean names need no escaping. One call to libxml2 instead of
- * twenty halves the time of a large report. */
-static void write_plain_pass(Writer *writer, const char *classname, const char *name, float seconds)
-{
-    char line[2 * MAX_PLAIN_BYTES + 100];
-    char time[TIME_BYTES];
-    const char *const parts[] = {writer->has_children ? "" : "\n",
-                                 " <testcase classname=\"",
-                                 classname,
-                                 "\" name=\"",
-                                 name,
-                                 "\" time=\"",
-                                 format_time(time, seconds),
-                                 "\"/>\n"};
-    char *at = line;
-
-    for (gsize i = 0; i < G_N_ELEMENTS(parts); i++)
-        at = stpcpy(at, parts[i]);
-    libxml()->xmlTextWriterWriteRawLen(writer->xml, BAD_CAST line, (int)(at - line));
-    writer->has_children = TRUE;
-}
-
 static void write_case(Writer *writer, const Test *test, const JunitNote *note)
 {
     const char *name = NULL;
     const char *classname = junit_names_take(writer->names, test, &name);
 
-    if (test->status == TEST_PASSED && !test->evidence && !note->skip_reason && !note->reruns &&
-        is_plain(classname) && is_plain(name)) {
-        write_plain_pass(writer, classname, name, test->seconds);
-        return;
-    }
-    writer->has_children = TRUE;
     open_element(writer, "testcase");
     write_attribute(writer, "classname", classname);
     write_attribute(writer, "name", name);
@@ -315,7 +265,6 @@ static void write_properties(Writer *writer)
 
     if (!pair || !pair[0])
         return;
-    writer->has_children = TRUE;
     open_element(writer, "properties");
     for (; pair[0]; pair += 2) {
         open_element(writer, "property");
@@ -367,17 +316,17 @@ gboolean junit_write_element(const Suite *suite, const JunitOptions *options, FI
     g_autoptr(JunitNames) names = junit_names_new(name, options->class_prefix);
     Writer writer = {.options = options, .name = name, .names = names};
 
-    writer.xml = libxml()->xmlNewTextWriter(
-        libxml()->xmlOutputBufferCreateIO(write_to_stream, NULL, out, NULL));
+    xmlInitParser();
+    writer.xml = xmlNewTextWriter(xmlOutputBufferCreateIO(write_to_stream, NULL, out, NULL));
     if (!writer.xml)
         g_error("out of memory");
-    libxml()->xmlTextWriterSetIndent(writer.xml, 1);
+    xmlTextWriterSetIndent(writer.xml, 1);
     each_case(&writer, suite, count_case);
     open_suite(&writer);
     write_properties(&writer);
     each_case(&writer, suite, write_case);
     close_element(&writer);
-    libxml()->xmlFreeTextWriter(writer.xml);
+    xmlFreeTextWriter(writer.xml);
     if (fflush(out) != 0 || ferror(out))
         return error_errno(error, "cannot write the JUnit report");
     return TRUE;

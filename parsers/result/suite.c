@@ -1,21 +1,14 @@
-/* The result model. Tests and their names are cut from large blocks, so that a pass costs 40 bytes
- * and its name. They stay allocated until the suite is freed, even if taken out of suite->tests. */
+/* The result model. */
 #include "mpitally/result.h"
 
 #include <string.h>
 
 #include "mpitally/util/text.h"
-#include "parsers/util/memory.h"
 
-#define FIRST_BLOCK_BYTES 1024
-#define MAX_BLOCK_BYTES (16 * 1024 * 1024)
+#define NAME_BLOCK_BYTES 4096
 
 typedef struct {
-    GPtrArray *blocks;
-    char *spare; /* the unused end of the newest block */
-    gsize spare_bytes;
-    gsize block_bytes;
-    GHashTable *groups; /* interned */
+    GStringChunk *names;
     const char *last_group;
     /* From each Test to the last number given to a repeat of it. It is kept between merges, so
      * that merging many files takes linear time. */
@@ -101,53 +94,32 @@ void evidence_copy(Evidence *to, const Evidence *from)
     }
 }
 
-static void test_clear(gpointer data)
+static void test_free(gpointer data)
 {
     Test *test = data;
 
     if (test && test->evidence) {
         evidence_clear(test->evidence);
-        g_clear_pointer(&test->evidence, g_free);
+        g_free(test->evidence);
     }
-}
-
-static gpointer storage_take(Storage *storage, gsize bytes)
-{
-    bytes = (bytes + sizeof(gpointer) - 1) & ~(sizeof(gpointer) - 1);
-    if (bytes > storage->spare_bytes) {
-        storage->block_bytes = CLAMP(storage->block_bytes * 2, FIRST_BLOCK_BYTES, MAX_BLOCK_BYTES);
-        storage->spare_bytes = MAX(bytes, storage->block_bytes);
-        storage->spare = memory_new_large(storage->spare_bytes);
-        g_ptr_array_add(storage->blocks, storage->spare);
-    }
-    storage->spare += bytes;
-    storage->spare_bytes -= bytes;
-    return storage->spare - bytes;
+    g_free(test);
 }
 
 static char *storage_keep(Storage *storage, const char *text)
 {
     g_autofree char *cleaned = text && text_is_clean(text, -1) ? NULL : text_clean(text, -1);
-    const char *clean = cleaned ? cleaned : text;
-    gsize bytes = strlen(clean) + 1;
 
-    return memcpy(storage_take(storage, bytes), clean, bytes);
+    return g_string_chunk_insert(storage->names, cleaned ? cleaned : text);
 }
 
+/* Tests in a row mostly share their group. */
 static const char *storage_group(Storage *storage, const char *group)
 {
     if (!group || !*group)
         return "";
-    if (storage->last_group && strcmp(group, storage->last_group) == 0)
-        return storage->last_group;
-
-    char *kept = g_hash_table_lookup(storage->groups, group);
-    if (!kept) {
-        kept = storage_keep(storage, group);
-        g_hash_table_add(storage->groups, kept);
-    }
-    storage->last_group = kept;
-    return kept;
+    if (g_strcmp0(group, storage->last_group) != 0)
+        storage->last_group = storage_keep(storage, group);
+    return storage->last_group;
 }
 
 Suite *suite_new(const char *format)
@@ -155,17 +127,16 @@ Suite *suite_new(const char *format)
     Suite *suite = g_new0(Suite, 1);
     Storage *storage = g_new0(Storage, 1);
 
-    storage->blocks = g_ptr_array_new_with_free_func(g_free);
-    storage->groups = g_hash_table_new(g_str_hash, g_str_equal);
+    storage->names = g_string_chunk_new(NAME_BLOCK_BYTES);
     suite->storage = storage;
     suite->format = g_strdup(format);
-    suite->tests = g_ptr_array_new_with_free_func(test_clear);
+    suite->tests = g_ptr_array_new_with_free_func(test_free);
     return suite;
 }
 
 Test *suite_add(Suite *suite, const char *group, const char *name, TestStatus status)
 {
-    Test *test = storage_take(suite->storage, sizeof(Test));
+    Test *test = g_new(Test, 1);
 
     *test = (Test){.seconds = -1, .status = status};
     test->group = storage_group(suite->storage, group);
@@ -212,15 +183,18 @@ static guint hash_more(guint hash, const char *text)
     return hash;
 }
 
-static guint id_hash(gconstpointer data)
+guint test_id_hash(gconstpointer data)
 {
+    static gsize seed; /* random, so that a log cannot choose names that collide */
     const Test *test = data;
-    guint hash = hash_more(2166136261U, test->group);
 
-    return hash_more(hash_more(hash, id_separator(test->group)), test->name);
+    if (g_once_init_enter(&seed))
+        g_once_init_leave(&seed, g_random_int() | 1);
+    return hash_more(hash_more(hash_more(seed, test->group), id_separator(test->group)),
+                     test->name);
 }
 
-static gboolean id_equal(gconstpointer a_data, gconstpointer b_data)
+gboolean test_id_equal(gconstpointer a_data, gconstpointer b_data)
 {
     const Test *a = a_data;
     const Test *b = b_data;
@@ -258,7 +232,7 @@ static void index_new_tests(Suite *suite)
         (storage->indexed > 0 && tests->pdata[storage->indexed - 1] != storage->last_indexed))
         g_clear_pointer(&storage->ids, g_hash_table_unref);
     if (!storage->ids) {
-        storage->ids = g_hash_table_new(id_hash, id_equal);
+        storage->ids = g_hash_table_new(test_id_hash, test_id_equal);
         storage->indexed = 0;
     }
     for (; storage->indexed < tests->len; storage->indexed++) {
@@ -279,13 +253,6 @@ void suite_number_repeats(Suite *suite)
     g_clear_pointer(&storage->ids, g_hash_table_unref);
     index_new_tests(suite);
     g_clear_pointer(&storage->ids, g_hash_table_unref);
-}
-
-static void move_all(GPtrArray *to, GPtrArray *from)
-{
-    for (guint i = 0; i < from->len; i++)
-        g_ptr_array_add(to, from->pdata[i]);
-    g_ptr_array_set_free_func(from, NULL);
 }
 
 static guint add_saturating(guint a, guint b)
@@ -315,8 +282,13 @@ void suite_merge(Suite *suite, Suite *other)
         suite->host_fault = g_steal_pointer(&other->host_fault);
     for (int status = 0; status < TEST_STATUS_COUNT; status++)
         suite->unnamed[status] = add_saturating(suite->unnamed[status], other->unnamed[status]);
-    move_all(suite->tests, other->tests);
-    move_all(((Storage *)suite->storage)->blocks, ((Storage *)other->storage)->blocks);
+    for (guint i = 0; i < other->tests->len; i++) {
+        Test *test = g_steal_pointer(&other->tests->pdata[i]);
+
+        test->group = storage_group(suite->storage, test->group);
+        test->name = storage_keep(suite->storage, test->name);
+        g_ptr_array_add(suite->tests, test);
+    }
     suite_free(other);
     index_new_tests(suite);
 }
@@ -346,8 +318,7 @@ void suite_free(Suite *suite)
 
     g_ptr_array_unref(suite->tests);
     g_clear_pointer(&storage->ids, g_hash_table_unref);
-    g_hash_table_unref(storage->groups);
-    g_ptr_array_unref(storage->blocks);
+    g_string_chunk_free(storage->names);
     g_free(storage);
     g_free(suite->format);
     g_free(suite->host_fault);

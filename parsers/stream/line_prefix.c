@@ -1,6 +1,7 @@
 /* What terminals, CI servers and launchers add to a line. */
 #include "parsers/stream/line_prefix.h"
 
+#include "mpitally/result.h"
 #include "mpitally/util/text.h"
 #include "parsers/util/span.h"
 
@@ -93,7 +94,7 @@ gsize prefix_timestamp(const char *text, gboolean *certain)
 
 static gboolean scan_rank(const char **cursor, int *rank)
 {
-    return scan_number(cursor, rank) && *rank < PREFIX_MAX_RANKS;
+    return scan_number(cursor, rank) && *rank < RESULT_MAX_RANKS;
 }
 
 static const char *skip_name(const char *at)

@@ -4,8 +4,6 @@
 
 #include <glib.h>
 
-#define PREFIX_MAX_RANKS (1 << 20)
-
 typedef enum {
     TAG_NONE = 0,
     TAG_OPEN_MPI = 1, /* [1,0]<stdout>: */

@@ -1,20 +1,19 @@
-/* The streaming core. Each source of bytes passes through a decoder and a splitter of lines, or
+/* The streaming core. Each source of bytes passes through a splitter of lines, or
  * goes whole to a format of documents; the detector takes the lines of all sources. */
-#include "mpitally/parser.h"
+#include "parsers/stream/parser.h"
 
 #include "mpitally/util/error.h"
 #include "mpitally/util/text.h"
 #include "parsers/formats/custom.h"
-#include "parsers/stream/decode.h"
 #include "parsers/stream/detect.h"
-#include "parsers/stream/line_prefix.h"
 #include "parsers/stream/lines.h"
+
+#define UTF8_MARK "\xef\xbb\xbf"
 
 typedef struct {
     Parser *parser;
     int rank;
     gboolean is_document; /* a format of documents reads it */
-    Decoder *decoder;
     Lines *lines;
     GString *head; /* held back while it may be the start of a document */
 } RankStream;
@@ -24,6 +23,7 @@ struct Parser {
     GPtrArray *sources; /* of RankStream * or NULL, at rank + 1 */
     gboolean had_text;
     gboolean had_run;
+    gboolean damaged;
     gboolean has_list; /* of formats */
     gboolean all_ranks_write;
     BoundedBuffer all;
@@ -37,7 +37,6 @@ static void source_free(gpointer data)
 
     if (!source)
         return;
-    decoder_free(source->decoder);
     lines_free(source->lines);
     if (source->head)
         g_string_free(source->head, TRUE);
@@ -176,6 +175,8 @@ static void release_head(RankStream *source)
     Parser *parser = source->parser;
     g_autoptr(GString) head = g_steal_pointer(&source->head);
 
+    if (text_starts(head->str, UTF8_MARK))
+        g_string_erase(head, 0, strlen(UTF8_MARK));
     for (const Format *const *format = format_table; *format; format++) {
         if (!parser->had_text && !parser->detector.given && is_claimed(*format, head))
             detector_give(&parser->detector, *format, NULL);
@@ -188,10 +189,8 @@ static void release_head(RankStream *source)
     pass_on(source, head->str, head->len);
 }
 
-static void take_text(gpointer data, const char *bytes, gsize len)
+static void take_text(RankStream *source, const char *bytes, gsize len)
 {
-    RankStream *source = data;
-
     if (len == 0)
         return;
     if (!source->head) {
@@ -200,7 +199,7 @@ static void take_text(gpointer data, const char *bytes, gsize len)
     }
     GString *head = g_string_append_len(source->head, bytes, len);
     /* What cannot be markup is not kept waiting, so that progress shows from the first line. */
-    char first = head->str[strspn(head->str, " \t\r\n")];
+    char first = head->str[strspn(head->str, " \t\r\n" UTF8_MARK)];
     if (head->len >= FORMAT_HEAD_BYTES || (first != '<' && first != '\0'))
         release_head(source);
 }
@@ -215,7 +214,6 @@ static RankStream *source_of(Parser *parser, int rank)
         RankStream *source = g_new0(RankStream, 1);
         source->parser = parser;
         source->rank = rank;
-        source->decoder = decoder_new(take_text, source);
         source->lines = lines_new(rank, parser->detector.ranks, take_line, source);
         source->head = g_string_new(NULL);
         parser->sources->pdata[index] = source;
@@ -232,12 +230,15 @@ static gboolean check_refusal(const Parser *parser, GError **error)
 
 gboolean parser_feed(Parser *parser, int rank, const char *bytes, gsize len, GError **error)
 {
-    if (rank < PARSER_MIXED || rank >= PREFIX_MAX_RANKS)
-        return error_input(error, "rank %d is past the limit of %d ranks", rank, PREFIX_MAX_RANKS);
-    if (!decoder_feed(source_of(parser, rank)->decoder, bytes, len))
-        return error_input(error, "the gzip data unpacks to more than 1 GiB, which is the limit; "
-                                  "pipe a larger log through zcat");
+    if (rank < PARSER_MIXED || rank >= RESULT_MAX_RANKS)
+        return error_input(error, "rank %d is past the limit of %d ranks", rank, RESULT_MAX_RANKS);
+    take_text(source_of(parser, rank), bytes, len);
     return check_refusal(parser, error);
+}
+
+void parser_note_damage(Parser *parser)
+{
+    parser->damaged = TRUE;
 }
 
 void parser_note_running(Parser *parser, const char *name)
@@ -258,21 +259,17 @@ void parser_progress(const Parser *parser, guint counts[TEST_STATUS_COUNT])
         builder_count(leader->builder, counts);
 }
 
-/* The launcher's own output goes last, as its words on a death do. FALSE if any was damaged. */
-static gboolean drain_sources(Parser *parser)
+/* The launcher's own output goes last, as its words on a death do. */
+static void drain_sources(Parser *parser)
 {
-    gboolean whole = TRUE;
-
     for (guint i = 1; i <= parser->sources->len; i++) {
         RankStream *source = parser->sources->pdata[i % parser->sources->len];
         if (!source)
             continue;
-        whole &= decoder_finish(source->decoder);
         if (source->head && source->head->len > 0)
             release_head(source);
         lines_finish(source->lines);
     }
-    return whole;
 }
 
 /* How the command ended is weighed against the harness that best explains it. */
@@ -319,11 +316,12 @@ Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error)
     LogText log = {.all = &parser->all,
                    .before = &parser->before,
                    .after = &parser->after,
-                   .damaged = !drain_sources(parser),
+                   .damaged = parser->damaged,
                    .sources = (int)parser->sources->len - 1,
                    .all_ranks_write = parser->all_ranks_write};
     const FormatReader *winner = NULL;
 
+    drain_sources(parser);
     end = end ? end : &nothing_known;
     if (!check_refusal(parser, error) ||
         !detector_finish(&parser->detector, end->tests_optional, &winner, error) ||

@@ -8,19 +8,8 @@
 char *text_html(const char *bytes, gssize len)
 {
     g_autofree char *text = text_clean(bytes, len);
-    GString *html = g_string_sized_new(strlen(text));
-    static const char special[] = "&<>\"'";
-    /* g_markup_escape_text writes &apos;, which HTML 4 and some mail readers lack. */
-    static const char *const entities[] = {"&amp;", "&lt;", "&gt;", "&quot;", "&#39;"};
 
-    for (const char *at = text; *at;) {
-        gsize plain = strcspn(at, special);
-        g_string_append_len(html, at, plain);
-        at += plain;
-        if (*at)
-            g_string_append(html, entities[strchr(special, *at++) - special]);
-    }
-    return g_string_free(html, FALSE);
+    return g_markup_escape_text(text, -1);
 }
 
 /* GitHub closes no code span of over 80 backticks, so a long run cannot be outdone and is split.

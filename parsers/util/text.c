@@ -52,40 +52,13 @@ const char *text_nearest(const char *word, const char *const *choices)
     return nearest;
 }
 
-static const char *next_character(const char *at)
-{
-    do
-        at++;
-    while (((guchar)*at & 0xC0) == 0x80);
-    return at;
-}
-
-/* GPatternSpec needs valid UTF-8 and backtracks exponentially; patterns come from comments. */
 gboolean text_glob(const char *pattern, const char *text)
 {
-    const char *after_star = NULL;
-    const char *retry = NULL;
+    /* Branch names and addresses need not be valid UTF-8. */
+    g_autofree char *valid_pattern = g_utf8_make_valid(pattern ? pattern : "", -1);
+    g_autofree char *valid_text = g_utf8_make_valid(text ? text : "", -1);
 
-    pattern = pattern ? pattern : "";
-    text = text ? text : "";
-    while (*text) {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            retry = text;
-        } else if (*pattern == '?') {
-            pattern++;
-            text = next_character(text);
-        } else if (*pattern == *text) {
-            pattern++;
-            text++;
-        } else if (after_star) {
-            pattern = after_star;
-            text = retry = next_character(retry);
-        } else {
-            return FALSE;
-        }
-    }
-    return pattern[strspn(pattern, "*")] == '\0';
+    return g_pattern_match_simple(valid_pattern, valid_text);
 }
 
 char *text_count(guint64 count)

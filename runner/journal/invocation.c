@@ -2,8 +2,11 @@
  * theirs. */
 #include "runner/journal/invocation.h"
 
+#include <errno.h>
 #include <string.h>
 
+#include "mpitally/util/error.h"
+#include "mpitally/util/files.h"
 #include "mpitally/util/text.h"
 
 #define MAX_TEST_LOGS 500
@@ -151,17 +154,30 @@ static void fail_report(Invocation *invocation, const char *why)
     g_autofree char *message = g_strdup_printf("%s: %s", invocation->report_name, why);
 
     suite_add_problem(reported(invocation), "(reports)", "reports", message);
-    g_clear_pointer(&invocation->report, parser_free);
+}
+
+static Suite *read_report(FILE *report, GError **error)
+{
+    g_autoptr(Parser) parser = parser_new(&(ParserOptions){.format = "junit"}, NULL);
+
+    if (fflush(report) != 0 || ferror(report)) {
+        error_errno(error, "cannot write a temporary copy");
+        return NULL;
+    }
+    rewind(report);
+    if (!parser_feed_file(parser, PARSER_MIXED, report, error))
+        return NULL;
+    return parser_finish(parser, NULL, error);
 }
 
 static void end_report(Invocation *invocation)
 {
     g_autoptr(GError) error = NULL;
+    g_autoptr(FILE) report = g_steal_pointer(&invocation->report);
 
-    if (!invocation->report)
+    if (!report)
         return;
-    g_autoptr(Suite) suite = parser_finish(invocation->report, &(ParserEnd){0}, &error);
-    g_clear_pointer(&invocation->report, parser_free);
+    g_autoptr(Suite) suite = read_report(report, &error);
     if (!suite) {
         fail_report(invocation, error->message);
         return;
@@ -176,12 +192,9 @@ static void end_report(Invocation *invocation)
 
 static void take_report(Invocation *invocation, const Record *record, const char *body)
 {
-    g_autoptr(GError) error = NULL;
-
     if (record->type == RECORD_DATA) {
-        if (invocation->report &&
-            !parser_feed(invocation->report, PARSER_MIXED, body, record->len, &error))
-            fail_report(invocation, error->message);
+        if (invocation->report)
+            fwrite(body, 1, record->len, invocation->report);
         return;
     }
     end_report(invocation);
@@ -193,8 +206,9 @@ static void take_report(Invocation *invocation, const Record *record, const char
     }
     g_free(invocation->report_name);
     invocation->report_name = g_strdup(body);
-    if (!(invocation->report = parser_new(&(ParserOptions){.format = "junit"}, &error)))
-        fail_report(invocation, error->message);
+    invocation->report = tmpfile();
+    if (!invocation->report)
+        fail_report(invocation, g_strerror(errno));
 }
 
 void invocation_take(Invocation *invocation, const Record *record, const char *body)
@@ -296,7 +310,7 @@ void invocation_free(Invocation *invocation)
     g_free(invocation->key);
     g_free(invocation->exits.each);
     parser_free(invocation->parser);
-    parser_free(invocation->report);
+    g_clear_pointer(&invocation->report, fclose);
     g_clear_error(&invocation->parser_error);
     g_free(invocation->report_name);
     suite_free(invocation->reported);

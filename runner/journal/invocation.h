@@ -47,7 +47,7 @@ typedef struct {
     GString *stacks;
     Parser *parser; /* NULL where the exit status is the test */
     GError *parser_error;
-    Parser *report; /* of the file that is coming in */
+    FILE *report; /* a copy of the file that is coming in */
     char *report_name;
     Suite *reported; /* the reports' tests, and what was wrong with them */
     gboolean has_report;

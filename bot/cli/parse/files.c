@@ -1,15 +1,12 @@
 /* Finds the files that `mpitally parse` was given, and tells which are ranks of one launch. */
 #include <errno.h>
-#include <fcntl.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "bot/cli/parse/parse.h"
 #include "mpitally/util/error.h"
-
-#define READ_BYTES (128 * 1024)
+#include "mpitally/util/files.h"
 
 /* Open MPI's D/rank.3/stdout, and names such as rank3.log or np4-rank_3.err. */
 #define NAMED_RANK "^(.*(?<![a-z])rank[._-]?)(\\d{1,6})((?:/std(?:out|err)|\\.[a-z.]+)?)$"
@@ -184,44 +181,16 @@ GPtrArray *parse_find_logs(char *const *names, int ranks)
     return logs;
 }
 
-static gboolean feed_descriptor(Parser *parser, const ParseFile *file, int fd, GError **error)
-{
-    g_autofree char *buffer = g_malloc(READ_BYTES);
-    guchar first = 0;
-    char last = '\n';
-
-    /* A rank whose file is empty was there all the same. */
-    if (!parser_feed(parser, file->rank, "", 0, error))
-        return FALSE;
-    for (gssize got; (got = read(fd, buffer, READ_BYTES)) != 0;) {
-        if (got < 0 && errno == EISDIR)
-            return error_input(error, "the folder has no ranks' files, *.xml or *.tap");
-        if (got < 0 && errno != EINTR)
-            return error_input(error, "%s", g_strerror(errno));
-        if (got < 0)
-            continue;
-        if (!parser_feed(parser, file->rank, buffer, got, error))
-            return FALSE;
-        first = first ? first : (guchar)buffer[0];
-        last = buffer[got - 1];
-    }
-    /* A rank's standard error follows, and must not run into this. gzip and UTF-16 take no extra
-     * byte. */
-    gboolean plain = first != 0x1f && first < 0xfe;
-    return file->rank == PARSER_MIXED || last == '\n' || !plain ||
-           parser_feed(parser, file->rank, "\n", 1, error);
-}
-
 gboolean parse_feed_file(Parser *parser, const ParseFile *file, GError **error)
 {
     if (strcmp(file->path, "-") == 0)
-        return feed_descriptor(parser, file, STDIN_FILENO, error);
+        return parser_feed_file(parser, file->rank, stdin, error);
+    if (g_file_test(file->path, G_FILE_TEST_IS_DIR))
+        return error_input(error, "%s: the folder has no ranks' files, *.xml or *.tap", file->path);
 
-    int fd = open(file->path, O_RDONLY | O_CLOEXEC);
-    gboolean done = fd >= 0 ? feed_descriptor(parser, file, fd, error)
-                            : error_input(error, "%s", g_strerror(errno));
-    if (fd >= 0)
-        close(fd);
+    g_autoptr(FILE) in = fopen(file->path, "rbe");
+    gboolean done = in ? parser_feed_file(parser, file->rank, in, error)
+                       : error_input(error, "%s", g_strerror(errno));
     if (!done)
         g_prefix_error(error, "%s: ", file->path);
     return done;

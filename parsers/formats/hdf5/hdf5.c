@@ -396,7 +396,7 @@ static void read_text(Hdf5 *hdf5, Hdf5Rank *own, const Line *line, Span text)
     } else if (span_trim(before).len > 0 && !line->overwritten) {
         read_evidence(own, before);
         if (own->failed)
-            builder_append(hdf5->builder, own->failed, before);
+            builder_append(own->failed, before);
         else
             builder_output(hdf5->builder,
                            &(Line){before.text, before.len, line->rank, FALSE, FALSE});

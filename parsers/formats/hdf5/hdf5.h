@@ -1,6 +1,6 @@
 /* What HDF5's two harnesses share: h5test, whose lines end in an outcome (hdf5.c), and the test
- * frame of testhdf5 and testphdf5, which prints nothing for a pass (hdf5_frame.c); and `make
- * check`, which runs both (hdf5_make.c). */
+ * frame of testhdf5 and testphdf5, which prints nothing for a pass (testframe.c); and `make
+ * check`, which runs both (make.c). */
 #pragma once
 
 #include "parsers/builder/suite_builder.h"

@@ -108,7 +108,7 @@ static void settle_check(Hdf5Frame *frame, Hdf5FrameRank *own, int rank, gboolea
     }
     fail_check(frame, own->suspect, check, rank);
     if (own->suspect)
-        builder_append(frame->builder, own->suspect, span_of(check));
+        builder_append(own->suspect, span_of(check));
 }
 
 static void read_check(Hdf5Frame *frame, Hdf5FrameRank *own, const Line *line, const char *check)
@@ -210,7 +210,7 @@ void hdf5_frame_finish(Hdf5Frame *frame)
         Abort *entry = frame->aborts->pdata[i];
         fail_check(frame, frame->last, entry->check, entry->rank);
         if (frame->last)
-            builder_append(frame->builder, frame->last, span_of(entry->check));
+            builder_append(frame->last, span_of(entry->check));
     }
     g_clear_pointer(&frame->aborts, g_ptr_array_unref);
 }

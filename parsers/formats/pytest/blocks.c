@@ -164,10 +164,10 @@ static void give_block(PytestBlock *block, SuiteBuilder *builder, TestCase *item
         return;
     if (block->rank != PARSER_MIXED && builder_ranks(builder) != 1) {
         g_autofree char *heading = g_strdup_printf("[rank %d]", block->rank);
-        builder_append(builder, item, span_of(heading));
+        builder_append(item, span_of(heading));
     }
     g_autofree char *text = bounded_buffer_text(&block->text);
-    builder_append(builder, item, span_of(text));
+    builder_append(item, span_of(text));
 }
 
 /* The id without its file, and with dots between classes. */

@@ -203,7 +203,7 @@ void prove_keep_stray(TapStream *stream, const Line *line)
         if (item && test_status_is_bad(item->test->status))
             stream->last = item;
     }
-    if (stream->last && test_status_is_bad(stream->last->test->status))
+    if (tap_last_is_bad(stream))
         return;
     if (stream->strays->len > MAX_STRAY_BYTES)
         g_string_truncate(stream->strays, 0);
@@ -223,7 +223,7 @@ void prove_use_strays(TapStream *stream, Span name)
     g_autofree char *own = next ? g_strndup(start, next - start) : g_strdup(start);
     g_auto(GStrv) lines = g_strsplit(own, "\n", -1);
     g_string_erase(stream->strays, start - stream->strays->str, strlen(own));
-    builder_append(stream->builder, stream->last, span_of(own));
+    builder_append(stream->last, span_of(own));
     for (char **line = lines; *line && **line; line++)
         tap_notes_comment(&stream->notes, *line);
 }

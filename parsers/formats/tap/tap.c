@@ -30,30 +30,6 @@ static TapStream *stream_of(SuiteBuilder *builder, int rank)
     return stream;
 }
 
-static gboolean last_is_bad(const TapStream *stream)
-{
-    return stream->last && test_status_is_bad(stream->last->test->status);
-}
-
-void tap_end_notes(TapStream *stream)
-{
-    if (last_is_bad(stream))
-        tap_notes_end(&stream->notes, stream->last);
-    stream->last = NULL;
-}
-
-char *tap_check_plan(const TapCount *count)
-{
-    if (count->plans == 0 && count->points > 0)
-        return g_strdup("there is no plan, so more tests may have been meant to run");
-    if (count->planned != count->points)
-        return g_strdup_printf("planned %" G_GUINT64_FORMAT " tests but ran %" G_GUINT64_FORMAT,
-                               count->planned, count->points);
-    if (!count->unnumbered && count->numbers != count->planned_numbers)
-        return g_strdup("the tests' numbers do not fit the plan: one is missing or repeated");
-    return NULL;
-}
-
 /* A run is open while plans and points disagree; under prove, until its last line. */
 static void update_run(TapStream *stream)
 {
@@ -183,8 +159,8 @@ static gboolean take_bail_out(TapStream *stream, const char *text)
 
 static void keep_line(TapStream *stream, const Line *line)
 {
-    if (last_is_bad(stream))
-        builder_append(stream->builder, stream->last, (Span){line->text, line->len});
+    if (tap_last_is_bad(stream))
+        builder_append(stream->last, (Span){line->text, line->len});
     else
         builder_output(stream->builder, line);
 }
@@ -202,7 +178,7 @@ static gboolean take_yaml(TapStream *stream, const Line *line, gsize indent)
         stream->yaml_indent = 0;
     else if (stream->last)
         tap_notes_yaml(&stream->notes, line->text, stream->last);
-    if (!stream->last || last_is_bad(stream))
+    if (!stream->last || tap_last_is_bad(stream))
         keep_line(stream, line);
     return TRUE;
 }
@@ -245,7 +221,7 @@ static void take_comment(TapStream *stream, const Line *line)
         return;
     }
     /* Before the first point, or between programs, a seed is not one test's own. */
-    if (stream->since_plan == 0 && !last_is_bad(stream) && strcasestr(at, "seed")) {
+    if (stream->since_plan == 0 && !tap_last_is_bad(stream) && strcasestr(at, "seed")) {
         Evidence found = {0};
         evidence_from_output(&found, at, line->len);
         if (found.seed)
@@ -254,7 +230,7 @@ static void take_comment(TapStream *stream, const Line *line)
     }
     if (stream->in_prove || builder_size(stream->builder) == 0)
         prove_keep_stray(stream, line);
-    if (last_is_bad(stream))
+    if (tap_last_is_bad(stream))
         tap_notes_comment(&stream->notes, line->text);
     keep_line(stream, line);
 }

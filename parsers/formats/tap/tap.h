@@ -1,4 +1,4 @@
-/* The state that the reader of TAP (tap.c) shares with that of prove around it (tap_prove.c). */
+/* The state that the reader of TAP (tap.c) shares with that of prove around it (prove.c). */
 #pragma once
 
 #include "parsers/formats/tap/line.h"
@@ -55,6 +55,7 @@ typedef struct {
     GString *strays; /* diagnostics that came apart from their point */
 } TapStream;
 
+gboolean tap_last_is_bad(const TapStream *stream);
 /* Ends the diagnostics of the last point. */
 void tap_end_notes(TapStream *stream);
 /* What is wrong with the plan, which the caller frees; or NULL. */

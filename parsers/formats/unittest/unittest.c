@@ -1,7 +1,7 @@
 /* Python's unittest, which mpi4py's suite uses: follows each rank through its tests and its report.
  *
  * Where lines may mix ranks, an outcome can stand beside the wrong name. So outcomes are taken at
- * face value for now and noted; unittest_settle.c then checks them against the report. */
+ * face value for now and noted; summary.c then checks them against the report. */
 #include "parsers/formats/unittest/unittest.h"
 
 #define MAX_OPEN 4096
@@ -209,7 +209,7 @@ static gboolean start_block(const UnittestLine *place, UnittestRank *own, const 
     g_autofree char *heading = line->rank < 0 || builder_ranks(place->builder) == 1
                                    ? g_strdup(line->text)
                                    : g_strdup_printf("[rank %d] %s", line->rank, line->text);
-    builder_append(place->builder, item, span_of(heading));
+    builder_append(item, span_of(heading));
     return TRUE;
 }
 
@@ -324,7 +324,7 @@ static void unittest_line(gpointer state, const Line *line)
           ((unittest_find_start(line->text, line->text + line->len, &start) && !start.doubtful) ||
            (place.run->open->len > 0 && strcmp(line->text, "ok") == 0)))) {
         traceback_line(&own->traceback, line->text, own->block->test->name);
-        builder_append(reader->builder, own->block, (Span){line->text, line->len});
+        builder_append(own->block, (Span){line->text, line->len});
         return;
     }
     take_progress(&place, own, line);

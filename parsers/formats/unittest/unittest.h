@@ -1,4 +1,4 @@
-/* What the reader of unittest has seen, for unittest_settle.c to draw the conclusions. */
+/* What the reader of unittest has seen, for summary.c to draw the conclusions. */
 #pragma once
 
 #include "parsers/formats/unittest/line.h"

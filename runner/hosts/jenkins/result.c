@@ -97,20 +97,16 @@ static Suite *suite_of_console(const JobSpec *job, const char *path, GError **er
     ParserOptions options = {.format = spec && !by_exit ? spec->format : NULL,
                              .custom = spec ? spec->custom : NULL};
     g_autoptr(Parser) parser = parser_new(&options, error);
-    char buffer[64 * 1024];
-    gsize len = 0;
 
     if (!parser)
         return NULL;
     g_autoptr(FILE) log = fopen(path, "rbe");
-    while (log && (len = fread(buffer, 1, sizeof buffer, log)) > 0) {
-        if (!parser_feed(parser, PARSER_MIXED, buffer, len, error))
-            return NULL;
-    }
-    if (!log || ferror(log)) {
+    if (!log) {
         error_errno(error, "cannot read %s", path);
         return NULL;
     }
+    if (!parser_feed_file(parser, PARSER_MIXED, log, error))
+        return NULL;
     /* A job that lists a suite expects tests; without one, the build may be the whole test. */
     return parser_finish(parser, &(ParserEnd){.tests_optional = !spec || by_exit}, error);
 }

@@ -24,6 +24,22 @@ def test_an_illegal_reference_is_dropped_from_text_but_is_text_in_cdata():
     assert suite["by_name"]["a"]["output"] == "b\n&&#27;\n"
 
 
+@pytest.mark.parametrize("before", [b"<!-- wrapped in <![CDATA[ sections -->", b"<?note <![CDATA[ ?>"])
+def test_only_markup_opens_cdata(before):
+    assert parse(log=b"<?xml version='1.0'?>" + before + report(b"x&#27;" * 20_000))["ok"]
+
+
+def test_cdata_may_be_longer_than_libxml2_allows():
+    assert parse(log=report(b"<![CDATA[" + b"a]] >" * 2_200_000 + b"]]>"))["ok"]
+
+
+@pytest.mark.parametrize("encoding, name", [("windows-1252", "caf\u20ac"), ("Shift_JIS", "\u8a66")])
+def test_a_byte_that_the_declared_encoding_lacks_loses_no_case(encoding, name):
+    log = f"<?xml version='1.0' encoding='{encoding}'?>".encode() + report(b"\x81 " * 20_000)
+    log = log.replace(b"'b'", f"'{name}'".encode(encoding))
+    assert statuses(parse(log=log)) == {"a": "passed", name: "skipped"}
+
+
 def test_a_hole_in_a_report_may_have_held_a_failure():
     assert "(malformed report)" in failures(parse(log=report(b"\0" * 4096)))
 

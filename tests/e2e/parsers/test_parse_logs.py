@@ -130,6 +130,7 @@ SAVED = {"colour": each_line(b"\x1b[1;31m", b"\x1b[0m\x1b[K"), "crlf": each_line
          "utf-16-be": lambda log: ("\ufeff" + log.decode()).encode("utf-16-be"),
          "gzip": gzip.compress, "no last newline": bytes.rstrip,
          "gzip members": lambda log: gzip.compress(log[:99]) + gzip.compress(log[99:]),
+         "padded gzip": lambda log: gzip.compress(log) + bytes(100_000),
          "gzip of utf-16": lambda log: gzip.compress(log.decode().encode("utf-16"))}
 
 
@@ -251,6 +252,7 @@ FALSE_GREENS = {
                              "(exit status)"),
     "crash at finalize": ("1..1\nok 1\nmpirun noticed that process rank 1 with PID 0 on node n "
                           "exited on signal 11 (Segmentation fault).\n", "(crash)"),
+    "text after gzip": (gzip.compress(b"1..1\nok 1\n") + b"not ok 2\n", "(damaged log)"),
     "cut gzip": (gzip.compress(b"1..1\nok 1\n")[:-4], "(damaged log)"),
 }
 

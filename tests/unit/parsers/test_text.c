@@ -50,7 +50,7 @@ static void test_a_clip_keeps_both_ends_within_any_limit(void)
 
 static void test_markup_stays_text(void)
 {
-    check(text_html("<a href=\"x\">&'", -1), "&lt;a href=&quot;x&quot;&gt;&amp;&#39;");
+    check(text_html("<a href=\"x\">&'", -1), "&lt;a href=&quot;x&quot;&gt;&amp;&apos;");
     check(text_markdown_code("a|b\n@c", -1, FALSE), "`a|b @c`");
     check(text_markdown_code("a|b\\|", -1, TRUE), "`a\\|b\\ \\|`");
     check(text_markdown_code("`x``", -1, FALSE), "``` `x`` ```");

@@ -5,8 +5,8 @@
 #include "mpitally/util/text.h"
 #include "parsers/builder/bounded_buffer.h"
 #include "parsers/formats/format.h"
+#include "parsers/formats/junit/xml.h"
 #include "parsers/formats/mpich.h"
-#include "parsers/stream/xml.h"
 
 #define MAX_MESSAGE_BYTES 2000
 #define MAX_TIME_BYTES 40
@@ -203,7 +203,7 @@ static void give_failure(Junit *junit)
     if (!junit->from_ctest || !g_str_equal(junit->message->str, "Failed"))
         give_message(junit, span_trim(span_of_string(junit->message)));
     if (output.len)
-        builder_append(junit->builder, junit->item, output);
+        builder_append(junit->item, output);
     if (junit->file->len)
         builder_place(junit->item, span_of_string(junit->file), junit->line);
     if (junit->status == TEST_ERROR)
