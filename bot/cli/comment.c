@@ -1,5 +1,6 @@
 /* `mpitally comment`: the local forge's command line. */
 #include "bot/cli/cli.h"
+#include "bot/forge/forge.h"
 #include "bot/forge/local/comments.h"
 #include "bot/util/wake.h"
 #include "mpitally/util/error.h"
@@ -39,7 +40,7 @@ static gboolean comment(const Cli *cli, const Config *config, GError **error)
 
     if (!repo)
         return FALSE;
-    if (config->forge.kind != FORGE_LOCAL)
+    if (forge_caps(&config->forge)->is_remote)
         return error_input(error,
                            "this site's pull requests are at %s: comment there, or use "
                            "`mpitally start --pr N`",

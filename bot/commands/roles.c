@@ -15,10 +15,8 @@ static gboolean check_entry(const RepoContext *repo_context, const char *entry, 
         *holds = g_ascii_strcasecmp(parts[1], login) == 0;
         return TRUE;
     }
-    if (g_str_has_prefix(entry, "org:"))
-        return forge_in_org(repo_context->forge, repo, parts[1], login, holds, error);
-    if (g_str_has_prefix(entry, "team:"))
-        return forge_in_team(repo_context->forge, repo, parts[1], parts[2], login, holds, error);
+    if (g_str_has_prefix(entry, "org:") || g_str_has_prefix(entry, "team:"))
+        return forge_is_member(repo_context->forge, repo, parts[1], parts[2], login, holds, error);
     if (!forge_permission(repo_context->forge, repo, login, &permission, error))
         return FALSE;
     *holds = permission >= (g_str_equal(entry, "write") ? FORGE_WRITE : FORGE_ADMIN);

@@ -9,6 +9,9 @@
 typedef struct Rest Rest;
 
 typedef struct {
+    ForgeCaps caps;
+    /* Unless it is remote: whether the repository can be read, without any state. */
+    gboolean (*try_folder)(const RepoConfig *repo, GError **);
     gboolean (*self)(Forge *, ForgeUser *self, GError **);
     ForgeRepo *(*repo)(Forge *, const char *repo, GError **);
     char *(*branch_tip)(Forge *, const char *repo, const char *branch, GError **);
@@ -52,7 +55,7 @@ extern const ForgeOps forge_github, forge_gitea, forge_local;
 struct Forge {
     const ForgeOps *ops;
     Config *config;
-    Store *store; /* NULL in forge_verify_access */
+    struct Store *store; /* NULL in forge_verify_access */
     gboolean dry_run;
     RateLimit rate_limit;
     ForgeUser self;
@@ -63,6 +66,8 @@ struct Forge {
 /* Sets error and returns FALSE. */
 gboolean forge_fail(GError **error, ForgeErrorCode code, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+/* Charges the budget with the writes that the store remembers. */
+gboolean forge_load_write_times(Forge *forge, GError **error);
 /* Says that a write was tried and, with charged, that the forge will have counted it. */
 void forge_note_write(Forge *forge, gboolean charged);
 /* Returns done. A write that fails at a look or a login before it starts the write gap too, so an

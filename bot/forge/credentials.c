@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "bot/forge/rest.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/error.h"
 #include "mpitally/util/files.h"
@@ -115,6 +114,18 @@ static char *renewed_token(const char *repo_name)
     return token && clock_steady_ms() < token->good_until_ms ? g_strdup(token->text) : NULL;
 }
 
+char *credentials_origin(const char *url)
+{
+    const char *slashes = strstr(url, "://");
+    const char *host = slashes ? slashes + 3 : url;
+    g_autofree char *origin = g_ascii_strdown(url, host - url + strcspn(host, "/"));
+    const char *usual_port = g_str_has_prefix(origin, "https:") ? ":443" : ":80";
+
+    if (g_str_has_suffix(origin, usual_port))
+        *strrchr(origin, ':') = '\0';
+    return g_strconcat(origin, "/", NULL);
+}
+
 char *credentials_git_token(const ForgeConfig *forge, const char *repo_name)
 {
     if (forge->kind == FORGE_LOCAL)
@@ -126,7 +137,7 @@ char *credentials_git_url(const ForgeConfig *forge)
 {
     if (forge->kind == FORGE_LOCAL)
         return NULL;
-    g_autofree char *origin = rest_origin(forge->url);
+    g_autofree char *origin = credentials_origin(forge->url);
 
     /* github.com and Enterprise Cloud have their API on a host of its own; Enterprise Server and
      * Gitea have it under a path. */

@@ -24,3 +24,6 @@ void credentials_expect_app_tokens(void);
 /* A NULL token says that the renewal failed, and keeps an earlier one. good_until_ms is on the
  * monotonic clock. */
 void credentials_set_app_token(const char *repo_name, const char *token, gint64 good_until_ms);
+
+/* "SCHEME://HOST:PORT/" in lower case: where a token may go. */
+char *credentials_origin(const char *url);

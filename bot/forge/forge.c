@@ -1,14 +1,10 @@
-/* Opening a forge, its rate limit, and the calls that read. */
+/* Opening a forge, and the calls that read. */
 #include "bot/forge/backend.h"
 
 #include <string.h>
 
+#include "bot/forge/credentials.h"
 #include "bot/forge/rest.h"
-#include "bot/store/published.h"
-#include "mpitally/util/clock.h"
-
-#define LISTING_GAPS 30
-#define LEAST_LISTING_MS 1000
 
 static const ForgeOps *const kinds[] = {
     [FORGE_GITHUB] = &forge_github,
@@ -16,56 +12,37 @@ static const ForgeOps *const kinds[] = {
     [FORGE_LOCAL] = &forge_local,
 };
 
-G_DEFINE_QUARK(mpitally_forge_error, forge_error)
-
-gboolean forge_error_is(const GError *error, ForgeErrorCode code)
+const ForgeCaps *forge_caps(const ForgeConfig *settings)
 {
-    return error && (error->domain == FORGE_ERROR ? error->code : FORGE_LATER) == (int)code;
+    return &kinds[settings->kind]->caps;
 }
 
-gboolean forge_fail(GError **error, ForgeErrorCode code, const char *format, ...)
+char *forge_pull_ref(const ForgeConfig *settings, gint64 number, const char *branch)
 {
-    va_list args;
-
-    va_start(args, format);
-    g_propagate_error(error, g_error_new_valist(FORGE_ERROR, code, format, args));
-    va_end(args);
-    return FALSE;
-}
-
-/* The budget outlives the process, or a daemon that cron starts would get a new one each time. */
-static gboolean recall_writes(Forge *forge, GError **error)
-{
-    gint64 now_ms = clock_now_ms();
-    gint64 tick_ms = clock_steady_ms();
-    g_autoptr(GArray) times = published_write_times(forge->store, now_ms - HOUR_MS, now_ms);
-
-    for (guint i = 0; i < times->len; i++) {
-        gint64 then_ms = tick_ms - (now_ms - g_array_index(times, gint64, i));
-        rate_limit_tried(&forge->rate_limit, then_ms);
-        rate_limit_count(&forge->rate_limit, then_ms);
-    }
-    return store_check(forge->store, error);
+    if (forge_caps(settings)->is_remote)
+        return g_strdup_printf("refs/pull/%" G_GINT64_FORMAT "/head", number);
+    return g_strconcat("refs/heads/", branch, NULL);
 }
 
 Forge *forge_new(Config *config, Store *store, gboolean dry_run, GError **error)
 {
     const ForgeConfig *settings = &config->forge;
+    const ForgeCaps *caps = forge_caps(settings);
     g_autoptr(Forge) forge = g_new0(Forge, 1);
-    gboolean costly = !dry_run && settings->kind != FORGE_LOCAL;
 
-    forge->ops = kinds[settings->kind];
-    forge->config = config_ref(config);
-    forge->store = store;
-    forge->dry_run = dry_run;
-    rate_limit_init(&forge->rate_limit, costly ? settings->write_gap_ms : 0,
-                    costly && settings->kind == FORGE_GITHUB ? settings->writes_per_hour : 0);
-    if (settings->kind != FORGE_LOCAL) {
-        forge->rest = rest_new(settings, error);
-        if (!forge->rest)
+    *forge = (Forge){kinds[settings->kind], config_ref(config), store, .dry_run = dry_run};
+    rate_limit_init(&forge->rate_limit, caps->is_remote && !dry_run ? settings->write_gap_ms : 0,
+                    caps->has_write_budget && !dry_run ? settings->writes_per_hour : 0);
+    if (caps->is_remote) {
+        forge->rest = rest_new(settings);
+        if (settings->app_id)
+            app_attach(forge->rest, settings, error);
+        else
+            forge->rest->token = credentials_token(settings, error);
+        if (!forge->rest->app && !forge->rest->token)
             return NULL;
     }
-    if (store && forge->rate_limit.per_hour && !recall_writes(forge, error))
+    if (store && forge->rate_limit.per_hour && !forge_load_write_times(forge, error))
         return NULL;
     return g_steal_pointer(&forge);
 }
@@ -74,6 +51,7 @@ void forge_free(Forge *forge)
 {
     if (!forge)
         return;
+    app_free(forge->rest ? forge->rest->app : NULL);
     rest_free(forge->rest);
     rate_limit_clear(&forge->rate_limit);
     config_unref(forge->config);
@@ -81,60 +59,9 @@ void forge_free(Forge *forge)
     g_free(forge);
 }
 
-ForgeKind forge_kind(const Forge *forge)
-{
-    return forge->config->forge.kind;
-}
-
 gboolean forge_is_dry(const Forge *forge)
 {
     return forge->dry_run;
-}
-
-gint64 forge_wait_ms(const Forge *forge)
-{
-    return rate_limit_pause_ms(&forge->rate_limit, clock_steady_ms());
-}
-
-gint64 forge_write_wait_ms(const Forge *forge, ForgeUrgency urgency)
-{
-    return rate_limit_write_wait_ms(&forge->rate_limit, urgency, clock_steady_ms());
-}
-
-gint64 forge_write_gap_ms(const Forge *forge)
-{
-    return forge->rate_limit.gap_ms;
-}
-
-gint64 forge_listing_lag_ms(const Forge *forge)
-{
-    return MAX(LISTING_GAPS * forge->rate_limit.gap_ms, LEAST_LISTING_MS);
-}
-
-void forge_inherit_waits(Forge *forge, const Forge *old)
-{
-    if (g_strcmp0(forge->config->forge.url, old->config->forge.url) != 0)
-        return;
-    forge->rate_limit.pause_ends_ms = old->rate_limit.pause_ends_ms;
-    forge->rate_limit.gap_ends_ms = old->rate_limit.gap_ends_ms;
-}
-
-void forge_note_write(Forge *forge, gboolean charged)
-{
-    rate_limit_tried(&forge->rate_limit, clock_steady_ms());
-    if (!charged || !forge->rate_limit.per_hour)
-        return;
-    rate_limit_count(&forge->rate_limit, clock_steady_ms());
-    published_add_write_time(forge->store, clock_now_ms(), HOUR_MS);
-    /* The write did happen, and the caller's own record of it will meet the same failure. */
-    store_check(forge->store, NULL);
-}
-
-gboolean forge_note_failure(Forge *forge, gboolean done)
-{
-    if (!done)
-        forge_note_write(forge, FALSE);
-    return done;
 }
 
 ForgeAllowance forge_allowance(const Forge *forge)
@@ -254,14 +181,8 @@ gboolean forge_permission(Forge *forge, const char *repo, const char *login,
     return !login || forge->ops->permission(forge, repo, login, permission, error);
 }
 
-gboolean forge_in_org(Forge *forge, const char *repo, const char *org, const char *login,
-                      gboolean *member, GError **error)
-{
-    return forge_in_team(forge, repo, org, NULL, login, member, error);
-}
-
-gboolean forge_in_team(Forge *forge, const char *repo, const char *org, const char *team,
-                       const char *login, gboolean *member, GError **error)
+gboolean forge_is_member(Forge *forge, const char *repo, const char *org, const char *team,
+                         const char *login, gboolean *member, GError **error)
 {
     *member = FALSE;
     return !login || forge->ops->membership(forge, repo, org, team, login, member, error);
@@ -295,47 +216,4 @@ gboolean forge_find_comment(Forge *forge, const char *repo, gint64 number, const
             *id = comment->id;
     }
     return self != NULL;
-}
-
-void forge_repo_free(ForgeRepo *repo)
-{
-    if (!repo)
-        return;
-    g_free(repo->clone_url);
-    g_free(repo);
-}
-
-void forge_comment_free(ForgeComment *comment)
-{
-    if (!comment)
-        return;
-    g_free(comment->user.login);
-    g_free(comment->body);
-    g_free(comment->head);
-    g_free(comment);
-}
-
-void forge_pull_free(ForgePull *pull)
-{
-    if (!pull)
-        return;
-    g_free(pull->title);
-    g_free(pull->body);
-    g_free(pull->author.login);
-    g_free(pull->url);
-    g_free(pull->milestone);
-    g_free(pull->head);
-    g_free(pull->head_ref);
-    g_free(pull->head_clone_url);
-    g_free(pull->base_ref);
-    g_free(pull);
-}
-
-void forge_feed_free(ForgeFeed *feed)
-{
-    if (!feed)
-        return;
-    g_ptr_array_unref(feed->items);
-    g_free(feed->tag);
-    g_free(feed);
 }

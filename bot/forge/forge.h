@@ -8,7 +8,6 @@
 #pragma once
 
 #include "bot/config/config.h"
-#include "bot/store/store.h"
 
 #define FORGE_ERROR (forge_error_quark())
 #define FORGE_MAX_COMMENT_BYTES 65535
@@ -24,14 +23,28 @@ GQuark forge_error_quark(void);
 /* Whether error is of that class. An error of another domain counts as FORGE_LATER. */
 gboolean forge_error_is(const GError *error, ForgeErrorCode code);
 
+/* What a kind of forge can do. */
+typedef struct {
+    /* It is a server: it takes a token, its clock has whole seconds, its lists can lag, and it has
+     * a past on which a first start must not act. */
+    gboolean is_remote;
+    gboolean has_write_budget; /* forge.writes_per_hour applies */
+    int max_statuses;          /* for one commit and context; 0: no limit */
+} ForgeCaps;
+
+/* Static. */
+const ForgeCaps *forge_caps(const ForgeConfig *settings);
+/* The git ref of a pull request's head. branch is the name of the author's own branch. */
+char *forge_pull_ref(const ForgeConfig *settings, gint64 number, const char *branch);
+
 typedef struct Forge Forge;
+struct Store;
 
 /* Makes no request, but fails (ERROR_INPUT) without a usable token or key. Takes a reference to
  * the configuration and borrows the store. With dry_run, each write is printed on standard output
  * in place of being sent, and succeeds. */
-Forge *forge_new(Config *config, Store *store, gboolean dry_run, GError **error);
+Forge *forge_new(Config *config, struct Store *store, gboolean dry_run, GError **error);
 void forge_free(Forge *forge);
-ForgeKind forge_kind(const Forge *forge);
 gboolean forge_is_dry(const Forge *forge);
 
 /* ---- Rate limits. These waits are on the monotonic clock. ---- */
@@ -144,14 +157,13 @@ ForgePull *forge_pull(Forge *forge, const char *repo, gint64 number, GError **er
 /* Either; a pull request comes in full. */
 ForgePull *forge_issue(Forge *forge, const char *repo, gint64 number, GError **error);
 
-/* These three set permission or member. An unknown user is no error. On the
+/* These two set permission or member. An unknown user is no error. On the
  * embedded forge everybody is an admin and a member. */
 gboolean forge_permission(Forge *forge, const char *repo, const char *login,
                           ForgePermission *permission, GError **error);
-gboolean forge_in_org(Forge *forge, const char *repo, const char *org, const char *login,
-                      gboolean *member, GError **error);
-gboolean forge_in_team(Forge *forge, const char *repo, const char *org, const char *team,
-                       const char *login, gboolean *member, GError **error);
+/* Of the team or, where that is NULL, of the organisation. */
+gboolean forge_is_member(Forge *forge, const char *repo, const char *org, const char *team,
+                         const char *login, gboolean *member, GError **error);
 
 /* Every label's name; every milestone's title, the open ones first. */
 GStrv forge_labels(Forge *forge, const char *repo, GError **error);

@@ -151,7 +151,7 @@ gboolean github_like_dropped(GError **error, const char *what)
 gboolean github_like_set_milestone(Forge *forge, const char *repo, gint64 number, const char *title,
                                    GError **error)
 {
-    gboolean gitea = forge_kind(forge) == FORGE_GITEA;
+    gboolean gitea = forge->config->forge.kind == FORGE_GITEA;
     const char *key = gitea ? "id" : "number";
     g_autoptr(cJSON) all = title ? list_milestones(forge, repo, error) : cJSON_CreateArray();
     gint64 wanted = title ? json_int(decode_find(all, "title", title), key, 0) : 0;
@@ -243,7 +243,7 @@ gboolean github_like_react(Forge *forge, const char *repo, ForgeCommentKind kind
 
     if (kind == FORGE_DESCRIPTION)
         path = "/issues/{n}/reactions";
-    else if (kind == FORGE_INLINE && forge_kind(forge) == FORGE_GITHUB)
+    else if (kind == FORGE_INLINE && forge->config->forge.kind == FORGE_GITHUB)
         path = "/pulls/comments/{n}/reactions";
     g_autofree char *url = rest_url(forge, repo, path, id);
     g_autoptr(cJSON) reply = write_text(forge, "POST", repo, url, "content", content, error);
@@ -266,7 +266,7 @@ gboolean github_like_post_status(Forge *forge, const char *repo, const CommitSta
     g_autofree char *url = rest_url(forge, repo, "/statuses/{s}", status->sha);
     g_autoptr(cJSON) body = cJSON_CreateObject();
 
-    json_add_string(body, "state", status->state);
+    json_add_string(body, "state", status_state_name(status->state));
     json_add_string(body, "context", status->context);
     json_add_string(body, "description", status->description);
     if (status->url)
@@ -289,8 +289,8 @@ gboolean github_like_shows_status(Forge *forge, const char *repo, const CommitSt
     g_autoptr(cJSON) all = rest_list(forge, repo, url, "statuses", &failure);
     const cJSON *latest = decode_find(all, "context", status->context);
 
-    *shown = field_equals(latest, forge_kind(forge) == FORGE_GITEA ? "status" : "state",
-                          status->state) &&
+    *shown = field_equals(latest, forge->config->forge.kind == FORGE_GITEA ? "status" : "state",
+                          status_state_name(status->state)) &&
              field_equals(latest, "description", status->description) &&
              field_equals(latest, "target_url", status->url);
     /* A token may be allowed to write what it cannot read: the write will tell. */

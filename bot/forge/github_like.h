@@ -26,6 +26,14 @@ gboolean github_like_request_review(Forge *forge, const char *repo, gint64 numbe
 gboolean github_like_post_status(Forge *forge, const char *repo, const CommitStatus *status,
                                  GError **error);
 
+#define GITHUB_LIKE_OPS                                                                            \
+    .self = github_like_self, .repo = github_like_repo, .pull = github_like_pull,                  \
+    .issue = github_like_issue, .permission = github_like_permission,                              \
+    .milestones = github_like_milestones, .shows_status = github_like_shows_status,                \
+    .create_comment = github_like_create_comment, .edit_comment = github_like_edit_comment,        \
+    .react = github_like_react, .set_milestone = github_like_set_milestone,                        \
+    .request_review = github_like_request_review, .post_status = github_like_post_status
+
 /* Adds a page of pull requests, newest first, to a feed. Sets ended at the first that is older than
  * since_ms, or at an empty page. */
 gboolean github_like_add_pulls(const cJSON *page, gint64 since_ms, ForgeFeed *feed, gboolean *ended,

@@ -11,23 +11,16 @@
 #define MAX_REDIRECTS 5
 #define GITEA_PAGE 50
 
-Rest *rest_new(const ForgeConfig *settings, GError **error)
+Rest *rest_new(const ForgeConfig *settings)
 {
     Rest *rest = g_new0(Rest, 1);
 
     rest->http = http_new(settings->proxy, settings->ca_file);
-    rest->origin = rest_origin(settings->url);
+    rest->origin = credentials_origin(settings->url);
     rest->moved = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     rest->cached =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)rest_reply_free);
-    if (settings->app_id)
-        rest->app = app_new(settings, error);
-    else
-        rest->token = credentials_token(settings, error);
-    if (rest->app || rest->token)
-        return rest;
-    rest_free(rest);
-    return NULL;
+    return rest;
 }
 
 void rest_free(Rest *rest)
@@ -35,29 +28,11 @@ void rest_free(Rest *rest)
     if (!rest)
         return;
     http_free(rest->http);
-    app_free(rest->app);
     g_free(rest->token);
     g_free(rest->origin);
     g_hash_table_unref(rest->moved);
     g_hash_table_unref(rest->cached);
     g_free(rest);
-}
-
-char *rest_origin(const char *url)
-{
-    const char *slashes = strstr(url, "://");
-    const char *host = slashes ? slashes + 3 : url;
-    g_autofree char *origin = g_ascii_strdown(url, host - url + strcspn(host, "/"));
-    const char *usual_port = g_str_has_prefix(origin, "https:") ? ":443" : ":80";
-
-    if (g_str_has_suffix(origin, usual_port))
-        *strrchr(origin, ':') = '\0';
-    return g_strconcat(origin, "/", NULL);
-}
-
-gint64 rest_now_ms(const Rest *rest)
-{
-    return rest->clock_offset_ms ? clock_steady_ms() + rest->clock_offset_ms : clock_now_ms();
 }
 
 static void append_part(GString *url, const char *part)
@@ -102,7 +77,7 @@ static char *current_token(Forge *forge, const char *repo, GError **error)
     Rest *rest = forge->rest;
 
     if (rest->app)
-        return app_token(forge, repo, error);
+        return rest->app_token(forge, repo, error);
     g_autofree char *token = credentials_token(&forge->config->forge, NULL);
     if (token && !g_str_equal(token, rest->token)) {
         g_free(rest->token);
@@ -171,7 +146,7 @@ static HttpReply *exchange(Forge *forge, const RestRequest *request, const char 
     g_autofree char *url = g_strdup(request->url);
 
     for (int redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-        g_autofree char *origin = rest_origin(url);
+        g_autofree char *origin = credentials_origin(url);
         g_autoptr(GError) failure = NULL;
 
         if (!g_str_equal(origin, rest->origin)) {
@@ -244,7 +219,7 @@ RestReply *rest_send(Forge *forge, const RestRequest *request, GError **error)
     /* A token was revoked early; or our clock is wrong, and the reply has told us the time. */
     if (!reply && rest->app && rest->status == 401) {
         g_clear_error(&failure);
-        app_forget_token(rest->app, request->repo);
+        rest->app_forget_token(rest->app, request->repo);
         reply = send_once(forge, request, &failure);
     }
     if (reply && reply->unchanged && !request->etag) {
@@ -296,7 +271,7 @@ static char *page_url(const Forge *forge, const char *url, int page)
 {
     char joint = strchr(url, '?') ? '&' : '?';
 
-    if (forge_kind(forge) == FORGE_GITEA)
+    if (forge->config->forge.kind == FORGE_GITEA)
         return g_strdup_printf("%s%climit=%d&page=%d", url, joint, GITEA_PAGE, page);
     return g_strdup_printf("%s%cper_page=100", url, joint);
 }
@@ -315,7 +290,7 @@ cJSON *rest_list(Forge *forge, const char *repo, const char *url, const char *me
             return NULL;
         cJSON *items = member ? (cJSON *)json_get(reply->json, member) : reply->json;
         /* Gitea writes some empty lists as null. */
-        gboolean none = forge_kind(forge) == FORGE_GITEA && cJSON_IsNull(items);
+        gboolean none = forge->config->forge.kind == FORGE_GITEA && cJSON_IsNull(items);
         if ((!cJSON_IsArray(items) && !none) || page > REST_MAX_PAGES) {
             rest_nonsense(error, "a list that ends");
             return NULL;
@@ -327,7 +302,7 @@ cJSON *rest_list(Forge *forge, const char *repo, const char *url, const char *me
 
         /* Gitea's links are missing on some lists, and name its public address on the others. */
         g_clear_pointer(&next, g_free);
-        if (forge_kind(forge) != FORGE_GITEA)
+        if (forge->config->forge.kind != FORGE_GITEA)
             next = g_steal_pointer(&reply->next);
         else if (count == GITEA_PAGE ? seen != reply->total : count > 0 && seen < reply->total)
             next = page_url(forge, url, page + 1);

@@ -13,7 +13,11 @@ typedef struct App App;
 
 struct Rest {
     Http *http;
-    App *app;           /* NULL with a plain token */
+    App *app; /* NULL with a plain token */
+    /* A live token for that repository or, with NULL, one that stands for the App itself. */
+    char *(*app_token)(Forge *forge, const char *repo, GError **error);
+    /* After a 401: the next app_token logs in again. */
+    void (*app_forget_token)(App *app, const char *repo);
     char *token;        /* the plain token, as last read */
     char *origin;       /* the only one that a request may go to */
     GHashTable *moved;  /* the URLs of renamed repositories, by configured name */
@@ -41,14 +45,13 @@ typedef struct {
     char *scopes;       /* of a classic token, or NULL */
 } RestReply;
 
-Rest *rest_new(const ForgeConfig *settings, GError **error);
+/* The caller gives it a token or an App. */
+Rest *rest_new(const ForgeConfig *settings);
 void rest_free(Rest *rest);
 void rest_reply_free(RestReply *reply);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(RestReply, rest_reply_free)
 
-/* "SCHEME://HOST:PORT/" in lower case. */
-char *rest_origin(const char *url);
 /* The forge's clock, or ours before its first reply. */
 gint64 rest_now_ms(const Rest *rest);
 
@@ -85,12 +88,9 @@ char *rest_next_link(const char *header);
 
 /* A GitHub App's login, in app.c. */
 
-App *app_new(const ForgeConfig *settings, GError **error);
+/* Sets rest->app and its two functions, or else error. */
+void app_attach(Rest *rest, const ForgeConfig *settings, GError **error);
 void app_free(App *app);
-/* A live token for that repository or, with NULL, one that stands for the App itself. */
-char *app_token(Forge *forge, const char *repo, GError **error);
-/* After a 401: the next app_token logs in again. */
-void app_forget_token(App *app, const char *repo);
 /* Borrowed: "read", "write", or NULL where the installation lacks that permission. "write" too
  * until a token has told us. */
 const char *app_permission(const App *app, const char *repo, const char *name);

@@ -19,6 +19,11 @@ void rest_reply_free(RestReply *reply)
     g_free(reply);
 }
 
+gint64 rest_now_ms(const Rest *rest)
+{
+    return rest->clock_offset_ms ? clock_steady_ms() + rest->clock_offset_ms : clock_now_ms();
+}
+
 /* -1 where it is absent or no count. */
 static gint64 header_count(const HttpReply *reply, const char *name)
 {

@@ -3,10 +3,9 @@
 #pragma once
 
 #include "bot/forge/forge.h"
-#include "bot/report/desired.h"
+#include "bot/model/status.h"
 
-/* GitHub's limits: of statuses for one commit and context, and of annotations in one request. */
-#define FORGE_MAX_STATUSES 1000
+/* GitHub's limit for one request. */
 #define FORGE_MAX_ANNOTATIONS 50
 
 /* The description is cut to the forge's rules. */

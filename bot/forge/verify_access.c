@@ -3,7 +3,6 @@
 
 #include <string.h>
 
-#include "bot/forge/local/branches.h"
 #include "mpitally/util/files.h"
 #include "mpitally/util/text.h"
 
@@ -34,9 +33,8 @@ static gboolean report_line(AccessCheck *check, gboolean fine, const char *forma
 static void check_folder(AccessCheck *check, const RepoConfig *repo)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(Branches) branches = branches_read(repo, &error);
 
-    if (branches)
+    if (check->forge->ops->try_folder(repo, &error))
         report_line(check, TRUE, "%s: the embedded forge reads %s", repo->name, repo->clone);
     else
         report_line(check, FALSE, "%s: %s", repo->name, error->message);
@@ -103,7 +101,7 @@ static void check_account_rights(AccessCheck *check, const char *repo, const cJS
     const char *login = check->forge->self.login;
     const cJSON *rights = json_get(json, "permissions");
 
-    if (forge_kind(check->forge) == FORGE_GITEA && !json_bool(rights, "admin"))
+    if (check->forge->config->forge.kind == FORGE_GITEA && !json_bool(rights, "admin"))
         report_line(check, FALSE,
                     "%s: Gitea tells only a repository's administrators who may write to "
                     "it; make %s one",
@@ -139,7 +137,7 @@ static void check_role(AccessCheck *check, const char *repo, const char *role)
              !has_scope(check, "admin:org"))
         report_line(check, FALSE, "%s: the role %s needs a token with the scope read:org", repo,
                     role);
-    else if (!forge_in_org(forge, repo, parts[1], forge->self.login, &member, &error))
+    else if (!forge_is_member(forge, repo, parts[1], NULL, forge->self.login, &member, &error))
         report_line(check, FALSE, "%s: the role %s: %s", repo, role, error->message);
     else if (!member)
         report_line(check, FALSE, "%s: the role %s sees only public members until %s joins %s",
@@ -184,7 +182,7 @@ gboolean forge_verify_access(Config *config, ForgeCheckReport report, gpointer d
     g_autoptr(GError) error = NULL;
     g_autoptr(Forge) forge = forge_new(config, NULL, FALSE, &error);
     AccessCheck check = {.forge = forge, .report = report, .data = data, .fine = TRUE};
-    gboolean local = config->forge.kind == FORGE_LOCAL;
+    gboolean local = !forge_caps(&config->forge)->is_remote;
 
     if (!forge)
         return report_line(&check, FALSE, "%s", error->message);

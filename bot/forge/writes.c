@@ -42,23 +42,6 @@ static gboolean after_write(Forge *forge, gboolean done)
     return forge_note_failure(forge, done);
 }
 
-char *forge_narrow_text(const char *text)
-{
-    GString *plain = g_string_new(NULL);
-
-    for (const char *at = text; *at; at = g_utf8_next_char(at)) {
-        gunichar c = g_utf8_get_char(at);
-        g_string_append_unichar(plain, c > 0xFFFF ? 0xFFFD : c);
-    }
-    return g_string_free(plain, FALSE);
-}
-
-char *forge_short_text(const char *text, gsize max_chars)
-{
-    g_autofree char *line = text_line(text, -1, max_chars);
-    return forge_narrow_text(line);
-}
-
 /* Cutting here could open a fence, and let out what it quotes; so that is left to the writer. */
 static gboolean fits_a_comment(const char *body, GError **error)
 {
@@ -166,7 +149,7 @@ gboolean forge_post_status(Forge *forge, const char *repo, const CommitStatus *s
     g_auto(FittedStatus) fitted = fit_status(status);
 
     return print_if_dry(forge, NULL, "%s@%.7s: would set the status %s to %s: %s", repo, fitted.sha,
-                        fitted.context, fitted.state, fitted.description) ||
+                        fitted.context, status_state_name(fitted.state), fitted.description) ||
            after_write(forge, forge->ops->post_status(forge, repo, &fitted, error));
 }
 
@@ -187,7 +170,7 @@ gboolean forge_put_check(Forge *forge, const char *repo, const CommitStatus *sta
 
     if (!print_if_dry(forge, status->summary,
                       "%s@%.7s: would set the check run %s to %s, with %u annotations", repo,
-                      status->sha, status->context, status->state, count))
+                      status->sha, status->context, status_state_name(status->state), count))
         return after_write(forge, check_run_put(forge, repo, status, run, error));
     run->id = -1;
     run->annotations = count;

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "bot/report/commit_status.h"
+#include "bot/report/status_text.h"
 
 enum { READY_GREEN, READY_RED, READY_PENDING, READY_STALE, READY_UNTESTED, READY_COUNT };
 
@@ -47,7 +47,7 @@ Readiness readiness_load(Store *store, const RepoConfig *repo, gint64 repo_id, c
                        .color = states[state].color,
                        .summary = previous && pull_status->histories->len == 0
                                       ? g_strdup_printf("last tested at %.7s", previous)
-                                      : pull_status_headline(pull_status),
+                                      : status_text_headline(pull_status),
                        .run_id = runs->len ? g_array_index(runs, gint64, 0) : 0};
 }
 

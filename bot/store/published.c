@@ -57,7 +57,7 @@ Published *published_get(Store *store, gboolean dry, gint64 repo_id, const char 
         "ilsis", dry, repo_id, place, (int)kind, name);
 
     if (rows_next(rows))
-        *sent = (Published){.state = rows_dup(rows, 0),
+        *sent = (Published){.state = status_state_parse(rows_text(rows, 0)),
                             .digest = rows_dup(rows, 1),
                             .unconfirmed = rows_int(rows, 2) != 0,
                             .was_green = rows_int(rows, 3) != 0,
@@ -68,7 +68,7 @@ Published *published_get(Store *store, gboolean dry, gint64 repo_id, const char 
                             .external_id = rows_dup(rows, 8),
                             .annotations = (guint)rows_int(rows, 9)};
     else
-        *sent = (Published){.state = g_strdup(""), .digest = g_strdup("")};
+        *sent = (Published){.digest = g_strdup("")};
     sent->place = g_strdup(place);
     sent->kind = kind;
     sent->name = g_strdup(name);
@@ -80,9 +80,9 @@ void published_put(Store *store, gboolean dry, const DirtyPull *pull, const Publ
     db_run(store,
            "INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
            "ilsislssiiilllsi", dry, pull->repo_id, sent->place, (int)sent->kind, sent->name,
-           pull->number, sent->state, sent->digest, sent->unconfirmed, sent->was_green,
-           sent->writes, sent->sent_ms, sent->forge_id, sent->job_id, sent->external_id,
-           (int)sent->annotations);
+           pull->number, status_state_name(sent->state), sent->digest, sent->unconfirmed,
+           sent->was_green, sent->writes, sent->sent_ms, sent->forge_id, sent->job_id,
+           sent->external_id, (int)sent->annotations);
 }
 
 void published_free(Published *sent)
@@ -91,7 +91,6 @@ void published_free(Published *sent)
         return;
     g_free(sent->place);
     g_free(sent->name);
-    g_free(sent->state);
     g_free(sent->digest);
     g_free(sent->external_id);
     g_free(sent);

@@ -2,6 +2,7 @@
  * own records. Arrays and vectors are the caller's. */
 #pragma once
 
+#include "bot/model/status.h"
 #include "bot/store/store.h"
 
 typedef struct {
@@ -27,7 +28,7 @@ typedef struct {
     char *place;
     PublishedKind kind;
     char *name;
-    char *state;
+    StatusState state;
     char *digest;
     gboolean unconfirmed;
     gboolean was_green;
@@ -39,7 +40,7 @@ typedef struct {
     guint annotations;
 } Published;
 
-/* Never NULL: what was never sent has an empty state and digest. */
+/* Never NULL: what was never sent has STATUS_NONE and an empty digest. */
 Published *published_get(Store *store, gboolean dry, gint64 repo_id, const char *place,
                          PublishedKind kind, const char *name);
 void published_put(Store *store, gboolean dry, const DirtyPull *pull, const Published *sent);

@@ -14,11 +14,11 @@
 /* The local forge has no past to protect, so it starts at the beginning of time. */
 static void start_cursor(const RepoContext *repo_context, Cursor *cursor, gint64 now_at)
 {
-    gboolean embedded = forge_kind(repo_context->forge) == FORGE_LOCAL;
+    gboolean has_no_past = !forge_caps(&repo_context->config->forge)->is_remote;
 
-    cursor->start_at = embedded ? 1 : now_at;
+    cursor->start_at = has_no_past ? 1 : now_at;
     cursor->polled_at = now_at;
-    cursor->round = embedded;
+    cursor->round = has_no_past;
     for (int feed = 0; feed < FEED_COUNT; feed++)
         cursor->since_at[feed] = MAX(cursor->start_at - OVERLAP_MS, 1);
     cursor_save(repo_context->store, repo_context->repo_id, cursor);
@@ -98,7 +98,7 @@ static gboolean note_pulls(const RepoContext *repo_context, Cursor *cursor, cons
         const ForgePull *pull = feed->items->pdata[i];
         if (ingest_pull(repo_context, cursor, pull) &&
             pull->updated_ms / 1000 >= feed->now_ms / 1000)
-            just_pushed = forge_kind(repo_context->forge) != FORGE_LOCAL;
+            just_pushed = forge_caps(&repo_context->config->forge)->is_remote;
     }
     if (feed->unchanged)
         look_again(repo_context, cursor);

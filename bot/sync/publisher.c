@@ -302,7 +302,7 @@ static gboolean is_hopeless(const Publisher *publisher, const Publication *publi
     }
     if (!write->status)
         return !publication->pull->open && forge_error_is(error, FORGE_REFUSED);
-    return forge_error_is(error, FORGE_REFUSED) && !g_str_equal(write->state, "pending") &&
+    return forge_error_is(error, FORGE_REFUSED) && write->state != STATUS_PENDING &&
            forge_refused_as_invalid(publisher->publishing.forge) &&
            (!publication->pull->open ||
             g_strcmp0(write->status->sha, publication->pull->head) != 0);

@@ -6,7 +6,7 @@
 /* Progress on one status or comment is sent at most once in this many write gaps. */
 #define PROGRESS_GAPS 30
 /* Of the statuses that a commit and context can take, the last hundred are kept for results. */
-#define PROGRESS_STATUSES (FORGE_MAX_STATUSES - 100)
+#define RESULT_STATUSES 100
 
 typedef struct {
     const PublishContext *publishing;
@@ -51,12 +51,12 @@ static Published *load_published(const Comparison *comparison, const char *place
 
 static gboolean may_be_green(const Published *sent)
 {
-    return sent->was_green || g_str_equal(sent->state, "success");
+    return sent->was_green || sent->state == STATUS_SUCCESS;
 }
 
 static gboolean is_unsettled(const Published *sent)
 {
-    return sent->unconfirmed || g_str_equal(sent->state, "pending");
+    return sent->unconfirmed || sent->state == STATUS_PENDING;
 }
 
 static gint64 hold_ms(const Comparison *comparison, const Published *sent)
@@ -65,13 +65,13 @@ static gint64 hold_ms(const Comparison *comparison, const Published *sent)
     gint64 age_ms = clock_now_ms() - sent->sent_ms;
 
     /* An age below zero means that the clock has jumped. */
-    if (sent->unconfirmed || !g_str_equal(sent->state, "pending") || age_ms < 0)
+    if (sent->unconfirmed || sent->state != STATUS_PENDING || age_ms < 0)
         return 0;
     return MAX(span_ms - age_ms, 0);
 }
 
 /* Takes sent. Returns the write, or NULL where the forge shows that already. */
-static DiffWrite *add_write(Comparison *comparison, Published *sent, const char *state,
+static DiffWrite *add_write(Comparison *comparison, Published *sent, StatusState state,
                             const char *shown, WritePriority priority)
 {
     g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, shown, -1);
@@ -80,8 +80,8 @@ static DiffWrite *add_write(Comparison *comparison, Published *sent, const char 
         published_free(sent);
         return NULL;
     }
-    gboolean revokes = may_be_green(sent) && !g_str_equal(state, "success");
-    gboolean progress = !revokes && g_str_equal(state, "pending");
+    gboolean revokes = may_be_green(sent) && state != STATUS_SUCCESS;
+    gboolean progress = !revokes && state == STATUS_PENDING;
     DiffWrite *write = g_new(DiffWrite, 1);
     *write = (DiffWrite){.sent = sent,
                          .state = state,
@@ -94,11 +94,10 @@ static DiffWrite *add_write(Comparison *comparison, Published *sent, const char 
 }
 
 static const CommitStatus *add_extra(Comparison *comparison, const char *sha, const char *context,
-                                     const char *state, const char *description)
+                                     StatusState state, const char *description)
 {
-    CommitStatus *status = commit_status_new(sha, state, description);
+    CommitStatus *status = commit_status_new(sha, context, state, description);
 
-    status->context = g_strdup(context);
     status->cancelled = TRUE;
     g_ptr_array_add(comparison->diff->extra, status);
     return status;
@@ -113,17 +112,17 @@ static void want_status(Comparison *comparison, const CommitStatus *status)
 {
     g_autoptr(Published) sent =
         load_published(comparison, status->sha, PUBLISHED_STATUS, status->context);
+    int limit = forge_caps(&comparison->publishing->config->forge)->max_statuses;
 
     /* The last status that GitHub takes stays for ever, so it must not be a green one. */
-    if (forge_kind(comparison->publishing->forge) == FORGE_GITHUB) {
-        if (sent->writes >= FORGE_MAX_STATUSES - 1)
-            status = add_extra(comparison, status->sha, status->context, "error",
-                               "This commit can take no more statuses; push a new one");
-        else if (sent->writes >= PROGRESS_STATUSES && g_str_equal(status->state, "pending") &&
-                 !may_be_green(sent))
-            return;
-    }
-    g_autofree char *shown = g_strjoin("\n", status->state, status->description, status->url, NULL);
+    if (limit && sent->writes >= limit - 1)
+        status = add_extra(comparison, status->sha, status->context, STATUS_ERROR,
+                           "This commit can take no more statuses; push a new one");
+    else if (limit && sent->writes >= limit - RESULT_STATUSES && status->state == STATUS_PENDING &&
+             !may_be_green(sent))
+        return;
+    g_autofree char *shown =
+        g_strjoin("\n", status_state_name(status->state), status->description, status->url, NULL);
     DiffWrite *write =
         add_write(comparison, g_steal_pointer(&sent), status->state, shown,
                   is_site(comparison, status->context) ? PRIORITY_SITE : PRIORITY_JOB);
@@ -139,13 +138,15 @@ static void want_check(Comparison *comparison, const CommitStatus *status)
         return;
     g_autoptr(Published) sent =
         load_published(comparison, status->sha, PUBLISHED_CHECK, status->context);
-    gboolean pending = g_str_equal(status->state, "pending");
+    gboolean pending = status->state == STATUS_PENDING;
 
-    if (!*sent->state && (pending || !status->job_id || is_site(comparison, status->context)))
+    if (sent->state == STATUS_NONE &&
+        (pending || !status->job_id || is_site(comparison, status->context)))
         return;
     g_autofree char *shown =
-        pending ? g_strdup(status->state)
-                : g_strdup_printf("%s\n%" G_GINT64_FORMAT "\n%s\n%s", status->state, status->job_id,
+        pending ? g_strdup(status_state_name(status->state))
+                : g_strdup_printf("%s\n%" G_GINT64_FORMAT "\n%s\n%s",
+                                  status_state_name(status->state), status->job_id,
                                   status->description, status->summary ? status->summary : "");
     DiffWrite *write =
         add_write(comparison, g_steal_pointer(&sent), status->state, shown, PRIORITY_CHECK);
@@ -176,8 +177,8 @@ static void settle_leftovers(Comparison *comparison, const char *sha, gboolean i
 
         if (may_come || !cover(comparison, sha, *context))
             continue;
-        const CommitStatus *status =
-            add_extra(comparison, sha, *context, "error", "No result will come for this commit");
+        const CommitStatus *status = add_extra(comparison, sha, *context, STATUS_ERROR,
+                                               "No result will come for this commit");
         if (is_unsettled(sent))
             want_status(comparison, status);
         want_check(comparison, status);
@@ -193,7 +194,8 @@ static void want_all(Comparison *comparison, const GPtrArray *statuses, gboolean
                 ? load_published(comparison, status->sha, PUBLISHED_STATUS, status->context)
                 : NULL;
 
-        if ((sent && !*sent->state) || !cover(comparison, status->sha, status->context))
+        if ((sent && sent->state == STATUS_NONE) ||
+            !cover(comparison, status->sha, status->context))
             continue;
         want_status(comparison, status);
         want_check(comparison, status);
@@ -217,7 +219,7 @@ static gboolean ended_in_dry_run(const PublishContext *publishing, const DirtyPu
     g_autoptr(Published) sent =
         published_get(publishing->store, FALSE, pull->repo_id, place, PUBLISHED_COMMENT, site);
 
-    return *printed->state && !*sent->state;
+    return printed->state != STATUS_NONE && sent->state == STATUS_NONE;
 }
 
 static void want_comment(Comparison *comparison)
@@ -235,7 +237,7 @@ static void want_comment(Comparison *comparison)
     DiffWrite *write = add_write(
         comparison,
         load_published(comparison, place, PUBLISHED_COMMENT, comparison->publishing->config->site),
-        desired->final ? "final" : "pending", shown, PRIORITY_COMMENT);
+        desired->final ? STATUS_FINAL : STATUS_PENDING, shown, PRIORITY_COMMENT);
     if (write)
         write->body = g_strconcat(desired->comment, "\n\n", marker, NULL);
 }

@@ -3,6 +3,7 @@
 
 #include "bot/forge/statuses.h"
 #include "bot/store/published.h"
+#include "bot/sync/desired.h"
 #include "bot/util/backoff.h"
 
 /* All borrowed. */
@@ -25,7 +26,7 @@ typedef struct {
     Published *sent;            /* what was there before; it also names the thing */
     const CommitStatus *status; /* borrowed from the diff; NULL for the comment */
     char *body;                 /* the comment, with its marker */
-    const char *state;          /* static */
+    StatusState state;
     char *digest;
     ForgeUrgency urgency;
     WritePriority priority;

@@ -36,10 +36,10 @@ static gboolean record_intent(const SendContext *sending, GError **error)
 {
     Published *sent = sending->sent;
 
-    sent->was_green |= g_str_equal(sent->state, "success");
+    sent->was_green |= sent->state == STATUS_SUCCESS;
     sent->unconfirmed = TRUE;
     sent->sent_ms = clock_now_ms();
-    set_text(&sent->state, sending->write->state);
+    sent->state = sending->write->state;
     set_text(&sent->digest, sending->write->digest);
     return save_published(sending, error);
 }
@@ -51,7 +51,7 @@ static SendResult record_arrival(const SendContext *sending, GError **error)
     sent->unconfirmed = FALSE;
     sent->was_green = FALSE;
     sent->writes++;
-    set_text(&sent->state, sending->write->state);
+    sent->state = sending->write->state;
     set_text(&sent->digest, sending->write->digest);
     return save_published(sending, error) ? SEND_DONE : SEND_FAILED;
 }
@@ -78,10 +78,10 @@ static SendResult send_status(const SendContext *sending, GError **error)
  * run, and the forge shows the latest. */
 static gboolean needs_new_check(const Published *sent, const CommitStatus *status)
 {
-    gboolean ended = !g_str_equal(sent->state, "pending");
+    gboolean ended = sent->state != STATUS_PENDING;
 
     return !sent->external_id ||
-           (ended && (sent->job_id != status->job_id || g_str_equal(status->state, "pending")));
+           (ended && (sent->job_id != status->job_id || status->state == STATUS_PENDING));
 }
 
 static SendResult send_check(const SendContext *sending, GError **error)
@@ -136,7 +136,8 @@ static SendResult create_comment(const SendContext *sending, GError **error)
     Published *sent = sending->sent;
     g_autoptr(GError) failure = NULL;
 
-    if (sent->unconfirmed && !sending->retry->has_waited && forge_kind(forge) != FORGE_LOCAL) {
+    if (sent->unconfirmed && !sending->retry->has_waited &&
+        forge_caps(&sending->publishing->config->forge)->is_remote) {
         sending->retry->backoff.due_ms = clock_steady_ms() + forge_listing_lag_ms(forge);
         sending->retry->has_waited = TRUE;
         return SEND_MORE;
@@ -150,7 +151,7 @@ static SendResult create_comment(const SendContext *sending, GError **error)
         return record_arrival(sending, error);
     if (!forge_error_is(failure, FORGE_MAYBE)) {
         sent->unconfirmed = FALSE;
-        set_text(&sent->state, "");
+        sent->state = STATUS_NONE;
         set_text(&sent->digest, "");
         save_published(sending, NULL);
     }

@@ -159,5 +159,5 @@ const CommitStatus *scene_status(Scene *scene, const char *context)
 const char *scene_state(Scene *scene, const char *context)
 {
     const CommitStatus *status = scene_status(scene, context);
-    return status ? status->state : "none";
+    return status ? status_state_name(status->state) : "none";
 }

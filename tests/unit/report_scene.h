@@ -3,8 +3,8 @@
  * are not. Pull request 1 is open at SCENE_HEAD, into main. */
 #pragma once
 
-#include "bot/report/desired.h"
 #include "bot/store/db.h"
+#include "bot/sync/desired.h"
 #include "mpitally/result.h"
 
 #define SCENE_HEAD "4a1b2c3d4a1b2c3d4a1b2c3d4a1b2c3d4a1b2c3d"

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "bot/cli/check/checks.h"
+#include "bot/forge/forge.h"
 #include "mpitally/build_dir.h"
 #include "mpitally/util/files.h"
 #include "mpitally/util/text.h"
@@ -81,8 +82,8 @@ static void warn_of_secrets(const CheckContext *context, const HostSpec *host, c
         check_report(context, CHECK_WARNING, subject, "a pull request's code can read %.*s; %s",
                      (int)strcspn(at, "\n"), at, remedy);
     }
-    if (!host->address && !is_sandboxed(host) && forge->kind != FORGE_LOCAL && !forge->token_file &&
-        !forge->app_id)
+    if (!host->address && !is_sandboxed(host) && forge_caps(forge)->is_remote &&
+        !forge->token_file && !forge->app_id)
         check_report(context, CHECK_WARNING, subject,
                      "a pull request's code runs as the daemon, which has the token; %s", remedy);
 }

@@ -198,26 +198,15 @@ static gboolean gitea_set_assignee(Forge *forge, const char *repo, gint64 number
 }
 
 const ForgeOps forge_gitea = {
-    .self = github_like_self,
-    .repo = github_like_repo,
+    GITHUB_LIKE_OPS,
+    .caps = {.is_remote = TRUE},
     .branch_tip = gitea_branch_tip,
     .comments = gitea_comments,
     .pulls = gitea_pulls,
     .reviews = gitea_reviews,
     .conversation = gitea_conversation,
-    .pull = github_like_pull,
-    .issue = github_like_issue,
-    .permission = github_like_permission,
     .membership = gitea_membership,
     .labels = gitea_labels,
-    .milestones = github_like_milestones,
-    .shows_status = github_like_shows_status,
-    .create_comment = github_like_create_comment,
-    .edit_comment = github_like_edit_comment,
-    .react = github_like_react,
     .set_label = gitea_set_label,
-    .set_milestone = github_like_set_milestone,
     .set_assignee = gitea_set_assignee,
-    .request_review = github_like_request_review,
-    .post_status = github_like_post_status,
 };

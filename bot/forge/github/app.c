@@ -65,18 +65,6 @@ static void login_free(gpointer data)
     g_free(login);
 }
 
-App *app_new(const ForgeConfig *settings, GError **error)
-{
-    g_autoptr(EVP_PKEY) key = read_key(settings->app_key_file, error);
-
-    if (!key)
-        return NULL;
-    App *app = g_new0(App, 1);
-    app->logins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, login_free);
-    credentials_expect_app_tokens();
-    return app;
-}
-
 void app_free(App *app)
 {
     if (!app)
@@ -209,7 +197,7 @@ static char *repo_token(Forge *forge, const char *repo, GError **error)
     return g_strdup(json_string(login->grant, "token"));
 }
 
-char *app_token(Forge *forge, const char *repo, GError **error)
+static char *app_token(Forge *forge, const char *repo, GError **error)
 {
     g_autoptr(GError) failure = NULL;
     char *token = repo ? repo_token(forge, repo, &failure) : signed_claim(forge, &failure);
@@ -222,7 +210,7 @@ char *app_token(Forge *forge, const char *repo, GError **error)
     return token;
 }
 
-void app_forget_token(App *app, const char *repo)
+static void app_forget_token(App *app, const char *repo)
 {
     gint64 installation = repo ? login_of(app, repo)->installation : 0;
     GHashTableIter iter;
@@ -234,6 +222,19 @@ void app_forget_token(App *app, const char *repo)
         if (login->installation == installation)
             login->renew_ms = 0;
     }
+}
+
+void app_attach(Rest *rest, const ForgeConfig *settings, GError **error)
+{
+    g_autoptr(EVP_PKEY) key = read_key(settings->app_key_file, error);
+
+    if (!key)
+        return;
+    rest->app = g_new0(App, 1);
+    rest->app->logins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, login_free);
+    rest->app_token = app_token;
+    rest->app_forget_token = app_forget_token;
+    credentials_expect_app_tokens();
 }
 
 const char *app_permission(const App *app, const char *repo, const char *name)

@@ -19,7 +19,7 @@ gboolean forge_takes_checks(Forge *forge, const char *repo)
 /* Never "neutral" or "skipped": both would satisfy a required check. */
 static const char *conclusion_of(const CommitStatus *status)
 {
-    if (g_str_equal(status->state, "success"))
+    if (status->state == STATUS_SUCCESS)
         return "success";
     return status->cancelled ? "cancelled" : "failure";
 }
@@ -49,9 +49,9 @@ static cJSON *output_json(const CommitStatus *status, guint *sent)
     gboolean fits = status->summary && strlen(status->summary) <= MAX_SUMMARY_BYTES;
     guint count = status->annotations->len;
 
-    json_add_string(output, "title", *title ? title : status->state);
+    json_add_string(output, "title", *title ? title : status_state_name(status->state));
     json_add_string(output, "summary", fits ? status->summary : quoted);
-    if (g_str_equal(status->state, "pending") || *sent > 0 || count == 0)
+    if (status->state == STATUS_PENDING || *sent > 0 || count == 0)
         return output;
     cJSON *annotations = cJSON_AddArrayToObject(output, "annotations");
     for (; *sent < MIN(count, FORGE_MAX_ANNOTATIONS); ++*sent)
@@ -65,7 +65,7 @@ gboolean check_run_put(Forge *forge, const char *repo, const CommitStatus *statu
     g_autofree char *url =
         rest_url(forge, repo, run->id ? "/check-runs/{n}" : "/check-runs", run->id);
     g_autoptr(cJSON) body = cJSON_CreateObject();
-    gboolean pending = g_str_equal(status->state, "pending");
+    gboolean pending = status->state == STATUS_PENDING;
     guint annotations = run->annotations;
 
     if (!run->id) {
@@ -96,7 +96,7 @@ static gboolean check_run_shows(const cJSON *run, const CommitStatus *status)
     g_autoptr(cJSON) wanted = output_json(status, &no_annotations);
     const cJSON *output = json_get(run, "output");
 
-    if (g_str_equal(status->state, "pending"))
+    if (status->state == STATUS_PENDING)
         return !json_string(run, "conclusion");
     return g_strcmp0(json_string(run, "conclusion"), conclusion_of(status)) == 0 &&
            g_strcmp0(json_string(output, "title"), json_string(wanted, "title")) == 0 &&

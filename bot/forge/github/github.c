@@ -264,26 +264,15 @@ static gboolean github_set_assignee(Forge *forge, const char *repo, gint64 numbe
 }
 
 const ForgeOps forge_github = {
-    .self = github_like_self,
-    .repo = github_like_repo,
+    GITHUB_LIKE_OPS,
+    .caps = {.is_remote = TRUE, .has_write_budget = TRUE, .max_statuses = 1000},
     .branch_tip = github_branch_tip,
     .comments = github_comments,
     .pulls = github_pulls,
     .reviews = github_reviews,
     .conversation = github_conversation,
-    .pull = github_like_pull,
-    .issue = github_like_issue,
-    .permission = github_like_permission,
     .membership = github_membership,
     .labels = github_labels,
-    .milestones = github_like_milestones,
-    .shows_status = github_like_shows_status,
-    .create_comment = github_like_create_comment,
-    .edit_comment = github_like_edit_comment,
-    .react = github_like_react,
     .set_label = github_set_label,
-    .set_milestone = github_like_set_milestone,
     .set_assignee = github_set_assignee,
-    .request_review = github_like_request_review,
-    .post_status = github_like_post_status,
 };

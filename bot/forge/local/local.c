@@ -354,7 +354,7 @@ static gboolean local_post_status(Forge *forge, const char *repo, const CommitSt
                                   GError **error)
 {
     LocalStatus row = {.context = status->context,
-                       .state = (char *)status->state,
+                       .state = (char *)status_state_name(status->state),
                        .description = status->description,
                        .url = status->url};
 
@@ -362,7 +362,14 @@ static gboolean local_post_status(Forge *forge, const char *repo, const CommitSt
     return store_check(forge->store, error);
 }
 
+static gboolean local_try_folder(const RepoConfig *repo, GError **error)
+{
+    g_autoptr(Branches) branches = branches_read(repo, error);
+    return branches != NULL;
+}
+
 const ForgeOps forge_local = {
+    .try_folder = local_try_folder,
     .self = local_self,
     .repo = local_repo,
     .branch_tip = local_branch_tip,

@@ -5,9 +5,9 @@
 
 #include <string.h>
 
-#include "bot/report/desired.h"
 #include "bot/report/failure_groups.h"
 #include "bot/report/markdown/markdown.h"
+#include "bot/report/status_text.h"
 #include "bot/store/results.h"
 #include "bot/store/view.h"
 #include "mpitally/util/text.h"
@@ -36,7 +36,7 @@ static void add_commit(GString *page, const char *commit)
 static void add_heading(GString *page, const CommentInput *input)
 {
     const PullStatus *pull_status = input->pull_status;
-    g_autofree char *headline = pull_status_headline(pull_status);
+    g_autofree char *headline = status_text_headline(pull_status);
     g_autofree char *tally = words_tally(pull_status->current, &quoting_markdown);
     const ReportJob *merged = NULL;
 

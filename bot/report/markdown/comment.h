@@ -2,8 +2,11 @@
  * transaction. */
 #pragma once
 
-#include "bot/report/commit_status.h"
 #include "bot/store/store.h"
+#include "bot/triage/commit_status.h"
+
+/* Leaves room for the publisher's hidden marker within GitHub's 65,535 bytes. */
+#define COMMENT_MAX_BYTES 65000
 
 typedef struct {
     Store *store;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "bot/commands/parse/comment.h"
+#include "bot/report/markdown/comment.h"
 #include "tests/unit/report_scene.h"
 
 #define CANARY "canary"

@@ -128,7 +128,7 @@ TEST(the_worst_pull_request_on_a_commit_wins_while_it_is_open)
     g_autofree char *description = g_strdup(scene_status(scene, "lab")->description);
     const GPtrArray *others = scene_answer(scene, 2)->statuses;
     const CommitStatus *site = others->pdata[others->len - 1];
-    g_assert_cmpstr(site->state, ==, "failure");
+    g_assert_cmpstr(status_state_name(site->state), ==, "failure");
     g_assert_cmpstr(site->description, ==, description);
     scene_pull(scene, 2, SCENE_HEAD, "v5", FALSE);
     EXPECT("lab", "success");
@@ -146,7 +146,7 @@ TEST(an_old_head_is_settled_when_asked_for)
     g_assert_cmpuint(desired->statuses->len, ==, 3);
     const CommitStatus *site = desired->statuses->pdata[2];
     g_assert_cmpstr(site->sha, ==, SCENE_OLD_HEAD);
-    g_assert_cmpstr(site->state, ==, "error");
+    g_assert_cmpstr(status_state_name(site->state), ==, "error");
     g_assert_true(site->cancelled);
 }
 

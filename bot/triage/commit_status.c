@@ -1,10 +1,6 @@
 /* Decides what is green. Only a whole job that passed against the current base can be; narrowed and
  * cancelled runs can make a job worse, but never better. */
-#include "bot/report/commit_status.h"
-
-#include <string.h>
-
-#include "bot/report/summary_text.h"
+#include "bot/triage/commit_status.h"
 
 static StatusState state_of_job(const ReportJob *job)
 {
@@ -211,31 +207,4 @@ void pull_status_free(PullStatus *pull_status)
     g_ptr_array_unref(pull_status->missing);
     g_free(pull_status->base_ref);
     g_free(pull_status);
-}
-
-char *pull_status_headline(const PullStatus *pull_status)
-{
-    if (pull_status->current->len == 0)
-        return g_strdup(pull_status->earlier->len ? "not tested against the new base"
-                                                  : "not tested");
-
-    /* A narrowed run that was cancelled or lost has no say in the status, so none here either. */
-    g_autoptr(GPtrArray) jobs = g_ptr_array_new();
-    for (guint i = 0; i < pull_status->current->len; i++) {
-        ReportJob *job = pull_status->current->pdata[i];
-        if (job->whole || job->blocked || job->state < REPORT_ERROR ||
-            pull_status->state != STATUS_SUCCESS)
-            g_ptr_array_add(jobs, job);
-    }
-    g_autofree char *headline = words_headline(jobs);
-    if (pull_status->state == STATUS_SUCCESS || !g_str_has_prefix(headline, "passed"))
-        return g_steal_pointer(&headline);
-
-    GString *text = g_string_new("passed so far; ");
-    if (pull_status->missing->len > 0)
-        words_count(text, pull_status->missing->len, "job has not run in full",
-                    "jobs have not run in full");
-    else
-        g_string_append(text, "no job has run in full");
-    return g_string_free(text, FALSE);
 }

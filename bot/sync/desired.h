@@ -2,34 +2,8 @@
 #pragma once
 
 #include "bot/config/config.h"
+#include "bot/model/status.h"
 #include "bot/store/store.h"
-
-/* Leaves room for the publisher's hidden marker within GitHub's 65,535 bytes. */
-#define COMMENT_MAX_BYTES 65000
-
-typedef struct {
-    char *path; /* relative to the top of the repository */
-    int line;
-    char *title;
-    char *message;
-    gboolean blocking;
-} Annotation;
-
-typedef struct {
-    char *sha;
-    char *context;          /* "SITE" or "SITE/JOB" */
-    const char *state;      /* pending, success, failure or error; static */
-    char *description;      /* one clean line; the forge cuts it to its own rules */
-    char *url;              /* or NULL */
-    gboolean cancelled;     /* an error that stands for a cancelled job */
-    gint64 job_id;          /* whose result it is, or 0: a new id is a new check run */
-    char *summary;          /* Markdown for a check run, or NULL */
-    GPtrArray *annotations; /* of Annotation * */
-} CommitStatus;
-
-/* The caller sets its context, and frees it. state is static. */
-CommitStatus *commit_status_new(const char *sha, const char *state, const char *description);
-void commit_status_free(gpointer status);
 
 typedef struct {
     /* Markdown; NULL where there is nothing to say. It changes only when the state does: it holds

@@ -4,15 +4,7 @@
 
 #include "bot/config/config.h"
 #include "bot/model/report.h"
-
-/* From best to worst. STATUS_NONE: there is nothing to show. */
-typedef enum {
-    STATUS_NONE,
-    STATUS_SUCCESS,
-    STATUS_PENDING,
-    STATUS_ERROR,
-    STATUS_FAILURE
-} StatusState;
+#include "bot/model/status.h"
 
 /* The runs of one job name and variant. */
 typedef struct {
@@ -38,7 +30,5 @@ typedef struct {
 PullStatus *pull_status_new(const GPtrArray *jobs, const RepoConfig *repo, gint64 pr,
                             const char *base_ref);
 void pull_status_free(PullStatus *pull_status);
-/* The one thing to know about it, in plain ASCII words without any name. The caller frees it. */
-char *pull_status_headline(const PullStatus *pull_status);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PullStatus, pull_status_free)

@@ -1,16 +1,17 @@
 /* The statuses of a pull request's commits, and its comment. commit_status.c decides for one pull
  * request; here the worst is taken across variants and across pull requests that share a commit.
  * The statuses of a commit do not depend on which of them asks. */
-#include "bot/report/desired.h"
+#include "bot/sync/desired.h"
 
 #include <string.h>
 
+#include "bot/forge/statuses.h"
 #include "bot/report/markdown/comment.h"
 #include "bot/report/markdown/markdown.h"
+#include "bot/report/status_text.h"
 #include "bot/store/view.h"
 #include "mpitally/util/text.h"
 
-#define MAX_ANNOTATIONS 50
 #define ANNOTATION_LINES 20
 
 /* A pull request that has runs on a commit. */
@@ -35,40 +36,6 @@ typedef struct {
     DesiredState *desired;
 } Builder;
 
-static void annotation_free(gpointer data)
-{
-    Annotation *annotation = data;
-
-    g_free(annotation->path);
-    g_free(annotation->title);
-    g_free(annotation->message);
-    g_free(annotation);
-}
-
-CommitStatus *commit_status_new(const char *sha, const char *state, const char *description)
-{
-    CommitStatus *status = g_new(CommitStatus, 1);
-
-    *status = (CommitStatus){.sha = g_strdup(sha),
-                             .state = state,
-                             .description = text_line(description, -1, 400),
-                             .annotations = g_ptr_array_new_with_free_func(annotation_free)};
-    return status;
-}
-
-void commit_status_free(gpointer data)
-{
-    CommitStatus *status = data;
-
-    g_ptr_array_unref(status->annotations);
-    g_free(status->sha);
-    g_free(status->context);
-    g_free(status->description);
-    g_free(status->url);
-    g_free(status->summary);
-    g_free(status);
-}
-
 void desired_state_free(DesiredState *desired)
 {
     if (!desired)
@@ -79,13 +46,16 @@ void desired_state_free(DesiredState *desired)
     g_free(desired);
 }
 
-/* job is the one that the status links to, or NULL. */
-static CommitStatus *status_new(const Builder *builder, const char *sha, StatusState state,
-                                const ReportJob *job, const char *description)
+/* shared_by is the pull request that it is about, where others have that commit too; else 0. */
+static CommitStatus *status_new(const Builder *builder, const char *sha, const char *context,
+                                StatusState state, const ReportJob *job, gint64 shared_by,
+                                const char *text)
 {
-    static const char *const states[] = {"error", "success", "pending", "error", "failure"};
     const char *public_url = builder->config->web.public_url;
-    CommitStatus *status = commit_status_new(sha, states[state], description);
+    g_autofree char *line =
+        shared_by ? g_strdup_printf("#%" G_GINT64_FORMAT ": %s", shared_by, text) : g_strdup(text);
+    CommitStatus *status =
+        commit_status_new(sha, context, state == STATUS_NONE ? STATUS_ERROR : state, line);
 
     if (job && public_url)
         status->url = g_strdup_printf("%s/runs/%" G_GINT64_FORMAT, public_url, job->run_id);
@@ -96,7 +66,8 @@ static void add_annotations(CommitStatus *status, const ReportJob *job)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
-    for (guint i = 0; i < job->failures->len && status->annotations->len < MAX_ANNOTATIONS; i++) {
+    for (guint i = 0; i < job->failures->len && status->annotations->len < FORGE_MAX_ANNOTATIONS;
+         i++) {
         const ReportFinding *finding = job->failures->pdata[i];
         const Evidence *evidence = report_evidence(finding->test);
         const char *path = evidence->file;
@@ -119,42 +90,21 @@ static void add_annotations(CommitStatus *status, const ReportJob *job)
     }
 }
 
-static char *describe_job(const Worst *worst, gboolean shared)
-{
-    const ReportJob *job = worst->history->decider;
-    const PullStatus *pull_status = worst->pull_on_commit->pull_status;
-    g_autofree char *scope = words_scope(job);
-    g_autofree char *results = words_job(job, &quoting_plain, TRUE);
-    GString *text = g_string_new(NULL);
-
-    if (shared)
-        g_string_printf(text, "#%" G_GINT64_FORMAT ": ", pull_status->pr);
-    if (worst->history->stale) {
-        g_string_append_printf(text, "not tested against %s",
-                               pull_status->base_ref ? pull_status->base_ref : "its base");
-        return g_string_free(text, FALSE);
-    }
-    if (job->state == REPORT_CANCELLED || !*results)
-        g_string_append_printf(text, "%s%s", report_state_name(job->state), *results ? ": " : "");
-    g_string_append(text, results);
-    if (*scope)
-        g_string_append_printf(text, " (%s)", scope);
-    return g_string_free(text, FALSE);
-}
-
 static void add_job_status(Builder *builder, const char *sha, const Worst *worst, gboolean shared)
 {
     const JobHistory *history = worst->history;
     const ReportJob *job = history->decider;
-    g_autofree char *description = describe_job(worst, shared);
-    CommitStatus *status = status_new(builder, sha, history->state, job, description);
+    const PullStatus *pull = worst->pull_on_commit->pull_status;
+    g_autofree char *context = g_strconcat(builder->config->site, "/", job->name, NULL);
+    g_autofree char *text = status_text_job(pull, history);
+    CommitStatus *status =
+        status_new(builder, sha, context, history->state, job, shared ? pull->pr : 0, text);
 
-    status->context = g_strconcat(builder->config->site, "/", job->name, NULL);
     status->cancelled =
         !history->stale && history->state == STATUS_ERROR && job->state == REPORT_CANCELLED;
     status->job_id = job->id;
     status->summary =
-        history->stale ? quoting_markdown.prose(description) : comment_job_summary(job);
+        history->stale ? quoting_markdown.prose(status->description) : comment_job_summary(job);
     if (!history->stale && !report_state_is_open(job->state))
         add_annotations(status, job);
     g_ptr_array_add(builder->desired->statuses, status);
@@ -219,15 +169,9 @@ static void add_site_status(Builder *builder, const char *sha, const GArray *pul
         cancelled &= history->state != STATUS_ERROR || history->decider->state == REPORT_CANCELLED;
     }
 
-    g_autofree char *headline = pull_status_headline(pull_status);
-    g_autofree char *tally = words_tally(pull_status->current, &quoting_plain);
-    g_autoptr(GString) text = g_string_new(NULL);
-    if (pulls->len > 1)
-        g_string_printf(text, "#%" G_GINT64_FORMAT ": ", pull_status->pr);
-    g_string_append(text, strcmp(headline, "passed") == 0 && *tally ? tally : headline);
-
-    CommitStatus *status = status_new(builder, sha, pull_status->state, cause->decider, text->str);
-    status->context = g_strdup(builder->config->site);
+    g_autofree char *text = status_text_site(pull_status);
+    CommitStatus *status = status_new(builder, sha, builder->config->site, pull_status->state,
+                                      cause->decider, pulls->len > 1 ? pull_status->pr : 0, text);
     status->cancelled = cancelled;
     g_ptr_array_add(pull_status->state == STATUS_NONE ? builder->desired->replacements
                                                       : builder->desired->statuses,

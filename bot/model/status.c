@@ -1,0 +1,56 @@
+/* Making and freeing statuses, and the names of their states. */
+#include "bot/model/status.h"
+
+#include "mpitally/util/text.h"
+
+static const char *const state_names[] = {"", "success", "pending", "error", "failure", "final"};
+
+const char *status_state_name(StatusState state)
+{
+    return state_names[state];
+}
+
+StatusState status_state_parse(const char *name)
+{
+    StatusState state = STATUS_FINAL;
+
+    while (state > STATUS_NONE && g_strcmp0(state_names[state], name) != 0)
+        state--;
+    return state;
+}
+
+static void annotation_free(gpointer data)
+{
+    Annotation *annotation = data;
+
+    g_free(annotation->path);
+    g_free(annotation->title);
+    g_free(annotation->message);
+    g_free(annotation);
+}
+
+CommitStatus *commit_status_new(const char *sha, const char *context, StatusState state,
+                                const char *description)
+{
+    CommitStatus *status = g_new(CommitStatus, 1);
+
+    *status = (CommitStatus){.sha = g_strdup(sha),
+                             .context = g_strdup(context),
+                             .state = state,
+                             .description = text_line(description, -1, 400),
+                             .annotations = g_ptr_array_new_with_free_func(annotation_free)};
+    return status;
+}
+
+void commit_status_free(gpointer data)
+{
+    CommitStatus *status = data;
+
+    g_ptr_array_unref(status->annotations);
+    g_free(status->sha);
+    g_free(status->context);
+    g_free(status->description);
+    g_free(status->url);
+    g_free(status->summary);
+    g_free(status);
+}
