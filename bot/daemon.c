@@ -255,7 +255,8 @@ static gboolean open_all(Daemon *daemon, GError **error)
     store_meta_set(daemon->store, "daemon.error", NULL);
     return take_configuration(daemon, daemon->config, error) &&
            (daemon->web = web_start(daemon->config, error)) &&
-           (daemon->sender = trigger_thread_start(daemon->config, daemon->options, error));
+           (daemon->sender = trigger_thread_start(daemon->config, daemon->options.dry_run,
+                                                  daemon->options.until_idle, error));
 }
 
 gboolean daemon_serve(Config *config, DaemonOptions options, GError **error)

@@ -15,9 +15,12 @@ typedef enum {
 /* The options that a subcommand shares with others. */
 typedef enum { CLI_CONFIG = 1, CLI_REPO = 2, CLI_JSON = 4 } CliShared;
 
+typedef struct CliCommand CliCommand;
+
 typedef struct {
-    const char *config_path; /* -c, or NULL */
-    const char *repo;        /* --repo, or NULL */
+    const CliCommand *const *commands; /* all of them, for those that list them */
+    const char *config_path;           /* -c, or NULL */
+    const char *repo;                  /* --repo, or NULL */
     gboolean json;
     char **args; /* the words that are not options */
     int arg_count;
@@ -26,7 +29,7 @@ typedef struct {
 
 /* One file defines one of these, and bot/cli/table.c lists it. Dispatch, --help, shell completion
  * and the man page all read it. */
-typedef struct {
+struct CliCommand {
     const char *name;
     const char *usage;   /* its arguments, such as "RUN JOB [TEST]" */
     const char *summary; /* one line; NULL hides the command, which only mpitally itself starts */
@@ -38,7 +41,7 @@ typedef struct {
     const GOptionEntry *options; /* or NULL */
     /* When error is set, main prints it and takes the exit status from it. */
     ExitStatus (*run)(const Cli *cli, GError **error);
-} CliCommand;
+};
 
 /* NULL-terminated, in the order of --help. */
 extern const CliCommand *const cli_commands[];

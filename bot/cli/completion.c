@@ -120,7 +120,7 @@ static ExitStatus complete(const Cli *cli, G_GNUC_UNUSED GError **error)
                             g_strv_contains((const char *[]){"-c", "--config", NULL}, cli->args[0]);
     int name_at = config_first ? 2 : 0;
 
-    for (const CliCommand *const *command = cli_commands; *command; command++) {
+    for (const CliCommand *const *command = cli->commands; *command; command++) {
         if (!(*command)->summary)
             continue;
         if (cli->arg_count == name_at + 1 || strcmp(cli->args[name_at], "help") == 0)

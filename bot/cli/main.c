@@ -55,7 +55,7 @@ static GOptionContext *options_new(const CliCommand *command, Cli *cli)
 /* argv[0] is the subcommand's name. */
 static ExitStatus run_command(const CliCommand *command, int argc, char **argv, GError **error)
 {
-    static Cli cli;
+    static Cli cli = {.commands = cli_commands};
     g_autofree char *program = g_strconcat("mpitally ", command->name, NULL);
     g_autoptr(GOptionContext) context = options_new(command, &cli);
     g_autoptr(GPtrArray) args = g_ptr_array_new();

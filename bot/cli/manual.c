@@ -57,7 +57,7 @@ static void print_command(const CliCommand *command)
     }
 }
 
-static ExitStatus run(G_GNUC_UNUSED const Cli *cli, G_GNUC_UNUSED GError **error)
+static ExitStatus run(const Cli *cli, G_GNUC_UNUSED GError **error)
 {
     puts(".TH MPITALLY 1 \"\" \"mpitally " MPITALLY_VERSION "\"\n"
          ".nh\n.ad l\n" /* a hyphen in a path or a flag would be copied with it */
@@ -67,7 +67,7 @@ static ExitStatus run(G_GNUC_UNUSED const Cli *cli, G_GNUC_UNUSED GError **error
          "It runs the tests of an MPI project for its pull requests, and says which test failed,\n"
          "on which rank, and whether the pull request is to blame.\n"
          ".SH COMMANDS");
-    for (const CliCommand *const *command = cli_commands; *command; command++) {
+    for (const CliCommand *const *command = cli->commands; *command; command++) {
         if ((*command)->summary)
             print_command(*command);
     }

@@ -1,6 +1,6 @@
 /* What one command is to do. */
 #include "bot/commands/dispatch.h"
-#include "bot/commands/reply.h"
+#include "bot/util/reply.h"
 
 static void write_clear(gpointer write)
 {
@@ -32,39 +32,15 @@ void action_free(gpointer data)
     g_free(action);
 }
 
-static void G_GNUC_PRINTF(3, 0) set_outcome(CommandAction *action, CommandOutcome outcome,
-                                            const char *format, va_list arguments)
+void action_conclude(CommandAction *action, CommandOutcome outcome, const char *format, ...)
 {
+    va_list arguments;
+
     g_free(action->detail);
+    va_start(arguments, format);
     action->detail = reply_vformat(format, arguments);
+    va_end(arguments);
     action->outcome = outcome;
-}
-
-void action_accept(CommandAction *action, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    set_outcome(action, OUTCOME_DONE, format, arguments);
-    va_end(arguments);
-}
-
-void action_refuse(CommandAction *action, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    set_outcome(action, OUTCOME_REFUSED, format, arguments);
-    va_end(arguments);
-}
-
-void action_ignore(CommandAction *action, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    set_outcome(action, OUTCOME_IGNORED, format, arguments);
-    va_end(arguments);
 }
 
 void action_add_change(CommandAction *action, WriteKind kind, const char *text, gboolean present)

@@ -15,7 +15,7 @@
 
 static int count_heads(const CommandContext *context, const char *prefix)
 {
-    return poll_state_count_heads(context->repo_context->store, context->item->repo_id,
+    return poll_state_count_heads(context->site->store, context->item->repo_id,
                                   context->item->number, prefix);
 }
 
@@ -77,7 +77,7 @@ static gboolean was_head_seen_first(const CommandContext *context)
 {
     const InboxItem *item = context->item;
     g_autoptr(PullSnapshot) snapshot =
-        pull_snapshot_load(context->repo_context->store, item->repo_id, item->number);
+        pull_snapshot_load(context->site->store, item->repo_id, item->number);
 
     return snapshot && g_strcmp0(snapshot->head, context->pull->head) == 0 &&
            was_seen_first(context, snapshot) && !may_have_moved_back(context);

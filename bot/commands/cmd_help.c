@@ -1,16 +1,15 @@
 /* The commands that only answer: bot:help and test:?. */
 #include "bot/commands/dispatch.h"
-#include "bot/commands/reply.h"
+#include "bot/commands/roles.h"
+#include "bot/util/reply.h"
 
 /* Leaves room in a comment for the table of commands, and for mistakes. */
 #define MAX_LIST_BYTES 24000
 
-gboolean command_is_offered(const Command *command, const RepoConfig *repo)
+char *command_describe(const Command *command)
 {
-    if (command->decide == decide_thumbs &&
-        !(command == command_find("+1") ? repo->thumbs_up_label : repo->thumbs_down_label))
-        return FALSE;
-    return command->role == ROLE_ANYONE || *role_members(repo, command->role);
+    return g_strdup_printf("| `%s` | %s | %s |\n", command->usage, role_name(command->role),
+                           command->help);
 }
 
 static void add_job(GString *text, const JobConfig *job)
@@ -26,7 +25,7 @@ static void add_job(GString *text, const JobConfig *job)
 
 static void add_jobs(GString *text, const CommandContext *context)
 {
-    const RepoConfig *repo = context->repo_context->repo;
+    const RepoConfig *repo = context->site->repo;
     const char *base_ref = context->pull->base_ref;
     g_autoptr(GList) aliases =
         g_list_sort(g_hash_table_get_keys(repo->aliases), (GCompareFunc)g_strcmp0);
@@ -57,7 +56,7 @@ void decide_list(const CommandContext *context, CommandAction *action)
 {
     GString *text = g_string_new(NULL);
 
-    reply_append(text, "The jobs of %s:\n\n", context->repo_context->config->site);
+    reply_append(text, "The jobs of %s:\n\n", context->site->config->site);
     add_jobs(text, context);
     action->reply = g_string_free(text, FALSE);
     action_accept(action, "Listed the jobs.");
@@ -73,16 +72,16 @@ static void add_role(GString *text, const RepoConfig *repo, Role role)
 
 void decide_help(const CommandContext *context, CommandAction *action)
 {
-    const RepoConfig *repo = context->repo_context->repo;
-    const char *site = context->repo_context->config->site;
+    const RepoConfig *repo = context->site->repo;
+    const char *site = context->site->config->site;
 
-    if (inbox_was_said(context->repo_context->store, context->item, "help")) {
+    if (inbox_was_said(context->site->store, context->item, "help")) {
         action_ignore(action, "The help was already given here.");
         return;
     }
     GString *text = g_string_new(NULL);
     reply_append(text, "The commands of %s:\n\n| Command | Role | Effect |\n|---|---|---|\n", site);
-    for (const Command *command = command_table; command->name; command++) {
+    for (const Command *command = context->table; command->name; command++) {
         g_autofree char *row = command_describe(command);
         if (command_is_offered(command, repo) && (context->pull->is_pull || !command->pulls_only))
             g_string_append(text, row);

@@ -16,24 +16,23 @@ static void add_named(GPtrArray *jobs, const RepoConfig *repo, char *const *name
     }
 }
 
-GPtrArray *commands_usual_jobs(const RepoContext *repo_context, gint64 number, const char *base_ref)
+GPtrArray *commands_usual_jobs(const RepoContext *site, gint64 number, const char *base_ref)
 {
-    GPtrArray *jobs = repo_automatic_jobs(repo_context->repo, base_ref);
-    g_auto(GStrv) asked = requests_asked_jobs(repo_context->store, repo_context->repo_id, number);
+    GPtrArray *jobs = repo_automatic_jobs(site->repo, base_ref);
+    g_auto(GStrv) asked = requests_asked_jobs(site->store, site->repo_id, number);
 
-    add_named(jobs, repo_context->repo, asked, base_ref);
+    add_named(jobs, site->repo, asked, base_ref);
     return jobs;
 }
 
 static GPtrArray *failed_jobs(const CommandContext *context, gboolean only_new)
 {
-    const RepoContext *repo_context = context->repo_context;
+    const RepoContext *site = context->site;
     GPtrArray *jobs = g_ptr_array_new();
-    g_auto(GStrv) names =
-        requests_failed_jobs(repo_context->store, repo_context->repo_id, context->pull->number,
-                             context->pull->head, only_new);
+    g_auto(GStrv) names = requests_failed_jobs(site->store, site->repo_id, context->pull->number,
+                                               context->pull->head, only_new);
 
-    add_named(jobs, repo_context->repo, names, context->pull->base_ref);
+    add_named(jobs, site->repo, names, context->pull->base_ref);
     return jobs;
 }
 
@@ -67,12 +66,11 @@ void decide_retest(const CommandContext *context, CommandAction *action)
 {
     const char *parts = action->parsed->name, *base_ref = context->pull->base_ref;
 
-    action->jobs = keep_with_parts(
-        commands_usual_jobs(context->repo_context, context->pull->number, base_ref), parts);
+    action->jobs =
+        keep_with_parts(commands_usual_jobs(context->site, context->pull->number, base_ref), parts);
     if (action->jobs->len == 0 && parts) {
         g_ptr_array_unref(action->jobs);
-        action->jobs =
-            keep_with_parts(repo_select_jobs(context->repo_context->repo, base_ref, "*"), parts);
+        action->jobs = keep_with_parts(repo_select_jobs(context->site->repo, base_ref, "*"), parts);
     }
     if (action->jobs->len == 0 && parts)
         action_refuse(action, "No job for %s has the part %s; %s lists the jobs.", base_ref, parts,
@@ -97,8 +95,8 @@ void decide_retest_failed(const CommandContext *context, CommandAction *action)
 static void refuse_unknown_job(const CommandContext *context, CommandAction *action)
 {
     const char *name = action->parsed->name;
-    g_autoptr(GPtrArray) elsewhere = repo_select_jobs(context->repo_context->repo, NULL, name);
-    const char *nearest = repo_nearest_job(context->repo_context->repo, name);
+    g_autoptr(GPtrArray) elsewhere = repo_select_jobs(context->site->repo, NULL, name);
+    const char *nearest = repo_nearest_job(context->site->repo, name);
     g_autofree char *line = g_strconcat("test:", nearest ? nearest : "?", NULL);
 
     if (elsewhere->len > 0)
@@ -112,8 +110,8 @@ static void refuse_unknown_job(const CommandContext *context, CommandAction *act
 
 void decide_test(const CommandContext *context, CommandAction *action)
 {
-    action->jobs = repo_select_jobs(context->repo_context->repo, context->pull->base_ref,
-                                    action->parsed->name);
+    action->jobs =
+        repo_select_jobs(context->site->repo, context->pull->base_ref, action->parsed->name);
     if (action->jobs->len == 0)
         refuse_unknown_job(context, action);
     else if (custom_params_check(action->jobs->pdata[0], action) && approval_check(context, action))
@@ -122,7 +120,7 @@ void decide_test(const CommandContext *context, CommandAction *action)
 
 void decide_bisect(const CommandContext *context, CommandAction *action)
 {
-    const RepoContext *repo_context = context->repo_context;
+    const RepoContext *site = context->site;
     const char *only = action->parsed->only;
     g_autoptr(GPtrArray) failed = failed_jobs(context, TRUE);
 
@@ -130,9 +128,8 @@ void decide_bisect(const CommandContext *context, CommandAction *action)
     action->jobs = g_ptr_array_new();
     for (guint i = 0; i < failed->len && action->jobs->len == 0; i++) {
         JobConfig *job = failed->pdata[i];
-        if (!only || poll_state_has_new_failure(repo_context->store, repo_context->repo_id,
-                                                context->pull->number, context->pull->head,
-                                                job->spec->name, only))
+        if (!only || poll_state_has_new_failure(site->store, site->repo_id, context->pull->number,
+                                                context->pull->head, job->spec->name, only))
             g_ptr_array_add(action->jobs, job);
     }
     if (failed->len == 0)

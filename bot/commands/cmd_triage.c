@@ -71,8 +71,7 @@ static const char *resolve(CommandAction *action, char *const *choices, const ch
     return found;
 }
 
-static int count_commands(const CommandContext *context,
-                          void (*decide)(const CommandContext *, CommandAction *),
+static int count_commands(const CommandContext *context, CommandDecide *decide,
                           const Command *other_than)
 {
     int count = 0;
@@ -126,8 +125,8 @@ void decide_nolabel(const CommandContext *context, CommandAction *action)
 
 void decide_thumbs(const CommandContext *context, CommandAction *action)
 {
-    const RepoConfig *repo = context->repo_context->repo;
-    gboolean up = action->parsed->command == command_find("+1");
+    const RepoConfig *repo = context->site->repo;
+    gboolean up = action->parsed->command->thumb > 0;
     const char *wanted = up ? repo->thumbs_up_label : repo->thumbs_down_label;
     const char *unwanted = up ? repo->thumbs_down_label : repo->thumbs_up_label;
     const char *set = find_choice(context->labels, wanted);

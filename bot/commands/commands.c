@@ -3,7 +3,6 @@
 #include "bot/commands/dispatch.h"
 #include "bot/commands/roles.h"
 #include "bot/store/poll_state.h"
-#include "mpitally/util/crash_point.h"
 #include "mpitally/util/text.h"
 
 #include <string.h>
@@ -32,9 +31,9 @@ static gboolean names_something(const RepoConfig *repo, const char *selector)
     return FALSE;
 }
 
-GPtrArray *commands_find(const RepoContext *repo_context, const char *body)
+GPtrArray *commands_find(const RepoContext *site, const char *body)
 {
-    const RepoConfig *repo = repo_context->repo;
+    const RepoConfig *repo = site->repo;
     g_autoptr(GPtrArray) form_jobs = g_ptr_array_new();
 
     for (guint i = 0; i < repo->jobs->len; i++) {
@@ -44,7 +43,7 @@ GPtrArray *commands_find(const RepoContext *repo_context, const char *body)
     }
     g_ptr_array_add(form_jobs, NULL);
 
-    CommentRules rules = {repo_context->config->site, repo->match_anywhere,
+    CommentRules rules = {command_table, site->config->site, repo->match_anywhere,
                           (char **)form_jobs->pdata};
     GPtrArray *commands = comment_parse(body, strlen(body), &rules);
     gboolean is_cut = commands->len > COMMENT_MAX_COMMANDS;
@@ -63,14 +62,14 @@ GPtrArray *commands_find(const RepoContext *repo_context, const char *body)
     return commands;
 }
 
-const char *commands_hold(const RepoContext *repo_context, const ForgePull *pull)
+const char *commands_hold(const RepoContext *site, const ForgePull *pull)
 {
-    CommentRules rules = {.site = repo_context->config->site,
-                          .anywhere = repo_context->repo->match_anywhere};
+    CommentRules rules = {command_table, site->config->site,
+                          .anywhere = site->repo->match_anywhere};
 
     if (!pull->open)
         return "No automatic run: it is closed.";
-    if (pull->draft && !repo_context->repo->test_drafts)
+    if (pull->draft && !site->repo->test_drafts)
         return "No automatic run: it is a draft.";
     if (comment_skips_ci(pull->title, pull->body, &rules))
         return "No automatic run: it says `bot:notest` or `[skip ci]`.";
@@ -85,8 +84,8 @@ static gboolean look_up_roles(CommandContext *context, GError **error)
     for (guint i = 0; i < context->commands->len; i++)
         needed[((const ParsedCommand *)context->commands->pdata[i])->command->role] = TRUE;
     for (Role role = ROLE_TEST; role < ROLE_COUNT; role++)
-        if (needed[role] && !role_check(context->repo_context, role, context->item->author,
-                                        &context->holds[role], error))
+        if (needed[role] &&
+            !role_check(context->site, role, context->item->author, &context->holds[role], error))
             return FALSE;
     return TRUE;
 }
@@ -97,15 +96,15 @@ static gboolean look_up_author(CommandContext *context, GError **error)
 
     context->author_is_trusted = g_strcmp0(author, context->item->author) == 0;
     return context->author_is_trusted ||
-           role_check(context->repo_context, ROLE_TEST, author, &context->author_is_trusted, error);
+           role_check(context->site, ROLE_TEST, author, &context->author_is_trusted, error);
 }
 
 static gboolean look_up(CommandContext *context, GError **error)
 {
-    const RepoContext *repo_context = context->repo_context;
+    const RepoContext *site = context->site;
     gboolean author = FALSE, labels = FALSE, milestones = FALSE;
 
-    const ForgeUser *self = forge_self(repo_context->forge, error);
+    const ForgeUser *self = forge_self(site->forge, error);
     if (!self)
         return FALSE;
     context->is_own = context->item->source != INBOX_DESCRIPTION &&
@@ -120,88 +119,88 @@ static gboolean look_up(CommandContext *context, GError **error)
         if (parsed->mistake || !context->holds[parsed->command->role])
             continue;
         author = author || takes == ARG_JOB || takes == ARG_OPTIONS;
-        labels = labels || takes == ARG_LABEL || parsed->command->decide == decide_thumbs;
+        labels = labels || takes == ARG_LABEL || parsed->command->thumb;
         milestones = milestones || takes == ARG_MILESTONE;
     }
     if (author && context->pull->is_pull && !look_up_author(context, error))
         return FALSE;
-    if (labels &&
-        !(context->labels = forge_labels(repo_context->forge, repo_context->repo->name, error)))
+    if (labels && !(context->labels = forge_labels(site->forge, site->repo->name, error)))
         return FALSE;
-    return !milestones || (context->milestones = forge_milestones(
-                               repo_context->forge, repo_context->repo->name, error)) != NULL;
+    return !milestones ||
+           (context->milestones = forge_milestones(site->forge, site->repo->name, error)) != NULL;
 }
 
-static gboolean finish(const RepoContext *repo_context, const InboxItem *item, GError **error)
+static gboolean finish(const RepoContext *site, const InboxItem *item, GError **error)
 {
-    inbox_finish(repo_context->store, item->id);
-    crash_point();
-    gboolean committed = store_commit(repo_context->store, error);
-    crash_point();
-    return committed;
+    inbox_finish(site->store, item->id);
+    return store_commit(site->store, error);
 }
 
-gboolean commands_handle_text(const RepoContext *repo_context, const InboxItem *item,
-                              const ForgePull *pull, gint64 now_ms, GError **error)
+gboolean commands_handle_text(const RepoContext *site, const InboxItem *item, const ForgePull *pull,
+                              gint64 now_ms, GError **error)
 {
-    g_autoptr(GPtrArray) commands = commands_find(repo_context, item->body);
+    g_autoptr(GPtrArray) commands = commands_find(site, item->body);
     CommandContext context = {
-        .repo_context = repo_context, .item = item, .pull = pull, .commands = commands};
+        .site = site, .table = command_table, .item = item, .pull = pull, .commands = commands};
     gboolean handled = !pull || look_up(&context, error);
 
     if (handled) {
-        store_begin(repo_context->store);
+        store_begin(site->store);
         dispatch_commands(&context, now_ms);
-        handled = finish(repo_context, item, error);
+        handled = finish(site, item, error);
     }
     g_strfreev(context.labels);
     g_strfreev(context.milestones);
     return handled;
 }
 
-static void run_head(const RepoContext *repo_context, const InboxItem *item, const char *base_ref,
+void commands_queue_jobs(Store *store, RunRequest request, const GPtrArray *jobs, gint64 now_ms)
+{
+    g_autofree JobRequest *asked = g_new0(JobRequest, jobs->len);
+
+    for (guint i = 0; i < jobs->len; i++)
+        asked[i].name = ((const JobConfig *)jobs->pdata[i])->spec->name;
+    request.jobs = asked;
+    request.job_count = jobs->len;
+    requests_add(store, &request, now_ms);
+}
+
+static void run_head(const RepoContext *site, const InboxItem *item, const char *base_ref,
                      gint64 now_ms)
 {
     /* Every result against the old base is to be replaced, whoever asked for it. */
     g_autoptr(GPtrArray) jobs = g_str_equal(item->body, CAUSE_RETARGETED)
-                                    ? commands_usual_jobs(repo_context, item->number, base_ref)
-                                    : repo_automatic_jobs(repo_context->repo, base_ref);
-    g_autofree JobRequest *asked = g_new0(JobRequest, jobs->len);
+                                    ? commands_usual_jobs(site, item->number, base_ref)
+                                    : repo_automatic_jobs(site->repo, base_ref);
     RunRequest request = {.kind = RUN_PULL,
                           .repo_id = item->repo_id,
                           .pr = item->number,
                           .head = item->head,
                           .branch = base_ref,
                           .requester = item->author,
-                          .cause = item->body,
-                          .jobs = asked,
-                          .job_count = jobs->len};
+                          .cause = item->body};
 
-    for (guint i = 0; i < jobs->len; i++)
-        asked[i].name = ((const JobConfig *)jobs->pdata[i])->spec->name;
-    requests_add(repo_context->store, &request, now_ms);
+    commands_queue_jobs(site->store, request, jobs, now_ms);
 }
 
-gboolean commands_handle_head(const RepoContext *repo_context, const InboxItem *item, gint64 now_ms,
+gboolean commands_handle_head(const RepoContext *site, const InboxItem *item, gint64 now_ms,
                               GError **error)
 {
-    g_autoptr(PullSnapshot) snapshot =
-        pull_snapshot_load(repo_context->store, item->repo_id, item->number);
+    g_autoptr(PullSnapshot) snapshot = pull_snapshot_load(site->store, item->repo_id, item->number);
     gboolean current = snapshot && g_strcmp0(snapshot->head, item->head) == 0, trusted = FALSE;
     g_autofree char *text = g_strdup_printf("(%s)", item->body);
 
-    if (!store_check(repo_context->store, error) ||
-        (current && !snapshot->hold &&
-         !role_check(repo_context, ROLE_TEST, item->author, &trusted, error)))
+    if (!store_check(site->store, error) ||
+        (current && !snapshot->hold && !role_check(site, ROLE_TEST, item->author, &trusted, error)))
         return FALSE;
 
-    store_begin(repo_context->store);
+    store_begin(site->store);
     if (trusted) {
-        run_head(repo_context, item, snapshot->base_ref, now_ms);
+        run_head(site, item, snapshot->base_ref, now_ms);
     } else if (current) {
         const char *why = "No automatic run: its author does not have the `test` role.";
-        inbox_record(repo_context->store, item, text, "", OUTCOME_IGNORED,
+        inbox_record(site->store, item, text, "", OUTCOME_IGNORED,
                      snapshot->hold ? snapshot->hold : why, now_ms);
     }
-    return finish(repo_context, item, error);
+    return finish(site, item, error);
 }

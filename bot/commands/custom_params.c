@@ -1,6 +1,6 @@
 /* Checks the values of MPICH's custom form against the keys that a job takes. */
 #include "bot/commands/dispatch.h"
-#include "bot/commands/reply.h"
+#include "bot/util/reply.h"
 
 static const CustomKey *find_key(const JobConfig *job, const char *name)
 {

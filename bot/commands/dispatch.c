@@ -4,8 +4,8 @@
  * end any conversation with another bot: once a reply is left out, it has nothing to answer. */
 #include "bot/commands/dispatch.h"
 
-#include "bot/commands/reply.h"
 #include "bot/commands/roles.h"
+#include "bot/util/reply.h"
 #include "mpitally/util/text.h"
 
 #define PERSON_WRITES 150
@@ -35,15 +35,13 @@ static void deny(const Effects *effects, CommandAction *action)
 {
     const CommandContext *context = effects->context;
     Role role = action->parsed->command->role;
-    g_autofree char *members =
-        g_strjoinv(", ", (char **)role_members(context->repo_context->repo, role));
+    g_autofree char *members = g_strjoinv(", ", (char **)role_members(context->site->repo, role));
     g_autofree char *said = g_strconcat("no role: ", context->item->author, NULL);
 
     action_ignore(action, "%s does not have the %s role, which is for %s.", context->item->author,
                   role_name(role), members);
     /* Somebody who only likes a change has not tried to command anything. */
-    if (action->parsed->command->decide != decide_thumbs &&
-        !inbox_was_said(effects->store, context->item, said) &&
+    if (!action->parsed->command->thumb && !inbox_was_said(effects->store, context->item, said) &&
         !g_ptr_array_find_with_equal_func(effects->said, said, g_str_equal, NULL))
         action->said = g_steal_pointer(&said);
 }
@@ -77,7 +75,7 @@ static void decide(const Effects *effects, CommandAction *action)
 
     RecentWrites recent =
         queued_writes_recent(effects->store, context->item, TRUE, NULL, effects->now_ms);
-    if (context->item->edited && !role_allows_edits(context->repo_context->repo, command->role))
+    if (context->item->edited && !role_allows_edits(context->site->repo, command->role))
         action_refuse(action, "This text may have been edited, which any writer can do. "
                               "Please write the command in a new comment.");
     else if (action->changes->len > 0 &&
@@ -212,7 +210,7 @@ void dispatch_commands(const CommandContext *context, gint64 now_ms)
     g_autoptr(GArray) jobs = g_array_new(FALSE, FALSE, sizeof(JobRequest));
     g_autoptr(GArray) askers = g_array_new(FALSE, FALSE, sizeof(gint64));
     Effects effects = {.context = context,
-                       .store = context->repo_context->store,
+                       .store = context->site->store,
                        .now_ms = now_ms,
                        .trusted = context->holds[ROLE_TEST] || context->holds[ROLE_MANAGE],
                        .mistakes = mistakes,

@@ -7,7 +7,8 @@
 #include "bot/store/requests.h"
 
 struct CommandContext {
-    const RepoContext *repo_context;
+    const RepoContext *site;
+    const Command *table;
     const InboxItem *item;
     const ForgePull *pull;
     GPtrArray *commands;        /* of ParsedCommand * */
@@ -36,38 +37,26 @@ struct CommandAction {
 
 CommandAction *action_new(const ParsedCommand *parsed);
 void action_free(gpointer action);
-/* These set the outcome and the detail; format is that of reply_format. A refusal gets a reply. */
-void action_accept(CommandAction *action, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void action_refuse(CommandAction *action, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void action_ignore(CommandAction *action, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* Sets the outcome and the detail; format is that of reply_format. A refusal gets a reply. */
+void action_conclude(CommandAction *action, CommandOutcome outcome, const char *format, ...)
+    G_GNUC_PRINTF(3, 4);
+#define action_accept(action, ...) action_conclude(action, OUTCOME_DONE, __VA_ARGS__)
+#define action_refuse(action, ...) action_conclude(action, OUTCOME_REFUSED, __VA_ARGS__)
+#define action_ignore(action, ...) action_conclude(action, OUTCOME_IGNORED, __VA_ARGS__)
 void action_add_change(CommandAction *action, WriteKind kind, const char *text, gboolean present);
 /* Equal for commands that do the same. The caller frees it. */
 char *action_meaning(const CommandAction *action);
 
 /* The table's functions. */
-void decide_retest(const CommandContext *context, CommandAction *action);
-void decide_retest_failed(const CommandContext *context, CommandAction *action);
-void decide_test(const CommandContext *context, CommandAction *action);
-void decide_bisect(const CommandContext *context, CommandAction *action);
-void decide_cancel(const CommandContext *context, CommandAction *action);
-void decide_milestone(const CommandContext *context, CommandAction *action);
-void decide_label(const CommandContext *context, CommandAction *action);
-void decide_nolabel(const CommandContext *context, CommandAction *action);
-void decide_assign(const CommandContext *context, CommandAction *action);
-void decide_unassign(const CommandContext *context, CommandAction *action);
-void decide_reviewer(const CommandContext *context, CommandAction *action);
-void decide_thumbs(const CommandContext *context, CommandAction *action);
-void decide_list(const CommandContext *context, CommandAction *action);
-void decide_help(const CommandContext *context, CommandAction *action);
+CommandDecide decide_retest, decide_retest_failed, decide_test, decide_bisect, decide_cancel,
+    decide_milestone, decide_label, decide_nolabel, decide_assign, decide_unassign, decide_reviewer,
+    decide_thumbs, decide_list, decide_help;
 
 /* Whether the command may run the pull request's head. If not, it has refused the action. */
 gboolean approval_check(const CommandContext *context, CommandAction *action);
 /* Sets action->custom from a custom form, or refuses the action. */
 gboolean custom_params_check(const JobConfig *job, CommandAction *action);
 /* The automatic jobs and those asked for before: an array of borrowed const JobConfig *. */
-GPtrArray *commands_usual_jobs(const RepoContext *repo_context, gint64 number,
-                               const char *base_ref);
-/* Whether this site answers that command at all. */
-gboolean command_is_offered(const Command *command, const RepoConfig *repo);
+GPtrArray *commands_usual_jobs(const RepoContext *site, gint64 number, const char *base_ref);
 /* Decides the text's commands, and records them with their effects. Call it in a transaction. */
 void dispatch_commands(const CommandContext *context, gint64 now_ms);

@@ -1,8 +1,5 @@
-/* The commands, and finding one by its name. */
-#include "bot/commands/table.h"
-
+/* The commands. This one table drives the parser, the roles, dispatch, bot:help and the manual. */
 #include "bot/commands/dispatch.h"
-#include "mpitally/util/text.h"
 
 const Command command_table[] = {
     {"retest", TRUE, "bot:retest", "Run the automatic jobs, and those asked for here before",
@@ -31,53 +28,12 @@ const Command command_table[] = {
     {"reviewer", TRUE, "bot:reviewer:USER", "Ask for a review", ROLE_MANAGE, ARG_USER,
      .pulls_only = TRUE, .decide = decide_reviewer},
     {"+1", FALSE, ":+1:", "Set the thumbs-up label and drop the thumbs-down label", ROLE_MANAGE,
-     ARG_NOTHING, .decide = decide_thumbs},
+     ARG_NOTHING, .thumb = +1, .decide = decide_thumbs},
     {"-1", FALSE, ":-1:", "Set the thumbs-down label and drop the thumbs-up label", ROLE_MANAGE,
-     ARG_NOTHING, .decide = decide_thumbs},
+     ARG_NOTHING, .thumb = -1, .decide = decide_thumbs},
     {"help", TRUE, "bot:help", "List the commands and jobs, once for each pull request",
      ROLE_ANYONE, ARG_NOTHING, .decide = decide_help},
     {"notest", TRUE, "bot:notest", "In the title or description: no automatic runs", ROLE_ANYONE,
      ARG_NOTHING, .pulls_only = TRUE},
     {0},
 };
-
-const Command *command_find(const char *name)
-{
-    for (const Command *command = command_table; name && command->name; command++)
-        if (g_ascii_strcasecmp(command->name, name) == 0)
-            return command;
-    return NULL;
-}
-
-const Command *command_find_verb(const char *word)
-{
-    const Command *command = command_find(word);
-    return command && command->is_verb ? command : NULL;
-}
-
-const Command *command_nearest_verb(const char *word)
-{
-    const char *verbs[G_N_ELEMENTS(command_table)] = {NULL};
-    gsize count = 0;
-
-    for (const Command *command = command_table; command->name; command++)
-        if (command->is_verb)
-            verbs[count++] = command->name;
-    return command_find(text_nearest(word, verbs));
-}
-
-const char *role_name(Role role)
-{
-    return role == ROLE_TEST ? "test" : role == ROLE_MANAGE ? "manage" : "anyone";
-}
-
-char *const *role_members(const RepoConfig *repo, Role role)
-{
-    return role == ROLE_TEST ? repo->allow_test : repo->allow_manage;
-}
-
-char *command_describe(const Command *command)
-{
-    return g_strdup_printf("| `%s` | %s | %s |\n", command->usage, role_name(command->role),
-                           command->help);
-}

@@ -188,6 +188,7 @@ Config *config_parse(const char *path, const char *bytes, gsize len, GError **er
                     config->path);
         return NULL;
     }
+    walker.root = document->root;
     if (!schema_charge(&walker, document->root, 1) ||
         !schema_map(&walker, document->root, "the configuration", config_keys, config))
         return NULL;

@@ -122,3 +122,15 @@ GPtrArray *repo_known_failures_of(const RepoConfig *repo, const Test *test)
     }
     return matching;
 }
+
+void known_failure_free(KnownFailure *rule)
+{
+    g_free(rule->job);
+    g_free(rule->suite);
+    g_free(rule->test);
+    g_clear_pointer(&rule->regex, g_regex_unref);
+    g_free(rule->folder);
+    g_clear_pointer(&rule->jobs, g_hash_table_unref);
+    g_free(rule->reason);
+    g_free(rule);
+}

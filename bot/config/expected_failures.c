@@ -26,18 +26,6 @@ static KnownFailure *known_failure_new(void)
     return rule;
 }
 
-void known_failure_free(KnownFailure *rule)
-{
-    g_free(rule->job);
-    g_free(rule->suite);
-    g_free(rule->test);
-    g_clear_pointer(&rule->regex, g_regex_unref);
-    g_free(rule->folder);
-    g_clear_pointer(&rule->jobs, g_hash_table_unref);
-    g_free(rule->reason);
-    g_free(rule);
-}
-
 gboolean known_failure_applies(const KnownFailure *rule, const char *job, const char *suite,
                                int ranks)
 {

@@ -185,7 +185,7 @@ static gboolean check_keys(SchemaWalker *walker, const Node *map, const Key *key
         const Node *name = map->keys->pdata[i];
         const Key *key = find_key(keys, name->text);
         /* These only hold anchors. */
-        if (keys == config_keys && (name->text[0] == '.' || g_str_has_prefix(name->text, "x-")))
+        if (map == walker->root && (name->text[0] == '.' || g_str_has_prefix(name->text, "x-")))
             continue;
         if (!key)
             return fail_unknown_key(walker, name, keys);

@@ -1,5 +1,5 @@
 /* Copies a document into structures, as tables of keys say. Every function that returns FALSE or
- * NULL has set the binder's error, which starts with "FILE:LINE:COLUMN: ". */
+ * NULL has set the walker's error, which starts with "FILE:LINE:COLUMN: ". */
 #pragma once
 
 #include "bot/config/config.h"
@@ -10,6 +10,7 @@
 
 typedef struct {
     Config *config;
+    const Node *root;
     char *dir;        /* where relative paths start */
     RepoConfig *repo; /* the one being read */
     gsize spent;      /* see schema_charge */
@@ -51,7 +52,7 @@ const char *schema_text(SchemaWalker *walker, const Node *node, const char *what
 int schema_choice(SchemaWalker *walker, const Node *node, const char *what,
                   const char *const *choices);
 /* Whether it is a name that is safe in a path and a command; and new among seen, which may be
- * NULL, ignoring case. binder_names_new makes such a set. */
+ * NULL, ignoring case. schema_names_new makes such a set. */
 gboolean schema_name(SchemaWalker *walker, const Node *name, const char *what, GHashTable *seen);
 gboolean schema_unique(SchemaWalker *walker, const Node *at, const char *what, const char *name,
                        GHashTable *seen);

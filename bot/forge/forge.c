@@ -24,7 +24,7 @@ char *forge_pull_ref(const ForgeConfig *settings, gint64 number, const char *bra
     return g_strconcat("refs/heads/", branch, NULL);
 }
 
-Forge *forge_new(Config *config, Store *store, gboolean dry_run, GError **error)
+Forge *forge_new(Config *config, struct Store *store, gboolean dry_run, GError **error)
 {
     const ForgeConfig *settings = &config->forge;
     const ForgeCaps *caps = forge_caps(settings);

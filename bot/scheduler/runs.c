@@ -1,6 +1,7 @@
 /* A run as a whole: pinning its commits, cancelling it, and its end. */
 #include "bot/scheduler/internal.h"
 
+#include "bot/forge/forge.h"
 #include "bot/util/log.h"
 #include "mpitally/util/text.h"
 
@@ -80,10 +81,8 @@ static cJSON *pin_request(const CheckoutRemote *remote, gconstpointer data)
     }
     if (run->kind == RUN_WATCH)
         ref = g_strconcat("refs/heads/", run->branch, NULL);
-    else if (run->pr && config->forge.kind == FORGE_LOCAL)
-        ref = g_strconcat("refs/heads/", run->head_ref, NULL);
     else if (run->pr)
-        ref = g_strdup_printf("refs/pull/%" G_GINT64_FORMAT "/head", run->pr);
+        ref = forge_pull_ref(&config->forge, run->pr, run->head_ref);
     return checkout_pin_request(remote, ref, run->head, run->kind == RUN_WATCH ? NULL : run->branch,
                                 sources);
 }

@@ -1,9 +1,10 @@
-/* Prepared statements with bound values and sticky errors. */
+/* Transactions, and prepared statements with bound values and sticky errors. */
 #include "bot/store/db.h"
 
 #include <string.h>
 
 #include "bot/store/internal.h"
+#include "mpitally/util/crash_point.h"
 #include "mpitally/util/error.h"
 
 struct Rows {
@@ -197,4 +198,47 @@ void rows_free(Rows *rows)
     if (rows)
         rows_end(rows);
     g_free(rows);
+}
+
+void store_begin(Store *store)
+{
+    db_run(store, "BEGIN IMMEDIATE", "");
+    store->writing = TRUE;
+}
+
+void store_begin_read(Store *store)
+{
+    db_run(store, "BEGIN", "");
+    store->writing = FALSE;
+}
+
+gboolean store_commit(Store *store, GError **error)
+{
+    if (store->writing)
+        crash_point();
+    db_run(store, "COMMIT", "");
+    if (store->error) {
+        g_propagate_error(error, g_steal_pointer(&store->error));
+        store_rollback(store);
+        return FALSE;
+    }
+    if (store->writing)
+        crash_point();
+    return TRUE;
+}
+
+void store_rollback(Store *store)
+{
+    g_clear_error(&store->error);
+    /* A full disk has rolled it back already. */
+    if (!sqlite3_get_autocommit(store->db))
+        sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+}
+
+gboolean store_check(Store *store, GError **error)
+{
+    if (!store->error)
+        return TRUE;
+    g_propagate_error(error, g_steal_pointer(&store->error));
+    return FALSE;
 }

@@ -17,7 +17,7 @@ GPtrArray *jenkins_triggers_next(Store *store, gboolean dry_only)
     /* Beside min(), SQLite takes the other columns from the row that has the minimum. */
     g_autoptr(Rows) rows =
         db_query(store,
-                 "SELECT min(run_id), name, ended_ms, dry, tried FROM notices"
+                 "SELECT min(run_id), name, ended_ms, dry, tried, repo_id FROM notices"
                  " CROSS JOIN runs ON runs.id = run_id CROSS JOIN repos ON repos.id = repo_id"
                  " WHERE dry >= ? GROUP BY repo_id",
                  "i", dry_only);
@@ -28,7 +28,8 @@ GPtrArray *jenkins_triggers_next(Store *store, gboolean dry_only)
                                     .repo = rows_dup(rows, 1),
                                     .ended_ms = rows_int(rows, 2),
                                     .dry = rows_int(rows, 3),
-                                    .tried = rows_int(rows, 4)};
+                                    .tried = rows_int(rows, 4),
+                                    .repo_id = rows_int(rows, 5)};
         g_ptr_array_add(triggers, trigger);
     }
     return triggers;

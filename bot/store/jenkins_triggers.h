@@ -5,6 +5,7 @@
 
 typedef struct {
     gint64 run_id;
+    gint64 repo_id;
     char *repo;
     gint64 ended_ms;
     gboolean dry;   /* it ended during a dry run */

@@ -4,13 +4,10 @@
 
 #include "bot/store/db.h"
 
-static void append_ids(Rows *rows, GArray *ids)
+static void append_ids(GArray *more, GArray *ids)
 {
-    while (rows_next(rows)) {
-        gint64 id = rows_int(rows, 0);
-        g_array_append_val(ids, id);
-    }
-    rows_free(rows);
+    g_array_append_vals(ids, more->data, more->len);
+    g_array_unref(more);
 }
 
 GArray *browse_runs(Store *store, gint64 before_id, int limit)
@@ -22,10 +19,10 @@ GArray *browse_runs(Store *store, gint64 before_id, int limit)
 void browse_try(Store *store, gint64 try_id, gint64 after_id, guint statuses, int limit,
                 GArray *ids)
 {
-    append_ids(db_query(store,
-                        "SELECT name_id FROM results WHERE try_id = ? AND name_id > ?"
-                        " AND (1 << status) & ? ORDER BY name_id LIMIT ?",
-                        "llii", try_id, after_id, (int)statuses, limit),
+    append_ids(db_ints(store,
+                       "SELECT name_id FROM results WHERE try_id = ? AND name_id > ?"
+                       " AND (1 << status) & ? ORDER BY name_id LIMIT ?",
+                       "llii", try_id, after_id, (int)statuses, limit),
                ids);
 }
 
@@ -50,10 +47,10 @@ void browse_names(Store *store, const char *text, gint64 after_id, gint64 last_i
         g_string_append_c(pattern, *at);
     }
     g_string_append_c(pattern, '%');
-    append_ids(db_query(store,
-                        "SELECT id FROM names WHERE id > ? AND id <= ? AND label LIKE ? ESCAPE '!'"
-                        " ORDER BY id LIMIT ?",
-                        "llsi", after_id, last_id, pattern->str, limit),
+    append_ids(db_ints(store,
+                       "SELECT id FROM names WHERE id > ? AND id <= ? AND label LIKE ? ESCAPE '!'"
+                       " ORDER BY id LIMIT ?",
+                       "llsi", after_id, last_id, pattern->str, limit),
                ids);
 }
 

@@ -1,4 +1,4 @@
-/* Opening the state, transactions, and the few rows that every part uses. */
+/* Opening the state, and the few rows that every part uses. */
 #include "bot/store/store.h"
 
 #include <errno.h>
@@ -7,7 +7,6 @@
 
 #include "bot/store/db.h"
 #include "bot/store/internal.h"
-#include "mpitally/util/crash_point.h"
 #include "mpitally/util/error.h"
 #include "mpitally/util/files.h"
 
@@ -133,49 +132,6 @@ char *store_attempt_dir(const Store *store, gint64 run_id, gint64 attempt_id)
 {
     g_autofree char *run = store_run_dir(store, run_id);
     return g_strdup_printf("%s/%" G_GINT64_FORMAT, run, attempt_id);
-}
-
-void store_begin(Store *store)
-{
-    db_run(store, "BEGIN IMMEDIATE", "");
-    store->writing = TRUE;
-}
-
-void store_begin_read(Store *store)
-{
-    db_run(store, "BEGIN", "");
-    store->writing = FALSE;
-}
-
-gboolean store_commit(Store *store, GError **error)
-{
-    if (store->writing)
-        crash_point();
-    db_run(store, "COMMIT", "");
-    if (store->error) {
-        g_propagate_error(error, g_steal_pointer(&store->error));
-        store_rollback(store);
-        return FALSE;
-    }
-    if (store->writing)
-        crash_point();
-    return TRUE;
-}
-
-void store_rollback(Store *store)
-{
-    g_clear_error(&store->error);
-    /* A full disk has rolled it back already. */
-    if (!sqlite3_get_autocommit(store->db))
-        sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
-}
-
-gboolean store_check(Store *store, GError **error)
-{
-    if (!store->error)
-        return TRUE;
-    g_propagate_error(error, g_steal_pointer(&store->error));
-    return FALSE;
 }
 
 char *store_meta_get(Store *store, const char *key)

@@ -16,10 +16,10 @@ static gboolean is_before_start(const Cursor *cursor, gint64 created_at)
     return created_s < start_s || (created_s == start_s && cursor->round == 0);
 }
 
-static InboxItem item_for(const RepoContext *repo_context, const Cursor *cursor, gint64 number,
+static InboxItem item_for(const RepoContext *site, const Cursor *cursor, gint64 number,
                           InboxSource source, const ForgeUser *author)
 {
-    return (InboxItem){.repo_id = repo_context->repo_id,
+    return (InboxItem){.repo_id = site->repo_id,
                        .number = number,
                        .source = source,
                        .author = author->login,
@@ -29,17 +29,17 @@ static InboxItem item_for(const RepoContext *repo_context, const Cursor *cursor,
                        .polled_at = cursor->polled_at};
 }
 
-static void add_text(const RepoContext *repo_context, const InboxItem *item)
+static void add_text(const RepoContext *site, const InboxItem *item)
 {
-    g_autoptr(GPtrArray) commands = commands_find(repo_context, item->body);
+    g_autoptr(GPtrArray) commands = commands_find(site, item->body);
 
     if (commands->len > 0)
-        inbox_add(repo_context->store, item);
+        inbox_add(site->store, item);
     else if (item->edited)
-        inbox_withdraw(repo_context->store, item);
+        inbox_withdraw(site->store, item);
 }
 
-void ingest_comment(const RepoContext *repo_context, const Cursor *cursor, const ForgeUser *self,
+void ingest_comment(const RepoContext *site, const Cursor *cursor, const ForgeUser *self,
                     const ForgeComment *comment)
 {
     InboxSource source = (InboxSource)comment->kind;
@@ -50,32 +50,30 @@ void ingest_comment(const RepoContext *repo_context, const Cursor *cursor, const
         strstr(comment->body, "<!-- mpitally "))
         return;
     gboolean early = is_before_start(cursor, comment->created_ms);
-    CommentNews news =
-        inbox_note_comment(repo_context->store, repo_context->repo_id, source, comment->id,
-                           early ? NULL : comment->body, comment->updated_ms);
+    CommentNews news = inbox_note_comment(site->store, site->repo_id, source, comment->id,
+                                          early ? NULL : comment->body, comment->updated_ms);
     if (early || news == COMMENT_KNOWN)
         return;
 
-    InboxItem item = item_for(repo_context, cursor, comment->number, source, &comment->user);
+    InboxItem item = item_for(site, cursor, comment->number, source, &comment->user);
     item.source_id = comment->id;
     item.body = comment->body;
     item.head = comment->head;
     item.created_at = comment->created_ms;
     item.edited = news == COMMENT_EDITED || comment->updated_ms > comment->created_ms;
-    add_text(repo_context, &item);
+    add_text(site, &item);
 }
 
-static void add_description(const RepoContext *repo_context, const Cursor *cursor,
-                            const ForgePull *pull)
+static void add_description(const RepoContext *site, const Cursor *cursor, const ForgePull *pull)
 {
-    InboxItem item = item_for(repo_context, cursor, pull->number, INBOX_DESCRIPTION, &pull->author);
+    InboxItem item = item_for(site, cursor, pull->number, INBOX_DESCRIPTION, &pull->author);
 
     item.source_id = pull->number;
     item.body = pull->body;
     item.created_at = pull->created_ms;
     /* The forge does not say what it was that changed. */
     item.edited = pull->updated_ms > pull->created_ms;
-    add_text(repo_context, &item);
+    add_text(site, &item);
 }
 
 gboolean ingest_pull_differs(const PullSnapshot *snapshot, const ForgePull *pull)
@@ -85,20 +83,20 @@ gboolean ingest_pull_differs(const PullSnapshot *snapshot, const ForgePull *pull
 }
 
 /* Stops the runs that the change has made pointless. Returns why a run may be due, or NULL. */
-static const char *follow_change(const RepoContext *repo_context, const PullSnapshot *before,
+static const char *follow_change(const RepoContext *site, const PullSnapshot *before,
                                  const ForgePull *pull, const char *hold)
 {
     gboolean pushed = g_strcmp0(before->head, pull->head) != 0;
     gboolean retargeted = g_strcmp0(before->base_ref, pull->base_ref) != 0;
 
     if (before->open && !pull->open)
-        requests_cancel_pull(repo_context->store, repo_context->repo_id, pull->number, NULL,
+        requests_cancel_pull(site->store, site->repo_id, pull->number, NULL,
                              "the pull request was closed");
     else if (retargeted)
-        requests_cancel_pull(repo_context->store, repo_context->repo_id, pull->number, NULL,
+        requests_cancel_pull(site->store, site->repo_id, pull->number, NULL,
                              "the base branch was changed");
     else if (pushed)
-        requests_cancel_pull(repo_context->store, repo_context->repo_id, pull->number, pull->head,
+        requests_cancel_pull(site->store, site->repo_id, pull->number, pull->head,
                              "a new commit was pushed");
     if (retargeted || pushed)
         return pushed ? "push" : CAUSE_RETARGETED;
@@ -107,8 +105,7 @@ static const char *follow_change(const RepoContext *repo_context, const PullSnap
     return before->hold && !hold ? "ready" : NULL;
 }
 
-static void save_pull(const RepoContext *repo_context, const ForgePull *pull,
-                      const PullSnapshot *snapshot)
+static void save_pull(const RepoContext *site, const ForgePull *pull, const PullSnapshot *snapshot)
 {
     PullRow row = {.number = pull->number,
                    .open = pull->open,
@@ -121,42 +118,41 @@ static void save_pull(const RepoContext *repo_context, const ForgePull *pull,
                    .head_clone_url = pull->head_clone_url,
                    .base_ref = pull->base_ref};
 
-    pull_snapshot_save(repo_context->store, repo_context->repo_id, &row, snapshot);
+    pull_snapshot_save(site->store, site->repo_id, &row, snapshot);
 }
 
-void ingest_ask_for_reviews(const RepoContext *repo_context, const Cursor *cursor, gint64 number)
+void ingest_ask_for_reviews(const RepoContext *site, const Cursor *cursor, gint64 number)
 {
     const ForgeUser nobody = {0};
-    InboxItem item = item_for(repo_context, cursor, number, INBOX_REVIEWS, &nobody);
+    InboxItem item = item_for(site, cursor, number, INBOX_REVIEWS, &nobody);
 
-    inbox_add(repo_context->store, &item);
+    inbox_add(site->store, &item);
 }
 
 /* Reviews are in no feed, so they are read when the pull request has changed since they last were.
  * That includes the same second, in which a second change leaves no trace. */
-static void ask_for_reviews(const RepoContext *repo_context, const Cursor *cursor,
-                            const ForgePull *pull, PullSnapshot *snapshot)
+static void ask_for_reviews(const RepoContext *site, const Cursor *cursor, const ForgePull *pull,
+                            PullSnapshot *snapshot)
 {
     if (pull->updated_ms / 1000 < MAX(snapshot->reviewed_at, cursor->start_at) / 1000)
         return;
-    ingest_ask_for_reviews(repo_context, cursor, pull->number);
+    ingest_ask_for_reviews(site, cursor, pull->number);
     snapshot->reviewed_at = MAX(cursor->polled_at, pull->updated_ms);
 }
 
-gboolean ingest_pull(const RepoContext *repo_context, const Cursor *cursor, const ForgePull *pull)
+gboolean ingest_pull(const RepoContext *site, const Cursor *cursor, const ForgePull *pull)
 {
-    g_autoptr(PullSnapshot) before =
-        pull_snapshot_load(repo_context->store, repo_context->repo_id, pull->number);
-    g_autofree char *hold = g_strdup(commands_hold(repo_context, pull));
+    g_autoptr(PullSnapshot) before = pull_snapshot_load(site->store, site->repo_id, pull->number);
+    g_autofree char *hold = g_strdup(commands_hold(site, pull));
     PullSnapshot now = {.updated_at = pull->updated_ms, .hold = hold};
     const char *cause = NULL;
 
     if (before) {
-        cause = follow_change(repo_context, before, pull, hold);
+        cause = follow_change(site, before, pull, hold);
         now.reviewed_at = before->reviewed_at;
     } else if (!is_before_start(cursor, pull->created_ms)) {
         cause = "opened";
-        add_description(repo_context, cursor, pull);
+        add_description(site, cursor, pull);
     } else if (cursor->round > 0) {
         cause = "reopened"; /* or the first poll would have found it */
     }
@@ -167,16 +163,16 @@ gboolean ingest_pull(const RepoContext *repo_context, const Cursor *cursor, cons
         now.seen_at = before->seen_at;
         now.seen_round = before->seen_round;
     }
-    ask_for_reviews(repo_context, cursor, pull, &now);
-    save_pull(repo_context, pull, &now);
+    ask_for_reviews(site, cursor, pull, &now);
+    save_pull(site, pull, &now);
     if (differs && (before || pull->open))
-        store_touch_pull(repo_context->store, repo_context->repo_id, pull->number);
+        store_touch_pull(site->store, site->repo_id, pull->number);
 
     if (cause && pull->open) {
-        InboxItem item = item_for(repo_context, cursor, pull->number, INBOX_HEAD, &pull->author);
+        InboxItem item = item_for(site, cursor, pull->number, INBOX_HEAD, &pull->author);
         item.body = (char *)cause;
         item.head = pull->head;
-        inbox_add(repo_context->store, &item);
+        inbox_add(site->store, &item);
     }
     return before ? !same_head : pull->updated_ms > pull->created_ms;
 }

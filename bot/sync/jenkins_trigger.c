@@ -19,7 +19,8 @@
 #define LONGEST_SLEEP_MS 60000
 
 struct TriggerThread {
-    DaemonOptions options;
+    gboolean dry_run;
+    gboolean until_idle;
     Store *store;
     GThread *thread;
 
@@ -28,7 +29,7 @@ struct TriggerThread {
     gboolean woken;
     gboolean stopping;
     Config *config;
-    GHashTable *failures; /* from the name of a repository whose last try failed, to its Retry */
+    GHashTable *failures; /* Retry by the id of a repository whose last try failed */
 };
 
 static char *run_url(const Config *config, gint64 run_id)
@@ -107,29 +108,6 @@ static gboolean deliver(Store *store, const Config *config, const JenkinsTrigger
     return store_commit(store, error);
 }
 
-static gint64 wait_of(TriggerThread *sender, const char *repo)
-{
-    g_mutex_lock(&sender->lock);
-    const Retry *failure = g_hash_table_lookup(sender->failures, repo);
-    gint64 wait_ms = failure ? backoff_wait_ms(&failure->backoff) : 0;
-    g_mutex_unlock(&sender->lock);
-    return wait_ms;
-}
-
-/* Returns whether the failure is news. */
-static gboolean add_failure(TriggerThread *sender, const char *repo, const char *message)
-{
-    Retry *failure = g_hash_table_lookup(sender->failures, repo);
-
-    if (!failure) {
-        failure = g_new0(Retry, 1);
-        g_hash_table_insert(sender->failures, g_strdup(repo), failure);
-    }
-    gboolean news = g_strcmp0(failure->error, message) != 0;
-    retry_fail(failure, g_strdup(message));
-    return news;
-}
-
 /* A failure that lasts is logged once, and kept where the results page finds it. */
 static void record_result(TriggerThread *sender, const JenkinsTrigger *trigger, const GError *error)
 {
@@ -139,9 +117,10 @@ static void record_result(TriggerThread *sender, const JenkinsTrigger *trigger, 
               : NULL;
 
     g_mutex_lock(&sender->lock);
-    gboolean news = error ? add_failure(sender, trigger->repo, message)
-                          : g_hash_table_remove(sender->failures, trigger->repo) &&
-                                g_hash_table_size(sender->failures) == 0;
+    gboolean news =
+        error ? retry_fail(retries_get(sender->failures, trigger->repo_id), g_strdup(message))
+              : g_hash_table_remove(sender->failures, &trigger->repo_id) &&
+                    g_hash_table_size(sender->failures) == 0;
     g_mutex_unlock(&sender->lock);
     if (news)
         store_meta_set(sender->store, "notify.error", message);
@@ -151,7 +130,7 @@ static void record_result(TriggerThread *sender, const JenkinsTrigger *trigger, 
 /* Tries at most one trigger of each repository. Returns how long there is nothing to do. */
 static gint64 step(TriggerThread *sender, const Config *config)
 {
-    g_autoptr(GPtrArray) triggers = jenkins_triggers_next(sender->store, sender->options.dry_run);
+    g_autoptr(GPtrArray) triggers = jenkins_triggers_next(sender->store, sender->dry_run);
     gint64 wait_ms = LONGEST_SLEEP_MS;
 
     /* A state that cannot be read is the scheduler's to complain of. */
@@ -160,13 +139,15 @@ static gint64 step(TriggerThread *sender, const Config *config)
     for (guint i = 0; i < triggers->len; i++) {
         const JenkinsTrigger *trigger = triggers->pdata[i];
         g_autoptr(GError) error = NULL;
-        gint64 due_in_ms = wait_of(sender, trigger->repo);
+        g_mutex_lock(&sender->lock);
+        gint64 due_in_ms = retries_wait_ms(sender->failures, trigger->repo_id);
+        g_mutex_unlock(&sender->lock);
         wait_ms = MIN(wait_ms, due_in_ms);
         if (due_in_ms > 0)
             continue;
         deliver(sender->store, config, trigger, &error);
         record_result(sender, trigger, error);
-        if (sender->options.until_idle)
+        if (sender->until_idle)
             wake_send(config->state_dir, WAKE_SCHEDULER);
     }
     return wait_ms;
@@ -190,21 +171,23 @@ static gpointer trigger_thread_thread(gpointer data)
     }
 }
 
-TriggerThread *trigger_thread_start(Config *config, DaemonOptions options, GError **error)
+TriggerThread *trigger_thread_start(Config *config, gboolean dry_run, gboolean until_idle,
+                                    GError **error)
 {
     g_autoptr(Store) store = store_open(config->state_dir, STORE_CREATE, error);
     if (!store)
         return NULL;
-    jenkins_triggers_set_dry(store, options.dry_run);
+    jenkins_triggers_set_dry(store, dry_run);
     store_meta_set(store, "notify.error", NULL);
     if (!store_check(store, error))
         return NULL;
 
     TriggerThread *sender = g_new0(TriggerThread, 1);
-    sender->options = options;
+    sender->dry_run = dry_run;
+    sender->until_idle = until_idle;
     sender->store = g_steal_pointer(&store);
     sender->config = config_ref(config);
-    sender->failures = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, retry_free);
+    sender->failures = retries_new();
     g_mutex_init(&sender->lock);
     g_cond_init(&sender->changed);
     sender->thread = g_thread_new("notifier", trigger_thread_thread, sender);
@@ -236,14 +219,14 @@ void trigger_thread_reload(TriggerThread *sender, Config *config)
 
 gboolean trigger_thread_is_idle(TriggerThread *sender, Store *store, char **stuck)
 {
-    g_autoptr(GPtrArray) triggers = jenkins_triggers_next(store, sender->options.dry_run);
+    g_autoptr(GPtrArray) triggers = jenkins_triggers_next(store, sender->dry_run);
     gboolean idle = store_check(store, NULL);
     const char *why = NULL;
 
     g_mutex_lock(&sender->lock);
     for (guint i = 0; idle && i < triggers->len; i++) {
         const Retry *failure =
-            g_hash_table_lookup(sender->failures, ((JenkinsTrigger *)triggers->pdata[i])->repo);
+            retries_find(sender->failures, ((JenkinsTrigger *)triggers->pdata[i])->repo_id);
         idle = failure && backoff_is_stuck(&failure->backoff);
         why = idle ? failure->error : NULL;
     }
@@ -263,7 +246,7 @@ void trigger_thread_free(TriggerThread *sender)
     g_mutex_unlock(&sender->lock);
     trigger_thread_wake(sender);
     g_thread_join(sender->thread);
-    if (sender->options.dry_run)
+    if (sender->dry_run)
         jenkins_triggers_set_dry(sender->store, FALSE);
     store_close(sender->store);
     config_unref(sender->config);

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "bot/config/config.h"
-#include "bot/daemon.h"
 #include "bot/store/store.h"
 
 typedef struct TriggerThread TriggerThread;
 
 /* Call it before any run can end. NULL with error set. */
-TriggerThread *trigger_thread_start(Config *config, DaemonOptions options, GError **error);
+TriggerThread *trigger_thread_start(Config *config, gboolean dry_run, gboolean until_idle,
+                                    GError **error);
 /* These two are for any thread, and never wait for Jenkins. */
 void trigger_thread_reload(TriggerThread *sender, Config *config);
 /* A run may have ended. */

@@ -6,7 +6,7 @@
 #include "bot/sync/outbox.h"
 #include "bot/sync/poller.h"
 #include "bot/sync/publisher.h"
-#include "bot/util/backoff.h"
+#include "mpitally/util/backoff.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/error.h"
 #include "mpitally/util/text.h"

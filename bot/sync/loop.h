@@ -3,6 +3,7 @@
 
 #include "bot/config/config.h"
 #include "bot/store/store.h"
+#include "bot/sync/state.h"
 
 typedef struct ForgeSync ForgeSync;
 
@@ -18,14 +19,6 @@ void forge_sync_poll_soon(ForgeSync *forge_sync);
 /* Does what is due, but only a little of it, and returns the milliseconds until it has more to do:
  * 0 at once. It logs its failures and tries again later. */
 gint64 forge_sync_step(ForgeSync *forge_sync, gint64 now_ms);
-
-#define SYNC_LONG_WAIT_MS 60000
-
-typedef enum {
-    SYNC_BUSY,
-    SYNC_IDLE,  /* every repository was polled since the start, and everything is sent */
-    SYNC_STUCK, /* all that is left keeps failing, or waits past SYNC_LONG_WAIT_MS */
-} ForgeSyncState;
 
 /* As of the last step. Sets error when stuck, for `serve --until-idle` to end with. */
 ForgeSyncState forge_sync_state(ForgeSync *forge_sync, GError **error);

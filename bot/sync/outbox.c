@@ -2,11 +2,11 @@
  * marker, by which it is looked for before it is sent again. */
 #include "bot/sync/outbox.h"
 
-#include "bot/commands/reply.h"
 #include "bot/forge/statuses.h"
 #include "bot/store/outbox.h"
 #include "bot/util/backoff_table.h"
 #include "bot/util/log.h"
+#include "bot/util/reply.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/crash_point.h"
 #include "mpitally/util/error.h"

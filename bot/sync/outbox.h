@@ -2,7 +2,8 @@
 #pragma once
 
 #include "bot/forge/forge.h"
-#include "bot/sync/loop.h"
+#include "bot/store/store.h"
+#include "bot/sync/state.h"
 
 typedef struct Outbox Outbox;
 

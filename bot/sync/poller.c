@@ -12,7 +12,7 @@
 #define ITEMS_IN_A_STEP 10
 
 typedef struct {
-    RepoContext repo_context;
+    RepoContext site;
     Retry retry;
     Retry watch_retry;
     GHashTable *item_retries;
@@ -37,9 +37,8 @@ Poller *poller_new(const Config *config, Store *store, Forge *forge)
     poller->count = config->repos->len;
     poller->repos = g_new0(PolledRepo, poller->count);
     for (guint i = 0; i < poller->count; i++)
-        poller->repos[i] =
-            (PolledRepo){.repo_context = {config, config->repos->pdata[i], 0, store, forge},
-                         .item_retries = retries_new()};
+        poller->repos[i] = (PolledRepo){.site = {config, config->repos->pdata[i], 0, store, forge},
+                                        .item_retries = retries_new()};
     return poller;
 }
 
@@ -67,14 +66,13 @@ void poller_poll_soon(Poller *poller)
 /* A wait that the forge asked for is no failure of the thing that met it. */
 static gboolean is_told_to_wait(const PolledRepo *polled)
 {
-    return forge_wait_ms(polled->repo_context.forge) > 0;
+    return forge_wait_ms(polled->site.forge) > 0;
 }
 
 static void fail(PolledRepo *polled, Retry *retry, const GError *error)
 {
     if (!is_told_to_wait(polled))
-        retry_fail(retry,
-                   g_strdup_printf("%s: %s", polled->repo_context.repo->name, error->message));
+        retry_fail(retry, g_strdup_printf("%s: %s", polled->site.repo->name, error->message));
 }
 
 static void fail_to_read(PolledRepo *polled, const GError *error)
@@ -86,13 +84,12 @@ static void fail_to_read(PolledRepo *polled, const GError *error)
 
 static void poll_repo(Poller *poller, PolledRepo *polled, gint64 now_ms)
 {
-    RepoContext *repo_context = &polled->repo_context;
+    RepoContext *site = &polled->site;
     g_autoptr(GError) error = NULL;
     gint64 again_ms = -1;
 
-    repo_context->repo_id = store_repo_id(repo_context->store, repo_context->repo->name, TRUE);
-    if (!store_check(repo_context->store, &error) ||
-        !poller_read_feeds(repo_context, &again_ms, &error)) {
+    site->repo_id = store_repo_id(site->store, site->repo->name, TRUE);
+    if (!store_check(site->store, &error) || !poller_read_feeds(site, &again_ms, &error)) {
         fail_to_read(polled, error);
         return;
     }
@@ -100,10 +97,10 @@ static void poll_repo(Poller *poller, PolledRepo *polled, gint64 now_ms)
     poller->last_ms = now_ms;
     polled->is_current = again_ms < 0;
     polled->poll_due_ms =
-        clock_steady_ms() + (polled->is_current ? repo_context->config->forge.poll_ms : again_ms);
+        clock_steady_ms() + (polled->is_current ? site->config->forge.poll_ms : again_ms);
     polled->inbox_due_ms = 0;
 
-    if (poller_read_watches(repo_context, now_ms, &error)) {
+    if (poller_read_watches(site, now_ms, &error)) {
         retry_clear(&polled->watch_retry);
         return;
     }
@@ -117,7 +114,7 @@ static void poll_repo(Poller *poller, PolledRepo *polled, gint64 now_ms)
 /* Returns an entry that is due, or 0; and notes in the source how the others stand. */
 static gint64 find_due_item(PolledRepo *polled)
 {
-    g_autoptr(GArray) ids = inbox_waiting(polled->repo_context.store, polled->repo_context.repo_id);
+    g_autoptr(GArray) ids = inbox_waiting(polled->site.store, polled->site.repo_id);
     gint64 due = 0;
 
     polled->inbox_due_ms = G_MAXINT64;
@@ -140,18 +137,17 @@ static gint64 find_due_item(PolledRepo *polled)
 
 static void handle_item(PolledRepo *polled, gint64 id, gint64 now_ms)
 {
-    const RepoContext *repo_context = &polled->repo_context;
-    g_autoptr(InboxItem) item = inbox_load(repo_context->store, id);
+    const RepoContext *site = &polled->site;
+    g_autoptr(InboxItem) item = inbox_load(site->store, id);
     g_autoptr(GError) error = NULL;
 
     if (item)
-        item->dry = forge_is_dry(repo_context->forge);
-    if (item && !poller_handle_item(repo_context, item, now_ms, &error) &&
-        !is_told_to_wait(polled)) {
+        item->dry = forge_is_dry(site->forge);
+    if (item && !poller_handle_item(site, item, now_ms, &error) && !is_told_to_wait(polled)) {
         retry_fail(retries_get(polled->item_retries, id),
-                   g_strdup_printf("%s#%" G_GINT64_FORMAT ": %s", repo_context->repo->name,
-                                   item->number, error->message));
-        inbox_set_error(repo_context->store, id, error->message, now_ms);
+                   g_strdup_printf("%s#%" G_GINT64_FORMAT ": %s", site->repo->name, item->number,
+                                   error->message));
+        inbox_set_error(site->store, id, error->message, now_ms);
     }
 }
 
@@ -165,16 +161,16 @@ static void work_inbox(PolledRepo *polled, gint64 now_ms)
         handle_item(polled, id, now_ms);
         handled++;
     }
-    if (!store_check(polled->repo_context.store, &error))
+    if (!store_check(polled->site.store, &error))
         fail_to_read(polled, error);
     if (handled > 0)
-        wake_send(polled->repo_context.config->state_dir, WAKE_SCHEDULER);
+        wake_send(polled->site.config->state_dir, WAKE_SCHEDULER);
 }
 
 /* The inbox rests while its repository cannot be read. */
 static gint64 due_ms(const PolledRepo *polled)
 {
-    gboolean readable = polled->repo_context.repo_id && !polled->retry.error;
+    gboolean readable = polled->site.repo_id && !polled->retry.error;
 
     return readable ? MIN(polled->poll_due_ms, polled->inbox_due_ms) : polled->poll_due_ms;
 }

@@ -3,11 +3,13 @@
 #include "bot/sync/publisher.h"
 
 #include "bot/sync/publisher_diff.h"
+#include "bot/util/backoff_table.h"
 #include "bot/util/log.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/error.h"
 
 #define LOOK_MS 200
+#define FIRST_REFUSAL_WAIT_MS ((gint64)1000) /* and then four times as long each time */
 #define LONGEST_REFUSAL_WAIT_MS ((gint64)15 * 60 * 1000)
 
 /* A pull request that is not up to date. */
@@ -17,7 +19,7 @@ typedef struct {
     Diff *diff;            /* NULL until it is made */
     gint64 revision;       /* the diff's */
     gint64 compared_ms;
-    RetryState comparing;
+    Retry comparing;
     GHashTable *retries; /* RetryState * by key_of */
 } Publication;
 
@@ -25,7 +27,7 @@ struct Publisher {
     PublishContext publishing;
     GPtrArray *dirty; /* of the latest look; or NULL */
     GPtrArray *queue; /* Task *, in that order */
-    RetryState looking;
+    Retry looking;
 };
 
 static void retry_state_free(gpointer data)
@@ -44,7 +46,7 @@ static void publication_free(gpointer data)
     if (!publication)
         return;
     diff_free(publication->diff);
-    g_free(publication->comparing.last_error);
+    g_free(publication->comparing.error);
     g_hash_table_unref(publication->retries);
     g_free(publication);
 }
@@ -64,39 +66,33 @@ void publisher_free(Publisher *publisher)
         return;
     g_ptr_array_unref(publisher->queue);
     g_clear_pointer(&publisher->dirty, g_ptr_array_unref);
-    g_free(publisher->looking.last_error);
+    g_free(publisher->looking.error);
     g_free(publisher);
 }
 
-static char *name_of(const DirtyPull *pull)
+static char *failure_text(const DirtyPull *pull, const GError *error)
 {
-    return g_strdup_printf("%s#%" G_GINT64_FORMAT, pull->repo, pull->number);
+    return g_strdup_printf("cannot publish %s#%" G_GINT64_FORMAT ": %s", pull->repo, pull->number,
+                           error->message);
 }
 
 /* Logs only what is new, or an hour's outage would fill the log with one sentence. */
 static void note_failure(RetryState *retry, const DirtyPull *pull, const GError *error)
 {
-    g_autofree char *name = pull ? name_of(pull) : g_strdup("the state");
-    g_autofree char *last_error = g_strdup_printf("cannot publish %s: %s", name, error->message);
     gboolean refused = forge_error_is(error, FORGE_REFUSED) || forge_error_is(error, FORGE_GONE);
 
-    if (!retry->last_error || refused != retry->refused)
-        log_line("%s", last_error);
     g_free(retry->last_error);
-    retry->last_error = g_steal_pointer(&last_error);
+    retry->last_error = failure_text(pull, error);
+    if (retry->backoff.failures == 0 || refused != retry->refused)
+        log_line("%s", retry->last_error);
     retry->refused = refused;
-    backoff_fail(&retry->backoff);
     /* Someone may mend the token, but each refusal costs a write of the budget. */
-    if (refused) {
-        gint64 wait_ms = (gint64)1000 << MIN(2 * (retry->backoff.failures - 1), 16);
-        retry->backoff.due_ms = clock_steady_ms() + MIN(wait_ms, LONGEST_REFUSAL_WAIT_MS);
-    }
-}
-
-static void note_success(RetryState *retry)
-{
-    g_free(retry->last_error);
-    *retry = (RetryState){0};
+    if (refused)
+        backoff_fail_between(&retry->backoff,
+                             FIRST_REFUSAL_WAIT_MS << MIN(retry->backoff.failures, 10),
+                             LONGEST_REFUSAL_WAIT_MS);
+    else
+        backoff_fail(&retry->backoff);
 }
 
 static void make_diff(Publisher *publisher, Publication *publication)
@@ -109,9 +105,9 @@ static void make_diff(Publisher *publisher, Publication *publication)
     publication->revision = publication->pull->revision;
     publication->compared_ms = clock_steady_ms();
     if (error)
-        note_failure(&publication->comparing, publication->pull, error);
+        retry_fail(&publication->comparing, failure_text(publication->pull, error));
     else
-        note_success(&publication->comparing);
+        retry_clear(&publication->comparing);
 }
 
 /* NULL where the repository has left the configuration. */
@@ -202,9 +198,10 @@ void publisher_look(Publisher *publisher)
     mark_clean(publisher, &error);
     reload_queue(publisher, error ? NULL : &error);
     if (error)
-        note_failure(&publisher->looking, NULL, error);
+        retry_fail(&publisher->looking,
+                   g_strconcat("cannot publish the state: ", error->message, NULL));
     else
-        note_success(&publisher->looking);
+        retry_clear(&publisher->looking);
 
     /* A diff that cannot be acted on yet would only go stale. */
     if (forge_write_wait_ms(publisher->publishing.forge, FORGE_FINAL) > 0)
@@ -343,7 +340,7 @@ gint64 publisher_step(Publisher *publisher, WriteQueue queue_kind)
     gint64 rate_limit_ms = queue_wait_ms(publisher, queue_kind);
     Choice choice = {.wait_ms = WAIT_FOREVER_MS};
 
-    if (publisher->looking.last_error)
+    if (publisher->looking.error)
         return MAX(backoff_wait_ms(&publisher->looking.backoff), 1);
     if (rate_limit_ms > 0)
         return rate_limit_ms;
@@ -380,8 +377,8 @@ static gboolean is_stuck(const RetryState *retry)
 static gboolean is_moving(const Publisher *publisher, const Publication *publication,
                           const char **why)
 {
-    if (!publication->diff && is_stuck(&publication->comparing)) {
-        *why = publication->comparing.last_error;
+    if (!publication->diff && backoff_is_stuck(&publication->comparing.backoff)) {
+        *why = publication->comparing.error;
         return FALSE;
     }
     if (!publication->diff)
@@ -402,14 +399,14 @@ ForgeSyncState publisher_state(Publisher *publisher, GError **error)
 {
     const char *why = "results wait to be sent, but the forge's limit on writes is reached";
 
-    if (publisher->looking.last_error) {
-        if (!is_stuck(&publisher->looking))
+    if (publisher->looking.error) {
+        if (!backoff_is_stuck(&publisher->looking.backoff))
             return SYNC_BUSY;
-        why = publisher->looking.last_error;
+        why = publisher->looking.error;
     } else if (publisher->queue->len == 0) {
         return SYNC_IDLE;
     }
-    for (guint i = 0; !publisher->looking.last_error && i < publisher->queue->len; i++) {
+    for (guint i = 0; !publisher->looking.error && i < publisher->queue->len; i++) {
         if (is_moving(publisher, publisher->queue->pdata[i], &why))
             return SYNC_BUSY;
     }

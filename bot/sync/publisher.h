@@ -4,7 +4,8 @@
 #pragma once
 
 #include "bot/forge/forge.h"
-#include "bot/sync/loop.h"
+#include "bot/store/store.h"
+#include "bot/sync/state.h"
 
 typedef struct Publisher Publisher;
 

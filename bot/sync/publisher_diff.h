@@ -4,7 +4,7 @@
 #include "bot/forge/statuses.h"
 #include "bot/store/published.h"
 #include "bot/sync/desired.h"
-#include "bot/util/backoff.h"
+#include "mpitally/util/backoff.h"
 
 /* All borrowed. */
 typedef struct {

@@ -3,13 +3,16 @@
 
 #include "bot/util/log.h"
 
-void retry_fail(Retry *retry, char *message)
+gboolean retry_fail(Retry *retry, char *message)
 {
-    if (g_strcmp0(retry->error, message) != 0)
+    gboolean is_news = g_strcmp0(retry->error, message) != 0;
+
+    if (is_news)
         log_line("%s", message);
     g_free(retry->error);
     retry->error = message;
     backoff_fail(&retry->backoff);
+    return is_news;
 }
 
 void retry_clear(Retry *retry)
@@ -18,7 +21,7 @@ void retry_clear(Retry *retry)
     *retry = (Retry){0};
 }
 
-void retry_free(gpointer retry)
+static void retry_free(gpointer retry)
 {
     retry_clear(retry);
     g_free(retry);

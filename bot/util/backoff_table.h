@@ -1,19 +1,18 @@
 /* A backoff, and the latest failure, for each row of a queue that is in the database. */
 #pragma once
 
-#include "bot/util/backoff.h"
+#include "mpitally/util/backoff.h"
 
 typedef struct {
     Backoff backoff;
     char *error;
 } Retry;
 
-/* Counts a failure, and logs it unless it is the same as the last. Takes over message. */
-void retry_fail(Retry *retry, char *message);
+/* Counts a failure, and logs it unless it is the same as the last. Takes over message.
+ * Returns whether it logged it. */
+gboolean retry_fail(Retry *retry, char *message);
 /* Forgets the failures. */
 void retry_clear(Retry *retry);
-/* For one that g_new0 made. */
-void retry_free(gpointer retry);
 
 /* A table of Retry by id, which the caller frees. */
 GHashTable *retries_new(void);

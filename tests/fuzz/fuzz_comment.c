@@ -1,6 +1,6 @@
 /* The comment parser takes any bytes, and what we quote from a comment is never a command. */
-#include "bot/commands/parse/comment.h"
-#include "bot/commands/reply.h"
+#include "bot/commands/commands.h"
+#include "bot/util/reply.h"
 
 #include <stdint.h>
 #include <string.h>
@@ -24,7 +24,7 @@ static void check_typed(const ParsedCommand *typed, GString *reply)
 
 static void check_silent(const GString *text)
 {
-    CommentRules rules = {"ibm", TRUE, form_jobs};
+    CommentRules rules = {command_table, "ibm", TRUE, form_jobs};
     g_autoptr(GPtrArray) commands = comment_parse(text->str, text->len, &rules);
 
     g_assert(commands->len == 0);
@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(GString) quote = g_string_new("> ");
 
     for (int anywhere = 0; anywhere <= 1; anywhere++) {
-        CommentRules rules = {"ibm", anywhere, form_jobs};
+        CommentRules rules = {command_table, "ibm", anywhere, form_jobs};
         g_autoptr(GPtrArray) commands = comment_parse((const char *)data, size, &rules);
         g_assert(commands->len <= COMMENT_MAX_COMMANDS + 1);
         for (guint i = 0; i < commands->len; i++)

@@ -196,7 +196,7 @@ static gboolean says_notest(const char *text, const CommentRules *rules)
 
     for (guint i = 0; i < commands->len; i++) {
         const ParsedCommand *parsed = commands->pdata[i];
-        if (parsed->command == command_find("notest") && !parsed->mistake)
+        if (g_str_equal(parsed->command->name, "notest") && !parsed->mistake)
             return TRUE;
     }
     return FALSE;
@@ -204,7 +204,7 @@ static gboolean says_notest(const char *text, const CommentRules *rules)
 
 gboolean comment_skips_ci(const char *title, const char *description, const CommentRules *rules)
 {
-    CommentRules in_title = {.site = rules->site, .anywhere = TRUE};
+    CommentRules in_title = {rules->table, rules->site, .anywhere = TRUE};
     g_autofree char *bare_title = g_strdelimit(g_strdup(title), "[]", ' ');
 
     return says_skip_ci(title) || says_skip_ci(description) ||

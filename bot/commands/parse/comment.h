@@ -1,7 +1,7 @@
 /* The comment parser: text in, typed commands out. It knows no jobs, labels or people. */
 #pragma once
 
-#include "bot/commands/table.h"
+#include "bot/commands/parse/command.h"
 
 #define COMMENT_MAX_COMMANDS 50
 #define COMMENT_MAX_REPEAT 100
@@ -28,6 +28,7 @@ typedef struct {
 } ParsedCommand;
 
 typedef struct {
+    const Command *table; /* ends with a row whose name is NULL */
     const char *site;
     gboolean anywhere;      /* commands count in mid-sentence too */
     char *const *form_jobs; /* the jobs that take the custom form, or NULL */

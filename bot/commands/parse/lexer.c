@@ -1,6 +1,7 @@
 /* Recognises the start of a command: bot:[SITE:[PART:]]VERB, test:, ghprb's phrases and thumbs. */
 #include "bot/commands/parse/lexer.h"
-#include "bot/commands/reply.h"
+#include "bot/util/reply.h"
+#include "mpitally/util/text.h"
 
 #include <string.h>
 
@@ -31,6 +32,31 @@ typedef struct {
     const char *end[MAX_SEGMENTS];
     int count;
 } Segments;
+
+static const Command *command_find(const Command *table, const char *name)
+{
+    for (const Command *command = table; name && command->name; command++)
+        if (g_ascii_strcasecmp(command->name, name) == 0)
+            return command;
+    return NULL;
+}
+
+static const Command *command_find_verb(const Command *table, const char *word)
+{
+    const Command *command = command_find(table, word);
+    return command && command->is_verb ? command : NULL;
+}
+
+static const Command *command_nearest_verb(const Command *table, const char *word)
+{
+    g_autoptr(GPtrArray) verbs = g_ptr_array_new();
+
+    for (const Command *command = table; command->name; command++)
+        if (command->is_verb)
+            g_ptr_array_add(verbs, (gpointer)command->name);
+    g_ptr_array_add(verbs, NULL);
+    return command_find(table, text_nearest(word, (const char *const *)verbs->pdata));
+}
 
 ParsedCommand *parsed_command_new(const Command *command)
 {
@@ -108,7 +134,8 @@ static gboolean takes_name(const Command *command)
 /* Takes the verb at this segment. Those between first and it are the parts of a job's name. */
 static void take_verb(Candidate *candidate, const Segments *segments, int first, int verb)
 {
-    ParsedCommand *parsed = parsed_command_new(command_find_verb(segments->word[verb]));
+    ParsedCommand *parsed =
+        parsed_command_new(command_find_verb(candidate->table, segments->word[verb]));
     g_autofree char *longer = g_strjoin(":", segments->word[verb], segments->word[verb + 1], NULL);
 
     for (int i = first; i < verb; i++) {
@@ -116,8 +143,8 @@ static void take_verb(Candidate *candidate, const Segments *segments, int first,
         parsed->name = g_strjoin("/", before ? before : segments->word[i],
                                  before ? segments->word[i] : NULL, NULL);
     }
-    if (command_find(longer)) {
-        parsed->command = command_find(longer);
+    if (command_find(candidate->table, longer)) {
+        parsed->command = command_find(candidate->table, longer);
         verb++;
     }
     candidate->parsed = parsed;
@@ -137,14 +164,15 @@ static void take_verb(Candidate *candidate, const Segments *segments, int first,
  */
 static void take_slip(Candidate *candidate, const Segments *segments, int first)
 {
-    const Command *meant = command_nearest_verb(segments->word[first]);
+    const Command *meant = command_nearest_verb(candidate->table, segments->word[first]);
     const char *end = segments->end[segments->count - 1];
 
     if (first == 0 && meant) {
-        const Command *next = command_find_verb(segments->word[1]);
+        const Command *next = command_find_verb(candidate->table, segments->word[1]);
         /* A label may well start with "help". */
-        gboolean names_a_site = find_retest(segments, 1) >= 0 ||
-                                (next && (next != command_find("help") || *end != ' '));
+        gboolean names_a_site =
+            find_retest(segments, 1) >= 0 ||
+            (next && (next != command_find(candidate->table, "help") || *end != ' '));
         gboolean is_prose = candidate->spaced && segments->count == 1 && strchr(end, ' ');
         if (names_a_site || is_prose)
             meant = NULL;
@@ -155,7 +183,7 @@ static void take_slip(Candidate *candidate, const Segments *segments, int first)
         parsed_command_mistake(candidate->parsed, "No such command. Did you mean %s?",
                                meant->usage);
     } else if (first > 0) {
-        candidate->parsed = parsed_command_new(command_find("retest"));
+        candidate->parsed = parsed_command_new(command_find(candidate->table, "retest"));
         parsed_command_mistake(candidate->parsed, "No such command; %s lists them.", "bot:help");
     }
 }
@@ -172,7 +200,7 @@ static gboolean read_bot(const char *at, const CommentRules *rules, Candidate *c
 
     int first = segments.count > 1 && g_ascii_strcasecmp(segments.word[0], rules->site) == 0;
     int retest = first ? find_retest(&segments, first) : -1;
-    const Command *verb = command_find_verb(segments.word[first]);
+    const Command *verb = command_find_verb(candidate->table, segments.word[first]);
 
     if (retest >= 0 && !(verb && takes_name(verb)))
         take_verb(candidate, &segments, first, retest);
@@ -192,7 +220,8 @@ static gboolean read_test(const char *at, Candidate *candidate)
         return FALSE;
     candidate->prefix = PREFIX_TEST;
     candidate->spaced = name > at;
-    candidate->parsed = parsed_command_new(command_find(lists ? "test:?" : "test"));
+    candidate->parsed =
+        parsed_command_new(command_find(candidate->table, lists ? "test:?" : "test"));
     candidate->rest = lists ? name + 1 : name;
     return TRUE;
 }
@@ -208,7 +237,8 @@ static gboolean read_fixed(const char *at, Candidate *candidate)
             (g_ascii_isalnum(*rest) || (i == 0 && rest[strcspn(rest, ".!?=")] == '?')))
             return FALSE;
         candidate->prefix = fixed_forms[i].prefix;
-        candidate->parsed = parsed_command_new(command_find(fixed_forms[i].command));
+        candidate->parsed =
+            parsed_command_new(command_find(candidate->table, fixed_forms[i].command));
         candidate->rest = rest;
         return TRUE;
     }
@@ -220,7 +250,7 @@ gboolean lexer_read_command(const char *at, const CommentRules *rules, Candidate
     const char *bot = after(at + (*at == ':'), "bot:");
     const char *test = after(at, "test:");
 
-    *candidate = (Candidate){.prefix = PREFIX_BOT, .start = at};
+    *candidate = (Candidate){.prefix = PREFIX_BOT, .start = at, .table = rules->table};
     if (bot)
         return read_bot(bot, rules, candidate);
     return test ? read_test(test, candidate) : read_fixed(at, candidate);

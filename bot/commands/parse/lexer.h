@@ -7,6 +7,7 @@ typedef enum { PREFIX_BOT, PREFIX_TEST, PREFIX_PHRASE, PREFIX_THUMB } CommandPre
 
 /* Something in a line that looks like a command, wherever it stands. */
 typedef struct {
+    const Command *table;
     CommandPrefix prefix;
     const char *start;
     const char *rest;      /* after the verb */

@@ -8,8 +8,8 @@
 
 #include "bot/forge/credentials.h"
 #include "bot/forge/decode.h"
-#include "bot/util/backoff.h"
 #include "bot/util/log.h"
+#include "mpitally/util/backoff.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/error.h"
 #include "mpitally/util/files.h"

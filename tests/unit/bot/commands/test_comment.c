@@ -1,5 +1,5 @@
 /* The comment parser, the table of commands, and the manual's copy of that table. */
-#include "bot/commands/parse/comment.h"
+#include "bot/commands/commands.h"
 
 #include <string.h>
 
@@ -13,7 +13,7 @@ typedef struct {
 /* Each command as "name<argument> key=value", or "!name" for a mistake, with "; " between. */
 static char *describe(const char *body, gboolean anywhere)
 {
-    CommentRules rules = {"ibm", anywhere, form_jobs};
+    CommentRules rules = {command_table, "ibm", anywhere, form_jobs};
     g_autoptr(GPtrArray) commands = comment_parse(body, strlen(body), &rules);
     GString *text = g_string_new(NULL);
 
@@ -256,7 +256,7 @@ static void test_anywhere_counts_mid_sentence_but_not_quotes_or_code(void)
 
 static void test_the_command_after_the_limit_names_it(void)
 {
-    CommentRules rules = {.site = "ibm"};
+    CommentRules rules = {command_table, .site = "ibm"};
     g_autoptr(GString) body = g_string_new(NULL);
 
     for (int i = 0; i < 5000; i++)
@@ -273,7 +273,7 @@ static void test_the_largest_comments_are_read_to_their_end(void)
     static const char *const units[] = {"`",   "` ",  "` `` ``` ", ",bot:",  "bot:x ",
                                         ":\"", "a. ", "\"",        "On\n",   "<pre",
                                         "1",   " ",   "`a`\n",     "(test:", ". :-) "};
-    CommentRules rules = {.site = "ibm"};
+    CommentRules rules = {command_table, .site = "ibm"};
 
     for (gsize i = 0; i < G_N_ELEMENTS(units); i++) {
         g_autoptr(GString) body = g_string_new("x ");
@@ -289,7 +289,7 @@ static void test_the_largest_comments_are_read_to_their_end(void)
 
 static void test_a_title_or_description_can_stop_automatic_runs(void)
 {
-    CommentRules rules = {.site = "ibm"};
+    CommentRules rules = {command_table, .site = "ibm"};
 
     g_assert_true(comment_skips_ci("Fix a typo [skip ci]", "", &rules));
     g_assert_true(comment_skips_ci("Docs only bot:notest", "", &rules));

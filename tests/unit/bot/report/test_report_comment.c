@@ -2,7 +2,7 @@
 #include <libxml/parser.h>
 #include <string.h>
 
-#include "bot/commands/parse/comment.h"
+#include "bot/commands/commands.h"
 #include "bot/report/markdown/comment.h"
 #include "tests/unit/report_scene.h"
 
@@ -242,8 +242,8 @@ static void check_harmless(Scene *scene, const char *comment)
     g_autofree char *path = g_build_filename(scene->dir, "comment.md", NULL);
     const char *argv[] = {"cmark-gfm", "-t", "xml",           "-e", "table", "-e",
                           "autolink",  "-e", "strikethrough", path, NULL};
-    g_autoptr(GPtrArray) commands =
-        comment_parse(comment, strlen(comment), &(CommentRules){.site = "lab", .anywhere = TRUE});
+    g_autoptr(GPtrArray) commands = comment_parse(
+        comment, strlen(comment), &(CommentRules){command_table, .site = "lab", .anywhere = TRUE});
     g_autofree char *tree = NULL;
     int open_folds = 0;
 

@@ -1,5 +1,5 @@
 /* Sentences for replies, in which no outside text can mention, link or command. */
-#include "bot/commands/reply.h"
+#include "bot/util/reply.h"
 
 #include "mpitally/util/text.h"
 

@@ -1,4 +1,0 @@
-/* The backoff is shared with the runner. */
-#pragma once
-
-#include "mpitally/util/backoff.h"
