@@ -1,4 +1,4 @@
-/* Expected failures: reading the rules, and whether one fits. */
+/* Expected failures: reading the rules. */
 #include <string.h>
 
 #include "bot/config/schema.h"
@@ -24,29 +24,6 @@ static KnownFailure *known_failure_new(void)
     rule->suite = g_strdup("*");
     rule->test = g_strdup("*");
     return rule;
-}
-
-gboolean known_failure_applies(const KnownFailure *rule, const char *job, const char *suite,
-                               int ranks)
-{
-    return job_name_fits(rule->job, job) && text_glob(rule->suite, suite) &&
-           (!rule->jobs || g_hash_table_contains(rule->jobs, job)) &&
-           (rule->ranks == 0 || rule->ranks == ranks);
-}
-
-gboolean known_failure_matches(const KnownFailure *rule, const Test *test)
-{
-    /* "(no tests)" or "(exit status)" may stand for anything, so a rule must ask for it. */
-    if (test_is_synthetic(test) && (rule->regex || *rule->test != '('))
-        return FALSE;
-    if (rule->regex) {
-        /* In a testlist the name is followed by more, which patterns like "^bcast " rely on. */
-        g_autofree char *line = g_strconcat(test->name, " ", NULL);
-        return strcmp(xfail_folder(test->group), rule->folder) == 0 &&
-               g_regex_match(rule->regex, line, 0, NULL);
-    }
-    g_autofree char *id = test_id(test->group, test->name);
-    return text_glob(rule->test, id) || text_glob(rule->test, test->name);
 }
 
 static gboolean check_scope(SchemaWalker *walker, const Node *map, const KnownFailure *rule)

@@ -1,8 +1,9 @@
 /* Questions about a configuration that has been read. */
 #include <string.h>
 
-#include "bot/config/config.h"
+#include "bot/config/schema.h"
 #include "mpitally/util/error.h"
+#include "mpitally/util/text.h"
 
 const HostSpec *config_find_host(const Config *config, const char *name)
 {
@@ -129,4 +130,38 @@ GStrv config_hidden_paths(const Config *config)
     }
     g_ptr_array_add(paths, NULL);
     return (GStrv)g_ptr_array_free(paths, FALSE);
+}
+
+const char *xfail_folder(const char *path)
+{
+    const char *top = strstr(path, "test/mpi/");
+
+    if (top)
+        path = top + strlen("test/mpi/");
+    while (g_str_has_prefix(path, "./"))
+        path += 2;
+    return *path ? path : ".";
+}
+
+gboolean known_failure_applies(const KnownFailure *rule, const char *job, const char *suite,
+                               int ranks)
+{
+    return job_name_fits(rule->job, job) && text_glob(rule->suite, suite) &&
+           (!rule->jobs || g_hash_table_contains(rule->jobs, job)) &&
+           (rule->ranks == 0 || rule->ranks == ranks);
+}
+
+gboolean known_failure_matches(const KnownFailure *rule, const Test *test)
+{
+    /* "(no tests)" or "(exit status)" may stand for anything, so a rule must ask for it. */
+    if (test_is_synthetic(test) && (rule->regex || *rule->test != '('))
+        return FALSE;
+    if (rule->regex) {
+        /* In a testlist the name is followed by more, which patterns like "^bcast " rely on. */
+        g_autofree char *line = g_strconcat(test->name, " ", NULL);
+        return strcmp(xfail_folder(test->group), rule->folder) == 0 &&
+               g_regex_match(rule->regex, line, 0, NULL);
+    }
+    g_autofree char *id = test_id(test->group, test->name);
+    return text_glob(rule->test, id) || text_glob(rule->test, test->name);
 }

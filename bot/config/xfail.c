@@ -19,17 +19,6 @@ static const char line_pattern[] =
 
 enum { GROUP_PATTERN = CONDITIONS + 1, GROUP_REASON, GROUP_LIST };
 
-const char *xfail_folder(const char *path)
-{
-    const char *top = strstr(path, "test/mpi/");
-
-    if (top)
-        path = top + strlen("test/mpi/");
-    while (g_str_has_prefix(path, "./"))
-        path += 2;
-    return *path ? path : ".";
-}
-
 /* The first condition is searched for in the name as Jenkins spells it, with dashes. Another must
  * be one part of the name, or several joined by colons ("ch4:ofi" in mpich/ch4/ofi). */
 static gboolean condition_holds(const GRegex *regex, int index, const char *job)

@@ -44,6 +44,15 @@ static gint64 find_same(Store *store, const RunRequest *request, const JobReques
                   MAX(job->repeat, 1), variant);
 }
 
+/* A job that has not started can still be told of the comment that asks for it too. */
+static void join_run(Store *store, gint64 run_id, const RunRequest *request, const JobRequest *job)
+{
+    db_run(store,
+           "UPDATE runs SET comment = ? WHERE id = ? AND comment IS NULL AND EXISTS"
+           " (SELECT 1 FROM jobs WHERE run_id = runs.id AND name = ? AND started_ms IS NULL)",
+           "sls", request->comment, run_id, job->name);
+}
+
 static gint64 add_run(Store *store, const RunRequest *request, gint64 now_ms)
 {
     return db_insert(store,
@@ -64,6 +73,7 @@ gint64 requests_add(Store *store, const RunRequest *request, gint64 now_ms)
         gint64 same = find_same(store, request, job, variant);
 
         if (same) {
+            join_run(store, same, request, job);
             joined = MAX(joined, same);
             continue;
         }

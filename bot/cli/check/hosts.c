@@ -108,11 +108,11 @@ static gboolean try_host(const CheckContext *context, const HostSpec *host)
     g_autoptr(GError) error = NULL;
     HostSpec asked = *host;
 
-    if (host->kind == HOST_LOCAL && host->sandbox.enabled && !sandbox_check(&error)) {
+    if (host_caps(host)->is_this_machine && host->sandbox.enabled && !sandbox_check(&error)) {
         check_report(context, CHECK_FAILED, subject, "%s", error->message);
         return FALSE;
     }
-    asked.preflight = host->kind == HOST_JENKINS ? NULL : preflight;
+    asked.preflight = host_caps(host)->runs_whole_job ? NULL : preflight;
     g_autoptr(CollectorResult) result = probe(context, asked, NULL, &log, &error);
     gboolean fit = result && result->outcome == OUTCOME_DONE;
     if (fit) {
@@ -122,7 +122,7 @@ static gboolean try_host(const CheckContext *context, const HostSpec *host)
         const char *message = result ? result->message : error->message;
         check_report(context, CHECK_FAILED, subject, "%s; %s", message, remedy_for(host, message));
     }
-    if (host->kind != HOST_JENKINS)
+    if (!host_caps(host)->runs_whole_job)
         warn_of_secrets(context, host, subject, log);
     return fit;
 }
@@ -206,7 +206,7 @@ void check_all_hosts(const CheckContext *context)
     }
     for (guint i = 0; i < config->hosts->len; i++) {
         const HostSpec *host = config->hosts->pdata[i];
-        if (try_host(context, host) && host->kind != HOST_JENKINS)
+        if (try_host(context, host) && !host_caps(host)->runs_whole_job)
             try_launchers(context, host);
     }
 }
