@@ -1,7 +1,6 @@
 /* The daemon's threads: how they start, reload and stop. */
 #include "bot/daemon.h"
 
-#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -18,7 +17,6 @@
 #include "mpitally/util/error.h"
 
 #define LONGEST_SLEEP_MS 60000
-#define TRIM_GAP_MS 1000
 
 typedef struct {
     DaemonOptions options;
@@ -86,7 +84,7 @@ static gpointer forge_thread(gpointer data)
 {
     Daemon *daemon = data;
 
-    for (gint64 trim_at_ms = 0;;) {
+    for (;;) {
         g_autoptr(GError) error = NULL;
         wake_take(daemon->publisher_fd);
         g_mutex_lock(&daemon->lock);
@@ -106,11 +104,6 @@ static gpointer forge_thread(gpointer data)
         gint64 wait_ms = forge_sync_step(daemon->forge_sync, clock_now_ms());
         if (daemon->options.until_idle)
             answer_if_idle(daemon, question);
-        if (wait_ms > 0 && clock_steady_ms() >= trim_at_ms) {
-            /* A page of pull requests takes megabytes, which malloc would keep for good. */
-            malloc_trim(0);
-            trim_at_ms = clock_steady_ms() + TRIM_GAP_MS;
-        }
 
         struct pollfd fds[] = {{daemon->publisher_fd, POLLIN, 0}, {daemon->poller_fd, POLLIN, 0}};
         poll(fds, G_N_ELEMENTS(fds), (int)CLAMP(wait_ms, 0, LONGEST_SLEEP_MS));
@@ -265,8 +258,6 @@ gboolean daemon_serve(Config *config, DaemonOptions options, GError **error)
         .options = options, .state_dir = g_strdup(config->state_dir), .config = config_ref(config)};
     int fds[] = {signals_catch(), -1};
 
-    /* malloc_trim leaves the free end of every arena but the first. */
-    mallopt(M_ARENA_MAX, 1);
     g_mutex_init(&daemon.lock);
     if (!open_all(&daemon, error) ||
         (fds[1] = wake_listen(daemon.state_dir, WAKE_SCHEDULER, error)) < 0)

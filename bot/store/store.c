@@ -26,9 +26,6 @@ static gboolean connect_to(Store *store, const char *path, int flags, GError **e
     sqlite3_busy_timeout(store->db, BUSY_TIMEOUT_MS);
     /* Until it is known to be ours and whole, not even closing it may write to it. */
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    /* In KiB. The kernel has the pages too, and SQLite's own 2 MiB for each connection would fill
-     * as the history grows, and stay. */
-    store_script(store, "PRAGMA cache_size = -192");
     return store_check(store, error);
 }
 

@@ -88,18 +88,6 @@ static void warn_of_secrets(const CheckContext *context, const HostSpec *host, c
                      "a pull request's code runs as the daemon, which has the token; %s", remedy);
 }
 
-static const char *remedy_for(const HostSpec *host, const char *message)
-{
-    if (strstr(message, "preflight"))
-        return "mend the host, or its preflight";
-    if (host->kind == HOST_JENKINS)
-        return "check url, job, user and token_file";
-    if (host->kind == HOST_SLURM)
-        return "sbatch must work there with these options; for a busy queue, raise --timeout";
-    return host->address ? "ssh must log in without a question, and find cc and tar there"
-                         : "check workdir and min_free";
-}
-
 static gboolean try_host(const CheckContext *context, const HostSpec *host)
 {
     g_autofree char *subject = g_strconcat("host ", host->name, NULL);
@@ -120,7 +108,9 @@ static gboolean try_host(const CheckContext *context, const HostSpec *host)
                      host->sandbox.enabled ? ", in a sandbox" : "");
     } else {
         const char *message = result ? result->message : error->message;
-        check_report(context, CHECK_FAILED, subject, "%s; %s", message, remedy_for(host, message));
+        check_report(context, CHECK_FAILED, subject, "%s; %s", message,
+                     strstr(message, "preflight") ? "mend the host, or its preflight"
+                                                  : host_caps(host)->remedy);
     }
     if (!host_caps(host)->runs_whole_job)
         warn_of_secrets(context, host, subject, log);

@@ -177,6 +177,15 @@ def test_a_running_job_is_joined_and_cancel_stops_it(github, site):
     wait_for(lambda: pull.statuses() and "pending" not in pull.statuses().values())
 
 
+def test_a_comment_that_joins_a_queued_run_reaches_its_job(github, site):
+    script = 'echo 1..1; echo "ok 1 - [$MPITALLY_COMMENT]"'
+    github.attach(site, {"app": {"suites": {"show": {"format": "tap", "run": script}}}})
+    github.open_pull().comment("bot:retest")
+    site.serve_until_idle()
+    assert len(runs(site)) == 1
+    assert [key[-1] for key in results_of(site.status(1))] == ["[bot:retest]"]
+
+
 def test_the_same_text_in_a_new_comment_is_a_new_request(github, quiet):
     pull = github.open_pull()
     say(quiet, pull, "test:app")
