@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "bot/cli/check/checks.h"
+#include "bot/forge/forge.h"
 #include "mpitally/build_dir.h"
 #include "mpitally/util/files.h"
 #include "mpitally/util/text.h"
@@ -81,22 +82,10 @@ static void warn_of_secrets(const CheckContext *context, const HostSpec *host, c
         check_report(context, CHECK_WARNING, subject, "a pull request's code can read %.*s; %s",
                      (int)strcspn(at, "\n"), at, remedy);
     }
-    if (!host->address && !is_sandboxed(host) && forge->kind != FORGE_LOCAL && !forge->token_file &&
-        !forge->app_id)
+    if (!host->address && !is_sandboxed(host) && forge_caps(forge)->is_remote &&
+        !forge->token_file && !forge->app_id)
         check_report(context, CHECK_WARNING, subject,
                      "a pull request's code runs as the daemon, which has the token; %s", remedy);
-}
-
-static const char *remedy_for(const HostSpec *host, const char *message)
-{
-    if (strstr(message, "preflight"))
-        return "mend the host, or its preflight";
-    if (host->kind == HOST_JENKINS)
-        return "check url, job, user and token_file";
-    if (host->kind == HOST_SLURM)
-        return "sbatch must work there with these options; for a busy queue, raise --timeout";
-    return host->address ? "ssh must log in without a question, and find cc and tar there"
-                         : "check workdir and min_free";
 }
 
 static gboolean try_host(const CheckContext *context, const HostSpec *host)
@@ -107,11 +96,11 @@ static gboolean try_host(const CheckContext *context, const HostSpec *host)
     g_autoptr(GError) error = NULL;
     HostSpec asked = *host;
 
-    if (host->kind == HOST_LOCAL && host->sandbox.enabled && !sandbox_check(&error)) {
+    if (host_caps(host)->is_this_machine && host->sandbox.enabled && !sandbox_check(&error)) {
         check_report(context, CHECK_FAILED, subject, "%s", error->message);
         return FALSE;
     }
-    asked.preflight = host->kind == HOST_JENKINS ? NULL : preflight;
+    asked.preflight = host_caps(host)->runs_whole_job ? NULL : preflight;
     g_autoptr(CollectorResult) result = probe(context, asked, NULL, &log, &error);
     gboolean fit = result && result->outcome == OUTCOME_DONE;
     if (fit) {
@@ -119,9 +108,11 @@ static gboolean try_host(const CheckContext *context, const HostSpec *host)
                      host->sandbox.enabled ? ", in a sandbox" : "");
     } else {
         const char *message = result ? result->message : error->message;
-        check_report(context, CHECK_FAILED, subject, "%s; %s", message, remedy_for(host, message));
+        check_report(context, CHECK_FAILED, subject, "%s; %s", message,
+                     strstr(message, "preflight") ? "mend the host, or its preflight"
+                                                  : host_caps(host)->remedy);
     }
-    if (host->kind != HOST_JENKINS)
+    if (!host_caps(host)->runs_whole_job)
         warn_of_secrets(context, host, subject, log);
     return fit;
 }
@@ -205,7 +196,7 @@ void check_all_hosts(const CheckContext *context)
     }
     for (guint i = 0; i < config->hosts->len; i++) {
         const HostSpec *host = config->hosts->pdata[i];
-        if (try_host(context, host) && host->kind != HOST_JENKINS)
+        if (try_host(context, host) && !host_caps(host)->runs_whole_job)
             try_launchers(context, host);
     }
 }
