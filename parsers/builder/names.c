@@ -113,8 +113,8 @@ TestCase *builder_next(SuiteBuilder *builder, int rank, Span group, Span name)
     return item;
 }
 
-void builder_problem(SuiteBuilder *builder, const char *name, const char *cause, const char *format,
-                     ...)
+TestCase *builder_problem(SuiteBuilder *builder, const char *name, const char *cause,
+                          const char *format, ...)
 {
     TestCase *item = builder_case(builder, SPAN_NONE, span_of(name));
     va_list args;
@@ -126,4 +126,5 @@ void builder_problem(SuiteBuilder *builder, const char *name, const char *cause,
     builder_overrule(builder, item, TEST_ERROR);
     builder_cause(item, cause);
     builder_message(item, span_of(message));
+    return item;
 }

@@ -106,8 +106,8 @@ void builder_claim(SuiteBuilder *builder);
 /* Whether that rank has an open run. */
 gboolean builder_is_open(SuiteBuilder *builder, int rank);
 /* Adds a synthetic error such as "(totals)", once for each name; name includes the parentheses. */
-void builder_problem(SuiteBuilder *builder, const char *name, const char *cause, const char *format,
-                     ...) G_GNUC_PRINTF(4, 5);
+TestCase *builder_problem(SuiteBuilder *builder, const char *name, const char *cause,
+                          const char *format, ...) G_GNUC_PRINTF(4, 5);
 /* The input is past a limit: parsing fails with this message. */
 void builder_refuse(SuiteBuilder *builder, const char *format, ...) G_GNUC_PRINTF(2, 3);
 gboolean builder_refused(const SuiteBuilder *builder);

@@ -160,9 +160,7 @@ static gboolean close_open_tests(Validation *validation)
 static TestCase *add_problem(Validation *validation, const char *name, const char *cause,
                              const char *message)
 {
-    builder_problem(validation->builder, name, cause, "%s", message);
-
-    TestCase *item = builder_case(validation->builder, SPAN_NONE, span_of(name));
+    TestCase *item = builder_problem(validation->builder, name, cause, "%s", message);
     const GArray *culprits = validation->launch_error.culprits;
     if (!item->output && *log_text(validation))
         builder_append(item, span_of(log_text(validation)));

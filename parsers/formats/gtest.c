@@ -113,10 +113,8 @@ static void give_note(GtestRank *rank, TestCase *item)
 /* A failure in SetUpTestSuite or in a global environment, after which the tests read as skipped. */
 static void fail_outside_test(Gtest *gtest, int number)
 {
-    TestCase *item = builder_case(gtest->builder, SPAN_NONE, span_of("(set-up or tear-down)"));
+    TestCase *item = builder_problem(gtest->builder, "(set-up or tear-down)", "fixture", "%s", "");
 
-    builder_overrule(gtest->builder, item, TEST_ERROR);
-    builder_cause(item, "fixture");
     builder_keep_output(gtest->builder, number, item);
     give_note(rank_of(gtest, number), item);
     builder_blame(item, number);

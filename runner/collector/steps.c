@@ -60,7 +60,7 @@ static void fail_build(CollectorResult *result, const Suite *ran)
     result->suite->finished = TRUE;
     result->suite->host_fault = g_strdup(ran->host_fault);
 
-    Test *test = suite_add(result->suite, NULL, "(build)", TEST_ERROR);
+    Test *test = suite_add_problem(result->suite, "(build)", NULL, NULL);
     Evidence *evidence = test_evidence(test);
     test->seconds = failure->seconds;
     evidence_copy(evidence, failure->evidence);

@@ -170,7 +170,7 @@ void journal_progress(const Journal *journal, guint counts[TEST_STATUS_COUNT])
 static void add_setup_failure(Journal *journal)
 {
     const JournalState *state = &journal->state;
-    Test *test = suite_add(journal->suite, NULL, "(setup)", TEST_ERROR);
+    Test *test = suite_add_problem(journal->suite, "(setup)", NULL, NULL);
     Evidence *evidence = test_evidence(test);
     const char *fault = evidence_from_log(evidence, journal->options.log, NULL, journal->log_start);
     g_autofree char *said = g_steal_pointer(&evidence->message);

@@ -158,8 +158,7 @@ static void give_outcome(Hdf5 *hdf5, Hdf5Rank *own, int rank, TestStatus status)
         return;
     open_run(hdf5, rank);
     if (!own->title->len) {
-        builder_problem(hdf5->builder, "(between tests)", "check", "%s", "");
-        own->failed = builder_case(hdf5->builder, SPAN_NONE, span_of("(between tests)"));
+        own->failed = builder_problem(hdf5->builder, "(between tests)", "check", "%s", "");
         builder_keep_output(hdf5->builder, rank, own->failed);
         hdf5->frame.failures++;
         return;

@@ -72,10 +72,8 @@ static void fail_check(Hdf5Frame *frame, TestCase *item, const char *check, int 
     Span message = span_of(check);
     int number = 0;
 
-    if (!item) {
-        item = builder_case(frame->builder, SPAN_NONE, span_of("(failed check)"));
-        builder_cause(item, "check");
-    }
+    if (!item)
+        item = builder_problem(frame->builder, "(failed check)", "check", "%s", "");
     if (at) {
         Span before = span_between(check, at);
         at += strlen(" line ");

@@ -353,8 +353,9 @@ static gboolean read_outline(Pytest *pytest, PytestRank *own, const Line *line)
         }
     } else if (text_starts(line->text, "INTERNALERROR>") && !own->captured) {
         pytest->interrupted = TRUE;
-        builder_problem(pytest->builder, "(internal error)", "crash", "pytest itself failed");
-        builder_append(builder_case(pytest->builder, SPAN_NONE, span_of("(internal error)")), text);
+        builder_append(
+            builder_problem(pytest->builder, "(internal error)", "crash", "pytest itself failed"),
+            text);
     } else if (own->section == IN_FAILURES && pytest_scan_rule(text, '_', &title)) {
         own->block = pytest_blocks_open(pytest->blocks, title, line->rank);
         own->captured = FALSE;

@@ -335,10 +335,8 @@ static void finish_stream(gpointer data, int rank, gpointer rank_state)
         return;
     }
     g_autofree char *problem = tap_check_plan(count);
-    if (problem) {
-        builder_problem(builder, "(plan)", "plan", "%s", problem);
-        builder_blame(builder_case(builder, SPAN_NONE, span_of("(plan)")), rank);
-    }
+    if (problem)
+        builder_blame(builder_problem(builder, "(plan)", "plan", "%s", problem), rank);
 }
 
 static void tap_finish(gpointer state)
