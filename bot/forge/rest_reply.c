@@ -147,6 +147,9 @@ static char *error_text_of(const HttpReply *reply, const cJSON *json)
         g_string_append(text, "; the token or key is wrong, has expired or was revoked");
     if (reply->status == 403 && needs)
         g_string_append_printf(text, "; the token needs %s", needs);
+    if (reply->status == 403 && strstr(text->str, "by personal access token"))
+        g_string_append(text,
+                        "; a fine-grained token also cannot write as an outside collaborator");
     return text_line(text->str, -1, 1000);
 }
 

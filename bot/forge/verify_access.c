@@ -96,6 +96,33 @@ static void check_app_rights(AccessCheck *check, const char *repo)
                         : "; with the permission checks: write it would add check runs");
 }
 
+/* GitHub reports the account's rights, even where a fine-grained token cannot use them. */
+static gboolean token_reaches(AccessCheck *check, const char *repo, const char *owner)
+{
+    Forge *forge = check->forge;
+    const char *login = forge->self.login;
+    ForgePermission permission = FORGE_NO_ACCESS;
+    g_autoptr(GError) error = NULL;
+    gboolean member = FALSE;
+
+    if (!g_str_has_prefix(forge->rest->token, "github_pat_") || !owner)
+        return TRUE;
+    if (g_ascii_strcasecmp(owner, login) != 0 &&
+        forge_is_member(forge, repo, owner, NULL, login, &member, NULL) && !member)
+        return report_line(check, FALSE,
+                           "%s: a fine-grained token cannot write as an outside collaborator, and "
+                           "GitHub does not show %s as a member of %s; "
+                           "use a classic token or a GitHub App, or add the account to the "
+                           "organisation and give its token Members: read",
+                           repo, login, owner);
+    if (!forge_permission(forge, repo, login, &permission, &error))
+        return report_line(check, FALSE,
+                           "%s: %s; a fine-grained token must have %s as its resource owner, "
+                           "include this repository, and be approved there",
+                           repo, error->message, owner);
+    return TRUE;
+}
+
 static void check_account_rights(AccessCheck *check, const char *repo, const cJSON *json)
 {
     const char *login = check->forge->self.login;
@@ -107,17 +134,18 @@ static void check_account_rights(AccessCheck *check, const char *repo, const cJS
                     "it; make %s one",
                     repo, login);
     else if (!json_bool(rights, "push"))
-        report_line(check, FALSE,
-                    "%s: %s cannot set statuses, labels or milestones; add that account to "
-                    "the repository with write access",
-                    repo, login);
+        report_line(
+            check, FALSE,
+            "%s: %s cannot set statuses, labels or milestones; add that account to "
+            "the repository with write access (an outside collaborator needs a classic token)",
+            repo, login);
     else if (!has_scope(check, "repo") &&
              (json_bool(json, "private") || !has_scope(check, "public_repo")))
         report_line(check, FALSE,
                     "%s: the token needs the scope repo (for a public repository, "
                     "public_repo is enough)",
                     repo);
-    else
+    else if (token_reaches(check, repo, json_string(json_get(json, "owner"), "login")))
         report_line(check, TRUE, "%s: %s has write access", repo, login);
 }
 

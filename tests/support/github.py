@@ -46,6 +46,7 @@ class GitHub:
         self.counters = collections.defaultdict(lambda: itertools.count(2**32 + 1))
         self.bot, self.tokens, self.scopes, self.app = BOT, {TOKEN: BOT}, "repo, read:org", None
         self.orgs = {"lab": [BOT, ADMIN, MAINTAINER]}
+        self.token_owner = "lab"  # the resource owner of a fine-grained token
         self.public_members = {}  # logins by organisation
         self.teams = {}  # {"ORG/SLUG": {login: "active" or "pending"}}
         self.versions, self.prefix, self.ca_file = ["2022-11-28"], "", None

@@ -54,8 +54,18 @@ def log_in(call):
     if not call.login:
         raise Refusal(401, "Bad credentials")
     call.by_app = for_app or call.login.endswith("[bot]")
-    if not call.by_app:
+    if not call.by_app and not call.token.startswith("github_pat_"):
         call.reply_headers["X-OAuth-Scopes"] = hub.scopes
+
+
+def check_token_reach(call):
+    """A fine-grained token only reads what is public, outside the one owner that it was made for."""
+    if not call.token.startswith("github_pat_") or not call.repo:
+        return
+    owner = call.repo.name.split("/")[0]
+    reaches = call.hub.token_owner == owner and call.login in call.hub.orgs.get(owner, [owner])
+    if not reaches and (call.is_write or "/collaborators/" in call.path):
+        raise Refusal(403, "Resource not accessible by personal access token")
 
 
 def check_limits(call):
@@ -110,6 +120,7 @@ def dispatch(call):
     if call.by_app and route.needs and call.hub.app.permissions.get(route.needs) != "write":
         raise Refusal(403, "Resource not accessible by integration",
                       X_Accepted_GitHub_Permissions=f"{route.needs}=write")
+    check_token_reach(call)
     if call.is_write and call.repo.archived:
         raise Refusal(403, "Repository was archived so is read-only.")
     reply = route.function(call)

@@ -298,6 +298,21 @@ def test_check_says_how_to_mend_access(github, site):
     assert github.writes() == []
 
 
+def test_check_finds_a_fine_grained_token_that_cannot_write(github, site):
+    token = "github_pat_thisTokenOpensOnlyTheStandIn"
+    github.tokens[token] = BOT
+    github.configure(site)
+    (site.path / "token").write_text(token)
+    assert "ci-bot has write access" in site.cli("check").stdout
+    github.token_owner = BOT
+    done = site.cli("check", expect=None)
+    assert done.returncode != 0 and "must have lab as its resource owner" in done.stdout
+    github.orgs["lab"].remove(BOT)
+    done = site.cli("check", expect=None)
+    assert done.returncode != 0 and "cannot write as an outside collaborator" in done.stdout
+    assert "has write access" not in done.stdout and github.writes() == []
+
+
 class Tunnel(socketserver.StreamRequestHandler):
     """A proxy that connects to the stand-in, and to nothing else."""
 
