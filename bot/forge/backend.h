@@ -22,6 +22,9 @@ typedef struct {
     /* These two add ForgeComment * to an array. reviews may be NULL. */
     gboolean (*reviews)(Forge *, const char *repo, gint64 number, char **tag, GPtrArray *into,
                         GError **);
+    /* Leaves submitted_ms as it is where there is no such review. NULL without an inline feed. */
+    gboolean (*review_time)(Forge *, const char *repo, gint64 number, gint64 id,
+                            gint64 *submitted_ms, GError **);
     gboolean (*conversation)(Forge *, const char *repo, gint64 number, GPtrArray *into, GError **);
     ForgePull *(*pull)(Forge *, const char *repo, gint64 number, GError **);
     ForgePull *(*issue)(Forge *, const char *repo, gint64 number, GError **);

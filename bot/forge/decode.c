@@ -110,6 +110,7 @@ ForgeComment *decode_comment(const cJSON *json, ForgeCommentKind kind, gint64 nu
     comment->number = number ? number : number_in(json, "pull_request_url");
     comment->kind = kind;
     comment->id = json_int(json, "id", 0);
+    comment->review_id = json_int(json, "pull_request_review_id", 0);
     comment->user = decode_user(json_get(json, "user"));
     comment->body = text_of(json, "body", "");
     /* An inline comment's commit_id moves on with each push, and so approves nothing. */

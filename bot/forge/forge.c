@@ -164,6 +164,25 @@ GPtrArray *forge_reviews(Forge *forge, const char *repo, gint64 number, char **t
     return g_steal_pointer(&reviews);
 }
 
+gboolean forge_date_inline_comment(Forge *forge, const char *repo, ForgeComment *comment,
+                                   GError **error)
+{
+    gint64 submitted_ms = 0;
+
+    if (!comment->review_id || comment->updated_ms == comment->created_ms ||
+        !forge->ops->review_time)
+        return TRUE;
+    if (!forge->ops->review_time(forge, repo, comment->number, comment->review_id, &submitted_ms,
+                                 error))
+        return FALSE;
+    /* A review and its comments are not stamped at once, so a second may end between them. */
+    if (comment->updated_ms <= submitted_ms + 1000)
+        comment->created_ms = comment->updated_ms;
+    else
+        comment->created_ms = MAX(comment->created_ms, submitted_ms);
+    return TRUE;
+}
+
 ForgePull *forge_pull(Forge *forge, const char *repo, gint64 number, GError **error)
 {
     return forge->ops->pull(forge, repo, number, error);

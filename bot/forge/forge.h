@@ -94,6 +94,7 @@ typedef struct {
                    reviews, and all on the local forge); else NULL */
     gint64 created_ms;
     gint64 updated_ms; /* a review's is created_ms */
+    gint64 review_id;  /* of an inline comment: the review that it came with; or 0 */
 } ForgeComment;
 
 /* A pull request or, without is_pull, an issue, whose head and base fields are NULL. */
@@ -152,6 +153,10 @@ ForgeFeed *forge_pulls(Forge *forge, const char *repo, gint64 since_ms, const ch
  * may be replaced; there are none where nothing has changed since that call, which then cost
  * nothing. */
 GPtrArray *forge_reviews(Forge *forge, const char *repo, gint64 number, char **tag, GError **error);
+/* An inline comment that was drafted in a review is dated from its draft, and looks edited from the
+ * review's submission. This dates it from the submission, so that only a real edit shows. */
+gboolean forge_date_inline_comment(Forge *forge, const char *repo, ForgeComment *comment,
+                                   GError **error);
 /* FORGE_GONE where the number is an issue's. */
 ForgePull *forge_pull(Forge *forge, const char *repo, gint64 number, GError **error);
 /* Either; a pull request comes in full. */

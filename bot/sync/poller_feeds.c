@@ -129,9 +129,19 @@ static gboolean note_comments(const RepoContext *site, Cursor *cursor, const For
 static ForgeFeed *read_comments(const RepoContext *site, const Cursor *cursor, Feed which,
                                 GError **error)
 {
-    return forge_comments(site->forge, site->repo->name,
-                          which == FEED_INLINE ? FORGE_INLINE : FORGE_CONVERSATION,
-                          cursor->since_at[which], cursor->tag[which], error);
+    g_autoptr(ForgeFeed) feed = forge_comments(
+        site->forge, site->repo->name, which == FEED_INLINE ? FORGE_INLINE : FORGE_CONVERSATION,
+        cursor->since_at[which], cursor->tag[which], error);
+
+    /* The true date costs a request, and matters only for a command. */
+    for (guint i = 0; feed && which == FEED_INLINE && i < feed->items->len; i++) {
+        ForgeComment *comment = feed->items->pdata[i];
+        g_autoptr(GPtrArray) commands = commands_find(site, comment->body);
+        if (commands->len > 0 &&
+            !forge_date_inline_comment(site->forge, site->repo->name, comment, error))
+            return NULL;
+    }
+    return g_steal_pointer(&feed);
 }
 
 gboolean poller_read_feeds(const RepoContext *site, gint64 *again_ms, GError **error)

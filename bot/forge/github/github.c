@@ -181,6 +181,21 @@ static gboolean github_reviews(Forge *forge, const char *repo, gint64 number, ch
     return reviews != NULL;
 }
 
+static gboolean github_review_time(Forge *forge, const char *repo, gint64 number, gint64 id,
+                                   gint64 *submitted_ms, GError **error)
+{
+    g_autofree char *url = rest_url(forge, repo, "/pulls/{n}/reviews", number);
+    GError *failure = NULL;
+    g_autoptr(cJSON) reviews = rest_list(forge, repo, url, NULL, &failure);
+    const cJSON *review = NULL;
+
+    cJSON_ArrayForEach (review, reviews) {
+        if (json_int(review, "id", 0) == id)
+            *submitted_ms = decode_time_ms(review, "submitted_at");
+    }
+    return rest_allow_gone(failure, error);
+}
+
 static gboolean github_conversation(Forge *forge, const char *repo, gint64 number, GPtrArray *into,
                                     GError **error)
 {
@@ -270,6 +285,7 @@ const ForgeOps forge_github = {
     .comments = github_comments,
     .pulls = github_pulls,
     .reviews = github_reviews,
+    .review_time = github_review_time,
     .conversation = github_conversation,
     .membership = github_membership,
     .labels = github_labels,

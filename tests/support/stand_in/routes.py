@@ -134,7 +134,8 @@ def list_feed(call):
     valid("since" in call.query, "deep paging ends, so always send since")
     since = calendar.timegm(time.strptime(call.query["since"], "%Y-%m-%dT%H:%M:%SZ"))
     items = [each for each in comments_of(call.repo.issues.values(), kind)
-             if each.updated > since and not each.hidden]
+             if each.updated > since and not each.hidden
+             and not (each.review and each.review.state == "PENDING")]
     if "sort" in call.query:
         items.sort(key=lambda each: getattr(each, call.query["sort"]),
                    reverse=call.query.get("direction") != "asc")

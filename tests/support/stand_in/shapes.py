@@ -134,7 +134,8 @@ def comment(it):
     on_pull = {"pull_request_url": f"{api(repo)}/pulls/{number}",
                "_links": {name: {"href": html} for name in ("self", "html", "pull_request")}}
     if it.kind == "inline":
-        return {**shape, **times, **on_pull, "pull_request_review_id": None, "path": "README",
+        return {**shape, **times, **on_pull, "path": "README",
+                "pull_request_review_id": it.review and it.review.id,
                 "diff_hunk": "@@ -1 +1 @@", "commit_id": it.issue.head,
                 "original_commit_id": it.commit}
     if it.kind == "review":

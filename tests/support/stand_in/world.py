@@ -21,6 +21,16 @@ class Comment:
     state: str = "COMMENTED"
     hidden: bool = False  # missing from lists for now, as a new comment can be
     reactions: list = field(default_factory=list)
+    review: "Comment" = field(default=None, repr=False)  # that an inline comment came with
+
+    def submit(self):
+        """Submits a pending review, which also moves its inline comments' time of change."""
+        with self.issue.hub.lock:
+            self.state, self.created = "COMMENTED", self.issue.hub.now()
+            for each in self.issue.all_comments:
+                if each.review is self:
+                    each.updated = self.created
+            self.issue.touch()
 
     def edit(self, body):
         """As anyone with write access can: user stays."""

@@ -158,6 +158,21 @@ def test_an_edit_cannot_borrow_a_role_above_write(github, site, before, seen):
     assert issue.labels == [] and "in a new comment" in issue.replies()[-1]
 
 
+def test_submitting_a_review_is_no_edit_of_its_inline_comments(github, site):
+    pull = github.open_pull()
+    review = pull.review("", by=ADMIN, state="PENDING")
+    pull.inline("bot:label:bug", by=ADMIN, review=review)
+    tampered = pull.inline("A fine line", by=ADMIN, review=review)
+    github.attach(site, ON_REQUEST, allow={"manage": ["admin"]})
+    github.advance(600)
+    review.submit()
+    github.advance(2)
+    tampered.edit("bot:label:enhancement")
+    site.serve_until_idle()
+    assert pull.labels == ["bug"] and outcomes(site, pull) == ["done", "refused"]
+    assert "in a new comment" in only_reply(pull)
+
+
 def test_the_bot_never_acts_on_its_own_comments(github, quiet):
     pull = github.open_pull()
     say(quiet, pull, "test:app bot:label:bug", by=github.bot)
