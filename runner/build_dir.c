@@ -22,15 +22,18 @@ static const Field request_fields[] = {
 };
 
 static const Field suite_run_fields[] = {
-    FIELD(SuiteRequest, suite, STRING), FIELD(SuiteRequest, ranks, INT),
-    FIELD(SuiteRequest, tests, STRV),   FIELD(SuiteRequest, pattern, STRING),
-    FIELD(SuiteRequest, reset_to, INT), {0},
+    FIELD(SuiteRequest, suite, STRING),     FIELD(SuiteRequest, ranks, INT),
+    FIELD(SuiteRequest, tests, STRV),       FIELD(SuiteRequest, pattern, STRING),
+    FIELD(SuiteRequest, reset_to, INT),     FIELD(SuiteRequest, tests_optional, BOOL),
+    FIELD(SuiteRequest, shard, INT),        FIELD(SuiteRequest, shard_count, INT),
+    FIELD(SuiteRequest, known_hangs, STRV), {0},
 };
 
 static const Field result_fields[] = {
     FIELD(CollectorResult, outcome, INT),       FIELD(CollectorResult, message, STRING),
     FIELD(CollectorResult, whole, BOOL),        FIELD(CollectorResult, started_ms, INT64),
-    FIELD(CollectorResult, duration_ms, INT64), {0},
+    FIELD(CollectorResult, duration_ms, INT64), FIELD(CollectorResult, list_digest, STRING),
+    FIELD(CollectorResult, list_count, INT),    {0},
 };
 
 static char *numbered_path(const char *dir, int number, const char *suffix)
@@ -136,12 +139,34 @@ gboolean build_dir_has_suite(const char *dir, int number)
     return number == 0 || g_file_test(path, G_FILE_TEST_EXISTS);
 }
 
+static void add_times(cJSON *json, GHashTable *times)
+{
+    cJSON *object = cJSON_AddObjectToObject(json, "times");
+    GHashTableIter iter;
+    gpointer id, ms;
+
+    for (g_hash_table_iter_init(&iter, times); g_hash_table_iter_next(&iter, &id, &ms);)
+        json_add_int(object, id, GPOINTER_TO_INT(ms));
+}
+
+static GHashTable *read_times(const cJSON *object)
+{
+    GHashTable *times = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    const cJSON *item;
+
+    cJSON_ArrayForEach (item, object)
+        g_hash_table_insert(times, g_strdup(item->string), GINT_TO_POINTER(item->valueint));
+    return times;
+}
+
 gboolean build_dir_add_suite(const char *dir, int number, const SuiteRequest *suite_run,
                              GError **error)
 {
     g_autoptr(cJSON) json = fields_to_json(suite_run_fields, suite_run);
     g_autofree char *path = numbered_path(dir, number, "task");
 
+    if (suite_run->times)
+        add_times(json, suite_run->times);
     return files_write_json(path, json, error);
 }
 
@@ -154,11 +179,15 @@ SuiteRequest *build_dir_read_suite(const char *dir, int number, GError **error)
         return NULL;
     SuiteRequest *suite_run = g_new0(SuiteRequest, 1);
     fields_from_json(suite_run_fields, suite_run, json);
+    if (cJSON_IsObject(json_get(json, "times")))
+        suite_run->times = read_times(json_get(json, "times"));
     return suite_run;
 }
 
 void suite_request_free(SuiteRequest *suite_run)
 {
+    if (suite_run)
+        g_clear_pointer(&suite_run->times, g_hash_table_unref);
     fields_free(suite_run_fields, suite_run);
 }
 
@@ -241,38 +270,6 @@ void collector_result_free(CollectorResult *result)
     if (result)
         suite_free(result->suite);
     fields_free(result_fields, result);
-}
-
-void build_dir_write_progress(const char *dir, int number, const char *phase, const guint *counts)
-{
-    g_autoptr(cJSON) json = cJSON_CreateObject();
-
-    json_add_int(json, "task", number);
-    json_add_string(json, "phase", phase);
-    if (counts)
-        cJSON_AddItemToObject(json, "counts", counts_to_json(counts));
-    write_json(dir, "progress", json, NULL);
-}
-
-BuildProgress *build_dir_read_progress(const char *dir)
-{
-    g_autoptr(cJSON) json = read_json(dir, "progress", NULL);
-
-    if (!json_string(json, "phase"))
-        return NULL;
-    BuildProgress *progress = g_new0(BuildProgress, 1);
-    progress->number = (int)json_int(json, "task", 0);
-    progress->phase = g_strdup(json_string(json, "phase"));
-    for (TestStatus status = 0; status < TEST_STATUS_COUNT; status++)
-        progress->counts[status] = json_int(json_get(json, "counts"), test_status_name(status), 0);
-    return progress;
-}
-
-void build_progress_free(BuildProgress *progress)
-{
-    if (progress)
-        g_free(progress->phase);
-    g_free(progress);
 }
 
 /* Empty files, which can still be made on a disk that has no block left. */

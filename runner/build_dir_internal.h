@@ -21,5 +21,5 @@ gboolean build_dir_write_result(const char *dir, int number, const CollectorResu
                                 GError **error);
 /* As build_dir_read_result, but without the suite. */
 CollectorResult *build_dir_read_outcome(const char *dir, int number, GError **error);
-/* A failure is passed over; counts may be NULL. */
-void build_dir_write_progress(const char *dir, int number, const char *phase, const guint *counts);
+/* A failure is passed over. */
+void build_dir_write_progress(const char *dir, const BuildProgress *progress);

@@ -51,13 +51,18 @@ static const Field suite_fields[] = {
     FIELD(SuiteSpec, name, STRING),
     FIELD(SuiteSpec, run, STRING),
     FIELD(SuiteSpec, programs, STRV),
+    FIELD(SuiteSpec, harness, STRING),
+    FIELD(SuiteSpec, dir, STRING),
+    FIELD(SuiteSpec, args, STRV),
     FIELD(SuiteSpec, rerun, STRING),
     FIELD(SuiteSpec, format, STRING),
     FIELD(SuiteSpec, reports, STRV),
     FIELD(SuiteSpec, timeout_ms, INT64),
     FIELD(SuiteSpec, program_timeout_ms, INT64),
+    FIELD(SuiteSpec, test_timeout_ms, INT64),
     FIELD(SuiteSpec, stall_ms, INT64),
     FIELD(SuiteSpec, parallel, BOOL),
+    FIELD(SuiteSpec, shards, INT),
     {0},
 };
 
@@ -116,6 +121,7 @@ SuiteSpec *suite_spec_new(const char *name)
     suite->format = g_strdup("auto");
     suite->ranks = g_array_new(FALSE, FALSE, sizeof(int));
     suite->timeout_ms = MINUTE_MS * 60;
+    suite->shards = 1;
     return suite;
 }
 
@@ -157,6 +163,16 @@ void job_spec_free(JobSpec *job)
         g_ptr_array_unref(job->suites);
     }
     fields_free(job_fields, job);
+}
+
+gboolean suite_can_select(const SuiteSpec *suite)
+{
+    return suite_can_shard(suite) || suite->rerun;
+}
+
+gboolean suite_can_shard(const SuiteSpec *suite)
+{
+    return !suite->run;
 }
 
 const SuiteSpec *job_spec_suite(const JobSpec *job, const char *name)

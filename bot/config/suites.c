@@ -152,6 +152,7 @@ const Key suite_keys[] = {
     {"program_timeout", bind_duration, SUITE(program_timeout_ms)},
     {"stall", bind_duration, SUITE(stall_ms)},
     {"parallel", bind_bool, SUITE(parallel)},
+    {"shards", bind_int, SUITE(shards), .min = 1, .max = 1000},
     {0},
 };
 
@@ -170,6 +171,9 @@ static gboolean check_suite(SchemaWalker *walker, const Node *map, const SuiteSp
                            "program_timeout goes with programs; for run, use timeout or stall");
     if (!programs && suite->parallel)
         return schema_fail(walker, node_get(map, "parallel"), "parallel goes with programs");
+    if (suite->shards > 1 && !suite_can_shard(suite))
+        return schema_fail(walker, node_get(map, "shards"),
+                           "shards goes with harness or programs, whose tests can be listed");
     return TRUE;
 }
 

@@ -33,11 +33,23 @@ typedef struct {
 typedef struct {
     const char *suite;
     int ranks; /* 0: no launcher */
-    /* NULL, or only these tests, each by its selector: programs, or one call of rerun for each. */
+    /* NULL, or only these tests, each by its selector or, unless for rerun, its id. One that is not
+     * there is absent from the result. Where none is, that is the error "(no tests)"; or, with
+     * tests_optional, the suite is finished and empty. */
     GStrv tests;
-    /* Or NULL; for programs, only those whose test_id() or name fits this pattern (text_glob).
-     * Where none does, the suite is finished and empty. */
+    gboolean tests_optional;
+    /* Or NULL; only the tests whose test_id() or name fits this pattern (text_glob). Where none
+     * does, the suite is finished and empty. Only rerun cannot list its tests: it is tried with the
+     * pattern for a name, and failing that the whole suite runs. */
     const char *pattern;
+    /* Both 0, or only this share of the tests, from 1 to shard_count. It may be empty. A test that
+     * others need, such as a fixture, also shows in their shards if it fails there. */
+    int shard, shard_count;
+    /* NULL, or earlier times as GINT_TO_POINTER(ms) by test_id(). They divide the shards, which
+     * must all get the same ones, and put the longest test of a parallel suite first. */
+    GHashTable *times;
+    /* NULL, or the ids of tests to report as skipped, without running them. */
+    GStrv known_hangs;
     /* Above 0: first remove every file that was created since that suite run began, in the tree,
      * the sources, and the job's own home and temporary folder; and check out the tracked files
      * that were changed or deleted. Where that is not enough, the result's suite says so in
@@ -66,12 +78,21 @@ typedef struct {
     gboolean whole;
     gint64 started_ms; /* since the epoch, after any wait in a queue */
     gint64 duration_ms;
+    /* Of all the tests that were listed, chosen or not; equal in shards that saw the same. NULL and
+     * 0 where no list was made. */
+    char *list_digest;
+    int list_count;
 } CollectorResult;
 
 typedef struct {
     int number;
     char *phase; /* "waiting in Slurm's queue (Resources)", "building", "running py at 4 ranks" */
     guint counts[TEST_STATUS_COUNT]; /* of this suite run so far */
+    guint planned;                   /* how many tests are to run; 0 where that is not known */
+    GStrv running;                   /* the ids of some tests that run now; never NULL once read */
+    /* NULL, or the first failures, each with evidence but without output. They are provisional:
+     * only the result says what failed. */
+    Suite *failures;
 } BuildProgress;
 
 /* Where the checkout checks out the tree and the sources, before the collector first starts. */
@@ -96,6 +117,8 @@ void build_dir_drop_result(const char *dir, int number);
 void collector_result_free(CollectorResult *result);
 /* NULL where there is none. */
 BuildProgress *build_dir_read_progress(const char *dir);
+/* How many tests have a result. */
+guint build_progress_done(const BuildProgress *progress);
 void build_progress_free(BuildProgress *progress);
 
 /* No more suite runs will come. The collector fetches the artifacts if asked to, leaves nothing on

@@ -56,8 +56,11 @@ typedef struct {
 
 typedef struct {
     char *name;
-    char *run;            /* exactly one of run and programs is set */
+    char *run;            /* exactly one of run, programs and harness is set */
     GStrv programs;       /* globs */
+    char *harness;        /* a name from harness_names() */
+    char *dir;            /* where the harness runs; NULL: at the top of the tree */
+    GStrv args;           /* for the harness */
     char *rerun;          /* runs $MPITALLY_TEST alone; or NULL */
     char *format;         /* "auto", a name from parser_formats(), or the custom format's name */
     CustomFormat *custom; /* or NULL */
@@ -65,8 +68,10 @@ typedef struct {
     GStrv reports;        /* globs of JUnit files that it writes */
     gint64 timeout_ms;
     gint64 program_timeout_ms; /* 0: only the suite's */
+    gint64 test_timeout_ms;    /* of each test of a harness; 0: only the suite's */
     gint64 stall_ms;           /* 0: never */
     gboolean parallel;
+    int shards; /* 1 or more */
 } SuiteSpec;
 
 typedef struct {
@@ -101,6 +106,10 @@ void jenkins_spec_clear(JenkinsSpec *jenkins);
 JobSpec *job_spec_new(const char *name);
 void job_spec_free(JobSpec *job);
 
+/* Whether a SuiteRequest can ask for single tests of it. */
+gboolean suite_can_select(const SuiteSpec *suite);
+/* Whether its tests can be listed, and so asked for by shard or left out. */
+gboolean suite_can_shard(const SuiteSpec *suite);
 /* Borrowed, or NULL. */
 const SuiteSpec *job_spec_suite(const JobSpec *job, const char *name);
 const char *host_kind_name(HostKind kind);

@@ -73,7 +73,11 @@ gboolean host_wait(Host *host, GPollFD *fds, guint count, gint64 timeout_ms, GEr
 
 void host_progress(Host *host, const char *phase, const guint counts[TEST_STATUS_COUNT])
 {
-    build_dir_write_progress(host->dir, host->number, phase, counts);
+    BuildProgress progress = {.number = host->number, .phase = (char *)phase};
+
+    if (counts)
+        memcpy(progress.counts, counts, sizeof progress.counts);
+    build_dir_write_progress(host->dir, &progress);
 }
 
 Child *host_start_child(char **argv, GError **error)

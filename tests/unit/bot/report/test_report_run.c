@@ -113,11 +113,11 @@ TEST(a_phase_is_said_once_however_often_it_is_refined)
 {
     gint64 job = JOB(.name = "extra", .state = "running");
     g_autofree char *dir = store_attempt_dir(scene->store, job, job);
-    const guint counts[TEST_STATUS_COUNT] = {[TEST_PASSED] = 3};
+    const BuildProgress now = {.number = 1, .phase = "running py", .counts[TEST_PASSED] = 3};
 
     db_run(scene->store, "UPDATE jobs SET phase = 'retrying'", "");
     g_assert_true(files_make_dir(dir, NULL));
-    build_dir_write_progress(dir, 1, "running py", counts);
+    build_dir_write_progress(dir, &now);
     g_autoptr(Report) report = report_load(scene->store, NULL, job, REPORT_FAILURES, NULL);
     g_assert_cmpstr(report_job_phase(report->jobs->pdata[0]), ==, "retrying: running py");
     progress_refine(scene->store, report, TRUE);
