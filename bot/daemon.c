@@ -8,8 +8,8 @@
 #include "bot/scheduler/scheduler.h"
 #include "bot/sync/jenkins_trigger.h"
 #include "bot/sync/loop.h"
+#include "bot/util/events.h"
 #include "bot/util/log.h"
-#include "bot/util/signals.h"
 #include "bot/util/wake.h"
 #include "bot/web/web.h"
 #include "mpitally/build_dir.h"
@@ -204,17 +204,15 @@ static gboolean all_idle(Daemon *daemon, guint *asked)
 /* With --until-idle, nobody is there to mend what keeps failing. */
 #define FAILURES_UNTIL_IDLE 5
 
-static gboolean schedule(Daemon *daemon, const int fds[2], GError **error)
+static gboolean schedule(Daemon *daemon, GError **error)
 {
     guint asked = 0;
 
     for (int failures = 0;;) {
         g_autoptr(GError) failure = NULL;
-        wake_take(fds[0]);
-        wake_take(fds[1]);
-        if (signals_take(SIGTERM) || signals_take(SIGINT))
+        if (events_take_signal(SIGTERM) || events_take_signal(SIGINT))
             return TRUE;
-        if (signals_take(SIGHUP))
+        if (events_take_signal(SIGHUP))
             reload(daemon);
         failures = scheduler_step(daemon->scheduler, clock_now_ms(), &failure) ? 0 : failures + 1;
         complain(daemon, failure);
@@ -223,7 +221,7 @@ static gboolean schedule(Daemon *daemon, const int fds[2], GError **error)
             return error_service(error, "%s", failure->message);
         if (daemon->options.until_idle && all_idle(daemon, &asked))
             return TRUE;
-        scheduler_wait(daemon->scheduler, fds, 2, LONGEST_SLEEP_MS);
+        scheduler_wait(daemon->scheduler, LONGEST_SLEEP_MS);
     }
 }
 
@@ -256,16 +254,19 @@ gboolean daemon_serve(Config *config, DaemonOptions options, GError **error)
 {
     g_auto(Daemon) daemon = {
         .options = options, .state_dir = g_strdup(config->state_dir), .config = config_ref(config)};
-    int fds[] = {signals_catch(), -1};
 
+    events_catch_signals();
     g_mutex_init(&daemon.lock);
-    if (!open_all(&daemon, error) ||
-        (fds[1] = wake_listen(daemon.state_dir, WAKE_SCHEDULER, error)) < 0)
+    if (!open_all(&daemon, error))
         return FALSE;
+    int wakes = wake_listen(daemon.state_dir, WAKE_SCHEDULER, error);
+    if (wakes < 0)
+        return FALSE;
+    events_watch_wakes(wakes);
     log_line("serving as %s from %s", config->site, daemon.state_dir);
 
     GThread *forge = g_thread_new("forge", forge_thread, &daemon);
-    gboolean fine = schedule(&daemon, fds, error);
+    gboolean fine = schedule(&daemon, error);
     g_mutex_lock(&daemon.lock);
     daemon.stopping = TRUE;
     g_mutex_unlock(&daemon.lock);

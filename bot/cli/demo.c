@@ -1,7 +1,6 @@
 /* mpitally demo: one pull request's whole story, with the real daemon and real ranks. */
 #include "bot/cli/demo.h"
 
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 
@@ -9,7 +8,7 @@
 #include "bot/forge/local/comments.h"
 #include "bot/report/report.h"
 #include "bot/store/requests.h"
-#include "bot/util/signals.h"
+#include "bot/util/events.h"
 #include "bot/util/wake.h"
 #include "mpitally/build_dir.h"
 #include "mpitally/util/child.h"
@@ -47,15 +46,15 @@ static gboolean serve(const Demo *demo, gint64 run_id, GError **error)
     g_autofree char *self = g_file_read_link(files_self(), error);
     const char *argv[] = {"sh", "-c", script, self, demo->dir, demo->config->path, NULL};
     g_autoptr(Progress) progress = progress_new(stdout);
-    struct pollfd signals = {signals_catch(), POLLIN, 0};
     g_autoptr(Child) daemon = self ? child_start(argv, 0, error) : NULL;
 
     if (!daemon)
         return FALSE;
+    events_catch_signals();
     while (!child_poll(daemon)) {
-        poll(&signals, 1, REDRAW_MS);
-        wake_take(signals.fd);
-        if (signals_take(SIGINT) || signals_take(SIGTERM) || signals_take(SIGHUP)) {
+        events_wait(REDRAW_MS);
+        if (events_take_signal(SIGINT) || events_take_signal(SIGTERM) ||
+            events_take_signal(SIGHUP)) {
             /* The daemon leaves its job running, so another is started to cancel it. */
             kill(daemon->pid, SIGTERM);
             child_wait(daemon, G_MAXINT);

@@ -8,9 +8,12 @@
 #include "mpitally/util/files.h"
 
 static gboolean dry_run;
+static gboolean quiet;
 
 static const GOptionEntry options[] = {
-    {"dry-run", 'n', 0, G_OPTION_ARG_NONE, &dry_run, "Only list what would be removed", NULL}, {0}};
+    {"dry-run", 'n', 0, G_OPTION_ARG_NONE, &dry_run, "Only list what would be removed", NULL},
+    {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Say nothing where nothing is removed", NULL},
+    {0}};
 
 /* Whether the entry of this name has been idle since before that time. */
 typedef gboolean (*Expired)(Store *store, const char *name, gint64 before_ms);
@@ -61,7 +64,8 @@ static void tell(const Cli *cli, GStrv runs, GStrv caches, GStrv mirrors)
         json_add_strv(json, "mirrors", mirrors);
         cli_print_json(json);
     } else if (counts[0] + counts[1] + counts[2] == 0) {
-        puts("Nothing is old enough to remove.");
+        if (!quiet)
+            puts("Nothing is old enough to remove.");
     } else if (!dry_run) {
         printf("Removed the files of runs: %u, hosts' caches: %u, mirrors: %u.\n", counts[0],
                counts[1], counts[2]);

@@ -1,7 +1,7 @@
 /* mpitally hosts: lists the hosts, and takes one out of service or back. */
+#include "bot/store/hosts.h"
 #include "bot/cli/reader.h"
 #include "bot/report/overview.h"
-#include "bot/store/test_history.h"
 #include "bot/util/wake.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/error.h"
@@ -28,7 +28,9 @@ static gboolean change(const Config *config, const char *verb, const char *name,
     if (!store)
         return FALSE;
     store_begin(store);
-    survey_drain_host(store, host->name, drain);
+    hosts_set_drained(store, host->name, drain);
+    if (!drain)
+        hosts_set_healthy(store, host->name);
     if (!store_commit(store, error))
         return FALSE;
     wake_send(config->state_dir, WAKE_SCHEDULER);

@@ -5,7 +5,11 @@
 #include "bot/cli/jobs.h"
 #include "bot/cli/parse/parse.h"
 #include "bot/report/report.h"
+#include "bot/store/findings.h"
 #include "bot/store/imports.h"
+#include "bot/store/jobs.h"
+#include "bot/store/runs.h"
+#include "bot/store/snapshot.h"
 #include "bot/util/wake.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/error.h"
@@ -76,12 +80,6 @@ static char *resolve(const char *head, GError **error)
     return NULL;
 }
 
-static TestHistory no_past(G_GNUC_UNUSED const SuiteTries *series,
-                           G_GNUC_UNUSED const TestTries *record, G_GNUC_UNUSED gpointer data)
-{
-    return (TestHistory){0};
-}
-
 static gint64 record(Store *store, const RepoConfig *repo, const Suite *tests, GError **error)
 {
     g_autofree char *head = NULL, *base = NULL;
@@ -102,25 +100,26 @@ static gint64 record(Store *store, const RepoConfig *repo, const Suite *tests, G
                                 .cause = "mpitally import",
                                 .jobs = &job,
                                 .job_count = 1};
-    const TryRow row = {.task = 1,
-                        .suite = flags.suite ? flags.suite : "tests",
-                        .ranks = flags.ranks,
-                        .number = 1,
-                        .started_ms = clock_now_ms()};
-    g_autoptr(JobRow) added =
+    const SuiteRun row = {.step = 1,
+                          .purpose = PURPOSE_FIRST_TRY,
+                          .suite = flags.suite ? flags.suite : "tests",
+                          .ranks = flags.ranks,
+                          .number = 1,
+                          .started_ms = clock_now_ms()};
+    g_autoptr(Job) added =
         imports_replace(store, &request, flags.host ? flags.host : "imported", &row, tests);
     if (!added)
         return store_commit(store, error) && error_service(error, "the import was not stored");
 
-    g_autoptr(GPtrArray) results = ledger_all_series(store, added->attempt_id);
+    g_autoptr(GPtrArray) results = snapshot_load_results(store, added->build_id);
     g_autoptr(GPtrArray) findings = findings_new();
-    const Triage triage = {.repo = repo, .job = job.name, .base_name = base, .recall = no_past};
+    const Triage triage = {.repo = repo, .job = job.name, .base_name = base};
     for (guint i = 0; i < results->len; i++)
         triage_judge(&triage, results->pdata[i], (Base){BASE_NONE, NULL}, FALSE, findings);
-    ledger_save(store, added, findings);
-    schedule_end_job(store, added, findings_block(findings) ? "failed" : "passed", NULL,
-                     row.started_ms);
-    g_free(schedule_end_run(store, added->run_id, row.started_ms));
+    findings_save(store, added, findings);
+    ReportState state = findings_block(findings) ? REPORT_FAILED : REPORT_PASSED;
+    jobs_set_state(store, added->id, state, NULL, row.started_ms);
+    runs_set_state(store, added->run_id, state, row.started_ms);
     return store_commit(store, error) ? added->run_id : 0;
 }
 

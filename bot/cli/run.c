@@ -1,14 +1,14 @@
-/* mpitally run: the matrix on a working tree, with the daemon's engine and no forge. */
+/* mpitally run: the matrix on a working tree, with the daemon's scheduler and no forge. */
 #include <signal.h>
 #include <stdlib.h>
 
 #include "bot/cli/cli.h"
 #include "bot/cli/jobs.h"
+#include "bot/planner/selection.h"
 #include "bot/report/report.h"
 #include "bot/scheduler/scheduler.h"
-#include "bot/triage/selection.h"
+#include "bot/util/events.h"
 #include "bot/util/log.h"
-#include "bot/util/signals.h"
 #include "bot/util/wake.h"
 #include "mpitally/build_dir.h"
 #include "mpitally/util/clock.h"
@@ -91,6 +91,7 @@ static gint64 queue(Scheduler *scheduler, Store *store, const RepoConfig *repo, 
 {
     store_begin(store);
     const RunRequest request = {.kind = RUN_LOCAL,
+                                .subject = SUBJECT_WORKING_TREE,
                                 .repo_id = store_repo_id(store, repo->name, TRUE),
                                 .branch = flags.base,
                                 .source_dir = source,
@@ -107,15 +108,15 @@ static gint64 queue(Scheduler *scheduler, Store *store, const RepoConfig *repo, 
     return store_commit(store, error) ? run_id : 0;
 }
 
-static gboolean drive(Scheduler *scheduler, Store *store, gint64 run_id, GError **error)
+static gboolean follow_run(Scheduler *scheduler, Store *store, gint64 run_id, GError **error)
 {
     g_autoptr(Progress) progress = flags.quiet ? NULL : progress_new(stderr);
-    int signal_fd = signals_catch();
     gint64 drawn_us = 0;
 
+    events_catch_signals();
     for (gboolean interrupted = FALSE;;) {
-        wake_take(signal_fd);
-        if (signals_take(SIGINT) || signals_take(SIGTERM) || signals_take(SIGHUP)) {
+        if (events_take_signal(SIGINT) || events_take_signal(SIGTERM) ||
+            events_take_signal(SIGHUP)) {
             if (interrupted)
                 return error_service(error, "interrupted; the next run or the daemon cleans up");
             interrupted = TRUE;
@@ -130,12 +131,12 @@ static gboolean drive(Scheduler *scheduler, Store *store, gint64 run_id, GError 
             if (!progress_update(progress, store, run_id, NULL, error))
                 return FALSE;
         }
-        scheduler_wait(scheduler, &signal_fd, 1, REDRAW_MS);
+        scheduler_wait(scheduler, REDRAW_MS);
     }
 }
 
-static ExitStatus tell(const Cli *cli, Store *store, const Config *config, gint64 run_id,
-                       GError **error)
+static ExitStatus print_report(const Cli *cli, Store *store, const Config *config, gint64 run_id,
+                               GError **error)
 {
     ReportDepth depth = cli->json || flags.junit ? REPORT_TESTS : REPORT_FAILURES;
     g_autoptr(Report) report = report_load(store, config, run_id, depth, error);
@@ -174,10 +175,10 @@ static ExitStatus run(const Cli *cli, GError **error)
     log_silence();
     g_autoptr(Scheduler) scheduler = scheduler_new(config, store, SCHEDULE_OWN);
     gint64 run_id = queue(scheduler, store, repo, source, jobs, error);
-    gboolean ran = run_id && drive(scheduler, store, run_id, error);
+    gboolean ran = run_id && follow_run(scheduler, store, run_id, error);
     /* The daemon may have waited for these slots. */
     wake_send(config->state_dir, WAKE_SCHEDULER);
-    return ran ? tell(cli, store, config, run_id, error) : EXIT_SERVICE;
+    return ran ? print_report(cli, store, config, run_id, error) : EXIT_SERVICE;
 }
 
 const CliCommand cli_run = {

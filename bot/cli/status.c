@@ -95,8 +95,7 @@ static gboolean watch_run(Reader *reader, gint64 run_id, FILE *out, GError **err
         g_autoptr(Report) run = report_load(reader->store, NULL, run_id, REPORT_COUNTS, error);
         if (!run || !report_state_is_open(run->state))
             return run != NULL;
-        if (!warned && strcmp(run->kind, "local") != 0 &&
-            !wake_daemon_runs(reader->config->state_dir)) {
+        if (!warned && run->kind != RUN_LOCAL && !wake_daemon_runs(reader->config->state_dir)) {
             progress_clear(progress);
             fputs("The daemon is not running; this run waits for \"mpitally serve\".\n", stderr);
             warned = TRUE;

@@ -1,44 +1,7 @@
-/* Making and freeing the model of a run, and the names of its states. */
+/* Making and freeing the model of a run. */
 #include "bot/model/report.h"
 
 #include <string.h>
-
-static const char *const state_names[] = {"queued", "running", "passed",
-                                          "failed", "error",   "cancelled"};
-static const char *const verdict_names[] = {"new", "unknown", NULL, "base", "flaky", "known"};
-
-const char *report_state_name(ReportState state)
-{
-    return state_names[state];
-}
-
-const char *verdict_name(Verdict blame)
-{
-    return verdict_names[blame];
-}
-
-ReportState report_state_parse(const char *name)
-{
-    for (guint i = 0; i < G_N_ELEMENTS(state_names); i++) {
-        if (g_strcmp0(state_names[i], name) == 0)
-            return i;
-    }
-    return REPORT_ERROR;
-}
-
-Verdict verdict_parse(const char *name)
-{
-    for (guint i = 0; i < G_N_ELEMENTS(verdict_names); i++) {
-        if (g_strcmp0(verdict_names[i], name) == 0)
-            return i;
-    }
-    return VERDICT_UNKNOWN;
-}
-
-gboolean report_state_is_open(ReportState state)
-{
-    return state == REPORT_QUEUED || state == REPORT_RUNNING;
-}
 
 Report *report_new(void)
 {
@@ -56,7 +19,6 @@ void report_free(Report *report)
     g_ptr_array_unref(report->items);
     g_ptr_array_unref(report->jobs);
     g_free(report->repo);
-    g_free(report->kind);
     g_free(report->title);
     g_free(report->url);
     g_free(report->branch);
@@ -86,7 +48,7 @@ ReportJob *report_job_new(void)
 
     job->variant = g_new0(char *, 1);
     job->repeat = 1;
-    job->attempts = g_ptr_array_new_with_free_func((GDestroyNotify)report_attempt_free);
+    job->builds = g_ptr_array_new_with_free_func((GDestroyNotify)build_free);
     job->suites = g_ptr_array_new_with_free_func(report_suite_free);
     job->failures = g_ptr_array_new_with_free_func((GDestroyNotify)report_finding_free);
     job->remarks = g_ptr_array_new_with_free_func((GDestroyNotify)report_finding_free);
@@ -100,7 +62,7 @@ void report_job_free(ReportJob *job)
     g_ptr_array_unref(job->remarks);
     g_ptr_array_unref(job->failures);
     g_ptr_array_unref(job->suites);
-    g_ptr_array_unref(job->attempts);
+    g_ptr_array_unref(job->builds);
     g_strfreev(job->variant);
     g_free(job->branch);
     g_free(job->base);
@@ -115,24 +77,11 @@ void report_job_free(ReportJob *job)
     g_free(job);
 }
 
-void report_attempt_free(ReportAttempt *attempt)
-{
-    if (!attempt)
-        return;
-    g_free(attempt->side);
-    g_free(attempt->commit);
-    g_free(attempt->host);
-    g_free(attempt->outcome);
-    g_free(attempt->message);
-    g_free(attempt);
-}
-
 void report_finding_free(ReportFinding *finding)
 {
     if (!finding)
         return;
     suite_free(finding->reruns);
-    g_free(finding->kind);
     g_free(finding->suite);
     g_free(finding->label);
     g_free(finding->note);

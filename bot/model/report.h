@@ -4,27 +4,9 @@
  */
 #pragma once
 
-#include "mpitally/result.h"
-
-typedef enum {
-    REPORT_QUEUED,
-    REPORT_RUNNING,
-    REPORT_PASSED,
-    REPORT_FAILED,
-    REPORT_ERROR,
-    REPORT_CANCELLED,
-} ReportState;
-
-/* In the order in which they are shown. */
-typedef enum {
-    VERDICT_NEW,
-    VERDICT_UNKNOWN,
-    VERDICT_UNDECIDED, /* only while the job runs; afterwards it is unknown */
-    VERDICT_BASE,
-    VERDICT_FLAKY,
-    VERDICT_KNOWN,
-    VERDICT_COUNT
-} Verdict;
+#include "bot/model/build.h"
+#include "bot/model/finding.h"
+#include "bot/model/run.h"
 
 /* Each includes those before it. */
 typedef enum {
@@ -38,8 +20,8 @@ typedef struct ReportJob ReportJob;
 /* A suite at one rank count: its first try, with the failures of later tries laid over it. */
 typedef struct {
     char *name;
-    int ranks;     /* 0: no launcher */
-    gint64 try_id; /* 0 where it has only failures carried from an earlier run */
+    int ranks;           /* 0: no launcher */
+    gint64 suite_run_id; /* 0 where it has only failures carried from an earlier run */
     gint64 started_ms;
     gint64 duration_ms;
     guint counts[TEST_STATUS_COUNT]; /* of the whole suite, at any depth */
@@ -50,7 +32,7 @@ typedef struct {
 /* A failure, or another thing that triage has to say. */
 typedef struct {
     const ReportJob *job;
-    char *kind; /* failure, fixed, vanished, skipped, unexpected_pass or unused_rule */
+    FindingKind kind;
     char *suite;
     int ranks;
     gint64 name_id;
@@ -58,27 +40,16 @@ typedef struct {
     char *note;  /* plain text, perhaps empty: "passes on main" */
     /* The rest is for failures only. */
     Test *test; /* the failing result, borrowed from its suite */
-    Verdict blame;
+    Verdict verdict;
     gboolean blocking;
     int tries;
     int failures;
     char *signature;
-    gboolean carried; /* a narrowed run did not rerun it */
-    gint64 try_id;    /* where the failing result is, */
-    gint64 run_id;    /* and the run whose logs have it */
-    Suite *reruns;    /* its failures on other tries; NULL below REPORT_TESTS */
+    gboolean carried;    /* a narrowed run did not rerun it */
+    gint64 suite_run_id; /* where the failing result is, */
+    gint64 run_id;       /* and the run whose logs have it */
+    Suite *reruns;       /* its failures on other tries; NULL below REPORT_TESTS */
 } ReportFinding;
-
-/* One build on one host. */
-typedef struct {
-    gint64 id;
-    gint64 run_id; /* for store_attempt_dir */
-    char *side;    /* head, base or bisect */
-    char *commit;
-    char *host;
-    char *outcome; /* NULL while it runs; see the table attempts */
-    char *message;
-} ReportAttempt;
 
 struct ReportJob {
     gint64 id;
@@ -100,13 +71,13 @@ struct ReportJob {
     char *activity; /* the same with what the collector says, after progress_refine; or NULL */
     char *message;
     char *base_note;
-    gint64 attempt_id; /* whose results count */
-    char *host;        /* of that attempt */
+    gint64 build_id; /* whose results count */
+    char *host;      /* of that build */
     gint64 started_ms;
     gint64 ended_ms;
     gboolean blocked;    /* it has a failure that blocks */
     int queue_place;     /* from 1 while it is queued; else 0 */
-    GPtrArray *attempts; /* of ReportAttempt *, oldest first */
+    GPtrArray *builds;   /* of Build *, oldest first */
     GPtrArray *suites;   /* of ReportSuite * */
     GPtrArray *failures; /* of ReportFinding *, those that block first */
     GPtrArray *remarks;  /* of ReportFinding *: the other kinds */
@@ -115,7 +86,7 @@ struct ReportJob {
 
 /* Failures that are told as one: those that share a signature, or one test's in several places. */
 typedef struct {
-    Verdict blame;
+    Verdict verdict;
     gboolean urgent;     /* it blocks, or still may */
     GPtrArray *findings; /* of ReportFinding *, borrowed; never empty */
     GPtrArray *labels;   /* of char *, borrowed: its tests, each once */
@@ -129,7 +100,8 @@ typedef struct {
     gint64 repo_id;
     char *repo;
     gboolean needs_repo; /* the site has others, so a command line must name it */
-    char *kind;          /* pull, bisect, import, watch or local */
+    RunKind kind;
+    Subject subject;
     gint64 pr;
     char *title; /* of the pull request, as is url */
     char *url;
@@ -149,21 +121,11 @@ typedef struct {
     GPtrArray *items; /* of ReportItem *, the urgent ones first */
 } Report;
 
-/* Static: the words of the JSON. blame_name gives NULL for VERDICT_UNDECIDED. */
-const char *report_state_name(ReportState state);
-const char *verdict_name(Verdict blame);
-/* A word that this version does not know is an error, or unknown: never a pass. */
-ReportState report_state_parse(const char *name);
-Verdict verdict_parse(const char *name);
-/* Queued or running. */
-gboolean report_state_is_open(ReportState state);
-
 /* Empty but valid. The free functions accept NULL. */
 Report *report_new(void);
 void report_free(Report *report);
 ReportJob *report_job_new(void);
 void report_job_free(ReportJob *job);
-void report_attempt_free(ReportAttempt *attempt);
 void report_finding_free(ReportFinding *finding);
 void report_item_free(ReportItem *item);
 
@@ -177,4 +139,3 @@ ReportSuite *report_job_add_suite(ReportJob *job, const char *name, int ranks);
 const Evidence *report_evidence(const Test *test);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ReportAttempt, report_attempt_free)

@@ -17,16 +17,16 @@
 gboolean finding_is_urgent(const ReportFinding *finding)
 {
     /* A base that does not build keeps the job from being green, but is not the author's to fix. */
-    if (finding->blame == VERDICT_BASE && finding->job->state == REPORT_ERROR)
+    if (finding->verdict == VERDICT_BASE && finding->job->state == REPORT_ERROR)
         return FALSE;
-    return finding->blocking || finding->blame == VERDICT_UNDECIDED;
+    return finding->blocking || finding->verdict == VERDICT_UNDECIDED;
 }
 
 /* Not printf, which would take a third of the time that ten thousand failures are grouped in. */
 static char *key_of(const ReportFinding *finding, char by, const char *first, const char *second)
 {
-    const char start[] = {by, (char)('0' + finding->blame), finding_is_urgent(finding) ? '!' : '.',
-                          0};
+    const char start[] = {by, (char)('0' + finding->verdict),
+                          finding_is_urgent(finding) ? '!' : '.', 0};
     return g_strconcat(start, first, "\n", second, NULL);
 }
 
@@ -66,7 +66,7 @@ static ReportItem *item_new(const ReportFinding *finding)
 {
     ReportItem *item = g_new(ReportItem, 1);
 
-    *item = (ReportItem){.blame = finding->blame,
+    *item = (ReportItem){.verdict = finding->verdict,
                          .urgent = finding_is_urgent(finding),
                          .findings = g_ptr_array_new(),
                          .labels = g_ptr_array_new(),
@@ -94,7 +94,7 @@ static int compare_items(gconstpointer a_data, gconstpointer b_data)
     const ReportItem *a = *(ReportItem *const *)a_data;
     const ReportItem *b = *(ReportItem *const *)b_data;
 
-    return a->urgent != b->urgent ? b->urgent - a->urgent : (int)a->blame - (int)b->blame;
+    return a->urgent != b->urgent ? b->urgent - a->urgent : (int)a->verdict - (int)b->verdict;
 }
 
 GPtrArray *items_group(const GPtrArray *findings)
@@ -165,7 +165,7 @@ static gboolean passes_in(Store *store, const ReportItem *item, const ReportSuit
         asked[count++] = finding->name_id;
         passes = test_is_synthetic(finding->test)
                      ? suite->results->finished && g_hash_table_size(suite->failures) == 0
-                     : view_test_passed(store, suite->try_id, finding->name_id);
+                     : view_test_passed(store, suite->suite_run_id, finding->name_id);
     }
     return passes;
 }
@@ -264,7 +264,7 @@ static gboolean can_be_explained(const GPtrArray *findings, const ReportItem *it
     const ReportFinding *first = item->findings->pdata[0];
     guint same = 0;
 
-    if (item->blame == VERDICT_FLAKY || !item->urgent)
+    if (item->verdict == VERDICT_FLAKY || !item->urgent)
         return FALSE;
     if (item->findings->len > MAX_EXPLAINED_FINDINGS || item->labels->len > 1)
         return TRUE;

@@ -119,7 +119,7 @@ static void add_notes(GString *text, const ReportItem *item, const Quoting *quot
         g_string_append(text, "; ");
         words_quote(text, quoting->prose, notes->pdata[i]);
     }
-    if (item->blame == VERDICT_UNDECIDED)
+    if (item->verdict == VERDICT_UNDECIDED)
         g_string_append(text, "; its verdict is still being decided");
     if (carried)
         g_string_append(text, "; not run again");
@@ -210,7 +210,7 @@ static char *telling_output(const Evidence *evidence, const char *message)
 char *words_evidence(const ReportFinding *finding, guint max_lines)
 {
     const Evidence *evidence = report_evidence(finding->test);
-    const char *message = evidence->message && finding->try_id ? evidence->message : "";
+    const char *message = evidence->message && finding->suite_run_id ? evidence->message : "";
     g_autoptr(GString) head = g_string_new(NULL);
     GString *block = g_string_new(NULL);
 

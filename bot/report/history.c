@@ -37,7 +37,7 @@ char *history_subject(const Occurrence *occurrence)
 {
     if (pull_of(occurrence))
         return g_strdup_printf("#%" G_GINT64_FORMAT, occurrence->pr);
-    if (!occurrence->baseline && strcmp(occurrence->kind, "local") == 0)
+    if (!occurrence->baseline && occurrence->kind == RUN_LOCAL)
         return g_strdup("a working tree");
     return g_strdup(occurrence->branch ? occurrence->branch : "(no branch)");
 }
@@ -63,7 +63,7 @@ static char *branch_of(const Occurrence *occurrence)
     if (occurrence->baseline)
         return g_strdup(branch);
     if (!occurrence->pr)
-        return g_strdup(strcmp(occurrence->kind, "local") == 0 ? "working trees" : branch);
+        return g_strdup(occurrence->kind == RUN_LOCAL ? "working trees" : branch);
     return g_strconcat("pull requests", occurrence->branch ? " into " : NULL, branch, NULL);
 }
 
@@ -243,7 +243,7 @@ static void print_axis(const Term *term, const Axis *axis, const GPtrArray *occu
 
 static void add_occurrence_row(Table *table, const Occurrence *occurrence)
 {
-    Verdict blame = occurrence->verdict ? verdict_parse(occurrence->verdict) : VERDICT_UNKNOWN;
+    Verdict verdict = occurrence->verdict ? verdict_parse(occurrence->verdict) : VERDICT_UNKNOWN;
     Color quiet = occurrence->status == TEST_PASSED ? COLOR_GREEN : COLOR_DIM;
 
     table_add(table, COLOR_CYAN, "%" G_GINT64_FORMAT, occurrence->run_id);
@@ -252,7 +252,7 @@ static void add_occurrence_row(Table *table, const Occurrence *occurrence)
     table_add(table, COLOR_PLAIN, "%s", occurrence->job);
     table_add(table, COLOR_PLAIN, "%s", occurrence->host);
     table_add(table, COLOR_PLAIN, "%.0d", occurrence->ranks); /* nothing for 0 */
-    table_take(table, occurrence->failures ? term_blame_ink(blame) : quiet,
+    table_take(table, occurrence->failures ? term_blame_ink(verdict) : quiet,
                history_result(occurrence));
     table_take(table, COLOR_DIM, occurrence->ms >= 0 ? text_duration(occurrence->ms) : NULL);
     table_take(table, COLOR_DIM, term_ago(occurrence->at_ms, clock_now_ms()));

@@ -22,7 +22,7 @@ static cJSON *run_head(const Report *report)
     json_add_string(json, "state", report_state_name(report->state));
     json_add_string(json, "summary", headline);
     json_add_string(json, "message", report->message);
-    json_add_string(json, "kind", report->kind);
+    json_add_string(json, "kind", run_kind_name(report->kind));
     json_add_string(json, "title", report->title);
     json_add_string(json, "url", report->url);
     json_add_string(json, "branch", report->branch);
@@ -37,18 +37,18 @@ static cJSON *run_head(const Report *report)
     return json;
 }
 
-static cJSON *attempts_to_json(const ReportJob *job)
+static cJSON *builds_to_json(const ReportJob *job)
 {
     cJSON *array = cJSON_CreateArray();
 
-    for (guint i = 0; i < job->attempts->len; i++) {
-        const ReportAttempt *attempt = job->attempts->pdata[i];
+    for (guint i = 0; i < job->builds->len; i++) {
+        const Build *build = job->builds->pdata[i];
         cJSON *json = cJSON_CreateObject();
-        json_add_string(json, "side", attempt->side);
-        json_add_string(json, "commit", attempt->commit);
-        json_add_string(json, "host", attempt->host);
-        json_add_string(json, "outcome", attempt->outcome);
-        json_add_string(json, "message", attempt->message);
+        json_add_string(json, "side", side_name(build->side));
+        json_add_string(json, "commit", build->commit);
+        json_add_string(json, "host", build->host);
+        json_add_string(json, "outcome", build_outcome_name(build->outcome));
+        json_add_string(json, "message", build->message);
         cJSON_AddItemToArray(array, json);
     }
     return array;
@@ -61,7 +61,7 @@ static cJSON *remarks_to_json(const ReportJob *job)
     for (guint i = 0; i < job->remarks->len; i++) {
         const ReportFinding *remark = job->remarks->pdata[i];
         cJSON *json = cJSON_CreateObject();
-        json_add_string(json, "kind", remark->kind);
+        json_add_string(json, "kind", finding_kind_name(remark->kind));
         json_add_string(json, "test", remark->label);
         json_add_string(json, "suite", remark->suite);
         json_add_positive(json, "ranks", remark->ranks);
@@ -90,7 +90,7 @@ static cJSON *job_head(const ReportJob *job)
     json_add_positive(json, "started_ms", job->started_ms);
     json_add_positive(json, "ended_ms", job->ended_ms);
     cJSON_AddItemToObject(json, "counts", counts_to_json(job->counts));
-    cJSON_AddItemToObject(json, "attempts", attempts_to_json(job));
+    cJSON_AddItemToObject(json, "attempts", builds_to_json(job));
     return json;
 }
 
@@ -143,7 +143,7 @@ static void write_test(const Test *test, const ReportFinding *finding, FILE *out
     g_autoptr(cJSON) json = test_to_json(test);
 
     if (finding) {
-        json_add_string(json, "verdict", verdict_name(finding->blame));
+        json_add_string(json, "verdict", verdict_name(finding->verdict));
         json_add_int(json, "tries", finding->tries);
         json_add_int(json, "failures", finding->failures);
         cJSON_AddBoolToObject(json, "blocking", finding->blocking);

@@ -114,15 +114,15 @@ static void annotate(const Test *test, JunitNote *note, gpointer data)
         return;
     note->reruns = finding->reruns ? finding->reruns->tests : NULL;
     /* Where a site lets these verdicts block, Jenkins must not see a pass. */
-    note->flaky = finding->blame == VERDICT_FLAKY && !finding->blocking;
-    if (finding->blame == VERDICT_KNOWN && !finding->blocking) {
+    note->flaky = finding->verdict == VERDICT_FLAKY && !finding->blocking;
+    if (finding->verdict == VERDICT_KNOWN && !finding->blocking) {
         note->skip_reason = *finding->note ? finding->note : "expected failure";
-    } else if (finding->blame != VERDICT_UNDECIDED) {
+    } else if (finding->verdict != VERDICT_UNDECIDED) {
         /* Without a result, the note is the message already. */
-        const char *why = finding->try_id ? finding->note : "";
+        const char *why = finding->suite_run_id ? finding->note : "";
         g_free(part->prefix);
         part->prefix =
-            g_strdup_printf("[%s%s%s]", verdict_name(finding->blame), *why ? ": " : "", why);
+            g_strdup_printf("[%s%s%s]", verdict_name(finding->verdict), *why ? ": " : "", why);
         note->prefix = part->prefix;
     }
 }

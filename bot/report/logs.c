@@ -7,6 +7,7 @@
 
 #include "bot/report/summary_text.h"
 #include "bot/store/results.h"
+#include "bot/store/suite_runs.h"
 #include "bot/store/view.h"
 #include "mpitally/build_dir.h"
 #include "mpitally/util/error.h"
@@ -22,7 +23,7 @@ typedef struct {
     const ReportJob *job;
     const LogQuery *query;
     char *dir;
-    GPtrArray *tries; /* of TryRow *: those of the suite and rank count that were asked for */
+    GPtrArray *tries; /* of SuiteRun *: those of the suite and rank count that were asked for */
     Logs *logs;
 } Search;
 
@@ -47,7 +48,7 @@ void logs_free(Logs *logs)
     g_free(logs);
 }
 
-static LogSource *add_source(Search *search, const TryRow *row)
+static LogSource *add_source(Search *search, const SuiteRun *row)
 {
     LogSource *source = g_new(LogSource, 1);
 
@@ -64,17 +65,17 @@ static void add_whole_logs(Search *search)
     const LogQuery *query = search->query;
 
     for (guint i = 0; i < search->tries->len; i++) {
-        const TryRow *row = search->tries->pdata[i];
+        const SuiteRun *row = search->tries->pdata[i];
         if (query->try_number ? row->number != query->try_number
                               : row->number > 1 && !query->all_tries)
             continue;
         LogSource *source = add_source(search, row);
-        source->path = build_dir_log_path(search->dir, row->task, NULL, query->rank);
-        source->growing = row->id == 0;
+        source->path = build_dir_log_path(search->dir, row->step, NULL, query->rank);
+        source->growing = row->state == SUITE_RUN_RUNNING;
     }
 }
 
-static void add_test_source(Search *search, const TryRow *row, Test *test)
+static void add_test_source(Search *search, const SuiteRun *row, Test *test)
 {
     const Evidence *evidence = report_evidence(test);
     LogSource *source = add_source(search, row);
@@ -86,7 +87,7 @@ static void add_test_source(Search *search, const TryRow *row, Test *test)
         return;
     /* Only a whole log tells one rank from another; and a pass has no output of its own. */
     if (source->own || rank >= 0 || !evidence->output || test_is_synthetic(test))
-        source->path = build_dir_log_path(search->dir, row->task, evidence->log, rank);
+        source->path = build_dir_log_path(search->dir, row->step, evidence->log, rank);
 }
 
 /* 3: its whole name; 2: its name alone; 1: a pattern. */
@@ -126,7 +127,7 @@ static gint64 find_test(Search *search, GError **error)
 
     for (guint i = 0; i < search->tries->len && best < 6; i++) {
         g_autoptr(Suite) suite =
-            results_load(search->store, ((TryRow *)search->tries->pdata[i])->id);
+            results_load(search->store, ((SuiteRun *)search->tries->pdata[i])->id);
         for (guint j = 0; j < suite->tests->len; j++) {
             const Test *test = suite->tests->pdata[j];
             char *label = test_id(test->group, test->name);
@@ -147,7 +148,7 @@ static gint64 find_test(Search *search, GError **error)
     return fitting->len == 1 ? name_id : no_one_test(text, fitting, all, error);
 }
 
-static gboolean has_source(const Search *search, const TryRow *row)
+static gboolean has_source(const Search *search, const SuiteRun *row)
 {
     for (guint i = 0; i < search->logs->sources->len; i++) {
         const LogSource *source = search->logs->sources->pdata[i];
@@ -165,7 +166,7 @@ static gboolean add_test_logs(Search *search, GError **error)
 
     for (int pass = 0; name_id && pass < 2 && search->logs->sources->len == 0; pass++) {
         for (guint i = 0; i < search->tries->len; i++) {
-            const TryRow *row = search->tries->pdata[i];
+            const SuiteRun *row = search->tries->pdata[i];
             if (number ? row->number != number : has_source(search, row))
                 continue;
             Test *test = results_load_test(search->store, row->id, name_id, search->logs->tests);
@@ -176,31 +177,33 @@ static gboolean add_test_logs(Search *search, GError **error)
     return name_id != 0;
 }
 
+/* State of schema 1 has no row for a suite run that was cut short. */
 static void add_unstored_try(GPtrArray *tries, const char *dir)
 {
-    int task = tries->len ? ((TryRow *)tries->pdata[tries->len - 1])->task + 1 : 0;
+    int task = tries->len ? ((SuiteRun *)tries->pdata[tries->len - 1])->step + 1 : 0;
     g_autofree char *log = build_dir_log_path(dir, task, NULL, -1);
     g_autoptr(SuiteRequest) order = task ? build_dir_read_suite(dir, task, NULL) : NULL;
 
     if ((task && !order) || !g_file_test(log, G_FILE_TEST_EXISTS))
         return;
-    TryRow *row = g_new(TryRow, 1);
-    *row = (TryRow){.task = task,
-                    .suite = g_strdup(order ? order->suite : "build"),
-                    .ranks = order ? order->ranks : 0,
-                    .number = 1};
+    SuiteRun *row = g_new(SuiteRun, 1);
+    *row = (SuiteRun){.step = task,
+                      .suite = g_strdup(order ? order->suite : "build"),
+                      .ranks = order ? order->ranks : 0,
+                      .state = SUITE_RUN_LOST,
+                      .number = 1};
     for (guint i = 0; i < tries->len; i++) {
-        const TryRow *before = tries->pdata[i];
+        const SuiteRun *before = tries->pdata[i];
         if (before->ranks == row->ranks && g_strcmp0(before->suite, row->suite) == 0)
             row->number = before->number + 1;
     }
     g_ptr_array_add(tries, row);
 }
 
-GPtrArray *logs_tries(Store *store, const ReportAttempt *attempt)
+GPtrArray *logs_suite_runs(Store *store, const Build *build)
 {
-    g_autofree char *dir = store_attempt_dir(store, attempt->run_id, attempt->id);
-    GPtrArray *tries = results_tries(store, attempt->id);
+    g_autofree char *dir = store_build_dir(store, build->run_id, build->id);
+    GPtrArray *tries = suite_runs_of(store, build->id);
 
     add_unstored_try(tries, dir);
     return tries;
@@ -213,7 +216,7 @@ static gboolean pick_tries(Search *search, GError **error)
     g_autoptr(GString) list = g_string_new(NULL);
 
     for (guint i = search->tries->len; i-- > 0;) {
-        const TryRow *row = search->tries->pdata[i];
+        const SuiteRun *row = search->tries->pdata[i];
         if (row->number == 1)
             g_ptr_array_insert(names, 0, words_suite(row->suite, row->ranks));
         if ((query->suite && strcmp(query->suite, row->suite) != 0) ||
@@ -247,19 +250,19 @@ static int compare_paths(gconstpointer a, gconstpointer b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static gboolean search_attempt(Search *search, const ReportAttempt *attempt, GError **error)
+static gboolean search_build(Search *search, const Build *build, GError **error)
 {
-    g_autofree char *dir = store_attempt_dir(search->store, attempt->run_id, attempt->id);
+    g_autofree char *dir = store_build_dir(search->store, build->run_id, build->id);
     g_autofree char *artifacts = build_dir_artifacts(dir);
-    g_autoptr(GPtrArray) tries = logs_tries(search->store, attempt);
+    g_autoptr(GPtrArray) tries = logs_suite_runs(search->store, build);
     Logs *logs = search->logs;
     GStatBuf info;
 
     search->dir = dir;
     search->tries = tries;
-    logs->host = g_strdup(attempt->host);
+    logs->host = g_strdup(build->host);
     logs->removed =
-        !search->job->imported && attempt->outcome && g_stat(dir, &info) != 0 && errno == ENOENT;
+        !search->job->imported && build->outcome && g_stat(dir, &info) != 0 && errno == ENOENT;
     add_artifacts(logs->artifacts, artifacts);
     g_ptr_array_sort(logs->artifacts, compare_paths);
     if (!pick_tries(search, error))
@@ -271,17 +274,17 @@ static gboolean search_attempt(Search *search, const ReportAttempt *attempt, GEr
 }
 
 /* Borrowed: the latest that fits, but the one that counts where it does. */
-static const ReportAttempt *own_attempt(const ReportJob *job, const LogQuery *query)
+static const Build *own_build(const ReportJob *job, const LogQuery *query)
 {
-    const ReportAttempt *found = NULL;
+    const Build *found = NULL;
 
-    for (guint i = 0; i < job->attempts->len; i++) {
-        const ReportAttempt *attempt = job->attempts->pdata[i];
-        if ((strcmp(attempt->side, "base") == 0) != query->base ||
-            (query->host && strcmp(query->host, attempt->host) != 0))
+    for (guint i = 0; i < job->builds->len; i++) {
+        const Build *build = job->builds->pdata[i];
+        if ((build->side == SIDE_BASE) != query->base ||
+            (query->host && strcmp(query->host, build->host) != 0))
             continue;
-        if (!found || found->id != job->attempt_id || report_state_is_open(job->state))
-            found = attempt;
+        if (!found || found->id != job->build_id || report_state_is_open(job->state))
+            found = build;
     }
     return found;
 }
@@ -290,12 +293,12 @@ static gboolean search_job(Search *search, GError **error)
 {
     const ReportJob *job = search->job;
     const LogQuery *query = search->query;
-    const ReportAttempt *attempt = own_attempt(job, query);
-    g_autoptr(ReportAttempt) shared =
-        !attempt && query->base && !query->host ? view_base_attempt(search->store, job) : NULL;
+    const Build *build = own_build(job, query);
+    g_autoptr(Build) shared =
+        !build && query->base && !query->host ? view_base_build(search->store, job) : NULL;
 
-    if (attempt || shared)
-        return search_attempt(search, attempt ? attempt : shared, error);
+    if (build || shared)
+        return search_build(search, build ? build : shared, error);
     if (query->host)
         return error_input(error, "%s did not run on a host named \"%s\"", job->name, query->host);
     if (query->base)

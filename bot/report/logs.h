@@ -43,9 +43,9 @@ Logs *logs_find(Store *store, const ReportJob *job, const LogQuery *query, GErro
 /* Accepts NULL. */
 void logs_free(Logs *logs);
 
-/* Of TryRow *, as results_tries gives them. The task that is running, or that a host lost, has a
+/* Of SuiteRun *, as suite_runs_of gives them. The task that is running, or that a host lost, has a
  * log and no row: it comes last, with an id of 0. */
-GPtrArray *logs_tries(Store *store, const ReportAttempt *attempt);
+GPtrArray *logs_suite_runs(Store *store, const Build *build);
 
 /* Copies a file from *offset to its end, cleaned unless raw, and moves *offset. Unless final, the
  * start of a line that may yet grow is left for the next call. An absent file is empty. */

@@ -4,8 +4,8 @@
 #include "bot/report/report.h"
 #include "bot/report/summary_text.h"
 #include "bot/report/terminal/progress.h"
+#include "bot/store/hosts.h"
 #include "bot/store/paging.h"
-#include "bot/store/test_history.h"
 #include "bot/store/view.h"
 #include "bot/util/wake.h"
 #include "mpitally/util/files.h"
@@ -74,11 +74,11 @@ cJSON *overview_daemon_to_json(Store *store)
     return json;
 }
 
-static const char *host_state(const HostView *host)
+static const char *host_state(const HostState *host, int busy)
 {
     if (host->drained)
-        return host->busy ? "draining" : "drained";
-    return host->benched_ms ? "benched" : host->busy ? "busy" : "idle";
+        return busy ? "draining" : "drained";
+    return host->unhealthy ? "benched" : busy ? "busy" : "idle";
 }
 
 cJSON *overview_hosts_to_json(Store *store, const Config *config)
@@ -87,19 +87,21 @@ cJSON *overview_hosts_to_json(Store *store, const Config *config)
 
     for (guint i = 0; i < config->hosts->len; i++) {
         const HostSpec *spec = config->hosts->pdata[i];
-        g_auto(HostView) host = survey_host(store, spec->name);
+        HostState host = hosts_state(store, spec->name);
+        int busy = hosts_slots_in_use(store, spec->name);
         cJSON *json = cJSON_CreateObject();
         json_add_string(json, "name", spec->name);
         json_add_string(json, "kind", host_kind_name(spec->kind));
-        json_add_string(json, "state", host_state(&host));
+        json_add_string(json, "state", host_state(&host, busy));
         json_add_int(json, "slots", spec->slots);
-        json_add_int(json, "busy", host.busy);
+        json_add_int(json, "busy", busy);
         json_add_strv(json, "labels", spec->labels);
         cJSON_AddBoolToObject(json, "drained", host.drained);
-        cJSON_AddBoolToObject(json, "benched", host.benched_ms != 0);
-        json_add_positive(json, "benched_ms", host.benched_ms);
-        json_add_positive(json, "probe_ms", host.benched_ms ? host.probe_ms : 0);
-        json_add_string(json, "reason", host.reason);
+        cJSON_AddBoolToObject(json, "benched", host.unhealthy);
+        json_add_positive(json, "benched_ms", host.unhealthy_ms);
+        json_add_positive(json, "probe_ms", host.unhealthy ? host.probe_ms : 0);
+        g_autofree char *reason = hosts_reason(store, spec->name);
+        json_add_string(json, "reason", reason);
         cJSON_AddItemToArray(array, json);
     }
     return array;
@@ -215,22 +217,23 @@ void overview_print_hosts(const Term *term, Store *store, const Config *config, 
 
     for (guint i = 0; i < config->hosts->len; i++) {
         const HostSpec *spec = config->hosts->pdata[i];
-        g_auto(HostView) host = survey_host(store, spec->name);
-        gboolean waits = host.benched_ms && host.probe_ms && now_ms;
+        HostState host = hosts_state(store, spec->name);
+        int busy = hosts_slots_in_use(store, spec->name);
+        gboolean waits = host.unhealthy && host.probe_ms && now_ms;
         table_add(table, COLOR_PLAIN, "%s", spec->name);
         table_add(table, COLOR_DIM, "%s", host_kind_name(spec->kind));
         table_add(table,
-                  host.drained      ? COLOR_YELLOW
-                  : host.benched_ms ? COLOR_RED
-                                    : COLOR_GREEN,
-                  "%s", host_state(&host));
-        table_add(table, COLOR_PLAIN, "%d/%d", host.busy, spec->slots);
+                  host.drained     ? COLOR_YELLOW
+                  : host.unhealthy ? COLOR_RED
+                                   : COLOR_GREEN,
+                  "%s", host_state(&host, busy));
+        table_add(table, COLOR_PLAIN, "%d/%d", busy, spec->slots);
         table_take(table, COLOR_DIM, g_strjoinv(", ", spec->labels));
         table_take(table, COLOR_DIM,
                    !waits                   ? NULL
                    : host.probe_ms > now_ms ? term_ago(host.probe_ms, now_ms)
                                             : g_strdup("due"));
-        table_take(table, COLOR_PLAIN, host.benched_ms ? g_strdup(host.reason) : NULL);
+        table_take(table, COLOR_PLAIN, hosts_reason(store, spec->name));
     }
     table_print(table, term);
 }

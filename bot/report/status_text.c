@@ -25,7 +25,7 @@ static gboolean all_passed(const GPtrArray *jobs, gboolean excused_only)
         if (job->state != REPORT_PASSED || job->blocked)
             return FALSE;
         for (guint j = 0; excused_only && j < job->failures->len; j++)
-            if (((const ReportFinding *)job->failures->pdata[j])->blame < VERDICT_BASE)
+            if (((const ReportFinding *)job->failures->pdata[j])->verdict < VERDICT_BASE)
                 return FALSE;
     }
     return jobs->len > 0;

@@ -16,11 +16,11 @@ static char *plain_line(const char *text)
 const Quoting quoting_plain = {plain_line, plain_line};
 
 const RemarkKind remark_kinds[] = {
-    {"fixed", "test is fixed", "tests are fixed"},
-    {"vanished", "test vanished", "tests vanished"},
-    {"skipped", "test became skipped", "tests became skipped"},
-    {"unexpected_pass", "expected failure passed", "expected failures passed"},
-    {"unused_rule", "expected-failure rule matches nothing",
+    {FINDING_FIXED, "test is fixed", "tests are fixed"},
+    {FINDING_VANISHED, "test vanished", "tests vanished"},
+    {FINDING_SKIPPED, "test became skipped", "tests became skipped"},
+    {FINDING_UNEXPECTED_PASS, "expected failure passed", "expected failures passed"},
+    {FINDING_UNUSED_RULE, "expected-failure rule matches nothing",
      "expected-failure rules match nothing"},
     {0},
 };
@@ -87,10 +87,10 @@ static Tally tally_of(const GPtrArray *jobs)
             gboolean urgent = finding_is_urgent(finding);
             gpointer name = GSIZE_TO_POINTER(finding->name_id);
             guint before = GPOINTER_TO_UINT(g_hash_table_lookup(seen, name));
-            guint any_bit = 1U << finding->blame;
+            guint any_bit = 1U << finding->verdict;
             guint urgent_bit = urgent ? any_bit << VERDICT_COUNT : 0;
-            tally.blamed[finding->blame] += !(before & any_bit);
-            tally.urgent[finding->blame] += urgent && !(before & urgent_bit);
+            tally.blamed[finding->verdict] += !(before & any_bit);
+            tally.urgent[finding->verdict] += urgent && !(before & urgent_bit);
             tally.only_builds =
                 tally.only_builds && (!urgent || strcmp(finding->label, "(build)") == 0);
             g_hash_table_insert(seen, name, GUINT_TO_POINTER(before | any_bit | urgent_bit));
@@ -112,8 +112,8 @@ static void add_urgent(GString *text, const Tally *tally)
 {
     guint others = 0;
 
-    for (Verdict blame = VERDICT_UNKNOWN; blame < VERDICT_COUNT; blame++)
-        others += blame == VERDICT_UNDECIDED ? 0 : tally->urgent[blame];
+    for (Verdict verdict = VERDICT_UNKNOWN; verdict < VERDICT_COUNT; verdict++)
+        others += verdict == VERDICT_UNDECIDED ? 0 : tally->urgent[verdict];
     if (tally->only_builds && tally->urgent[VERDICT_NEW] + others > 0) {
         g_string_append(text, "the build fails");
         return;
@@ -246,39 +246,37 @@ char *words_try(const char *suite, int ranks, int number)
     return number > 1 ? g_strdup_printf("%s, try %d", first, number) : g_steal_pointer(&first);
 }
 
-static const ReportAttempt *next_on_head(const ReportJob *job, guint after)
+static const Build *next_on_head(const ReportJob *job, guint after)
 {
-    for (guint i = after + 1; i < job->attempts->len; i++) {
-        const ReportAttempt *attempt = job->attempts->pdata[i];
-        if (strcmp(attempt->side, "head") == 0)
-            return attempt;
+    for (guint i = after + 1; i < job->builds->len; i++) {
+        const Build *build = job->builds->pdata[i];
+        if (build->side == SIDE_HEAD)
+            return build;
     }
     return NULL;
 }
 
 /* Whether it ended by a host's fault that the job's own message does not tell. */
-static gboolean ended_untold(const ReportJob *job, const ReportAttempt *attempt)
+static gboolean ended_untold(const ReportJob *job, const Build *build)
 {
-    static const char *const faults[] = {"host_error", "site_error", NULL};
-
-    return attempt->outcome && g_strv_contains(faults, attempt->outcome) &&
-           !(job->message && attempt->message && strstr(job->message, attempt->message));
+    return (build->outcome == ENDED_HOST_ERROR || build->outcome == ENDED_SITE_ERROR) &&
+           !(job->message && build->message && strstr(job->message, build->message));
 }
 
 GPtrArray *words_moves(const ReportJob *job, const Quoting *quoting)
 {
     GPtrArray *moves = g_ptr_array_new_with_free_func(g_free);
 
-    for (guint i = 0; i < job->attempts->len; i++) {
-        const ReportAttempt *left = job->attempts->pdata[i];
-        const ReportAttempt *next = next_on_head(job, i);
-        if (strcmp(left->side, "head") != 0 || !(next || ended_untold(job, left)))
+    for (guint i = 0; i < job->builds->len; i++) {
+        const Build *left = job->builds->pdata[i];
+        const Build *next = next_on_head(job, i);
+        if (left->side != SIDE_HEAD || !(next || ended_untold(job, left)))
             continue;
         GString *text = g_string_new(NULL);
         words_quote(text, quoting->name, left->host);
-        g_string_append(text, g_strcmp0(left->outcome, "host_error") == 0 ? " was broken"
-                              : g_strcmp0(left->outcome, "suspect") == 0  ? " looked faulty"
-                                                                          : " lost the job");
+        g_string_append(text, left->outcome == ENDED_HOST_ERROR ? " was broken"
+                              : left->outcome == ENDED_SUSPECT  ? " looked faulty"
+                                                                : " lost the job");
         if (left->message) {
             g_string_append(text, " (");
             words_quote(text, quoting->name, left->message);
@@ -294,7 +292,7 @@ GPtrArray *words_moves(const ReportJob *job, const Quoting *quoting)
     return moves;
 }
 
-GPtrArray *words_remarks(const GPtrArray *jobs, const char *kind)
+GPtrArray *words_remarks(const GPtrArray *jobs, FindingKind kind)
 {
     GPtrArray *remarks = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
@@ -303,7 +301,7 @@ GPtrArray *words_remarks(const GPtrArray *jobs, const char *kind)
         const ReportJob *job = jobs->pdata[i];
         for (guint j = 0; j < job->remarks->len; j++) {
             ReportFinding *remark = job->remarks->pdata[j];
-            if (strcmp(remark->kind, kind) == 0 && g_hash_table_add(seen, remark->label))
+            if (remark->kind == kind && g_hash_table_add(seen, remark->label))
                 g_ptr_array_add(remarks, remark);
         }
     }

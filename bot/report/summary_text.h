@@ -49,9 +49,10 @@ GPtrArray *words_moves(const ReportJob *job, const Quoting *quoting);
 /* Whether a job did not pass for a reason that none of its failures shows. */
 gboolean words_job_needs_telling(const ReportJob *job);
 
-/* The kinds of ReportJob.remarks, in the order in which they are shown; ends with a NULL kind. */
+/* The kinds of ReportJob.remarks, in the order in which they are shown; ends with FINDING_FAILURE.
+ */
 typedef struct {
-    const char *kind;
+    FindingKind kind;
     const char *one; /* follows "1 " */
     const char *many;
 } RemarkKind;
@@ -59,4 +60,4 @@ typedef struct {
 extern const RemarkKind remark_kinds[];
 
 /* Of ReportFinding *, borrowed: the remarks of that kind, each name once. The caller frees it. */
-GPtrArray *words_remarks(const GPtrArray *jobs, const char *kind);
+GPtrArray *words_remarks(const GPtrArray *jobs, FindingKind kind);

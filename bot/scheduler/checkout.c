@@ -1,7 +1,5 @@
 /* Checkouts in a child with a deadline, tried again while the failure may pass. */
-#include "bot/scheduler/internal.h"
-
-#include <signal.h>
+#include "bot/scheduler/checkout.h"
 
 #include "bot/forge/credentials.h"
 #include "bot/util/log.h"
@@ -10,6 +8,7 @@
 #include "mpitally/util/text.h"
 
 #define FIRST_RETRY_MS 500
+#define LONGEST_RETRY_MS 60000
 #define HASTY_TRIES 4
 /* About two hours, at one a minute. */
 #define PATIENT_TRIES 125
@@ -24,30 +23,11 @@ static cJSON *failure(const char *message, gboolean transient)
     return answer;
 }
 
-static gboolean start_child(Subprocess *child, GError **error)
-{
-    return subprocess_start(child, (const char *[]){"checkout", NULL}, ORPHAN_IS_KILLED, error);
-}
-
-static Subprocess *spare_child(Scheduler *scheduler)
-{
-    return &scheduler_worker(scheduler, "spare checkout")->child;
-}
-
-void fetch_expect_another(Scheduler *scheduler)
-{
-    Subprocess *spare = spare_child(scheduler);
-
-    /* One that died is not replaced: the checkout that needed it will say why. */
-    if (!spare->pid && !spare->exited)
-        start_child(spare, NULL);
-}
-
 /* NULL once the child runs. */
-static cJSON *start(Scheduler *scheduler, Worker *worker, const RunRow *run, FetchRequest request,
-                    gconstpointer data)
+static cJSON *start(StepContext *step, Checkout *checkout, const Run *run,
+                    CheckoutRequestFunc request, gconstpointer data)
 {
-    const Config *config = scheduler->config;
+    const Config *config = step->config;
     const RepoConfig *repo = config_find_repo(config, run->repo);
     g_autoptr(GError) error = NULL;
 
@@ -69,69 +49,67 @@ static cJSON *start(Scheduler *scheduler, Worker *worker, const RunRow *run, Fet
                                    .secrets = secrets};
     if (!remote.clone && !remote.source_dir)
         return failure("the forge has not said where to clone from; set clone", TRUE);
-    worker->lacked_token = config->forge.app_id && !token && !run->source_dir;
+    checkout->lacked_token = config->forge.app_id && !token && !run->source_dir;
     g_autoptr(cJSON) json = request(&remote, data);
     g_autofree char *text = json_print(json);
-    Subprocess *spare = spare_child(scheduler);
-    if (spare->pid)
-        subprocess_take_over(&worker->child, spare);
-    else if (!start_child(&worker->child, &error))
+    if (!watched_start(&checkout->process, (const char *[]){"checkout", NULL}, text, &error))
         return failure(error->message, TRUE);
-    subprocess_ask(&worker->child, text);
     return NULL;
 }
 
-static cJSON *read_answer(const Subprocess *child, gint64 timeout_ms)
+static cJSON *read_answer(const Child *child, gboolean late, gint64 timeout_ms)
 {
-    cJSON *answer = json_parse(child->said->str, child->said->len, NULL);
+    cJSON *answer = json_parse(child->output->str, child->output->len, NULL);
 
     if (cJSON_IsObject(answer))
         return answer;
     cJSON_Delete(answer);
-    gboolean late = clock_steady_ms() - child->started_ms >= timeout_ms;
-    g_autofree char *how = late ? text_duration(timeout_ms) : subprocess_describe_exit(child);
+    g_autofree char *how = late ? text_duration(timeout_ms) : child_describe_exit(child);
     g_autofree char *message = g_strdup_printf(
         late ? "the checkout did not end within %s (forge.fetch_timeout)" : "the checkout %s", how);
     return failure(message, TRUE);
 }
 
-cJSON *fetch_step(Scheduler *scheduler, Worker *worker, const RunRow *run, FetchRequest request,
-                  gconstpointer data)
+cJSON *checkout_step(StepContext *step, Checkout *checkout, const Run *run,
+                     CheckoutRequestFunc request, gconstpointer data)
 {
-    Subprocess *child = &worker->child;
-    gint64 timeout_ms = scheduler->config->forge.fetch_timeout_ms;
+    WatchedChild *process = &checkout->process;
+    gint64 timeout_ms = step->config->forge.fetch_timeout_ms;
+    gboolean late = process->child && clock_steady_ms() >= process->started_ms + timeout_ms;
+    g_autoptr(Child) ended = watched_take_ended(process);
     g_autoptr(cJSON) answer = NULL;
 
-    if (subprocess_take_exit(child))
-        answer = read_answer(child, timeout_ms);
-    else if (!child->pid && clock_steady_ms() >= child->retry_ms)
-        answer = start(scheduler, worker, run, request, data);
+    if (ended)
+        answer = read_answer(ended, late, timeout_ms);
+    else if (!process->child && backoff_wait_ms(&process->backoff) == 0)
+        answer = start(step, checkout, run, request, data);
 
-    int tries = scheduler->mode == SCHEDULE_FOREVER ? PATIENT_TRIES : HASTY_TRIES;
+    int tries = step->mode == SCHEDULE_FOREVER ? PATIENT_TRIES : HASTY_TRIES;
     /* After an outage, git can be back before the App has a new token. And libgit2 has many words
      * for a full disk. */
-    gboolean may_pass =
-        json_bool(answer, "transient") ||
-        (json_get(answer, "error") &&
-         (worker->lacked_token || !files_has_room(scheduler->config->state_dir, 0)));
-    if (answer && (!may_pass || child->failures + 1 >= tries))
+    gboolean may_pass = json_bool(answer, "transient") ||
+                        (json_get(answer, "error") &&
+                         (checkout->lacked_token || !files_has_room(step->config->state_dir, 0)));
+    if (answer && (!may_pass || process->backoff.failures + 1 >= tries))
         return g_steal_pointer(&answer);
     if (answer) {
         log_line("run %" G_GINT64_FORMAT ": %s; trying again", run->id,
                  json_string(answer, "error"));
-        subprocess_back_off(child, FIRST_RETRY_MS);
+        backoff_fail_between(&process->backoff, FIRST_RETRY_MS, LONGEST_RETRY_MS);
     }
-    if (child->pid && clock_steady_ms() >= child->started_ms + timeout_ms)
-        kill(child->pid, SIGKILL);
+    if (process->child && late)
+        watched_kill(process);
     else
-        scheduler_due(scheduler, child->pid ? child->started_ms + timeout_ms : child->retry_ms);
+        step_again_by(step,
+                      process->child ? process->started_ms + timeout_ms : process->backoff.due_ms);
     return NULL;
 }
 
-char *fetch_conflict(const cJSON *answer, const char *branch)
+char *checkout_problem(const cJSON *answer, const char *branch, gboolean *code_fault)
 {
+    *code_fault = json_get(answer, "conflicts") || json_bool(answer, "code_fault");
     if (!json_get(answer, "conflicts"))
-        return NULL;
+        return g_strdup(json_string(answer, "error"));
     g_auto(GStrv) paths = json_strv(answer, "conflicts");
     guint count = g_strv_length(paths);
     GString *text = g_string_new(NULL);

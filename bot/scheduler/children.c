@@ -1,148 +1,108 @@
-/* Starts, watches and reaps the scheduler's children. */
+/* The main context tells of a child's output and its end; each of those leads to another step. */
 #include "bot/scheduler/children.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <glib-unix.h>
 
 #include "mpitally/util/clock.h"
-#include "mpitally/util/files.h"
 
-/* A group of its own keeps a terminal's Ctrl-C for the parent, which decides what it means. */
-static void set_up(gpointer fate)
+static void remove_source(guint *source)
 {
-    setsid();
-    if (*(const OrphanFate *)fate == ORPHAN_IS_KILLED)
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (*source)
+        g_source_remove(*source);
+    *source = 0;
 }
 
-static void send_all(int fd, const char *text)
+static gboolean on_pipe(int fd, GIOCondition condition, gpointer watched);
+
+/* Pumping may close a pipe, or leave nothing to send, so the sources are made anew. */
+static void pump(WatchedChild *watched)
 {
-    for (gsize left = strlen(text); left > 0;) {
-        ssize_t sent = TEMP_FAILURE_RETRY(write(fd, text, left));
-        if (sent <= 0)
-            return; /* It has died, which its exit will tell. */
-        text += sent;
-        left -= sent;
+    GPollFD fds[CHILD_POLL_FDS];
+
+    child_pump(watched->child);
+    child_poll_fds(watched->child, fds);
+    for (int i = 0; i < CHILD_POLL_FDS; i++) {
+        remove_source(&watched->pipe_sources[i]);
+        if (fds[i].fd >= 0 && !watched->child->ended)
+            watched->pipe_sources[i] = g_unix_fd_add(fds[i].fd, fds[i].events, on_pipe, watched);
     }
 }
 
-static void close_fd(int *fd)
+static gboolean on_pipe(G_GNUC_UNUSED int fd, G_GNUC_UNUSED GIOCondition condition,
+                        gpointer watched)
 {
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
+    pump(watched);
+    return G_SOURCE_REMOVE;
 }
 
-gboolean subprocess_start(Subprocess *child, const char *const *words, OrphanFate fate,
-                          GError **error)
+static void on_exit_of(G_GNUC_UNUSED GPid pid, int status, gpointer data)
 {
+    WatchedChild *watched = data;
+
+    watched->exit_source = 0;
+    child_set_ended(watched->child, status);
+    pump(watched);
+}
+
+gboolean watched_start(WatchedChild *watched, const char *const *words, const char *input,
+                       GError **error)
+{
+    ChildFlags flags = CHILD_SELF | CHILD_PIPE_INPUT | CHILD_PIPE_OUTPUT | CHILD_OWN_SESSION;
     g_autoptr(GPtrArray) argv = g_ptr_array_new();
 
-    g_ptr_array_add(argv, (gpointer)files_self());
     g_ptr_array_add(argv, "mpitally");
     do
         g_ptr_array_add(argv, (gpointer)*words);
     while (*words++);
-    if (!g_spawn_async_with_pipes(
-            NULL, (char **)argv->pdata, NULL,
-            G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_FILE_AND_ARGV_ZERO | G_SPAWN_CLOEXEC_PIPES, set_up,
-            &fate, &child->pid, &child->input, &child->output, NULL, error)) {
-        child->pid = 0;
+    Child *child = child_start((const char *const *)argv->pdata,
+                               input ? flags | CHILD_DIES_WITH_PARENT : flags, error);
+    if (!child)
         return FALSE;
-    }
-    child->said = child->said ? g_string_truncate(child->said, 0) : g_string_new(NULL);
-    child->started_ms = clock_steady_ms();
-    child->exited = FALSE;
-    fcntl(child->input, F_SETFL, O_NONBLOCK);
-    fcntl(child->output, F_SETFL, O_NONBLOCK);
+    g_string_append(child->unsent, input ? input : "");
+    child->input_is_whole = input != NULL;
+    watched->child = child;
+    watched->started_ms = clock_steady_ms();
+    watched->exit_source = g_child_watch_add(child->pid, on_exit_of, watched);
+    pump(watched);
     return TRUE;
 }
 
-void subprocess_take_over(Subprocess *child, Subprocess *spare)
+void watched_nudge(WatchedChild *watched)
 {
-    spare->failures = child->failures;
-    subprocess_clear(child);
-    *child = *spare;
-    *spare = (Subprocess){0};
-}
-
-void subprocess_ask(Subprocess *child, const char *request)
-{
-    fcntl(child->input, F_SETFL, 0);
-    send_all(child->input, request);
-    close_fd(&child->input);
-    child->started_ms = clock_steady_ms();
-}
-
-void subprocess_nudge(const Subprocess *child)
-{
-    if (child->pid && child->input >= 0)
-        send_all(child->input, "\n");
-}
-
-static void take_output(Subprocess *child)
-{
-    char bytes[16384];
-    ssize_t got = -1;
-
-    while (child->output >= 0 && (got = read(child->output, bytes, sizeof bytes)) > 0)
-        g_string_append_len(child->said, bytes, got);
-    if (got == 0)
-        close_fd(&child->output);
-}
-
-static void reap(Subprocess *child, int options)
-{
-    if (TEMP_FAILURE_RETRY(waitpid(child->pid, &child->status, options)) == 0)
+    if (!watched->child)
         return;
-    take_output(child);
-    close_fd(&child->input);
-    close_fd(&child->output);
-    child->pid = 0;
-    child->exited = TRUE;
+    g_string_append_c(watched->child->unsent, '\n');
+    pump(watched);
 }
 
-void subprocess_poll(Subprocess *child)
+Child *watched_take_ended(WatchedChild *watched)
 {
-    if (!child->pid)
-        return;
-    take_output(child);
-    reap(child, WNOHANG);
+    return watched->child && watched->child->ended ? g_steal_pointer(&watched->child) : NULL;
 }
 
-gboolean subprocess_take_exit(Subprocess *child)
+void watched_kill(const WatchedChild *watched)
 {
-    gboolean exited = child->exited;
-
-    child->exited = FALSE;
-    return exited;
+    if (watched->exit_source)
+        kill(watched->child->pid, SIGKILL);
 }
 
-char *subprocess_describe_exit(const Subprocess *child)
+static void free_on_exit(G_GNUC_UNUSED GPid pid, int status, gpointer child)
 {
-    if (WIFSIGNALED(child->status))
-        return g_strdup_printf("was ended by signal %d", WTERMSIG(child->status));
-    return g_strdup_printf("exited with status %d", WEXITSTATUS(child->status));
+    child_set_ended(child, status);
+    child_free(child);
 }
 
-void subprocess_back_off(Subprocess *child, gint64 first_ms)
+void watched_clear(WatchedChild *watched)
 {
-    child->retry_ms = clock_steady_ms() + MIN(first_ms << MIN(child->failures, 16), 60000);
-    child->failures++;
-}
+    gboolean runs = watched->exit_source != 0;
 
-void subprocess_clear(Subprocess *child)
-{
-    if (child->pid) {
-        kill(child->pid, SIGKILL);
-        reap(child, 0);
-    }
-    if (child->said)
-        g_string_free(child->said, TRUE);
-    *child = (Subprocess){0};
+    watched_kill(watched);
+    remove_source(&watched->exit_source);
+    for (int i = 0; i < CHILD_POLL_FDS; i++)
+        remove_source(&watched->pipe_sources[i]);
+    if (runs)
+        g_child_watch_add(watched->child->pid, free_on_exit, watched->child);
+    else
+        child_free(watched->child);
+    *watched = (WatchedChild){0};
 }

@@ -1,71 +1,97 @@
-/* Probes benched hosts when their time has come, and puts those that are fit back to work. */
-#include "bot/scheduler/internal.h"
+/* A probe is a build folder with no job. It outlives the daemon, as a build does. */
+#include "bot/scheduler/host_health.h"
 
+#include "bot/scheduler/collector.h"
+#include "bot/scheduler/request.h"
+#include "bot/store/hosts.h"
 #include "bot/util/log.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/files.h"
 
-static gboolean record(Scheduler *scheduler, const HostSpec *host, const char *problem,
-                       GError **error)
+typedef struct {
+    WatchedChild collector;
+    gboolean told_to_end;
+} HostProbe;
+
+static void probe_free(gpointer probe)
 {
-    store_begin(scheduler->store);
-    if (schedule_host(scheduler->store, host->name).benched)
-        schedule_bench_host(scheduler->store, host->name, problem, scheduler->now_ms,
-                            scheduler->now_ms + scheduler->config->bench_ms);
-    if (!problem)
-        log_line("host %s is fit again", host->name);
-    return scheduler_commit(scheduler, error);
+    watched_clear(&((HostProbe *)probe)->collector);
+    g_free(probe);
 }
 
-static gboolean probe(Scheduler *scheduler, const HostSpec *host, const char *dir, GError **error)
+GHashTable *host_health_table_new(void)
 {
-    Worker *worker = scheduler_worker(scheduler, "probe %s", host->name);
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, probe_free);
+}
+
+static gboolean record_probe(StepContext *step, const char *host, const char *problem,
+                             GError **error)
+{
+    store_begin(step->store);
+    if (!problem) {
+        hosts_set_healthy(step->store, host);
+        log_line("host %s is fit again", host);
+    } else if (hosts_state(step->store, host).unhealthy) {
+        hosts_set_unhealthy(step->store, host, problem, step->now_ms,
+                            step->now_ms + step->config->bench_ms);
+    }
+    return step_commit(step, error);
+}
+
+static gboolean follow_probe(StepContext *step, GHashTable *probes, const HostSpec *host,
+                             const char *dir, GError **error)
+{
+    HostProbe *probe = g_hash_table_lookup(probes, host->name);
     g_autoptr(GError) unreadable = NULL;
 
+    if (!probe) {
+        probe = g_new0(HostProbe, 1);
+        g_hash_table_insert(probes, g_strdup(host->name), probe);
+    }
     if (!g_file_test(dir, G_FILE_TEST_IS_DIR) &&
-        !order_write(scheduler, dir, "probe", host, NULL, NULL, error))
+        !request_write(step, &(BuildContext){.host = host, .dir = dir}, error))
         return FALSE;
     gboolean ended = build_dir_has_ended(dir);
     g_autoptr(CollectorResult) result = build_dir_read_result(dir, 0, &unreadable);
-    if ((result || unreadable) && !ended && !worker->told) {
+    if ((result || unreadable) && !ended && !probe->told_to_end) {
         if (!build_dir_finish(dir, FALSE, error))
             return FALSE;
-        worker->told = TRUE;
-        subprocess_nudge(&worker->child);
+        probe->told_to_end = TRUE;
+        watched_nudge(&probe->collector);
     }
-    g_autofree char *trouble = collector_keep(scheduler, worker, dir);
+    g_autofree char *trouble = collector_keep(step, &probe->collector, dir);
     if (!trouble && !ended) {
         if (build_dir_has_ended(dir))
-            scheduler_due(scheduler, 0);
+            step_again_by(step, 0);
         return TRUE;
     }
 
     const char *problem = trouble ? trouble : "the probe ended without a result";
     if (result)
         problem = result->outcome == OUTCOME_DONE ? NULL : result->message;
-    subprocess_clear(&worker->child);
-    worker->told = FALSE;
-    return files_remove_tree(dir, error) && record(scheduler, host, problem, error);
+    g_hash_table_remove(probes, host->name);
+    /* It holds no tree, only a few notes. */
+    return files_remove_tree(dir, error) && record_probe(step, host->name, problem, error);
 }
 
-gboolean bench_step(Scheduler *scheduler, GError **error)
+gboolean host_health_step(StepContext *step, GHashTable *probes, GError **error)
 {
-    const Config *config = scheduler->config;
+    const Config *config = step->config;
 
-    for (guint i = 0; scheduler->mode != SCHEDULE_OWN && i < config->hosts->len; i++) {
+    for (guint i = 0; step->mode != SCHEDULE_OWN && i < config->hosts->len; i++) {
         const HostSpec *host = config->hosts->pdata[i];
-        HostState state = schedule_host(scheduler->store, host->name);
+        HostState state = hosts_state(step->store, host->name);
         g_autofree char *dir = g_build_filename(config->state_dir, "probes", host->name, NULL);
-        gint64 wait_ms = state.probe_ms - scheduler->now_ms;
+        gint64 wait_ms = state.probe_ms - step->now_ms;
         /* Further off than it can be means that the clock was set back. */
-        gboolean due = state.benched && (wait_ms <= 0 || wait_ms > config->bench_ms);
+        gboolean due = state.unhealthy && (wait_ms <= 0 || wait_ms > config->bench_ms);
 
         if (due || g_file_test(dir, G_FILE_TEST_IS_DIR)) {
-            if (!probe(scheduler, host, dir, error))
+            if (!follow_probe(step, probes, host, dir, error))
                 return FALSE;
-        } else if (state.benched) {
-            scheduler_due(scheduler, clock_steady_ms() + wait_ms);
+        } else if (state.unhealthy) {
+            step_again_by(step, clock_steady_ms() + wait_ms);
         }
     }
-    return store_check(scheduler->store, error);
+    return store_check(step->store, error);
 }

@@ -242,3 +242,28 @@ gboolean store_check(Store *store, GError **error)
     g_propagate_error(error, g_steal_pointer(&store->error));
     return FALSE;
 }
+
+gpointer rows_first(Rows *rows, gpointer (*read)(Rows *))
+{
+    gpointer first = rows_next(rows) ? read(rows) : NULL;
+
+    rows_free(rows);
+    return first;
+}
+
+GPtrArray *rows_all(Rows *rows, gpointer (*read)(Rows *), GDestroyNotify free_row)
+{
+    GPtrArray *all = g_ptr_array_new_with_free_func(free_row);
+
+    while (rows_next(rows))
+        g_ptr_array_add(all, read(rows));
+    rows_free(rows);
+    return all;
+}
+
+void db_refuse_step(Store *store, const char *record, gint64 id, const char *from, const char *to)
+{
+    if (!store->error)
+        error_service(&store->error, "%s %" G_GINT64_FORMAT " cannot go from %s to %s", record, id,
+                      from, to);
+}

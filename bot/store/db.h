@@ -34,8 +34,16 @@ char *rows_dup(Rows *rows, int column);
 /* The caller's; NULL where the column is NULL or no JSON. */
 cJSON *rows_json(Rows *rows, int column);
 void rows_free(Rows *rows);
+/* These take rows, and make something of the first row (or NULL), or of each. */
+gpointer rows_first(Rows *rows, gpointer (*read)(Rows *));
+GPtrArray *rows_all(Rows *rows, gpointer (*read)(Rows *), GDestroyNotify free_row);
+
+/* Fails the transaction: this record may not go from the one state to the other. */
+void db_refuse_step(Store *store, const char *record, gint64 id, const char *from, const char *to);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
 
+/* Of a row of results: test_status_is_bad(). */
+#define DB_IS_BAD "status IN (1, 2)"
 /* Runs get their next slot in this order. */
 #define DB_RUN_TURN "coalesce(runs.turn_ms, runs.created_ms)"

@@ -24,6 +24,8 @@ gboolean filesystem_check_local(const char *dir, GError **error);
 
 /* Makes the tables in an empty database, and brings an older one up to date. */
 gboolean schema_prepare(Store *store, GError **error);
+/* Whether that version needs a migration. */
+gboolean schema_is_old(int version);
 /* The database's version, 0 where it is empty; or -1, with error set, where it is not one for us.
  */
 int schema_version(Store *store, GError **error);

@@ -16,20 +16,22 @@ GArray *browse_runs(Store *store, gint64 before_id, int limit)
                    before_id, limit);
 }
 
-void browse_try(Store *store, gint64 try_id, gint64 after_id, guint statuses, int limit,
+void browse_try(Store *store, gint64 suite_run_id, gint64 after_id, guint statuses, int limit,
                 GArray *ids)
 {
     append_ids(db_ints(store,
-                       "SELECT name_id FROM results WHERE try_id = ? AND name_id > ?"
+                       "SELECT name_id FROM results WHERE suite_run_id = ? AND name_id > ?"
                        " AND (1 << status) & ? ORDER BY name_id LIMIT ?",
-                       "llii", try_id, after_id, (int)statuses, limit),
+                       "llii", suite_run_id, after_id, (int)statuses, limit),
                ids);
 }
 
-void browse_try_range(Store *store, gint64 try_id, gint64 *first_id, gint64 *last_id)
+void browse_try_range(Store *store, gint64 suite_run_id, gint64 *first_id, gint64 *last_id)
 {
-    gint64 first = db_int(store, "SELECT min(name_id) FROM results WHERE try_id = ?", "l", try_id);
-    gint64 last = db_int(store, "SELECT max(name_id) FROM results WHERE try_id = ?", "l", try_id);
+    gint64 first =
+        db_int(store, "SELECT min(name_id) FROM results WHERE suite_run_id = ?", "l", suite_run_id);
+    gint64 last =
+        db_int(store, "SELECT max(name_id) FROM results WHERE suite_run_id = ?", "l", suite_run_id);
 
     if (first)
         *first_id = MIN(*first_id, first);
@@ -59,9 +61,10 @@ char *browse_label(Store *store, gint64 name_id)
     return db_text(store, "SELECT label FROM names WHERE id = ?", "l", name_id);
 }
 
-int browse_status(Store *store, gint64 try_id, gint64 name_id)
+int browse_status(Store *store, gint64 suite_run_id, gint64 name_id)
 {
-    return (int)db_int(store, "SELECT status + 1 FROM results WHERE try_id = ? AND name_id = ?",
-                       "ll", try_id, name_id) -
+    return (int)db_int(store,
+                       "SELECT status + 1 FROM results WHERE suite_run_id = ? AND name_id = ?",
+                       "ll", suite_run_id, name_id) -
            1;
 }

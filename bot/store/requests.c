@@ -2,21 +2,7 @@
 #include "bot/store/requests.h"
 
 #include "bot/store/db.h"
-#include "mpitally/util/json.h"
-
-static const char *const kind_names[] = {[RUN_PULL] = "pull",
-                                         [RUN_BISECT] = "bisect",
-                                         [RUN_IMPORT] = "import",
-                                         [RUN_WATCH] = "watch",
-                                         [RUN_LOCAL] = "local"};
-
-RunKind requests_kind(const char *name)
-{
-    RunKind kind = RUN_LOCAL;
-    while (kind > RUN_PULL && g_strcmp0(kind_names[kind], name) != 0)
-        kind--;
-    return kind;
-}
+#include "bot/store/runs.h"
 
 static char *variant_of(const JobRequest *job)
 {
@@ -39,7 +25,7 @@ static gint64 find_same(Store *store, const RunRequest *request, const JobReques
                   " WHERE runs.ended_ms IS NULL AND cancel IS NULL AND jobs.ended_ms IS NULL"
                   " AND repo_id = ? AND kind = ? AND pr IS ? AND head IS ? AND branch IS ?"
                   " AND name = ? AND only IS ? AND failed_only = ? AND repeat = ? AND variant = ?",
-                  "lsnssssiis", request->repo_id, kind_names[request->kind], request->pr,
+                  "lsnssssiis", request->repo_id, run_kind_name(request->kind), request->pr,
                   request->head, request->branch, job->name, job->only, job->failed_only,
                   MAX(job->repeat, 1), variant);
 }
@@ -55,12 +41,13 @@ static void join_run(Store *store, gint64 run_id, const RunRequest *request, con
 
 static gint64 add_run(Store *store, const RunRequest *request, gint64 now_ms)
 {
-    return db_insert(store,
-                     "INSERT INTO runs (repo_id, kind, pr, branch, head, source_dir, requester,"
-                     " cause, comment, created_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                     "lsnssssssl", request->repo_id, kind_names[request->kind], request->pr,
-                     request->branch, request->head, request->source_dir, request->requester,
-                     request->cause, request->comment, now_ms);
+    return db_insert(
+        store,
+        "INSERT INTO runs (repo_id, kind, subject, pr, branch, head, source_dir, requester,"
+        " cause, comment, created_ms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "lssnssssssl", request->repo_id, run_kind_name(request->kind),
+        subject_name(request->subject), request->pr, request->branch, request->head,
+        request->source_dir, request->requester, request->cause, request->comment, now_ms);
 }
 
 gint64 requests_add(Store *store, const RunRequest *request, gint64 now_ms)
@@ -92,16 +79,8 @@ gint64 requests_add(Store *store, const RunRequest *request, gint64 now_ms)
                    "si", job->suite, job->ranks);
     }
     if (run_id)
-        requests_touch_run(store, run_id);
+        runs_touch(store, run_id);
     return run_id ? run_id : joined;
-}
-
-void requests_touch_run(Store *store, gint64 run_id)
-{
-    db_run(store,
-           "UPDATE pulls SET revision = revision + 1"
-           " WHERE (repo_id, number) = (SELECT repo_id, pr FROM runs WHERE id = ?)",
-           "l", run_id);
 }
 
 int requests_cancel_pull(Store *store, gint64 repo_id, gint64 pr, const char *keep_head,

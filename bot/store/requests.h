@@ -2,9 +2,8 @@
  * wake the scheduler after the commit. */
 #pragma once
 
+#include "bot/model/run.h"
 #include "bot/store/store.h"
-
-typedef enum { RUN_PULL, RUN_BISECT, RUN_IMPORT, RUN_WATCH, RUN_LOCAL } RunKind;
 
 /* All borrowed. */
 typedef struct {
@@ -19,6 +18,7 @@ typedef struct {
 
 typedef struct {
     RunKind kind;
+    Subject subject;
     gint64 repo_id;
     gint64 pr;              /* 0 for watch and local runs */
     const char *head;       /* the approved commit; NULL for a local run */
@@ -30,11 +30,6 @@ typedef struct {
     const JobRequest *jobs; /* a bisect takes one of requests_failed_jobs, and perhaps only */
     guint job_count;
 } RunRequest;
-
-/* The kind that the database calls by this name. */
-RunKind requests_kind(const char *name);
-/* Says that what the forge should show for this run's pull request may have changed. */
-void requests_touch_run(Store *store, gint64 run_id);
 
 /* Queues a run of the jobs that are not already queued or running in the same way for that pull
  * request, head and base. Returns its id, or that of the run that it joined when none is left. */

@@ -1,5 +1,5 @@
-/* The database's version. bot/store/schema/ is always the newest schema; a released change to it
- * also adds a row to migrations, which brings the version before it up to date. */
+/* The database's version. bot/store/schema/ is always the newest schema; migrations/ has two
+ * scripts for each version that was released before it. All of a migration is one transaction. */
 #include "bot/store/db.h"
 #include "bot/store/internal.h"
 #include "mpitally/util/embed.h"
@@ -8,11 +8,22 @@
 #define APPLICATION_ID 0x6d707479 /* "mpty" */
 
 EMBED(schema_sql, "schema.sql");
+EMBED(before_1, "bot/store/migrations/1-before.sql");
+EMBED(after_1, "bot/store/migrations/1-after.sql");
 
-/* Row N takes version N to version N + 1. */
-static const char *const migrations[] = {NULL};
+/* Row N runs before and after the schema, and takes version N to the newest. */
+static const struct {
+    const char *before;
+    const char *after;
+} migrations[] = {{"", "INSERT INTO meta VALUES ('id', lower(hex(randomblob(5))))"},
+                  {before_1, after_1}};
 
 #define NEWEST ((int)G_N_ELEMENTS(migrations))
+
+gboolean schema_is_old(int version)
+{
+    return version > 0 && version < NEWEST;
+}
 
 int schema_version(Store *store, GError **error)
 {
@@ -57,12 +68,11 @@ gboolean schema_prepare(Store *store, GError **error)
         store_rollback(store);
         return FALSE;
     }
-    if (version == 0) {
+    if (version < NEWEST) {
+        store_script(store, migrations[version].before);
         store_script(store, schema_sql);
-        db_run(store, "INSERT INTO meta VALUES ('id', lower(hex(randomblob(5))))", "");
+        store_script(store, migrations[version].after);
     }
-    for (; version > 0 && version < NEWEST; version++)
-        store_script(store, migrations[version]);
     g_autofree char *stamp = g_strdup_printf("PRAGMA application_id = %d; PRAGMA user_version = %d",
                                              APPLICATION_ID, NEWEST);
     store_script(store, stamp);

@@ -7,6 +7,7 @@
 
 #include "bot/store/db.h"
 #include "bot/store/internal.h"
+#include "bot/util/wake.h"
 #include "mpitally/util/error.h"
 #include "mpitally/util/files.h"
 
@@ -17,13 +18,25 @@ static void statement_free(gpointer statement)
     sqlite3_finalize(statement);
 }
 
+/* SQLite's own pauses grow to 100 ms, and would miss the gaps that a long task leaves. */
+static int wait_for_lock(G_GNUC_UNUSED void *data, int tries)
+{
+    g_usleep(1000);
+    return tries < BUSY_TIMEOUT_MS;
+}
+
+void store_let_others_write(void)
+{
+    g_usleep(5000);
+}
+
 static gboolean connect_to(Store *store, const char *path, int flags, GError **error)
 {
     g_hash_table_remove_all(store->statements);
     sqlite3_close(store->db);
     if (sqlite3_open_v2(path, &store->db, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
         store_fail(store);
-    sqlite3_busy_timeout(store->db, BUSY_TIMEOUT_MS);
+    sqlite3_busy_handler(store->db, wait_for_lock, NULL);
     /* Until it is known to be ours and whole, not even closing it may write to it. */
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     return store_check(store, error);
@@ -65,11 +78,36 @@ static gboolean open_for_writing(Store *store, StoreMode mode, GError **error)
         !connect_to(store, store->path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, error))
         return FALSE;
     sqlite3_file_control(store->db, NULL, SQLITE_FCNTL_PERSIST_WAL, &persist);
-    if (schema_version(store, error) < 0 || (mode == STORE_VERIFY && !verify(store, error)) ||
-        !prepare_alone(store, error))
+    int version = schema_version(store, error);
+    if (version < 0)
+        return FALSE;
+    if (mode == STORE_CREATE && schema_is_old(version) && wake_daemon_runs(store->dir))
+        return error_service(
+            error, "the daemon on %s is an older mpitally: restart it, which upgrades the state",
+            store->dir);
+    if (mode == STORE_VERIFY && !verify(store, error))
+        return FALSE;
+    if (!prepare_alone(store, error))
         return FALSE;
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     return TRUE;
+}
+
+/* A reader may not write, and an older daemon may still serve, so it upgrades a temporary copy. */
+static gboolean switch_to_copy(Store *store, GError **error)
+{
+    g_hash_table_remove_all(store->statements);
+    sqlite3 *original = g_steal_pointer(&store->db);
+
+    gboolean connected = connect_to(store, "", SQLITE_OPEN_READWRITE, error);
+    if (connected) {
+        sqlite3_backup *backup = sqlite3_backup_init(store->db, "main", original, "main");
+        sqlite3_backup_step(backup, -1);
+        if (sqlite3_backup_finish(backup) != SQLITE_OK)
+            store_fail(store);
+    }
+    sqlite3_close(original);
+    return connected && store_check(store, error);
 }
 
 static gboolean open_for_reading(Store *store, GError **error)
@@ -85,6 +123,8 @@ static gboolean open_for_reading(Store *store, GError **error)
     } else if (errno != ENOENT) {
         return error_errno(error, "cannot read %s", store->path);
     }
+    if (schema_is_old(version) && !switch_to_copy(store, error))
+        return FALSE;
     if (version != 0)
         return version > 0 && schema_prepare(store, error);
     return connect_to(store, ":memory:", SQLITE_OPEN_READWRITE, error) &&
@@ -125,10 +165,10 @@ char *store_run_dir(const Store *store, gint64 run_id)
     return g_strdup_printf("%s/runs/%" G_GINT64_FORMAT, store->dir, run_id);
 }
 
-char *store_attempt_dir(const Store *store, gint64 run_id, gint64 attempt_id)
+char *store_build_dir(const Store *store, gint64 run_id, gint64 build_id)
 {
     g_autofree char *run = store_run_dir(store, run_id);
-    return g_strdup_printf("%s/%" G_GINT64_FORMAT, run, attempt_id);
+    return g_strdup_printf("%s/%" G_GINT64_FORMAT, run, build_id);
 }
 
 char *store_meta_get(Store *store, const char *key)

@@ -25,12 +25,14 @@ void store_close(Store *store);
 const char *store_dir(const Store *store);
 /* The caller frees these. */
 char *store_run_dir(const Store *store, gint64 run_id);
-char *store_attempt_dir(const Store *store, gint64 run_id, gint64 attempt_id);
+char *store_build_dir(const Store *store, gint64 run_id, gint64 build_id);
 
 /* Starts a transaction: for writing or, with store_begin_read, for one consistent view. Never keep
  * a writing one open across a network call. They do not nest. */
 void store_begin(Store *store);
 void store_begin_read(Store *store);
+/* Call this between the transactions of a long task, so that others get their turns. */
+void store_let_others_write(void);
 /* Commits; or, if anything failed since the last check, rolls back and reports that. */
 gboolean store_commit(Store *store, GError **error);
 void store_rollback(Store *store);

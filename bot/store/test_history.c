@@ -33,7 +33,6 @@ static void occurrence_free(gpointer data)
     Occurrence *occurrence = data;
 
     g_free(occurrence->label);
-    g_free(occurrence->kind);
     g_free(occurrence->branch);
     g_free(occurrence->commit);
     g_free(occurrence->job);
@@ -57,7 +56,7 @@ static GPtrArray *read_occurrences(Rows *rows)
         *occurrence = (Occurrence){.label = rows_dup(rows, 0),
                                    .run_id = rows_int(rows, 1),
                                    .pr = rows_int(rows, 2),
-                                   .kind = rows_dup(rows, 3),
+                                   .kind = run_kind_parse(rows_text(rows, 3)),
                                    .branch = rows_dup(rows, 4),
                                    .baseline = rows_int(rows, 5),
                                    .commit = rows_dup(rows, 6),
@@ -82,22 +81,23 @@ GPtrArray *survey_history(Store *store, gint64 repo_id, const char *label, int m
      */
     g_autoptr(Rows) rows = db_query(
         store,
-        "WITH latest AS (SELECT name_id, try_id, status, ms FROM names CROSS JOIN results"
-        "  ON name_id = names.id AND try_id >= coalesce((SELECT try_id FROM results"
-        "   WHERE name_id = names.id ORDER BY try_id DESC LIMIT 1 OFFSET ?3 - 1), 0)"
+        "WITH latest AS (SELECT name_id, suite_run_id, status, ms FROM names CROSS JOIN results"
+        "  ON name_id = names.id AND suite_run_id >= coalesce((SELECT suite_run_id FROM results"
+        "   WHERE name_id = names.id ORDER BY suite_run_id DESC LIMIT 1 OFFSET ?3 - 1), 0)"
         "  WHERE label = ?2),"
-        " builds AS (SELECT name_id, attempt_id, suite, ranks, count(*) AS tries,"
-        "  sum(status IN (1, 2)) AS failures, max(try_id) AS last_try, min(started_ms) AS at_ms,"
+        " seen AS (SELECT name_id, build_id, suite, ranks, count(*) AS tries,"
+        "  sum(status IN (1, 2)) AS failures, max(suite_run_id) AS last_try, min(started_ms) AS "
+        "at_ms,"
         "  coalesce(max(CASE WHEN status IN (1, 2) THEN status END), min(status)) AS status,"
         "  max(CASE WHEN number = 1 THEN ms END) AS ms"
-        "  FROM latest CROSS JOIN tries ON tries.id = try_id"
-        "  GROUP BY name_id, attempt_id, suite, ranks)"
+        "  FROM latest CROSS JOIN suite_runs ON suite_runs.id = suite_run_id"
+        "  GROUP BY name_id, build_id, suite, ranks)"
         " SELECT ?2, " OCCURRENCE_ORIGIN ", suite, ranks, status,"
-        " CASE WHEN failures AND jobs.attempt_id = attempts.id THEN (SELECT verdict FROM findings"
-        "  INDEXED BY findings_by_job_and_name WHERE kind = 'failure' AND name_id = builds.name_id"
-        "  AND job_id = jobs.id AND suite = builds.suite AND ranks = builds.ranks) END,"
-        " tries, failures, ms, coalesce(nullif(at_ms, 0), created_ms) FROM builds"
-        " CROSS JOIN attempts ON attempts.id = builds.attempt_id"
+        " CASE WHEN failures AND jobs.build_id = builds.id THEN (SELECT verdict FROM findings"
+        "  INDEXED BY findings_by_job_and_name WHERE kind = 'failure' AND name_id = seen.name_id"
+        "  AND job_id = jobs.id AND suite = seen.suite AND ranks = seen.ranks) END,"
+        " tries, failures, ms, coalesce(nullif(at_ms, 0), created_ms) FROM seen"
+        " CROSS JOIN builds ON builds.id = seen.build_id"
         " CROSS JOIN jobs ON jobs.id = job_id"
         " CROSS JOIN runs ON runs.id = run_id WHERE ?1 IN (0, repo_id) AND side != 'bisect'"
         " ORDER BY last_try DESC",
@@ -109,49 +109,16 @@ GPtrArray *survey_flakes(Store *store, gint64 repo_id, gint64 since_ms, int limi
 {
     g_autoptr(Rows) rows = db_query(
         store,
-        "WITH flakes AS (SELECT attempt_id, suite, ranks, name_id, tries, failures"
+        "WITH flakes AS (SELECT build_id, suite, ranks, name_id, tries, failures"
         "  FROM (SELECT * FROM findings INDEXED BY findings_flaky WHERE verdict = 'flaky'"
         "   ORDER BY job_id DESC LIMIT ?3) CROSS JOIN jobs ON jobs.id = job_id WHERE NOT carried"
         "  UNION ALL SELECT * FROM (SELECT * FROM base_flakes ORDER BY rowid DESC LIMIT ?3))"
         " SELECT label, " OCCURRENCE_ORIGIN ", suite, ranks, 1, 'flaky', tries, failures, NULL,"
         " coalesce(jobs.ended_ms, created_ms) AS at_ms"
-        " FROM flakes CROSS JOIN attempts ON attempts.id = flakes.attempt_id"
+        " FROM flakes CROSS JOIN builds ON builds.id = flakes.build_id"
         " CROSS JOIN jobs ON jobs.id = job_id CROSS JOIN runs ON runs.id = run_id"
         " CROSS JOIN names ON names.id = name_id WHERE ?1 IN (0, repo_id) AND at_ms >= ?2"
-        " ORDER BY attempts.id DESC",
+        " ORDER BY builds.id DESC",
         "lli", repo_id, since_ms, limit);
     return read_occurrences(rows);
-}
-
-HostView survey_host(Store *store, const char *name)
-{
-    HostView host = {
-        .busy =
-            (int)db_int(store, "SELECT count(*) FROM attempts WHERE host = ? AND stage != 'closed'",
-                        "s", name)};
-    g_autoptr(Rows) rows = db_query(
-        store, "SELECT drained, benched_ms, probe_ms, reason FROM hosts WHERE name = ?", "s", name);
-
-    if (rows_next(rows)) {
-        host.drained = rows_int(rows, 0);
-        host.benched_ms = rows_int(rows, 1);
-        host.probe_ms = rows_int(rows, 2);
-        host.reason = rows_dup(rows, 3);
-    }
-    return host;
-}
-
-void host_view_clear(HostView *host)
-{
-    g_clear_pointer(&host->reason, g_free);
-}
-
-void survey_drain_host(Store *store, const char *name, gboolean drained)
-{
-    db_run(store, "INSERT OR IGNORE INTO hosts (name) VALUES (?)", "s", name);
-    db_run(store,
-           drained ? "UPDATE hosts SET drained = 1 WHERE name = ?"
-                   : "UPDATE hosts SET drained = 0, benched_ms = NULL, probe_ms = NULL,"
-                     " reason = NULL WHERE name = ?",
-           "s", name);
 }

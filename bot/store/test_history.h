@@ -1,7 +1,8 @@
-/* Looking across runs: a test's record, the flaky tests, and the hosts. As with view.h, read inside
+/* Looking across runs: a test's record, and the flaky tests. As with view.h, read inside
  * one transaction and check it. What is returned is the caller's to free. */
 #pragma once
 
+#include "bot/model/run.h"
 #include "bot/store/store.h"
 #include "mpitally/result.h"
 
@@ -10,7 +11,7 @@ typedef struct {
     char *label;
     gint64 run_id;
     gint64 pr;
-    char *kind;        /* of the run */
+    RunKind kind;      /* of the run */
     char *branch;      /* the run's; or NULL */
     gboolean baseline; /* the branch's own commit, with no pull request in it */
     char *commit;
@@ -35,19 +36,3 @@ GPtrArray *survey_history(Store *store, gint64 repo_id, const char *label, int m
 /* Of Occurrence *, newest first: the latest failures since a time that were found to be flaky, and
  * the tests that flaked on a base. */
 GPtrArray *survey_flakes(Store *store, gint64 repo_id, gint64 since_ms, int limit);
-
-typedef struct {
-    int busy; /* slots in use */
-    gboolean drained;
-    gint64 benched_ms; /* since when it has been unfit, or 0 */
-    gint64 probe_ms;
-    char *reason;
-} HostView;
-
-/* Of any name: a host that nothing has happened to is idle and fit. */
-HostView survey_host(Store *store, const char *name);
-void host_view_clear(HostView *host);
-/* The one write here. Resuming also ends a bench. */
-void survey_drain_host(Store *store, const char *name, gboolean drained);
-
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HostView, host_view_clear)

@@ -14,16 +14,12 @@ GArray *view_run_ids(Store *store, gint64 repo_id, gint64 pr, int limit);
 
 /* Of ReportJob *, oldest first: the jobs of every pull request's runs and imports on a commit. */
 GPtrArray *view_commit_jobs(Store *store, gint64 repo_id, const char *head, ReportDepth depth);
-/* Gives a job that has no suites yet its suites, findings and counts. */
-void view_job_results(Store *store, ReportJob *job, ReportDepth depth);
 /* How long that job's last few whole runs took, or 0. */
 gint64 view_usual_ms(Store *store, gint64 repo_id, const char *job);
-/* The stored attempt on the base that a job was compared with, perhaps another run's; or NULL. */
-ReportAttempt *view_base_attempt(Store *store, const ReportJob *job);
-/* The attempt that a try belongs to, with the try's task; or NULL. */
-ReportAttempt *view_try_attempt(Store *store, gint64 try_id, int *task);
+/* The stored build of the base that a job was compared with, perhaps another run's; or NULL. */
+Build *view_base_build(Store *store, const ReportJob *job);
 /* Whether a try has that test, and it passed. */
-gboolean view_test_passed(Store *store, gint64 try_id, gint64 name_id);
+gboolean view_test_passed(Store *store, gint64 suite_run_id, gint64 name_id);
 
 typedef struct {
     gint64 number;

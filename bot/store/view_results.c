@@ -1,9 +1,10 @@
 /* Reads a job's tests for the report: the first try of each suite, with triage's findings laid over
  * it. Below REPORT_TESTS no pass is read, so the time does not grow with the size of a suite. */
-#include "bot/store/view.h"
+#include "bot/store/view_results.h"
 
 #include <string.h>
 
+#include "bot/store/builds.h"
 #include "bot/store/db.h"
 #include "bot/store/results.h"
 #include "mpitally/util/text.h"
@@ -51,19 +52,19 @@ static void add_suites(Store *store, ReportJob *job, ReportDepth depth)
     g_autoptr(Rows) rows = db_query(
         store,
         "SELECT id, suite, ranks, started_ms, duration_ms, coalesce(format, 'unknown'),"
-        " finished, host_fault, passed, failed, error, skipped, xfail, xpass FROM tries"
-        " WHERE attempt_id = ? AND number = 1"
-        " AND (task > 0 OR suite != 'build' OR passed + failed + error + skipped + xfail + xpass)"
+        " finished, host_fault, passed, failed, error, skipped, xfail, xpass FROM suite_runs"
+        " WHERE build_id = ? AND number = 1"
+        " AND (format IS NOT NULL OR state = 'done' AND purpose != 'build')"
         " ORDER BY id",
-        "l", job->attempt_id);
+        "l", job->build_id);
 
     while (rows_next(rows)) {
         ReportSuite *suite = report_job_add_suite(job, rows_text(rows, 1), rows_int(rows, 2));
-        suite->try_id = rows_int(rows, 0);
+        suite->suite_run_id = rows_int(rows, 0);
         suite->started_ms = rows_int(rows, 3);
         suite->duration_ms = rows_int(rows, 4);
         suite_free(suite->results);
-        suite->results = depth == REPORT_TESTS ? results_load(store, suite->try_id)
+        suite->results = depth == REPORT_TESTS ? results_load(store, suite->suite_run_id)
                                                : suite_new(rows_text(rows, 5));
         suite->results->finished = rows_int(rows, 6);
         if (!suite->results->host_fault)
@@ -98,22 +99,22 @@ static ReportFinding *read_finding(Rows *rows, const ReportJob *job)
     ReportFinding *finding = g_new(ReportFinding, 1);
 
     *finding = (ReportFinding){.job = job,
-                               .kind = rows_dup(rows, COLUMN_KIND),
+                               .kind = finding_kind_parse(rows_text(rows, COLUMN_KIND)),
                                .suite = rows_dup(rows, COLUMN_SUITE),
                                .ranks = rows_int(rows, COLUMN_RANKS),
                                .name_id = rows_int(rows, COLUMN_NAME_ID),
                                .label = rows_dup(rows, COLUMN_LABEL),
                                .note = rows_dup(rows, COLUMN_NOTE),
-                               .blame = verdict_parse(rows_text(rows, COLUMN_VERDICT)),
+                               .verdict = verdict_parse(rows_text(rows, COLUMN_VERDICT)),
                                .blocking = rows_int(rows, COLUMN_BLOCKING),
                                .tries = rows_int(rows, COLUMN_TRIES),
                                .failures = rows_int(rows, COLUMN_FAILURES),
                                .signature = rows_dup(rows, COLUMN_SIGNATURE),
                                .carried = rows_int(rows, COLUMN_CARRIED),
-                               .try_id = rows_int(rows, COLUMN_TRY_ID),
+                               .suite_run_id = rows_int(rows, COLUMN_TRY_ID),
                                .run_id = job->run_id};
-    if (finding->blame == VERDICT_UNDECIDED && !report_state_is_open(job->state))
-        finding->blame = VERDICT_UNKNOWN;
+    if (finding->verdict == VERDICT_UNDECIDED && !report_state_is_open(job->state))
+        finding->verdict = VERDICT_UNKNOWN;
     return finding;
 }
 
@@ -123,26 +124,26 @@ static gboolean wants_evidence(Overlay *overlay, const ReportFinding *finding)
 {
     if (overlay->depth != REPORT_FAILURES)
         return overlay->depth == REPORT_TESTS;
-    if (overlay->unlike[finding->blame] >= MAX_WITH_EVIDENCE)
+    if (overlay->unlike[finding->verdict] >= MAX_WITH_EVIDENCE)
         return FALSE;
     if (finding->signature) {
-        guint bit = 1U << finding->blame;
+        guint bit = 1U << finding->verdict;
         guint seen = GPOINTER_TO_UINT(g_hash_table_lookup(overlay->signatures, finding->signature));
         if (seen & bit)
             return overlay->job->failures->len < MAX_WITH_EVIDENCE;
         g_hash_table_insert(overlay->signatures, finding->signature, GUINT_TO_POINTER(seen | bit));
     }
-    overlay->unlike[finding->blame]++;
+    overlay->unlike[finding->verdict]++;
     return TRUE;
 }
 
 /* The failing result, in the scratch suite. Whatever the tables hold, its status is a bad one. */
 static Test *read_failure(Overlay *overlay, Rows *rows, const ReportFinding *finding)
 {
-    Test *test =
-        wants_evidence(overlay, finding)
-            ? results_load_test(overlay->store, finding->try_id, finding->name_id, overlay->scratch)
-            : NULL;
+    Test *test = wants_evidence(overlay, finding)
+                     ? results_load_test(overlay->store, finding->suite_run_id, finding->name_id,
+                                         overlay->scratch)
+                     : NULL;
     if (!test)
         test =
             results_add_named(overlay->scratch, finding->label, rows_int(rows, COLUMN_NAME_LENGTH),
@@ -159,10 +160,10 @@ static void recount(Overlay *overlay, ReportSuite *suite, const ReportFinding *f
 {
     gint64 first = rows_is_null(rows, COLUMN_STATUS) ? -1 : rows_int(rows, COLUMN_STATUS);
 
-    if (finding->try_id != suite->try_id)
+    if (finding->suite_run_id != suite->suite_run_id)
         first = db_int(overlay->store,
-                       "SELECT status + 1 FROM results WHERE try_id = ? AND name_id = ?", "ll",
-                       suite->try_id, finding->name_id) -
+                       "SELECT status + 1 FROM results WHERE suite_run_id = ? AND name_id = ?",
+                       "ll", suite->suite_run_id, finding->name_id) -
                 1;
     if (first >= 0 && first < TEST_STATUS_COUNT && suite->counts[first] > 0)
         suite->counts[first]--;
@@ -171,13 +172,13 @@ static void recount(Overlay *overlay, ReportSuite *suite, const ReportFinding *f
 
 static void add_reruns(Store *store, ReportFinding *finding)
 {
-    g_autoptr(Rows) rows =
-        db_query(store,
-                 "SELECT other.id FROM tries AS own CROSS JOIN tries AS other USING (attempt_id, "
-                 "suite, ranks)"
-                 " CROSS JOIN results ON try_id = other.id AND name_id = ?"
-                 " WHERE own.id = ? AND other.id != own.id AND status IN (1, 2) ORDER BY other.id",
-                 "ll", finding->name_id, finding->try_id);
+    g_autoptr(Rows) rows = db_query(
+        store,
+        "SELECT other.id FROM suite_runs AS own CROSS JOIN suite_runs AS other USING (build_id, "
+        "suite, ranks)"
+        " CROSS JOIN results ON suite_run_id = other.id AND name_id = ?"
+        " WHERE own.id = ? AND other.id != own.id AND status IN (1, 2) ORDER BY other.id",
+        "ll", finding->name_id, finding->suite_run_id);
 
     while (rows_next(rows)) {
         if (!finding->reruns)
@@ -216,7 +217,7 @@ static void add_failure(Overlay *overlay, Rows *rows, ReportFinding *finding)
     }
     if (finding->carried) {
         int task = 0;
-        g_autoptr(ReportAttempt) origin = view_try_attempt(overlay->store, finding->try_id, &task);
+        g_autoptr(Build) origin = builds_of_suite_run(overlay->store, finding->suite_run_id, &task);
         finding->run_id = origin ? origin->run_id : job->run_id;
     }
     if (overlay->depth == REPORT_TESTS && finding->failures > 1)
@@ -228,19 +229,19 @@ static void add_failure(Overlay *overlay, Rows *rows, ReportFinding *finding)
 /* Two passes cost less than SQLite's sorting. */
 static void add_findings(Overlay *overlay, gboolean blocking)
 {
-    g_autoptr(Rows) rows =
-        db_query(overlay->store,
-                 "SELECT kind, suite, ranks, name_id, coalesce(label, '(unnamed)'), name_length,"
-                 " group_length, verdict, blocking, tries, failures, note, signature, try_id, "
-                 "carried, status"
-                 " FROM findings LEFT JOIN names ON names.id = name_id"
-                 " LEFT JOIN results USING (try_id, name_id)"
-                 " WHERE job_id = ? AND (blocking != 0) = ? ORDER BY findings.rowid",
-                 "li", overlay->job->id, blocking);
+    g_autoptr(Rows) rows = db_query(
+        overlay->store,
+        "SELECT kind, suite, ranks, name_id, coalesce(label, '(unnamed)'), name_length,"
+        " group_length, verdict, blocking, tries, failures, note, signature, suite_run_id, "
+        "carried, status"
+        " FROM findings LEFT JOIN names ON names.id = name_id"
+        " LEFT JOIN results USING (suite_run_id, name_id)"
+        " WHERE job_id = ? AND (blocking != 0) = ? ORDER BY findings.rowid",
+        "li", overlay->job->id, blocking);
 
     while (rows_next(rows)) {
         ReportFinding *finding = read_finding(rows, overlay->job);
-        if (strcmp(finding->kind, "failure") == 0)
+        if (finding->kind == FINDING_FAILURE)
             add_failure(overlay, rows, finding);
         else
             g_ptr_array_add(overlay->job->remarks, finding);
@@ -256,10 +257,11 @@ static void add_unjudged(Overlay *overlay, ReportSuite *suite)
     g_autoptr(Rows) rows = db_query(
         overlay->store,
         "SELECT 'failure', ?1, ?2, name_id, label, name_length, group_length, NULL, 1, 1, 1, '',"
-        " NULL, try_id, 0, status FROM results JOIN names ON names.id = name_id"
-        " WHERE try_id = ?3 AND status IN (1, 2) AND name_id NOT IN (SELECT name_id FROM findings"
+        " NULL, suite_run_id, 0, status FROM results JOIN names ON names.id = name_id"
+        " WHERE suite_run_id = ?3 AND status IN (1, 2) AND name_id NOT IN (SELECT name_id FROM "
+        "findings"
         "  WHERE job_id = ?4 AND kind = 'failure' AND suite = ?1 AND ranks = ?2)",
-        "sill", suite->name, suite->ranks, suite->try_id, overlay->job->id);
+        "sill", suite->name, suite->ranks, suite->suite_run_id, overlay->job->id);
 
     while (rows_next(rows))
         add_failure(overlay, rows, read_finding(rows, overlay->job));
@@ -282,10 +284,4 @@ void view_job_results(Store *store, ReportJob *job, ReportDepth depth)
         for (int status = 0; status < TEST_STATUS_COUNT; status++)
             job->counts[status] += suite->counts[status];
     }
-}
-
-gboolean view_test_passed(Store *store, gint64 try_id, gint64 name_id)
-{
-    return db_int(store, "SELECT status IN (0, 5) FROM results WHERE try_id = ? AND name_id = ?",
-                  "ll", try_id, name_id) != 0;
 }

@@ -1,61 +1,35 @@
-/* Reads runs, jobs, attempts and pull requests for the report. */
+/* Reads runs, jobs, builds and pull requests for the report. */
 #include "bot/store/view.h"
 
 #include <string.h>
 
+#include "bot/store/builds.h"
 #include "bot/store/db.h"
+#include "bot/store/view_results.h"
 
-#define SELECT_ATTEMPTS                                                                            \
-    "SELECT attempts.id, run_id, side, commit_id, host, outcome, attempts.message FROM attempts"   \
-    " JOIN jobs ON jobs.id = attempts.job_id"
-
-static ReportAttempt *read_attempt(Rows *rows)
+static void add_builds(Store *store, ReportJob *job)
 {
-    ReportAttempt *attempt = g_new(ReportAttempt, 1);
-
-    *attempt = (ReportAttempt){.id = rows_int(rows, 0),
-                               .run_id = rows_int(rows, 1),
-                               .side = rows_dup(rows, 2),
-                               .commit = rows_dup(rows, 3),
-                               .host = rows_dup(rows, 4),
-                               .outcome = rows_dup(rows, 5),
-                               .message = rows_dup(rows, 6)};
-    return attempt;
-}
-
-static void add_attempts(Store *store, ReportJob *job)
-{
-    g_autoptr(Rows) rows =
-        db_query(store, SELECT_ATTEMPTS " WHERE job_id = ? ORDER BY attempts.id", "l", job->id);
-
-    while (rows_next(rows)) {
-        ReportAttempt *attempt = read_attempt(rows);
-        g_ptr_array_add(job->attempts, attempt);
-        if (attempt->id == job->attempt_id)
-            job->host = g_strdup(attempt->host);
+    g_ptr_array_unref(job->builds);
+    job->builds = builds_of_job(store, job->id);
+    for (guint i = job->builds->len; i-- > 0;) {
+        const Build *build = job->builds->pdata[i];
+        if (build->id == job->build_id)
+            job->host = g_strdup(build->host);
+        if (!build->host)
+            g_ptr_array_remove_index(job->builds, i);
     }
 }
 
-ReportAttempt *view_base_attempt(Store *store, const ReportJob *job)
+Build *view_base_build(Store *store, const ReportJob *job)
 {
-    g_autoptr(Rows) rows = db_query(
-        store,
-        SELECT_ATTEMPTS " WHERE baseline AND commit_id = ?"
-                        " AND fingerprint = (SELECT fingerprint FROM attempts WHERE id = ?)"
-                        " AND jobs.name = ? ORDER BY job_id = ? DESC,"
-                        " outcome IN ('done', 'build_failed') DESC, attempts.id DESC",
-        "slsl", job->base, job->attempt_id, job->name, job->id);
-    return rows_next(rows) ? read_attempt(rows) : NULL;
-}
-
-ReportAttempt *view_try_attempt(Store *store, gint64 try_id, int *task)
-{
-    g_autoptr(Rows) rows = db_query(
-        store, SELECT_ATTEMPTS " WHERE attempts.id = (SELECT attempt_id FROM tries WHERE id = ?)",
-        "l", try_id);
-
-    *task = (int)db_int(store, "SELECT task FROM tries WHERE id = ?", "l", try_id);
-    return rows_next(rows) ? read_attempt(rows) : NULL;
+    gint64 id = db_int(store,
+                       "SELECT builds.id FROM builds JOIN jobs ON jobs.id = job_id"
+                       " WHERE baseline AND commit_id = ? AND host IS NOT NULL"
+                       " AND fingerprint = (SELECT fingerprint FROM builds WHERE id = ?)"
+                       " AND jobs.name = ? ORDER BY job_id = ? DESC,"
+                       " outcome IN ('done', 'build_failed') DESC, builds.id DESC",
+                       "slsl", job->base, job->build_id, job->name, job->id);
+    return builds_load(store, id);
 }
 
 static void set_variant(ReportJob *job, const char *text)
@@ -78,7 +52,7 @@ static void set_variant(ReportJob *job, const char *text)
 #define SELECT_JOBS                                                                                \
     "SELECT jobs.id, run_id, pr, branch, base, kind = 'import', name, variant, only, only_suite,"  \
     " only_ranks, failed_only, repeat, whole, jobs.state, phase, jobs.message, base_note,"         \
-    " attempt_id, jobs.started_ms, jobs.ended_ms, runs.message"                                    \
+    " build_id, jobs.started_ms, jobs.ended_ms, runs.message"                                      \
     " FROM runs JOIN jobs ON run_id = runs.id"
 
 static ReportJob *read_job(Rows *rows)
@@ -103,11 +77,11 @@ static ReportJob *read_job(Rows *rows)
     job->phase = rows_dup(rows, 15);
     job->message = rows_dup(rows, 16);
     job->base_note = rows_dup(rows, 17);
-    job->attempt_id = rows_int(rows, 18);
+    job->build_id = rows_int(rows, 18);
     job->started_ms = rows_int(rows, 19);
     job->ended_ms = rows_int(rows, 20);
     /* What ends a whole run before its jobs start, such as a conflict, is told on the run. */
-    if (!job->message && !job->attempt_id && job->state >= REPORT_FAILED)
+    if (!job->message && !job->build_id && job->state >= REPORT_FAILED)
         job->message = rows_dup(rows, 21);
     return job;
 }
@@ -145,7 +119,7 @@ static void add_jobs(Store *store, Rows *rows, ReportDepth depth, GPtrArray *job
     while (rows_next(rows)) {
         ReportJob *job = read_job(rows);
         g_ptr_array_add(jobs, job);
-        add_attempts(store, job);
+        add_builds(store, job);
         view_job_results(store, job, depth);
     }
     add_queue_places(store, jobs);
@@ -167,7 +141,7 @@ Report *view_run(Store *store, gint64 run_id, ReportDepth depth)
     g_autoptr(Rows) rows = db_query(
         store,
         "SELECT runs.repo_id, repos.name, kind, pr, title, url, branch, runs.head, base, merged,"
-        " source_dir, requester, cause, state, message, created_ms, started_ms, ended_ms"
+        " source_dir, requester, cause, state, message, created_ms, started_ms, ended_ms, subject"
         " FROM runs JOIN repos ON repos.id = runs.repo_id"
         " LEFT JOIN pulls ON pulls.repo_id = runs.repo_id AND number = pr WHERE runs.id = ?",
         "l", run_id);
@@ -178,7 +152,7 @@ Report *view_run(Store *store, gint64 run_id, ReportDepth depth)
     report->id = run_id;
     report->repo_id = rows_int(rows, 0);
     report->repo = rows_dup(rows, 1);
-    report->kind = rows_dup(rows, 2);
+    report->kind = run_kind_parse(rows_text(rows, 2));
     report->pr = rows_int(rows, 3);
     report->title = rows_dup(rows, 4);
     report->url = rows_dup(rows, 5);
@@ -194,6 +168,7 @@ Report *view_run(Store *store, gint64 run_id, ReportDepth depth)
     report->created_ms = rows_int(rows, 15);
     report->started_ms = rows_int(rows, 16);
     report->ended_ms = rows_int(rows, 17);
+    report->subject = subject_parse(rows_text(rows, 18));
 
     g_autoptr(Rows) jobs =
         db_query(store, SELECT_JOBS " WHERE runs.id = ? ORDER BY jobs.id", "l", run_id);
@@ -221,7 +196,7 @@ gint64 view_usual_ms(Store *store, gint64 repo_id, const char *job)
     return db_int(store,
                   "WITH last AS (SELECT jobs.ended_ms - jobs.started_ms AS ms"
                   "  FROM jobs CROSS JOIN runs ON runs.id = run_id"
-                  "  CROSS JOIN attempts ON attempts.id = attempt_id"
+                  "  CROSS JOIN builds ON builds.id = build_id"
                   "  WHERE name = ? AND repo_id = ? AND kind != 'import' AND whole AND only IS NULL"
                   "  AND NOT failed_only AND repeat = 1 AND outcome = 'done' AND ms > 0"
                   "  AND jobs.state IN ('passed', 'failed') ORDER BY jobs.id DESC LIMIT 5)"
@@ -300,4 +275,11 @@ gint64 view_bisect_id(Store *store, gint64 repo_id, gint64 pr, const char *head)
                   "SELECT id FROM runs WHERE repo_id = ? AND pr = ? AND head = ?"
                   " AND kind = 'bisect' ORDER BY id DESC LIMIT 1",
                   "lls", repo_id, pr, head);
+}
+
+gboolean view_test_passed(Store *store, gint64 suite_run_id, gint64 name_id)
+{
+    return db_int(store,
+                  "SELECT status IN (0, 5) FROM results WHERE suite_run_id = ? AND name_id = ?",
+                  "ll", suite_run_id, name_id) != 0;
 }

@@ -74,7 +74,7 @@ static void add_annotations(CommitStatus *status, const ReportJob *job)
         while (path && g_str_has_prefix(path, "./"))
             path += 2;
         if (!path || !*path || *path == '/' || strstr(path, "../") || evidence->line < 1 ||
-            finding->blame == VERDICT_KNOWN ||
+            finding->verdict == VERDICT_KNOWN ||
             !g_hash_table_add(seen,
                               g_strdup_printf("%s:%d:%s", path, evidence->line, finding->label)))
             continue;

@@ -50,12 +50,18 @@ static GStrv parameters_of(const Config *config, const Report *run, const char *
     g_autofree char *url = run_url(config, run->id);
     g_autofree char *junit = url ? g_strconcat(url, "/junit.xml", NULL) : NULL;
     const char *const pairs[][2] = {
-        {"MPITALLY_ID", id},          {"MPITALLY_SITE", config->site},
-        {"MPITALLY_REPO", run->repo}, {"MPITALLY_RUN", number},
-        {"MPITALLY_KIND", run->kind}, {"MPITALLY_STATE", report_state_name(run->state)},
-        {"MPITALLY_PR", pr},          {"MPITALLY_HEAD", run->head},
-        {"MPITALLY_BASE", run->base}, {"MPITALLY_BASE_REF", run->branch},
-        {"MPITALLY_RUN_URL", url},    {"MPITALLY_JUNIT_URL", junit},
+        {"MPITALLY_ID", id},
+        {"MPITALLY_SITE", config->site},
+        {"MPITALLY_REPO", run->repo},
+        {"MPITALLY_RUN", number},
+        {"MPITALLY_KIND", run_kind_name(run->kind)},
+        {"MPITALLY_STATE", report_state_name(run->state)},
+        {"MPITALLY_PR", pr},
+        {"MPITALLY_HEAD", run->head},
+        {"MPITALLY_BASE", run->base},
+        {"MPITALLY_BASE_REF", run->branch},
+        {"MPITALLY_RUN_URL", url},
+        {"MPITALLY_JUNIT_URL", junit},
     };
     GStrv parameters = g_new0(char *, G_N_ELEMENTS(pairs) + 1);
 

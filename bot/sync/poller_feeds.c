@@ -183,6 +183,7 @@ static void queue_watch(const RepoContext *site, const Watch *watch, const char 
             g_ptr_array_add(jobs, more->pdata[i]);
     }
     RunRequest request = {.kind = RUN_WATCH,
+                          .subject = SUBJECT_BRANCH,
                           .repo_id = site->repo_id,
                           .head = tip,
                           .branch = watch->branch,

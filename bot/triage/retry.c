@@ -9,12 +9,12 @@ const KnownFailure *triage_rule(const Triage *triage, const SuiteTries *series, 
 {
     /* A rule for "*" is about tests, and must not excuse a suite that ran none. */
     gboolean synthetic = test_is_synthetic(test);
+    g_autoptr(GPtrArray) rules = repo_known_failures_of(triage->repo, test);
 
-    for (guint i = 0; i < triage->repo->known->len; i++) {
-        const KnownFailure *rule = triage->repo->known->pdata[i];
+    for (guint i = 0; i < rules->len; i++) {
+        const KnownFailure *rule = rules->pdata[i];
         if ((!synthetic || g_strcmp0(rule->test, test->name) == 0) &&
-            known_failure_applies(rule, triage->job, series->suite, series->ranks) &&
-            known_failure_matches(rule, test))
+            known_failure_applies(rule, triage->job, series->suite, series->ranks))
             return rule;
     }
     return NULL;

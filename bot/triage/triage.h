@@ -2,23 +2,17 @@
 #pragma once
 
 #include "bot/config/config.h"
+#include "bot/model/finding.h"
 #include "bot/triage/tries.h"
 
 /* With more failures than this, the suite runs again rather than each test. */
 #define TRIAGE_MAX_SINGLES 20
 
-/* What was seen of a test in this job without the pull request. */
-typedef struct {
-    int flakes;        /* builds on which it both failed and passed */
-    gboolean same_way; /* it failed with this signature on a branch, or flaked with it elsewhere */
-} TestHistory;
-
 typedef struct {
     const RepoConfig *repo;
     const char *job;
     const char *base_name; /* for notes */
-    TestHistory (*recall)(const SuiteTries *series, const TestTries *record, gpointer data);
-    gpointer data;
+    gboolean is_baseline;  /* no pull request is in what is tested */
 } Triage;
 
 /* Borrowed: the site's rule that expects this failure, or NULL. */
@@ -43,36 +37,10 @@ typedef struct {
     const SuiteTries *series; /* when ready */
 } Base;
 
-/* A row of the table findings, which says what the fields mean. Its strings are owned. */
-typedef struct {
-    char *kind;
-    char *suite;
-    int ranks;
-    char *group;
-    char *name;
-    char *verdict;
-    gboolean blocking;
-    int tries;
-    int failures;
-    char *note;
-    char *signature;
-    gint64 try_id;
-    gboolean carried;
-    gboolean separable;
-    char *selector; /* of a loaded failure */
-} Finding;
-
-/* An empty array of Finding * that frees its elements. */
-GPtrArray *findings_new(void);
-/* Appends a finding and returns it, borrowed. Takes note. */
-Finding *findings_add(GPtrArray *findings, const char *kind, const char *suite, int ranks,
-                      const char *group, const char *name, char *note);
-gboolean findings_block(const GPtrArray *findings);
-
 /* Appends what there is to say about a suite. subset says that only some of its tests were run. */
 void triage_judge(const Triage *triage, const SuiteTries *head, Base base, gboolean subset,
                   GPtrArray *findings);
-/* lost is a suite of an attempt that the host cut short. Appends those of its failures that are not
+/* lost is a suite of a build that the host cut short. Appends those of its failures that are not
  * among findings yet: a pass on another build is no evidence that they were flakes. */
 void triage_judge_lost(const Triage *triage, const SuiteTries *lost, const char *host,
                        GPtrArray *findings);

@@ -5,6 +5,14 @@
 
 #include "bot/triage/signature.h"
 
+TestHistory *test_history_new(void)
+{
+    TestHistory *history = g_new(TestHistory, 1);
+
+    *history = (TestHistory){g_array_new(FALSE, FALSE, sizeof(PastBuild)), suite_new("unknown")};
+    return history;
+}
+
 static void record_free(gpointer data)
 {
     TestTries *record = data;
@@ -12,10 +20,15 @@ static void record_free(gpointer data)
     g_free(record->label);
     if (record->signatures)
         g_ptr_array_unref(record->signatures);
+    if (record->history) {
+        g_array_unref(record->history->builds);
+        suite_free(record->history->failures);
+    }
+    g_free(record->history);
     g_free(record);
 }
 
-SuiteTries *tries_new(const char *suite, int ranks)
+static SuiteTries *tries_new(const char *suite, int ranks)
 {
     SuiteTries *series = g_new0(SuiteTries, 1);
 
@@ -27,15 +40,29 @@ SuiteTries *tries_new(const char *suite, int ranks)
     return series;
 }
 
-void tries_free(SuiteTries *series)
+static void tries_free(gpointer data)
 {
-    if (!series)
-        return;
+    SuiteTries *series = data;
+
     g_hash_table_unref(series->by_label);
     g_ptr_array_unref(series->records);
     g_ptr_array_unref(series->tries);
     g_free(series->suite);
     g_free(series);
+}
+
+GPtrArray *tries_array_new(void)
+{
+    return g_ptr_array_new_with_free_func(tries_free);
+}
+
+gboolean tries_have_failure(const SuiteTries *series)
+{
+    for (guint i = 0; i < series->records->len; i++) {
+        if (((const TestTries *)series->records->pdata[i])->failures)
+            return TRUE;
+    }
+    return FALSE;
 }
 
 const TestTries *tries_find(const SuiteTries *series, const char *label)
@@ -88,7 +115,7 @@ static void add_alone(SuiteTries *series, gint64 duration_ms, const Suite *tests
     }
 }
 
-static TestTries *record_for(SuiteTries *series, const Test *test, gint64 try_id)
+static TestTries *record_for(SuiteTries *series, const Test *test, gint64 suite_run_id)
 {
     g_autofree char *label = test_id(test->group, test->name);
     TestTries *record = g_hash_table_lookup(series->by_label, label);
@@ -96,7 +123,8 @@ static TestTries *record_for(SuiteTries *series, const Test *test, gint64 try_id
     if (record)
         return record;
     record = g_new(TestTries, 1);
-    *record = (TestTries){.label = g_steal_pointer(&label), .test = test, .try_id = try_id};
+    *record =
+        (TestTries){.label = g_steal_pointer(&label), .test = test, .suite_run_id = suite_run_id};
     g_ptr_array_add(series->records, record);
     g_hash_table_insert(series->by_label, record->label, record);
     return record;
@@ -113,17 +141,17 @@ static void count_pass(TestTries *record, const Suite *tests)
     }
 }
 
-static void add_in_suite(SuiteTries *series, gint64 try_id, gint64 duration_ms, const Suite *tests,
-                         GHashTable *heard)
+static void add_in_suite(SuiteTries *series, gint64 suite_run_id, gint64 duration_ms,
+                         const Suite *tests, GHashTable *heard)
 {
     for (guint i = 0; i < tests->tests->len; i++) {
         const Test *test = tests->tests->pdata[i];
-        TestTries *record = record_for(series, test, try_id);
+        TestTries *record = record_for(series, test, suite_run_id);
 
         if (test_status_is_bad(test->status)) {
             if (!record->failures) {
                 record->test = test;
-                record->try_id = try_id;
+                record->suite_run_id = suite_run_id;
                 record->signatures = g_ptr_array_new_with_free_func(g_free);
                 /* A fault of the whole suite has no result where it did not happen. */
                 record->passes += test_is_synthetic(test) && series->ok;
@@ -177,20 +205,25 @@ static guint size_of(const Suite *tests)
     return size;
 }
 
-void tries_add(SuiteTries *series, gint64 try_id, gboolean alone, gint64 duration_ms, Suite *tests)
+void tries_add(GPtrArray *all, const SuiteRun *suite_run, Suite *tests)
 {
+    SuiteTries *series = (SuiteTries *)tries_pick(all, suite_run->suite, suite_run->ranks);
     g_autoptr(GHashTable) heard = g_hash_table_new(NULL, NULL);
+    gint64 duration_ms = suite_run->duration_ms;
 
-    if (series->tries->len == 0)
+    if (!series) {
+        series = tries_new(suite_run->suite, suite_run->ranks);
         series->format = tests->format;
+        g_ptr_array_add(all, series);
+    }
     g_ptr_array_add(series->tries, tests);
-    if (alone) {
+    if (suite_run->alone) {
         series->alone_tries++;
         add_alone(series, duration_ms, tests, heard);
         return;
     }
     guint size = size_of(tests);
-    add_in_suite(series, try_id, duration_ms, tests, heard);
+    add_in_suite(series, suite_run->id, duration_ms, tests, heard);
     account_for_silence(series, tests, size, heard);
     series->suite_tries++;
     series->finished |= tests->finished;

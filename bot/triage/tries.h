@@ -1,15 +1,32 @@
 /* All tries of one suite at one rank count on one build, tallied by test. */
 #pragma once
 
-#include "mpitally/result.h"
+#include "bot/model/build.h"
+
+/* What a test did in one build of another job. */
+typedef struct {
+    gboolean baseline;   /* it was of a branch's own commit */
+    gboolean same_pull;  /* or of this pull request, */
+    gboolean has_change; /* or of one that is stacked on it */
+    int tries;
+    int failures;
+    const Test *failure; /* the first, or NULL */
+} PastBuild;
+
+typedef struct {
+    GArray *builds;  /* of PastBuild, newest first */
+    Suite *failures; /* holds theirs */
+} TestHistory;
+
+TestHistory *test_history_new(void);
 
 /* One test across the tries. Its pointers are borrowed from the series. */
 typedef struct {
-    char *label;      /* test_id() */
-    const Test *test; /* its first failure, or else its first result */
-    gint64 try_id;    /* where that is */
-    int failures;     /* in its suite or alone */
-    int passes;       /* in its suite */
+    char *label;         /* test_id() */
+    const Test *test;    /* its first failure, or else its first result */
+    gint64 suite_run_id; /* where that is */
+    int failures;        /* in its suite or alone */
+    int passes;          /* in its suite */
     int passes_alone;
     int failures_alone;
     int absences;          /* later tries of the suite in which it gave no pass or failure */
@@ -17,6 +34,7 @@ typedef struct {
     gboolean lost_alone;   /* a try alone was meant to run it and did not */
     gboolean violent;      /* some failure was a crash or a hang */
     gint64 hang_ms;        /* the longest that it hung */
+    TestHistory *history;  /* owned; of a test of the head that both failed and passed */
     GPtrArray *signatures; /* of its failures in its suite; NULL without any */
 } TestTries;
 
@@ -39,20 +57,18 @@ typedef struct {
     GPtrArray *tries;
 } SuiteTries;
 
-SuiteTries *tries_new(const char *suite, int ranks);
-/* Adds the next try, and takes its tests. alone: it ran only the tests that had failed. */
-void tries_add(SuiteTries *series, gint64 try_id, gboolean alone, gint64 duration_ms, Suite *tests);
+/* An empty array of SuiteTries * that frees its elements. */
+GPtrArray *tries_array_new(void);
+/* Adds the next suite run to its suite's tries in that array, and takes its tests. */
+void tries_add(GPtrArray *all, const SuiteRun *suite_run, Suite *tests);
+gboolean tries_have_failure(const SuiteTries *series);
 /* Borrowed, or NULL. */
 const TestTries *tries_find(const SuiteTries *series, const char *label);
 /* Borrowed from an array of SuiteTries *, or NULL. */
 const SuiteTries *tries_pick(const GPtrArray *all, const char *suite, int ranks);
-/* Accepts NULL. */
-void tries_free(SuiteTries *series);
 
 int record_tries(const TestTries *record);
 /* Borrowed: what names the test in a rerun. */
 char *record_selector(const TestTries *record);
 /* Whether every way in which a failed in its suite is a way in which b did. */
 gboolean record_fails_like(const TestTries *a, const TestTries *b);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(SuiteTries, tries_free)

@@ -6,11 +6,11 @@
 #include "bot/triage/triage.h"
 
 typedef struct {
-    const char *name; /* NULL while it is being decided */
+    Verdict verdict;
     char *note;
 } Judgement;
 
-#define VERDICT(name, ...) ((Judgement){name, g_strdup_printf(__VA_ARGS__)})
+#define VERDICT(name, ...) ((Judgement){VERDICT_##name, g_strdup_printf(__VA_ARGS__)})
 
 typedef struct {
     const Triage *triage;
@@ -23,7 +23,7 @@ typedef struct {
 
 static gboolean is_programs(const SuiteTries *series)
 {
-    return strcmp(series->format, "programs") == 0;
+    return parser_format_traits(series->format)->runs_every_test;
 }
 
 /* Whether the base has this test, which a log that names only failures can show by its count. */
@@ -38,45 +38,69 @@ static gboolean base_has(const VerdictContext *context, const TestTries *record)
            (base->unnamed_passes && base->size >= context->head->size);
 }
 
+typedef struct {
+    int flakes;
+    gboolean same_way;
+} Past;
+
+static Past recall(const VerdictContext *context, const TestTries *record)
+{
+    Past past = {.same_way = context->triage->is_baseline};
+
+    for (guint i = 0; record->history && i < record->history->builds->len; i++) {
+        const PastBuild *build = &g_array_index(record->history->builds, PastBuild, i);
+        gboolean flaked = build->failures < build->tries;
+        if (!build->failure || build->has_change || (build->same_pull && !build->baseline))
+            continue;
+        g_autofree char *signature = signature_of(build->failure, NULL);
+        gboolean alike = build->baseline || flaked;
+        for (guint s = 0; s < record->signatures->len; s++)
+            alike &= strcmp(signature, record->signatures->pdata[s]) == 0;
+        past.flakes += flaked;
+        past.same_way |= alike;
+    }
+    return past;
+}
+
 static Judgement judge_intermittent(const VerdictContext *context, const TestTries *record)
 {
     const SuiteTries *base = context->base.series;
     const TestTries *before = base ? tries_find(base, record->label) : NULL;
 
     if (base && !base_has(context, record))
-        return VERDICT("unknown",
+        return VERDICT(UNKNOWN,
                        "it passed on another try, but does not run on %s, so the flake "
                        "may be this change's own",
                        context->on);
-    TestHistory past = context->triage->recall(context->head, record, context->triage->data);
+    Past past = recall(context, record);
     if (record->violent && !past.same_way && !(before && record_fails_like(record, before)))
-        return VERDICT("unknown",
+        return VERDICT(UNKNOWN,
                        "it passed on another try, but was never seen to %s like this "
                        "without this change: it may be a race",
                        record->hang_ms ? "hang" : "crash");
     if (past.flakes)
-        return VERDICT("flaky", "it has flaked %d time%s without this change", past.flakes,
+        return VERDICT(FLAKY, "it has flaked %d time%s without this change", past.flakes,
                        past.flakes == 1 ? "" : "s");
-    return VERDICT("flaky", "not seen to flake without this change");
+    return VERDICT(FLAKY, "not seen to flake without this change");
 }
 
 static Judgement judge_against_failure(const VerdictContext *context, const TestTries *record,
                                        const TestTries *before)
 {
     if (!record_fails_like(record, before))
-        return VERDICT("unknown", "fails on %s too, but in another way", context->on);
+        return VERDICT(UNKNOWN, "fails on %s too, but in another way", context->on);
     if (signature_is_blank(record->test, context->head->format))
-        return VERDICT("unknown", "fails on %s too, but with no output or exit status to compare",
+        return VERDICT(UNKNOWN, "fails on %s too, but with no output or exit status to compare",
                        context->on);
     if (before->failures < record_tries(before) || before->absences)
-        return VERDICT("unknown", "fails on %s only at times (%d of %d)", context->on,
+        return VERDICT(UNKNOWN, "fails on %s only at times (%d of %d)", context->on,
                        before->failures, record_tries(before) + before->absences);
     if (context->head->host_fault)
-        return VERDICT("unknown", "fails on %s too, but the log looks like a host's fault",
+        return VERDICT(UNKNOWN, "fails on %s too, but the log looks like a host's fault",
                        context->on);
     if (test_is_synthetic(record->test) && context->head->size == 0)
-        return VERDICT("unknown", "fails on %s too, but no test ran", context->on);
-    return VERDICT("base", "also fails on %s", context->on);
+        return VERDICT(UNKNOWN, "fails on %s too, but no test ran", context->on);
+    return VERDICT(BASE, "also fails on %s", context->on);
 }
 
 static Judgement judge_persistent(const VerdictContext *context, const TestTries *record)
@@ -84,17 +108,17 @@ static Judgement judge_persistent(const VerdictContext *context, const TestTries
     const SuiteTries *base = context->base.series;
 
     if (!base)
-        return VERDICT("unknown", "not compared with a base");
+        return VERDICT(UNKNOWN, "not compared with a base");
     const TestTries *before = tries_find(base, record->label);
     if (before && before->failures)
         return judge_against_failure(context, record, before);
     if (before)
-        return VERDICT("new", "%s on %s", before->passes ? "passes" : "does not run", context->on);
+        return VERDICT(NEW, "%s on %s", before->passes ? "passes" : "does not run", context->on);
     if (test_is_synthetic(record->test) && !base->ok)
-        return VERDICT("unknown", "the suite fails on %s in another way", context->on);
+        return VERDICT(UNKNOWN, "the suite fails on %s in another way", context->on);
     if (!base->finished)
-        return VERDICT("unknown", "the suite ends early on %s", context->on);
-    return VERDICT("new", "%s %s", base_has(context, record) ? "passes on" : "is not on",
+        return VERDICT(UNKNOWN, "the suite ends early on %s", context->on);
+    return VERDICT(NEW, "%s %s", base_has(context, record) ? "passes on" : "is not on",
                    context->on);
 }
 
@@ -103,21 +127,21 @@ static Judgement judge_failure(const VerdictContext *context, const TestTries *r
     const KnownFailure *rule = triage_rule(context->triage, context->head, record->test);
 
     if (rule)
-        return VERDICT("known", "%s", rule->reason);
+        return VERDICT(KNOWN, "%s", rule->reason);
     if (context->base.state == BASE_PENDING)
-        return (Judgement){NULL, g_strdup("")};
+        return (Judgement){VERDICT_UNDECIDED, g_strdup("")};
     if (!record->passes && record->altered)
-        return VERDICT("unknown", "it passed on a retry, but %s", record->altered);
+        return VERDICT(UNKNOWN, "it passed on a retry, but %s", record->altered);
     if (!record->passes && record->passes_alone)
-        return VERDICT("unknown", "passes alone, but fails in its suite");
+        return VERDICT(UNKNOWN, "passes alone, but fails in its suite");
     if (!record->passes && record->absences)
-        return VERDICT("unknown", "missing from the retry");
+        return VERDICT(UNKNOWN, "missing from the retry");
     if (context->base.state == BASE_UNAVAILABLE)
-        return VERDICT("unknown", "%s could not be built or run", context->on);
+        return VERDICT(UNKNOWN, "%s could not be built or run", context->on);
     return record->passes ? judge_intermittent(context, record) : judge_persistent(context, record);
 }
 
-static Finding *add(const VerdictContext *context, const char *kind, const char *group,
+static Finding *add(const VerdictContext *context, FindingKind kind, const char *group,
                     const char *name, char *note)
 {
     return findings_add(context->findings, kind, context->head->suite, context->head->ranks, group,
@@ -127,23 +151,23 @@ static Finding *add(const VerdictContext *context, const char *kind, const char 
 static Finding *add_failure(const VerdictContext *context, const char *group, const char *name,
                             Judgement verdict)
 {
-    Finding *finding = add(context, "failure", group, name, verdict.note);
+    Finding *finding = add(context, FINDING_FAILURE, group, name, verdict.note);
 
-    finding->verdict = g_strdup(verdict.name);
-    finding->blocking =
-        !verdict.name ||
-        g_strv_contains((const char *const *)context->triage->repo->blocking, verdict.name);
+    finding->verdict = verdict.verdict;
+    finding->blocking = verdict.verdict == VERDICT_UNDECIDED ||
+                        g_strv_contains((const char *const *)context->triage->repo->blocking,
+                                        verdict_name(verdict.verdict));
     finding->tries = finding->failures = 1;
     return finding;
 }
 
-static void add_remark(const VerdictContext *context, const char *kind, const TestTries *record,
+static void add_remark(const VerdictContext *context, FindingKind kind, const TestTries *record,
                        char *note)
 {
     Finding *finding = add(context, kind, record->test->group, record->test->name, note);
 
     finding->tries = record_tries(record);
-    finding->try_id = record->try_id;
+    finding->suite_run_id = record->suite_run_id;
 }
 
 static gboolean is_separable(const VerdictContext *context, const TestTries *record)
@@ -156,7 +180,7 @@ static gboolean is_separable(const VerdictContext *context, const TestTries *rec
     if (!context->base.series)
         return is_programs(head);
     /* A recursive `make check` may have skipped folders that the base skips too. */
-    return !context->cut_off && strcmp(head->format, "automake") != 0;
+    return !context->cut_off && !parser_format_traits(head->format)->may_skip_folders;
 }
 
 static void report_failure(const VerdictContext *context, const TestTries *record)
@@ -168,8 +192,8 @@ static void report_failure(const VerdictContext *context, const TestTries *recor
 
     finding->tries = record_tries(record);
     finding->failures = record->failures;
-    finding->try_id = record->try_id;
-    finding->separable = is_separable(context, record);
+    finding->suite_run_id = record->suite_run_id;
+    finding->fails_alone = is_separable(context, record);
     finding->signature = telling ? g_steal_pointer(&signature) : NULL;
 }
 
@@ -181,13 +205,13 @@ static void report_change(const VerdictContext *context, const TestTries *record
         record->passes ? triage_rule(context->triage, context->head, record->test) : NULL;
 
     if (rule || record->test->status == TEST_XPASS)
-        add_remark(context, "unexpected_pass", record,
+        add_remark(context, FINDING_UNEXPECTED_PASS, record,
                    g_strdup(rule ? rule->reason : "its harness expects it to fail"));
     else if (before && record->passes && before->failures == record_tries(before) &&
              before->failures)
-        add_remark(context, "fixed", record, g_strdup_printf("fails on %s", context->on));
+        add_remark(context, FINDING_FIXED, record, g_strdup_printf("fails on %s", context->on));
     else if (before && before->passes && !record->passes)
-        add_remark(context, "skipped", record, g_strdup_printf("passes on %s", context->on));
+        add_remark(context, FINDING_SKIPPED, record, g_strdup_printf("passes on %s", context->on));
 }
 
 /* A harness may stop at a failure and still sign off, as a recursive `make check` does. */
@@ -216,7 +240,7 @@ static gboolean may_have_stopped(const VerdictContext *context)
  * then explains its exit status. Returns the folders that did run; NULL where none is in doubt. */
 static GHashTable *folders_that_ran(const SuiteTries *head)
 {
-    if (head->ok || strcmp(head->format, "automake") != 0)
+    if (head->ok || !parser_format_traits(head->format)->may_skip_folders)
         return NULL;
     GHashTable *folders = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < head->records->len; i++)
@@ -241,7 +265,7 @@ static guint report_missing(const VerdictContext *context)
         if (stopped || (folders && !g_hash_table_contains(folders, before->test->group)))
             missing++;
         else
-            add(context, "vanished", before->test->group, before->test->name,
+            add(context, FINDING_VANISHED, before->test->group, before->test->name,
                 g_strdup_printf("passes on %s", context->on));
     }
     return missing;
@@ -259,15 +283,14 @@ static void report_hidden(const VerdictContext *context, gboolean subset, gboole
     if (missing)
         finding =
             add_failure(context, "", "(tests not run)",
-                        VERDICT("unknown", "the suite ended early: %u that pass%s on %s never ran",
+                        VERDICT(UNKNOWN, "the suite ended early: %u that pass%s on %s never ran",
                                 missing, missing == 1 ? "es" : "", context->on));
     else if (!head->finished && (!base || (base->finished && !subset && base->size > head->size)))
-        finding =
-            add_failure(context, "", "(tests not run)",
-                        VERDICT("unknown", "the suite ended early, so tests may not have run"));
+        finding = add_failure(context, "", "(tests not run)",
+                              VERDICT(UNKNOWN, "the suite ended early, so tests may not have run"));
     else if (head->unnamed_failures && !head->ok)
         finding = add_failure(context, "", "(unnamed failures)",
-                              VERDICT("unknown", "the log counts %u more failures than it names",
+                              VERDICT(UNKNOWN, "the log counts %u more failures than it names",
                                       head->unnamed_failures));
     if (finding)
         finding->failures = finding->tries = head->suite_tries;
@@ -304,7 +327,7 @@ void triage_judge_lost(const Triage *triage, const SuiteTries *lost, const char 
         return;
     for (guint i = 0; i < findings->len; i++) {
         const Finding *other = findings->pdata[i];
-        if (strcmp(other->kind, "failure") == 0 && strcmp(other->suite, lost->suite) == 0 &&
+        if (other->kind == FINDING_FAILURE && strcmp(other->suite, lost->suite) == 0 &&
             other->ranks == lost->ranks)
             g_hash_table_add(judged, test_id(other->group, other->name));
     }
@@ -315,16 +338,35 @@ void triage_judge_lost(const Triage *triage, const SuiteTries *lost, const char 
             continue;
         Finding *finding = add_failure(
             &context, record->test->group, record->test->name,
-            VERDICT("unknown", "the attempt on %s was then lost, and the next did not show it",
+            VERDICT(UNKNOWN, "the attempt on %s was then lost, and the next did not show it",
                     host));
         finding->tries = record_tries(record);
         finding->failures = record->failures;
-        finding->try_id = record->try_id;
+        finding->suite_run_id = record->suite_run_id;
     }
 }
 
-static gboolean rule_is_idle(const Triage *triage, const KnownFailure *rule,
-                             const GPtrArray *all_series)
+static GHashTable *rules_that_match(const Triage *triage, const GPtrArray *all_series)
+{
+    GHashTable *used = g_hash_table_new(NULL, NULL);
+
+    for (guint s = 0; triage->repo->known->len > 0 && s < all_series->len; s++) {
+        const SuiteTries *series = all_series->pdata[s];
+        for (guint i = 0; i < series->records->len; i++) {
+            const TestTries *record = series->records->pdata[i];
+            g_autoptr(GPtrArray) rules = repo_known_failures_of(triage->repo, record->test);
+            for (guint r = 0; r < rules->len; r++) {
+                if (known_failure_applies(rules->pdata[r], triage->job, series->suite,
+                                          series->ranks))
+                    g_hash_table_add(used, rules->pdata[r]);
+            }
+        }
+    }
+    return used;
+}
+
+static gboolean rule_had_its_chance(const Triage *triage, const KnownFailure *rule,
+                                    const GPtrArray *all_series)
 {
     gboolean applies = FALSE;
 
@@ -336,20 +378,18 @@ static gboolean rule_is_idle(const Triage *triage, const KnownFailure *rule,
         if (!series->finished || series->unnamed_passes)
             return FALSE;
         applies = TRUE;
-        for (guint i = 0; i < series->records->len; i++) {
-            if (known_failure_matches(rule, ((const TestTries *)series->records->pdata[i])->test))
-                return FALSE;
-        }
     }
     return applies;
 }
 
 void triage_unused_rules(const Triage *triage, const GPtrArray *all_series, GPtrArray *findings)
 {
+    g_autoptr(GHashTable) used = rules_that_match(triage, all_series);
+
     for (guint i = 0; i < triage->repo->known->len; i++) {
         const KnownFailure *rule = triage->repo->known->pdata[i];
-        if (rule_is_idle(triage, rule, all_series))
-            findings_add(findings, "unused_rule", rule->suite, rule->ranks, "", rule->test,
+        if (!g_hash_table_contains(used, rule) && rule_had_its_chance(triage, rule, all_series))
+            findings_add(findings, FINDING_UNUSED_RULE, rule->suite, rule->ranks, "", rule->test,
                          g_strdup(rule->reason));
     }
 }

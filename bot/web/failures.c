@@ -3,6 +3,7 @@
 
 #include "bot/report/failure_groups.h"
 #include "bot/report/reproduce.h"
+#include "bot/store/builds.h"
 #include "bot/store/view.h"
 #include "bot/web/log.h"
 #include "bot/web/widgets.h"
@@ -28,7 +29,7 @@ static void add_example(Page *page, const Report *report, const ReportFinding *f
 {
     const Evidence *evidence = report_evidence(finding->test);
     LogPlace place = {.ranks = finding->ranks, .evidence = evidence};
-    g_autoptr(ReportAttempt) attempt = view_try_attempt(page->store, finding->try_id, &place.task);
+    g_autoptr(Build) build = builds_of_suite_run(page->store, finding->suite_run_id, &place.task);
     g_autofree char *suite = words_suite(finding->suite, finding->ranks);
     g_autofree char *command = hint_reproduce(report, finding, NULL);
 
@@ -41,8 +42,8 @@ static void add_example(Page *page, const Report *report, const ReportFinding *f
     page_add(page, "</p>");
     add_folded(page, "stacks", evidence->stacks);
     add_folded(page, "the test's output", evidence->output);
-    place.attempt = attempt;
-    if (attempt)
+    place.build = build;
+    if (build)
         log_add_links(page, &place, MAX_RANKS);
     if (command)
         page_add(page, "<p class=\"hint\">Reproduce: <code>%s</code></p>", command);
@@ -62,10 +63,10 @@ static void add_item(Page *page, const Report *report, const ReportItem *item)
 {
     g_autoptr(GPtrArray) examples = item_examples(item, MAX_EXAMPLES);
     const ReportFinding *first = examples->pdata[0];
-    const char *tone = part_blame_tone(item->blame, item->urgent);
+    const char *tone = part_blame_tone(item->verdict, item->urgent);
 
     page_add(page, "<article class=\"%s\"><h3>", tone);
-    part_badge(page, tone, part_blame_word(item->blame));
+    part_badge(page, tone, part_blame_word(item->verdict));
     page_add(page, " ");
     part_test(page, first->label, page_keep(page, words_test(first)));
     if (item->labels->len > 1)

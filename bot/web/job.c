@@ -5,8 +5,10 @@
 #include "bot/report/report.h"
 #include "bot/report/reproduce.h"
 #include "bot/report/terminal/progress.h"
+#include "bot/store/builds.h"
 #include "bot/store/paging.h"
 #include "bot/store/results.h"
+#include "bot/store/suite_runs.h"
 #include "bot/store/view.h"
 #include "bot/web/log.h"
 #include "bot/web/routes.h"
@@ -21,14 +23,14 @@
 typedef struct {
     Report *run;
     const ReportJob *job;
-    GPtrArray *attempts; /* of ReportAttempt *, borrowed */
-    GPtrArray *others;   /* owns those of other runs */
-    cJSON *list;         /* where tries go as JSON; NULL for HTML */
+    GPtrArray *builds; /* of Build *, borrowed */
+    GPtrArray *others; /* owns those of other runs */
+    cJSON *list;       /* where tries go as JSON; NULL for HTML */
 } JobView;
 
 static void job_view_clear(JobView *view)
 {
-    g_clear_pointer(&view->attempts, g_ptr_array_unref);
+    g_clear_pointer(&view->builds, g_ptr_array_unref);
     g_clear_pointer(&view->others, g_ptr_array_unref);
     report_free(view->run);
 }
@@ -46,50 +48,50 @@ static gboolean find_job(Page *page, JobView *view, GError **error)
     }
     if (!view->job)
         return error_input(error, "run " ID " has no such job", page->ids[0]);
-    view->attempts = g_ptr_array_new();
-    view->others = g_ptr_array_new_with_free_func((GDestroyNotify)report_attempt_free);
-    for (guint i = 0; i < view->job->attempts->len; i++)
-        g_ptr_array_add(view->attempts, view->job->attempts->pdata[i]);
+    view->builds = g_ptr_array_new();
+    view->others = g_ptr_array_new_with_free_func((GDestroyNotify)build_free);
+    for (guint i = 0; i < view->job->builds->len; i++)
+        g_ptr_array_add(view->builds, view->job->builds->pdata[i]);
     page->live = report_state_is_open(view->job->state);
     return TRUE;
 }
 
 /* Takes the attempt, which may be NULL or there already. */
-static void add_other(JobView *view, ReportAttempt *attempt)
+static void add_other(JobView *view, Build *build)
 {
-    if (!attempt)
+    if (!build)
         return;
-    g_ptr_array_add(view->others, attempt);
-    for (guint i = 0; i < view->attempts->len; i++) {
-        if (((ReportAttempt *)view->attempts->pdata[i])->id == attempt->id)
+    g_ptr_array_add(view->others, build);
+    for (guint i = 0; i < view->builds->len; i++) {
+        if (((Build *)view->builds->pdata[i])->id == build->id)
             return;
     }
-    g_ptr_array_add(view->attempts, attempt);
+    g_ptr_array_add(view->builds, build);
 }
 
-static const char *title_of(Page *page, const JobView *view, const ReportAttempt *attempt)
+static const char *title_of(Page *page, const JobView *view, const Build *build)
 {
-    const char *side = strcmp(attempt->side, "head") == 0   ? "The head"
-                       : strcmp(attempt->side, "base") == 0 ? "The base"
-                                                            : "Commit";
-    const char *commit = strcmp(attempt->side, "head") == 0 ? view->run->head : attempt->commit;
+    const char *side = build->side == SIDE_HEAD   ? "The head"
+                       : build->side == SIDE_BASE ? "The base"
+                                                  : "Commit";
+    const char *commit = build->side == SIDE_HEAD ? view->run->head : build->commit;
 
     return page_format(
-        page, "%s %.7s on %s%s", side, commit ? commit : "", attempt->host,
-        attempt->run_id == view->run->id ? "" : page_format(page, ", in run " ID, attempt->run_id));
+        page, "%s %.7s on %s%s", side, commit ? commit : "", build->host,
+        build->run_id == view->run->id ? "" : page_format(page, ", in run " ID, build->run_id));
 }
 
-static const char *name_of(Page *page, const TryRow *row)
+static const char *name_of(Page *page, const SuiteRun *row)
 {
     return page_keep(page, words_try(row->suite, row->ranks, row->number));
 }
 
-static cJSON *add_try_json(Page *page, JobView *view, const TryRow *row, const LogPlace *place)
+static cJSON *add_try_json(Page *page, JobView *view, const SuiteRun *row, const LogPlace *place)
 {
     cJSON *json = cJSON_CreateObject();
 
-    json_add_string(json, "side", place->attempt->side);
-    json_add_string(json, "host", place->attempt->host);
+    json_add_string(json, "side", side_name(place->build->side));
+    json_add_string(json, "host", place->build->host);
     json_add_string(json, "suite", row->suite);
     json_add_positive(json, "ranks", row->ranks);
     json_add_int(json, "try", row->number);
@@ -119,9 +121,9 @@ static cJSON *start_json(JobView *view)
     return json;
 }
 
-static void add_step(Page *page, JobView *view, const ReportAttempt *attempt, const TryRow *row)
+static void add_step(Page *page, JobView *view, const Build *build, const SuiteRun *row)
 {
-    LogPlace place = {attempt, row->task, row->ranks, NULL};
+    LogPlace place = {build, row->step, row->ranks, NULL};
 
     if (view->list) {
         cJSON_AddItemToObject(add_try_json(page, view, row, &place), "counts",
@@ -135,22 +137,22 @@ static void add_step(Page *page, JobView *view, const ReportAttempt *attempt, co
                      page_keep(page, text_count(row->counts[status])), test_status_name(status));
     }
     page_add(page, "</td><td class=\"dim\">%s</td><td>",
-             row->id            ? page_keep(page, text_duration(row->duration_ms))
-             : attempt->outcome ? "cut short"
-                                : "running");
+             row->state == SUITE_RUN_DONE ? page_keep(page, text_duration(row->duration_ms))
+             : build->outcome             ? "cut short"
+                                          : "running");
     log_add_links(page, &place, MAX_RANKS);
     page_add(page, "</td></tr>\n");
 }
 
-static void add_attempt(Page *page, JobView *view, const ReportAttempt *attempt)
+static void add_build(Page *page, JobView *view, const Build *build)
 {
-    g_autoptr(GPtrArray) tries = logs_tries(page->store, attempt);
+    g_autoptr(GPtrArray) tries = logs_suite_runs(page->store, build);
 
-    page_add(page, "<section><h2>%s</h2>", title_of(page, view, attempt));
-    part_block(page, attempt->message);
+    page_add(page, "<section><h2>%s</h2>", title_of(page, view, build));
+    part_block(page, build->message);
     part_table(page, "Step|Results|Time|Logs");
     for (guint i = 0; i < tries->len; i++)
-        add_step(page, view, attempt, tries->pdata[i]);
+        add_step(page, view, build, tries->pdata[i]);
     part_table_end(page);
     page_add(page, "</section>\n");
 }
@@ -211,9 +213,9 @@ gboolean job_page(Page *page, GError **error)
     page_add(page, "</section><div>");
     store_begin_read(page->store);
     if (job->failures->len > 0)
-        add_other(&view, view_base_attempt(page->store, job));
-    for (guint i = 0; i < view.attempts->len; i++)
-        add_attempt(page, &view, view.attempts->pdata[i]);
+        add_other(&view, view_base_build(page->store, job));
+    for (guint i = 0; i < view.builds->len; i++)
+        add_build(page, &view, view.builds->pdata[i]);
     page_add(page, "</div>");
     add_artifacts(page, &view, logs, json);
     if (json)
@@ -249,11 +251,11 @@ static void add_evidence(Page *page, const Evidence *evidence)
         page_add(page, "<p class=\"dim\">Output</p><pre>%s</pre>", evidence->output);
 }
 
-static void add_result(Page *page, JobView *view, const ReportAttempt *attempt, const TryRow *row,
+static void add_result(Page *page, JobView *view, const Build *build, const SuiteRun *row,
                        const Test *test)
 {
     const Evidence *evidence = report_evidence(test);
-    LogPlace place = {attempt, row->task, row->ranks, evidence};
+    LogPlace place = {build, row->step, row->ranks, evidence};
 
     if (view->list) {
         cJSON_AddItemToObject(add_try_json(page, view, row, &place), "result", test_to_json(test));
@@ -261,8 +263,7 @@ static void add_result(Page *page, JobView *view, const ReportAttempt *attempt, 
     }
     page_add(page, "<article class=\"%s\"><h3>", part_status_tone(test->status));
     part_badge(page, part_status_tone(test->status), test_status_name(test->status));
-    page_add(page, " %s</h3><p class=\"dim\">%s", name_of(page, row),
-             title_of(page, view, attempt));
+    page_add(page, " %s</h3><p class=\"dim\">%s", name_of(page, row), title_of(page, view, build));
     if (test->seconds >= 0)
         page_add(page, " · %s", page_keep(page, text_duration((gint64)(test->seconds * 1000))));
     if (evidence->cause)
@@ -278,15 +279,15 @@ static guint add_results(Page *page, JobView *view, gint64 name_id, gboolean bad
 {
     guint count = 0;
 
-    for (guint i = 0; i < view->attempts->len; i++) {
-        const ReportAttempt *attempt = view->attempts->pdata[i];
-        g_autoptr(GPtrArray) tries = results_tries(page->store, attempt->id);
+    for (guint i = 0; i < view->builds->len; i++) {
+        const Build *build = view->builds->pdata[i];
+        g_autoptr(GPtrArray) tries = suite_runs_of(page->store, build->id);
         g_autoptr(Suite) scratch = suite_new("unknown");
         for (guint j = 0; j < tries->len; j++) {
-            const TryRow *row = tries->pdata[j];
+            const SuiteRun *row = tries->pdata[j];
             const Test *test = results_load_test(page->store, row->id, name_id, scratch);
             if (test && test_status_is_bad(test->status) == bad) {
-                add_result(page, view, attempt, row, test);
+                add_result(page, view, build, row, test);
                 count++;
             }
         }
@@ -305,14 +306,14 @@ static guint add_verdicts(Page *page, JobView *view, gint64 name_id)
             continue;
         const char *command = page_keep(page, hint_reproduce(view->run, finding, NULL));
         page_add(page, "<p>");
-        part_badge(page, part_result_tone(finding, TEST_FAILED), part_blame_word(finding->blame));
+        part_badge(page, part_result_tone(finding, TEST_FAILED), part_blame_word(finding->verdict));
         page_add(page, " %s: failed %d of %d%s%s</p>",
                  page_keep(page, words_suite(finding->suite, finding->ranks)), finding->failures,
                  finding->tries, *finding->note ? "; " : "", finding->note);
         if (command)
             page_add(page, "<p class=\"hint\">Reproduce: <code>%s</code></p>", command);
-        add_other(view, view_try_attempt(page->store, finding->try_id, &task));
-        add_other(view, view_base_attempt(page->store, view->job));
+        add_other(view, builds_of_suite_run(page->store, finding->suite_run_id, &task));
+        add_other(view, view_base_build(page->store, view->job));
         count++;
     }
     return count;

@@ -74,7 +74,7 @@ gboolean log_send_file(Page *page, const char *path, GError **error)
 
 gboolean log_page(Page *page, GError **error)
 {
-    g_autofree char *dir = store_attempt_dir(page->store, page->ids[0], page->ids[1]);
+    g_autofree char *dir = store_build_dir(page->store, page->ids[0], page->ids[1]);
     gint64 rank = page_number(page, "rank", -1);
     g_autofree char *path = build_dir_log_path(dir, (int)MIN(page->ids[2], G_MAXINT),
                                                page_text(page, "log"), (int)MIN(rank, G_MAXINT));
@@ -89,8 +89,7 @@ static const char *key_of(const LogPlace *place)
 
 static char *file_of(Page *page, const LogPlace *place, int rank)
 {
-    g_autofree char *dir =
-        store_attempt_dir(page->store, place->attempt->run_id, place->attempt->id);
+    g_autofree char *dir = store_build_dir(page->store, place->build->run_id, place->build->id);
     return build_dir_log_path(dir, place->task, key_of(place), rank);
 }
 
@@ -107,7 +106,7 @@ static const char *address_of(Page *page, const LogPlace *place, int rank)
 {
     GString *path = g_string_new(NULL);
 
-    g_string_printf(path, "runs/" ID "/logs/" ID "/%d", place->attempt->run_id, place->attempt->id,
+    g_string_printf(path, "runs/" ID "/logs/" ID "/%d", place->build->run_id, place->build->id,
                     place->task);
     if (key_of(place))
         g_string_append_printf(path, "?log=%s", page_escape(page, key_of(place)));

@@ -5,7 +5,7 @@
 
 /* One task's logs, or one test's among them. All is borrowed. */
 typedef struct {
-    const ReportAttempt *attempt;
+    const Build *build;
     int task;
     int ranks;
     const Evidence *evidence; /* of the test; or NULL */

@@ -52,7 +52,7 @@ static GArray *marks_of(const Loader *loader, gint64 name_id, const GPtrArray *f
             const ReportSuite *suite = job->suites->pdata[j];
             const ReportFinding *finding = finding_in(findings, job, suite);
             int status = finding ? (int)finding->test->status
-                                 : browse_status(loader->store, suite->try_id, name_id);
+                                 : browse_status(loader->store, suite->suite_run_id, name_id);
             if (status < 0)
                 continue;
             ResultsCell mark = {i, suite, status < TEST_STATUS_COUNT ? status : TEST_ERROR,
@@ -130,8 +130,8 @@ static void find_tries(Loader *loader)
                 if (loader->query->statuses & 1U << status && !test_status_is_bad(status))
                     wanted += suite->counts[status];
             }
-            if (wanted && suite->try_id)
-                g_array_append_val(loader->tries, suite->try_id);
+            if (wanted && suite->suite_run_id)
+                g_array_append_val(loader->tries, suite->suite_run_id);
         }
     }
 }
@@ -154,11 +154,11 @@ static GArray *next_ids(const Loader *loader, gint64 after_id)
     guint batch = query->limit + 1, kept = 0;
 
     for (guint i = 0; i < loader->tries->len; i++) {
-        gint64 try_id = g_array_index(loader->tries, gint64, i);
+        gint64 suite_run_id = g_array_index(loader->tries, gint64, i);
         if (query->text)
-            browse_try_range(loader->store, try_id, &first_id, &last_id);
+            browse_try_range(loader->store, suite_run_id, &first_id, &last_id);
         else
-            browse_try(loader->store, try_id, after_id, query->statuses, (int)batch, ids);
+            browse_try(loader->store, suite_run_id, after_id, query->statuses, (int)batch, ids);
     }
     if (last_id)
         browse_names(loader->store, query->text, MAX(after_id, first_id - 1), last_id, (int)batch,

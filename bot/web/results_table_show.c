@@ -73,7 +73,7 @@ static void add_mark(Page *page, const ReportJob *job, const ResultsRow *row,
                      const ResultsCell *mark)
 {
     const char *status = test_status_name(mark->status);
-    const char *word = mark->finding                 ? part_blame_word(mark->finding->blame)
+    const char *word = mark->finding                 ? part_blame_word(mark->finding->verdict)
                        : mark->status == TEST_PASSED ? "✓"
                                                      : status;
     g_autofree char *suite = words_suite(mark->suite->name, mark->suite->ranks);
@@ -174,7 +174,7 @@ static cJSON *row_to_json(Page *page, const Report *report, const ResultsRow *ro
         json_add_positive(result, "ranks", mark->suite->ranks);
         json_add_string(result, "status", test_status_name(mark->status));
         json_add_string(result, "verdict",
-                        mark->finding ? verdict_name(mark->finding->blame) : NULL);
+                        mark->finding ? verdict_name(mark->finding->verdict) : NULL);
         json_add_string(result, "path", part_job_path(page, job, row->name_id));
         cJSON_AddItemToArray(results, result);
     }

@@ -19,7 +19,7 @@ static void add_origin(Page *page, const Report *run)
         page_add(page, "<code title=\"%s\">%s</code>", run->head,
                  page_keep(page, g_strndup(run->head, 7)));
     if (run->head && run->branch)
-        page_add(page, " %s <code>%s</code>", strcmp(run->kind, "watch") == 0 ? "on" : "against",
+        page_add(page, " %s <code>%s</code>", run->kind == RUN_WATCH ? "on" : "against",
                  run->branch);
     if (run->head && run->base && strcmp(run->head, run->base) != 0)
         page_add(page, " at <code title=\"%s\">%s</code>", run->base,
@@ -41,7 +41,7 @@ static void add_summary(Page *page, const Report *run)
     g_autofree char *headline = words_headline(run->jobs);
     const char *state = report_state_name(run->state);
     gboolean says_more =
-        run->jobs->len > 0 && strcmp(headline, state) != 0 && strcmp(run->kind, "bisect") != 0;
+        run->jobs->len > 0 && strcmp(headline, state) != 0 && run->kind != RUN_BISECT;
 
     page->title = page_format(page, "Run " ID " %s", run->id, state);
     page_add(page, "<section id=\"summary\"><h1>Run " ID "%s%s ", run->id, says_more ? ": " : "",

@@ -17,19 +17,19 @@ const char *part_status_tone(TestStatus status)
     return status == TEST_SKIPPED || status == TEST_XFAIL ? "mute" : "bad";
 }
 
-const char *part_blame_tone(Verdict blame, gboolean urgent)
+const char *part_blame_tone(Verdict verdict, gboolean urgent)
 {
-    return urgent || blame == VERDICT_NEW || blame == VERDICT_UNKNOWN ? "bad" : "warn";
+    return urgent || verdict == VERDICT_NEW || verdict == VERDICT_UNKNOWN ? "bad" : "warn";
 }
 
-const char *part_blame_word(Verdict blame)
+const char *part_blame_word(Verdict verdict)
 {
-    return blame == VERDICT_UNDECIDED ? "checking" : verdict_name(blame);
+    return verdict == VERDICT_UNDECIDED ? "checking" : verdict_name(verdict);
 }
 
 const char *part_result_tone(const ReportFinding *finding, TestStatus status)
 {
-    return finding ? part_blame_tone(finding->blame, finding_is_urgent(finding))
+    return finding ? part_blame_tone(finding->verdict, finding_is_urgent(finding))
                    : part_status_tone(status);
 }
 

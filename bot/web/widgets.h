@@ -4,8 +4,8 @@
 #include "bot/web/page.h"
 
 const char *part_status_tone(TestStatus status);
-const char *part_blame_tone(Verdict blame, gboolean urgent);
-const char *part_blame_word(Verdict blame);
+const char *part_blame_tone(Verdict verdict, gboolean urgent);
+const char *part_blame_word(Verdict verdict);
 /* A failure's tone, or where finding is NULL the status's. */
 const char *part_result_tone(const ReportFinding *finding, TestStatus status);
 

@@ -23,18 +23,18 @@ INSERT INTO pulls (repo_id, number, head, base_ref, milestone)
 INSERT INTO runs (id, repo_id, kind, pr, branch, head, cause, state, created_ms, ended_ms)
     SELECT i, 1, 'pull', i, 'main', printf('%040x', i), 'push', 'failed', NOW, NOW
     FROM n WHERE i <= {RUNS};
-INSERT INTO jobs (id, run_id, name, state, attempt_id, started_ms, ended_ms)
+INSERT INTO jobs (id, run_id, name, state, build_id, started_ms, ended_ms)
     SELECT i, (i - 1) / {JOBS} + 1, 'app/c' || (i % {JOBS}), 'failed', i, NOW - 60000, NOW
     FROM n WHERE i <= {RUNS * JOBS};
-INSERT INTO attempts (id, job_id, side, commit_id, fingerprint, baseline, host, stage, outcome,
-    started_ms) SELECT id, id, 'head', '', '', 0, 'here', 'closed', 'done', NOW FROM jobs;
-INSERT INTO tries (id, attempt_id, task, suite, ranks, number, alone, finished, passed, failed,
-    error, skipped, xfail, xpass, started_ms, duration_ms)
-    SELECT id, id, 1, 'py', 2, 1, 0, 1, {TESTS - 3}, 3, 0, 0, 0, 0, NOW, 1 FROM jobs;
+INSERT INTO builds (id, job_id, side, commit_id, fingerprint, baseline, host, state, outcome,
+    started_ms) SELECT id, id, 'head', '', '', 0, 'here', 'released', 'done', NOW FROM jobs;
+INSERT INTO suite_runs (id, build_id, step, purpose, state, suite, ranks, number, alone, finished,
+    passed, failed, error, skipped, xfail, xpass, started_ms, duration_ms)
+    SELECT id, id, 1, 'first_try', 'done', 'py', 2, 1, 0, 1, {TESTS - 3}, 3, 0, 0, 0, 0, NOW, 1 FROM jobs;
 INSERT INTO results SELECT id, i, i <= 3, 5
-    FROM tries CROSS JOIN (SELECT i FROM n LIMIT {TESTS});
+    FROM suite_runs CROSS JOIN (SELECT i FROM n LIMIT {TESTS});
 INSERT INTO findings (job_id, kind, suite, ranks, name_id, verdict, blocking, tries, failures,
-    note, try_id, carried) SELECT id, 'failure', 'py', 2, i, iif(i = 3, 'flaky', 'new'), i < 3, 3,
+    note, suite_run_id, carried) SELECT id, 'failure', 'py', 2, i, iif(i = 3, 'flaky', 'new'), i < 3, 3,
     iif(i = 3, 1, 3), '', id, 0 FROM jobs CROSS JOIN (SELECT i FROM n LIMIT 3);
 """
 COMMANDS = ["status", "status --json", "status 1000", "status 1000 --json", "status --pr 1000",

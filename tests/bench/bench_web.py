@@ -16,10 +16,10 @@ INSERT OR IGNORE INTO results SELECT jobs.id, names.id, iif(names.id % 5000, 0, 
     FROM jobs CROSS JOIN names WHERE run_id = {LARGE};
 INSERT OR REPLACE INTO results SELECT {BROKEN * JOBS}, id, 1, 5 FROM names WHERE id <= 10000;
 INSERT INTO findings (job_id, kind, suite, ranks, name_id, verdict, blocking, tries, failures, note,
-    try_id, carried) SELECT {BROKEN * JOBS}, 'failure', 'py', 2, id, 'new', 1, 1, 1, '',
+    suite_run_id, carried) SELECT {BROKEN * JOBS}, 'failure', 'py', 2, id, 'new', 1, 1, 1, '',
     {BROKEN * JOBS}, 0 FROM names WHERE id BETWEEN 4 AND 10000;
-UPDATE tries SET (passed, failed, skipped) = (SELECT sum(status = 0), sum(status = 1),
-    sum(status = 3) FROM results WHERE try_id = tries.id)
+UPDATE suite_runs SET (passed, failed, skipped) = (SELECT sum(status = 0), sum(status = 1),
+    sum(status = 3) FROM results WHERE suite_run_id = suite_runs.id)
     WHERE id IN (SELECT id FROM jobs WHERE run_id IN ({LARGE}, {BROKEN}));
 """
 PAGES = ["", "runs/500", f"runs/{LARGE}", f"runs/{LARGE}?after=99000", f"runs/{LARGE}?q=test99999",

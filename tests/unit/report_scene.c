@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "bot/store/results.h"
+#include "bot/store/suite_runs.h"
 #include "mpitally/util/files.h"
 
 static const char configuration[] =
@@ -69,28 +70,28 @@ gint64 scene_job(Scene *scene, SceneJob job)
                   job.state, started_ms, ended_ms);
 
     db_run(scene->store,
-           "INSERT INTO jobs (id, run_id, name, variant, whole, only, state, message, attempt_id,"
+           "INSERT INTO jobs (id, run_id, name, variant, whole, only, state, message, build_id,"
            " started_ms, ended_ms) VALUES (?1, ?1, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
            "lssisssnnn", id, job.name, job.variant ? job.variant : "", !job.narrow,
            job.narrow ? "ring" : NULL, job.state, job.message, queued ? 0 : id,
            queued ? 0 : started_ms, ended_ms);
     if (!queued)
         db_run(scene->store,
-               "INSERT INTO attempts (id, job_id, side, commit_id, fingerprint, baseline, host,"
-               " stage, outcome, started_ms) VALUES (?1, ?1, 'head', '', '', 0, 'here', 'closed',"
+               "INSERT INTO builds (id, job_id, side, commit_id, fingerprint, baseline, host,"
+               " state, outcome, started_ms) VALUES (?1, ?1, 'head', '', '', 0, 'here', 'released',"
                " 'done', ?)",
                "ll", id, started_ms);
     return id;
 }
 
-static void add_finding(Scene *scene, gint64 job, const TryRow *try, const SceneFailure *failure)
+static void add_finding(Scene *scene, gint64 job, const SuiteRun *try, const SceneFailure *failure)
 {
     gboolean blocking = !failure->verdict || strcmp(failure->verdict, "new") == 0 ||
                         strcmp(failure->verdict, "unknown") == 0;
 
     db_run(scene->store,
            "INSERT INTO findings (job_id, kind, suite, ranks, name_id, verdict, blocking, tries,"
-           " failures, note, signature, try_id, carried)"
+           " failures, note, signature, suite_run_id, carried)"
            " VALUES (?, 'failure', ?, ?, ?, ?, ?, 3, ?, ?, ?, ?, 0)",
            "lsilsiissl", job, try->suite, try->ranks,
            results_name_id(scene->store, failure->group, failure->name, FALSE), failure->verdict,
@@ -103,7 +104,11 @@ gint64 scene_suite(Scene *scene, gint64 job, const char *suite, int ranks, const
 {
     g_autoptr(Suite) tests = suite_new("tap");
     g_auto(GStrv) names = g_strsplit(passes, " ", -1);
-    TryRow try = {.task = 1, .suite = (char *)suite, .ranks = ranks, .number = 1};
+    SuiteRun try = {.step = 1,
+                    .purpose = PURPOSE_FIRST_TRY,
+                    .suite = (char *)suite,
+                    .ranks = ranks,
+                    .number = 1};
 
     tests->finished = TRUE;
     for (char **name = names; *name; name++)
@@ -119,7 +124,11 @@ gint64 scene_suite(Scene *scene, gint64 job, const char *suite, int ranks, const
                 g_array_append_val(g_array_new(FALSE, FALSE, sizeof(int)), rank);
     }
     store_begin(scene->store);
-    try.id = results_add_try(scene->store, job, &try, tests);
+    try.id = suite_runs_add(scene->store, job, &try, NULL);
+    for (guint i = 0; i < tests->tests->len; i++)
+        results_add(scene->store, try.id, tests->tests->pdata[i]);
+    suite_runs_set_result(scene->store, try.id, tests, 0, 0);
+    suite_runs_set_state(scene->store, try.id, SUITE_RUN_DONE);
     for (guint i = 0; i < count; i++)
         add_finding(scene, job, &try, &failures[i]);
     g_assert_true(store_commit(scene->store, NULL));

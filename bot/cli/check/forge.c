@@ -2,18 +2,15 @@
 #include "bot/cli/check/checks.h"
 
 #include <glib/gstdio.h>
-#include <poll.h>
 #include <string.h>
 
 #include "bot/forge/credentials.h"
 #include "bot/forge/forge.h"
-#include "bot/scheduler/children.h"
 #include "mpitally/checkout.h"
+#include "mpitally/util/child.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/error.h"
 #include "mpitally/util/text.h"
-
-#define POLL_MS 20
 
 void check_report(const CheckContext *context, CheckState state, const char *subject,
                   const char *format, ...)
@@ -33,22 +30,23 @@ static void relay(gboolean fine, const char *line, gpointer context)
 static cJSON *ask_child(const cJSON *request, gint64 timeout_ms, GError **error)
 {
     g_autofree char *text = json_print(request);
-    Subprocess child = {0};
-    cJSON *answer = NULL;
+    g_autoptr(Child) child = child_start(
+        (const char *[]){"mpitally", "checkout", NULL},
+        CHILD_SELF | CHILD_PIPE_INPUT | CHILD_PIPE_OUTPUT | CHILD_DIES_WITH_PARENT, error);
 
-    if (!subprocess_start(&child, (const char *[]){"checkout", NULL}, ORPHAN_IS_KILLED, error))
+    if (!child)
         return NULL;
-    subprocess_ask(&child, text);
-    while (child.pid && clock_steady_ms() - child.started_ms < timeout_ms) {
-        poll(&(struct pollfd){.fd = child.output, .events = POLLIN}, 1, POLL_MS);
-        subprocess_poll(&child);
+    g_string_append(child->unsent, text);
+    child->input_is_whole = TRUE;
+    if (!child_wait(child, timeout_ms)) {
+        g_autofree char *limit = text_duration(timeout_ms);
+        error_service(error, "no answer within %s; behind a firewall, set forge.proxy", limit);
+        return NULL;
     }
-    g_autofree char *how = child.pid ? text_duration(timeout_ms) : subprocess_describe_exit(&child);
-    if (child.pid)
-        error_service(error, "no answer within %s; behind a firewall, set forge.proxy", how);
-    else if (!(answer = json_parse(child.said->str, child.said->len, NULL)))
+    cJSON *answer = json_parse(child->output->str, child->output->len, NULL);
+    g_autofree char *how = child_describe_exit(child);
+    if (!answer)
         error_service(error, "the checkout %s", how);
-    subprocess_clear(&child);
     return answer;
 }
 

@@ -42,7 +42,7 @@ static void add_heading(GString *page, const CommentInput *input)
 
     for (guint i = 0; i < pull_status->current->len; i++) {
         const ReportJob *job = pull_status->current->pdata[i];
-        if (job->base && job->branch && job->attempt_id && (!merged || job->id > merged->id))
+        if (job->base && job->branch && job->build_id && (!merged || job->id > merged->id))
             merged = job;
     }
     g_string_append(page, "### ");
@@ -105,7 +105,7 @@ static void add_others(GString *page, const GPtrArray *items)
     for (guint i = 0; i < items->len; i++) {
         const ReportItem *item = items->pdata[i];
         tests += item->urgent ? 0 : item->labels->len;
-        all_cleared &= item->urgent || item->blame >= VERDICT_BASE;
+        all_cleared &= item->urgent || item->verdict >= VERDICT_BASE;
     }
     if (tests == 0)
         return;
@@ -239,7 +239,7 @@ static void add_test_line(GString *list, const char *status, const char *label)
 static void write_suite(GString *piece, Store *store, const ReportJob *job,
                         const ReportSuite *suite)
 {
-    g_autoptr(Suite) first = results_load(store, suite->try_id);
+    g_autoptr(Suite) first = results_load(store, suite->suite_run_id);
     g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) list = g_string_new(NULL);
     g_autofree char *title = words_suite(suite->name, suite->ranks);
@@ -252,7 +252,7 @@ static void write_suite(GString *piece, Store *store, const ReportJob *job,
             g_autofree char *label = test_id(test->group, test->name);
             if (g_hash_table_add(listed, g_strdup(label)))
                 add_test_line(list,
-                              finding && finding->blame == VERDICT_FLAKY
+                              finding && finding->verdict == VERDICT_FLAKY
                                   ? "flaky"
                                   : test_status_name(test->status),
                               label);

@@ -27,10 +27,10 @@ Progress *progress_new(FILE *out)
 
 static BuildProgress *read_progress(Store *store, const ReportJob *job)
 {
-    if (job->state != REPORT_RUNNING || job->attempts->len == 0)
+    if (job->state != REPORT_RUNNING || job->builds->len == 0)
         return NULL;
-    const ReportAttempt *newest = job->attempts->pdata[job->attempts->len - 1];
-    g_autofree char *dir = store_attempt_dir(store, newest->run_id, newest->id);
+    const Build *newest = job->builds->pdata[job->builds->len - 1];
+    g_autofree char *dir = store_build_dir(store, newest->run_id, newest->id);
     return build_dir_read_progress(dir);
 }
 

@@ -34,8 +34,8 @@ static void print_origin(const Term *term, const Report *report)
     if (report->head)
         g_string_append_printf(line, "%.7s", report->head);
     if (report->head && report->branch)
-        g_string_append_printf(
-            line, " %s %s", strcmp(report->kind, "watch") == 0 ? "on" : "against", report->branch);
+        g_string_append_printf(line, " %s %s", report->kind == RUN_WATCH ? "on" : "against",
+                               report->branch);
     if (report->head && report->base && strcmp(report->head, report->base) != 0)
         g_string_append_printf(line, " at %.7s", report->base);
     g_string_append_printf(line, "%s%s", line->len ? " · " : "", report->cause);
@@ -84,7 +84,7 @@ static void print_job_notes(const Term *term, const Report *report, const Report
     g_autoptr(GPtrArray) moves = words_moves(job, &quoting_plain);
     /* What stopped the whole run, such as a conflict, stands above the jobs already. */
     gboolean tell = job->message &&
-                    (job->attempt_id || g_strcmp0(job->message, report->message) != 0) &&
+                    (job->build_id || g_strcmp0(job->message, report->message) != 0) &&
                     job->state != REPORT_CANCELLED && words_job_needs_telling(job);
 
     if (!tell && moves->len == 0 && !(job->base_note && job->failures->len > 0))
@@ -96,7 +96,7 @@ static void print_job_notes(const Term *term, const Report *report, const Report
         term_print_block(term, COLOR_PLAIN, 4, job->base_note);
     if (tell)
         term_print_block(term, COLOR_RED, 4, job->message);
-    if (tell && job->attempt_id)
+    if (tell && job->build_id)
         print_hint(term, "log:", hint_job_log(job, config_path));
 }
 
@@ -120,8 +120,8 @@ static void print_item(const Term *term, const Report *report, const ReportItem 
     g_autofree char *sentence = words_item(item, &quoting_plain);
 
     fputc('\n', term->out);
-    term_print(term, term_blame_ink(item->blame), "[%s] ",
-               item->blame == VERDICT_UNDECIDED ? "undecided" : verdict_name(item->blame));
+    term_print(term, term_blame_ink(item->verdict), "[%s] ",
+               item->verdict == VERDICT_UNDECIDED ? "undecided" : verdict_name(item->verdict));
     term_print(term, COLOR_BOLD, "%s", name);
     if (item->labels->len > 1)
         term_print(term, COLOR_PLAIN, " and %u more", item->labels->len - 1);
@@ -188,7 +188,7 @@ void report_print(const Report *report, const char *config_path, FILE *out)
     term_print(&term, term_state_ink(report->state), "%s", term_state_word(report->state));
     if (g_str_has_prefix(headline, state))
         term_print(&term, COLOR_PLAIN, "%s", headline + strlen(state));
-    else if (report->jobs->len > 0 && strcmp(report->kind, "bisect") != 0)
+    else if (report->jobs->len > 0 && report->kind != RUN_BISECT)
         term_print(&term, COLOR_PLAIN, ": %s", headline);
     fputc('\n', out);
     print_origin(&term, report);

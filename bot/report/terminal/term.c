@@ -79,9 +79,11 @@ const char *term_state_word(ReportState state)
     return words[state];
 }
 
-Color term_blame_ink(Verdict blame)
+Color term_blame_ink(Verdict verdict)
 {
-    return blame <= VERDICT_UNKNOWN ? COLOR_RED : blame == VERDICT_KNOWN ? COLOR_DIM : COLOR_YELLOW;
+    return verdict <= VERDICT_UNKNOWN ? COLOR_RED
+           : verdict == VERDICT_KNOWN ? COLOR_DIM
+                                      : COLOR_YELLOW;
 }
 
 char *term_ago(gint64 then_ms, gint64 now_ms)

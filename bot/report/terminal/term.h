@@ -33,7 +33,7 @@ void term_print_block(const Term *term, Color color, int indent, const char *tex
 Color term_state_ink(ReportState state);
 /* Static: "✓ passed". */
 const char *term_state_word(ReportState state);
-Color term_blame_ink(Verdict blame);
+Color term_blame_ink(Verdict verdict);
 /* "3 min ago", "in 2 h". The caller frees it. */
 char *term_ago(gint64 then_ms, gint64 now_ms);
 

@@ -56,11 +56,12 @@ static void tell_story(Scene *scene, const char *head)
     scene_suite(scene, openmpi, "py", 2, "testOpen testClose", &preallocate, 1);
     scene_suite(scene, openmpi, "examples", 4, "split_comm ring spawn", NULL, 0);
     scene_remark(scene, openmpi, "fixed", "testClose", "fails on main");
-    db_run(scene->store,
-           "INSERT INTO attempts (id, job_id, side, commit_id, fingerprint, baseline, host, stage,"
-           " outcome, message, started_ms) VALUES (-?1, ?1, 'head', '', '', 0, 'build2', 'closed',"
-           " 'host_error', 'its preflight failed: no UCX device', 0)",
-           "l", mpich);
+    db_run(
+        scene->store,
+        "INSERT INTO builds (id, job_id, side, commit_id, fingerprint, baseline, host, state,"
+        " outcome, message, started_ms) VALUES (-?1, ?1, 'head', '', '', 0, 'build2', 'released',"
+        " 'host_error', 'its preflight failed: no UCX device', 0)",
+        "l", mpich);
 }
 
 TEST(it_leads_with_what_must_be_fixed_and_folds_the_rest)
@@ -209,7 +210,7 @@ static void plant(Scene *scene, const char *text, guint count)
     JOB(.name = "extra", .state = "passed", .kind = "bisect");
     db_run(scene->store, "UPDATE runs SET branch = ?1, message = ?1", "s", text);
     db_run(scene->store, "UPDATE jobs SET base_note = ?1 || id, only = ?1", "s", text);
-    db_run(scene->store, "UPDATE attempts SET host = ?", "s", text);
+    db_run(scene->store, "UPDATE builds SET host = ?", "s", text);
     scene_pull(scene, 1, SCENE_HEAD, text, TRUE);
 }
 

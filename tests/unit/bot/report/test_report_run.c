@@ -48,7 +48,7 @@ TEST(a_failure_on_a_later_try_replaces_the_first_pass)
 
     scene_suite(scene, job, "py", 0, "a b", NULL, 0);
     gint64 retry = scene_suite(scene, job, "py", 0, "b", failures, 2);
-    db_run(scene->store, "UPDATE tries SET number = 2 WHERE id = ?", "l", retry);
+    db_run(scene->store, "UPDATE suite_runs SET number = 2 WHERE id = ?", "l", retry);
     expect_counts(scene, job, 1, 2, 0);
 
     g_autofree char *text = render(scene, job, AS_JSON);
@@ -112,7 +112,7 @@ TEST(a_flood_of_one_failure_does_not_take_the_evidence_of_the_next)
 TEST(a_phase_is_said_once_however_often_it_is_refined)
 {
     gint64 job = JOB(.name = "extra", .state = "running");
-    g_autofree char *dir = store_attempt_dir(scene->store, job, job);
+    g_autofree char *dir = store_build_dir(scene->store, job, job);
     const guint counts[TEST_STATUS_COUNT] = {[TEST_PASSED] = 3};
 
     db_run(scene->store, "UPDATE jobs SET phase = 'retrying'", "");

@@ -152,6 +152,7 @@ TEST(an_old_head_is_settled_when_asked_for)
 
 TEST(tables_that_contradict_themselves_are_not_green)
 {
+    db_run(scene->store, "PRAGMA ignore_check_constraints = ON", "");
     pass_all(scene);
     scene_suite(scene, 1, "py", 0, "a", &(SceneFailure){.name = "b", .verdict = "new"}, 1);
     EXPECT("lab", "failure");

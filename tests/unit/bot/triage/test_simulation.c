@@ -2,9 +2,19 @@
  * hosts are simulated: they answer each task from a model of the code under test. */
 #include <stdio.h>
 
-#include "bot/scheduler/internal.h"
+#include "bot/scheduler/actions.h"
+#include "bot/scheduler/results.h"
+#include "bot/scheduler/slots.h"
+#include "bot/store/builds.h"
 #include "bot/store/db.h"
+#include "bot/store/hosts.h"
+#include "bot/store/jobs.h"
+#include "bot/store/requests.h"
+#include "bot/store/results.h"
+#include "bot/store/runs.h"
+#include "bot/store/suite_runs.h"
 #include "bot/util/log.h"
+#include "mpitally/util/clock.h"
 #include "mpitally/util/files.h"
 
 #define PULLS 1000
@@ -79,26 +89,26 @@ static Suite *run_suite(World *world, Bug bug, const SuiteSelection *task)
     return suite;
 }
 
-static CollectorResult answer(World *world, const AttemptRow *attempt)
+static CollectorResult answer(World *world, const Build *build, const SuiteSelection *task)
 {
-    Bug bug = is(attempt->side, "head") ? world->bug : BUG_NONE;
-    g_autoptr(GPtrArray) task = plan_parse(attempt->task);
-    gboolean shaky = is(attempt->host, "shaky");
+    Bug bug = build->side == SIDE_HEAD ? world->bug : BUG_NONE;
+    gboolean shaky = g_str_equal(build->host, "shaky");
     CollectorResult result = {.outcome = OUTCOME_DONE};
 
-    if (task->len == 0 && shaky && chance(world, 0.05)) {
+    if (!task && shaky && chance(world, 0.05)) {
         result =
             (CollectorResult){.outcome = OUTCOME_HOST_ERROR, .message = "its preflight failed"};
-    } else if (task->len == 0 && bug == BUG_BUILD) {
-        result = (CollectorResult){
-            OUTCOME_BUILD_FAILED, "the build failed", suite_new("unknown"), FALSE, 0, 0};
+    } else if (!task && bug == BUG_BUILD) {
+        result = (CollectorResult){.outcome = OUTCOME_BUILD_FAILED,
+                                   .message = "the build failed",
+                                   .suite = suite_new("unknown")};
         suite_add_problem(result.suite, "(build)", "exit", "a.c:1: error: no such name");
-    } else if (task->len && shaky && chance(world, 0.02)) {
+    } else if (task && shaky && chance(world, 0.02)) {
         result.suite = suite_new("unknown");
         result.suite->host_fault = g_strdup("disk_full");
         suite_add_problem(result.suite, "(no tests)", "exit", "No space left on device");
-    } else if (task->len) {
-        result.suite = run_suite(world, bug, task->pdata[0]);
+    } else if (task) {
+        result.suite = run_suite(world, bug, task);
     }
     if (!world->first_try_seen && (result.outcome != OUTCOME_DONE || result.suite)) {
         world->first_try_seen = TRUE;
@@ -107,27 +117,32 @@ static CollectorResult answer(World *world, const AttemptRow *attempt)
     return result;
 }
 
-static void play_hosts(Scheduler *scheduler, World *world)
+static void play_host(StepContext *step, World *world, const Build *build)
 {
-    g_autoptr(GArray) attempts = schedule_open_attempts(scheduler->store);
+    Store *store = step->store;
+    int reset_to = 0;
 
-    for (guint i = 0; i < attempts->len; i++) {
-        g_autoptr(AttemptRow) attempt =
-            schedule_attempt(scheduler->store, g_array_index(attempts, gint64, i));
-        if (attempt->outcome) {
-            schedule_set_stage(scheduler->store, attempt->id, "closed");
-            continue;
-        }
-        g_autoptr(Work) work = work_load(scheduler, attempt->job_id);
-        CollectorResult result = answer(world, attempt);
-        tasks_record(work, attempt, &result);
-        suite_free(result.suite);
+    if (build->state == BUILD_RELEASING)
+        builds_set_state(store, build->id, BUILD_RELEASED, ENDED_NOT, NULL, 0);
+    if (build->state == BUILD_CHECKOUT) {
+        builds_set_state(store, build->id, BUILD_BUILDING, ENDED_NOT, NULL, 0);
+        suite_runs_add(store, build->id, &(SuiteRun){.suite = "build", .number = 1}, NULL);
     }
+    if (build->step < 0)
+        return;
+    g_autoptr(SuiteSelection) selection =
+        suite_runs_selection(store, build->id, build->step, &reset_to);
+    CollectorResult result = answer(world, build, build->step ? selection : NULL);
+    gint64 id = suite_runs_under_way(store, build->id);
+    for (guint i = 0; result.suite && i < result.suite->tests->len; i++)
+        results_add(store, id, result.suite->tests->pdata[i]);
+    results_finish(store, step->config, build, id, &result, clock_now_ms());
+    suite_free(result.suite);
 }
 
-static gboolean ends_green(Scheduler *scheduler, World *world, int number)
+static gboolean ends_green(StepContext *step, World *world, int number)
 {
-    Store *store = scheduler->store;
+    Store *store = step->store;
     g_autofree char *head = g_strdup_printf("head%04d", number);
     g_autofree char *base = g_strdup_printf("base%04d", number / PULLS_PER_BASE);
     const RunRequest request = {.repo_id = store_repo_id(store, "lab/app", TRUE),
@@ -138,18 +153,23 @@ static gboolean ends_green(Scheduler *scheduler, World *world, int number)
                                 .jobs = &(JobRequest){.name = "app"},
                                 .job_count = 1};
     gint64 run_id = requests_add(store, &request, number);
+    gint64 job_id = db_int(store, "SELECT max(id) FROM jobs", "");
 
-    schedule_pin_run(store, run_id, head, base, head, "{}");
-    schedule_bench_host(store, "shaky", NULL, 0, 0);
-    for (int steps = 0; schedule_is_busy(store, run_id); steps++) {
-        g_assert_cmpint(steps, <, 100);
-        g_assert_true(decide_step(scheduler, NULL) && placement_step(scheduler, NULL));
+    db_run(store, "UPDATE runs SET base = ?, merged = head, resolved = '{}' WHERE id = ?", "sl",
+           base, run_id);
+    hosts_set_healthy(store, "shaky");
+    for (int steps = 0; runs_is_busy(store, run_id); steps++) {
+        g_assert_cmpint(steps, <, 200);
+        g_assert_true(actions_plan_job(store, step->config, job_id, NULL) &&
+                      slots_step(step, NULL));
         store_begin(store);
-        play_hosts(scheduler, world);
+        g_autoptr(GPtrArray) builds = builds_holding_slots(store);
+        for (guint i = 0; i < builds->len; i++)
+            play_host(step, world, builds->pdata[i]);
         g_assert_true(store_commit(store, NULL));
     }
     g_autofree char *state = db_text(store, "SELECT state FROM runs WHERE id = ?", "l", run_id);
-    return is(state, "passed");
+    return g_str_equal(state, "passed");
 }
 
 static void plant(World *world, int number)
@@ -189,7 +209,8 @@ static void test_bugs_are_never_green_and_the_innocent_mostly_are(void)
     g_autofree char *dir = g_dir_make_tmp("simulation-XXXXXX", NULL);
     g_autoptr(Config) config = configure(dir);
     g_autoptr(Store) store = store_open(dir, STORE_CREATE, NULL);
-    g_autoptr(Scheduler) scheduler = scheduler_new(config, store, SCHEDULE_UNTIL_IDLE);
+    g_autoptr(GHashTable) none = g_hash_table_new(NULL, NULL);
+    StepContext step = {.config = config, .store = store, .owned = none, .foreign = none};
     g_autoptr(GRand) rand = g_rand_new_with_seed(1);
     World world = {.rand = rand};
     int planted[BUG_COUNT] = {0}, green = 0, green_by_exit = 0;
@@ -199,7 +220,7 @@ static void test_bugs_are_never_green_and_the_innocent_mostly_are(void)
     for (int number = 0; number < PULLS; number++) {
         plant(&world, number);
         planted[world.bug]++;
-        gboolean passed = ends_green(scheduler, &world, number);
+        gboolean passed = ends_green(&step, &world, number);
         if (world.bug && passed)
             g_error("pull request %d is green with the bug %d", number, world.bug);
         green += passed;

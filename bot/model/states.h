@@ -1,0 +1,61 @@
+/* The states of runs, jobs, builds and suite runs, and the steps between them. The names are those
+ * of the database and of the JSON; docs/architecture.md has the diagram. */
+#pragma once
+
+#include <glib.h>
+
+/* Of a job, and of a run. */
+typedef enum {
+    REPORT_QUEUED,
+    REPORT_RUNNING,
+    REPORT_PASSED,
+    REPORT_FAILED, /* through the code */
+    REPORT_ERROR,  /* through a host or the site */
+    REPORT_CANCELLED,
+} ReportState;
+
+/* A build holds a slot of its host in every state but the first and the last. */
+typedef enum {
+    BUILD_QUEUED,
+    BUILD_CHECKOUT,
+    BUILD_BUILDING,
+    BUILD_READY, /* for suite runs, one at a time */
+    BUILD_FAILED,
+    BUILD_RELEASING, /* its host is being cleaned */
+    BUILD_RELEASED,
+} BuildState;
+
+/* Why a build was released. */
+typedef enum {
+    ENDED_NOT,
+    ENDED_DONE,
+    ENDED_BUILD_FAILED,
+    ENDED_CONFLICT,
+    ENDED_SUSPECT, /* its log looked like a host's fault, so the job moved */
+    ENDED_SITE_ERROR,
+    ENDED_HOST_ERROR,
+    ENDED_CANCELLED,
+    ENDED_RESTARTED, /* it was under way when the state was upgraded */
+} BuildOutcome;
+
+typedef enum { SUITE_RUN_RUNNING, SUITE_RUN_DONE, SUITE_RUN_LOST } SuiteRunState;
+
+gboolean report_state_may_become(ReportState from, ReportState to);
+gboolean build_state_may_become(BuildState from, BuildState to);
+gboolean suite_run_state_may_become(SuiteRunState from, SuiteRunState to);
+
+/* Queued or running. */
+gboolean report_state_is_open(ReportState state);
+/* Whether it ended through its host and not through the code, so that another may be made. */
+gboolean build_outcome_is_lost(BuildOutcome outcome);
+
+/* Static. ENDED_NOT is NULL. */
+const char *report_state_name(ReportState state);
+const char *build_state_name(BuildState state);
+const char *build_outcome_name(BuildOutcome outcome);
+const char *suite_run_state_name(SuiteRunState state);
+/* A word that this version does not know is an error or a loss, never a pass. */
+ReportState report_state_parse(const char *name);
+BuildState build_state_parse(const char *name);
+BuildOutcome build_outcome_parse(const char *name);
+SuiteRunState suite_run_state_parse(const char *name);

@@ -1,0 +1,120 @@
+/* Each commit is merged into the base and tried as the head was, retries included, so a flake does
+ * not mislead the bisection. */
+#include "bot/planner/bisection.h"
+
+#include "bot/planner/placement.h"
+#include "bot/planner/selection.h"
+#include "mpitally/util/text.h"
+
+#define SUSPECTS_NAMED 10
+
+static const Finding *pick_failure(const JobSnapshot *snapshot)
+{
+    const char *only = snapshot->job->only;
+
+    for (guint i = 0; i < snapshot->earlier_failures->len; i++) {
+        const Finding *failure = snapshot->earlier_failures->pdata[i];
+        if (failure->verdict == VERDICT_NEW &&
+            (!only || plan_pattern_fits(only, failure->group, failure->name)))
+            return failure;
+    }
+    return NULL;
+}
+
+static CommitMark mark_of(const Build *build, const Finding *failure)
+{
+    if (build_outcome_is_lost(build->outcome))
+        return COMMIT_UNTRIED;
+    if (failure->of_build && build->outcome == ENDED_BUILD_FAILED)
+        return COMMIT_BAD;
+    if (build->outcome != ENDED_DONE)
+        return COMMIT_SKIPPED;
+    if (failure->of_build)
+        return COMMIT_GOOD;
+
+    const SuiteTries *tries = tries_pick(build->results, failure->suite, failure->ranks);
+    g_autofree char *label = test_id(failure->group, failure->name);
+    const TestTries *record = tries ? tries_find(tries, label) : NULL;
+    if (record)
+        return record->failures && !record->passes ? COMMIT_BAD : COMMIT_GOOD;
+    /* The test is not there yet, unless the suite never got as far. */
+    return tries && tries->finished ? COMMIT_GOOD : COMMIT_SKIPPED;
+}
+
+static void finish(Decision *decision, const JobSnapshot *snapshot, ReportState state,
+                   const char *text)
+{
+    decision->run_message = g_strdup_printf("%s: %s", snapshot->job->name, text);
+    decision_finish(decision, state, text);
+}
+
+static char *describe_suspects(const Finding *failure, const cJSON *commits, int first, int last)
+{
+    g_autofree char *label = test_id(failure->group, failure->name);
+    GString *text = g_string_new(NULL);
+
+    g_string_printf(text, first == last ? "%s first fails at" : "%s first fails at one of", label);
+    for (int i = MAX(first, last + 1 - SUSPECTS_NAMED); i <= last; i++) {
+        const cJSON *commit = cJSON_GetArrayItem(commits, i);
+        g_autofree char *subject = text_line(json_string(commit, "subject"), -1, 72);
+        g_string_append_printf(text, " %.10s (%s)%s", json_string(commit, "id"), subject,
+                               i < last ? "," : "");
+    }
+    if (last - first >= SUSPECTS_NAMED)
+        g_string_append_printf(text, " and %d before them", last + 1 - first - SUSPECTS_NAMED);
+    if (first != last)
+        g_string_append(text, "; only the last of them could be built and tested");
+    return g_string_free(text, FALSE);
+}
+
+static void try_commit(Decision *decision, const JobSnapshot *snapshot, const Finding *failure,
+                       const char *commit)
+{
+    const SuiteSpec *suite = job_spec_suite(snapshot->config->spec, failure->suite);
+
+    if (!placement_has_host(snapshot, SIDE_BISECT, commit)) {
+        g_autofree char *why = placement_explain(snapshot, SIDE_BISECT, commit);
+        finish(decision, snapshot, REPORT_ERROR, why);
+        return;
+    }
+    GPtrArray *plan = plan_new();
+    if (suite)
+        plan_add(plan, suite, failure->ranks);
+    decision_need_build(decision, SIDE_BISECT, commit, NULL, plan);
+    decision->phase = g_strdup_printf("trying %.7s", commit);
+}
+
+void bisection_plan(Decision *decision, const JobSnapshot *snapshot)
+{
+    const Build *latest = snapshot_latest(snapshot, SIDE_BISECT);
+    const Finding *failure = pick_failure(snapshot);
+    const cJSON *commits = json_get(snapshot->run->resolved, "commits");
+    int count = cJSON_GetArraySize(commits), first = 0, last = 0;
+
+    if (latest && latest->outcome == ENDED_NOT) {
+        decision->phase = g_strdup_printf("trying %.7s", latest->commit);
+        return;
+    }
+    if (!failure || count == 0) {
+        finish(decision, snapshot, REPORT_ERROR,
+               failure ? "it adds no commit to the base" : "no new failure to bisect");
+        return;
+    }
+    g_autofree CommitMark *marks = g_new0(CommitMark, count);
+    for (int i = 0; i < count; i++) {
+        const char *commit = json_string(cJSON_GetArrayItem(commits, i), "id");
+        for (guint b = 0; b < snapshot->builds->len; b++) {
+            const Build *build = snapshot->builds->pdata[b];
+            if (g_strcmp0(commit, build->commit) == 0)
+                marks[i] = mark_of(build, failure);
+        }
+    }
+    int next = triage_bisect(marks, count, &first, &last);
+    if (next >= 0) {
+        try_commit(decision, snapshot, failure,
+                   json_string(cJSON_GetArrayItem(commits, next), "id"));
+        return;
+    }
+    g_autofree char *answer = describe_suspects(failure, commits, first, last);
+    finish(decision, snapshot, REPORT_PASSED, answer);
+}

@@ -1,0 +1,8 @@
+/* A bisection: which of a pull request's commits brought a job's first new failure. */
+#pragma once
+
+#include "bot/planner/decision.h"
+#include "bot/planner/snapshot.h"
+
+/* Asks for the next commit's build, or ends the job with the answer. */
+void bisection_plan(Decision *decision, const JobSnapshot *snapshot);

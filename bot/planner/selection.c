@@ -1,0 +1,153 @@
+/* Plans: whole, narrowed, and what a narrowed one leaves standing. */
+#include "bot/planner/selection.h"
+
+#include <string.h>
+
+#include "mpitally/util/text.h"
+
+void plan_add(GPtrArray *plan, const SuiteSpec *suite, int ranks)
+{
+    SuiteSelection *selection = selection_new(suite->name, ranks);
+
+    selection->can_run_alone = !suite->run || suite->rerun;
+    g_ptr_array_add(plan, selection);
+}
+
+GPtrArray *plan_whole(const JobSpec *job, const char *suite, int ranks)
+{
+    GPtrArray *plan = plan_new();
+
+    for (guint s = 0; s < job->suites->len; s++) {
+        const SuiteSpec *spec = job->suites->pdata[s];
+        if (suite && strcmp(suite, spec->name) != 0)
+            continue;
+        if (ranks && spec->ranks->len)
+            plan_add(plan, spec, ranks);
+        if (!ranks && !spec->ranks->len)
+            plan_add(plan, spec, 0);
+        for (guint r = 0; !ranks && r < spec->ranks->len; r++)
+            plan_add(plan, spec, g_array_index(spec->ranks, int, r));
+    }
+    return plan;
+}
+
+gboolean plan_meets_rule(const GPtrArray *plan, const char *job, const KnownFailure *rule)
+{
+    for (guint i = 0; i < plan->len; i++) {
+        const SuiteSelection *selection = plan->pdata[i];
+        if (known_failure_applies(rule, job, selection->suite, selection->ranks))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Drops the selection where there are no selectors, and leaves it whole where they cannot be used.
+ */
+static void narrow(GPtrArray *plan, guint index, GPtrArray *selectors, gboolean usable)
+{
+    SuiteSelection *selection = plan->pdata[index];
+
+    if (selectors->len == 0) {
+        g_ptr_array_remove_index(plan, index);
+    } else if (usable && selection->can_run_alone && selectors->len <= TRIAGE_MAX_SINGLES) {
+        g_ptr_array_add(selectors, NULL);
+        selection_set_tests(selection, g_strdupv((GStrv)selectors->pdata));
+    }
+}
+
+void plan_keep_failed(GPtrArray *plan, const GPtrArray *failures)
+{
+    for (guint t = plan->len; t-- > 0;) {
+        const SuiteSelection *selection = plan->pdata[t];
+        g_autoptr(GPtrArray) selectors = g_ptr_array_new();
+        gboolean separable = TRUE;
+
+        for (guint i = 0; i < failures->len; i++) {
+            const Finding *failure = failures->pdata[i];
+            if (!failure->blocking || plan_find(plan, failure->suite, failure->ranks) != selection)
+                continue;
+            g_ptr_array_add(selectors, failure->selector);
+            separable &= failure->fails_alone;
+        }
+        narrow(plan, t, selectors, separable);
+    }
+}
+
+gboolean plan_pattern_fits(const char *pattern, const char *group, const char *name)
+{
+    g_autofree char *label = test_id(group, name);
+    /* Names such as test[a?] are typed as they are shown. */
+    return strcmp(pattern, label) == 0 || text_glob(pattern, label) || text_glob(pattern, name);
+}
+
+void plan_keep_matching(GPtrArray *plan, const JobSpec *job, const char *pattern,
+                        const GPtrArray *earlier)
+{
+    for (guint t = plan->len; t-- > 0;) {
+        SuiteSelection *selection = plan->pdata[t];
+        const SuiteTries *series = tries_pick(earlier, selection->suite, selection->ranks);
+        g_autoptr(GPtrArray) selectors = g_ptr_array_new();
+        gboolean separable = TRUE;
+
+        if (!job_spec_suite(job, selection->suite)->run) {
+            selection->pattern = g_strdup(pattern);
+            continue;
+        }
+        for (guint i = 0; series && i < series->records->len; i++) {
+            const TestTries *record = series->records->pdata[i];
+            if (!plan_pattern_fits(pattern, record->test->group, record->test->name))
+                continue;
+            g_ptr_array_add(selectors, record_selector(record));
+            separable &= !test_is_synthetic(record->test);
+        }
+        if (series && (selectors->len || (series->finished && !series->unnamed_passes)))
+            narrow(plan, t, selectors, separable);
+    }
+}
+
+static gboolean is_settled(const GPtrArray *plan, const GPtrArray *results, const Finding *failure)
+{
+    const SuiteSelection *selection = plan_find(plan, failure->suite, failure->ranks);
+    const SuiteTries *series = tries_pick(results, failure->suite, failure->ranks);
+    g_autofree char *label = test_id(failure->group, failure->name);
+
+    if (!series)
+        return FALSE;
+    if (!selection || !selection_is_subset(selection))
+        return TRUE;
+    const TestTries *record = tries_find(series, label);
+    return record && record_tries(record) > 0 && failure->fails_alone;
+}
+
+/* Where both are there, the one that blocks is the one to keep. */
+static gboolean displaces(GPtrArray *findings, guint own, const Finding *failure)
+{
+    for (guint i = 0; i < own; i++) {
+        Finding *other = findings->pdata[i];
+        if (other->ranks == failure->ranks && strcmp(other->name, failure->name) == 0 &&
+            strcmp(other->group, failure->group) == 0 &&
+            strcmp(other->suite, failure->suite) == 0 && other->kind == FINDING_FAILURE) {
+            if (failure->blocking && !other->blocking) {
+                other->blocking = TRUE;
+                g_free(other->note);
+                other->verdict = failure->verdict;
+                other->note = g_strdup(failure->note);
+            }
+            return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+void plan_carry(const GPtrArray *plan, const GPtrArray *results, const GPtrArray *earlier,
+                GPtrArray *findings)
+{
+    guint own = findings->len;
+
+    for (guint i = 0; i < earlier->len; i++) {
+        const Finding *failure = earlier->pdata[i];
+        if (is_settled(plan, results, failure) || displaces(findings, own, failure))
+            continue;
+        findings_add_copy(findings, failure)->carried = TRUE;
+    }
+}

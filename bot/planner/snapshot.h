@@ -1,0 +1,37 @@
+/* All that the planner knows of a job: the state at one moment. The store fills it. */
+#pragma once
+
+#include "bot/model/build.h"
+#include "bot/model/run.h"
+#include "bot/triage/triage.h"
+
+typedef struct {
+    Run *run;
+    Job *job;
+    const RepoConfig *repo; /* borrowed; these two are NULL where no longer configured */
+    const JobConfig *config;
+    GArray *hosts;        /* of HostState: one for each of config's */
+    GPtrArray *builds;    /* of Build *: the job's, oldest first */
+    GPtrArray *baselines; /* of Build *, newest first: any job's, of the base commit alone */
+    /* For a job that is not whole: the same job in earlier runs on this head. */
+    GPtrArray *earlier;          /* of Job *, newest first */
+    GPtrArray *earlier_failures; /* of Finding *: those of the first earlier_count() */
+    GPtrArray *earlier_results;  /* of SuiteTries *: those of earlier_full_build() */
+} JobSnapshot;
+
+/* Empty but valid. Takes run and job. */
+JobSnapshot *snapshot_new(Run *run, Job *job);
+void snapshot_free(JobSnapshot *snapshot);
+
+/* Borrowed: the job's newest build on that side, or NULL. */
+Build *snapshot_latest(const JobSnapshot *snapshot, Side side);
+/* Whether planning needs the builds' results, or only their counts. */
+gboolean snapshot_needs_results(const JobSnapshot *snapshot);
+/* Valid as long as the snapshot. */
+Triage snapshot_triage(const JobSnapshot *snapshot);
+/* A digest of all that makes two results comparable. The caller frees it. */
+char *snapshot_fingerprint(const Run *run, const Job *job, const JobSpec *spec);
+/* Whether any of its suite runs has a failure. */
+gboolean build_has_failures(const Build *build);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(JobSnapshot, snapshot_free)

@@ -1,0 +1,14 @@
+/* Looks after the state's disk: says when it is full, and runs `mpitally gc` now and then. */
+#pragma once
+
+#include "bot/scheduler/children.h"
+#include "bot/scheduler/context.h"
+
+/* All zero at first. */
+typedef struct {
+    WatchedChild process;
+    gint64 due_ms; /* monotonic */
+    gboolean disk_low;
+} Gc;
+
+void gc_step(StepContext *step, Gc *gc);

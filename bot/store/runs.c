@@ -1,0 +1,135 @@
+/* Reads and changes runs. */
+#include "bot/store/runs.h"
+
+#include "bot/store/db.h"
+
+#define SELECT_RUNS                                                                                \
+    "SELECT runs.id, runs.repo_id, name, clone_url, kind, subject, pr, branch, runs.head, base,"   \
+    " merged, resolved, source_dir, requester, comment, cancel, created_ms, head_ref,"             \
+    " head_clone_url, url, title, author FROM runs JOIN repos ON repos.id = runs.repo_id"          \
+    " LEFT JOIN pulls ON pulls.repo_id = runs.repo_id AND number = pr"
+#define BUSY_RUNS                                                                                  \
+    " FROM (SELECT id FROM runs INDEXED BY runs_open WHERE ended_ms IS NULL UNION ALL"             \
+    "  SELECT run_id FROM builds JOIN jobs ON jobs.id = job_id WHERE builds.state != 'released')"  \
+    " AS busy CROSS JOIN runs USING (id)"
+
+static gpointer read_run(Rows *rows)
+{
+    Run *run = g_new(Run, 1);
+
+    *run = (Run){.id = rows_int(rows, 0),
+                 .repo_id = rows_int(rows, 1),
+                 .repo = rows_dup(rows, 2),
+                 .clone_url = rows_dup(rows, 3),
+                 .kind = run_kind_parse(rows_text(rows, 4)),
+                 .subject = subject_parse(rows_text(rows, 5)),
+                 .pr = rows_int(rows, 6),
+                 .branch = rows_dup(rows, 7),
+                 .head = rows_dup(rows, 8),
+                 .base = rows_dup(rows, 9),
+                 .merged = rows_dup(rows, 10),
+                 .resolved = rows_json(rows, 11),
+                 .source_dir = rows_dup(rows, 12),
+                 .requester = rows_dup(rows, 13),
+                 .comment = rows_dup(rows, 14),
+                 .cancel = rows_dup(rows, 15),
+                 .created_ms = rows_int(rows, 16),
+                 .head_ref = rows_dup(rows, 17),
+                 .head_clone_url = rows_dup(rows, 18),
+                 .url = rows_dup(rows, 19),
+                 .title = rows_dup(rows, 20),
+                 .author = rows_dup(rows, 21)};
+    return run;
+}
+
+Run *runs_load(Store *store, gint64 id)
+{
+    return rows_first(db_query(store, SELECT_RUNS " WHERE runs.id = ?", "l", id), read_run);
+}
+
+GPtrArray *runs_due(Store *store)
+{
+    Rows *rows =
+        db_query(store,
+                 SELECT_RUNS " WHERE runs.id IN (SELECT id FROM runs INDEXED BY runs_due"
+                             " WHERE ended_ms IS NULL AND (cancel IS NOT NULL OR merged IS NULL))"
+                             " ORDER BY runs.id",
+                 "");
+    return rows_all(rows, read_run, (GDestroyNotify)run_free);
+}
+
+GArray *runs_open_local(Store *store)
+{
+    return db_ints(store, "SELECT DISTINCT id" BUSY_RUNS " WHERE kind = 'local'", "");
+}
+
+gboolean runs_is_busy(Store *store, gint64 run_id)
+{
+    return db_int(store, "SELECT 1" BUSY_RUNS " WHERE id = ?1 OR ?1 = 0 AND kind != 'local'", "l",
+                  run_id) != 0;
+}
+
+void runs_touch(Store *store, gint64 run_id)
+{
+    db_run(store,
+           "UPDATE pulls SET revision = revision + 1"
+           " WHERE (repo_id, number) = (SELECT repo_id, pr FROM runs WHERE id = ?)",
+           "l", run_id);
+}
+
+/* Only the front is told, to spare the forge's budget. */
+void runs_touch_queue(Store *store)
+{
+    g_autoptr(GArray) ids = db_ints(
+        store,
+        "SELECT run_id FROM builds CROSS JOIN jobs ON jobs.id = job_id"
+        " CROSS JOIN runs ON runs.id = run_id WHERE builds.state != 'released' AND host IS NULL"
+        " AND side = 'head' GROUP BY run_id ORDER BY " DB_RUN_TURN " LIMIT 20",
+        "");
+
+    for (guint i = 0; i < ids->len; i++)
+        runs_touch(store, g_array_index(ids, gint64, i));
+}
+
+void runs_set_commits(Store *store, gint64 run_id, const cJSON *resolved)
+{
+    g_autofree char *text = json_print(resolved);
+
+    db_run(
+        store,
+        "UPDATE runs SET head = coalesce(head, ?), base = ?, merged = ?, resolved = ? WHERE id = ?",
+        "ssssl", json_string(resolved, "head"), json_string(resolved, "base"),
+        json_string(resolved, "commit"), text, run_id);
+    runs_touch(store, run_id);
+}
+
+void runs_add_message(Store *store, gint64 run_id, const char *line)
+{
+    db_run(store, "UPDATE runs SET message = coalesce(message || char(10), '') || ? WHERE id = ?",
+           "sl", line, run_id);
+}
+
+void runs_take_turn(Store *store, gint64 run_id, gint64 now_ms)
+{
+    db_run(store,
+           "UPDATE runs SET turn_ms = ?2 WHERE id IN (SELECT ?1 UNION SELECT other.id"
+           " FROM runs AS own CROSS JOIN runs AS other USING (repo_id, pr)"
+           " WHERE own.id = ?1 AND other.ended_ms IS NULL)",
+           "ll", run_id, now_ms);
+}
+
+void runs_set_state(Store *store, gint64 run_id, ReportState state, gint64 now_ms)
+{
+    g_autofree char *from = db_text(store, "SELECT state FROM runs WHERE id = ?", "l", run_id);
+    gboolean open = report_state_is_open(state);
+
+    if (g_strcmp0(from, report_state_name(state)) == 0)
+        return;
+    if (!report_state_may_become(report_state_parse(from), state))
+        db_refuse_step(store, "run", run_id, from, report_state_name(state));
+    db_run(store,
+           "UPDATE runs SET state = ?, started_ms = coalesce(started_ms, ?), ended_ms = ? WHERE id "
+           "= ?",
+           "snnl", report_state_name(state), open ? now_ms : 0, open ? 0 : now_ms, run_id);
+    runs_touch(store, run_id);
+}

@@ -1,0 +1,61 @@
+-- One commit, built in one environment on one host, in the folder store_build_dir(). An import has
+-- one, with no folder.
+CREATE TABLE builds (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    job_id INTEGER NOT NULL REFERENCES jobs,
+    side TEXT NOT NULL CHECK (side IN ('head', 'base', 'bisect')),
+    commit_id TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,   -- of the job's configuration and sources
+    baseline INTEGER NOT NULL,   -- whether it is a branch's own commit, with no pull request in it
+    host TEXT,                   -- NULL until it has a slot
+    wanted_host TEXT,            -- where it should run, if it can
+    plan TEXT,                   -- plan_print(): fixed, so that a reload changes nothing halfway
+    state TEXT NOT NULL CHECK (state IN
+        ('queued', 'checkout', 'building', 'ready', 'failed', 'releasing', 'released')),
+    outcome TEXT CHECK (outcome IN ('done', 'build_failed', 'conflict', 'suspect', 'site_error',
+        'host_error', 'cancelled', 'restarted')),
+    message TEXT,
+    started_ms INTEGER,
+    ended_ms INTEGER,
+    CHECK ((outcome IS NOT NULL) = (state IN ('releasing', 'released')))
+);
+CREATE INDEX builds_by_job ON builds (job_id);
+CREATE INDEX builds_by_commit ON builds (commit_id, fingerprint) WHERE baseline;
+CREATE INDEX builds_open ON builds (host) WHERE state != 'released';
+
+-- One suite, or some of its tests, at one rank count on one build.
+CREATE TABLE suite_runs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    build_id INTEGER NOT NULL REFERENCES builds,
+    step INTEGER NOT NULL,      -- its number in the build's folder
+    purpose TEXT NOT NULL CHECK (purpose IN
+        ('build', 'whole_job', 'first_try', 'retry', 'sample', 'base', 'shard', 'bisection')),
+    state TEXT NOT NULL CHECK (state IN ('running', 'done', 'lost')),
+    suite TEXT NOT NULL,
+    ranks INTEGER NOT NULL,     -- 0: no launcher
+    number INTEGER NOT NULL,    -- 1 for the first try of this suite and rank count: the one to list
+    alone INTEGER NOT NULL,     -- single tests, apart from their suite
+    selection TEXT,             -- selection_to_json()
+    reset_to INTEGER NOT NULL DEFAULT 0, -- the step whose starting files it gets
+    -- The rest is its result. format is NULL where it has no tests.
+    format TEXT,
+    finished INTEGER NOT NULL DEFAULT 0,
+    host_fault TEXT,
+    altered TEXT,               -- how the tree of a retry was not as the first try found it
+    -- With the tests that the log counts but does not name.
+    passed INTEGER NOT NULL DEFAULT 0, failed INTEGER NOT NULL DEFAULT 0,
+    error INTEGER NOT NULL DEFAULT 0, skipped INTEGER NOT NULL DEFAULT 0,
+    xfail INTEGER NOT NULL DEFAULT 0, xpass INTEGER NOT NULL DEFAULT 0,
+    started_ms INTEGER NOT NULL DEFAULT 0,
+    duration_ms INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX suite_runs_by_build ON suite_runs (build_id);
+
+-- Only hosts that something has happened to.
+CREATE TABLE hosts (
+    name TEXT PRIMARY KEY,
+    drained INTEGER NOT NULL DEFAULT 0,
+    unhealthy_ms INTEGER,       -- since when, or NULL
+    probe_ms INTEGER,           -- when it is tried again
+    reason TEXT
+) WITHOUT ROWID;
