@@ -15,10 +15,17 @@
 #include "runner/util/fields.h"
 
 static const Field request_fields[] = {
-    FIELD(BuildRequest, id, STRING),        FIELD(BuildRequest, launcher_only, BOOL),
-    FIELD(BuildRequest, env, STRV),         FIELD(BuildRequest, trusted, BOOL),
-    FIELD(BuildRequest, cache_key, STRING), FIELD(BuildRequest, state_dir, STRING),
-    FIELD(BuildRequest, secrets, STRV),     {0},
+    FIELD(BuildRequest, id, STRING),
+    FIELD(BuildRequest, launcher_only, BOOL),
+    FIELD(BuildRequest, env, STRV),
+    FIELD(BuildRequest, trusted, BOOL),
+    FIELD(BuildRequest, cache_key, STRING),
+    FIELD(BuildRequest, state_dir, STRING),
+    FIELD(BuildRequest, secrets, STRV),
+    FIELD(BuildRequest, build_key, STRING),
+    FIELD(BuildRequest, base_key, STRING),
+    FIELD(BuildRequest, max_age_ms, INT64),
+    {0},
 };
 
 static const Field suite_run_fields[] = {
@@ -30,10 +37,15 @@ static const Field suite_run_fields[] = {
 };
 
 static const Field result_fields[] = {
-    FIELD(CollectorResult, outcome, INT),       FIELD(CollectorResult, message, STRING),
-    FIELD(CollectorResult, whole, BOOL),        FIELD(CollectorResult, started_ms, INT64),
-    FIELD(CollectorResult, duration_ms, INT64), FIELD(CollectorResult, list_digest, STRING),
-    FIELD(CollectorResult, list_count, INT),    {0},
+    FIELD(CollectorResult, outcome, INT),
+    FIELD(CollectorResult, message, STRING),
+    FIELD(CollectorResult, whole, BOOL),
+    FIELD(CollectorResult, origin, INT),
+    FIELD(CollectorResult, started_ms, INT64),
+    FIELD(CollectorResult, duration_ms, INT64),
+    FIELD(CollectorResult, list_digest, STRING),
+    FIELD(CollectorResult, list_count, INT),
+    {0},
 };
 
 static char *numbered_path(const char *dir, int number, const char *suffix)
@@ -122,6 +134,12 @@ BuildRequest *build_dir_read_request(const char *dir, GError **error)
     request->host = host_spec_from_json(json_get(json, "host"));
     request->job = json_get(json, "job") ? job_spec_from_json(json_get(json, "job")) : NULL;
     return request;
+}
+
+gboolean build_request_is_kept(const BuildRequest *request)
+{
+    return request->build_key && request->host->keep_builds_bytes > 0 && request->job &&
+           request->job->build && !request->launcher_only;
 }
 
 void build_request_free(BuildRequest *request)

@@ -3,6 +3,9 @@
 
 #include "mpitally/build_dir.h"
 
+/* In a host's workdir. */
+#define KEPT_BUILDS_DIR "builds"
+
 #define MARK_FINISH "finish"
 #define MARK_KEEP_ARTIFACTS "keep-artifacts"
 #define MARK_CANCEL "cancel"
@@ -14,6 +17,9 @@ gboolean build_dir_has(const char *dir, const char *name);
 gboolean build_dir_mark(const char *dir, const char *name, GError **error);
 /* The folder that holds the tree and the sources, which the caller frees. */
 char *build_dir_host(const char *dir);
+
+/* Whether a kept build may serve it, and its own is kept. */
+gboolean build_request_is_kept(const BuildRequest *request);
 
 gboolean build_dir_has_suite(const char *dir, int number);
 

@@ -28,6 +28,7 @@ static const Field host_fields[] = {
     FIELD(HostSpec, queue_timeout_ms, INT64),
     FIELD(HostSpec, lost_timeout_ms, INT64),
     FIELD(HostSpec, min_free_bytes, INT64),
+    FIELD(HostSpec, keep_builds_bytes, INT64),
     {0},
 };
 
@@ -98,6 +99,7 @@ HostSpec *host_spec_new(const char *name, HostKind kind)
     host->queue_timeout_ms = MINUTE_MS * 60 * 24;
     host->lost_timeout_ms = MINUTE_MS * 10;
     host->min_free_bytes = 100 * MIB;
+    host->keep_builds_bytes = MIB * 1024 * 20;
     return host;
 }
 

@@ -6,6 +6,7 @@
  * The build needs no file: it reaches the host, runs its preflight, ships the tree and builds. */
 #pragma once
 
+#include "mpitally/build_origin.h"
 #include "mpitally/spec.h"
 
 /* The longest value of a variable. Linux starts no program that has one of 128 KiB. */
@@ -28,6 +29,12 @@ typedef struct {
     char *cache_key;  /* names the cache: the same for a repository's job from run to run */
     char *state_dir;  /* hidden from the job; what outlives a job is kept in hosts/ there */
     GStrv secrets;    /* further paths on this machine that the job must not see */
+    /* Builds with one key can stand in for each other. With it the build is kept, for max_age_ms,
+     * and a kept one is used. The runner adds the values of the variables above that the scripts or
+     * the tree name. NULL: neither. */
+    char *build_key;
+    char *base_key; /* that of the build to start from, where none has build_key; or NULL */
+    gint64 max_age_ms;
 } BuildRequest;
 
 typedef struct {
@@ -50,10 +57,9 @@ typedef struct {
     GHashTable *times;
     /* NULL, or the ids of tests to report as skipped, without running them. */
     GStrv known_hangs;
-    /* Above 0: first remove every file that was created since that suite run began, in the tree,
-     * the sources, and the job's own home and temporary folder; and check out the tracked files
-     * that were changed or deleted. Where that is not enough, the result's suite says so in
-     * altered. */
+    /* Above 0: first make the files be as the suite run of that number found them, whatever has
+     * run since: the tree, the sources, the cache, and the job's own home and temporary folder.
+     * Where that cannot be done, the result's suite says so in altered. */
     int reset_to;
 } SuiteRequest;
 
@@ -71,12 +77,14 @@ typedef struct {
     Outcome outcome;
     char *message; /* the cause, in a line, unless OUTCOME_DONE */
     /* The tests of a suite run that ran. For OUTCOME_BUILD_FAILED the one error "(build)" with its
-     * evidence, and host_fault where the log looks like one. Else NULL. */
+     * evidence, and host_fault where the log looks like one. After a site's or a host's error in
+     * mid-suite, the tests that had ended by then, as an unfinished suite. Else NULL. */
     Suite *suite;
     /* The build on a host without an agent (Jenkins): suite holds the tests of the whole job, and
      * no further suite run is taken. */
     gboolean whole;
-    gint64 started_ms; /* since the epoch, after any wait in a queue */
+    BuildOrigin origin; /* of the build */
+    gint64 started_ms;  /* since the epoch, after any wait in a queue */
     gint64 duration_ms;
     /* Of all the tests that were listed, chosen or not; equal in shards that saw the same. NULL and
      * 0 where no list was made. */

@@ -51,6 +51,7 @@ typedef struct {
     gint64 queue_timeout_ms; /* the longest wait in Slurm's or Jenkins's queue */
     gint64 lost_timeout_ms;  /* how long it may be out of reach in mid-job */
     gint64 min_free_bytes;
+    gint64 keep_builds_bytes; /* 0: none is kept */
     JenkinsSpec jenkins;
 } HostSpec;
 

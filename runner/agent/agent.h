@@ -77,6 +77,9 @@ bool file_put(const char *path, const void *data, size_t len);
 bool starts_with(const char *text, const char *prefix);
 /* Whether path is folder or lies below it. */
 bool path_within(const char *path, const char *folder);
+/* Whether errno tells of a full disk or quota. */
+bool errno_means_full(void);
+int64_t nanoseconds(struct timespec time);
 int64_t now_ms(void);
 void sleep_ms(int ms);
 
@@ -146,22 +149,151 @@ bool nodes_are_several(void);
 /* Runs one of our commands on each of them; mark may be NULL. */
 void nodes_run(const char *command, const char *folder, const char *mark);
 
+/* manifest.c */
+
+/* The job's folders. In a manifest they are called work, sources, home, tmp, TMPDIR and cache. */
+typedef struct {
+    char *temporary;   /* or NULL */
+    const char *cache; /* NULL leaves it out */
+    bool cache_is_shared;
+} Workspace;
+
+/* The packs that are no suite run's, and then two that are none. */
+enum { PACK_BUILD = 0, PACK_CHECKOUT = -1, PACK_BASE = -2, PACK_UNKNOWN = -3, PACK_UNSAVED = -4 };
+
+typedef struct {
+    char *path;
+    char *target; /* of a symbolic link; an earlier name of a regular file; else "" */
+    mode_t mode;
+    int64_t size, mtime_ns;
+    int pack; /* these two say where its contents are, and so which they are */
+    int64_t offset;
+    /* The rest is not stored. */
+    uint64_t inode;
+    int64_t ctime_ns, disk_bytes;
+    bool has_other_names;
+} FileEntry;
+
+typedef struct {
+    FileEntry *items;
+    size_t count, room;
+    bool partial; /* some files could not be listed */
+    List notes;
+} Manifest;
+
+#define AUTO_MANIFEST SCOPED(manifest_clear) Manifest
+#define MANIFEST_EACH(entry, manifest)                                                             \
+    for (FileEntry * (entry) = (manifest)->items;                                                  \
+         (entry) && (entry) < (manifest)->items + (manifest)->count; (entry)++)
+
+static inline bool entry_has_contents(const FileEntry *entry)
+{
+    return S_ISREG(entry->mode) && !*entry->target;
+}
+
+/* Where a manifest's path is on the disk; the caller frees it. */
+char *workspace_path(const Workspace *workspace, const char *path);
+/* Appends a copy, which is borrowed until the next one. */
+FileEntry *manifest_add(Manifest *manifest, const FileEntry *entry);
+void manifest_sort(Manifest *manifest);
+FileEntry *manifest_find(const Manifest *manifest, const char *path);
+/* Gives folders these rights where they lack them; the manifest has their modes from before. */
+void manifest_scan(const Workspace *workspace, mode_t rights, Manifest *manifest);
+/* Ends a pack whose contents end at start. */
+bool manifest_write(const Manifest *manifest, int fd, int64_t start);
+bool manifest_read(int fd, Manifest *manifest);
+void manifest_clear(Manifest *manifest);
+
+/* pack.c. What fails sets errno. */
+
+#define PACKS_DIR "ctl/files"
+#define AUTO_PACK SCOPED(pack_close) PackReader
+
+/* Holds the last pack open. Starts zeroed. */
+typedef struct {
+    bool is_open;
+    int number, fd;
+} PackReader;
+
+char *pack_path(int number);
+/* The reader's descriptor, or -1. */
+int pack_open(PackReader *reader, int number);
+void pack_close(PackReader *reader);
+/* Copies a file to the pack's end, moves that on, and sets the entry's offset. */
+bool pack_add(int pack, int64_t *end, const char *path, FileEntry *entry);
+/* Makes a new file with the entry's contents. */
+bool pack_extract(PackReader *reader, const FileEntry *entry, const char *path);
+bool pack_contents_equal(PackReader readers[2], const FileEntry *a, const FileEntry *b);
+
+/* kept.c */
+
+/* In the job's folder: the kept builds that it uses or has made. */
+#define KEPT_OWN_DIR "ctl/kept"
+
+/* The settings that came with REQUEST_OPEN; NULL or 0 where absent. */
+const char *kept_text(const char *key);
+int64_t kept_setting(const char *key);
+/* How much should be free before a kept build takes any room. */
+int64_t kept_reserve_bytes(void);
+/* Drops kept builds until that much is free; INT64_MAX drops all. Returns whether any went. */
+bool kept_make_room(int64_t free_bytes);
+/* Makes the job's folder, if it can where a kept build for it was made. */
+bool kept_open_folder(const char *link_path, const Bytes *given);
+/* Removes that folder, and hands the builds in it to later jobs. */
+bool kept_remove_folder(const char *link_path);
+
 /* snapshot.c */
 
-/* What was changed or deleted since a snapshot. Starts zeroed. */
-typedef struct {
-    List files;   /* "TIME PATH", as they were before the step */
-    bool unknown; /* the snapshot was too large */
-} Altered;
+/* Writes the pack of that number, with what there is room for. Returns its manifest, borrowed
+ * until the next call here; or NULL. notes may be NULL. */
+const Manifest *snapshot_take(const Workspace *workspace, int number, const List *notes);
+bool snapshot_read(int number, Manifest *manifest);
+/* Makes the files be those. Returns the first thing that it could not do, or NULL. */
+char *snapshot_restore(const Workspace *workspace, const Manifest *files);
+/* A path in the cache that differs, borrowed from wanted or from live, which it fills; or NULL. */
+const char *snapshot_cache_change(const Workspace *workspace, const Manifest *wanted,
+                                  Manifest *live);
+/* Returns a time that is later than that of any file so far. */
+int64_t snapshot_wait_for_tick(void);
+void snapshots_drop(void);
 
-/* Both are false with errno set on failure. A reset removes the files that the snapshot in note
- * lacks, and lists the altered ones, also in out_dir. */
-bool restore_snapshot(const char *folder, const char *note);
-bool restore_reset(const char *folder, const char *note, const char *out_dir, Altered *altered);
-/* For `run`: checks out those of that list that are tracked. */
-void restore_tracked(const char *out_dir, int64_t deadline_ms);
-/* After the step: how it differed from a first try, which the caller frees; or NULL. */
-char *restore_shortfall(const Altered *altered);
+/* retry.c. These may change the step's cache. */
+
+void workspace_open(Workspace *workspace, const char *folder, Bytes *step);
+void workspace_clear(Workspace *workspace);
+/* Returns how the files are not as they should be, which the caller frees; or NULL. */
+char *retry_prepare(const char *folder, Bytes *step, Workspace *workspace);
+
+/* outside.c */
+
+void outside_note(const char *folder, const Bytes *step, const Bytes *environment, List *notes);
+/* Borrowed: a noted folder that has changed, or NULL. */
+const char *outside_change(const List *notes);
+
+/* reuse.c. The caller frees each text. */
+
+/* Puts a kept build's files in place, if one serves. Sets remark to a line for the log, and fault
+ * where the files are left unusable. */
+BuildOrigin reuse_start(const Workspace *workspace, char **remark, char **fault);
+/* Goes back to the checkout after an incremental build. Returns a fault, or NULL. */
+char *reuse_undo(const Workspace *workspace);
+/* After the build's step. */
+void reuse_note_build(const char *folder, const Bytes *step, const char *out_dir);
+/* Returns why the build is not kept, or NULL. */
+char *reuse_keep(const char *folder, const Workspace *workspace);
+
+/* disk.c */
+
+/* Starts zeroed. */
+typedef struct {
+    int64_t looked_ms;
+    bool was_full, was_full_of_builds;
+    bool was_named, dropped_when_named; /* the job's output spoke of a full disk */
+} DiskWatch;
+
+bool disk_is_nearly_full(void);
+void disk_watch(DiskWatch *watch);
+void disk_read_output(DiskWatch *watch, const char *output, size_t len);
 
 /* stacks.c */
 
@@ -176,10 +308,8 @@ bool tree_make(const char *path);
 void tree_glob(const char *pattern, List *paths);
 /* Lists no folder outside the fence, a true path, wherever links lead. NULL is no fence. */
 void tree_glob_within(const char *fence, const char *pattern, List *paths);
-/* Gets each path below the root, a folder's with a slash at its end, and returns whether to go into
- * that folder. Links are not followed. */
-typedef bool (*TreeVisit)(const char *path, void *data);
-void tree_walk(const char *root, TreeVisit visit, void *data);
+/* Appends the names in a folder. */
+bool tree_list(const char *path, List *names);
 int64_t tree_free_bytes(const char *path);
 /* A descriptor that becomes readable on these inotify events, or -1. */
 int tree_watch(const char *path, uint32_t events);
@@ -281,6 +411,8 @@ void automake_send_running(Run *run, const LiveInvocation *invocation);
 
 /* Whether a signal or the folder says so. */
 bool work_must_end(void);
+/* Whether the agent never came, or left because it was asked to. */
+bool work_left_in_order(void);
 /* The AGENT_ flags. */
 int work_state(void);
 

@@ -81,7 +81,8 @@ static bool run_steps(const char *folder, int signals)
 
 int work_main(const char *folder)
 {
-    static const char *const workspace[] = {"work", "sources", "home", "tmp", "cache", "out", NULL};
+    static const char *const workspace[] = {"work", "sources", "home",       "tmp", "cache",
+                                            "out",  PACKS_DIR, KEPT_OWN_DIR, NULL};
     int signals = signals_catch();
 
     if (chdir(folder) != 0)
@@ -100,6 +101,6 @@ int work_main(const char *folder)
         nodes_run("sweep", folder, NULL);
     for (const char *const *part = workspace; abandoned && *part; part++)
         tree_remove(*part);
-    file_put("ctl/gone", "", 0);
+    file_put("ctl/gone", "signal", stop_signal && !file_exists("ctl/stop") ? strlen("signal") : 0);
     return stop_signal ? 128 + stop_signal : 0;
 }

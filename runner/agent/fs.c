@@ -5,8 +5,6 @@
 #include <sys/inotify.h>
 #include <sys/statvfs.h>
 
-#define TREE_MAX_DEPTH 128
-
 bool tree_make(const char *path)
 {
     if (mkdir(path, 0777) == 0 || errno == EEXIST)
@@ -16,12 +14,6 @@ bool tree_make(const char *path)
         return false;
     AUTO_STRING parent = format_new("%.*s", (int)(slash - path), path);
     return tree_make(parent) && (mkdir(path, 0777) == 0 || errno == EEXIST);
-}
-
-static DIR *open_below(int parent, const char *name)
-{
-    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    return fd < 0 ? NULL : fdopendir(fd);
 }
 
 static const struct dirent *next_entry(DIR *dir)
@@ -114,26 +106,13 @@ void tree_glob_within(const char *fence, const char *pattern, List *paths)
     glob_from("", pattern, &(Glob){paths, fence});
 }
 
-static void walk_below(int parent, const char *name, const char *prefix, int depth, TreeVisit visit,
-                       void *data)
+bool tree_list(const char *path, List *names)
 {
-    DIR *dir = depth < TREE_MAX_DEPTH ? open_below(parent, name) : NULL;
+    DIR *dir = opendir(path);
 
-    for (const struct dirent *entry; (entry = next_entry(dir));) {
-        bool folder = is_folder(dir, entry);
-        AUTO_STRING path = format_new("%s%s%s", prefix, entry->d_name, folder ? "/" : "");
-
-        if (visit(path, data) && folder)
-            walk_below(dirfd(dir), entry->d_name, path, depth + 1, visit, data);
-    }
-    if (dir)
-        closedir(dir);
-}
-
-void tree_walk(const char *root, TreeVisit visit, void *data)
-{
-    AUTO_STRING prefix = format_new("%s/", root);
-    walk_below(AT_FDCWD, root, prefix, 0, visit, data);
+    for (const struct dirent *entry; (entry = next_entry(dir));)
+        list_add(names, "%s", entry->d_name);
+    return dir && closedir(dir) == 0;
 }
 
 int64_t tree_free_bytes(const char *path)

@@ -12,6 +12,7 @@
  *                     that has one is never run again
  *   ctl/lock          held by the living agent;  ctl/started, ctl/gone: it came, it left
  *   ctl/stop          tells it to leave;  ctl/lease: when last a collector was there
+ *   ctl/files/N       the snapshot of suite run N;  ctl/kept/: the kept builds in use
  *   work/ sources/ home/ tmp/ cache/ out/NAME/    the job's own, and so untrusted
  *
  * A step file is a list of KEY=VALUE, each ending in a NUL. Keys with a star may repeat.
@@ -24,12 +25,23 @@
  * tests lease_s                 how long to wait afterwards for a sign of the collector timeout_ms,
  * unit_timeout_ms, stall_ms, log_limit outside                 start in ctl/, not in the tree
  *   sandbox, network, read*, write*, device*, hide*, cache, cache_at
- *   reset, snapshot         first go back to the snapshot of that name; then take one (snapshot.c)
+ *   reset, snapshot         first go back to the snapshot of that name; then take one (retry.c)
+ *   cache_is_shared         other jobs may use that very cache
+ *   kept                    first "start" from a kept build, "undo" that, or "keep" the build
+ * (reuse.c) will_keep               this is the build's own step
+ *
+ * The settings of REQUEST_OPEN have the same form, and stay in ctl/keep (kept.c):
+ *   all, dir                the folder of kept builds, and this host's within it
+ *   limit, min_free         in bytes
+ *   key, base_key           how the names of the builds that may serve begin
+ *   max_age_s
  */
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
+
+#include "mpitally/build_origin.h"
 
 /* The first line that `serve` prints. A login script may have printed anything before it. */
 #define AGENT_GREETING "mpitally-agent protocol 1\n"
@@ -54,7 +66,8 @@ enum {
     /* From the agent alone. */
     RECORD_BEGAN = 'B',  /* the time, in ms since the epoch; then the machine's name */
     RECORD_STACKS = 'K', /* part of what the stack tools printed; from inside, a request for that */
-    RECORD_ALTERED = 'A', /* how the tree of a retry was not as the first try found it */
+    RECORD_ALTERED = 'A', /* how the files of a retry are not as the first try found them */
+    RECORD_ORIGIN = 'G',  /* BuildOrigin, where the files now come from a kept build */
     RECORD_END = 'Z',     /* Stop, exit status, ms; then any text */
     /* From inside the sandbox, and so no more to be trusted than a test's own word. */
     RECORD_ENTERED = 'E', /* the sandbox works */
@@ -103,7 +116,7 @@ typedef struct {
 
 /* On the link. Each request gets REPLY_OK or REPLY_FAILED, the latter with a message. */
 enum {
-    REQUEST_OPEN = 'o',  /* makes the folder. Reply: its free bytes, then its true path */
+    REQUEST_OPEN = 'o',  /* settings: makes the folder. Reply: its free bytes, then its true path */
     REQUEST_START = 's', /* starts `work`, detached, unless that was ever done */
     REQUEST_PUT = 'p',   /* a step's name, a NUL, its file */
     REQUEST_FOLLOW =

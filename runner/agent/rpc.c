@@ -9,6 +9,7 @@
 #define ARTIFACTS_MAX_FILES 10000
 
 typedef struct {
+    const char *link; /* the folder as the collector names it */
     char *folder;
     bool entered; /* it exists, and is the current folder */
     int news;
@@ -27,9 +28,10 @@ static void enter_folder(Server *server)
     server->entered = real && chdir(real) == 0;
 }
 
-static bool serve_open(Server *server)
+static bool serve_open(Server *server, const Bytes *settings)
 {
-    if (!tree_make(server->folder) || chmod(server->folder, 0700) != 0)
+    if (!kept_open_folder(server->link, settings) || !tree_make(server->folder) ||
+        chmod(server->folder, 0700) != 0)
         return false;
     enter_folder(server);
     if (!server->entered || !tree_make("ctl"))
@@ -179,7 +181,7 @@ static bool serve_remove(Server *server)
     server->entered = false;
     /* A network file system keeps a removed file for as long as a dying process has it open. */
     for (int i = 0; i < 20 && chdir("/") == 0; i++) {
-        if (tree_remove(server->folder))
+        if (kept_remove_folder(server->link))
             return true;
         sleep_ms(100);
     }
@@ -189,7 +191,7 @@ static bool serve_remove(Server *server)
 static bool serve_request(Server *server, int type, const Bytes *request)
 {
     if (type == REQUEST_OPEN)
-        return serve_open(server);
+        return serve_open(server, request);
     if (type == REQUEST_STOP)
         return serve_stop(server, *request->data == '1');
     if (type == REQUEST_REMOVE)
@@ -225,7 +227,7 @@ static bool read_until(Bytes *input, size_t len)
 
 int serve_main(const char *folder)
 {
-    Server server = {.folder = format_new("%s", folder), .news = -1};
+    Server server = {.link = folder, .folder = format_new("%s", folder), .news = -1};
     AUTO_BYTES input = {0};
     bool heard = write_all(1, AGENT_GREETING, strlen(AGENT_GREETING));
 

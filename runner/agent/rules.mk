@@ -1,5 +1,5 @@
 # The agent is built from the same single file that mpitally carries to remote hosts.
-AGENT_PARTS := runner/agent/protocol.h runner/agent/agent.h $(addprefix runner/util/remove_tree.,h c) \
+AGENT_PARTS := include/mpitally/build_origin.h runner/agent/protocol.h runner/agent/agent.h $(addprefix runner/util/remove_tree.,h c) \
 	$(sort $(wildcard runner/agent/*.c))
 
 $(B)/mpitally-agent.c: $(AGENT_PARTS)

@@ -21,3 +21,9 @@ bool work_must_end(void)
     return stop_signal || file_exists("ctl/stop") ||
            (!file_exists("ctl/started") && (errno == ENOENT || errno == ESTALE));
 }
+
+bool work_left_in_order(void)
+{
+    struct stat gone;
+    return !file_exists("ctl/started") || (stat("ctl/gone", &gone) == 0 && gone.st_size == 0);
+}

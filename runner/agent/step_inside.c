@@ -218,6 +218,17 @@ static int run_invocations(Run *run)
     return done ? 0 : 128 + SIGTERM;
 }
 
+/* As setup has left it, for outside.c. */
+static void write_environment(const Run *run)
+{
+    AUTO_STRING path = format_new("%s/environment", run->out_dir);
+    AUTO_BYTES text = {0};
+
+    for (char **entry = environ; *entry; entry++)
+        bytes_add(&text, *entry, strlen(*entry) + 1);
+    file_put(path, text.data, text.len);
+}
+
 int run_main(const char *folder, const char *name, bool set_up)
 {
     static Run run;
@@ -236,10 +247,11 @@ int run_main(const char *folder, const char *name, bool set_up)
         setenv("PWD", start, 1);
         record_add(&run.pending, RECORD_ENTERED, 0, -1, "", 0);
         run_flush(&run);
-        restore_tracked(run.out_dir, step_number(&run.step, "deadline_ms"));
         if (step_get(&run.step, "setup"))
             source_setup(&run, name);
     }
+    if (step_get(&run.step, "will_keep"))
+        write_environment(&run);
     run_prepare(&run, name);
     return run_invocations(&run);
 }

@@ -8,8 +8,6 @@
 #define OVERTIME_MS 60000
 /* Room in a journal for all that is not output: reports and stacks. */
 #define JOURNAL_EXTRA_BYTES ((int64_t)4 << 30)
-/* With less than this left, some write has probably failed. */
-#define FULL_DISK_BYTES (256 * 1024)
 
 typedef struct {
     const char *folder, *name;
@@ -21,7 +19,8 @@ typedef struct {
     bool ready;
     int64_t began_ms, deadline_ms, output_left, journal_left;
     Bytes incoming, pending;
-    Altered altered;
+    DiskWatch disk;
+    bool has_failure; /* an invocation exited with one */
     StopReason stop;
     char *problem;
 } Supervisor;
@@ -39,7 +38,7 @@ static void sweep_step(Supervisor *s)
 
 static void give_up(Supervisor *s, StopReason why, const char *doing)
 {
-    if (why == STOP_FAULT && (errno == ENOSPC || errno == EDQUOT))
+    if (why == STOP_FAULT && errno_means_full())
         why = STOP_DISK_FULL;
     if (s->stop && why != STOP_DISK_FULL)
         return;
@@ -58,11 +57,16 @@ static void journal_flush(Supervisor *s)
             bytes_shift(&s->pending, done);
             continue;
         }
+        if (errno_means_full() && kept_make_room(INT64_MAX)) {
+            s->disk.was_full_of_builds = true;
+            continue;
+        }
         if (made_way)
             die("cannot write the journal of step %s: %m", s->name);
         give_up(s, STOP_FAULT, "keep the log");
         sweep_step(s);
         tree_remove("work");
+        snapshots_drop();
         tree_remove("tmp");
         tree_remove("out");
         made_way = true;
@@ -90,14 +94,17 @@ static void add_stacks(Supervisor *s, int invocation)
 static void take_record(Supervisor *s, const Record *record, const char *body)
 {
     s->journal_left -= RECORD_HEAD_BYTES + record->len;
-    if (record->type == RECORD_OUTPUT)
+    if (record->type == RECORD_OUTPUT) {
         s->output_left -= record->len;
+        disk_read_output(&s->disk, body, record->len);
+    }
+    s->has_failure |= record->type == RECORD_EXIT && record->len && *body != '0';
     if (s->journal_left < 0 || s->output_left < 0)
         give_up(s, STOP_LOG_LIMIT, NULL);
     else if (record->type == RECORD_STACKS)
         add_stacks(s, record->invocation);
     else if (record->type != RECORD_BEGAN && record->type != RECORD_ALTERED &&
-             record->type != RECORD_END)
+             record->type != RECORD_ORIGIN && record->type != RECORD_END)
         record_add(&s->pending, record->type, record->invocation, record->rank, body, record->len);
     if (record->type == RECORD_READY && !s->ready) {
         s->ready = true;
@@ -145,14 +152,34 @@ static void read_output(Supervisor *s)
         take_record(s, &(Record){RECORD_OUTPUT, 0, -1, (uint32_t)chunk.len}, chunk.data);
 }
 
+/* False where the files are left unusable. The job is then tried again, without that build. */
+static bool use_kept_builds(Supervisor *s, const Workspace *workspace)
+{
+    const char *action = step_get(&s->step, "kept");
+    AUTO_STRING remark = NULL;
+    BuildOrigin origin = ORIGIN_FRESH;
+
+    if (strcmp(action, "keep") == 0) {
+        remark = reuse_keep(s->folder, workspace);
+    } else if (strcmp(action, "undo") == 0) {
+        remark = format_new("the incremental build failed, so it is tried again clean");
+        s->problem = reuse_undo(workspace);
+    } else {
+        origin = reuse_start(workspace, &remark, &s->problem);
+    }
+    if (origin != ORIGIN_FRESH)
+        record_add_text(&s->pending, RECORD_ORIGIN, 0, -1, "%d", (int)origin);
+    if (remark)
+        record_add_text(&s->pending, RECORD_OUTPUT, 0, -1, "mpitally: %s\n", remark);
+    errno = 0;
+    return !s->problem;
+}
+
 /* Returns what could not be done, with errno set, or NULL. */
 static const char *prepare_files(Supervisor *s)
 {
-    const char *reset = step_get(&s->step, "reset");
-    const char *snapshot = step_get(&s->step, "snapshot");
-    AUTO_STRING old_note = format_new("ctl/%s.files", reset ? reset : "");
-    AUTO_STRING new_note = format_new("ctl/%s.files", snapshot ? snapshot : "");
     AUTO_STRING out_dir = format_new("out/%s", s->name);
+    SCOPED(workspace_clear) Workspace workspace = {0};
     AUTO_STRING copy = format_new("%s/step", out_dir);
     const char *own[] = {"work", "sources", "home", "tmp", out_dir, step_get(&s->step, "cache")};
 
@@ -165,10 +192,13 @@ static const char *prepare_files(Supervisor *s)
         if (lstat(own[i], &info) == 0 && S_ISDIR(info.st_mode) && (info.st_mode & 0700) != 0700)
             chmod(own[i], info.st_mode | 0700);
     }
-    if (reset && !restore_reset(s->folder, old_note, out_dir, &s->altered))
-        return "reset the tree";
-    if (snapshot && !restore_snapshot(s->folder, new_note))
-        return "list the tree's files";
+    workspace_open(&workspace, s->folder, &s->step);
+    if (step_get(&s->step, "kept") && !use_kept_builds(s, &workspace))
+        return "use a kept build";
+    AUTO_STRING altered =
+        step_get(&s->step, "snapshot") ? retry_prepare(s->folder, &s->step, &workspace) : NULL;
+    if (altered)
+        record_add_text(&s->pending, RECORD_ALTERED, 0, -1, "%s", altered);
 
     s->deadline_ms = now_ms() + step_number(&s->step, "timeout_ms");
     AUTO_STRING deadline = format_new("deadline_ms=%lld", (long long)s->deadline_ms);
@@ -225,20 +255,38 @@ static bool follow_child(Supervisor *s, int signals, int news)
                 sweep_step(s);
             }
         }
+        if (now_ms() - s->disk.looked_ms >= TICK_MS)
+            disk_watch(&s->disk);
         if (s->status < 0 && now_ms() > s->deadline_ms)
             give_up(s, STOP_TIMEOUT, NULL);
     }
     return !work_must_end();
 }
 
+/* A step that met a full disk proves nothing. Where kept builds filled it, the host is fit again.
+ */
+static void check_disk(Supervisor *s)
+{
+    bool is_build = step_get(&s->step, "will_keep");
+
+    disk_watch(&s->disk);
+    if (s->disk.was_full) {
+        give_up(s, STOP_DISK_FULL, NULL);
+    } else if (s->disk.was_full_of_builds ||
+               (is_build && s->has_failure && s->disk.dropped_when_named)) {
+        free(s->problem);
+        s->problem = format_new("the disk was full, so the kept builds were dropped");
+        s->stop = STOP_FAULT;
+    }
+}
+
 static void record_end(Supervisor *s)
 {
-    AUTO_STRING shortfall = restore_shortfall(&s->altered);
+    AUTO_STRING build_out = format_new("out/%s", s->name);
 
-    if (shortfall)
-        record_add_text(&s->pending, RECORD_ALTERED, 0, -1, "%s", shortfall);
-    if (tree_free_bytes(".") < FULL_DISK_BYTES)
-        give_up(s, STOP_DISK_FULL, NULL);
+    check_disk(s);
+    if (step_get(&s->step, "will_keep"))
+        reuse_note_build(s->folder, &s->step, build_out);
     journal_flush(s);
     tree_remove("out");
     record_add_text(&s->pending, RECORD_END, 0, -1, "%d %d %lld %s", (int)s->stop, s->status,
@@ -282,7 +330,6 @@ bool supervise_step(const char *folder, const char *name, int signals, int news)
     bytes_clear(&s.step);
     bytes_clear(&s.incoming);
     bytes_clear(&s.pending);
-    list_clear(&s.altered.files);
     free(s.problem);
     return stays;
 }

@@ -224,6 +224,16 @@ bool path_within(const char *path, const char *folder)
     return strncmp(path, folder, len) == 0 && (path[len] == '/' || !path[len]);
 }
 
+bool errno_means_full(void)
+{
+    return errno == ENOSPC || errno == EDQUOT;
+}
+
+int64_t nanoseconds(struct timespec time)
+{
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
 int64_t now_ms(void)
 {
     struct timespec now;

@@ -8,6 +8,7 @@
 
 struct AgentConnection {
     Host *host;
+    char *folder; /* as first named: its true path may pass to another job */
     Child *child; /* NULL: not connected */
     gboolean greeted;
 };
@@ -28,15 +29,17 @@ static void connection_close(AgentConnection *connection)
 
 void connection_free(AgentConnection *connection)
 {
-    if (connection)
+    if (connection) {
         connection_close(connection);
+        g_free(connection->folder);
+    }
     g_free(connection);
 }
 
 static gboolean connection_connect(AgentConnection *connection, GError **error)
 {
     g_autofree char *agent = text_shell_word(connection->host->agent);
-    g_autofree char *folder = text_shell_word(connection->host->folder);
+    g_autofree char *folder = text_shell_word(connection->folder);
     g_autofree char *script = g_strdup_printf("exec %s serve %s", agent, folder);
     g_auto(GStrv) argv = connection->host->ops->command(connection->host, script);
 
@@ -117,6 +120,8 @@ gboolean connection_ask(AgentConnection *connection, int type, const char *body,
 
     if (len > (gsize)REQUEST_MAX_BYTES)
         return host_fail(error, HOST_SITE, "a step is over the limit of 64 MiB");
+    if (!connection->folder)
+        connection->folder = g_strdup(connection->host->folder);
     if (!connection->child && !connection_connect(connection, error))
         return FALSE;
     record_encode(&(Record){type, 0, -1, (guint32)len}, head);

@@ -21,6 +21,7 @@
 #define TRIES_BEFORE_START 3
 #define PROGRESS_GAP_MS 300
 #define SLOW_MS ((gint64)10 * 60 * 1000) /* for removing a large tree, or shipping one */
+#define OPEN_MS 60000                    /* for dropping kept builds */
 #define TAR_FAILED "mpitally: the tree could not be read"
 
 struct AgentSession {
@@ -64,6 +65,7 @@ void session_forget(Host *host)
         g_ptr_array_unref(session->spent);
         g_free(session);
     }
+    g_clear_pointer(&host->seen, suite_free);
     g_clear_pointer(&host->own, g_free);
     g_clear_pointer(&host->base, g_free);
     g_clear_pointer(&host->agent, g_free);
@@ -142,9 +144,12 @@ static gboolean ask(Host *host, int type, const char *text, gint64 busy_ms, GErr
 /* Also learns the folder's true path, which is what its programs will print. */
 static gboolean open_folder(Host *host, gboolean check_space, GError **error)
 {
+    g_autoptr(GString) settings =
+        build_dir_has(host->dir, STARTING) ? g_string_new(NULL) : kept_settings_new(host);
     char *rest;
 
-    if (!ask(host, REQUEST_OPEN, "", 0, error))
+    if (!persist(host, try_request,
+                 &(AgentRequest){REQUEST_OPEN, settings->str, settings->len, OPEN_MS}, error))
         return FALSE;
     gint64 free_bytes = g_ascii_strtoll(host->session->reply->str, &rest, 10);
     if (g_str_has_prefix(rest, " /")) {
@@ -185,11 +190,28 @@ static gboolean try_ship(Host *host, gpointer from, GError **error)
     return host_fail(error, HOST_UNFIT, "cannot copy the tree to %s: %s", host->spec->name, cause);
 }
 
+/* False where the folder is on another disk. What is absent was moved by an earlier collector. */
+static gboolean move_tree(const char *from, const char *to)
+{
+    static const char *const parts[] = {"work", "sources"};
+
+    for (gsize i = 0; i < G_N_ELEMENTS(parts); i++) {
+        g_autofree char *old_path = g_build_filename(from, parts[i], NULL);
+        g_autofree char *new_path = g_build_filename(to, parts[i], NULL);
+
+        if (g_file_test(old_path, G_FILE_TEST_EXISTS) && rename(old_path, new_path) != 0)
+            return FALSE;
+    }
+    return TRUE;
+}
+
 static gboolean ship_tree(Host *host, GError **error)
 {
     g_autofree char *from = build_dir_host(host->dir);
 
     if (!host->request->job || host->request->launcher_only || strcmp(from, host->folder) == 0)
+        return TRUE;
+    if (host->ops->caps.is_this_machine && move_tree(from, host->folder))
         return TRUE;
     host_progress(host, "copying the tree", NULL);
     return persist(host, try_ship, from, error);
@@ -383,6 +405,18 @@ static gboolean check_step(Host *host, const Step *step, const JournalState *sta
            host_fail(error, HOST_UNFIT, "the agent on %s cannot start a step: %s", name, cause);
 }
 
+/* After a step whose journal has ended. */
+static gboolean check_end(Host *host, const Step *step, const JournalState *state,
+                          const Suite *suite, const char *output, GError **error)
+{
+    HostAgent agent;
+
+    /* A queue that ends a job kills its tests first, and that must not look like their fault. */
+    if (host->ops->caps.has_queue && !suite_ok(suite) && !persist(host, try_watch, &agent, error))
+        return FALSE;
+    return check_step(host, step, state, output, error);
+}
+
 Suite *session_step(Host *host, const Step *step, LogWriter *log, CollectorResult *result,
                     GError **error)
 {
@@ -401,25 +435,33 @@ Suite *session_step(Host *host, const Step *step, LogWriter *log, CollectorResul
     g_autoptr(Journal) journal = journal_new(&options);
     const JournalState *state = journal_state(journal);
     gint64 log_start = log_writer_size(log);
-    HostAgent agent;
+    g_autoptr(GError) failure = NULL;
 
     g_string_prepend_len(file, name, (gssize)strlen(name) + 1);
-    if (!drop_spent_steps(host, error) ||
-        !persist(host, try_request, &(AgentRequest){REQUEST_PUT, file->str, file->len, 0}, error) ||
-        !follow_step(host, name, step->phase, journal, error))
+    if (!drop_spent_steps(host, error))
         return NULL;
+    if (!persist(host, try_request, &(AgentRequest){REQUEST_PUT, file->str, file->len, 0}, error))
+        return NULL;
+    gboolean has_ended = follow_step(host, name, step->phase, journal, &failure);
+    /* Finishing adds to the log, which the next collector must write alike. */
+    if (host_was_interrupted(failure)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return NULL;
+    }
+    g_autoptr(Suite) suite = journal_finish(journal);
+    g_autofree char *output = log_writer_excerpt(log, NULL, -1, log_start, 8192);
+    if (!has_ended || !log_writer_flush(log, &failure) ||
+        !check_end(host, step, state, suite, output, &failure)) {
+        seen_tests_note(host, step, state, suite);
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return NULL;
+    }
     g_ptr_array_add(host->session->spent, g_strdup(name));
     if (!result->started_ms)
         result->started_ms = state->began_ms;
     result->duration_ms += state->duration_ms;
-
-    g_autoptr(Suite) suite = journal_finish(journal);
-    g_autofree char *output = log_writer_excerpt(log, NULL, -1, log_start, 8192);
-    /* A queue that ends a job kills its tests first, and that must not look like their fault. */
-    if (host->ops->caps.has_queue && !suite_ok(suite) && !persist(host, try_watch, &agent, error))
-        return NULL;
-    if (!log_writer_flush(log, error) || !check_step(host, step, state, output, error))
-        return NULL;
+    if (step->kept && strcmp(step->kept, "keep") != 0)
+        result->origin = state->origin;
     return g_steal_pointer(&suite);
 }
 

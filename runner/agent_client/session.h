@@ -16,12 +16,14 @@ typedef struct {
     int ranks;
     gboolean outside; /* the site's own: no sandbox, no setup, not in the tree */
     const char *pmi;  /* the kind that srun must use, or NULL */
+    const char *kept; /* what to do first with kept builds (protocol.h), or NULL */
+    gboolean will_keep;
 } Step;
 
 /* Makes sure that the agent's folder is there, with the tree, and the agent started. */
 gboolean session_reach(Host *host, GError **error);
 /* Runs a step, or picks it up, and returns its tests; result gets its time added. NULL with error
- * set where the host, and not the code, failed. */
+ * set where the host, and not the code, failed; host->seen then has the tests so far. */
 Suite *session_step(Host *host, const Step *step, LogWriter *log, CollectorResult *result,
                     GError **error);
 /* Tells an idle agent, if there is one, that it is still wanted. */
@@ -33,6 +35,10 @@ gboolean cleanup_host(Host *host, gboolean keep_artifacts, GError **error);
 /* Drops the connection, and frees all that the operations have put in the host. */
 void session_forget(Host *host);
 
+/* Sets host->seen from what a step that was cut short has given. */
+void seen_tests_note(Host *host, const Step *step, const JournalState *state, const Suite *suite);
+/* The body of REQUEST_OPEN, which the caller frees. It reads the whole checkout. */
+GString *kept_settings_new(const Host *host);
 /* The step's file (protocol.h), which the caller frees. */
 GString *step_file_new(const Host *host, const Step *step);
 /* In bytes. */

@@ -4,6 +4,7 @@
 
 #include "mpitally/util/files.h"
 #include "runner/agent_client/session.h"
+#include "runner/build_dir_internal.h"
 
 #define OWN_LOG_LIMIT_BYTES ((gint64)16 * 1024 * 1024)
 /* An idle agent holds a cluster's nodes, but only a folder elsewhere. */
@@ -58,6 +59,8 @@ static void add_cache(GString *file, const Host *host)
     const char *seen = shared && host->spec->sandbox.enabled ? shared : own;
 
     add(file, "cache=%s", own);
+    if (own == shared)
+        add(file, "cache_is_shared=1");
     add(file, "cache_at=%s", seen);
     add(file, "env=MPITALLY_CACHE=%s", seen);
     add(file, "env=CCACHE_DIR=%s/ccache", seen);
@@ -83,6 +86,7 @@ static void add_sandbox(GString *file, const Host *host)
     add_each(file, "device", sandbox->devices);
     add(file, "hide=%s/jobs", host->base);
     add(file, "hide=%s/cache", host->base);
+    add(file, "hide=%s/" KEPT_BUILDS_DIR, host->base);
     add_hidden(file, host->request->state_dir);
     for (char **secret = host->request->secrets; secret && *secret; secret++)
         add_hidden(file, *secret);
@@ -208,8 +212,12 @@ GString *step_file_new(const Host *host, const Step *step)
     add_number(file, "log_limit", step_log_limit(host, step));
     add_number(file, "lease_s", host->ops->caps.has_queue ? QUEUED_LEASE_S : DETACHED_LEASE_S);
     add_number(file, "ranks", step->ranks);
+    if (step->kept)
+        add(file, "kept=%s", step->kept);
+    if (step->will_keep)
+        add(file, "will_keep=1");
     /* Of two settings of a variable the later holds. */
-    if (!step->outside)
+    if (!step->outside || step->kept)
         add_cache(file, host);
     add_each(file, "env", host->spec->env);
     if (step->outside)

@@ -83,6 +83,7 @@ static CollectorResult *run_one(Host *host, GError **error)
     g_autoptr(SuiteRequest) suite_run = NULL;
     g_autofree char *logs = logs_dir(host);
 
+    g_clear_pointer(&host->seen, suite_free);
     if (!host_wait(host, NULL, 0, 0, error))
         return NULL;
     if (build_dir_has(host->dir, MARK_CLEANED)) {
@@ -141,6 +142,11 @@ static CollectorResult *run_and_record(Host *host, GError **error)
 
         if (result && build_dir_write_result(host->dir, host->number, result, &failure))
             return g_steal_pointer(&result);
+        if (result && result->suite && host->number > 0) {
+            suite_free(host->seen);
+            host->seen = g_steal_pointer(&result->suite);
+            host->seen->finished = FALSE;
+        }
         if (disk_full_is_cause(failure) && !host->ops->caps.runs_whole_job)
             files_remove_tree(logs, NULL);
         if (!disk_full_is_cause(failure) || tries == ROOM_TRIES || disk_holds_job(host)) {
@@ -164,6 +170,8 @@ static CollectorResult *answer_one(Host *host, GError **error)
     if (result || host_was_interrupted(failure))
         return g_steal_pointer(&result);
     result = result_of_error(failure, started_ms);
+    if (result->outcome != OUTCOME_CANCELLED)
+        result->suite = g_steal_pointer(&host->seen);
     gboolean shared = disk_holds_job(host);
     if (disk_full_is_cause(failure) ||
         (shared && result->outcome == OUTCOME_HOST_ERROR && (host->ran_full || disk_is_full(host))))

@@ -73,7 +73,9 @@ static void fail_build(CollectorResult *result, const Suite *ran)
 static gboolean run_build(Host *host, LogWriter *log, CollectorResult *result, GError **error)
 {
     const JobSpec *job = host->request->job;
-    Step step = {.name = "build", .phase = job ? "building" : "trying the host"};
+    Step step = {.name = "build",
+                 .phase = job ? "building" : "trying the host",
+                 .will_keep = build_request_is_kept(host->request)};
     g_autoptr(Suite) suite =
         run_script(host, step, job && job->build ? job->build : ":",
                    job ? job->build_timeout_ms : PREFLIGHT_MS, log, result, error);
@@ -87,6 +89,40 @@ static gboolean run_build(Host *host, LogWriter *log, CollectorResult *result, G
     return TRUE;
 }
 
+static gboolean use_kept_builds(Host *host, const char *action, const char *phase, LogWriter *log,
+                                CollectorResult *result, GError **error)
+{
+    Step step = {.name = action, .phase = phase, .outside = TRUE, .kept = action};
+    g_autoptr(Suite) suite = run_script(host, step, ":", PREFLIGHT_MS, log, result, error);
+
+    return suite != NULL;
+}
+
+static gboolean build_and_keep(Host *host, LogWriter *log, CollectorResult *result, GError **error)
+{
+    const JobSpec *job = host->request->job;
+
+    if (!use_kept_builds(host, "start", "looking for a kept build", log, result, error))
+        return FALSE;
+    if (result->origin == ORIGIN_REUSED)
+        return TRUE;
+    if (result->origin == ORIGIN_INCREMENTAL) {
+        Step step = {.name = "incremental", .phase = "building incrementally", .will_keep = TRUE};
+        g_autoptr(Suite) suite =
+            run_script(host, step, job->build, job->build_timeout_ms, log, result, error);
+
+        if (!suite)
+            return FALSE;
+        if (!suite_ok(suite) && !use_kept_builds(host, "undo", "building", log, result, error))
+            return FALSE;
+    }
+    if (result->origin == ORIGIN_FRESH && !run_build(host, log, result, error))
+        return FALSE;
+    if (result->outcome != OUTCOME_DONE)
+        return TRUE;
+    return use_kept_builds(host, "keep", "keeping the build", log, result, error);
+}
+
 static gboolean prepare_and_build(Host *host, LogWriter *log, CollectorResult *result,
                                   GError **error)
 {
@@ -95,6 +131,8 @@ static gboolean prepare_and_build(Host *host, LogWriter *log, CollectorResult *r
 
     if (!run_preflight(host, log, result, error) || !copy_cache(host, log, result, error))
         return FALSE;
+    if (build_request_is_kept(host->request))
+        return build_and_keep(host, log, result, error);
     if (!host->request->launcher_only)
         return run_build(host, log, result, error);
     if (!launcher_check(host, 2, log, result, &pmi, &failure, error))
@@ -125,7 +163,12 @@ static gboolean run_suite(Host *host, const SuiteRequest *suite_run, LogWriter *
         suite_run->ranks ? g_strdup_printf("running %s at %d rank%s", suite->name, suite_run->ranks,
                                            suite_run->ranks == 1 ? "" : "s")
                          : g_strdup_printf("running %s", suite->name);
-    Step step = {"suite", phase, suite, suite_run, suite_run->ranks, FALSE, pmi};
+    Step step = {.name = "suite",
+                 .phase = phase,
+                 .suite = suite,
+                 .suite_run = suite_run,
+                 .ranks = suite_run->ranks,
+                 .pmi = pmi};
     if (!(result->suite = session_step(host, &step, log, result, error)))
         return FALSE;
     step_remember_times(host, &step, result->suite);

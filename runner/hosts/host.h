@@ -37,6 +37,7 @@ typedef struct {
     gboolean ending;   /* in end, where a cancel no longer interrupts */
     gboolean ran_full; /* a step met a full disk; its agent may have made room since */
     int number;        /* of the suite run that is being answered; 0: the build */
+    Suite *seen;       /* the tests of a suite run that the host's failure cut short, or NULL */
     struct AgentSession *session;
 } Host;
 

@@ -119,6 +119,8 @@ static void take_record(Journal *journal, const Record *record, const char *body
     } else if (record->type == RECORD_ALTERED) {
         g_free(journal->suite->altered);
         journal->suite->altered = text_line(body, -1, 300);
+    } else if (record->type == RECORD_ORIGIN && numbers[0] <= ORIGIN_INCREMENTAL) {
+        state->origin = (BuildOrigin)numbers[0];
     } else if (record->type == RECORD_DONE) {
         state->done = TRUE;
         journal->stop = stop_of(numbers[0]);

@@ -26,6 +26,7 @@ typedef struct {
     gint64 began_ms, duration_ms;
     StopReason stop; /* where the agent itself ended the step */
     int status;
+    BuildOrigin origin;
     char *problem;
     char *foreign; /* the first invocation whose MPI is not the launcher's: its name, or NULL */
 } JournalState;

@@ -9,6 +9,7 @@ import pytest
 from support.base import PROGRAM, wait_for
 
 DONE, BUILD_FAILED, SITE_ERROR, HOST_ERROR, CANCELLED = range(5)
+FRESH, REUSED, INCREMENTAL = range(3)
 # Starts Open MPI twice as fast, on one machine.
 OPEN_MPI = ("export MPICC=mpicc.openmpi MPIEXEC=mpirun.openmpi "
             "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader")
@@ -34,6 +35,7 @@ class JobFolder:
     def __init__(self, state, name, files, suites, host, order, program=PROGRAM, prefix=(), **job):
         self.dir = state / "jobs" / name
         self.tree = self.dir / "host" / "work"
+        self.link = state / "hosts/here/jobs" / name  # to the folder of a build that is kept
         self.command = [*prefix, program, "collect", self.dir]
         self.mark = f"MPITALLY_TEST_JOB={self.dir}"
         self.collector = None
@@ -103,7 +105,8 @@ class JobFolder:
         assert (self.dir / "ended").exists()
 
     def agents(self, command):
-        return processes(lambda args, env: args[1:3] == [command, str(self.dir / "host")])
+        folder = self.link.resolve() if self.link.exists() else self.dir / "host"
+        return processes(lambda args, env: args[1:3] == [command, str(folder)])
 
     def survivors(self):
         return self.agents("work") + processes(lambda args, env: self.mark in env)
@@ -113,6 +116,20 @@ class JobFolder:
             self.kill_collector()
         self.start().end("cancel")
         self.collector.stdin.close()
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    """A folder of 8 MiB, and the program that sees it so: in a mount namespace of its own."""
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    holder = subprocess.Popen(
+        ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=8m none "$0" && echo && read x',
+         disk], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    if not holder.stdout.readline():
+        pytest.skip("this machine allows no mount namespace")
+    yield disk, ["nsenter", "-t", str(holder.pid), "-U", "-m", "--preserve-credentials"]
+    holder.communicate()
 
 
 @pytest.fixture

@@ -43,7 +43,9 @@ static gboolean local_prepare(Host *host, GError **error)
     if (!(host->agent = spec->agent ? g_strdup(spec->agent) : local_agent_path(error)))
         return FALSE;
     host->base = g_strdup(spec->workdir ? spec->workdir : host->keep_dir);
-    host->folder = spec->workdir ? NULL : build_dir_host(host->dir);
+    /* A kept build is used at the path where it was made, so that must outlive this run. */
+    if (!spec->workdir && !build_request_is_kept(host->request))
+        host->folder = build_dir_host(host->dir);
     return TRUE;
 }
 

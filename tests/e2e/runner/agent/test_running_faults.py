@@ -143,20 +143,6 @@ for _ in range(1500): os.mkdir('d'); os.chdir('d')"
     assert not job.tree.exists()
 
 
-@pytest.fixture
-def small_disk(tmp_path):
-    """A folder of 8 MiB, and the program that sees it so: in a mount namespace of its own."""
-    disk = tmp_path / "disk"
-    disk.mkdir()
-    holder = subprocess.Popen(
-        ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=8m none "$0" && echo && read x',
-         disk], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-    if not holder.stdout.readline():
-        pytest.skip("this machine allows no mount namespace")
-    yield disk, ["nsenter", "-t", str(holder.pid), "-U", "-m", "--preserve-credentials"]
-    holder.communicate()
-
-
 @pytest.mark.parametrize("script", ["yes", "cat /dev/zero >big || :"])
 def test_a_full_disk_is_the_hosts_error(small_disk, build_dir, script):
     disk, enter = small_disk

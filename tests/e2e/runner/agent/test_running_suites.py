@@ -149,20 +149,6 @@ def test_a_rerun_calls_its_command_for_each_test_in_a_tree_put_back(build_dir):
         {"a": "passed", "b; c": "passed"}
 
 
-def test_a_retry_names_a_file_that_was_altered_unless_it_writes_that_anew(build_dir):
-    job = build_dir(build="mkdir CMakeFiles; touch log changed deleted CMakeFiles/a", suites={
-        name: {"run": run, "format": "exit"} for name, run in {
-            "log": "echo again >log; rm -f CMakeFiles/a", "change": "[ -s changed ] || echo x >changed",
-            "delete": "rm -f deleted"}.items()})
-
-    def altered(suite):
-        assert "altered" not in job.run(suite)
-        return job.run(suite, reset_to=job.tasks).get("altered")
-    assert altered("log") is None
-    assert altered("change") == "an earlier try had changed changed"
-    assert altered("delete") == "an earlier try had deleted deleted"
-
-
 def test_a_failed_or_hung_automake_test_gets_its_name_and_own_log(build_dir):
     need("autoreconf")
     hang = PASS + 'echo waiting; touch "$TMPDIR/$MPITALLY_SUITE-${0##*/}"; sleep 600'
