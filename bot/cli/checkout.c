@@ -9,12 +9,8 @@ static ExitStatus checkout_run(const Cli *cli G_GNUC_UNUSED, GError **error)
     g_autoptr(GString) text = g_string_new(NULL);
     char block[4096];
 
-    checkout_warm_up();
     for (gsize len; (len = fread(block, 1, sizeof block, stdin)) > 0;)
         g_string_append_len(text, block, len);
-    /* It was started as a spare, and the daemon has gone. */
-    if (text->len == 0)
-        return EXIT_FINE;
     g_autoptr(cJSON) request = json_parse(text->str, text->len, error);
     if (!request)
         return EXIT_USAGE;

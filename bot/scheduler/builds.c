@@ -66,9 +66,9 @@ static cJSON *tree_request(const CheckoutRemote *remote, gconstpointer data)
 
     /* A failure here is the checkout's to report. */
     files_make_dir(context->dir, NULL);
-    return checkout_lay_request(remote, context->build->commit, merges ? run->base : NULL,
-                                context->spec->sources, json_get(run->resolved, "sources"), tree,
-                                sources);
+    return checkout_tree_request(remote, context->build->commit, merges ? run->base : NULL,
+                                 context->spec->sources, json_get(run->resolved, "sources"), tree,
+                                 sources);
 }
 
 static gboolean check_out(StepContext *step, BuildChildren *children, const Build *build,

@@ -54,8 +54,8 @@ static cJSON *resolve_request(const CheckoutRemote *remote, gconstpointer data)
         ref = g_strconcat("refs/heads/", run->branch, NULL);
     else if (run->subject == SUBJECT_PULL)
         ref = forge_pull_ref(&config->forge, run->pr, run->head_ref);
-    return checkout_pin_request(remote, ref, run->head,
-                                subject_policy(run->subject)->merges ? run->branch : NULL, sources);
+    return checkout_resolve_request(
+        remote, ref, run->head, subject_policy(run->subject)->merges ? run->branch : NULL, sources);
 }
 
 static void record_commits(StepContext *step, const Run *run, const cJSON *answer)

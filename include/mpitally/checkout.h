@@ -35,15 +35,16 @@ typedef struct {
  *   "sources": {"CLONE REF": hash, ...}
  *   "commits": [{"id", "subject"}, ...]: what the head adds to the base, along first parents,
  *   oldest first, the newest 1,000 at most */
-cJSON *checkout_pin_request(const CheckoutRemote *remote, const char *head_ref, const char *head,
-                            const char *base_ref, const GPtrArray *sources);
+cJSON *checkout_resolve_request(const CheckoutRemote *remote, const char *head_ref,
+                                const char *head, const char *base_ref, const GPtrArray *sources);
 
 /* Checks out a resolved commit, first merged into the commit merge_into unless that is NULL, with
- * its submodules and a .git of its own, and each source at the hash in resolved, the "sources" of a
- * pin. Whatever was in the two folders is replaced. The answer is {} or {"conflicts": [...]}. */
-cJSON *checkout_lay_request(const CheckoutRemote *remote, const char *commit,
-                            const char *merge_into, const GPtrArray *sources, const cJSON *resolved,
-                            const char *tree_dir, const char *sources_dir);
+ * its submodules and a .git of its own, and each source at the hash in resolved, the "sources" of
+ * the answer above. Whatever was in the two folders is replaced. The answer is {} or {"conflicts":
+ * [...]}. */
+cJSON *checkout_tree_request(const CheckoutRemote *remote, const char *commit,
+                             const char *merge_into, const GPtrArray *sources,
+                             const cJSON *resolved, const char *tree_dir, const char *sources_dir);
 
 /* Only asks the remote for its refs. The answer: {"default_branch": NAME or null, "branches":
  * {NAME: hash}}. */

@@ -30,8 +30,8 @@ static cJSON *request_new(const char *action, const CheckoutRemote *remote,
     return request;
 }
 
-cJSON *checkout_pin_request(const CheckoutRemote *remote, const char *head_ref, const char *head,
-                            const char *base_ref, const GPtrArray *sources)
+cJSON *checkout_resolve_request(const CheckoutRemote *remote, const char *head_ref,
+                                const char *head, const char *base_ref, const GPtrArray *sources)
 {
     cJSON *request = request_new("pin", remote, sources);
 
@@ -41,9 +41,9 @@ cJSON *checkout_pin_request(const CheckoutRemote *remote, const char *head_ref, 
     return request;
 }
 
-cJSON *checkout_lay_request(const CheckoutRemote *remote, const char *commit,
-                            const char *merge_into, const GPtrArray *sources, const cJSON *resolved,
-                            const char *tree_dir, const char *sources_dir)
+cJSON *checkout_tree_request(const CheckoutRemote *remote, const char *commit,
+                             const char *merge_into, const GPtrArray *sources,
+                             const cJSON *resolved, const char *tree_dir, const char *sources_dir)
 {
     cJSON *request = request_new("lay", remote, sources);
 

@@ -17,7 +17,7 @@ static void test_only_idle_mirrors_expire(void)
     g_autofree char *dir = g_dir_make_tmp(NULL, NULL);
     g_autofree char *mirrors = g_build_filename(dir, "mirrors", NULL);
     const CheckoutRemote remote = {.mirrors_dir = mirrors, .source_dir = dir};
-    g_autoptr(cJSON) request = checkout_pin_request(&remote, NULL, NULL, NULL, NULL);
+    g_autoptr(cJSON) request = checkout_resolve_request(&remote, NULL, NULL, NULL, NULL);
     g_autoptr(cJSON) answer = checkout_answer(request);
     const gint64 day_ms = 86400000;
 
