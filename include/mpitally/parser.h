@@ -19,6 +19,7 @@ typedef struct {
     const CustomFormat *custom; /* used instead of format; borrowed */
     int ranks;                  /* how many ranks write, or 0 when not known */
     gboolean all_ranks_write;   /* the user's word that none of them is silenced */
+    gboolean summarizes;        /* a failure whose output is cut gets a summary; that takes time */
 } ParserOptions;
 
 /* How the command behind the log ended. All zero means that nothing is known. */

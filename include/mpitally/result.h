@@ -26,6 +26,7 @@ typedef enum {
 typedef struct {
     char *message; /* why it failed or was skipped */
     char *output;  /* its own, at most RESULT_MAX_OUTPUT_BYTES */
+    char *summary; /* of all of it, where output has less (summary.h); never shown */
     char *file;
     int line;
     char *cause;          /* of an error: "crash", "timeout", "unfinished", "exit", ... */

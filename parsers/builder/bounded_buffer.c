@@ -8,7 +8,24 @@
 #define PART_BYTES ((gsize)(RESULT_MAX_OUTPUT_BYTES - MARK_BYTES) / 2)
 #define FULL_BYTES (3 * PART_BYTES)
 
-void bounded_buffer_add(BoundedBuffer *buffer, const char *bytes, gsize len)
+/* Output that is never cut, as nearly all is, costs no summary. */
+static Summary *update_summary(BoundedBuffer *buffer)
+{
+    static const char unknown[] = "\n[... some bytes cut ...]\n";
+
+    if (!buffer->summary) {
+        buffer->summary = summary_new();
+        if (buffer->dropped)
+            summary_feed(buffer->summary, unknown, strlen(unknown));
+    }
+    if (buffer->len > buffer->summarized)
+        summary_feed(buffer->summary, buffer->bytes + buffer->summarized,
+                     buffer->len - buffer->summarized);
+    buffer->summarized = buffer->len;
+    return buffer->summary;
+}
+
+static void store(BoundedBuffer *buffer, const char *bytes, gsize len, gboolean summarize)
 {
     if (buffer->len + len > buffer->size && buffer->size < FULL_BYTES) {
         buffer->size = MIN(MAX(buffer->len + len, 2 * buffer->size), FULL_BYTES);
@@ -16,8 +33,11 @@ void bounded_buffer_add(BoundedBuffer *buffer, const char *bytes, gsize len)
     }
     while (len > 0) {
         if (buffer->len == FULL_BYTES) {
+            if (summarize)
+                update_summary(buffer);
             memcpy(buffer->bytes + PART_BYTES, buffer->bytes + 2 * PART_BYTES, PART_BYTES);
             buffer->len -= PART_BYTES;
+            buffer->summarized = summarize ? buffer->len : 0;
             buffer->dropped += PART_BYTES;
         }
         gsize part = MIN(len, buffer->size - buffer->len);
@@ -28,11 +48,32 @@ void bounded_buffer_add(BoundedBuffer *buffer, const char *bytes, gsize len)
     }
 }
 
-void bounded_buffer_add_buffer(BoundedBuffer *buffer, const BoundedBuffer *other)
+void bounded_buffer_add(BoundedBuffer *buffer, const char *bytes, gsize len)
 {
+    store(buffer, bytes, len, buffer->summarizes);
+}
+
+void bounded_buffer_add_unshown(BoundedBuffer *buffer, BoundedBuffer *other)
+{
+    summary_merge(update_summary(buffer), update_summary(other));
+}
+
+void bounded_buffer_add_buffer(BoundedBuffer *buffer, BoundedBuffer *other)
+{
+    if (!other->dropped) {
+        bounded_buffer_add(buffer, other->bytes, other->len);
+        return;
+    }
+    bounded_buffer_add_unshown(buffer, other);
     /* Where other has a gap, it holds two parts or more, which push that gap into ours. */
-    bounded_buffer_add(buffer, other->bytes, other->len);
+    store(buffer, other->bytes, other->len, FALSE);
+    buffer->summarized = buffer->len;
     buffer->dropped += other->dropped;
+}
+
+char *bounded_buffer_summary(BoundedBuffer *buffer, const char *text)
+{
+    return buffer->summary || output_is_cut(text) ? summary_text(update_summary(buffer)) : NULL;
 }
 
 char *bounded_buffer_text(const BoundedBuffer *buffer)
@@ -51,5 +92,6 @@ char *bounded_buffer_text(const BoundedBuffer *buffer)
 void bounded_buffer_clear(BoundedBuffer *buffer)
 {
     g_free(buffer->bytes);
+    summary_free(buffer->summary);
     *buffer = (BoundedBuffer){0};
 }

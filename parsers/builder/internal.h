@@ -36,6 +36,7 @@ struct SuiteBuilder {
     guint open_ranks;
     guint ended_runs;
     guint problems;
+    gboolean summarizes; /* as in ParserOptions */
     gboolean claimed;
     gboolean may_be_alone;
     char *seed;

@@ -62,7 +62,9 @@ BuilderRank *builder_add_rank(SuiteBuilder *builder, int rank)
     guint index = rank + 1;
 
     g_ptr_array_set_size(builder->by_rank, MAX(builder->by_rank->len, index + 1));
-    return builder->by_rank->pdata[index] = g_new0(BuilderRank, 1);
+    BuilderRank *own = g_new0(BuilderRank, 1);
+    own->output.summarizes = builder->summarizes;
+    return builder->by_rank->pdata[index] = own;
 }
 
 void builder_keep_open(SuiteBuilder *builder, int rank)
@@ -221,6 +223,7 @@ static CaseOutput *case_output(TestCase *item)
     if (!item->output) {
         item->output = g_new0(CaseOutput, 1);
         item->output->rank = PARSER_MIXED;
+        item->output->buffer.summarizes = TRUE;
     }
     return item->output;
 }
@@ -252,6 +255,24 @@ void builder_append(TestCase *item, Span text)
 {
     bounded_buffer_add_line(&case_output(item)->buffer, text.len ? text.text : "",
                             text.len - span_ends(text, "\n"));
+}
+
+void builder_append_buffer(TestCase *item, BoundedBuffer *text, gboolean shown)
+{
+    BoundedBuffer *output = &case_output(item)->buffer;
+
+    if (!shown) {
+        bounded_buffer_add_unshown(output, text);
+        return;
+    }
+    bounded_buffer_add_buffer(output, text);
+    if (output->len > 0 && output->bytes[output->len - 1] != '\n')
+        bounded_buffer_add(output, "\n", 1);
+}
+
+gboolean builder_summarizes(const SuiteBuilder *builder)
+{
+    return builder->summarizes;
 }
 
 void builder_begin(SuiteBuilder *builder, int rank)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "mpitally/parser.h"
+#include "parsers/builder/bounded_buffer.h"
 #include "parsers/util/span.h"
 
 /* One line of one rank, without its end, tags, timestamp, escape sequences and NULs. It may be
@@ -84,6 +85,10 @@ void builder_keep_output(SuiteBuilder *builder, int rank, TestCase *item);
 void builder_forget_output(SuiteBuilder *builder, int rank);
 /* Adds text, and a newline unless it ends in one, straight to the test's output. */
 void builder_append(TestCase *item, Span text);
+/* The same for what a reader has gathered. Unless shown, it counts only in comparisons. */
+void builder_append_buffer(TestCase *item, BoundedBuffer *text, gboolean shown);
+/* What a reader gives such a buffer as its summarizes. */
+gboolean builder_summarizes(const SuiteBuilder *builder);
 
 /* The harness as a whole. The suite is finished when some run ended and none is open. */
 

@@ -371,6 +371,9 @@ static void complete_evidence(const Validation *validation, TestCase *item, cons
 
     if (item->output && !test_evidence(test)->output)
         test->evidence->output = bounded_buffer_text(&item->output->buffer);
+    if (item->output && validation->builder->summarizes && test_status_is_bad(test->status))
+        test->evidence->summary =
+            bounded_buffer_summary(&item->output->buffer, test->evidence->output);
     if (item->output)
         bounded_buffer_clear(&item->output->buffer);
     if (!test_status_is_bad(test->status))

@@ -90,6 +90,7 @@ static CtestSlot *add_slot(Ctest *ctest, int number, Span name)
     CtestSlot *slot = g_new0(CtestSlot, 1);
 
     slot->name = g_strndup(name.text, name.len);
+    slot->output.summarizes = builder_summarizes(ctest->builder);
     slot->item = builder_next(ctest->builder, PARSER_MIXED, SPAN_NONE, name);
     g_hash_table_insert(ctest->slots, GINT_TO_POINTER(number), slot);
     return slot;
@@ -97,10 +98,8 @@ static CtestSlot *add_slot(Ctest *ctest, int number, Span name)
 
 static void release_output(CtestSlot *slot, gboolean keep)
 {
-    if (keep && slot->output.len > 0) {
-        g_autofree char *text = bounded_buffer_text(&slot->output);
-        builder_append(slot->item, span_of(text));
-    }
+    if (keep && slot->output.len > 0)
+        builder_append_buffer(slot->item, &slot->output, TRUE);
     bounded_buffer_clear(&slot->output);
 }
 

@@ -18,6 +18,7 @@ static const struct {
 } strings[] = {
     {"message", offsetof(Evidence, message)},
     {"output", offsetof(Evidence, output)},
+    {"summary", offsetof(Evidence, summary)},
     {"file", offsetof(Evidence, file)},
     {"cause", offsetof(Evidence, cause)},
     {"seed", offsetof(Evidence, seed)},
@@ -81,7 +82,7 @@ static double rounded_seconds(const Test *test)
     return (double)(gint64)(MIN(test->seconds, 1e9) * 1000 + 0.5) / 1000;
 }
 
-cJSON *test_to_json(const Test *test)
+static cJSON *whole_test_to_json(const Test *test)
 {
     cJSON *object = cJSON_CreateObject();
 
@@ -91,6 +92,14 @@ cJSON *test_to_json(const Test *test)
     evidence_to_json(test->evidence, object);
     if (test->seconds >= 0)
         cJSON_AddNumberToObject(object, "seconds", rounded_seconds(test));
+    return object;
+}
+
+cJSON *test_to_json(const Test *test)
+{
+    cJSON *object = whole_test_to_json(test);
+
+    cJSON_DeleteItemFromObjectCaseSensitive(object, "summary");
     return object;
 }
 
@@ -112,7 +121,7 @@ static gboolean is_plain(const char *name)
 static void write_test(const Test *test, FILE *out)
 {
     if (test->evidence || !is_plain(test->group) || !is_plain(test->name)) {
-        g_autoptr(cJSON) object = test_to_json(test);
+        g_autoptr(cJSON) object = whole_test_to_json(test);
         g_autofree char *text = json_print(object);
         fputs_unlocked(text, out);
         return;

@@ -60,6 +60,7 @@ void evidence_clear(Evidence *evidence)
 {
     g_free(evidence->message);
     g_free(evidence->output);
+    g_free(evidence->summary);
     g_free(evidence->file);
     g_free(evidence->cause);
     g_free(evidence->seed);
@@ -83,6 +84,7 @@ void evidence_copy(Evidence *to, const Evidence *from)
     *to = (Evidence){
         .message = g_strdup(from->message),
         .output = g_strdup(from->output),
+        .summary = g_strdup(from->summary),
         .file = g_strdup(from->file),
         .line = from->line,
         .cause = g_strdup(from->cause),

@@ -48,6 +48,7 @@ void detector_give(Detector *detector, const Format *format, const CustomFormat 
     *reader = (FormatReader){.format = format, .confidence = CONFIDENCE_SURE};
     reader->builder =
         builder_new(custom && custom->name ? custom->name : format->name, detector->ranks);
+    reader->builder->summarizes = detector->summarizes;
     reader->state = custom ? custom_create(reader->builder, custom) : create_state(reader);
     detector->count = 1;
     detector->given = reader;
@@ -105,6 +106,7 @@ static FormatReader *sniff_all(Detector *detector, const Forms *line)
             continue;
         if (!reader->builder) {
             reader->builder = builder_new(reader->format->name, detector->ranks);
+            reader->builder->summarizes = detector->summarizes;
             reader->state = create_state(reader);
         }
         if (confidence == CONFIDENCE_SURE && reader->confidence != CONFIDENCE_SURE)

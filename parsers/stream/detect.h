@@ -20,6 +20,7 @@ typedef struct {
     FormatReader *readers;
     guint count;
     int ranks;
+    gboolean summarizes;
     FormatReader *given; /* no detection: it gets everything */
     FormatReader *owner; /* it is sure, and its run is open */
 } Detector;

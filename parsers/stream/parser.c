@@ -103,6 +103,7 @@ Parser *parser_new(const ParserOptions *options, GError **error)
     parser->sources = g_ptr_array_new_with_free_func(source_free);
     parser->all_ranks_write = options->all_ranks_write;
     detector_init(&parser->detector, options->ranks);
+    parser->detector.summarizes = options->summarizes;
     if (format)
         detector_give(&parser->detector, format, options->custom);
     if (has_list && !list_formats(parser, options->format, error))

@@ -4,6 +4,7 @@
 
 #define TEST_LOG_HEAD_BYTES (16 * 1024)
 #define TEST_LOG_TAIL_BYTES (40 * 1024)
+#define WHOLE_TEST_LOGS_BYTES ((off_t)256 << 20) /* in one step */
 
 void run_flush(Run *run)
 {
@@ -129,6 +130,21 @@ static void add_range(Bytes *body, int fd, off_t from, off_t len)
     bytes_add(body, chunk, got > 0 ? got : 0);
 }
 
+/* The collector needs every line to tell whether two failures are the same. */
+static void send_log_parts(Run *run, const LiveInvocation *invocation, int fd, off_t size)
+{
+    static off_t sent;
+    char chunk[RECORD_MAX_BYTES] = ""; /* starts with an empty path */
+
+    if (size > WHOLE_TEST_LOGS_BYTES - sent)
+        return;
+    sent += size;
+    for (ssize_t got; size > 0 && (got = read(fd, chunk + 1, sizeof chunk - 1)) > 0; size -= got) {
+        record_add(&run->pending, RECORD_TEST_LOG, invocation->number, -1, chunk, got + 1);
+        run_flush(run);
+    }
+}
+
 void test_log_send(Run *run, const LiveInvocation *invocation, const char *path)
 {
     Budget budget = {INT64_MAX, NULL};
@@ -145,6 +161,7 @@ void test_log_send(Run *run, const LiveInvocation *invocation, const char *path)
                 format_new("\n[... %lld bytes cut ...]\n",
                            (long long)size - TEST_LOG_HEAD_BYTES - TEST_LOG_TAIL_BYTES);
 
+            send_log_parts(run, invocation, fd, size);
             add_range(&body, fd, 0, TEST_LOG_HEAD_BYTES);
             bytes_add(&body, cut, strlen(cut));
             add_range(&body, fd, size - TEST_LOG_TAIL_BYTES, TEST_LOG_TAIL_BYTES);

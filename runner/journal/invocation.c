@@ -41,7 +41,8 @@ Invocation *invocation_new(const JournalOptions *options, int number, const char
         gboolean is_reports = *suite->reports && strcmp(suite->format, "junit") == 0;
         ParserOptions how = {.format = is_reports ? NULL : suite->format,
                              .custom = suite->custom,
-                             .ranks = options->ranks};
+                             .ranks = options->ranks,
+                             .summarizes = TRUE};
 
         invocation->parser = parser_new(&how, &invocation->parser_error);
     }
@@ -129,15 +130,36 @@ static void take_output(Invocation *invocation, int rank, const char *bytes, gsi
         release_lines(invocation, rank, held->len);
 }
 
+static void test_log_free(gpointer data)
+{
+    TestLog *log = data;
+
+    g_free(log->text);
+    g_free(log->summary);
+    g_free(log);
+}
+
+static void take_test_log_part(Invocation *invocation, const char *body, gsize len)
+{
+    if (!invocation->test_log_parts)
+        invocation->test_log_parts = summary_new();
+    summary_feed(invocation->test_log_parts, body, len);
+}
+
 static void take_test_log(Invocation *invocation, const char *body, gsize len)
 {
+    g_autoptr(Summary) parts = g_steal_pointer(&invocation->test_log_parts);
     gsize skip = MIN(strlen(body) + 1, len);
 
     if (!invocation->test_logs)
-        invocation->test_logs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-    if (g_hash_table_size(invocation->test_logs) < MAX_TEST_LOGS)
-        g_hash_table_insert(invocation->test_logs, g_strconcat("/", body, NULL),
-                            text_clip(body + skip, (gssize)(len - skip), RESULT_MAX_OUTPUT_BYTES));
+        invocation->test_logs =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, test_log_free);
+    if (g_hash_table_size(invocation->test_logs) >= MAX_TEST_LOGS)
+        return;
+    TestLog *log = g_new(TestLog, 1);
+    log->text = text_clip(body + skip, (gssize)(len - skip), RESULT_MAX_OUTPUT_BYTES);
+    log->summary = parts ? summary_text(parts) : NULL;
+    g_hash_table_insert(invocation->test_logs, g_strconcat("/", body, NULL), log);
 }
 
 static Suite *reported(Invocation *invocation)
@@ -158,7 +180,8 @@ static void fail_report(Invocation *invocation, const char *why)
 
 static Suite *read_report(FILE *report, GError **error)
 {
-    g_autoptr(Parser) parser = parser_new(&(ParserOptions){.format = "junit"}, NULL);
+    g_autoptr(Parser) parser =
+        parser_new(&(ParserOptions){.format = "junit", .summarizes = TRUE}, NULL);
 
     if (fflush(report) != 0 || ferror(report)) {
         error_errno(error, "cannot write a temporary copy");
@@ -230,6 +253,8 @@ void invocation_take(Invocation *invocation, const Record *record, const char *b
     } else if (record->type == RECORD_RUNNING) {
         if (invocation->parser && !invocation->parser_error)
             parser_note_running(invocation->parser, body);
+    } else if (record->type == RECORD_TEST_LOG && record->len > 0 && !*body) {
+        take_test_log_part(invocation, body + 1, record->len - 1);
     } else if (record->type == RECORD_TEST_LOG) {
         take_test_log(invocation, body, record->len);
     } else if (record->type == RECORD_STACKS) {
@@ -306,6 +331,7 @@ void invocation_free(Invocation *invocation)
     if (invocation->stacks)
         g_string_free(invocation->stacks, TRUE);
     g_clear_pointer(&invocation->test_logs, g_hash_table_unref);
+    summary_free(invocation->test_log_parts);
     g_free(invocation->lines);
     g_free(invocation->key);
     g_free(invocation->exits.each);

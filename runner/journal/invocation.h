@@ -3,6 +3,7 @@
  * its tests. */
 #pragma once
 
+#include "mpitally/summary.h"
 #include "runner/journal/reader.h"
 
 /* What is known of an invocation's processes. */
@@ -37,6 +38,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ExitSummary, exit_summary_clear)
 char *stacks_group(const char *text, const ProcessExits *exits);
 
 typedef struct {
+    char *text;
+    char *summary; /* as in Evidence */
+} TestLog;
+
+typedef struct {
     const JournalOptions *options;
     const char *name;
     char *key;        /* of its own logs; NULL where the suite run's are its own */
@@ -51,7 +57,8 @@ typedef struct {
     char *report_name;
     Suite *reported; /* the reports' tests, and what was wrong with them */
     gboolean has_report;
-    GHashTable *test_logs; /* text by path, or NULL */
+    GHashTable *test_logs;   /* of TestLog *, by path; or NULL */
+    Summary *test_log_parts; /* of the test log that comes next */
 } Invocation;
 
 /* name is its program or selector, or ""; both arguments are borrowed. */

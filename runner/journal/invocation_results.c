@@ -30,6 +30,15 @@ static void pick_evidence(Evidence *evidence, const char *text)
     evidence_from_output(evidence, rest ? rest : text, strlen(rest ? rest : text));
 }
 
+/* For a failure whose output is the whole log's. */
+static void summarize_log(Evidence *evidence, LogWriter *log, const char *key, gint64 from)
+{
+    if (!evidence->output || !output_is_cut(evidence->output))
+        return;
+    g_free(evidence->summary);
+    evidence->summary = log_writer_summary(log, key, from);
+}
+
 const char *evidence_from_log(Evidence *evidence, LogWriter *log, const char *key, gint64 from)
 {
     g_autofree char *text = log_writer_excerpt(log, key, -1, from, SEARCHED_BYTES);
@@ -37,6 +46,7 @@ const char *evidence_from_log(Evidence *evidence, LogWriter *log, const char *ke
     pick_evidence(evidence, text);
     if (!evidence->output && *text)
         evidence->output = log_writer_excerpt(log, key, -1, from, RESULT_MAX_OUTPUT_BYTES);
+    summarize_log(evidence, log, key, from);
     return host_fault_find(text, strlen(text));
 }
 
@@ -122,7 +132,7 @@ static void hint_at_formats(Test *test)
 }
 
 /* The log of "dir/name.sh 3 - what" is dir/name.sh.log or dir/name.log, below wherever make ran. */
-static const char *find_test_log(GHashTable *logs, const Test *test)
+static const TestLog *find_test_log(GHashTable *logs, const Test *test)
 {
     g_autofree char *program = g_strndup(test->name, strcspn(test->name, " "));
     char *extension = strrchr(program, '.');
@@ -146,13 +156,15 @@ static const char *find_test_log(GHashTable *logs, const Test *test)
 
 static void attach_test_log(GHashTable *logs, Test *test)
 {
-    const char *text = find_test_log(logs, test);
+    const TestLog *log = find_test_log(logs, test);
     Evidence *evidence = test_evidence(test);
 
-    if (text && (!evidence->output || evidence->stacks)) {
+    if (log && (!evidence->output || evidence->stacks)) {
         g_free(evidence->output);
-        evidence->output = g_strdup(text);
-        evidence_from_output(evidence, text, strlen(text));
+        g_free(evidence->summary);
+        evidence->output = g_strdup(log->text);
+        evidence->summary = g_strdup(log->summary);
+        evidence_from_output(evidence, log->text, strlen(log->text));
         evidence_blame_from_launcher(evidence);
     }
 }
@@ -197,6 +209,9 @@ static Suite *parse_output(Invocation *invocation, const ExitSummary *summary, c
         if (test_is_synthetic(test) && invocation->options->ranks)
             note_host_fault(suite, evidence_from_log(test_evidence(test), invocation->options->log,
                                                      invocation->key, invocation->log_start));
+        else if (test_is_synthetic(test))
+            summarize_log(test_evidence(test), invocation->options->log, invocation->key,
+                          invocation->log_start);
     }
     return suite;
 }

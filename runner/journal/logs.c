@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "mpitally/build_dir.h"
+#include "mpitally/summary.h"
 #include "mpitally/util/error.h"
 #include "mpitally/util/text.h"
 
@@ -144,6 +145,25 @@ char *log_writer_excerpt(LogWriter *log, const char *key, int rank, gint64 from,
     }
     close(fd);
     return text_clip(text->str, (gssize)text->len, max_bytes);
+}
+
+char *log_writer_summary(LogWriter *log, const char *key, gint64 from)
+{
+    LogFile *file = log_file(log, key, -1);
+    g_autoptr(Summary) summary = summary_new();
+    char chunk[64 * 1024];
+    gssize got = 0;
+
+    write_pending(log, file);
+    int fd = open(file->path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    /* After a restart, the file may already hold more than has been added. */
+    for (; (got = pread(fd, chunk, MIN((gint64)sizeof chunk, file->written - from), from)) > 0;
+         from += got)
+        summary_feed(summary, chunk, got);
+    close(fd);
+    return from == file->written ? summary_text(summary) : NULL;
 }
 
 void log_writer_free(LogWriter *log)

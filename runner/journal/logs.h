@@ -18,6 +18,8 @@ gint64 log_writer_size(LogWriter *log);
 /* What was added to a log that is not closed, from an offset on: at most max_bytes, head and tail,
  * as clean text that the caller frees. */
 char *log_writer_excerpt(LogWriter *log, const char *key, int rank, gint64 from, gsize max_bytes);
+/* The summary (summary.h) of the same, for all ranks, which the caller frees. */
+char *log_writer_summary(LogWriter *log, const char *key, gint64 from);
 /* Accepts NULL. */
 void log_writer_free(LogWriter *log);
 

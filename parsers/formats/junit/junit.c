@@ -78,6 +78,7 @@ static void begin_case(Junit *junit, TestCase *item)
     g_string_truncate(junit->file, 0);
     g_string_truncate(junit->message, 0);
     bounded_buffer_reset(&junit->output);
+    junit->output.summarizes = builder_summarizes(junit->builder);
 }
 
 /* Some writers mark a case by this attribute alone. */
@@ -169,6 +170,8 @@ static void give_mpich_output(Junit *junit, const char *text)
     g_auto(GStrv) lines = g_strsplit(text, "\n", -1);
 
     for (char **line = lines; *line; line++) {
+        if (output_is_cut(*line) && **line == '[')
+            builder_append(junit->item, span_of(*line));
         if (text_starts(*line, "## ") && !text_starts(*line, "## Test output (expected"))
             mpich_add_output(junit->builder, junit->item, span_of(*line + 3));
     }
@@ -202,7 +205,9 @@ static void give_failure(Junit *junit)
     /* That word of ctest's says less than the output, from which the message is then taken. */
     if (!junit->from_ctest || !g_str_equal(junit->message->str, "Failed"))
         give_message(junit, span_trim(span_of_string(junit->message)));
-    if (output.len)
+    if (output_is_cut(text))
+        builder_append_buffer(junit->item, &junit->output, TRUE);
+    else if (output.len)
         builder_append(junit->item, output);
     if (junit->file->len)
         builder_place(junit->item, span_of_string(junit->file), junit->line);

@@ -92,6 +92,7 @@ PytestBlock *pytest_blocks_open(PytestBlocks *blocks, Span text, int rank)
     PytestBlock *block = g_new0(PytestBlock, 1);
 
     block->rank = rank;
+    block->text.summarizes = TRUE;
     block->phase = PHASE_COUNT - 1;
     while (!span_starts(text, phase_prefixes[block->phase]))
         block->phase--;
@@ -160,14 +161,13 @@ static void give_block(PytestBlock *block, SuiteBuilder *builder, TestCase *item
     builder_message(item, span_trim(span_of(block->message)));
     builder_place(item, span_of(block->file), block->line);
     builder_cause(item, phase_causes[block->phase]);
-    if (!with_text || block->text.len == 0)
+    if (block->text.len == 0 || (!with_text && !builder_summarizes(builder)))
         return;
-    if (block->rank != PARSER_MIXED && builder_ranks(builder) != 1) {
+    if (with_text && block->rank != PARSER_MIXED && builder_ranks(builder) != 1) {
         g_autofree char *heading = g_strdup_printf("[rank %d]", block->rank);
         builder_append(item, span_of(heading));
     }
-    g_autofree char *text = bounded_buffer_text(&block->text);
-    builder_append(item, span_of(text));
+    builder_append_buffer(item, &block->text, with_text);
 }
 
 /* The id without its file, and with dots between classes. */
