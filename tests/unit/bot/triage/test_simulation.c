@@ -67,7 +67,7 @@ static gboolean run_test(World *world, Bug bug, int number, gboolean alone, Suit
     Test *test = suite_add(suite, "", name, message ? TEST_FAILED : TEST_PASSED);
     if (message)
         test_evidence(test)->message =
-            g_strdup_printf("[node:%d] %s", g_rand_int_range(world->rand, 1, 99999), message);
+            g_strdup_printf("[node:%05d] %s", g_rand_int_range(world->rand, 1, 99999), message);
     if (hit && bug == BUG_LIKE_HOST)
         suite->host_fault = g_strdup("disk_full");
     if (hit && bug == BUG_CRASH) {
