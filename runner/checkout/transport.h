@@ -3,6 +3,8 @@
  * what they check differs from one version to the next. */
 #pragma once
 
+#include <git2.h>
+/* In libgit2 1.1 this needs the one above. */
 #include <git2/sys/transport.h>
 
 #include "runner/checkout/internal.h"
