@@ -56,13 +56,14 @@ typedef struct {
     char *host;
     gint64 started_us,
         ended_us;         /* by its host's calendar clock; the latter is its last sign of life */
-    GPtrArray *processes; /* LaunchProcess: the rank, its parent, and so on */
-    char **variables;     /* NAME=value: PYTEST_CURRENT_TEST, MPITALLY_* and MESON_TEST_* */
+    GPtrArray *processes; /* LaunchProcess: the rank itself */
+    char **variables;     /* NAME=value: PYTEST_CURRENT_TEST, MPITALLY_{ORIGIN,TEST,MARK} */
     char *library;        /* the path of its MPI library, or NULL */
     gboolean finalized;   /* MPI_Finalize returned */
     LaunchEnding ending;
     int code;
     char *ending_function; /* the MPI function in which it ended, or NULL */
+    char *reason;          /* the text of a failed assert, or why MPI refused a call; or NULL */
     GArray *ending_frames; /* LaunchFrame; may be empty */
     RankRecord *record;    /* private */
 } LaunchRank;
@@ -86,6 +87,10 @@ const GPtrArray *launch_set_launches(LaunchSet *set);
 void launch_set_free(LaunchSet *set);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LaunchSet, launch_set_free)
+
+/* Borrowed: the first rank that crashed, aborted, was refused a call, or exited with a status other
+ * than 0 or before MPI_Finalize; or NULL. One that may only have lost a peer comes last. */
+const LaunchRank *launch_first_failure(const Launch *launch);
 
 /* The rank's latest calls, the oldest first, as LaunchCall. The caller frees the array; the names
  * in the frames are borrowed from the set. */

@@ -17,8 +17,8 @@
 /* A record's file is HOST.PID.TIME.rec, and has this name only once it can be read. */
 #define RECORD_SUFFIX ".rec"
 
-/* The recorder is linked with `-shared -fPIC -Wl,--version-script=FILE -ldl -pthread`, where FILE
- * holds this text. */
+/* The recorder is linked with `-shared -fPIC -static-libgcc -Wl,--version-script=FILE -ldl
+ * -pthread`, where FILE holds this text. */
 #define RECORDER_VERSION_SCRIPT "MPITALLY { local: wrapper_*; };"
 
 #define RECORD_MAGIC UINT64_C(0x313063657274706d) /* "mptrec01" */
@@ -31,12 +31,12 @@
 #define RECORD_CALLS 2048 /* a ring; a power of two */
 #define RECORD_REQUESTS 2048
 #define RECORD_CHANNELS 2048
-#define RECORD_PEERS 4096
+#define RECORD_PEERS 2048
 #define RECORD_COMMS 512
 #define RECORD_TYPES 512
 #define RECORD_SITES 512 /* a ring; a power of two */
 #define RECORD_TEXT (64 * 1024)
-#define RECORD_ORIGIN (24 * 1024)
+#define RECORD_ORIGIN (16 * 1024)
 #define RECORD_THREADS 16
 #define RECORD_FRAMES 32
 #define RECORD_RUNS 6
@@ -73,7 +73,7 @@ enum {
     GAP_TRAFFIC = 1 << 0,   /* messages or collectives may have gone uncounted */
     GAP_OUTSIDERS = 1 << 1, /* it is connected to another launch */
     GAP_ORDER = 1 << 2,     /* threads made calls at the same time */
-    GAP_CHANNELS = 1 << 3,  /* the table of channels is full */
+    GAP_REQUESTS = 1 << 3,  /* a wait may have been credited to the wrong one of several sends */
 };
 
 /* Flags of a call. */
@@ -84,11 +84,12 @@ enum {
     CALL_ANY_TAG = 1 << 3,
     CALL_CANCELLED = 1 << 4,
     CALL_IN_PLACE = 1 << 5,
-    CALL_OPAQUE = 1 << 6,     /* it involves a request or a communicator that is not known */
-    CALL_EMPTY = 1 << 7,      /* a test or a probe that found nothing */
-    CALL_UNBUFFERED = 1 << 8, /* shake made this send synchronous */
-    CALL_EXCLUSIVE = 1 << 9,  /* a lock */
-    CALL_BY_START = 1 << 10,  /* MPI_Start began it */
+    CALL_OPAQUE = 1 << 6,      /* it involves a request or a communicator that is not known */
+    CALL_EMPTY = 1 << 7,       /* a test or a probe that found nothing */
+    CALL_UNBUFFERED = 1 << 8,  /* shake made this send synchronous */
+    CALL_EXCLUSIVE = 1 << 9,   /* a lock */
+    CALL_BY_START = 1 << 10,   /* MPI_Start began it */
+    CALL_PREDEFINED = 1 << 11, /* a one-sided access whose target type is a predefined one */
 };
 
 typedef struct {
@@ -100,10 +101,12 @@ typedef struct {
 typedef struct {
     uint64_t comm;
     RecordSide send, recv;
-    uint32_t number;  /* counts this rank's calls from 1 */
-    uint32_t site;    /* 0 if unknown */
-    uint32_t ordinal; /* counts the collectives of comm from 1 */
-    uint32_t done;    /* the number of the call that completed it; 0 while it is pending */
+    uint32_t number; /* counts this rank's calls from 1 */
+    uint32_t site;   /* 0 if unknown */
+    /* Counts the collectives of comm, or the sends of a channel, from 1. In a one-sided access it
+     * is the displacement. */
+    uint32_t ordinal;
+    uint32_t done; /* the number of the call that completed it; 0 while it is pending */
     uint16_t send_type, recv_type; /* index + 1 in types; 0 if unknown */
     uint16_t flags;
     uint8_t function; /* a RecordFunction */
@@ -131,6 +134,7 @@ typedef struct {
 /* The messages for which the table of channels had no room. */
 typedef struct {
     uint32_t sent, received;
+    uint64_t sent_digest, received_digest; /* sums of record_channel_digest */
 } RecordPeer;
 
 typedef enum { COMM_INTRA, COMM_INTER, COMM_WINDOW, COMM_FILE } RecordCommKind;
@@ -146,16 +150,15 @@ typedef struct {
     uint8_t kind, function, freed, unused;
 } RecordComm;
 
-/* A type's signature: `repeat` times a list of runs. No runs means that only the size is known. */
+/* The unit of which a type's signature is a multiple. A call's count is in such units. */
 typedef struct {
-    int64_t bytes, repeat;
     struct {
         uint32_t count;
         uint16_t basic; /* a RecordBasic */
         uint16_t bytes;
     } runs[RECORD_RUNS];
     uint32_t run_count;
-    uint32_t derived;
+    uint32_t bytes;
 } RecordType;
 
 /* Native code has a module and an address as its ELF file counts them, within the instruction.
@@ -206,12 +209,12 @@ typedef struct {
     char launch[160]; /* the same for the ranks that one launcher started together */
 
     uint32_t end;
-    int32_t end_code;      /* the status, the signal, or the code given to MPI_Abort */
-    uint32_t end_changes;  /* `changes` at that time */
+    /* The status, the signal, or the code given to MPI_Abort. For END_REFUSED, 0 if MPI does not
+     * blame the call: it may only have lost a peer. */
+    int32_t end_code;
     char end_function[44]; /* the MPI function that it was in, if any */
     char end_reason[256];
     RecordSite end_site;
-    uint32_t unused;
 } RecordHead;
 
 typedef struct {
@@ -225,7 +228,7 @@ typedef struct {
     RecordSite sites[RECORD_SITES];
     char text[RECORD_TEXT];     /* strings; the one at offset 0 is empty */
     char origin[RECORD_ORIGIN]; /* strings of the form key=value */
-} Record;
+} RecordFile;
 
 typedef struct {
     size_t offset, item_bytes, capacity;
@@ -233,8 +236,8 @@ typedef struct {
 
 #define RECORD_SHAPE(member)                                                                       \
     {                                                                                              \
-        offsetof(Record, member), sizeof(((Record *)0)->member[0]),                                \
-            sizeof(((Record *)0)->member) / sizeof(((Record *)0)->member[0])                       \
+        offsetof(RecordFile, member), sizeof(((RecordFile *)0)->member[0]),                        \
+            sizeof(((RecordFile *)0)->member) / sizeof(((RecordFile *)0)->member[0])               \
     }
 
 static inline RecordTableShape record_table_shape(int table)
@@ -251,4 +254,15 @@ static inline RecordTableShape record_table_shape(int table)
 static inline bool record_is_quiet(const RecordHead *head)
 {
     return head->quiet_changes == head->changes && head->quiet_ms >= RECORD_QUIET_MS;
+}
+
+static inline uint64_t record_mix(uint64_t digest, uint64_t value)
+{
+    digest = (digest ^ value) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+    return digest ^ (digest >> 29);
+}
+
+static inline uint64_t record_channel_digest(uint64_t comm, int32_t tag)
+{
+    return record_mix(record_mix(0, comm), (uint32_t)tag);
 }

@@ -13,8 +13,8 @@ static inline bool record_read_head(int fd, RecordHead *head)
     return pread(fd, head, sizeof *head, 0) == (ssize_t)sizeof *head && head->magic == RECORD_MAGIC;
 }
 
-/* Copies the head and the used part of each table to out, which has room for a Record. That is the
- * form that parsers/launch reads. Returns its length, or 0 if this is no record. */
+/* Copies the head and the used part of each table to out, which has room for a RecordFile. That is
+ * the form that parsers/launch reads. Returns its length, or 0 if this is no record. */
 static inline size_t record_pack(int fd, char *out)
 {
     RecordHead head, after;
@@ -45,5 +45,5 @@ static inline size_t record_pack(int fd, char *out)
  * is still blocked. fd is open for writing. */
 static inline bool record_ask_to_stop(int fd)
 {
-    return pwrite(fd, "", 1, sizeof(Record)) == 1;
+    return pwrite(fd, "", 1, sizeof(RecordFile)) == 1;
 }

@@ -13,7 +13,6 @@ struct Http {
     char *proxy;
     char *ca_file;
     gboolean sent;
-    gboolean untrusted;
     gboolean by_folder; /* the system's authorities are looked up one by one, in their folder */
 };
 
@@ -80,17 +79,6 @@ const char *http_header(const HttpReply *reply, const char *lower_case_name)
 gboolean http_may_have_arrived(const Http *http)
 {
     return http->sent;
-}
-
-gboolean http_was_untrusted(const Http *http)
-{
-    return http->untrusted;
-}
-
-/* Before libcurl 7.62 these are two codes. */
-static gboolean is_untrusted(CURLcode code)
-{
-    return code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT;
 }
 
 static size_t take_header(char *bytes, size_t size, size_t count, void *data)
@@ -167,8 +155,6 @@ static void set_method(CURL *curl, const HttpRequest *request)
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     if (request->body || !g_str_equal(request->method, "DELETE"))
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body ? request->body : "");
-    if (request->may_repeat)
-        return;
     /* When a reused connection dies, libcurl sends the request again without saying so. */
     curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, 1L);
     curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, 1L);
@@ -191,12 +177,13 @@ static void explain(const Transfer *transfer, CURLcode code, GError **error)
     else
         error_service(error, "%s%s",
                       *transfer->detail ? transfer->detail : curl_easy_strerror(code),
-                      is_untrusted(code)
+                      code == CURLE_PEER_FAILED_VERIFICATION
                           ? " (if your site has its own certificate authority, name it in ca_file)"
                           : "");
 }
 
-static HttpReply *send_once(Http *http, const HttpRequest *request, GError **error)
+static HttpReply *send_once(Http *http, const HttpRequest *request, gboolean *untrusted,
+                            GError **error)
 {
     CURL *curl = http->curl;
     g_autoptr(HttpReply) reply = g_new0(HttpReply, 1);
@@ -222,7 +209,7 @@ static HttpReply *send_once(Http *http, const HttpRequest *request, GError **err
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
     http->sent = code == CURLE_OK || sent_bytes > 0;
-    http->untrusted = is_untrusted(code);
+    *untrusted = code == CURLE_PEER_FAILED_VERIFICATION;
     if (code != CURLE_OK)
         explain(&transfer, code, error);
     /* Forgets the pointers into this frame, and keeps the connections. */
@@ -234,13 +221,14 @@ static HttpReply *send_once(Http *http, const HttpRequest *request, GError **err
 
 HttpReply *http_send(Http *http, const HttpRequest *request, GError **error)
 {
-    HttpReply *reply = send_once(http, request, error);
+    gboolean untrusted = FALSE;
+    HttpReply *reply = send_once(http, request, &untrusted, error);
 
-    if (!http->untrusted || !http->by_folder)
+    if (!untrusted || !http->by_folder)
         return reply;
     /* The authority may be in the bundle alone. Nothing was sent to a server that is not trusted.
      */
     http->by_folder = FALSE;
     g_clear_error(error);
-    return send_once(http, request, error);
+    return send_once(http, request, &untrusted, error);
 }

@@ -1,0 +1,169 @@
+/* Calls that belong together and disagree: a send and its receive, the calls of one collective, or
+ * the two ends of a one-sided access. */
+#include "parsers/launch/checks.h"
+
+#include "parsers/launch/describe.h"
+#include "parsers/launch/signature.h"
+
+static gboolean check_pair(Findings *findings, const Pair *pair)
+{
+    Payload sent = payload_sent(world_record(findings->world, pair->send.rank), pair->send.call);
+    Payload room =
+        payload_received(world_record(findings->world, pair->receive.rank), pair->receive.call);
+
+    if (!payloads_disagree(sent, room, FALSE))
+        return FALSE;
+    g_autofree char *sent_text = payload_text(sent);
+    g_autofree char *room_text = payload_text(room);
+    g_autofree char *on_comm = findings_on_comm(findings, pair->send);
+    gboolean is_too_long = payload_bytes(sent) > payload_bytes(room);
+    LaunchDiagnosis *diagnosis = findings_add(
+        findings, LAUNCH_MISMATCH, "rank %d sends %s with tag %d%s to rank %d, which %s %s",
+        pair->send.rank, sent_text, pair->send.call->send.tag, on_comm, pair->receive.rank,
+        is_too_long ? "has room for only" : "receives it as", room_text);
+    findings_cite(findings, diagnosis, pair->send);
+    findings_cite(findings, diagnosis, pair->receive);
+    return TRUE;
+}
+
+static void cite_round(Findings *findings, LaunchDiagnosis *diagnosis, const Round *round)
+{
+    for (guint i = 0; i < round->calls->len; i++)
+        findings_cite(findings, diagnosis, g_array_index(round->calls, RankCall, i));
+}
+
+static gboolean check_conflict(Findings *findings, const Communicator *comm)
+{
+    Conflict conflict = communicator_conflict(findings->world, comm, FALSE);
+
+    if (!conflict.kind)
+        return FALSE;
+    g_autofree char *text = conflict_text(findings, &conflict);
+    LaunchDiagnosis *diagnosis = findings_add(findings, LAUNCH_MISMATCH, "%s", text);
+    findings_cite(findings, diagnosis, conflict.first);
+    findings_cite(findings, diagnosis, conflict.second);
+    cite_round(findings, diagnosis, conflict.round);
+    return TRUE;
+}
+
+/* A collective that some ranks got through, although others finished without it. */
+static gboolean check_left_out(Findings *findings, const Communicator *comm)
+{
+    for (guint i = 0; i < comm->rounds->len; i++) {
+        const Round *round = comm->rounds->pdata[i];
+        RankCall first = g_array_index(round->calls, RankCall, 0);
+        g_autoptr(GArray) absent = obstacle_absent_ranks(findings->world, first.call);
+
+        if (!absent->len)
+            continue;
+        g_autofree char *name = findings_name_call(findings, first);
+        g_autofree char *on = describe_comm(world_record(findings->world, first.rank), comm->id);
+        g_autofree char *ranks = describe_ranks(absent);
+        cite_round(findings,
+                   findings_add(findings, LAUNCH_MISMATCH,
+                                "rank %d calls %s on %s, but %s never %s", first.rank, name, on,
+                                ranks, absent->len == 1 ? "does" : "do"),
+                   round);
+        return TRUE;
+    }
+    return FALSE;
+}
+
+/* The rings have lost the calls, but the digests have not. */
+static gboolean check_digests(Findings *findings, const Communicator *comm)
+{
+    const Member *first = &g_array_index(comm->members, Member, 0);
+
+    for (guint i = 1; i < comm->members->len; i++) {
+        const Member *other = &g_array_index(comm->members, Member, i);
+
+        if (other->comm->collectives == first->comm->collectives &&
+            other->comm->digest == first->comm->digest)
+            continue;
+        g_autofree char *on = describe_comm(world_record(findings->world, first->rank), comm->id);
+        findings_add(findings, LAUNCH_MISMATCH,
+                     "ranks %d and %d disagree on the order, root or operation of a collective on "
+                     "%s, too long before the end for the call to be known",
+                     first->rank, other->rank, on);
+        return TRUE;
+    }
+    return FALSE;
+}
+
+static const RecordComm *window_at(const World *world, const RecordCall *access)
+{
+    return record_comm(world_record(world, access->send.peer), access->comm);
+}
+
+static char *access_fault(const World *world, RankCall access)
+{
+    const RecordCall *call = access.call;
+    Payload origin = payload_sent(world_record(world, access.rank), call);
+    Payload target = payload_received(world_record(world, access.rank), call);
+    gboolean gets = call_mode(call) == MODE_GET;
+    const RecordComm *window = call->flags & CALL_PREDEFINED ? window_at(world, call) : NULL;
+
+    if (payloads_disagree(gets ? target : origin, gets ? origin : target, FALSE)) {
+        g_autofree char *origin_text = payload_text(origin);
+        g_autofree char *target_text = payload_text(target);
+        return g_strdup_printf("gives %s for its own buffer, but %s for the target", origin_text,
+                               target_text);
+    }
+    if (!window || window->window_bytes < 0 || window->window_unit <= 0 ||
+        window->window_unit > G_MAXINT32)
+        return NULL;
+    gint64 start = window->window_unit * call->ordinal,
+           bytes = payload_bytes(gets ? target : origin);
+    if (bytes <= 0 || bytes <= window->window_bytes - start)
+        return NULL;
+    return g_strdup_printf("reaches %" G_GINT64_FORMAT " bytes from byte %" G_GINT64_FORMAT
+                           " on, but the window of rank %d has %" G_GINT64_FORMAT,
+                           bytes, start, call->send.peer, window->window_bytes);
+}
+
+static gboolean check_accesses(Findings *findings, int rank)
+{
+    const RankRecord *record = world_record(findings->world, rank);
+
+    for (guint i = 0; i < record->call_count; i++) {
+        RankCall access = {rank, &record->calls[i]};
+
+        if (call_kind(access.call) != KIND_ACCESS || access.call->send.peer < 0 ||
+            (access.call->flags & CALL_FAILED))
+            continue;
+        g_autofree char *fault = access_fault(findings->world, access);
+        if (!fault)
+            continue;
+        g_autofree char *name = findings_name_call(findings, access);
+        findings_cite(
+            findings,
+            findings_add(findings, LAUNCH_MISMATCH, "in %s, rank %d %s", name, rank, fault),
+            access);
+        return TRUE;
+    }
+    return FALSE;
+}
+
+void check_mismatch(Findings *findings, const GArray *pairs)
+{
+    const World *world = findings->world;
+    gboolean has_finished = world_has_finished(world);
+    guint found = 0;
+
+    for (guint i = 0; i < world->comms->len && found < DIAGNOSES_OF_A_KIND_MAX; i++) {
+        const Communicator *comm = world->comms->pdata[i];
+
+        if (check_conflict(findings, comm))
+            found++;
+        else if (has_finished)
+            found += check_left_out(findings, comm) || check_digests(findings, comm);
+    }
+    for (guint i = 0; i < pairs->len; i++) {
+        if (check_pair(findings, &g_array_index(pairs, Pair, i)))
+            break;
+    }
+    for (int rank = 0; rank < world->size; rank++) {
+        if (check_accesses(findings, rank))
+            break;
+    }
+}
