@@ -1,5 +1,6 @@
 #!/bin/sh
-# Installs the Debian packages that the given make goals need and that are missing.
+# Installs what the given make goals need and is missing: with apt or dnf, or into the conda
+# environment $CONDA. Where it cannot, it says what to install.
 set -eu
 
 build='gcc make libc6-dev pkg-config libglib2.0-dev libcurl4-openssl-dev libgit2-dev libcjson-dev
@@ -12,9 +13,15 @@ test="$demo $python python3-mpi4py mpich libmpich-dev cmark-gfm sqlite3 openssl 
     tcsh openssh-server slurmctld slurmd slurm-client munge curl chromium chromium-driver python3-selenium"
 conformance="$demo $python python3-jsonschema"
 lint='clang-format clang-tidy shellcheck flake8'
-fuzz='clang libclang-rt-14-dev'
+fuzz='clang libclang-rt-dev'
 bench="$demo $python mpich libmpich-dev perl cmake python3-junitparser openssl buildbot buildbot-worker"
 
+rpm_build='gcc make pkgconf-pkg-config glib2-devel libcurl-devel cjson-devel libxml2-devel sqlite-devel
+    libyaml-devel libmicrohttpd-devel openssl-devel zlib-devel'
+rpm_demo='openmpi-devel openssh-clients bubblewrap elfutils'
+
+here=$(dirname "$0")
+goals=$*
 wanted=$build
 for goal in "$@"; do
     case $goal in
@@ -29,22 +36,63 @@ for goal in "$@"; do
     esac
 done
 
-if ! command -v dpkg-query >/dev/null; then
-    echo "setup knows Debian's packages only. Install the equivalents of: $wanted" >&2
+has() {
+    command -v "$1" >/dev/null
+}
+
+# Runs the command as root, with the missing packages as its last arguments.
+install_missing() {
+    [ -n "$missing" ] || return 0
+    echo "Installing:$missing"
+    sudo=
+    [ "$(id -u)" = 0 ] || sudo=sudo
+    # shellcheck disable=SC2086 # a list of words
+    $sudo "$@" $missing && return
+    echo "These packages could not be installed:$missing" >&2
+    echo 'Without root, take the libraries from conda-forge: make setup CONDA=~/mpitally-libs' >&2
+    return 1
+}
+
+with_apt() {
+    for package in $wanted; do
+        # Any flavour of libcurl's headers will do, and they exclude each other.
+        [ "$package" = libcurl4-openssl-dev ] && has curl-config && continue
+        dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+            missing="$missing $package"
+    done
+    install_missing "$here/install-packages.sh"
+}
+
+with_dnf() {
+    # RHEL 8's own libgit2 is 0.26.
+    packages="$rpm_build libgit2-devel"
+    [ "$(rpm -E '%{?rhel}')" != 8 ] || packages="$rpm_build libgit2_1.7-devel"
+    for goal in $goals; do
+        case $goal in
+        demo) packages="$packages $rpm_demo" ;;
+        test | soak | conformance | lint | format | deb | fuzz | bench)
+            echo "For \"make $goal\", also install the equivalents of Debian's:${wanted#"$build"}" >&2
+            ;;
+        esac
+    done
+    for package in $packages; do
+        rpm -q --whatprovides "$package" >/dev/null || missing="$missing $package"
+    done
+    install_missing dnf install -y && return
+    echo 'On RHEL and its relatives, enable EPEL and CRB (PowerTools on version 8) first.' >&2
+    return 1
+}
+
+if [ -n "${CONDA-}" ]; then
+    exec "$here/install-conda.sh" "$CONDA"
+fi
+missing=
+if has apt-get && has dpkg-query; then
+    with_apt
+elif has dnf; then
+    with_dnf
+else
+    echo "setup knows apt and dnf. Install the equivalents of Debian's: $wanted" >&2
+    echo 'Or take the libraries from conda-forge: make setup CONDA=~/mpitally-libs' >&2
     exit 1
 fi
-
-missing=
-for package in $wanted; do
-    # Any flavour of libcurl's headers will do, and they exclude each other.
-    [ "$package" = libcurl4-openssl-dev ] && command -v curl-config >/dev/null && continue
-    dpkg-query -W -f '${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
-        missing="$missing $package"
-done
-[ -n "$missing" ] || exit 0
-
-echo "Installing:$missing"
-sudo=
-[ "$(id -u)" = 0 ] || sudo=sudo
-# shellcheck disable=SC2086 # a list of words
-$sudo "$(dirname "$0")/install-packages.sh" $missing

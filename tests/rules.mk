@@ -47,9 +47,11 @@ LINT_SH = $(shell grep -rlE '^.!/.*\b(ba)?sh$$' .ci configs tests runner bot --e
 
 $(B)/tidy/%.ok: %.c .clang-tidy $(filter %.h,$(FORMAT_C))
 	@mkdir -p $(@D)
+	@$(CC) $(OUR_CFLAGS) $(WARNINGS) -Werror -fsyntax-only $<
 	@clang-tidy --quiet $< -- $(OUR_CFLAGS) >$@.log 2>&1 || { cat $@.log; exit 1; }
 	@mv $@.log $@
 
+lint: WERROR := -Werror
 lint: all $(TIDY_C:%.c=$(B)/tidy/%.ok)
 	@$(PYTHON) tests/lint/check_layers.py $(B)/obj
 	@clang-format --dry-run -Werror $(FORMAT_C)

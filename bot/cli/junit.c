@@ -1,6 +1,6 @@
 /* mpitally junit: a stored run as JUnit XML. */
 #include "bot/cli/reader.h"
-#include "bot/report/terminal/term.h"
+#include "bot/report/term.h"
 #include "mpitally/util/error.h"
 
 static char *out_dir;

@@ -6,7 +6,7 @@
 
 #include "bot/cli/reader.h"
 #include "bot/report/logs.h"
-#include "bot/report/terminal/term.h"
+#include "bot/report/term.h"
 #include "mpitally/util/error.h"
 
 #define FOLLOW_GAP_US (G_USEC_PER_SEC / 4)

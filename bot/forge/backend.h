@@ -28,6 +28,8 @@ typedef struct {
     gboolean (*conversation)(Forge *, const char *repo, gint64 number, GPtrArray *into, GError **);
     ForgePull *(*pull)(Forge *, const char *repo, gint64 number, GError **);
     ForgePull *(*issue)(Forge *, const char *repo, gint64 number, GError **);
+    /* These two are NULL where whoever can comment can write the state, and so could do anything.
+     */
     gboolean (*permission)(Forge *, const char *repo, const char *login, ForgePermission *,
                            GError **);
     /* With a NULL team, of the organisation. */
@@ -35,6 +37,7 @@ typedef struct {
                            const char *login, gboolean *member, GError **);
     GStrv (*labels)(Forge *, const char *repo, GError **);
     GStrv (*milestones)(Forge *, const char *repo, GError **);
+    /* NULL where only the latest status is kept, so that sending one again does no harm. */
     gboolean (*shows_status)(Forge *, const char *repo, const CommitStatus *, gboolean *shown,
                              GError **);
 

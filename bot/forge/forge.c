@@ -196,15 +196,17 @@ ForgePull *forge_issue(Forge *forge, const char *repo, gint64 number, GError **e
 gboolean forge_permission(Forge *forge, const char *repo, const char *login,
                           ForgePermission *permission, GError **error)
 {
-    *permission = FORGE_NO_ACCESS;
-    return !login || forge->ops->permission(forge, repo, login, permission, error);
+    *permission = login && !forge->ops->permission ? FORGE_ADMIN : FORGE_NO_ACCESS;
+    return !login || !forge->ops->permission ||
+           forge->ops->permission(forge, repo, login, permission, error);
 }
 
 gboolean forge_is_member(Forge *forge, const char *repo, const char *org, const char *team,
                          const char *login, gboolean *member, GError **error)
 {
-    *member = FALSE;
-    return !login || forge->ops->membership(forge, repo, org, team, login, member, error);
+    *member = login && !forge->ops->membership;
+    return !login || *member ||
+           forge->ops->membership(forge, repo, org, team, login, member, error);
 }
 
 GStrv forge_labels(Forge *forge, const char *repo, GError **error)

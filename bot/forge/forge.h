@@ -8,6 +8,7 @@
 #pragma once
 
 #include "bot/config/config.h"
+#include "bot/model/pull.h"
 
 #define FORGE_ERROR (forge_error_quark())
 #define FORGE_MAX_COMMENT_BYTES 65535
@@ -66,12 +67,6 @@ gint64 forge_write_wait_ms(const Forge *forge, ForgeUrgency urgency);
 
 typedef struct {
     gint64 id;
-    char *login; /* NULL, and id 0, for a deleted account ("ghost" too): never authorise that */
-    gboolean is_bot;
-} ForgeUser;
-
-typedef struct {
-    gint64 id;
     char *clone_url;
     gint64 now_ms; /* the forge's clock */
 } ForgeRepo;
@@ -96,27 +91,6 @@ typedef struct {
     gint64 updated_ms; /* a review's is created_ms */
     gint64 review_id;  /* of an inline comment: the review that it came with; or 0 */
 } ForgeComment;
-
-/* A pull request or, without is_pull, an issue, whose head and base fields are NULL. */
-typedef struct {
-    gint64 number;
-    gboolean is_pull;
-    gboolean open;
-    gboolean draft;
-    char *title; /* never NULL, nor is body */
-    char *body;
-    ForgeUser author;
-    char *url;            /* or NULL */
-    char *milestone;      /* its title, or NULL */
-    char *head;           /* a full hash */
-    char *head_ref;       /* the branch's bare name; may be NULL */
-    char *head_clone_url; /* NULL where the fork is deleted */
-    /* The latest push to any branch of the head's repository; 0 where the forge does not say. */
-    gint64 pushed_ms;
-    char *base_ref;
-    gint64 created_ms;
-    gint64 updated_ms;
-} ForgePull;
 
 /* What a feed gave. Items may repeat what an earlier call gave. */
 typedef struct {

@@ -159,7 +159,7 @@ gboolean forge_shows_status(Forge *forge, const char *repo, const CommitStatus *
     g_auto(FittedStatus) fitted = fit_status(status);
 
     *shown = FALSE;
-    return forge->dry_run ||
+    return forge->dry_run || !forge->ops->shows_status ||
            forge_note_failure(forge, forge->ops->shows_status(forge, repo, &fitted, shown, error));
 }
 

@@ -2,7 +2,7 @@
  * first. The caller frees the JSON. */
 #pragma once
 
-#include "bot/report/terminal/term.h"
+#include "bot/report/term.h"
 #include "bot/store/test_history.h"
 
 /* These keep an answer quick however old the site is. */

@@ -1,7 +1,7 @@
 /* Loads the model of one run. */
+#include "bot/report/activity.h"
 #include "bot/report/failure_groups.h"
 #include "bot/report/report.h"
-#include "bot/report/terminal/progress.h"
 #include "bot/store/view.h"
 #include "mpitally/util/error.h"
 

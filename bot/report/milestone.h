@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bot/config/config.h"
-#include "bot/report/terminal/term.h"
+#include "bot/report/term.h"
 #include "bot/store/view.h"
 
 typedef struct {

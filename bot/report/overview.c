@@ -1,9 +1,9 @@
 /* The daemon's health, the hosts, the queue and the latest runs, as a table and as JSON. */
 #include "bot/report/overview.h"
 
+#include "bot/report/activity.h"
 #include "bot/report/report.h"
 #include "bot/report/summary_text.h"
-#include "bot/report/terminal/progress.h"
 #include "bot/store/hosts.h"
 #include "bot/store/paging.h"
 #include "bot/store/view.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bot/config/config.h"
-#include "bot/report/terminal/term.h"
+#include "bot/report/term.h"
 #include "bot/store/store.h"
 
 /* Of Report *, at REPORT_COUNTS and newest first: every unfinished run and the latest limit runs.

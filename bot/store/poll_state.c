@@ -81,21 +81,21 @@ PullSnapshot *pull_snapshot_load(Store *store, gint64 repo_id, gint64 number)
     return snapshot;
 }
 
-void pull_snapshot_save(Store *store, gint64 repo_id, const PullRow *row,
+void pull_snapshot_save(Store *store, gint64 repo_id, const ForgePull *pull,
                         const PullSnapshot *snapshot)
 {
     db_run(store, "INSERT OR IGNORE INTO pulls (repo_id, number) VALUES (?, ?)", "ll", repo_id,
-           row->number);
+           pull->number);
     db_run(store,
            "UPDATE pulls SET open = ?, title = ?, author = ?, url = ?, milestone = ?,"
            " head = ?, head_ref = ?, head_clone_url = ?, base_ref = ?"
            " WHERE repo_id = ? AND number = ?",
-           "issssssssll", row->open, row->title, row->author, row->url, row->milestone, row->head,
-           row->head_ref, row->head_clone_url, row->base_ref, repo_id, row->number);
-    db_run(store, "INSERT OR IGNORE INTO heads VALUES (?, ?, ?)", "lls", repo_id, row->number,
-           row->head);
+           "issssssssll", pull->open, pull->title, pull->author.login, pull->url, pull->milestone,
+           pull->head, pull->head_ref, pull->head_clone_url, pull->base_ref, repo_id, pull->number);
+    db_run(store, "INSERT OR IGNORE INTO heads VALUES (?, ?, ?)", "lls", repo_id, pull->number,
+           pull->head);
     db_run(store, "INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?)", "llnllls",
-           repo_id, row->number, snapshot->seen_at, snapshot->seen_round, snapshot->updated_at,
+           repo_id, pull->number, snapshot->seen_at, snapshot->seen_round, snapshot->updated_at,
            snapshot->reviewed_at, snapshot->hold);
 }
 

@@ -2,6 +2,7 @@
  * forge's clock, in milliseconds. */
 #pragma once
 
+#include "bot/model/pull.h"
 #include "bot/store/store.h"
 
 /* The numbers are stored. */
@@ -24,20 +25,6 @@ void cursor_free(Cursor *cursor);
  * so that this is a first start. */
 void poll_state_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const char *clone_url);
 
-/* A row of pulls. All borrowed. */
-typedef struct {
-    gint64 number;
-    gboolean open;
-    const char *title;
-    const char *author;
-    const char *url;
-    const char *milestone;
-    const char *head;
-    const char *head_ref;
-    const char *head_clone_url;
-    const char *base_ref;
-} PullRow;
-
 typedef struct {
     gboolean open;
     char *head;
@@ -51,8 +38,8 @@ typedef struct {
 
 /* The caller frees it; NULL where that pull request was never seen. */
 PullSnapshot *pull_snapshot_load(Store *store, gint64 repo_id, gint64 number);
-/* open, head and base_ref are taken from the row. */
-void pull_snapshot_save(Store *store, gint64 repo_id, const PullRow *row,
+/* open, head and base_ref are taken from the pull request. */
+void pull_snapshot_save(Store *store, gint64 repo_id, const ForgePull *pull,
                         const PullSnapshot *snapshot);
 void pull_snapshot_free(PullSnapshot *snapshot);
 /* How many of the heads that a pull request was ever seen with start so. */

@@ -105,22 +105,6 @@ static const char *follow_change(const RepoContext *site, const PullSnapshot *be
     return before->hold && !hold ? "ready" : NULL;
 }
 
-static void save_pull(const RepoContext *site, const ForgePull *pull, const PullSnapshot *snapshot)
-{
-    PullRow row = {.number = pull->number,
-                   .open = pull->open,
-                   .title = pull->title,
-                   .author = pull->author.login,
-                   .url = pull->url,
-                   .milestone = pull->milestone,
-                   .head = pull->head,
-                   .head_ref = pull->head_ref,
-                   .head_clone_url = pull->head_clone_url,
-                   .base_ref = pull->base_ref};
-
-    pull_snapshot_save(site->store, site->repo_id, &row, snapshot);
-}
-
 void ingest_ask_for_reviews(const RepoContext *site, const Cursor *cursor, gint64 number)
 {
     const ForgeUser nobody = {0};
@@ -164,7 +148,7 @@ gboolean ingest_pull(const RepoContext *site, const Cursor *cursor, const ForgeP
         now.seen_round = before->seen_round;
     }
     ask_for_reviews(site, cursor, pull, &now);
-    save_pull(site, pull, &now);
+    pull_snapshot_save(site->store, site->repo_id, pull, &now);
     if (differs && (before || pull->open))
         store_touch_pull(site->store, site->repo_id, pull->number);
 

@@ -1,6 +1,6 @@
 /* The front page: the daemon's health, the queue, the hosts and the runs. */
+#include "bot/report/activity.h"
 #include "bot/report/overview.h"
-#include "bot/report/terminal/progress.h"
 #include "bot/store/paging.h"
 #include "bot/web/routes.h"
 #include "bot/web/widgets.h"

@@ -1,10 +1,10 @@
 /* A job's page, with every log and artifact; and one test in a job, with every try in full. */
 #include <string.h>
 
+#include "bot/report/activity.h"
 #include "bot/report/logs.h"
 #include "bot/report/report.h"
 #include "bot/report/reproduce.h"
-#include "bot/report/terminal/progress.h"
 #include "bot/store/builds.h"
 #include "bot/store/paging.h"
 #include "bot/store/results.h"

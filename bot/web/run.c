@@ -1,8 +1,8 @@
 /* A run: as a page, as a file that stands alone, as JSON and as JUnit. */
 #include <string.h>
 
+#include "bot/report/activity.h"
 #include "bot/report/report.h"
-#include "bot/report/terminal/progress.h"
 #include "bot/web/failures.h"
 #include "bot/web/results_table.h"
 #include "bot/web/routes.h"

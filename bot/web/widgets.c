@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "bot/report/failure_groups.h"
-#include "bot/report/terminal/term.h"
+#include "bot/report/term.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/text.h"
 

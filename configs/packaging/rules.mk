@@ -19,7 +19,7 @@ install: all
 	$(B)/mpitally manual | put share/man/man1/mpitally.1; \
 	for pair in $(COMPLETIONS); do $(B)/mpitally completion $${pair%:*} | put share/$${pair#*:}; done; \
 	sed 's|@BINDIR@|$(WHOLE_PREFIX)/bin|' configs/packaging/mpitally.service | put $(UNIT_DIR)/mpitally.service; \
-	for file in README.md docs/*.md $$(find configs -name '*.yml' ! -path '*/demo/*' -o -type f -path '*/jenkins/*'); do \
+	for file in README.md configs/packaging/apparmor-bwrap docs/*.md $$(find configs -name '*.yml' ! -path '*/demo/*' -o -type f -path '*/jenkins/*'); do \
 		put share/doc/mpitally/$$file <$$file; done; \
 	if command -v cmark-gfm >/dev/null; then \
 		{ printf '%s\n' '.TH MPITALLY.YML 5 "" "mpitally $(VERSION)"' .nh '.ad l' '.SH NAME' \

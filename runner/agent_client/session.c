@@ -396,11 +396,10 @@ static gboolean check_step(Host *host, const Step *step, const JournalState *sta
     if (state->ready || state->status == 137 || state->status == 143)
         return host_fail(error, HOST_SITE, "the agent on %s was lost while %s: %s", name,
                          step->phase, state->status == 125 ? cause : "it was killed");
-    if (!state->entered && host->spec->sandbox.enabled && !step->outside)
-        return host_fail(error, HOST_UNFIT,
-                         "the sandbox, bubblewrap, does not work on %s (%s); mend that, or run "
-                         "jobs unprotected with `sandbox: false` on the host",
-                         name, cause);
+    if (!state->entered && host->spec->sandbox.enabled && !step->outside) {
+        g_autofree char *message = sandbox_describe_failure(name, cause);
+        return host_fail(error, HOST_UNFIT, "%s", message);
+    }
     return state->entered ||
            host_fail(error, HOST_UNFIT, "the agent on %s cannot start a step: %s", name, cause);
 }

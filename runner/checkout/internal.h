@@ -5,6 +5,9 @@
 
 #include "mpitally/checkout.h"
 
+#define LIBGIT2_IS_AT_LEAST(major, minor)                                                          \
+    (LIBGIT2_VER_MAJOR * 100 + LIBGIT2_VER_MINOR >= (major)*100 + (minor))
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_blob, git_blob_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_commit, git_commit_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_config, git_config_free)
@@ -36,12 +39,29 @@ gboolean checkout_ok(int result, GError **error, const char *format, ...) G_GNUC
 const char *url_folder(const char *address);
 /* Whether both are on the network, with the same scheme, host and port. */
 gboolean url_same_origin(const char *a, const char *b);
+/* Where an HTTP redirect leads, which the caller frees; NULL where that is on another host, or
+ * without the encryption that from has. */
+char *url_of_redirect(const char *from, const char *location);
 /* Without a user and password, where it is http or https. The caller frees it. */
 char *url_public(const char *address);
 /* Where a submodule comes from, given the address of its parent and of the topmost repository.
  * Fails with FAULT_CODE where it may not come from there. */
 char *url_of_submodule(const char *url, const char *parent, const char *top, GStrv patterns,
                        GError **error);
+
+typedef struct {
+    char *user; /* or NULL */
+    char *host;
+    char *port; /* or NULL */
+    char *path;
+} SshUrl;
+
+/* FALSE, without an error, unless it is ssh://[USER@]HOST[:PORT]/PATH or [USER@]HOST:PATH and
+ * nothing in it could pass for an option or for shell syntax in ssh's configuration. */
+gboolean url_parse_ssh(const char *address, SshUrl *url);
+void ssh_url_clear(SshUrl *url);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SshUrl, ssh_url_clear)
 
 /* ---- mirror.c and fetch.c: a bare copy of one repository, locked while it is open ---- */
 
@@ -100,12 +120,15 @@ gboolean folder_import(Mirror *mirror, const git_oid *id, GError **error);
 /* The commit of any revision, or zero. */
 void folder_resolve(git_repository *folder, const char *revision, git_oid *id);
 
-/* ---- snapshot.c, merge.c, tree.c, submodules.c ---- */
+/* ---- index.c, snapshot.c, merge.c, tree.c, submodules.c ---- */
 
+/* The index of a repository with a working folder, which the caller frees. */
+git_index *index_open(git_repository *repo, GError **error);
 /* Commits the files of a working folder to its mirror. */
 gboolean snapshot_commit(Mirror *mirror, git_oid *commit, GError **error);
 
-/* A commit that is the same each time: its author is fixed and its time is its parents'. */
+/* A commit that is the same each time: its author is fixed and its time is its parents', of which
+ * it has two at most. */
 gboolean merge_write_commit(git_repository *repo, const git_oid *tree, const git_commit **parents,
                             int count, const char *message, git_oid *commit, GError **error);
 /* Sets merged, or else adds "conflicts" to the answer. */

@@ -112,8 +112,7 @@ static gboolean import_tags(Mirror *mirror, GError **error)
 gboolean folder_update(Mirror *mirror, const char *const *names, git_oid *ids, GError **error)
 {
     for (guint i = 0; names[i]; i++) {
-        int valid = 0;
-        git_reference_name_is_valid(&valid, names[i]);
+        int valid = git_reference_is_valid_name(names[i]);
         if (valid)
             folder_resolve(mirror->folder, names[i], &ids[i]);
         /* A fresh clone has its other branches only under origin. */

@@ -5,7 +5,11 @@
 #include "runner/checkout/internal.h"
 
 #define MAX_COMMITS 1000
+#define QUICK_RENAME_LIMIT 1000
+/* git's own default. */
+#define MAX_RENAME_PAIRS ((guint64)7000 * 7000)
 
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_diff, git_diff_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_revwalk, git_revwalk_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(git_index_conflict_iterator, git_index_conflict_iterator_free)
 
@@ -22,9 +26,11 @@ gboolean merge_write_commit(git_repository *repo, const git_oid *tree, const git
     if (result == 0)
         result = git_tree_lookup(&files, repo, tree);
     crash_point();
+    /* The type of git_commit_create's array differs between versions. */
     if (result == 0)
-        result = git_commit_create(commit, repo, NULL, author, author, NULL, message, files, count,
-                                   parents);
+        result =
+            git_commit_create_v(commit, repo, NULL, author, author, NULL, message, files, count,
+                                count > 0 ? parents[0] : NULL, count > 1 ? parents[1] : NULL);
     return checkout_ok(result, error, "cannot commit to the mirror");
 }
 
@@ -71,21 +77,64 @@ static gboolean find_ancestor(const Mirror *mirror, const git_oid *base, const g
     return checkout_ok(result, error, "cannot compare the head with the base");
 }
 
+/* The trees of the common ancestor and of the two sides. */
+typedef struct {
+    git_tree *before, *ours, *theirs;
+} MergeTrees;
+
+static void merge_trees_clear(MergeTrees *trees)
+{
+    git_tree_free(trees->before);
+    git_tree_free(trees->ours);
+    git_tree_free(trees->theirs);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(MergeTrees, merge_trees_clear)
+
+/* The comparisons that it takes to find a side's renames: each deleted file with each added. */
+static guint64 count_rename_pairs(git_repository *repo, git_tree *before, git_tree *after)
+{
+    g_autoptr(git_diff) diff = NULL;
+
+    if (git_diff_tree_to_tree(&diff, repo, before, after, NULL) < 0)
+        return G_MAXUINT64;
+    return (guint64)git_diff_num_deltas_of_type(diff, GIT_DELTA_DELETED) *
+           git_diff_num_deltas_of_type(diff, GIT_DELTA_ADDED);
+}
+
+static int merge_once(const Mirror *mirror, const git_commit **sides, const MergeTrees *trees,
+                      guint rename_limit, git_index **index)
+{
+    git_merge_options options;
+
+    git_merge_options_init(&options, GIT_MERGE_OPTIONS_VERSION);
+    options.target_limit = rename_limit;
+    if (!mirror->shallow)
+        return git_merge_commits(index, mirror->repo, sides[0], sides[1], &options);
+    return git_merge_trees(index, mirror->repo, trees->before, trees->ours, trees->theirs,
+                           &options);
+}
+
+/* Among many added files, libgit2 looks only for renames without a change. Looking for all is slow,
+ * so that is done only where there seems to be a conflict. */
 static int merge_index(const Mirror *mirror, const git_commit **sides, const git_oid *ancestor,
                        git_index **index)
 {
     g_autoptr(git_commit) common = NULL;
-    g_autoptr(git_tree) before = NULL;
-    g_autoptr(git_tree) ours = NULL;
-    g_autoptr(git_tree) theirs = NULL;
+    g_auto(MergeTrees) trees = {0};
 
-    if (!mirror->shallow)
-        return git_merge_commits(index, mirror->repo, sides[0], sides[1], NULL);
     if (git_commit_lookup(&common, mirror->repo, ancestor) < 0 ||
-        git_commit_tree(&before, common) < 0 || git_commit_tree(&ours, sides[0]) < 0 ||
-        git_commit_tree(&theirs, sides[1]) < 0)
+        git_commit_tree(&trees.before, common) < 0 || git_commit_tree(&trees.ours, sides[0]) < 0 ||
+        git_commit_tree(&trees.theirs, sides[1]) < 0)
         return -1;
-    return git_merge_trees(index, mirror->repo, before, ours, theirs, NULL);
+    int result = merge_once(mirror, sides, &trees, QUICK_RENAME_LIMIT, index);
+    if (result < 0 || !git_index_has_conflicts(*index))
+        return result;
+    if (count_rename_pairs(mirror->repo, trees.before, trees.ours) > MAX_RENAME_PAIRS ||
+        count_rename_pairs(mirror->repo, trees.before, trees.theirs) > MAX_RENAME_PAIRS)
+        return 0;
+    g_clear_pointer(index, git_index_free);
+    return merge_once(mirror, sides, &trees, G_MAXINT, index);
 }
 
 static gboolean list_conflicts(git_index *index, cJSON *answer, GError **error)

@@ -162,7 +162,7 @@ static int write_pack(git_repository *repo, const char *dir, const GPtrArray *fi
     git_libgit2_opts(GIT_OPT_ENABLE_FSYNC_GITDIR, 1);
     int result = git_packbuilder_write(builder, pack_dir, 0, NULL, NULL);
     git_libgit2_opts(GIT_OPT_ENABLE_FSYNC_GITDIR, 0);
-    *name = result < 0 ? NULL : g_strdup(git_packbuilder_name(builder));
+    *name = result < 0 ? NULL : g_strdup(git_oid_tostr_s(git_packbuilder_hash(builder)));
     return result;
 }
 

@@ -4,6 +4,10 @@
 #include "mpitally/util/files.h"
 #include "runner/checkout/internal.h"
 
+/* GIT_OPT_SET_OWNER_VALIDATION came with patch releases and backports, so no version tells whether
+ * it is there. A libgit2 without it refuses the number, and checks no owner. */
+#define OPTION_SET_OWNER_VALIDATION 36
+
 #ifdef __SANITIZE_ADDRESS__
 const char *__lsan_default_suppressions(void);
 
@@ -243,21 +247,20 @@ static gboolean list(const CheckoutRemote *remote, cJSON *answer, GError **error
 
 /* The account's own git settings (line ends, rewritten addresses) must not change what is tested.
  * They are read only to resolve a working folder, whose owner may ignore files through them. */
-static void configure(const CheckoutRemote *remote, gboolean own_settings)
+static void configure(gboolean own_settings)
 {
     static const int levels[] = {GIT_CONFIG_LEVEL_SYSTEM, GIT_CONFIG_LEVEL_XDG,
                                  GIT_CONFIG_LEVEL_GLOBAL};
 
     for (guint i = 0; i < G_N_ELEMENTS(levels); i++)
         git_libgit2_opts(GIT_OPT_SET_SEARCH_PATH, levels[i], own_settings ? NULL : "");
+#if LIBGIT2_IS_AT_LEAST(1, 3)
+    /* A sparse or partial clone declares these, and neither changes what is read here. */
+    git_libgit2_opts(GIT_OPT_SET_EXTENSIONS, (const char *[]){"worktreeconfig", "partialclone"},
+                     (size_t)2);
+#endif
     /* libgit2 runs no hook or filter program, so a folder of another user is safe to read. */
-    git_libgit2_opts(GIT_OPT_SET_OWNER_VALIDATION, 0);
-    /* Through the environment, no_proxy holds as it does for the forge's API. */
-    if (remote->proxy) {
-        g_autofree char *proxy =
-            g_strconcat(strstr(remote->proxy, "://") ? "" : "http://", remote->proxy, NULL);
-        g_setenv("https_proxy", proxy, TRUE);
-    }
+    git_libgit2_opts(OPTION_SET_OWNER_VALIDATION, 0);
 }
 
 static gboolean is_complete(const CheckoutRemote *remote, const cJSON *request, const char *action)
@@ -296,7 +299,7 @@ static gboolean carry_out(const cJSON *request, cJSON *answer, GError **error)
     if (!is_complete(&remote, request, action))
         return checkout_fail(error, FAULT_LASTING, "the checkout request is incomplete");
     gboolean resolving = strcmp(action, "pin") == 0;
-    configure(&remote, resolving && remote.source_dir);
+    configure(resolving && remote.source_dir);
     if (strcmp(action, "list") == 0)
         return list(&remote, answer, error);
     return (resolving ? resolve : check_out)(&remote, request, answer, error);

@@ -184,23 +184,51 @@ static int open_rules(const Mirror *mirror, git_repository **rules, char **prefi
     return git_repository_set_workdir(*rules, dir, FALSE);
 }
 
+/* The files that a sparse checkout leaves out are not deleted. Those that a partial clone never
+ * fetched cannot be had, and stay out. */
+static gboolean add_sparse_files(const WorkingTree *snapshot, const char *prefix, git_oid *tree)
+{
+    const Mirror *mirror = snapshot->mirror;
+    g_autoptr(git_index) whole = NULL;
+    g_autoptr(git_tree) on_disk = NULL;
+    int result = 0;
+
+    for (size_t i = 0; result == 0 && i < git_index_entrycount(snapshot->index); i++) {
+        git_index_entry entry = *git_index_get_byindex(snapshot->index, i);
+
+        if (!(entry.flags_extended & GIT_INDEX_ENTRY_SKIP_WORKTREE) ||
+            !g_str_has_prefix(entry.path, prefix) ||
+            (entry.mode != GIT_FILEMODE_COMMIT && !git_odb_exists(mirror->odb, &entry.id)))
+            continue;
+        if (!whole && (git_tree_lookup(&on_disk, mirror->repo, tree) < 0 ||
+                       git_index_new(&whole) < 0 || git_index_read_tree(whole, on_disk) < 0))
+            result = -1;
+        entry.path += strlen(prefix);
+        if (result == 0 && !git_index_get_bypath(whole, entry.path, 0))
+            result = git_index_add(whole, &entry);
+    }
+    if (result == 0 && whole)
+        result = git_index_write_tree_to(tree, whole, mirror->repo);
+    return checkout_ok(result, snapshot->error, "cannot store %s", mirror->address);
+}
+
 static gboolean store_tree(Mirror *mirror, git_oid *tree, GError **error)
 {
     g_autoptr(git_repository) rules = NULL;
-    g_autoptr(git_index) index = NULL;
     g_autofree char *prefix = NULL;
     GStatBuf status = {0};
     gboolean empty = TRUE;
 
-    if (!checkout_ok(open_rules(mirror, &rules, &prefix), error, "cannot read %s",
-                     mirror->address) ||
-        !checkout_ok(git_repository_index(&index, rules), error, "cannot read the index of %s",
-                     mirror->address))
+    if (!checkout_ok(open_rules(mirror, &rules, &prefix), error, "cannot read %s", mirror->address))
+        return FALSE;
+    g_autoptr(git_index) index = index_open(rules, error);
+    if (!index)
         return FALSE;
     if (git_index_path(index))
         g_stat(git_index_path(index), &status);
     WorkingTree snapshot = {mirror, rules, index, status.st_mtime, error};
-    return store_folder(&snapshot, prefix, mirror->address, tree, &empty);
+    return store_folder(&snapshot, prefix, mirror->address, tree, &empty) &&
+           add_sparse_files(&snapshot, prefix, tree);
 }
 
 gboolean snapshot_commit(Mirror *mirror, git_oid *commit, GError **error)

@@ -60,6 +60,52 @@ gboolean url_same_origin(const char *a, const char *b)
            strcmp(first.scheme, second.scheme) == 0 && strcmp(first.host, second.host) == 0;
 }
 
+char *url_of_redirect(const char *from, const char *location)
+{
+    g_auto(Origin) before = {0};
+    g_auto(Origin) after = {0};
+
+    if (!origin_parse(from, &before))
+        return NULL;
+    /* A user and password in the address stay with its origin. */
+    if (location[0] == '/' && location[1] != '/')
+        return g_strdup_printf("%.*s%s", (int)before.path_at, from, location);
+    if (!origin_parse(location, &after) || !g_str_equal(before.host, after.host))
+        return NULL;
+    if (url_same_origin(from, location))
+        return g_strdup_printf("%.*s%s", (int)before.path_at, from, location + after.path_at);
+    if (!g_str_equal(after.scheme, before.scheme) && !g_str_equal(after.scheme, "https"))
+        return NULL;
+    return g_strdup(location);
+}
+
+gboolean url_parse_ssh(const char *address, SshUrl *url)
+{
+    g_autoptr(GRegex) syntax =
+        g_regex_new("^((?:git\\+)?ssh(?:\\+git)?://)?(?:(\\w[\\w.@+-]*)@)?"
+                    "(?|(\\w[\\w.-]*)|\\[([0-9a-f:.]+)\\])"
+                    "(?(1)(?::(\\d{1,5}))?(?=/)(?:/(?=~))?|:(?!//|:))([^-].*)$",
+                    G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+
+    if (!g_regex_match(syntax, address, 0, &match))
+        return FALSE;
+    g_auto(GStrv) groups = g_match_info_fetch_all(match);
+    url->user = *groups[2] ? g_strdup(groups[2]) : NULL;
+    url->host = g_strdup(groups[3]);
+    url->port = *groups[4] ? g_strdup(groups[4]) : NULL;
+    url->path = *groups[1] ? g_uri_unescape_string(groups[5], NULL) : g_strdup(groups[5]);
+    return url->path != NULL;
+}
+
+void ssh_url_clear(SshUrl *url)
+{
+    g_free(url->user);
+    g_free(url->host);
+    g_free(url->port);
+    g_free(url->path);
+}
+
 char *url_public(const char *address)
 {
     g_autoptr(GRegex) user =

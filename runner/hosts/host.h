@@ -119,5 +119,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HostReply, host_reply_clear)
 GStrv local_command(Host *host, const char *script);
 /* The agent that came with this program, which the caller frees; or NULL with error set. */
 char *local_agent_path(GError **error);
+/* What to tell a user, given bubblewrap's complaint. The caller frees it. */
+char *sandbox_describe_failure(const char *where, const char *cause);
 /* The whole agent as one C file: `cc -std=gnu99 -O2 -o AGENT -x c -` builds it. */
 const char *agent_source(void);

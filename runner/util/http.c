@@ -13,6 +13,7 @@ struct Http {
     char *proxy;
     char *ca_file;
     gboolean sent;
+    gboolean untrusted;
     gboolean by_folder; /* the system's authorities are looked up one by one, in their folder */
 };
 
@@ -79,6 +80,17 @@ const char *http_header(const HttpReply *reply, const char *lower_case_name)
 gboolean http_may_have_arrived(const Http *http)
 {
     return http->sent;
+}
+
+gboolean http_was_untrusted(const Http *http)
+{
+    return http->untrusted;
+}
+
+/* Before libcurl 7.62 these are two codes. */
+static gboolean is_untrusted(CURLcode code)
+{
+    return code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT;
 }
 
 static size_t take_header(char *bytes, size_t size, size_t count, void *data)
@@ -155,6 +167,8 @@ static void set_method(CURL *curl, const HttpRequest *request)
     curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, request->method);
     if (request->body || !g_str_equal(request->method, "DELETE"))
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, request->body ? request->body : "");
+    if (request->may_repeat)
+        return;
     /* When a reused connection dies, libcurl sends the request again without saying so. */
     curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, 1L);
     curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, 1L);
@@ -177,13 +191,12 @@ static void explain(const Transfer *transfer, CURLcode code, GError **error)
     else
         error_service(error, "%s%s",
                       *transfer->detail ? transfer->detail : curl_easy_strerror(code),
-                      code == CURLE_PEER_FAILED_VERIFICATION
+                      is_untrusted(code)
                           ? " (if your site has its own certificate authority, name it in ca_file)"
                           : "");
 }
 
-static HttpReply *send_once(Http *http, const HttpRequest *request, gboolean *untrusted,
-                            GError **error)
+static HttpReply *send_once(Http *http, const HttpRequest *request, GError **error)
 {
     CURL *curl = http->curl;
     g_autoptr(HttpReply) reply = g_new0(HttpReply, 1);
@@ -209,7 +222,7 @@ static HttpReply *send_once(Http *http, const HttpRequest *request, gboolean *un
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(curl, CURLINFO_REQUEST_SIZE, &sent_bytes);
     http->sent = code == CURLE_OK || sent_bytes > 0;
-    *untrusted = code == CURLE_PEER_FAILED_VERIFICATION;
+    http->untrusted = is_untrusted(code);
     if (code != CURLE_OK)
         explain(&transfer, code, error);
     /* Forgets the pointers into this frame, and keeps the connections. */
@@ -221,14 +234,13 @@ static HttpReply *send_once(Http *http, const HttpRequest *request, gboolean *un
 
 HttpReply *http_send(Http *http, const HttpRequest *request, GError **error)
 {
-    gboolean untrusted = FALSE;
-    HttpReply *reply = send_once(http, request, &untrusted, error);
+    HttpReply *reply = send_once(http, request, error);
 
-    if (!untrusted || !http->by_folder)
+    if (!http->untrusted || !http->by_folder)
         return reply;
     /* The authority may be in the bundle alone. Nothing was sent to a server that is not trusted.
      */
     http->by_folder = FALSE;
     g_clear_error(error);
-    return send_once(http, request, &untrusted, error);
+    return send_once(http, request, error);
 }

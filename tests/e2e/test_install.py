@@ -1,6 +1,9 @@
 """make install, make deb, the man pages and completion."""
 import os
+import shutil
 import subprocess
+
+import pytest
 
 from support.base import BUILD, PROGRAM, ROOT, mpitally, need
 from support.lab import PASS
@@ -62,6 +65,51 @@ def test_the_package_names_its_libraries_and_holds_a_working_program(tmp_path):
     shell("dpkg-deb", "-x", package, tmp_path)
     assert shell(tmp_path / "usr/bin/mpitally", "--version").stdout == mpitally("--version").stdout
     assert (tmp_path / "usr/libexec/mpitally/mpitally-agent").exists()
+
+
+def test_warnings_stop_only_the_builds_of_developers(tmp_path):
+    def commands_of(*args):
+        env = {name: value for name, value in os.environ.items() if name not in ("WERROR", "MAKEFLAGS")}
+        return shell("make", "-C", ROOT, "-n", f"B={tmp_path}", *args, env=env).stdout
+
+    assert "-Wall" in commands_of("all") and "-Werror" not in commands_of("all")
+    assert "-Wextra -Werror" in commands_of("lint")
+
+
+def test_a_library_that_is_too_old_is_named_before_anything_is_compiled(tmp_path):
+    (tmp_path / "libgit2.pc").write_text("Name: libgit2\nDescription: old\nVersion: 0.26.8\n")
+    done = subprocess.run(["make", "-C", ROOT, f"B={tmp_path}/build", f"{tmp_path}/build/obj/runner/spec.o"],
+                          text=True, capture_output=True,
+                          env={**os.environ, "PKG_CONFIG_PATH": str(tmp_path)})
+    assert done.returncode and ">= 1.1" in done.stderr and "0.26.8" in done.stderr
+    assert "CONDA=" in done.stderr and not list(tmp_path.rglob("*.o"))
+
+
+def set_up_with(path, programs):
+    """Runs setup on a machine that has only these programs, given as scripts."""
+    (path / "dirname").symlink_to(shutil.which("dirname"))
+    for name, script in {"id": "echo 0", **programs}.items():
+        (path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (path / name).chmod(0o755)
+    return subprocess.run([ROOT / "configs/setup.sh", "install"], env={"PATH": str(path)}, text=True,
+                          capture_output=True)
+
+
+@pytest.mark.parametrize("release, libgit2", [("8", "libgit2_1.7-devel"), ("9", "libgit2-devel")])
+def test_setup_asks_dnf_for_what_is_missing(tmp_path, release, libgit2):
+    rpm = f'[ "$1" != -E ] || echo {release}; case $3 in libgit2* | cjson*) exit 1 ;; esac'
+    done = set_up_with(tmp_path, {"rpm": rpm, "dnf": 'echo "dnf $*"'})
+    assert done.returncode == 0 and f"dnf install -y cjson-devel {libgit2}\n" in done.stdout
+
+
+@pytest.mark.parametrize("programs, words", [
+    ({}, ["libgit2-dev", "CONDA="]),
+    ({"rpm": "exit 1", "dnf": "exit 1"}, ["cjson-devel", "EPEL", "CONDA="]),
+    ({"rpm": "exit 1", "dnf": "", "id": "echo 1000"}, ["cjson-devel", "CONDA="])],
+    ids=["no known tool", "no EPEL", "no sudo"])
+def test_setup_says_what_it_cannot_install(tmp_path, programs, words):
+    done = set_up_with(tmp_path, programs)
+    assert done.returncode and all(word in done.stderr for word in words), done.stderr
 
 
 def test_every_command_has_help():

@@ -5,6 +5,7 @@ import json
 import os
 import select
 import socket
+import socketserver
 import ssl
 import subprocess
 import threading
@@ -65,6 +66,12 @@ class GitHandler(Quiet):
     do_POST = do_GET
 
 
+def relay(near, far):
+    other = {near: far, far: near}
+    while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
+        other[ready].sendall(data)
+
+
 class TunnelHandler(Quiet):
     """Leads every CONNECT to that port of this machine, whatever host it names."""
 
@@ -73,9 +80,23 @@ class TunnelHandler(Quiet):
         self.close_connection = True
         with socket.create_connection(("127.0.0.1", int(self.path.rsplit(":", 1)[1]))) as far:
             self.wfile.write(b"HTTP/1.1 200 Connected\r\n\r\n")
-            other = {self.connection: far, far: self.connection}
-            while data := (ready := select.select(other, [], [])[0][0]).recv(65536):
-                other[ready].sendall(data)
+            relay(self.connection, far)
+
+
+class SocksHandler(socketserver.StreamRequestHandler):
+    """SOCKS 5 for names, each of which leads to this machine."""
+    rbufsize = 0
+
+    def handle(self):
+        _, methods = self.rfile.read(2)
+        self.rfile.read(methods)
+        self.wfile.write(b"\5\0")
+        *head, length = self.rfile.read(5)
+        assert head == [5, 1, 0, 3]
+        self.server.requests.append(self.rfile.read(length).decode())
+        with socket.create_connection(("127.0.0.1", int.from_bytes(self.rfile.read(2), "big"))) as far:
+            self.wfile.write(b"\5\0\0\1" + bytes(6))
+            relay(self.connection, far)
 
 
 class Server(http.server.ThreadingHTTPServer):
@@ -97,7 +118,7 @@ class Server(http.server.ThreadingHTTPServer):
 
 @pytest.fixture
 def git_server(tmp_path):
-    """Starts a server for the repositories in tmp_path, or with handler=TunnelHandler a proxy."""
+    """Starts a server for the repositories in tmp_path, or with another handler a proxy."""
     started = []
 
     def start(handler=GitHandler, **options):

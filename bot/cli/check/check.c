@@ -3,7 +3,7 @@
 
 #include "bot/cli/check/checks.h"
 #include "bot/cli/cli.h"
-#include "bot/report/terminal/term.h"
+#include "bot/report/term.h"
 #include "mpitally/util/error.h"
 
 static struct {

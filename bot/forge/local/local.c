@@ -213,24 +213,6 @@ static ForgePull *local_pull(Forge *forge, const char *repo, gint64 number, GErr
     return g_steal_pointer(&pull);
 }
 
-/* Whoever can comment here can write the state folder, and so could do anything. */
-static gboolean local_permission(Forge *forge G_GNUC_UNUSED, const char *repo G_GNUC_UNUSED,
-                                 const char *login G_GNUC_UNUSED, ForgePermission *permission,
-                                 GError **error G_GNUC_UNUSED)
-{
-    *permission = FORGE_ADMIN;
-    return TRUE;
-}
-
-static gboolean local_membership(Forge *forge G_GNUC_UNUSED, const char *repo G_GNUC_UNUSED,
-                                 const char *org G_GNUC_UNUSED, const char *team G_GNUC_UNUSED,
-                                 const char *login G_GNUC_UNUSED, gboolean *member,
-                                 GError **error G_GNUC_UNUSED)
-{
-    *member = TRUE;
-    return TRUE;
-}
-
 static GStrv repo_marks(Forge *forge, const char *repo, const char *kind, GError **error)
 {
     g_auto(GStrv) names = local_forge_marks(forge->store, id_of(forge, repo), 0, kind);
@@ -255,15 +237,6 @@ static GStrv local_labels(Forge *forge, const char *repo, GError **error)
 static GStrv local_milestones(Forge *forge, const char *repo, GError **error)
 {
     return repo_marks(forge, repo, "milestone", error);
-}
-
-/* Only the latest status is kept, so sending one again does no harm. */
-static gboolean local_shows_status(Forge *forge G_GNUC_UNUSED, const char *repo G_GNUC_UNUSED,
-                                   const CommitStatus *status G_GNUC_UNUSED, gboolean *shown,
-                                   GError **error G_GNUC_UNUSED)
-{
-    *shown = FALSE;
-    return TRUE;
 }
 
 static gint64 local_create_comment(Forge *forge, const char *repo, gint64 number, const char *body,
@@ -378,11 +351,8 @@ const ForgeOps forge_local = {
     .conversation = local_conversation,
     .pull = local_pull,
     .issue = local_pull,
-    .permission = local_permission,
-    .membership = local_membership,
     .labels = local_labels,
     .milestones = local_milestones,
-    .shows_status = local_shows_status,
     .create_comment = local_create_comment,
     .edit_comment = local_edit_comment,
     .react = local_react,

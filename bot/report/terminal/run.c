@@ -5,7 +5,7 @@
 #include "bot/report/report.h"
 #include "bot/report/reproduce.h"
 #include "bot/report/summary_text.h"
-#include "bot/report/terminal/term.h"
+#include "bot/report/term.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/text.h"
 

@@ -58,6 +58,21 @@ const HostOps host_local = {
     .prepare = local_prepare,
 };
 
+char *sandbox_describe_failure(const char *where, const char *cause)
+{
+    /* AppArmor lets the namespace be made, and then denies all that bubblewrap does in it. */
+    gboolean restricted = strstr(cause, "setting up uid map: Permission denied") ||
+                          strstr(cause, "RTM_NEWADDR: Operation not permitted");
+
+    return g_strdup_printf("the sandbox, bubblewrap, does not work on %s (%s); %s, or run jobs "
+                           "unprotected with `sandbox: false` on the host",
+                           where, cause,
+                           restricted ? "AppArmor does this on Ubuntu 24.04 and later: have root "
+                                        "install mpitally's profile configs/packaging/"
+                                        "apparmor-bwrap (see docs/deployment.md)"
+                                      : "mend that");
+}
+
 gboolean sandbox_check(GError **error)
 {
     const char *argv[] = {"bwrap",      "--unshare-all", "--share-net", "--die-with-parent",
@@ -71,8 +86,6 @@ gboolean sandbox_check(GError **error)
     g_autofree char *cause =
         child ? child_complaint(child->errors->str, child->ended ? "bwrap failed" : "bwrap hangs")
               : g_strdup("bwrap is not installed");
-    return error_service(error,
-                         "the sandbox, bubblewrap, does not work on this machine (%s); mend that, "
-                         "or run jobs unprotected with `sandbox: false` on the host",
-                         cause);
+    g_autofree char *message = sandbox_describe_failure("this machine", cause);
+    return error_service(error, "%s", message);
 }

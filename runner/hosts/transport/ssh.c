@@ -6,6 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "mpitally/util/ssh_options.h"
+
 /* sshd allows ten sessions on a connection by default, and a job holds one throughout. */
 #define JOBS_PER_CONNECTION 8
 /* A socket's path has 107 bytes, and ssh adds 17 to it for a moment. */
@@ -73,12 +75,6 @@ static char *for_any_shell(const char *script)
 
 GStrv ssh_command(Host *host, const char *script)
 {
-    /* They beat the user's ssh configuration, which is meant for a person at a terminal. */
-    static const char *const defaults[] = {"-oBatchMode=yes",           "-oRequestTTY=no",
-                                           "-oForwardAgent=no",         "-oForwardX11=no",
-                                           "-oClearAllForwardings=yes", "-oLogLevel=ERROR",
-                                           "-oControlMaster=auto",      "-oControlPersist=60",
-                                           "-oServerAliveCountMax=3",   "-oPermitLocalCommand=no"};
     int patience_s = (int)MIN(host->spec->lost_timeout_ms / 1000, 3600);
     GPtrArray *argv = g_ptr_array_new();
 
@@ -86,10 +82,12 @@ GStrv ssh_command(Host *host, const char *script)
     g_ptr_array_add(argv, g_strdup("ssh"));
     for (char **option = host->spec->ssh_options; *option; option++)
         g_ptr_array_add(argv, g_strdup(*option));
-    for (gsize i = 0; i < G_N_ELEMENTS(defaults); i++)
-        g_ptr_array_add(argv, g_strdup(defaults[i]));
+    ssh_options_add_unattended(argv);
+    g_ptr_array_add(argv, g_strdup("-oControlMaster=auto"));
+    g_ptr_array_add(argv, g_strdup("-oControlPersist=60"));
     g_ptr_array_add(argv, control_path_option(host));
     /* A silent host must be noticed well within its lost_timeout. */
+    g_ptr_array_add(argv, g_strdup("-oServerAliveCountMax=3"));
     g_ptr_array_add(argv,
                     g_strdup_printf("-oServerAliveInterval=%d", CLAMP(patience_s / 10, 1, 15)));
     g_ptr_array_add(argv, g_strdup_printf("-oConnectTimeout=%d", CLAMP(patience_s / 4, 5, 20)));

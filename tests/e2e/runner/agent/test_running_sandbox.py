@@ -1,10 +1,11 @@
 """What a job can see and change, and its cache."""
 import os
+import re
 import socket
 
 import pytest
 
-from support.base import need
+from support.base import BUILD, ROOT, need
 from support.build_dir import DONE
 
 
@@ -111,3 +112,17 @@ def test_a_huge_comment_does_not_stop_a_job(build_dir):
     job = build_dir(order={"env": ["MPITALLY_COMMENT=" + "x" * 200_000]},
                      build="echo ${#MPITALLY_COMMENT}")
     assert int(build_log(job)) == 100_000
+
+
+@pytest.mark.parametrize("remote_host", [False, True], ids=["here", "over ssh"])
+def test_a_sandbox_that_apparmor_blocks_names_the_profile(sshd, remote, remote_host):
+    (remote.path / "bwrap").write_text(
+        "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1\n")
+    (remote.path / "bwrap").chmod(0o755)
+    remote.site.env["PATH"] = path = f"{remote.path}:{os.environ['PATH']}"
+    sshd.restart(PATH=path)
+    host = sshd.host(agent=str(BUILD / "mpitally-agent")) if remote_host else {"kind": "local"}
+    remote.configure({"far": {**host, "sandbox": True}})
+    done = remote.site.cli("run", "--source", remote.project.path, expect=None)
+    named = re.search(r"AppArmor.* profile (\S+)", " ".join((done.stdout + done.stderr).split()))
+    assert done.returncode and "userns," in (ROOT / named[1]).read_text()

@@ -49,6 +49,16 @@ def test_a_conflict_names_its_files(served, project, checkout):
     assert checkout.ask("lay", commit=head, merge_into=base) == {"conflicts": ["a", "run.sh"]}
 
 
+def test_a_changed_rename_among_many_added_files_is_no_conflict(project, checkout):
+    text = "".join(f"line {number}\n" for number in range(50))
+    project.commit({"old.c": text})
+    project.commit({"old.c": None, "new.c": text + "the head's\n",
+                    **{f"data/{number}": f"{number}\n" for number in range(1100)}}, "fix")
+    project.commit({"old.c": "the base's\n" + text})
+    assert checkout.lay("fix", "main", clone=project.path) == {}
+    assert (checkout.tree / "new.c").read_text() == f"the base's\n{text}the head's\n"
+
+
 def test_an_approved_commit_is_used_wherever_its_ref_has_moved(served, project, checkout):
     approved = project.commit({"b": "good\n"}, "fix")
     project.commit({"b": "evil\n"}, "fix")
@@ -211,6 +221,47 @@ def test_a_working_folder_is_taken_as_it_is_and_left_alone(working, project, che
     assert checkout.files() == [".gitignore", "a", "kept.o", "link", "new/file", "out/kept"]
     assert (checkout.tree / "link").is_symlink() and (checkout.tree / "a").read_text() == "2\n"
     assert before == {path: path.lstat().st_mtime_ns for path in project.path.rglob("*")}
+
+
+def drop_checksum(project):
+    """As index.skipHash does, which older versions of git do not know."""
+    index = project.path / ".git/index"
+    index.write_bytes(index.read_bytes()[:-20] + bytes(20))
+
+
+@pytest.mark.parametrize("change", [
+    lambda project: project.git("sparse-checkout", "set", "src"),
+    lambda project: project.git("sparse-checkout", "set", "--sparse-index", "src"),
+    lambda project: (project.git("config", "core.repositoryformatversion", "1"),
+                     project.git("sparse-checkout", "set", "src")),
+    lambda project: project.git("update-index", "--split-index"),
+    lambda project: project.git("update-index", "--index-version", "4"),
+    drop_checksum], ids=["sparse", "sparse index", "sparse in format 1", "split", "version 4", "no checksum"])
+def test_a_working_folder_may_have_any_kind_of_index(working, project, checkout, change):
+    head = project.commit({"src/b": "2\n", "doc/c": "3\n"})
+    change(project)
+    assert checkout.pin()["commit"] == head
+    project.write({"src/b": "edited\n", "src/forced.o": "", "src/ignored.o": "", "gone": None})
+    project.git("add", "-f", "src/forced.o")
+    change(project)
+    assert checkout.lay() == {}
+    assert checkout.files() == [".gitignore", "a", "doc/c", "src/b", "src/forced.o"]
+    assert (checkout.tree / "src/b").read_text() == "edited\n"
+
+
+def test_a_sparse_partial_clone_is_tested_with_the_files_that_it_has(project, checkout, tmp_path):
+    project.commit({"src/b": "2\n", "doc/c": "3\n"})
+    project.git("config", "uploadpack.allowFilter", "true")
+    project.git("clone", "-q", "--filter=blob:none", "--sparse", f"file://{project.path}", tmp_path / "part")
+    project.git("-C", tmp_path / "part", "sparse-checkout", "set", "src")
+    assert checkout.lay(source_dir=tmp_path / "part") == {}
+    assert checkout.files() == ["src/b"]
+
+
+def test_a_damaged_index_is_named(working, project, checkout):
+    (project.path / ".git/index").write_bytes(b"not an index" * 10)
+    answer = checkout.pin()
+    assert "cannot read the index" in answer["error"] and not answer["transient"]
 
 
 def test_a_working_folder_is_merged_into_any_revision(working, project, checkout):

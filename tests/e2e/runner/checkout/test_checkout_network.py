@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from support.base import free_port, mpitally, need
-from support.gitserver import TunnelHandler
+from support.gitserver import SocksHandler, TunnelHandler
 from support.site import Project
 
 TOKEN = "t0ken-for-tests"
@@ -66,7 +66,7 @@ def test_failures_say_whether_to_try_again(forge, checkout):
             ({"token": None}, "no token for that host", False),
             ({"clone": forge.url + "/absent"}, "404", False),
             ({"head_ref": "refs/pull/9/head"}, "has no ref", True),
-            ({"clone": f"http://127.0.0.1:{free_port()}/app"}, "refused", True)]:
+            ({"clone": f"http://127.0.0.1:{free_port()}/app"}, "connect", True)]:
         error, again = failure(**fields)
         assert words in error and again == transient, error
     forge.status = 503
@@ -124,7 +124,27 @@ def test_https_needs_the_sites_ca_and_goes_through_its_proxy(project, checkout, 
         checkout.env = env
         head = project.commit({})
         assert checkout.pin(**fields)["head"] == head
-        assert (len(proxy.requests) >= 2) if used else not proxy.requests
+        assert bool(proxy.requests) == used
+
+
+@pytest.mark.parametrize("secure", [False, True], ids=["http", "https"])
+def test_a_socks_proxy_carries_the_fetch(project, checkout, git_server, certificate, tmp_path, secure):
+    project.commit({"a": ""})
+    server, proxy = git_server(token=TOKEN, certificate=secure and certificate), git_server(SocksHandler)
+    url = server.url.replace("127.0.0.1", "localhost")
+    checkout.remote.update(clone=url + "/app", token=TOKEN, token_url=url, ca_file=tmp_path / "ca.pem",
+                           proxy=f"socks5h://127.0.0.1:{proxy.server_port}")
+    checkout.env = {"no_proxy": "", "NO_PROXY": ""}
+    assert checkout.lay() == {}
+    assert set(proxy.requests) == {"localhost"}
+
+
+def test_a_redirect_never_drops_the_encryption(project, checkout, git_server, certificate, tmp_path):
+    project.commit({"a": ""})
+    secure, plain = git_server(certificate=certificate), git_server()
+    secure.moved["/app"] = f"http://localhost:{plain.server_port}/app"
+    assert "redirects" in checkout.pin(clone=secure.url + "/app", ca_file=tmp_path / "ca.pem")["error"]
+    assert not plain.requests
 
 
 @pytest.mark.parametrize("over_http", [False, True])
@@ -242,3 +262,23 @@ def test_an_ssh_address_needs_a_known_host_and_a_key(project, checkout, sshd, tm
     assert "took no key" in checkout.pin()["error"]
     shutil.copy(sshd.path / "id", keys / "id_ed25519")
     assert checkout.lay() == {}
+
+
+def test_an_ssh_address_takes_an_rsa_key_and_the_users_configuration(project, checkout, sshd, tmp_path):
+    project.commit({"a": ""})
+    keys = tmp_path / "home" / ".ssh"
+    keys.mkdir(parents=True)
+    subprocess.run(["ssh-keygen", "-q", "-t", "rsa", "-b", "2048", "-N", "", "-f", keys / "id_rsa"],
+                   check=True)
+    shutil.copy(keys / "id_rsa.pub", sshd.path / "id.pub")
+    (keys / "known_hosts").write_text(f"[127.0.0.1]:{sshd.port} {(sshd.path / 'host.pub').read_text()}")
+    (keys / "config").write_text(
+        f"Host forge\nHostName 127.0.0.1\nPort {sshd.port}\nRemoteCommand tmux attach\nRequestTTY force\n")
+    checkout.env = {"HOME": str(keys.parent), "SSH_AUTH_SOCK": ""}
+    (sshd.home / "it's here").symlink_to(project.path)
+    for address in (f"forge:{project.path}", "ssh://forge/~/it's%20here"):
+        head = project.commit({})
+        assert checkout.pin(clone=address)["head"] == head
+    assert "does not appear to be" in checkout.pin(clone="forge:absent")["error"]
+    for address in ("forge:--help", "ssh://$(true)@forge/app"):
+        assert "is not an https" in checkout.pin(clone=address)["error"]

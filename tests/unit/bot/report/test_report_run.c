@@ -1,10 +1,10 @@
 /* Loading a run: findings laid over first tries, as JSON and JUnit show them. */
 #include <string.h>
 
+#include "bot/report/activity.h"
 #include "bot/report/logs.h"
 #include "bot/report/report.h"
-#include "bot/report/terminal/progress.h"
-#include "bot/report/terminal/term.h"
+#include "bot/report/term.h"
 #include "mpitally/util/files.h"
 #include "runner/build_dir_internal.h"
 #include "tests/unit/report_scene.h"

@@ -1,5 +1,5 @@
 /* Colour, tables and redrawn frames on a terminal. */
-#include "bot/report/terminal/term.h"
+#include "bot/report/term.h"
 
 #include <stdlib.h>
 #include <string.h>

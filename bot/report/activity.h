@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bot/model/report.h"
-#include "bot/report/terminal/term.h"
+#include "bot/report/term.h"
 #include "bot/store/store.h"
 
 /* Adds the cells JOB, STATE, HOST, TIME and PROGRESS to a table. A now_ms of 0 leaves out the time
@@ -13,3 +13,8 @@ void progress_add_cells(Table *table, Store *store, const Report *report, const 
 char *progress_phase(Store *store, const ReportJob *job, gboolean with_counts);
 /* Sets each job's activity to that. */
 void progress_refine(Store *store, Report *report, gboolean with_counts);
+
+/* That phase or else its results, which the caller frees. */
+char *progress_phase_or_results(Store *store, const ReportJob *job, gboolean with_counts);
+/* How long an unfinished job usually takes, or 0. */
+gint64 progress_usual_ms(Store *store, const Report *report, const ReportJob *job);
