@@ -57,7 +57,7 @@ typedef struct {
     gint64 started_us,
         ended_us;         /* by its host's calendar clock; the latter is its last sign of life */
     GPtrArray *processes; /* LaunchProcess: the rank itself */
-    char **variables;     /* NAME=value: PYTEST_CURRENT_TEST, MPITALLY_{ORIGIN,TEST,MARK} */
+    char **variables;     /* NAME=value: PYTEST_CURRENT_TEST, MPITALLY_{ANCESTOR,TEST,MARK} */
     char *library;        /* the path of its MPI library, or NULL */
     gboolean finalized;   /* MPI_Finalize returned */
     LaunchEnding ending;

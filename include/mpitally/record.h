@@ -36,7 +36,7 @@
 #define RECORD_TYPES 512
 #define RECORD_SITES 512 /* a ring; a power of two */
 #define RECORD_TEXT (64 * 1024)
-#define RECORD_ORIGIN (16 * 1024)
+#define RECORD_ORIGIN_BYTES (16 * 1024)
 #define RECORD_THREADS 16
 #define RECORD_FRAMES 32
 #define RECORD_RUNS 6
@@ -226,8 +226,8 @@ typedef struct {
     RecordComm comms[RECORD_COMMS];
     RecordType types[RECORD_TYPES];
     RecordSite sites[RECORD_SITES];
-    char text[RECORD_TEXT];     /* strings; the one at offset 0 is empty */
-    char origin[RECORD_ORIGIN]; /* strings of the form key=value */
+    char text[RECORD_TEXT];           /* strings; the one at offset 0 is empty */
+    char origin[RECORD_ORIGIN_BYTES]; /* strings of the form key=value */
 } RecordFile;
 
 typedef struct {

@@ -208,10 +208,10 @@ static int find_circle(const Replay *replay)
     return -1;
 }
 
-static void append_wait(Findings *findings, GString *text, const Player *player, int rank)
+static void append_wait(Diagnoser *diagnoser, GString *text, const Player *player, int rank)
 {
     const RecordCall *operation = player->operation;
-    g_autofree char *name = findings_name_call(findings, (RankCall){rank, operation});
+    g_autofree char *name = diagnoser_name_call(diagnoser, (RankCall){rank, operation});
 
     if (player->is_sending)
         g_string_append_printf(text, "sends tag %d to rank %d with %s", operation->send.tag,
@@ -223,33 +223,33 @@ static void append_wait(Findings *findings, GString *text, const Player *player,
                                player->peer);
 }
 
-static void tell_circle(Findings *findings, const Replay *replay, int first)
+static void tell_circle(Diagnoser *diagnoser, const Replay *replay, int first)
 {
     g_autoptr(GString) text = g_string_new(NULL);
     int rank = replay->players[first].peer;
 
     g_string_printf(text, "it finishes only because a send is buffered: rank %d ", first);
-    append_wait(findings, text, &replay->players[first], first);
+    append_wait(diagnoser, text, &replay->players[first], first);
     if (rank == first)
         g_string_append(text, ", and receives it only afterwards");
     for (int told = 1; rank != first && told < CLAUSES_MAX; told++) {
         g_string_append_printf(text, ", while rank %d ", rank);
-        append_wait(findings, text, &replay->players[rank], rank);
+        append_wait(diagnoser, text, &replay->players[rank], rank);
         rank = replay->players[rank].peer;
     }
     if (rank != first)
         g_string_append(text, ", and so on in a circle");
-    LaunchDiagnosis *diagnosis = findings_add(findings, LAUNCH_NEEDS_BUFFERING, "%s", text->str);
+    LaunchDiagnosis *diagnosis = diagnoser_add(diagnoser, LAUNCH_NEEDS_BUFFERING, "%s", text->str);
     rank = first;
     do {
-        findings_cite(findings, diagnosis, (RankCall){rank, replay->players[rank].operation});
+        diagnoser_cite(diagnoser, diagnosis, (RankCall){rank, replay->players[rank].operation});
         rank = replay->players[rank].peer;
     } while (rank != first);
 }
 
-void check_buffering(Findings *findings, const GArray *pairs)
+void diagnose_buffering(Diagnoser *diagnoser, const GArray *pairs)
 {
-    const World *world = findings->world;
+    const World *world = diagnoser->world;
 
     for (int rank = 0; rank < world->size; rank++) {
         if (world_record(world, rank)->head.gaps & GAP_ORDER)
@@ -269,7 +269,7 @@ void check_buffering(Findings *findings, const GArray *pairs)
     play(&replay);
     int first = find_circle(&replay);
     if (first >= 0)
-        tell_circle(findings, &replay, first);
+        tell_circle(diagnoser, &replay, first);
     for (int rank = 0; rank < world->size; rank++) {
         g_free(players[rank].steps);
         g_slist_free(players[rank].waiters);

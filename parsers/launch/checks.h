@@ -11,11 +11,11 @@
  * a call. That needs the heads alone. */
 gboolean deadlock_is_possible(const Launch *launch, guint quiet_ms);
 /* For such a launch. Returns whether it added one. */
-gboolean check_deadlock(Findings *findings, const Waiting *waiting);
-void check_stuck(Findings *findings, const Waiting *waiting);
-void check_mismatch(Findings *findings, const GArray *pairs);
-void check_unmatched(Findings *findings);
-void check_buffering(Findings *findings, const GArray *pairs);
+gboolean diagnose_deadlock(Diagnoser *diagnoser, const Waiting *waiting);
+void diagnose_stuck(Diagnoser *diagnoser, const Waiting *waiting);
+void diagnose_mismatch(Diagnoser *diagnoser, const GArray *pairs);
+void diagnose_unmatched(Diagnoser *diagnoser);
+void diagnose_buffering(Diagnoser *diagnoser, const GArray *pairs);
 
 /* Whether the world is whole, and every rank has at least entered MPI_Finalize. */
 static inline gboolean world_has_finished(const World *world)

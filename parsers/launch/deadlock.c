@@ -79,40 +79,41 @@ static const Flow *near_miss(const World *world, const Waiting *waiting)
     return found;
 }
 
-static LaunchDiagnosis *tell_near_miss(Findings *findings, const Waiting *waiting, const Flow *flow)
+static LaunchDiagnosis *tell_near_miss(Diagnoser *diagnoser, const Waiting *waiting,
+                                       const Flow *flow)
 {
     const Waiting *receiver = &waiting[flow->to], *sender = &waiting[flow->from];
     const RecordCall *blocked = sender->obstacle.operation;
     gboolean is_sending = sender->obstacle.kind == OBSTACLE_NO_RECEIVE &&
                           blocked->send.peer == flow->to && blocked->send.tag == flow->tag;
-    g_autofree char *waits = waiting_text(findings, receiver, FALSE, FALSE);
-    g_autofree char *comm = describe_comm(sender->rank->record, flow->comm);
+    g_autofree char *waits = waiting_text(diagnoser, receiver, FALSE, FALSE);
+    g_autofree char *comm = launch_comm_text(sender->rank->record, flow->comm);
     g_autofree char *who = receiver->obstacle.peer == RECORD_ANY
                                ? g_strdup_printf("but rank %d", flow->from)
                                : g_strdup("which");
     gboolean is_same_comm = flow->comm == receiver->obstacle.operation->comm;
     LaunchDiagnosis *diagnosis =
-        findings_add(findings, LAUNCH_DEADLOCK, "rank %d %s, %s %s it tag %d%s%s", flow->to, waits,
-                     who, is_sending ? "is sending" : "has sent", flow->tag,
-                     is_same_comm ? "" : " on ", is_same_comm ? "" : comm);
+        diagnoser_add(diagnoser, LAUNCH_DEADLOCK, "rank %d %s, %s %s it tag %d%s%s", flow->to,
+                      waits, who, is_sending ? "is sending" : "has sent", flow->tag,
+                      is_same_comm ? "" : " on ", is_same_comm ? "" : comm);
 
     if (is_sending && flow->from < flow->to)
-        waiting_cite(findings, diagnosis, sender);
-    waiting_cite(findings, diagnosis, receiver);
+        waiting_cite(diagnoser, diagnosis, sender);
+    waiting_cite(diagnoser, diagnosis, receiver);
     if (!is_sending)
-        findings_cite_site(findings, diagnosis, flow->from,
-                           record_function(flow->send_function)->name,
-                           record_site(sender->rank->record, flow->send_site));
+        diagnoser_cite_site(diagnoser, diagnosis, flow->from,
+                            record_function(flow->send_function)->name,
+                            record_site(sender->rank->record, flow->send_site));
     return diagnosis;
 }
 
-static LaunchDiagnosis *tell_conflict(Findings *findings, const Conflict *conflict)
+static LaunchDiagnosis *tell_conflict(Diagnoser *diagnoser, const Conflict *conflict)
 {
-    g_autofree char *text = conflict_text(findings, conflict);
-    LaunchDiagnosis *diagnosis = findings_add(findings, LAUNCH_DEADLOCK, "%s", text);
+    g_autofree char *text = conflict_text(diagnoser, conflict);
+    LaunchDiagnosis *diagnosis = diagnoser_add(diagnoser, LAUNCH_DEADLOCK, "%s", text);
 
-    findings_cite(findings, diagnosis, conflict->first);
-    findings_cite(findings, diagnosis, conflict->second);
+    diagnoser_cite(diagnoser, diagnosis, conflict->first);
+    diagnoser_cite(diagnoser, diagnosis, conflict->second);
     return diagnosis;
 }
 
@@ -149,45 +150,45 @@ static gboolean wait_together(const Waiting *a, const Waiting *b)
            a->obstacle.operation->ordinal == b->obstacle.operation->ordinal;
 }
 
-static void append_first_clause(Findings *findings, GString *text, const Waiting *waiting,
+static void append_first_clause(Diagnoser *diagnoser, GString *text, const Waiting *waiting,
                                 int first)
 {
     g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(int));
 
-    for (int rank = 0; rank < findings->world->size; rank++) {
+    for (int rank = 0; rank < diagnoser->world->size; rank++) {
         if (wait_together(&waiting[first], &waiting[rank]))
             g_array_append_val(ranks, rank);
     }
-    g_autofree char *subject = describe_ranks(ranks);
-    g_autofree char *waits = waiting_text(findings, &waiting[first], ranks->len > 1, FALSE);
+    g_autofree char *subject = launch_ranks_text(ranks);
+    g_autofree char *waits = waiting_text(diagnoser, &waiting[first], ranks->len > 1, FALSE);
     g_string_append_printf(text, "%s %s", subject, waits);
 }
 
-static void append_clause(Findings *findings, GString *text, const Waiting *before,
+static void append_clause(Diagnoser *diagnoser, GString *text, const Waiting *before,
                           const Waiting *waiting)
 {
-    g_autofree char *waits = waiting_text(findings, waiting, FALSE, FALSE);
+    g_autofree char *waits = waiting_text(diagnoser, waiting, FALSE, FALSE);
     g_autoptr(GArray) absent = NULL;
 
     if (before->obstacle.kind == OBSTACLE_ABSENT)
-        absent = obstacle_absent_ranks(findings->world, before->obstacle.operation);
+        absent = obstacle_absent_ranks(diagnoser->world, before->obstacle.operation);
     if (absent && absent->len > 1)
         g_string_append_printf(text, ", of which rank %d %s", waiting->call.rank, waits);
     else
         g_string_append_printf(text, ", which %s", waits);
 }
 
-static LaunchDiagnosis *tell_chain(Findings *findings, const Waiting *waiting, const GArray *chain,
-                                   gboolean is_circle)
+static LaunchDiagnosis *tell_chain(Diagnoser *diagnoser, const Waiting *waiting,
+                                   const GArray *chain, gboolean is_circle)
 {
     const int *ranks = (const int *)chain->data;
     g_autoptr(GString) text = g_string_new(NULL);
     guint told = chain->len <= CLAUSES_MAX ? chain->len : 2;
     gboolean is_unbuffered = FALSE;
 
-    append_first_clause(findings, text, waiting, ranks[0]);
+    append_first_clause(diagnoser, text, waiting, ranks[0]);
     for (guint i = 1; i < told; i++)
-        append_clause(findings, text, &waiting[ranks[i - 1]], &waiting[ranks[i]]);
+        append_clause(diagnoser, text, &waiting[ranks[i - 1]], &waiting[ranks[i]]);
     if (told < chain->len)
         g_string_append_printf(text, ", and so on in a circle of %u ranks", chain->len);
     if (is_circle && chain->len == 1)
@@ -201,36 +202,36 @@ static LaunchDiagnosis *tell_chain(Findings *findings, const Waiting *waiting, c
     }
     if (is_unbuffered)
         g_string_append(text, "; with shake, sends are not buffered");
-    LaunchDiagnosis *diagnosis = findings_add(findings, LAUNCH_DEADLOCK, "%s", text->str);
+    LaunchDiagnosis *diagnosis = diagnoser_add(diagnoser, LAUNCH_DEADLOCK, "%s", text->str);
     for (guint i = 0; i < told; i++)
-        waiting_cite(findings, diagnosis, &waiting[ranks[i]]);
+        waiting_cite(diagnoser, diagnosis, &waiting[ranks[i]]);
     return diagnosis;
 }
 
-static LaunchDiagnosis *tell(Findings *findings, const Waiting *waiting)
+static LaunchDiagnosis *tell(Diagnoser *diagnoser, const Waiting *waiting)
 {
     gboolean is_circle = FALSE;
-    g_autoptr(GArray) chain = find_chain(findings->world, waiting, &is_circle);
+    g_autoptr(GArray) chain = find_chain(diagnoser->world, waiting, &is_circle);
 
-    for (int rank = 0; rank < findings->world->size; rank++) {
+    for (int rank = 0; rank < diagnoser->world->size; rank++) {
         if (waiting[rank].obstacle.kind == OBSTACLE_CONFLICT)
-            return tell_conflict(findings, &waiting[rank].obstacle.conflict);
+            return tell_conflict(diagnoser, &waiting[rank].obstacle.conflict);
     }
     for (guint i = 0; i < chain->len; i++) {
-        const Flow *flow = near_miss(findings->world, &waiting[g_array_index(chain, int, i)]);
+        const Flow *flow = near_miss(diagnoser->world, &waiting[g_array_index(chain, int, i)]);
 
         if (flow)
-            return tell_near_miss(findings, waiting, flow);
+            return tell_near_miss(diagnoser, waiting, flow);
     }
-    return tell_chain(findings, waiting, chain, is_circle);
+    return tell_chain(diagnoser, waiting, chain, is_circle);
 }
 
-gboolean check_deadlock(Findings *findings, const Waiting *waiting)
+gboolean diagnose_deadlock(Diagnoser *diagnoser, const Waiting *waiting)
 {
-    if (!findings->world->is_whole || !is_proven(findings->world, waiting))
+    if (!diagnoser->world->is_whole || !is_proven(diagnoser->world, waiting))
         return FALSE;
-    LaunchDiagnosis *diagnosis = tell(findings, waiting);
-    for (int rank = 0; rank < findings->world->size; rank++)
-        waiting_cite(findings, diagnosis, &waiting[rank]);
+    LaunchDiagnosis *diagnosis = tell(diagnoser, waiting);
+    for (int rank = 0; rank < diagnoser->world->size; rank++)
+        waiting_cite(diagnoser, diagnosis, &waiting[rank]);
     return TRUE;
 }

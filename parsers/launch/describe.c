@@ -7,7 +7,7 @@
 #define RANK_LIST_MAX_CHARS 60
 #define COMM_NAME_MAX_CHARS 64
 
-char *describe_comm(const RankRecord *record, guint64 id)
+char *launch_comm_text(const RankRecord *record, guint64 id)
 {
     static const char *const kinds[] = {[COMM_INTRA] = "communicator",
                                         [COMM_INTER] = "intercommunicator",
@@ -23,7 +23,7 @@ char *describe_comm(const RankRecord *record, guint64 id)
                            record_function(comm->function)->name);
 }
 
-char *describe_peer(int peer)
+char *launch_peer_text(int peer)
 {
     if (peer >= 0)
         return g_strdup_printf("rank %d", peer);
@@ -32,12 +32,12 @@ char *describe_peer(int peer)
     return g_strdup(peer == RECORD_NOBODY ? "MPI_PROC_NULL" : "an unknown rank");
 }
 
-char *describe_tag(int tag)
+char *launch_tag_text(int tag)
 {
     return tag == RECORD_ANY ? g_strdup("any tag") : g_strdup_printf("tag %d", tag);
 }
 
-char *describe_ranks(const GArray *ranks)
+char *launch_ranks_text(const GArray *ranks)
 {
     g_autofree char *list = text_ranks(ranks);
 
@@ -47,7 +47,7 @@ char *describe_ranks(const GArray *ranks)
     return g_strdup_printf("%u ranks (%s and more)", ranks->len, list);
 }
 
-const char *describe_op(guint op)
+const char *launch_op_text(guint op)
 {
 #define OP_NAME(name, symbol) "MPI_" #name,
     static const char *const names[] = {"no operation", RECORD_OPS(OP_NAME) "a user's operation"};
@@ -57,11 +57,11 @@ const char *describe_op(guint op)
 static void add_side(GPtrArray *parts, const char *direction, const RecordSide *side,
                      gboolean tagged)
 {
-    g_autofree char *peer = describe_peer(side->peer);
+    g_autofree char *peer = launch_peer_text(side->peer);
 
     g_ptr_array_add(parts, g_strconcat(direction, " ", peer, NULL));
     if (tagged)
-        g_ptr_array_add(parts, describe_tag(side->tag));
+        g_ptr_array_add(parts, launch_tag_text(side->tag));
 }
 
 static void add_payload(GPtrArray *parts, const RecordCall *call, Payload payload)
@@ -83,13 +83,13 @@ static char *describe_arguments(const RankRecord *record, const RecordCall *call
     if (call_takes(call, 's') || !call->send_type)
         add_payload(parts, call, payload_received(record, call));
     if (call->op)
-        g_ptr_array_add(parts, g_strdup(describe_op(call->op)));
+        g_ptr_array_add(parts, g_strdup(launch_op_text(call->op)));
     if (call_takes(call, 'r') && call->send.peer != RECORD_NOBODY)
         g_ptr_array_add(parts, g_strdup_printf("root %d", call->send.peer));
     if (call_kind(call) == KIND_WAIT && call->send.count > 1)
         g_ptr_array_add(parts, g_strdup_printf("%" G_GINT64_FORMAT " requests", call->send.count));
     if (call->comm) {
-        g_autofree char *comm = describe_comm(record, call->comm);
+        g_autofree char *comm = launch_comm_text(record, call->comm);
         g_ptr_array_add(parts, g_strconcat("on ", comm, NULL));
     }
     if (call->flags & (CALL_BY_START | CALL_EMPTY | CALL_FAILED))

@@ -12,9 +12,9 @@ static const LaunchRank *rank_at(const Launch *launch, guint index)
     return launch->ranks->pdata[index];
 }
 
-static void check_launcher(Findings *findings)
+static void check_launcher(Diagnoser *diagnoser)
 {
-    const Launch *launch = findings->world->launch;
+    const Launch *launch = diagnoser->world->launch;
     const LaunchRank *first = rank_at(launch, 0);
 
     /* One such rank alone may be the only MPI program among those that the launcher ran. */
@@ -22,8 +22,8 @@ static void check_launcher(Findings *findings)
         launch_shares_launcher_with_world(launch))
         return;
     g_autofree char *library = first->library ? g_path_get_basename(first->library) : NULL;
-    LaunchDiagnosis *diagnosis = findings_add(
-        findings, LAUNCH_WRONG_LAUNCHER,
+    LaunchDiagnosis *diagnosis = diagnoser_add(
+        diagnoser, LAUNCH_WRONG_LAUNCHER,
         "the launcher started %d processes, and each saw a world of 1: it does not belong to the "
         "program's MPI library%s%s",
         launch->size, library ? ", " : "", library ? library : "");
@@ -31,7 +31,7 @@ static void check_launcher(Findings *findings)
         const RecordCall *init = record_call(rank_at(launch, i)->record, 1);
 
         if (init)
-            findings_cite(findings, diagnosis, (RankCall){rank_at(launch, i)->rank, init});
+            diagnoser_cite(diagnoser, diagnosis, (RankCall){rank_at(launch, i)->rank, init});
     }
 }
 
@@ -42,9 +42,9 @@ static char *without_addresses(const char *reason)
     return g_regex_replace_literal(address, reason, -1, 0, "an address", 0, NULL);
 }
 
-static void check_refusal(Findings *findings)
+static void check_refusal(Diagnoser *diagnoser)
 {
-    const Launch *launch = findings->world->launch;
+    const Launch *launch = diagnoser->world->launch;
     const LaunchRank *first = launch_first_failure(launch);
 
     if (!first || first->ending != ENDING_REFUSED)
@@ -55,7 +55,7 @@ static void check_refusal(Findings *findings)
         return;
     const char *function = first->ending_function ? first->ending_function : "a call";
     g_autofree char *name =
-        findings_name_site(findings, first->rank, function, &first->record->head.end_site);
+        diagnoser_name_site(diagnoser, first->rank, function, &first->record->head.end_site);
     g_autofree char *reason = without_addresses(first->reason ? first->reason : "no reason given");
     g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(int));
     for (guint i = 0; i < launch->ranks->len; i++) {
@@ -65,14 +65,14 @@ static void check_refusal(Findings *findings)
             !g_strcmp0(rank->ending_function, first->ending_function))
             g_array_append_val(ranks, rank->rank);
     }
-    g_autofree char *subject = describe_ranks(ranks);
-    LaunchDiagnosis *diagnosis = findings_add(findings, LAUNCH_INVALID_ARGUMENT,
-                                              "MPI refuses %s on %s: %s", name, subject, reason);
+    g_autofree char *subject = launch_ranks_text(ranks);
+    LaunchDiagnosis *diagnosis = diagnoser_add(diagnoser, LAUNCH_INVALID_ARGUMENT,
+                                               "MPI refuses %s on %s: %s", name, subject, reason);
     for (guint i = 0; i < ranks->len; i++) {
         int rank = g_array_index(ranks, int, i);
 
-        findings_cite_site(findings, diagnosis, rank, function,
-                           &world_record(findings->world, rank)->head.end_site);
+        diagnoser_cite_site(diagnoser, diagnosis, rank, function,
+                            &world_record(diagnoser->world, rank)->head.end_site);
     }
 }
 
@@ -97,9 +97,9 @@ static gboolean was_killed_waiting(const Launch *launch)
     return one_waited;
 }
 
-static void check_hang(Findings *findings, LaunchState state)
+static void check_hang(Diagnoser *diagnoser, LaunchState state)
 {
-    const Launch *launch = findings->world->launch;
+    const Launch *launch = diagnoser->world->launch;
     gboolean has_timed_out = state == LAUNCH_TIMED_OUT || was_killed_waiting(launch);
     /* After a time-out there is no launch left to stop too early. */
     gboolean may_be_deadlock =
@@ -107,11 +107,11 @@ static void check_hang(Findings *findings, LaunchState state)
 
     if (!has_timed_out && !may_be_deadlock)
         return;
-    g_autofree Waiting *waiting = waiting_of_ranks(findings->world);
-    if (may_be_deadlock && check_deadlock(findings, waiting))
+    g_autofree Waiting *waiting = waiting_of_ranks(diagnoser->world);
+    if (may_be_deadlock && diagnose_deadlock(diagnoser, waiting))
         return;
     if (has_timed_out && state != LAUNCH_RUNNING)
-        check_stuck(findings, waiting);
+        diagnose_stuck(diagnoser, waiting);
 }
 
 /* Communicators that are made in a loop show one mistake in the same words. */
@@ -132,25 +132,25 @@ static void drop_repeats(GPtrArray *diagnoses)
 GPtrArray *launch_diagnose(const Launch *launch, LaunchState state, LaunchResolver resolver,
                            gpointer data)
 {
-    Findings findings = {NULL, resolver, data, findings_list_new()};
+    Diagnoser diagnoser = {NULL, resolver, data, diagnosis_list_new()};
 
     if (state == LAUNCH_RUNNING && !deadlock_is_possible(launch, RECORD_QUIET_MS))
-        return findings.diagnoses;
+        return diagnoser.diagnoses;
     g_autoptr(World) world = world_new(launch);
-    findings.world = world;
+    diagnoser.world = world;
     if (state == LAUNCH_RUNNING) {
-        check_hang(&findings, state);
-        return findings.diagnoses;
+        check_hang(&diagnoser, state);
+        return diagnoser.diagnoses;
     }
     g_autoptr(GArray) pairs = world->is_whole ? pairs_find(world) : NULL;
-    check_launcher(&findings);
-    check_hang(&findings, state);
+    check_launcher(&diagnoser);
+    check_hang(&diagnoser, state);
     if (pairs)
-        check_mismatch(&findings, pairs);
-    check_refusal(&findings);
-    check_unmatched(&findings);
+        diagnose_mismatch(&diagnoser, pairs);
+    check_refusal(&diagnoser);
+    diagnose_unmatched(&diagnoser);
     if (world_has_finished(world))
-        check_buffering(&findings, pairs);
-    drop_repeats(findings.diagnoses);
-    return findings.diagnoses;
+        diagnose_buffering(&diagnoser, pairs);
+    drop_repeats(diagnoser.diagnoses);
+    return diagnoser.diagnoses;
 }

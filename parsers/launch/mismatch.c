@@ -5,64 +5,65 @@
 #include "parsers/launch/describe.h"
 #include "parsers/launch/signature.h"
 
-static gboolean check_pair(Findings *findings, const Pair *pair)
+static gboolean check_pair(Diagnoser *diagnoser, const Pair *pair)
 {
-    Payload sent = payload_sent(world_record(findings->world, pair->send.rank), pair->send.call);
+    Payload sent = payload_sent(world_record(diagnoser->world, pair->send.rank), pair->send.call);
     Payload room =
-        payload_received(world_record(findings->world, pair->receive.rank), pair->receive.call);
+        payload_received(world_record(diagnoser->world, pair->receive.rank), pair->receive.call);
 
     if (!payloads_disagree(sent, room, FALSE))
         return FALSE;
     g_autofree char *sent_text = payload_text(sent);
     g_autofree char *room_text = payload_text(room);
-    g_autofree char *on_comm = findings_on_comm(findings, pair->send);
+    g_autofree char *on_comm = diagnoser_on_comm(diagnoser, pair->send);
     gboolean is_too_long = payload_bytes(sent) > payload_bytes(room);
-    LaunchDiagnosis *diagnosis = findings_add(
-        findings, LAUNCH_MISMATCH, "rank %d sends %s with tag %d%s to rank %d, which %s %s",
+    LaunchDiagnosis *diagnosis = diagnoser_add(
+        diagnoser, LAUNCH_MISMATCH, "rank %d sends %s with tag %d%s to rank %d, which %s %s",
         pair->send.rank, sent_text, pair->send.call->send.tag, on_comm, pair->receive.rank,
         is_too_long ? "has room for only" : "receives it as", room_text);
-    findings_cite(findings, diagnosis, pair->send);
-    findings_cite(findings, diagnosis, pair->receive);
+    diagnoser_cite(diagnoser, diagnosis, pair->send);
+    diagnoser_cite(diagnoser, diagnosis, pair->receive);
     return TRUE;
 }
 
-static void cite_round(Findings *findings, LaunchDiagnosis *diagnosis, const Round *round)
+static void cite_round(Diagnoser *diagnoser, LaunchDiagnosis *diagnosis, const Round *round)
 {
     for (guint i = 0; i < round->calls->len; i++)
-        findings_cite(findings, diagnosis, g_array_index(round->calls, RankCall, i));
+        diagnoser_cite(diagnoser, diagnosis, g_array_index(round->calls, RankCall, i));
 }
 
-static gboolean check_conflict(Findings *findings, const Communicator *comm)
+static gboolean check_conflict(Diagnoser *diagnoser, const Communicator *comm)
 {
-    Conflict conflict = communicator_conflict(findings->world, comm, FALSE);
+    Conflict conflict = communicator_conflict(diagnoser->world, comm, FALSE);
 
     if (!conflict.kind)
         return FALSE;
-    g_autofree char *text = conflict_text(findings, &conflict);
-    LaunchDiagnosis *diagnosis = findings_add(findings, LAUNCH_MISMATCH, "%s", text);
-    findings_cite(findings, diagnosis, conflict.first);
-    findings_cite(findings, diagnosis, conflict.second);
-    cite_round(findings, diagnosis, conflict.round);
+    g_autofree char *text = conflict_text(diagnoser, &conflict);
+    LaunchDiagnosis *diagnosis = diagnoser_add(diagnoser, LAUNCH_MISMATCH, "%s", text);
+    diagnoser_cite(diagnoser, diagnosis, conflict.first);
+    diagnoser_cite(diagnoser, diagnosis, conflict.second);
+    cite_round(diagnoser, diagnosis, conflict.round);
     return TRUE;
 }
 
 /* A collective that some ranks got through, although others finished without it. */
-static gboolean check_left_out(Findings *findings, const Communicator *comm)
+static gboolean check_left_out(Diagnoser *diagnoser, const Communicator *comm)
 {
     for (guint i = 0; i < comm->rounds->len; i++) {
         const Round *round = comm->rounds->pdata[i];
         RankCall first = g_array_index(round->calls, RankCall, 0);
-        g_autoptr(GArray) absent = obstacle_absent_ranks(findings->world, first.call);
+        g_autoptr(GArray) absent = obstacle_absent_ranks(diagnoser->world, first.call);
 
         if (!absent->len)
             continue;
-        g_autofree char *name = findings_name_call(findings, first);
-        g_autofree char *on = describe_comm(world_record(findings->world, first.rank), comm->id);
-        g_autofree char *ranks = describe_ranks(absent);
-        cite_round(findings,
-                   findings_add(findings, LAUNCH_MISMATCH,
-                                "rank %d calls %s on %s, but %s never %s", first.rank, name, on,
-                                ranks, absent->len == 1 ? "does" : "do"),
+        g_autofree char *name = diagnoser_name_call(diagnoser, first);
+        g_autofree char *on =
+            launch_comm_text(world_record(diagnoser->world, first.rank), comm->id);
+        g_autofree char *ranks = launch_ranks_text(absent);
+        cite_round(diagnoser,
+                   diagnoser_add(diagnoser, LAUNCH_MISMATCH,
+                                 "rank %d calls %s on %s, but %s never %s", first.rank, name, on,
+                                 ranks, absent->len == 1 ? "does" : "do"),
                    round);
         return TRUE;
     }
@@ -70,7 +71,7 @@ static gboolean check_left_out(Findings *findings, const Communicator *comm)
 }
 
 /* The rings have lost the calls, but the digests have not. */
-static gboolean check_digests(Findings *findings, const Communicator *comm)
+static gboolean check_digests(Diagnoser *diagnoser, const Communicator *comm)
 {
     const Member *first = &g_array_index(comm->members, Member, 0);
 
@@ -80,11 +81,12 @@ static gboolean check_digests(Findings *findings, const Communicator *comm)
         if (other->comm->collectives == first->comm->collectives &&
             other->comm->digest == first->comm->digest)
             continue;
-        g_autofree char *on = describe_comm(world_record(findings->world, first->rank), comm->id);
-        findings_add(findings, LAUNCH_MISMATCH,
-                     "ranks %d and %d disagree on the order, root or operation of a collective on "
-                     "%s, too long before the end for the call to be known",
-                     first->rank, other->rank, on);
+        g_autofree char *on =
+            launch_comm_text(world_record(diagnoser->world, first->rank), comm->id);
+        diagnoser_add(diagnoser, LAUNCH_MISMATCH,
+                      "ranks %d and %d disagree on the order, root or operation of a collective on "
+                      "%s, too long before the end for the call to be known",
+                      first->rank, other->rank, on);
         return TRUE;
     }
     return FALSE;
@@ -121,9 +123,9 @@ static char *access_fault(const World *world, RankCall access)
                            bytes, start, call->send.peer, window->window_bytes);
 }
 
-static gboolean check_accesses(Findings *findings, int rank)
+static gboolean check_accesses(Diagnoser *diagnoser, int rank)
 {
-    const RankRecord *record = world_record(findings->world, rank);
+    const RankRecord *record = world_record(diagnoser->world, rank);
 
     for (guint i = 0; i < record->call_count; i++) {
         RankCall access = {rank, &record->calls[i]};
@@ -131,39 +133,39 @@ static gboolean check_accesses(Findings *findings, int rank)
         if (call_kind(access.call) != KIND_ACCESS || access.call->send.peer < 0 ||
             (access.call->flags & CALL_FAILED))
             continue;
-        g_autofree char *fault = access_fault(findings->world, access);
+        g_autofree char *fault = access_fault(diagnoser->world, access);
         if (!fault)
             continue;
-        g_autofree char *name = findings_name_call(findings, access);
-        findings_cite(
-            findings,
-            findings_add(findings, LAUNCH_MISMATCH, "in %s, rank %d %s", name, rank, fault),
+        g_autofree char *name = diagnoser_name_call(diagnoser, access);
+        diagnoser_cite(
+            diagnoser,
+            diagnoser_add(diagnoser, LAUNCH_MISMATCH, "in %s, rank %d %s", name, rank, fault),
             access);
         return TRUE;
     }
     return FALSE;
 }
 
-void check_mismatch(Findings *findings, const GArray *pairs)
+void diagnose_mismatch(Diagnoser *diagnoser, const GArray *pairs)
 {
-    const World *world = findings->world;
+    const World *world = diagnoser->world;
     gboolean has_finished = world_has_finished(world);
     guint found = 0;
 
     for (guint i = 0; i < world->comms->len && found < DIAGNOSES_OF_A_KIND_MAX; i++) {
         const Communicator *comm = world->comms->pdata[i];
 
-        if (check_conflict(findings, comm))
+        if (check_conflict(diagnoser, comm))
             found++;
         else if (has_finished)
-            found += check_left_out(findings, comm) || check_digests(findings, comm);
+            found += check_left_out(diagnoser, comm) || check_digests(diagnoser, comm);
     }
     for (guint i = 0; i < pairs->len; i++) {
-        if (check_pair(findings, &g_array_index(pairs, Pair, i)))
+        if (check_pair(diagnoser, &g_array_index(pairs, Pair, i)))
             break;
     }
     for (int rank = 0; rank < world->size; rank++) {
-        if (check_accesses(findings, rank))
+        if (check_accesses(diagnoser, rank))
             break;
     }
 }

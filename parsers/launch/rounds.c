@@ -128,7 +128,7 @@ static char *disputed_value(const World *world, ConflictKind kind, RankCall entr
     case CONFLICT_ROOT:
         return g_strdup_printf("root %d", entry.call->send.peer);
     case CONFLICT_OP:
-        return g_strdup(describe_op(entry.call->op));
+        return g_strdup(launch_op_text(entry.call->op));
     case CONFLICT_ROOM:
         return payload_text(expected_by(world, entry));
     default:
@@ -149,7 +149,7 @@ static char *ranks_that(const World *world, const Conflict *conflict, const char
         if (g_str_equal(own, value))
             g_array_append_val(ranks, entry.rank);
     }
-    g_autofree char *subject = describe_ranks(ranks);
+    g_autofree char *subject = launch_ranks_text(ranks);
     return g_strconcat(subject, " ", verb, ranks->len == 1 ? "s" : "", NULL);
 }
 
@@ -172,13 +172,13 @@ static char *transfer_text(const World *world, const Conflict *conflict, const c
                            sent, second.rank, expected);
 }
 
-char *conflict_text(Findings *findings, const Conflict *conflict)
+char *conflict_text(Diagnoser *diagnoser, const Conflict *conflict)
 {
-    const World *world = findings->world;
+    const World *world = diagnoser->world;
     ConflictKind kind = conflict->kind;
-    g_autofree char *name = findings_name_call(findings, conflict->first);
+    g_autofree char *name = diagnoser_name_call(diagnoser, conflict->first);
     g_autofree char *comm =
-        describe_comm(world_record(world, conflict->first.rank), conflict->first.call->comm);
+        launch_comm_text(world_record(world, conflict->first.rank), conflict->first.call->comm);
     g_autofree char *call = g_strconcat(name, " on ", comm, NULL);
 
     if (kind == CONFLICT_TRANSFER || kind == CONFLICT_COUNTS)
@@ -192,6 +192,6 @@ char *conflict_text(Findings *findings, const Conflict *conflict)
     g_autofree char *others = ranks_that(world, conflict, second, verb);
     if (kind != CONFLICT_FUNCTION)
         return g_strdup_printf("in %s, %s %s, but %s %s", call, some, first, others, second);
-    g_autofree char *other_name = findings_name_call(findings, conflict->second);
+    g_autofree char *other_name = diagnoser_name_call(diagnoser, conflict->second);
     return g_strdup_printf("%s %s where %s %s", some, call, others, other_name);
 }

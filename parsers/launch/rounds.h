@@ -1,7 +1,7 @@
 /* Whether the calls that make up one collective agree. */
 #pragma once
 
-#include "parsers/launch/findings.h"
+#include "parsers/launch/diagnoser.h"
 
 typedef enum {
     CONFLICT_NONE,
@@ -25,4 +25,4 @@ Conflict round_conflict(const World *world, const Round *round);
 Conflict communicator_conflict(const World *world, const Communicator *comm,
                                gboolean in_order_only);
 /* "rank 0 calls MPI_Bcast where rank 1 calls MPI_Barrier". */
-char *conflict_text(Findings *findings, const Conflict *conflict);
+char *conflict_text(Diagnoser *diagnoser, const Conflict *conflict);

@@ -26,7 +26,7 @@ static gboolean has_ended(const Waiting *waiting)
            waiting->rank->ending != ENDING_STOPPED;
 }
 
-static char *state_text(Findings *findings, const Waiting *waiting, gboolean is_plural)
+static char *state_text(Diagnoser *diagnoser, const Waiting *waiting, gboolean is_plural)
 {
     static const char *const endings[] = {[ENDING_EXIT] = "exited",
                                           [ENDING_SIGNAL] = "crashed",
@@ -35,7 +35,7 @@ static char *state_text(Findings *findings, const Waiting *waiting, gboolean is_
 
     if (has_ended(waiting))
         return g_strconcat(is_plural ? "have " : "has ", endings[waiting->rank->ending], NULL);
-    return waiting_text(findings, waiting, is_plural, TRUE);
+    return waiting_text(diagnoser, waiting, is_plural, TRUE);
 }
 
 static gboolean holds_up_others(const Waiting *waiting)
@@ -44,9 +44,9 @@ static gboolean holds_up_others(const Waiting *waiting)
            (!waiting->rank->finalized && !obstacle_blocks(&waiting->obstacle));
 }
 
-static void add_to_groups(Findings *findings, GArray *groups, const Waiting *waiting)
+static void add_to_groups(Diagnoser *diagnoser, GArray *groups, const Waiting *waiting)
 {
-    g_autofree char *text = state_text(findings, waiting, FALSE);
+    g_autofree char *text = state_text(diagnoser, waiting, FALSE);
     guint at = 0;
 
     while (at < groups->len && !g_str_equal(g_array_index(groups, RankGroup, at).text, text))
@@ -90,16 +90,16 @@ static gboolean has_busy_threads(const World *world, const Waiting *waiting)
     return FALSE;
 }
 
-static char *stuck_text(Findings *findings, const Waiting *waiting, const GArray *groups)
+static char *stuck_text(Diagnoser *diagnoser, const Waiting *waiting, const GArray *groups)
 {
-    const Launch *launch = findings->world->launch;
+    const Launch *launch = diagnoser->world->launch;
     GString *text = g_string_new(NULL);
     guint untold = launch->ranks->len, unseen = (guint)launch->size - launch->ranks->len;
 
     for (guint i = 0; i < groups->len; i++) {
         const RankGroup *group = &g_array_index(groups, RankGroup, i);
-        g_autofree char *subject = describe_ranks(group->ranks);
-        g_autofree char *state = state_text(findings, group->first, group->ranks->len > 1);
+        g_autofree char *subject = launch_ranks_text(group->ranks);
+        g_autofree char *state = state_text(diagnoser, group->first, group->ranks->len > 1);
 
         g_string_append_printf(text, "%s%s %s", i ? "; " : "", subject, state);
         untold -= group->ranks->len;
@@ -108,18 +108,18 @@ static char *stuck_text(Findings *findings, const Waiting *waiting, const GArray
         g_string_append_printf(text, "; %u more %s elsewhere", untold, untold == 1 ? "is" : "are");
     if (unseen)
         g_string_append_printf(text, "; %u of the %d ranks left no record", unseen, launch->size);
-    if (calls_match(findings->world, waiting))
+    if (calls_match(diagnoser->world, waiting))
         g_string_append(text, "; the calls match, and the MPI library does not finish them");
-    else if (has_busy_threads(findings->world, waiting))
+    else if (has_busy_threads(diagnoser->world, waiting))
         g_string_append(text, "; other threads could still make calls");
     return g_string_free(text, FALSE);
 }
 
-void check_stuck(Findings *findings, const Waiting *waiting)
+void diagnose_stuck(Diagnoser *diagnoser, const Waiting *waiting)
 {
     g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(RankGroup));
     g_autoptr(GPtrArray) ordered = g_ptr_array_new();
-    guint count = findings->world->launch->ranks->len;
+    guint count = diagnoser->world->launch->ranks->len;
 
     g_array_set_clear_func(groups, group_clear);
     for (guint i = 0; i < 2 * count; i++) {
@@ -127,10 +127,10 @@ void check_stuck(Findings *findings, const Waiting *waiting)
             g_ptr_array_add(ordered, (gpointer)&waiting[i % count]);
     }
     for (guint i = 0; i < count; i++)
-        add_to_groups(findings, groups, ordered->pdata[i]);
-    g_autofree char *text = stuck_text(findings, waiting, groups);
-    LaunchDiagnosis *diagnosis = findings_add(findings, LAUNCH_STUCK, "%s", text);
-    diagnosis->calls_match = calls_match(findings->world, waiting);
+        add_to_groups(diagnoser, groups, ordered->pdata[i]);
+    g_autofree char *text = stuck_text(diagnoser, waiting, groups);
+    LaunchDiagnosis *diagnosis = diagnoser_add(diagnoser, LAUNCH_STUCK, "%s", text);
+    diagnosis->calls_match = calls_match(diagnoser->world, waiting);
     for (guint i = 0; i < count; i++)
-        waiting_cite(findings, diagnosis, ordered->pdata[i]);
+        waiting_cite(diagnoser, diagnosis, ordered->pdata[i]);
 }

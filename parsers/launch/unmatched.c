@@ -19,9 +19,9 @@ static gboolean is_lost(const World *world, const Flow *flow)
            !has_receive_for(world_record(world, flow->to), flow);
 }
 
-static void check_messages(Findings *findings)
+static void check_messages(Diagnoser *diagnoser)
 {
-    const World *world = findings->world;
+    const World *world = diagnoser->world;
     LaunchDiagnosis *diagnosis = NULL;
 
     for (guint i = 0; i < world->flows->len; i++) {
@@ -32,19 +32,19 @@ static void check_messages(Findings *findings)
             continue;
         if (!diagnosis) {
             RecordCall send = {.comm = flow->comm};
-            g_autofree char *on_comm = findings_on_comm(findings, (RankCall){flow->from, &send});
+            g_autofree char *on_comm = diagnoser_on_comm(diagnoser, (RankCall){flow->from, &send});
             g_autofree char *what =
                 flow->in_flight == 1
                     ? g_strdup("a message")
                     : g_strdup_printf("%" G_GINT64_FORMAT " messages", flow->in_flight);
 
-            diagnosis = findings_add(findings, LAUNCH_UNMATCHED,
-                                     "rank %d sends %s with tag %d%s that rank %d never receives",
-                                     flow->from, what, flow->tag, on_comm, flow->to);
+            diagnosis = diagnoser_add(diagnoser, LAUNCH_UNMATCHED,
+                                      "rank %d sends %s with tag %d%s that rank %d never receives",
+                                      flow->from, what, flow->tag, on_comm, flow->to);
         }
-        findings_cite_site(findings, diagnosis, flow->from,
-                           record_function(flow->send_function)->name,
-                           record_site(sender, flow->send_site));
+        diagnoser_cite_site(diagnoser, diagnosis, flow->from,
+                            record_function(flow->send_function)->name,
+                            record_site(sender, flow->send_site));
     }
 }
 
@@ -81,14 +81,14 @@ static const RecordCall *last_open_access(const RankRecord *record)
     return NULL;
 }
 
-static char *leftover_text(Findings *findings, RankCall left)
+static char *leftover_text(Diagnoser *diagnoser, RankCall left)
 {
     const RecordCall *call = left.call;
     gboolean sends = call_takes(call, 'd');
-    g_autofree char *name = findings_name_call(findings, left);
-    g_autofree char *on_comm = findings_on_comm(findings, left);
-    g_autofree char *peer = describe_peer(sends ? call->send.peer : call->recv.peer);
-    g_autofree char *tag = describe_tag(sends ? call->send.tag : call->recv.tag);
+    g_autofree char *name = diagnoser_name_call(diagnoser, left);
+    g_autofree char *on_comm = diagnoser_on_comm(diagnoser, left);
+    g_autofree char *peer = launch_peer_text(sends ? call->send.peer : call->recv.peer);
+    g_autofree char *tag = launch_tag_text(sends ? call->send.tag : call->recv.tag);
 
     if (call_is_message(call))
         return g_strdup_printf("completes its %s %s %s with %s%s", name, sends ? "to" : "from",
@@ -101,9 +101,9 @@ static char *leftover_text(Findings *findings, RankCall left)
     return g_strdup_printf("ends the epoch that its %s begins%s", name, on_comm);
 }
 
-static void check_requests(Findings *findings)
+static void check_requests(Diagnoser *diagnoser)
 {
-    const GPtrArray *ranks = findings->world->launch->ranks;
+    const GPtrArray *ranks = diagnoser->world->launch->ranks;
     LaunchDiagnosis *diagnosis = NULL;
 
     for (guint i = 0; i < ranks->len; i++) {
@@ -118,19 +118,19 @@ static void check_requests(Findings *findings)
         if (!left.call)
             continue;
         if (!diagnosis) {
-            g_autofree char *text = leftover_text(findings, left);
+            g_autofree char *text = leftover_text(diagnoser, left);
             diagnosis =
-                findings_add(findings, LAUNCH_UNMATCHED, "rank %d never %s", rank->rank, text);
+                diagnoser_add(diagnoser, LAUNCH_UNMATCHED, "rank %d never %s", rank->rank, text);
         }
-        findings_cite(findings, diagnosis, left);
+        diagnoser_cite(diagnoser, diagnosis, left);
     }
 }
 
 /* With another status it is the failure that matters. After one, the launcher may also have killed
  * a rank in an exit handler that was going to finalize. */
-static void check_finalize(Findings *findings)
+static void check_finalize(Diagnoser *diagnoser)
 {
-    const GPtrArray *all = findings->world->launch->ranks;
+    const GPtrArray *all = diagnoser->world->launch->ranks;
     g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(int));
 
     for (guint i = 0; i < all->len; i++) {
@@ -144,23 +144,23 @@ static void check_finalize(Findings *findings)
     }
     if (!ranks->len)
         return;
-    g_autofree char *subject = describe_ranks(ranks);
+    g_autofree char *subject = launch_ranks_text(ranks);
     LaunchDiagnosis *diagnosis =
-        findings_add(findings, LAUNCH_UNMATCHED, "%s exit%s without calling MPI_Finalize", subject,
-                     ranks->len == 1 ? "s" : "");
+        diagnoser_add(diagnoser, LAUNCH_UNMATCHED, "%s exit%s without calling MPI_Finalize",
+                      subject, ranks->len == 1 ? "s" : "");
     for (guint i = 0; i < ranks->len; i++) {
         int rank = g_array_index(ranks, int, i);
-        const RecordCall *last = record_last_call(world_record(findings->world, rank));
+        const RecordCall *last = record_last_call(world_record(diagnoser->world, rank));
 
         if (last)
-            findings_cite(findings, diagnosis, (RankCall){rank, last});
+            diagnoser_cite(diagnoser, diagnosis, (RankCall){rank, last});
     }
 }
 
-void check_unmatched(Findings *findings)
+void diagnose_unmatched(Diagnoser *diagnoser)
 {
-    if (world_has_finished(findings->world))
-        check_messages(findings);
-    check_requests(findings);
-    check_finalize(findings);
+    if (world_has_finished(diagnoser->world))
+        check_messages(diagnoser);
+    check_requests(diagnoser);
+    check_finalize(diagnoser);
 }

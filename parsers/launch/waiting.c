@@ -43,8 +43,8 @@ Waiting *waiting_of_ranks(const World *world)
 
 static char *receive_text(const RecordCall *receive)
 {
-    g_autofree char *peer = describe_peer(receive->recv.peer);
-    g_autofree char *tag = describe_tag(receive->recv.tag);
+    g_autofree char *peer = launch_peer_text(receive->recv.peer);
+    g_autofree char *tag = launch_tag_text(receive->recv.tag);
 
     if (call_kind(receive) == KIND_ACCESS_START)
         return g_strconcat(" for MPI_Win_post from ", peer, NULL);
@@ -53,12 +53,12 @@ static char *receive_text(const RecordCall *receive)
     return g_strconcat(" for ", tag, " from ", peer, NULL);
 }
 
-static char *collective_text(Findings *findings, const Waiting *waiting)
+static char *collective_text(Diagnoser *diagnoser, const Waiting *waiting)
 {
     const RecordCall *collective = waiting->obstacle.operation;
-    g_autoptr(GArray) absent = obstacle_absent_ranks(findings->world, collective);
-    g_autofree char *ranks = describe_ranks(absent);
-    g_autofree char *comm = describe_comm(waiting->rank->record, collective->comm);
+    g_autoptr(GArray) absent = obstacle_absent_ranks(diagnoser->world, collective);
+    g_autofree char *ranks = launch_ranks_text(absent);
+    g_autofree char *comm = launch_comm_text(waiting->rank->record, collective->comm);
     g_autoptr(GString) text = g_string_new(NULL);
 
     if (collective != waiting->call.call)
@@ -69,22 +69,22 @@ static char *collective_text(Findings *findings, const Waiting *waiting)
 }
 
 /* Ends in the rank that is waited for, so that a clause about that one can follow. */
-static char *obstacle_text(Findings *findings, const Waiting *waiting)
+static char *obstacle_text(Diagnoser *diagnoser, const Waiting *waiting)
 {
     const Obstacle *obstacle = &waiting->obstacle;
     const RecordCall *operation = obstacle->operation;
     RankCall subject = {waiting->call.rank, operation ? operation : waiting->call.call};
-    g_autofree char *on_comm = findings_on_comm(findings, subject);
+    g_autofree char *on_comm = diagnoser_on_comm(diagnoser, subject);
     g_autofree char *rest = NULL;
 
     if (obstacle->kind == OBSTACLE_ABSENT)
-        return collective_text(findings, waiting);
+        return collective_text(diagnoser, waiting);
     if (obstacle->kind == OBSTACLE_NO_SEND) {
         rest = receive_text(operation);
     } else if (obstacle->kind == OBSTACLE_NO_RECEIVE) {
         rest = g_strdup_printf(" to send tag %d to rank %d", operation->send.tag, obstacle->peer);
     } else if (obstacle->kind == OBSTACLE_LOCK) {
-        g_autofree char *target = describe_peer(operation->send.peer);
+        g_autofree char *target = launch_peer_text(operation->send.peer);
         rest = g_strdup_printf(" for the lock at %s held by rank %d", target, obstacle->peer);
     }
     return g_strconcat(on_comm, rest, NULL);
@@ -97,7 +97,7 @@ static gboolean goes_without_saying(const Waiting *waiting, const char *name)
     return g_str_equal(name, "MPI_Recv") || g_str_equal(name, "MPI_Mprobe");
 }
 
-char *waiting_text(Findings *findings, const Waiting *waiting, gboolean is_plural,
+char *waiting_text(Diagnoser *diagnoser, const Waiting *waiting, gboolean is_plural,
                    gboolean names_call)
 {
     const char *is = is_plural ? "are" : "is", *ending = is_plural ? "" : "s";
@@ -106,10 +106,10 @@ char *waiting_text(Findings *findings, const Waiting *waiting, gboolean is_plura
         return g_strdup_printf("%s returned from MPI_Finalize", is_plural ? "have" : "has");
     if (!waiting->call.call)
         return g_strdup_printf("%s %s MPI", is, waiting->is_in_call ? "inside" : "outside");
-    g_autofree char *name = findings_name_call(findings, waiting->call);
+    g_autofree char *name = diagnoser_name_call(diagnoser, waiting->call);
     if (!waiting->is_in_call)
         return g_strdup_printf("%s outside MPI after %s", is, name);
-    g_autofree char *rest = obstacle_text(findings, waiting);
+    g_autofree char *rest = obstacle_text(diagnoser, waiting);
     if (call_mode(waiting->call.call) == MODE_POLL)
         return g_strdup_printf("poll%s with %s%s", ending, name, rest);
     if (!obstacle_blocks(&waiting->obstacle) || waiting->obstacle.kind == OBSTACLE_FINALIZE)
@@ -119,13 +119,13 @@ char *waiting_text(Findings *findings, const Waiting *waiting, gboolean is_plura
     return g_strdup_printf("wait%s in %s%s", ending, name, rest);
 }
 
-void waiting_cite(Findings *findings, LaunchDiagnosis *diagnosis, const Waiting *waiting)
+void waiting_cite(Diagnoser *diagnoser, LaunchDiagnosis *diagnosis, const Waiting *waiting)
 {
     const RecordCall *operation = waiting->obstacle.operation;
 
     if (!waiting->call.call)
         return;
-    findings_cite(findings, diagnosis, waiting->call);
+    diagnoser_cite(diagnoser, diagnosis, waiting->call);
     if (operation && operation != waiting->call.call && call_kind(waiting->call.call) == KIND_WAIT)
-        findings_cite(findings, diagnosis, (RankCall){waiting->call.rank, operation});
+        diagnoser_cite(diagnoser, diagnosis, (RankCall){waiting->call.rank, operation});
 }

@@ -14,7 +14,7 @@ typedef struct {
 Waiting *waiting_of_ranks(const World *world);
 /* "waits for tag 42 from rank 0" or "wait in MPI_Barrier for rank 3". names_call adds "in MPI_Recv"
  * even where the rest makes that plain. */
-char *waiting_text(Findings *findings, const Waiting *waiting, gboolean is_plural,
+char *waiting_text(Diagnoser *diagnoser, const Waiting *waiting, gboolean is_plural,
                    gboolean names_call);
 /* Cites the call, and the one that made the request for which it waits. */
-void waiting_cite(Findings *findings, LaunchDiagnosis *diagnosis, const Waiting *waiting);
+void waiting_cite(Diagnoser *diagnoser, LaunchDiagnosis *diagnosis, const Waiting *waiting);

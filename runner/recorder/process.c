@@ -36,7 +36,7 @@ size_t process_read(char *out, size_t size, const char *format, ...)
 void process_note(RecordFile *fresh, const char *key, const char *value)
 {
     uint32_t *used = &fresh->head.used[TABLE_ORIGIN];
-    size_t room = RECORD_ORIGIN - *used;
+    size_t room = RECORD_ORIGIN_BYTES - *used;
     size_t length = (size_t)snprintf(fresh->origin + *used, room, "%s=%s", key, value);
 
     if (length < room)
@@ -94,7 +94,7 @@ static void process_find_hydra_proxy(RecordHead *head)
 
 static void process_note_self(RecordFile *fresh)
 {
-    static const char *const variables[] = {"MPITALLY_ORIGIN", "MPITALLY_TEST", "MPITALLY_MARK",
+    static const char *const variables[] = {"MPITALLY_ANCESTOR", "MPITALLY_TEST", "MPITALLY_MARK",
                                             "PYTEST_CURRENT_TEST"};
     char text[PATH_MAX];
 

@@ -1,5 +1,5 @@
 /* Builds diagnoses, and asks the resolver where their calls were made. */
-#include "parsers/launch/findings.h"
+#include "parsers/launch/diagnoser.h"
 
 #include "parsers/launch/describe.h"
 
@@ -34,7 +34,7 @@ static void diagnosis_free(gpointer data)
     g_free(diagnosis);
 }
 
-GPtrArray *findings_list_new(void)
+GPtrArray *diagnosis_list_new(void)
 {
     return g_ptr_array_new_with_free_func(diagnosis_free);
 }
@@ -51,7 +51,8 @@ const char *launch_diagnosis_kind_name(LaunchDiagnosisKind kind)
     return names[kind];
 }
 
-LaunchDiagnosis *findings_add(Findings *findings, LaunchDiagnosisKind kind, const char *format, ...)
+LaunchDiagnosis *diagnoser_add(Diagnoser *diagnoser, LaunchDiagnosisKind kind, const char *format,
+                               ...)
 {
     LaunchDiagnosis *diagnosis = g_new0(LaunchDiagnosis, 1);
     va_list args;
@@ -61,18 +62,18 @@ LaunchDiagnosis *findings_add(Findings *findings, LaunchDiagnosisKind kind, cons
     va_end(args);
     diagnosis->kind = kind;
     diagnosis->calls = g_ptr_array_new_with_free_func(cited_free);
-    g_ptr_array_add(findings->diagnoses, diagnosis);
+    g_ptr_array_add(diagnoser->diagnoses, diagnosis);
     return diagnosis;
 }
 
-static LaunchPlace resolve(Findings *findings, int rank, const RecordSite *site)
+static LaunchPlace resolve(Diagnoser *diagnoser, int rank, const RecordSite *site)
 {
-    g_autoptr(GArray) frames = record_frames(world_record(findings->world, rank), site);
+    g_autoptr(GArray) frames = record_frames(world_record(diagnoser->world, rank), site);
     LaunchPlace place = {0};
 
-    if (findings->resolver && frames->len)
-        findings->resolver((const LaunchFrame *)frames->data, frames->len, &place,
-                           findings->resolver_data);
+    if (diagnoser->resolver && frames->len)
+        diagnoser->resolver((const LaunchFrame *)frames->data, frames->len, &place,
+                            diagnoser->resolver_data);
     return place;
 }
 
@@ -86,12 +87,12 @@ static void insert_rank(GArray *ranks, int rank)
         g_array_insert_val(ranks, at, rank);
 }
 
-void findings_cite_site(Findings *findings, LaunchDiagnosis *diagnosis, int rank,
-                        const char *function, const RecordSite *site)
+void diagnoser_cite_site(Diagnoser *diagnoser, LaunchDiagnosis *diagnosis, int rank,
+                         const char *function, const RecordSite *site)
 {
-    const RankRecord *record = world_record(findings->world, rank);
+    const RankRecord *record = world_record(diagnoser->world, rank);
     const char *test = site && site->test ? record_text(record, site->test) : NULL;
-    g_auto(LaunchPlace) place = resolve(findings, rank, site);
+    g_auto(LaunchPlace) place = resolve(diagnoser, rank, site);
 
     for (guint i = 0; i < diagnosis->calls->len; i++) {
         LaunchDiagnosisCall *cited = diagnosis->calls->pdata[i];
@@ -112,36 +113,38 @@ void findings_cite_site(Findings *findings, LaunchDiagnosis *diagnosis, int rank
     g_ptr_array_add(diagnosis->calls, cited);
 }
 
-static const RecordSite *site_of(const Findings *findings, RankCall call)
+static const RecordSite *site_of(const Diagnoser *diagnoser, RankCall call)
 {
-    return record_site(world_record(findings->world, call.rank), call.call->site);
+    return record_site(world_record(diagnoser->world, call.rank), call.call->site);
 }
 
-void findings_cite(Findings *findings, LaunchDiagnosis *diagnosis, RankCall call)
+void diagnoser_cite(Diagnoser *diagnoser, LaunchDiagnosis *diagnosis, RankCall call)
 {
-    findings_cite_site(findings, diagnosis, call.rank, call_name(call.call),
-                       site_of(findings, call));
+    diagnoser_cite_site(diagnoser, diagnosis, call.rank, call_name(call.call),
+                        site_of(diagnoser, call));
 }
 
-char *findings_name_site(Findings *findings, int rank, const char *function, const RecordSite *site)
+char *diagnoser_name_site(Diagnoser *diagnoser, int rank, const char *function,
+                          const RecordSite *site)
 {
-    g_auto(LaunchPlace) place = resolve(findings, rank, site);
+    g_auto(LaunchPlace) place = resolve(diagnoser, rank, site);
 
     if (!place.library_call)
         return g_strdup(function);
     return g_strdup_printf("%s (%s)", place.library_call, function);
 }
 
-char *findings_name_call(Findings *findings, RankCall call)
+char *diagnoser_name_call(Diagnoser *diagnoser, RankCall call)
 {
-    return findings_name_site(findings, call.rank, call_name(call.call), site_of(findings, call));
+    return diagnoser_name_site(diagnoser, call.rank, call_name(call.call),
+                               site_of(diagnoser, call));
 }
 
-char *findings_on_comm(const Findings *findings, RankCall call)
+char *diagnoser_on_comm(const Diagnoser *diagnoser, RankCall call)
 {
     if (call.call->comm == RECORD_WORLD || !call.call->comm)
         return g_strdup("");
     g_autofree char *comm =
-        describe_comm(world_record(findings->world, call.rank), call.call->comm);
+        launch_comm_text(world_record(diagnoser->world, call.rank), call.call->comm);
     return g_strconcat(" on ", comm, NULL);
 }
