@@ -137,6 +137,9 @@ GPtrArray *repo_automatic_jobs(const RepoConfig *repo, const char *branch);
 GPtrArray *repo_select_jobs(const RepoConfig *repo, const char *branch, const char *selector);
 /* Borrowed: the selector that was probably meant (parts in another order too), or NULL. */
 const char *repo_nearest_job(const RepoConfig *repo, const char *selector);
+/* A test of MPICH's as its testlist has it: "bcast 4 arg=-count=3 env=A=1 ". The caller frees it.
+ */
+char *xfail_testlist_line(const char *name);
 /* Whether a rule is about this job, suite and rank count; and whether about this test. */
 gboolean known_failure_applies(const KnownFailure *rule, const char *job, const char *suite,
                                int ranks);
@@ -144,5 +147,8 @@ gboolean known_failure_matches(const KnownFailure *rule, const Test *test);
 /* The rules that match the test, in the file's order, found without trying each. The caller frees
  * the array of borrowed const KnownFailure *, and asks of each whether it applies. */
 GPtrArray *repo_known_failures_of(const RepoConfig *repo, const Test *test);
+/* Whether one of those applies. */
+gboolean repo_expects_failure(const RepoConfig *repo, const char *job, const char *suite, int ranks,
+                              const Test *test);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Config, config_unref)

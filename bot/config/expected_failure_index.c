@@ -107,7 +107,8 @@ GPtrArray *repo_known_failures_of(const RepoConfig *repo, const Test *test)
         return matching;
     g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(guint));
     g_autofree char *id = test_id(test->group, test->name);
-    g_autofree char *line = g_strconcat(id, " ", NULL);
+    g_autofree char *listed = xfail_testlist_line(test->name);
+    g_autofree char *line = g_strconcat(id, " \n", listed, NULL);
 
     g_array_append_vals(found, without_piece->data, without_piece->len);
     for (const char *at = line; *at; at++)
@@ -121,6 +122,18 @@ GPtrArray *repo_known_failures_of(const RepoConfig *repo, const Test *test)
             g_ptr_array_add(matching, repo->known->pdata[number]);
     }
     return matching;
+}
+
+gboolean repo_expects_failure(const RepoConfig *repo, const char *job, const char *suite, int ranks,
+                              const Test *test)
+{
+    g_autoptr(GPtrArray) rules = repo_known_failures_of(repo, test);
+
+    for (guint i = 0; i < rules->len; i++) {
+        if (known_failure_applies(rules->pdata[i], job, suite, ranks))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 void known_failure_free(KnownFailure *rule)

@@ -151,6 +151,22 @@ gboolean known_failure_applies(const KnownFailure *rule, const char *job, const 
            (rule->ranks == 0 || rule->ranks == ranks);
 }
 
+char *xfail_testlist_line(const char *name)
+{
+    g_auto(GStrv) words = g_strsplit(name, " ", -1);
+    GString *line = g_string_new(NULL);
+
+    for (int i = 0; words[i] && *words[i] != '#'; i++) {
+        gsize capitals = strspn(words[i], G_CSET_A_2_Z G_CSET_DIGITS "_");
+        gboolean is_variable = capitals > 0 && words[i][capitals] == '=';
+
+        if (i >= 2)
+            g_string_append(line, is_variable ? "env=" : "arg=");
+        g_string_append_printf(line, "%s ", words[i]);
+    }
+    return g_string_free(line, FALSE);
+}
+
 gboolean known_failure_matches(const KnownFailure *rule, const Test *test)
 {
     /* "(no tests)" or "(exit status)" may stand for anything, so a rule must ask for it. */
@@ -159,7 +175,10 @@ gboolean known_failure_matches(const KnownFailure *rule, const Test *test)
     if (rule->regex) {
         /* In a testlist the name is followed by more, which patterns like "^bcast " rely on. */
         g_autofree char *line = g_strconcat(test->name, " ", NULL);
-        return strcmp(xfail_folder(test->group), rule->folder) == 0 &&
+        g_autofree char *listed = xfail_testlist_line(test->name);
+        if (strcmp(xfail_folder(test->group), rule->folder) != 0)
+            return FALSE;
+        return g_regex_match(rule->regex, listed, 0, NULL) ||
                g_regex_match(rule->regex, line, 0, NULL);
     }
     g_autofree char *id = test_id(test->group, test->name);

@@ -30,7 +30,8 @@ typedef struct {
     int number;
     gboolean alone;
     int reset_to;
-    gboolean has_tests; /* a result with tests is stored, also where it was lost */
+    gboolean has_tests;               /* a result with tests is stored, also where it was lost */
+    gboolean has_provisional_failure; /* it runs, and a failure that no rule expects was seen */
     char *host_fault;
     gint64 started_ms;
     gint64 duration_ms;

@@ -42,6 +42,17 @@ static void report_suite_free(gpointer data)
     g_free(suite);
 }
 
+static void provisional_failure_free(gpointer data)
+{
+    ProvisionalFailure *failure = data;
+
+    g_free(failure->suite);
+    g_free(failure->label);
+    g_free(failure->message);
+    g_free(failure->file);
+    g_free(failure);
+}
+
 ReportJob *report_job_new(void)
 {
     ReportJob *job = g_new0(ReportJob, 1);
@@ -52,6 +63,7 @@ ReportJob *report_job_new(void)
     job->suites = g_ptr_array_new_with_free_func(report_suite_free);
     job->failures = g_ptr_array_new_with_free_func((GDestroyNotify)report_finding_free);
     job->remarks = g_ptr_array_new_with_free_func((GDestroyNotify)report_finding_free);
+    job->provisional = g_ptr_array_new_with_free_func(provisional_failure_free);
     return job;
 }
 
@@ -71,6 +83,8 @@ void report_job_free(ReportJob *job)
     g_free(job->only_suite);
     g_free(job->phase);
     g_free(job->activity);
+    g_strfreev(job->running);
+    g_ptr_array_unref(job->provisional);
     g_free(job->message);
     g_free(job->base_note);
     g_free(job->host);
@@ -105,6 +119,13 @@ const char *report_job_phase(const ReportJob *job)
     if (!report_state_is_open(job->state))
         return NULL;
     return job->activity ? job->activity : job->phase;
+}
+
+char *report_job_activity_new(const ReportJob *job, const char *line)
+{
+    if (!job->phase || strstr(line, job->phase))
+        return g_strdup(line);
+    return g_strconcat(job->phase, ": ", line, NULL);
 }
 
 ReportSuite *report_job_suite(const ReportJob *job, const char *name, int ranks)

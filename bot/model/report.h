@@ -51,6 +51,16 @@ typedef struct {
     Suite *reruns;       /* its failures on other tries; NULL below REPORT_TESTS */
 } ReportFinding;
 
+/* A failure that was seen in a suite which still runs. */
+typedef struct {
+    char *suite;
+    int ranks;
+    char *label;
+    char *message; /* one line */
+    char *file;
+    int line;
+} ProvisionalFailure;
+
 struct ReportJob {
     gint64 id;
     gint64 run_id;
@@ -67,8 +77,13 @@ struct ReportJob {
     int repeat;
     gboolean whole;
     ReportState state;
-    char *phase;    /* the scheduler's word: "retrying" */
-    char *activity; /* the same with what the collector says, after progress_refine; or NULL */
+    char *phase;             /* the scheduler's word: "retrying" */
+    char *activity;          /* the same with what the collector says; or NULL */
+    gboolean waits_for_slot; /* it has a build that waits for one, and none at work */
+    /* Of the suite that runs, after progress_refine. */
+    guint tests_done, tests_planned;
+    GStrv running;          /* or NULL */
+    GPtrArray *provisional; /* of ProvisionalFailure *: none is among failures */
     char *message;
     char *base_note;
     gint64 build_id; /* whose results count */
@@ -131,6 +146,8 @@ void report_item_free(ReportItem *item);
 
 /* Borrowed: the most that is known of what an unfinished job is doing, or NULL. */
 const char *report_job_phase(const ReportJob *job);
+/* A collector's line, after the job's own phase where that says more. The caller frees it. */
+char *report_job_activity_new(const ReportJob *job, const char *line);
 /* Borrowed, or NULL. */
 ReportSuite *report_job_suite(const ReportJob *job, const char *name, int ranks);
 /* Appends an empty suite, which is borrowed. */

@@ -33,6 +33,7 @@ typedef struct {
     char *url;              /* or NULL */
     gboolean cancelled;     /* an error that stands for a cancelled job */
     gint64 job_id;          /* whose result it is, or 0: a new id is a new check run */
+    gboolean has_failure;   /* it tells of a failure with its message */
     char *summary;          /* Markdown for a check run, or NULL */
     GPtrArray *annotations; /* of Annotation * */
 } CommitStatus;

@@ -9,7 +9,7 @@ void plan_add(GPtrArray *plan, const SuiteSpec *suite, int ranks)
 {
     SuiteSelection *selection = selection_new(suite->name, ranks);
 
-    selection->can_run_alone = !suite->run || suite->rerun;
+    selection->can_run_alone = suite_can_select(suite);
     g_ptr_array_add(plan, selection);
 }
 
@@ -89,7 +89,9 @@ void plan_keep_matching(GPtrArray *plan, const JobSpec *job, const char *pattern
         g_autoptr(GPtrArray) selectors = g_ptr_array_new();
         gboolean separable = TRUE;
 
-        if (!job_spec_suite(job, selection->suite)->run) {
+        const SuiteSpec *suite = job_spec_suite(job, selection->suite);
+        /* With rerun, earlier results know more of the tests' names than the runner can. */
+        if (suite_can_shard(suite) || (suite->rerun && !series && !strpbrk(pattern, "*?"))) {
             selection->pattern = g_strdup(pattern);
             continue;
         }

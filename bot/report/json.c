@@ -71,6 +71,37 @@ static cJSON *remarks_to_json(const ReportJob *job)
     return array;
 }
 
+static cJSON *provisional_to_json(const ReportJob *job)
+{
+    cJSON *array = cJSON_CreateArray();
+
+    for (guint i = 0; i < job->provisional->len; i++) {
+        const ProvisionalFailure *failure = job->provisional->pdata[i];
+        cJSON *json = cJSON_CreateObject();
+        json_add_string(json, "test", failure->label);
+        json_add_string(json, "suite", failure->suite);
+        json_add_positive(json, "ranks", failure->ranks);
+        json_add_string(json, "message", failure->message);
+        json_add_string(json, "file", failure->file);
+        json_add_positive(json, "line", failure->line);
+        cJSON_AddItemToArray(array, json);
+    }
+    return array;
+}
+
+static cJSON *progress_to_json(const ReportJob *job)
+{
+    if (!report_state_is_open(job->state))
+        return cJSON_CreateNull();
+    cJSON *json = cJSON_CreateObject();
+    cJSON_AddBoolToObject(json, "waiting_for_slot", job->waits_for_slot);
+    json_add_int(json, "done", job->tests_done);
+    json_add_positive(json, "planned", job->tests_planned);
+    json_add_strv(json, "running", job->running);
+    cJSON_AddItemToObject(json, "provisional_failures", provisional_to_json(job));
+    return json;
+}
+
 static cJSON *job_head(const ReportJob *job)
 {
     cJSON *json = cJSON_CreateObject();
@@ -79,6 +110,7 @@ static cJSON *job_head(const ReportJob *job)
     json_add_string(json, "host", job->host);
     json_add_string(json, "state", report_state_name(job->state));
     json_add_string(json, "phase", report_job_phase(job));
+    cJSON_AddItemToObject(json, "progress", progress_to_json(job));
     json_add_string(json, "message", job->message);
     json_add_string(json, "base_note", job->base_note);
     json_add_positive(json, "queue_place", job->queue_place);

@@ -2,6 +2,10 @@
 #include "bot/report/status_text.h"
 
 #include "bot/report/summary_text.h"
+#include "mpitally/util/text.h"
+
+/* Leaves room in a status for how far the suite is. */
+#define FIRST_FAILURE_CHARS 100
 
 /* A narrowed run that was cancelled or lost has no say in the status, so none here either. */
 static GPtrArray *jobs_that_count(const PullStatus *status)
@@ -69,6 +73,11 @@ char *status_text_job(const PullStatus *status, const JobHistory *history)
     g_autofree char *scope = words_scope(job);
     g_autofree char *results = words_job(job, &quoting_plain, TRUE);
     GString *text = g_string_new(NULL);
+    if (job->provisional->len) {
+        g_autofree char *first = words_provisional(job->provisional->pdata[0], &quoting_plain);
+        g_autofree char *cut = text_line(first, -1, FIRST_FAILURE_CHARS);
+        g_string_append_printf(text, "%s · ", cut);
+    }
     if (job->state == REPORT_CANCELLED || !*results)
         g_string_append_printf(text, "%s%s", report_state_name(job->state), *results ? ": " : "");
     g_string_append(text, results);

@@ -213,6 +213,27 @@ char *words_job(const ReportJob *job, const Quoting *quoting, gboolean with_reas
     return g_string_free(text, FALSE);
 }
 
+char *words_provisional(const ProvisionalFailure *failure, const Quoting *quoting)
+{
+    GString *text = g_string_new(NULL);
+
+    words_quote(text, quoting->name, failure->label);
+    g_string_append(text, " failed");
+    if (failure->ranks)
+        g_string_append_printf(text, " at %d rank%s", failure->ranks,
+                               failure->ranks > 1 ? "s" : "");
+    g_string_append(text, " (provisional)");
+    if (!failure->message)
+        return g_string_free(text, FALSE);
+    gboolean has_place = failure->file && !strstr(failure->message, failure->file);
+    g_autofree char *message =
+        has_place ? g_strdup_printf("%s:%d: %s", failure->file, failure->line, failure->message)
+                  : g_strdup(failure->message);
+    g_string_append(text, ": ");
+    words_quote(text, quoting->name, message);
+    return g_string_free(text, FALSE);
+}
+
 char *words_scope(const ReportJob *job)
 {
     GString *text = g_string_new(NULL);

@@ -38,6 +38,8 @@ char *words_run(const Report *run, const Quoting *quoting);
 /* One job in a line: its place in the queue, its phase, its tally and, if asked for, the
  * reason why it did not pass. */
 char *words_job(const ReportJob *job, const Quoting *quoting, gboolean with_reason);
+/* "bcast failed (provisional): bcast.c:9: got 3". */
+char *words_provisional(const ProvisionalFailure *failure, const Quoting *quoting);
 /* "only=X repeat=5", a custom form's values and the like; empty for a plain job. Not quoted. */
 char *words_scope(const ReportJob *job);
 /* "py at 4 ranks". Not quoted. */

@@ -113,7 +113,7 @@ static gboolean follow(StepContext *step, BuildChildren *children, const Build *
         workers_update_job(step->workers, build->job_id);
     /* Where the folder is gone, the job's update says so. */
     if (build->step > children->written_step && g_file_test(dir, G_FILE_TEST_IS_DIR)) {
-        if (!request_write_suite_run(step->store, build, dir, error))
+        if (!request_write_suite_run(step, build, dir, error))
             return FALSE;
         children->written_step = build->step;
         children->collector.backoff.failures = 0;

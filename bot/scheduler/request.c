@@ -3,8 +3,13 @@
 
 #include <string.h>
 
+#include "bot/store/jobs.h"
+#include "bot/store/past_results.h"
+#include "bot/store/runs.h"
 #include "bot/store/suite_runs.h"
 #include "mpitally/util/files.h"
+
+#define KNOWN_HANG_MS ((gint64)24 * 60 * 60 * 1000)
 
 static void add_fact(GPtrArray *env, const char *name, const char *value)
 {
@@ -85,18 +90,56 @@ gboolean request_write(const StepContext *step, const BuildContext *context, GEr
     return files_make_dir(context->dir, error) && build_dir_create(context->dir, &request, error);
 }
 
-gboolean request_write_suite_run(Store *store, const Build *build, const char *dir, GError **error)
+/* A day after it last hung, a test is tried again. */
+static GStrv known_hangs(Store *store, const RepoConfig *repo, const Job *job,
+                         const SuiteRequest *request)
 {
+    g_autoptr(Suite) hangs =
+        past_results_hangs(store, job->id, request->suite, request->ranks, KNOWN_HANG_MS);
+    GPtrArray *ids = g_ptr_array_new();
+
+    for (guint i = 0; i < hangs->tests->len; i++) {
+        const Test *test = hangs->tests->pdata[i];
+        if (repo_expects_failure(repo, job->name, request->suite, request->ranks, test))
+            g_ptr_array_add(ids, test_id(test->group, test->name));
+    }
+    g_ptr_array_add(ids, NULL);
+    return (GStrv)g_ptr_array_free(ids, FALSE);
+}
+
+/* Sets times and known_hangs, which the caller frees. */
+static void add_past_results(const StepContext *step, const Build *build, SuiteRequest *request)
+{
+    g_autoptr(Run) run = runs_load(step->store, build->run_id);
+    g_autoptr(Job) job = jobs_load(step->store, build->job_id);
+    const RepoConfig *repo = run ? config_find_repo(step->config, run->repo) : NULL;
+    const JobConfig *config = repo && job ? repo_find_job(repo, job->name) : NULL;
+    const SuiteSpec *suite = config ? job_spec_suite(config->spec, request->suite) : NULL;
+
+    if (request->shard_count > 1 || (suite && suite->parallel))
+        request->times =
+            past_results_times(step->store, build->job_id, request->suite, request->ranks);
+    if (suite && suite->harness && !request->tests && !request->pattern)
+        request->known_hangs = known_hangs(step->store, repo, job, request);
+}
+
+gboolean request_write_suite_run(const StepContext *step, const Build *build, const char *dir,
+                                 GError **error)
+{
+    Store *store = step->store;
     int reset_to = 0;
     g_autoptr(SuiteSelection) selection =
         suite_runs_selection(store, build->id, build->step, &reset_to);
 
     if (!store_check(store, error))
         return FALSE;
-    const SuiteRequest request = {.suite = selection->suite,
-                                  .ranks = selection->ranks,
-                                  .tests = selection->tests[0] ? selection->tests : NULL,
-                                  .pattern = selection->pattern,
-                                  .reset_to = reset_to};
-    return build_dir_add_suite(dir, build->step, &request, error);
+    SuiteRequest request = {.suite = selection->suite,
+                            .ranks = selection->ranks,
+                            .tests = selection->tests[0] ? selection->tests : NULL,
+                            .pattern = selection->pattern,
+                            .reset_to = reset_to};
+    add_past_results(step, build, &request);
+    G_GNUC_UNUSED g_autoptr(GHashTable) times = request.times;
+    G_GNUC_UNUSED g_auto(GStrv) hangs = request.known_hangs;
+    return store_check(store, error) && build_dir_add_suite(dir, build->step, &request, error);
 }

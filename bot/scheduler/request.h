@@ -18,4 +18,5 @@ typedef struct {
 
 gboolean request_write(const StepContext *step, const BuildContext *context, GError **error);
 /* Writes the suite run that the build has under way. */
-gboolean request_write_suite_run(Store *store, const Build *build, const char *dir, GError **error);
+gboolean request_write_suite_run(const StepContext *step, const Build *build, const char *dir,
+                                 GError **error);

@@ -2,6 +2,7 @@
  * counts as running until the last of those, so doing it all again after a kill is harmless. */
 #include "bot/scheduler/results.h"
 
+#include "bot/scheduler/progress.h"
 #include "bot/store/builds.h"
 #include "bot/store/hosts.h"
 #include "bot/store/jobs.h"
@@ -88,6 +89,8 @@ gboolean results_store_new(Store *store, const Config *config, gint64 job_id, GE
         const Build *build = builds->pdata[i];
         g_autofree char *dir = store_build_dir(store, build->run_id, build->id);
         g_autoptr(CollectorResult) result = build->step >= 0 ? read_result(dir, build->step) : NULL;
+        if (!result && build->step >= 0 && !progress_take(store, config, job, build, error))
+            return FALSE;
         if (!result)
             continue;
         if (!store_result(store, config, build, result, error))

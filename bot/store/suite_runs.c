@@ -21,6 +21,7 @@ static gpointer read_suite_run(Rows *rows)
                             .duration_ms = rows_int(rows, 11)};
     for (int status = 0; status < TEST_STATUS_COUNT; status++)
         suite_run->counts[status] = rows_int(rows, 12 + status);
+    suite_run->has_provisional_failure = rows_int(rows, 12 + TEST_STATUS_COUNT);
     return suite_run;
 }
 
@@ -29,7 +30,8 @@ GPtrArray *suite_runs_of(Store *store, gint64 build_id)
     Rows *rows = db_query(store,
                           "SELECT id, step, purpose, state, suite, ranks, number, alone,"
                           " format IS NOT NULL, host_fault, started_ms, duration_ms,"
-                          " passed, failed, error, skipped, xfail, xpass"
+                          " passed, failed, error, skipped, xfail, xpass,"
+                          " provisional IS NOT NULL"
                           " FROM suite_runs WHERE build_id = ? ORDER BY id",
                           "l", build_id);
     return rows_all(rows, read_suite_run, (GDestroyNotify)suite_run_free);
@@ -104,6 +106,7 @@ void suite_runs_set_state(Store *store, gint64 id, SuiteRunState state)
 
     if (!suite_run_state_may_become(suite_run_state_parse(from), state))
         db_refuse_step(store, "suite run", id, from, suite_run_state_name(state));
-    db_run(store, "UPDATE suite_runs SET state = ? WHERE id = ?", "sl", suite_run_state_name(state),
-           id);
+    db_run(store,
+           "UPDATE suite_runs SET state = ?, progress = NULL, provisional = NULL WHERE id = ?",
+           "sl", suite_run_state_name(state), id);
 }

@@ -5,6 +5,7 @@
 
 #include "bot/store/builds.h"
 #include "bot/store/db.h"
+#include "bot/store/progress.h"
 #include "bot/store/view_results.h"
 
 static void add_builds(Store *store, ReportJob *job)
@@ -121,6 +122,7 @@ static void add_jobs(Store *store, Rows *rows, ReportDepth depth, GPtrArray *job
         g_ptr_array_add(jobs, job);
         add_builds(store, job);
         view_job_results(store, job, depth);
+        progress_load(store, job);
     }
     add_queue_places(store, jobs);
 }
@@ -192,15 +194,20 @@ GArray *view_run_ids(Store *store, gint64 repo_id, gint64 pr, int limit)
 
 gint64 view_usual_ms(Store *store, gint64 repo_id, const char *job)
 {
-    /* The median, of runs that got past the build. */
+    /* The median, of runs that got past the build. Those with a hang or a crash count only where
+     * all had one, and there are several. */
     return db_int(store,
-                  "WITH last AS (SELECT jobs.ended_ms - jobs.started_ms AS ms"
+                  "WITH last AS (SELECT jobs.ended_ms - jobs.started_ms AS ms,"
+                  "  (SELECT total(error) > 0 FROM suite_runs WHERE build_id = builds.id) AS odd"
                   "  FROM jobs CROSS JOIN runs ON runs.id = run_id"
-                  "  CROSS JOIN builds ON builds.id = build_id"
+                  "  CROSS JOIN builds ON builds.id = jobs.build_id"
                   "  WHERE name = ? AND repo_id = ? AND kind != 'import' AND whole AND only IS NULL"
                   "  AND NOT failed_only AND repeat = 1 AND outcome = 'done' AND ms > 0"
-                  "  AND jobs.state IN ('passed', 'failed') ORDER BY jobs.id DESC LIMIT 5)"
-                  " SELECT ms FROM last ORDER BY ms LIMIT 1 OFFSET (SELECT count(*) / 2 FROM last)",
+                  "  AND jobs.state IN ('passed', 'failed') ORDER BY jobs.id DESC LIMIT 5),"
+                  " usual AS (SELECT ms FROM last"
+                  "  WHERE NOT odd OR (SELECT min(odd) AND count(*) >= 3 FROM last))"
+                  " SELECT ms FROM usual ORDER BY ms LIMIT 1"
+                  " OFFSET (SELECT (count(*) - 1) / 2 FROM usual)",
                   "sl", job, repo_id);
 }
 

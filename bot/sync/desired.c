@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "bot/forge/statuses.h"
+#include "bot/report/failure_groups.h"
 #include "bot/report/markdown/comment.h"
 #include "bot/report/markdown/markdown.h"
 #include "bot/report/status_text.h"
@@ -90,6 +91,17 @@ static void add_annotations(CommitStatus *status, const ReportJob *job)
     }
 }
 
+static gboolean shows_failure(const ReportJob *job)
+{
+    if (job->state != REPORT_RUNNING)
+        return FALSE;
+    for (guint i = 0; i < job->provisional->len; i++) {
+        if (((const ProvisionalFailure *)job->provisional->pdata[i])->message)
+            return TRUE;
+    }
+    return job->failures->len && finding_is_urgent(job->failures->pdata[0]);
+}
+
 static void add_job_status(Builder *builder, const char *sha, const Worst *worst, gboolean shared)
 {
     const JobHistory *history = worst->history;
@@ -103,6 +115,8 @@ static void add_job_status(Builder *builder, const char *sha, const Worst *worst
     status->cancelled =
         !history->stale && history->state == STATUS_ERROR && job->state == REPORT_CANCELLED;
     status->job_id = job->id;
+    status->has_failure = !history->stale && shows_failure(job);
+    builder->desired->has_failure |= status->has_failure;
     status->summary =
         history->stale ? quoting_markdown.prose(status->description) : comment_job_summary(job);
     if (!history->stale && !report_state_is_open(job->state))

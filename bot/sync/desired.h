@@ -9,7 +9,8 @@ typedef struct {
     /* Markdown; NULL where there is nothing to say. It changes only when the state does: it holds
      * no running clock. */
     char *comment;
-    gboolean final; /* nothing is queued or running */
+    gboolean has_failure; /* as CommitStatus has it, for the comment */
+    gboolean final;       /* nothing is queued or running */
     /* Of CommitStatus *, for the current head and for each of other_heads. Where pull requests
      * share a commit, each of them gives the same, worst statuses for it. */
     GPtrArray *statuses;

@@ -7,6 +7,8 @@
 #define PROGRESS_GAPS 30
 /* Of the statuses that a commit and context can take, the last hundred are kept for results. */
 #define RESULT_STATUSES 100
+/* Ends the digest of what tells of a failure. The first such write does not wait that long. */
+#define HAS_FAILURE "!"
 
 typedef struct {
     const PublishContext *publishing;
@@ -72,9 +74,10 @@ static gint64 hold_ms(const Comparison *comparison, const Published *sent)
 
 /* Takes sent. Returns the write, or NULL where the forge shows that already. */
 static DiffWrite *add_write(Comparison *comparison, Published *sent, StatusState state,
-                            const char *shown, WritePriority priority)
+                            const char *shown, gboolean has_failure, WritePriority priority)
 {
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, shown, -1);
+    g_autofree char *sum = g_compute_checksum_for_string(G_CHECKSUM_SHA1, shown, -1);
+    g_autofree char *digest = g_strconcat(sum, has_failure ? HAS_FAILURE : "", NULL);
 
     if (!sent->unconfirmed && g_str_equal(digest, sent->digest)) {
         published_free(sent);
@@ -82,13 +85,14 @@ static DiffWrite *add_write(Comparison *comparison, Published *sent, StatusState
     }
     gboolean revokes = may_be_green(sent) && state != STATUS_SUCCESS;
     gboolean progress = !revokes && state == STATUS_PENDING;
+    gboolean is_first_failure = has_failure && !g_str_has_suffix(sent->digest, HAS_FAILURE);
     DiffWrite *write = g_new(DiffWrite, 1);
     *write = (DiffWrite){.sent = sent,
                          .state = state,
                          .digest = g_steal_pointer(&digest),
                          .urgency = progress ? FORGE_PROGRESS : FORGE_FINAL,
                          .priority = revokes ? PRIORITY_REVOKE : priority,
-                         .hold_ms = progress ? hold_ms(comparison, sent) : 0};
+                         .hold_ms = progress && !is_first_failure ? hold_ms(comparison, sent) : 0};
     g_ptr_array_add(comparison->diff->writes, write);
     return write;
 }
@@ -124,7 +128,7 @@ static void want_status(Comparison *comparison, const CommitStatus *status)
     g_autofree char *shown =
         g_strjoin("\n", status_state_name(status->state), status->description, status->url, NULL);
     DiffWrite *write =
-        add_write(comparison, g_steal_pointer(&sent), status->state, shown,
+        add_write(comparison, g_steal_pointer(&sent), status->state, shown, status->has_failure,
                   is_site(comparison, status->context) ? PRIORITY_SITE : PRIORITY_JOB);
     if (write)
         write->status = status;
@@ -149,7 +153,7 @@ static void want_check(Comparison *comparison, const CommitStatus *status)
                                   status_state_name(status->state), status->job_id,
                                   status->description, status->summary ? status->summary : "");
     DiffWrite *write =
-        add_write(comparison, g_steal_pointer(&sent), status->state, shown, PRIORITY_CHECK);
+        add_write(comparison, g_steal_pointer(&sent), status->state, shown, FALSE, PRIORITY_CHECK);
     if (write)
         write->status = status;
 }
@@ -237,7 +241,8 @@ static void want_comment(Comparison *comparison)
     DiffWrite *write = add_write(
         comparison,
         load_published(comparison, place, PUBLISHED_COMMENT, comparison->publishing->config->site),
-        desired->final ? STATUS_FINAL : STATUS_PENDING, shown, PRIORITY_COMMENT);
+        desired->final ? STATUS_FINAL : STATUS_PENDING, shown, desired->has_failure,
+        PRIORITY_COMMENT);
     if (write)
         write->body = g_strconcat(desired->comment, "\n\n", marker, NULL);
 }

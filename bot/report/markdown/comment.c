@@ -12,10 +12,11 @@
 #include "bot/store/view.h"
 #include "mpitally/util/text.h"
 
-/* These leave 12 KB for the heading, a bisect, the folds and the last line, whose quoted text is
+/* These leave 9 KB for the heading, a bisect, the folds and the last line, whose quoted text is
  * bounded. */
 #define TROUBLES_BYTES 5000
 #define URGENT_BYTES 22000
+#define PROVISIONAL_BYTES 3000
 #define TABLE_BYTES 9000
 #define ASIDES_BYTES 2000
 #define OTHERS_BYTES 7000
@@ -59,6 +60,29 @@ static void add_heading(GString *page, const CommentInput *input)
         words_quote(page, quoting_markdown.name, pull_status->base_ref);
     }
     g_string_append_printf(page, "%s%s\n\n", *tally ? " · " : "", tally);
+}
+
+static void add_provisional(GString *page, const GPtrArray *jobs)
+{
+    g_autoptr(GString) list = g_string_new(NULL);
+    g_autoptr(GString) piece = g_string_new(NULL);
+    BoundedWriter writer = bounded_writer_start(list, PROVISIONAL_BYTES);
+
+    for (guint i = 0; i < jobs->len; i++) {
+        const ReportJob *job = jobs->pdata[i];
+        for (guint j = 0; j < job->provisional->len; j++) {
+            g_autofree char *line =
+                words_provisional(job->provisional->pdata[j], &quoting_markdown);
+            g_string_assign(piece, "- In ");
+            words_quote(piece, quoting_markdown.name, job->name);
+            g_string_append_printf(piece, ", %s\n", line);
+            bounded_writer_add(&writer, piece, 1);
+        }
+    }
+    if (!piece->len)
+        return;
+    bounded_writer_end(&writer, "more", "more");
+    g_string_append_printf(page, "**Failed so far**, in suites that still run:\n%s", list->str);
 }
 
 static void add_bisect(GString *page, const Report *bisect)
@@ -350,6 +374,7 @@ char *comment_write(const CommentInput *input, gboolean *bisecting)
 
     add_heading(page, input);
     markdown_items(page, URGENT_BYTES, items, TRUE);
+    add_provisional(page, pull_status->current);
     markdown_troubles(page, TROUBLES_BYTES, pull_status->current);
     if (bisect)
         add_bisect(page, bisect);

@@ -10,6 +10,7 @@ struct Progress {
     FILE *out;
     Screen *screen;
     GHashTable *told; /* from a job's place in the run to the last line about it */
+    GHashTable *told_failures;
 };
 
 Progress *progress_new(FILE *out)
@@ -17,8 +18,19 @@ Progress *progress_new(FILE *out)
     Progress *progress = g_new(Progress, 1);
 
     *progress =
-        (Progress){out, screen_new(out, TRUE), g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+        (Progress){out, screen_new(out, TRUE), g_hash_table_new_full(NULL, NULL, NULL, g_free),
+                   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     return progress;
+}
+
+static void tell_new_failures(Progress *progress, const Term *term, const ReportJob *job)
+{
+    for (guint i = 0; i < job->provisional->len; i++) {
+        char *line = progress_failure_line(job, job->provisional->pdata[i]);
+
+        if (g_hash_table_add(progress->told_failures, line))
+            term_print(term, COLOR_RED, "%s\n", line);
+    }
 }
 
 static void draw(Progress *progress, Store *store, const Report *report)
@@ -41,6 +53,7 @@ static void draw(Progress *progress, Store *store, const Report *report)
     term_print(term, COLOR_BOLD, "Run %" G_GINT64_FORMAT ": %s", report->id, headline);
     fputc('\n', term->out);
     table_print(table, term);
+    progress_print_failures(term, report, MAX(term->height - (int)report->jobs->len - 4, 0));
     screen_show(progress->screen);
 }
 
@@ -49,12 +62,14 @@ static void tell_changes(Progress *progress, const Term *term, Store *store, con
     for (guint i = 0; i < report->jobs->len; i++) {
         const ReportJob *job = report->jobs->pdata[i];
         const char *before = g_hash_table_lookup(progress->told, GUINT_TO_POINTER(i));
-        g_autofree char *phase =
-            job->state == REPORT_QUEUED ? NULL : progress_phase_or_results(store, job, FALSE);
+        g_autofree char *phase = job->state == REPORT_QUEUED && !job->waits_for_slot
+                                     ? NULL
+                                     : progress_phase_or_results(store, job, FALSE);
         g_autofree char *text =
             g_strconcat(job->name, ": ", report_state_name(job->state), job->host ? " on " : "",
                         job->host ? job->host : "", phase && *phase ? ": " : NULL, phase, NULL);
         g_autofree char *line = quoting_plain.prose(text);
+        tell_new_failures(progress, term, job);
         if (g_strcmp0(before, line) == 0)
             continue;
         gint64 usual_ms = before ? 0 : progress_usual_ms(store, report, job);
@@ -94,5 +109,6 @@ void progress_free(Progress *progress)
     progress_clear(progress);
     screen_free(progress->screen);
     g_hash_table_unref(progress->told);
+    g_hash_table_unref(progress->told_failures);
     g_free(progress);
 }

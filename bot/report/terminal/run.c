@@ -1,6 +1,7 @@
 /* A run on a terminal: its jobs, what must be fixed with the commands to go on, and the rest. */
 #include <string.h>
 
+#include "bot/report/activity.h"
 #include "bot/report/failure_groups.h"
 #include "bot/report/report.h"
 #include "bot/report/reproduce.h"
@@ -194,6 +195,7 @@ void report_print(const Report *report, const char *config_path, FILE *out)
     print_origin(&term, report);
     term_print_block(&term, COLOR_PLAIN, 0, report->message);
     print_jobs(&term, report);
+    progress_print_failures(&term, report, MAX_ITEMS);
     for (guint i = 0; i < report->jobs->len; i++)
         print_job_notes(&term, report, report->jobs->pdata[i], config_path);
     print_items(&term, report, TRUE, config_path);

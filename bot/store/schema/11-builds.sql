@@ -37,6 +37,9 @@ CREATE TABLE suite_runs (
     alone INTEGER NOT NULL,     -- single tests, apart from their suite
     selection TEXT,             -- selection_to_json()
     reset_to INTEGER NOT NULL DEFAULT 0, -- the step whose starting files it gets
+    -- While it runs: a line on how far it is, and in JSON the head's failures that no rule expects.
+    progress TEXT,
+    provisional TEXT,
     -- The rest is its result. format is NULL where it has no tests.
     format TEXT,
     finished INTEGER NOT NULL DEFAULT 0,
