@@ -33,7 +33,8 @@ typedef struct {
     const char *stacks;  /* see Evidence */
     const GArray
         *culprits; /* of int: ranks that failed by themselves, not by the launcher's kill */
-    gboolean tests_optional; /* see parser_finish */
+    gboolean all_folders_ran; /* every folder in which automake has tests has a new summary */
+    gboolean tests_optional;  /* see parser_finish */
 } ParserEnd;
 
 /* What a harness does, for those who judge its results. */
@@ -81,6 +82,9 @@ const char *host_fault_find(const char *bytes, gsize len);
 /* Fills message, file, line and seed, where they are unset, from the most telling lines of output
  * that no harness wrote: a build's or a single program's. */
 void evidence_from_output(Evidence *evidence, const char *bytes, gsize len);
+/* For display: where the message is a line of the output that passing, the log of the same test or
+ * build where it went well, has too, takes message and place from the other lines. */
+void evidence_prefer_unshared(Evidence *evidence, const char *passing, gsize len);
 /* For a test that started its own launcher, as under ctest: where ranks_failed is unset, takes it
  * from what that launcher says in the evidence's output; and the message, if the test gave none. */
 void evidence_blame_from_launcher(Evidence *evidence);

@@ -58,7 +58,10 @@ typedef struct {
     gboolean finished; /* the harness reached its end */
     char *host_fault;  /* the kind of host fault that the log looks like, or NULL */
     char *altered;     /* of a retry: how its tree was not as the first try found it; or NULL */
-    GPtrArray *tests;  /* of Test *, owned. test_id() is unique in a parsed suite */
+    /* Beside a failure: why tests may not have run although the harness is finished; or NULL. */
+    char *cut_short;
+    int exit_code;    /* of the script that ran the harness; 0 where that is not known */
+    GPtrArray *tests; /* of Test *, owned. test_id() is unique in a parsed suite */
     guint unnamed[TEST_STATUS_COUNT]; /* counted by the log but not named */
     gpointer storage;                 /* private */
 } Suite;

@@ -37,19 +37,31 @@ struct SuiteBuilder {
     guint ended_runs;
     guint problems;
     gboolean summarizes; /* as in ParserOptions */
+    guint64 failures; /* results that fail a harness, repeats included */
     gboolean claimed;
     gboolean may_be_alone;
     char *seed;
     char *refusal;
 };
 
+/* What make did after its last error. */
+typedef enum {
+    MAKE_WENT_ON, /* or had nothing more to do */
+    MAKE_LEFT_FOLDERS,
+    MAKE_STOPPED_UNLESS_CTEST, /* CMake's target "test" only runs ctest */
+    MAKE_STOPPED,
+} MakeProgress;
+
 /* What the log says apart from the harness. */
 typedef struct {
     const BoundedBuffer *all;
     const BoundedBuffer *before; /* the first run */
     const BoundedBuffer *after;  /* what is no run's own, since the first */
-    gboolean damaged;            /* it could not all be unpacked */
-    int sources;                 /* one more than the highest rank that has a stream of its own */
+    const char *compiler_error;
+    const char *make_error; /* that no test explains */
+    MakeProgress make_progress;
+    gboolean damaged; /* it could not all be unpacked */
+    int sources;      /* one more than the highest rank that has a stream of its own */
     gboolean all_ranks_write;
     gboolean of_programs; /* each test is a program, perhaps under a launcher of its own */
 } LogText;

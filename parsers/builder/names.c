@@ -124,6 +124,8 @@ TestCase *builder_problem(SuiteBuilder *builder, const char *name, const char *c
     va_end(args);
     builder->problems++;
     builder_overrule(builder, item, TEST_ERROR);
+    if (g_str_equal(cause, "unfinished") || g_str_equal(cause, "plan"))
+        builder_cut_short(builder, message);
     builder_cause(item, cause);
     builder_message(item, span_of(message));
     return item;

@@ -126,6 +126,7 @@ void builder_result(SuiteBuilder *builder, int rank, TestCase *item, TestStatus 
             g_clear_pointer(&item->test->evidence->message, g_free);
         set_status(builder, item, status);
     }
+    builder->failures += test_status_is_bad(status) || status == TEST_XPASS;
     item->open -= item->open > 0;
     if (own->running == item)
         own->running = NULL;
@@ -139,6 +140,7 @@ void builder_result(SuiteBuilder *builder, int rank, TestCase *item, TestStatus 
 void builder_overrule(SuiteBuilder *builder, TestCase *item, TestStatus status)
 {
     set_status(builder, item, status);
+    builder->failures += test_status_is_bad(status);
     item->open = 0;
     if (!test_status_is_bad(status) && item->test->evidence)
         g_clear_pointer(&item->test->evidence->ranks_failed, g_array_unref);
@@ -302,6 +304,11 @@ void builder_ran(SuiteBuilder *builder, int rank, gboolean any_test)
 
     own->ran_some |= any_test;
     own->ran_none |= !any_test;
+}
+
+void builder_cut_short(SuiteBuilder *builder, const char *why)
+{
+    set_once(&builder->suite->cut_short, span_of(why));
 }
 
 void builder_claim(SuiteBuilder *builder)

@@ -106,6 +106,8 @@ void builder_reported(SuiteBuilder *builder, int rank, gboolean may_be_alone);
 /* Whether a report of that rank has any test. A rank with none, beside one with some, is an error.
  */
 void builder_ran(SuiteBuilder *builder, int rank, gboolean any_test);
+/* It signs off without having run all its tests. why is a sentence with the remedy. */
+void builder_cut_short(SuiteBuilder *builder, const char *why);
 /* Counts as a sure clue, where that takes more than one line to see. */
 void builder_claim(SuiteBuilder *builder);
 /* Whether that rank has an open run. */

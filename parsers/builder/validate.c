@@ -137,6 +137,9 @@ static gboolean close_open_tests(Validation *validation)
         /* That another rank failed it says more than that this one was killed in it. */
         if (bystander && item->has_result && test_status_is_bad(item->test->status))
             continue;
+        /* A slower rank was still in a test that the culprit had left behind. */
+        if (bystander && item->has_result && g_hash_table_size(fatal) > 0)
+            continue;
         if (item->has_result && !test_status_is_bad(item->test->status) && item->test->evidence)
             g_clear_pointer(&item->test->evidence->message, g_free);
         builder_overrule(builder, item, TEST_ERROR);
@@ -230,37 +233,72 @@ static void check_aftermath(Validation *validation)
     }
 }
 
-static gboolean has_cause(const SuiteBuilder *builder, const char *cause)
+/* Whether a failed test shows that same end, as where a script prints the test's log afterwards. */
+static gboolean is_a_tests_own(const Validation *validation, const LaunchError *late)
 {
-    for (guint i = 0; i < builder->cases->len; i++) {
-        const Evidence *evidence = builder_at(builder, i)->test->evidence;
-        if (evidence && g_strcmp0(evidence->cause, cause) == 0)
+    for (guint i = 0; validation->log->of_programs && i < builder_size(validation->builder); i++) {
+        const TestCase *item = builder_at(validation->builder, i);
+
+        if (!test_status_is_bad(item->test->status))
+            continue;
+        if (item->test->evidence && g_strcmp0(item->test->evidence->cause, late->cause) == 0)
+            return TRUE;
+
+        g_autofree char *output = item->output ? bounded_buffer_text(&item->output->buffer) : NULL;
+        g_auto(LaunchError) own = {0};
+        if (output && launch_error_read_fault(&own, output) &&
+            g_str_equal(own.message, late->message))
             return TRUE;
     }
     return FALSE;
 }
 
-/* A failed test explains a bad exit status, an abort and ranks that were killed. It does not
- * explain a crash or a hang after the harness's end, which must show even where that failure is
+/* A failed test explains a bad exit status, a call of MPI_Abort and ranks that were killed. It does
+ * not explain a crash or a hang after the harness's end, which must show even where that failure is
  * excused. */
 static void check_late_error(Validation *validation)
 {
-    const SuiteBuilder *builder = validation->builder;
     const ParserEnd *end = validation->end;
-    LaunchError *launch_error = &validation->launch_error;
+    LaunchError *late = &validation->launch_error;
     g_autofree char *after = bounded_buffer_text(validation->log->after);
 
-    /* Only a launcher's word names a rank; the rest may be the failed test's own output. */
-    if (validation->log->of_programs || !launch_error_read(launch_error, after) ||
-        !launch_error->culprits || strcmp(launch_error->cause, "crash") != 0) {
-        launch_error_clear(launch_error);
-        /* Test::More exits with the number of failures. */
-        if (end->exit_known && (guint)end->exit_code != builder->counts[TEST_FAILED])
-            launch_error_from_exit(launch_error, end->exit_code);
-    }
-    if (launch_error->cause && strcmp(launch_error->cause, "killed") != 0 &&
-        !has_cause(builder, launch_error->cause))
+    if (launch_error_read_fault(late, after) && is_a_tests_own(validation, late))
+        launch_error_clear(late);
+    /* Test::More exits with the number of failures. */
+    if (!late->cause && end->exit_known &&
+        (guint)end->exit_code != validation->builder->counts[TEST_FAILED] &&
+        launch_error_from_exit(late, end->exit_code) &&
+        (g_str_equal(late->cause, "killed") || is_a_tests_own(validation, late)))
+        launch_error_clear(late);
+    if (late->cause)
         add_launch_error(validation);
+}
+
+/* Nor does it explain what else failed around the harness, or show that all was run. */
+static void check_surroundings(Validation *validation)
+{
+    SuiteBuilder *builder = validation->builder;
+    const LogText *log = validation->log;
+    g_autofree char *before = bounded_buffer_text(log->before);
+    g_auto(LaunchError) early = {0};
+    MakeProgress make = log->make_progress;
+
+    if (log->compiler_error)
+        builder_append(
+            builder_problem(builder, "(compile error)", "compile", "%s", log->compiler_error),
+            span_of(log->compiler_error));
+    else if (log->make_error)
+        builder_problem(builder, "(make error)", "exit", "%s", log->make_error);
+    if (make == MAKE_STOPPED || (make == MAKE_LEFT_FOLDERS && !validation->end->all_folders_ran) ||
+        (make == MAKE_STOPPED_UNLESS_CTEST && !g_str_equal(builder->suite->format, "ctest")))
+        builder_cut_short(
+            builder,
+            "make stopped at the failure; use make -k, with a target for each test program");
+    if (!log->of_programs && log->before != log->after && launch_error_read_fault(&early, before)) {
+        g_autofree char *why =
+            g_strconcat("something failed before the first test: ", early.message, NULL);
+        builder_cut_short(builder, why);
+    }
 }
 
 static guint reports_of(const SuiteBuilder *builder, int rank)
@@ -357,6 +395,7 @@ static void add_suite_errors(Validation *validation)
             add_launch_error(validation);
     } else if (builder_any_bad(builder)) {
         check_late_error(validation);
+        check_surroundings(validation);
         check_ranks(validation);
     } else {
         check_aftermath(validation);
@@ -455,6 +494,8 @@ Suite *builder_finish(SuiteBuilder *builder, const LogText *log, const ParserEnd
     complete_tests(&validation);
     if (builder_any_bad(builder))
         builder->suite->host_fault = g_strdup(find_host_fault(&validation));
+    else
+        g_clear_pointer(&builder->suite->cut_short, g_free);
     launch_error_clear(&validation.launch_error);
     g_free(validation.text);
     return g_steal_pointer(&builder->suite);

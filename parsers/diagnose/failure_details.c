@@ -2,6 +2,7 @@
 #include "mpitally/parser.h"
 #include "mpitally/util/text.h"
 #include "parsers/diagnose/launcher_errors.h"
+#include "parsers/diagnose/output.h"
 #include "parsers/util/span.h"
 
 #define MAX_MESSAGE_CHARS 500
@@ -10,11 +11,14 @@
 /* How much a line says. The first line of the highest worth is the message. */
 typedef enum {
     SCORE_NOTHING,
-    SCORE_ECHO,  /* what launchers and make add to any failure */
-    SCORE_PLAIN, /* of these the last is taken */
-    SCORE_WORD,  /* it speaks of an error */
+    SCORE_ECHO,    /* what launchers and make add to any failure */
+    SCORE_PLAIN,   /* of these the last is taken */
+    SCORE_LIBRARY, /* MPI speaks of an error, as it also does in tests that pass */
+    SCORE_PLACED,  /* it names a line of the source */
+    SCORE_WORD,    /* it speaks of an error */
     SCORE_LAUNCH_ERROR,
     SCORE_CAUSE,
+    SCORE_FATAL, /* nothing goes on after it, so whatever came before was harmless */
 } LineScore;
 
 typedef struct {
@@ -29,19 +33,27 @@ static const Mark marks[] = {
     {"Fatal Python error", SCORE_LAUNCH_ERROR},
     {": warning: ", SCORE_ECHO},
     {": note: ", SCORE_ECHO},
+    {"configure: error: ", SCORE_FATAL},
+    {"configure: line ", SCORE_WORD},
+    {"configure: WARNING", SCORE_ECHO},
+    {"conftest.c", SCORE_ECHO},
+    {"CMake Error", SCORE_FATAL},
+    {"No rule to make target", SCORE_FATAL},
+    {"*** MPI_ERR_", SCORE_CAUSE},
+    {"() function was called ", SCORE_CAUSE},
+    {"' failed.", SCORE_CAUSE},
+    {"forrtl: severe", SCORE_CAUSE},
     {"error: ", SCORE_CAUSE},
     {"Error: ", SCORE_CAUSE},
     {"Exception: ", SCORE_CAUSE},
     {"undefined reference to", SCORE_CAUSE},
     {"multiple definition of", SCORE_CAUSE},
-    {"No rule to make target", SCORE_CAUSE},
     {"error while loading", SCORE_CAUSE},
     {"Assertion ", SCORE_CAUSE},
     {"assertion failed", SCORE_CAUSE},
     {"what():", SCORE_CAUSE},
     {"Sanitizer: ", SCORE_CAUSE},
     {"Fatal error in ", SCORE_CAUSE},
-    {"CMake Error", SCORE_CAUSE},
     {"command not found", SCORE_CAUSE},
     {"*** An error occurred in", SCORE_LAUNCH_ERROR},
     {"Segmentation fault", SCORE_LAUNCH_ERROR},
@@ -62,9 +74,11 @@ static const Mark marks[] = {
 static const char *const launcher_notes[] = {"Primary job ", "detected that one or more processes",
                                              "MPI_ABORT was invoked", "BAD TERMINATION"};
 
-static const char *const error_words[] = {"error", "fail",      "mismatch", "expected",
-                                          "wrong", "cannot",    "unable",   "invalid",
-                                          "fatal", "incorrect", "not found"};
+#define FATAL_CALL "*** An error occurred in "
+
+static const char *const error_words[] = {
+    "error", "fail",      "mismatch",  "expected", "wrong",  "cannot", "unable", "invalid",
+    "fatal", "incorrect", "not found", "assert",   "differ", " != ",   "should", "got "};
 
 static gboolean holds_any(const char *line, const char *const *words, gsize count)
 {
@@ -75,23 +89,41 @@ static gboolean holds_any(const char *line, const char *const *words, gsize coun
     return FALSE;
 }
 
-static LineScore line_score(const char *line, const char *lower, gboolean host_at_fault)
+static LineScore mark_score(const char *line, const char *lower, gboolean placed)
 {
-    gboolean has_words = FALSE;
-
-    for (const char *at = line; *at && !has_words; at++)
-        has_words = g_ascii_isalnum(*at) || (guchar)*at > 127;
-    if (!has_words || (text_starts(line, "[rank ") && g_str_has_suffix(line, "]")))
-        return SCORE_NOTHING;
-    if (host_at_fault && host_fault_find(line, strlen(line)))
-        return SCORE_CAUSE;
     for (guint i = 0; i < G_N_ELEMENTS(marks); i++) {
         if (strstr(line, marks[i].text))
             return marks[i].score;
     }
     if (strstr(line, " -W") || strstr(lower, "no errors") || strstr(lower, " 0 errors"))
         return SCORE_PLAIN;
-    return holds_any(lower, error_words, G_N_ELEMENTS(error_words)) ? SCORE_WORD : SCORE_PLAIN;
+    if (holds_any(lower, error_words, G_N_ELEMENTS(error_words)))
+        return SCORE_WORD;
+    return placed ? SCORE_PLACED : SCORE_PLAIN;
+}
+
+static LineScore line_score(const char *line, const char *lower, gboolean placed,
+                            gboolean host_at_fault)
+{
+    gboolean has_words = FALSE;
+
+    for (const char *at = line; *at && !has_words; at++)
+        has_words = g_ascii_isalnum(*at) || (guchar)*at > 127;
+    if (!has_words || (text_starts(line, "[rank ") && g_str_has_suffix(line, "]")) ||
+        output_is_frame(line))
+        return SCORE_NOTHING;
+    if (host_at_fault && host_fault_find(line, strlen(line)))
+        return SCORE_FATAL;
+    if (output_is_compiler_error(line) && !strstr(line, "collect2: ") && !strstr(line, "ninja: "))
+        return SCORE_FATAL;
+    /* The questions of configure and CMake. */
+    if ((text_starts(line, "checking ") && strstr(line, "... ")) || text_starts(line, "-- "))
+        return SCORE_ECHO;
+
+    LineScore score = mark_score(line, lower, placed);
+    if (!output_is_of_library(line) || score == SCORE_LAUNCH_ERROR || strstr(line, "] *** "))
+        return score;
+    return score >= SCORE_WORD && !strstr(lower, "warn") ? SCORE_LIBRARY : MIN(score, SCORE_ECHO);
 }
 
 static gboolean is_source_file(Span file)
@@ -159,6 +191,8 @@ typedef struct {
     int line;
     char *frame_file; /* the last place seen, for a message that has none */
     int frame_line;
+    char *call; /* in which Open MPI says that an error occurred */
+    gboolean after_rule;
     gboolean in_note;
     gboolean host_at_fault; /* somewhere in the output, so it is worth looking in each line */
 } Pick;
@@ -168,13 +202,21 @@ static void consider(Pick *pick, const char *line, const char *lower)
     Span file;
     int number;
 
-    if (holds_any(line, launcher_notes, G_N_ELEMENTS(launcher_notes)))
+    gboolean is_rule = text_starts(line, "-----") || text_starts(line, "=====");
+    if (holds_any(line, launcher_notes, G_N_ELEMENTS(launcher_notes)) ||
+        (pick->after_rule && text_starts(line, "WARNING: ")))
         pick->in_note = TRUE;
-    else if (text_starts(line, "-----") || text_starts(line, "====="))
+    else if (is_rule)
         pick->in_note = FALSE;
+    pick->after_rule = is_rule;
 
-    LineScore score = line_score(line, lower, pick->host_at_fault);
-    gboolean placed = find_place(line, &file, &number);
+    const char *call = strstr(line, FATAL_CALL);
+    if (call && !pick->call)
+        pick->call = g_strdup(call + strlen(FATAL_CALL));
+
+    gboolean placed = !output_is_of_library(line) && find_place(line, &file, &number);
+    LineScore score =
+        line_score(line, lower, placed && !strstr(line, "File \""), pick->host_at_fault);
     if (pick->in_note)
         score = MIN(score, SCORE_ECHO);
     /* Python and gfortran give the place on a line before the message. */
@@ -188,7 +230,8 @@ static void consider(Pick *pick, const char *line, const char *lower)
     pick->score = score;
     g_free(pick->message);
     g_free(pick->file);
-    pick->message = g_strdup(line);
+    const char *class = pick->call ? strstr(line, "MPI_ERR_") : NULL;
+    pick->message = class ? g_strdup_printf("%s: %s", pick->call, class) : g_strdup(line);
     pick->file = placed ? text_clean(file.text, file.len) : g_strdup(pick->frame_file);
     pick->line = placed ? number : pick->frame_line;
 }
@@ -211,7 +254,7 @@ void evidence_from_output(Evidence *evidence, const char *bytes, gsize len)
         Span seed = evidence->seed ? SPAN_NONE : find_seed(line, lower_line);
         if (seed.len > 0)
             evidence->seed = g_strndup(seed.text, seed.len);
-        if (wanted && pick.score < SCORE_CAUSE)
+        if (wanted && pick.score < SCORE_FATAL)
             consider(&pick, line, lower_line);
     }
     if (!evidence->message && pick.message)
@@ -223,6 +266,58 @@ void evidence_from_output(Evidence *evidence, const char *bytes, gsize len)
     g_free(pick.message);
     g_free(pick.file);
     g_free(pick.frame_file);
+    g_free(pick.call);
+}
+
+/* A line without what differs from run to run. The caller frees it. */
+static char *shape_of(const char *line)
+{
+    char *shape = text_line(line, -1, MAX_MESSAGE_CHARS);
+    char *out = shape;
+
+    if (!output_is_of_library(line))
+        return shape;
+    for (const char *at = strrchr(shape, ']') ? strrchr(shape, ']') : shape; *at; at++) {
+        if (!g_ascii_isdigit(*at))
+            *out++ = *at;
+    }
+    *out = '\0';
+    return shape;
+}
+
+void evidence_prefer_unshared(Evidence *evidence, const char *passing, gsize len)
+{
+    if (!evidence->message || !evidence->output)
+        return;
+
+    g_autofree char *clean = text_clean(len ? passing : "", (gssize)len);
+    g_auto(GStrv) theirs = g_strsplit(clean, "\n", -1);
+    g_auto(GStrv) ours = g_strsplit(evidence->output, "\n", -1);
+    g_autoptr(GHashTable) shared = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GString) rest = g_string_new(NULL);
+    gboolean message_is_shared = FALSE;
+    Evidence better = {0};
+
+    for (char **line = theirs; *line; line++)
+        g_hash_table_add(shared, shape_of(*line));
+    for (char **line = ours; *line; line++) {
+        g_autofree char *shape = shape_of(*line);
+
+        if (!g_hash_table_contains(shared, shape))
+            g_string_append_printf(rest, "%s\n", *line);
+        else if (*g_strstrip(*line) && g_str_has_prefix(evidence->message, *line))
+            message_is_shared = TRUE;
+    }
+    if (message_is_shared)
+        evidence_from_output(&better, rest->str, rest->len);
+    if (better.message) {
+        g_free(evidence->message);
+        g_free(evidence->file);
+        evidence->message = g_steal_pointer(&better.message);
+        evidence->file = g_steal_pointer(&better.file);
+        evidence->line = better.line;
+    }
+    evidence_clear(&better);
 }
 
 void evidence_blame_from_launcher(Evidence *evidence)

@@ -12,7 +12,12 @@ typedef struct {
 
 /* Fills a zeroed death from clean text, if that tells of one. */
 gboolean launch_error_read(LaunchError *launch_error, const char *text);
-/* The same from an exit status, which may only say a signal or a time-out. */
+/* The same for an end that a failed test does not explain: a crash, a sanitizer's report, a time
+ * limit or an error in MPI, but not an exit status or a call of MPI_Abort. */
+gboolean launch_error_read_fault(LaunchError *launch_error, const char *text);
+/* Where such a message starts that was glued to an unfinished line, or NULL. */
+const char *launch_error_find_start(const char *text, gsize len);
+/* As launch_error_read, from an exit status, which may only say a signal or a time-out. */
 gboolean launch_error_from_exit(LaunchError *launch_error, int exit_code);
 /* Whether one rank's own output shows that it crashed by itself. */
 gboolean launch_error_is_own(const char *bytes, gsize len);

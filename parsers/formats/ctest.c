@@ -114,7 +114,10 @@ static void check_totals(Ctest *ctest, int named, int named_bad)
                         named_bad);
     if (unnamed > 0)
         builder_unnamed(ctest->builder, TEST_PASSED, MIN(unnamed, G_MAXINT));
-    if (ctest->planned - ctest->disabled > ctest->total && ctest->failed == 0)
+    if (ctest->planned - ctest->disabled > ctest->total && ctest->failed > 0)
+        builder_cut_short(ctest->builder,
+                          "ctest stopped at a failure; leave out --stop-on-failure");
+    else if (ctest->planned - ctest->disabled > ctest->total)
         builder_problem(ctest->builder, "(plan)", "plan", "ctest ran only %d of %d tests",
                         ctest->total, ctest->planned);
 }

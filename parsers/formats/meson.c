@@ -129,6 +129,8 @@ static void settle_run(gpointer state)
     else if (ran < meson->planned && !meson->named[TEST_FAILED])
         builder_problem(meson->builder, "(plan)", "plan", "meson ran only %d of %d tests", (int)ran,
                         meson->planned);
+    else if (ran < meson->planned)
+        builder_cut_short(meson->builder, "meson stopped at a failure; leave out --maxfail");
     if (meson->counted[TEST_XPASS] || meson->named[TEST_XPASS])
         builder_problem(meson->builder, "(unexpected passes)", "xpass",
                         "a test marked should_fail passed, which fails a meson run");

@@ -2,6 +2,7 @@
  * The plain console names only failures, and without their rank counts; -verbose names all. */
 #include "parsers/formats/mpich.h"
 
+#include "parsers/diagnose/output.h"
 #include "parsers/formats/format.h"
 
 #define TAP_HEADER "# MPICH test suite results"
@@ -87,10 +88,13 @@ void mpich_add_output(SuiteBuilder *builder, TestCase *item, Span line)
         /* Any line but "No Errors" fails a test, so the first is the reason. The compiler's
          * output is searched for its error instead. */
         gboolean clean = span_is(text, "No Errors");
-        g_clear_pointer(&test_evidence(item->test)->message, g_free);
+        if (!clean)
+            g_clear_pointer(&test_evidence(item->test)->message, g_free);
         if (!span_starts(text, "Failed to build "))
             builder_message(item, clean ? span_of("printed No Errors, but ended wrongly") : text);
-        item->mark |= clean ? 0 : MARK_EXPLAINED;
+        /* The library's remarks come first, and fail the test only where it says nothing itself. */
+        g_autofree char *words = g_strndup(text.text, text.len);
+        item->mark |= clean || output_is_of_library(words) ? 0 : MARK_EXPLAINED;
     }
 }
 

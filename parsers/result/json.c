@@ -156,6 +156,10 @@ void suite_write_json(const Suite *suite, FILE *out)
         json_add_string(head, "host_fault", suite->host_fault);
     if (suite->altered)
         json_add_string(head, "altered", suite->altered);
+    if (suite->cut_short)
+        json_add_string(head, "cut_short", suite->cut_short);
+    if (suite->exit_code)
+        json_add_int(head, "exit_code", suite->exit_code);
     cJSON_AddItemToObject(head, "counts", counts_to_json(counts));
 
     g_autofree char *text = json_print(head);
@@ -185,6 +189,8 @@ static Suite *read_head(const char *line, GError **error)
     suite->finished = json_bool(head, "finished");
     suite->host_fault = g_strdup(json_string(head, "host_fault"));
     suite->altered = g_strdup(json_string(head, "altered"));
+    suite->cut_short = g_strdup(json_string(head, "cut_short"));
+    suite->exit_code = (int)json_int(head, "exit_code", 0);
     for (int status = 0; status < TEST_STATUS_COUNT; status++) {
         gint64 count = json_int(json_get(head, "counts"), test_status_name(status), 0);
         suite->unnamed[status] = CLAMP(count, 0, G_MAXUINT);

@@ -316,6 +316,10 @@ void suite_merge(Suite *suite, Suite *other)
     }
     if (!suite->host_fault)
         suite->host_fault = g_steal_pointer(&other->host_fault);
+    if (!suite->cut_short)
+        suite->cut_short = g_steal_pointer(&other->cut_short);
+    if (!suite->exit_code)
+        suite->exit_code = other->exit_code;
     for (int status = 0; status < TEST_STATUS_COUNT; status++)
         suite->unnamed[status] = add_saturating(suite->unnamed[status], other->unnamed[status]);
     for (guint i = 0; i < other->tests->len; i++) {
@@ -359,5 +363,6 @@ void suite_free(Suite *suite)
     g_free(suite->format);
     g_free(suite->host_fault);
     g_free(suite->altered);
+    g_free(suite->cut_short);
     g_free(suite);
 }

@@ -244,6 +244,17 @@ gboolean detector_finish(Detector *detector, gboolean tests_optional, const Form
     return TRUE;
 }
 
+guint64 detector_failures(const Detector *detector)
+{
+    guint64 sum = 0;
+
+    for (guint i = 0; i < detector->count; i++) {
+        const SuiteBuilder *builder = detector->readers[i].builder;
+        sum += builder ? builder->failures : 0;
+    }
+    return sum;
+}
+
 const char *detector_refusal(const Detector *detector)
 {
     for (guint i = 0; i < detector->count; i++) {

@@ -40,6 +40,8 @@ gboolean detector_finish(Detector *detector, gboolean tests_optional, const Form
                          GError **error);
 /* After detector_finish: whether the reader found a harness of its own in the log. */
 gboolean detector_found(const FormatReader *reader);
+/* How many results so far would fail a harness, by all the readers together. */
+guint64 detector_failures(const Detector *detector);
 /* Borrowed: why some reader refuses the input, or NULL. */
 const char *detector_refusal(const Detector *detector);
 void detector_clear(Detector *detector);

@@ -7,6 +7,7 @@
 #include "parsers/formats/custom.h"
 #include "parsers/stream/detect.h"
 #include "parsers/stream/lines.h"
+#include "parsers/stream/outside.h"
 
 #define UTF8_MARK "\xef\xbb\xbf"
 
@@ -22,13 +23,11 @@ struct Parser {
     Detector detector;
     GPtrArray *sources; /* of RankStream * or NULL, at rank + 1 */
     gboolean had_text;
-    gboolean had_run;
     gboolean damaged;
     gboolean has_list; /* of formats */
     gboolean all_ranks_write;
     BoundedBuffer all;
-    BoundedBuffer before;
-    BoundedBuffer after;
+    Outside outside;
 };
 
 static void source_free(gpointer data)
@@ -50,8 +49,7 @@ void parser_free(Parser *parser)
     detector_clear(&parser->detector);
     g_ptr_array_unref(parser->sources);
     bounded_buffer_clear(&parser->all);
-    bounded_buffer_clear(&parser->before);
-    bounded_buffer_clear(&parser->after);
+    outside_clear(&parser->outside);
     g_free(parser);
 }
 
@@ -102,6 +100,7 @@ Parser *parser_new(const ParserOptions *options, GError **error)
     parser->has_list = has_list;
     parser->sources = g_ptr_array_new_with_free_func(source_free);
     parser->all_ranks_write = options->all_ranks_write;
+    outside_init(&parser->outside);
     detector_init(&parser->detector, options->ranks);
     parser->detector.summarizes = options->summarizes;
     if (format)
@@ -116,15 +115,28 @@ static void change_owner(Parser *parser, const RankStream *source, const FormatR
     const FormatReader *owner = parser->detector.owner;
     RankStream *mixed = parser->sources->pdata[0];
 
-    parser->had_run = TRUE;
+    parser->outside.had_run = TRUE;
     if (mixed)
         lines_unsettle(mixed->lines);
     /* A script's own lines and its launchers' tagged ones take turns, so it never settles. */
     if (owner && source == mixed && owner->format != &format_custom)
         lines_settle(mixed->lines, owner->format->runs_programs);
-    /* These have given their own outcome on whatever died before. */
-    if (was && (was->format->runs_programs || was->format == &format_custom))
-        bounded_buffer_reset(&parser->after);
+    /* A script that has no pattern for a test's start gives its outcome after the output. */
+    if (was && was->format == &format_custom) {
+        outside_clear(&parser->outside);
+        outside_init(&parser->outside);
+        parser->outside.had_run = TRUE;
+    }
+}
+
+/* A launcher may speak of one rank's end, and a rank may die, while another is still in its run. */
+static gboolean is_outside_run(const FormatReader *owner, const Line *line)
+{
+    const BuilderRank *own = builder_rank(owner->builder, line->rank);
+
+    if (own->runs > 0 || owner->format->runs_programs || owner->format == &format_custom)
+        return FALSE;
+    return line->rank == PARSER_MIXED || own->has_ended;
 }
 
 static void take_line(gpointer data, const Line *line)
@@ -139,13 +151,8 @@ static void take_line(gpointer data, const Line *line)
     const FormatReader *owner = parser->detector.owner;
     if (G_UNLIKELY(owner != was))
         change_owner(parser, source, was);
-    else if (!owner)
-        bounded_buffer_add_line(parser->had_run ? &parser->after : &parser->before, line->text,
-                                line->len);
-    /* The launcher may speak of one rank's death while another is still in its run. */
-    else if (line->rank == PARSER_MIXED && !owner->format->runs_programs &&
-             owner->format != &format_custom && !builder_is_open(owner->builder, PARSER_MIXED))
-        bounded_buffer_add_line(&parser->after, line->text, line->len);
+    else if (!owner || is_outside_run(owner, line))
+        outside_line(&parser->outside, line, detector_failures(&parser->detector));
 }
 
 static void pass_on(RankStream *source, const char *bytes, gsize len)
@@ -158,7 +165,7 @@ static void pass_on(RankStream *source, const char *bytes, gsize len)
             given->format->feed(given->state, source->rank, bytes, len);
     } else if (given && given->format->feed) {
         bounded_buffer_add(&parser->all, bytes, len);
-        bounded_buffer_add(&parser->after, bytes, len);
+        bounded_buffer_add(&parser->outside.after, bytes, len);
     } else {
         lines_feed(source->lines, bytes, len);
     }
@@ -185,7 +192,7 @@ static void release_head(RankStream *source)
     const FormatReader *given = parser->detector.given;
     source->is_document =
         given && given->format->feed && (!parser->had_text || is_claimed(given->format, head));
-    parser->had_run |= source->is_document;
+    parser->outside.had_run |= source->is_document;
     parser->had_text = TRUE;
     pass_on(source, head->str, head->len);
 }
@@ -289,6 +296,8 @@ static Suite *finish_listed(const Detector *detector, const FormatReader *winner
     const FormatReader *blamed = winner;
 
     quiet.after = &nothing;
+    quiet.compiler_error = quiet.make_error = NULL;
+    quiet.make_progress = MAKE_WENT_ON;
     for (guint i = 0; i < detector->count; i++) {
         const FormatReader *reader = &detector->readers[i];
         if (reader->listed && detector_found(reader) && badness_of(reader) > badness_of(blamed))
@@ -315,8 +324,6 @@ Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error)
 {
     static const ParserEnd nothing_known;
     LogText log = {.all = &parser->all,
-                   .before = &parser->before,
-                   .after = &parser->after,
                    .damaged = parser->damaged,
                    .sources = (int)parser->sources->len - 1,
                    .all_ranks_write = parser->all_ranks_write};
@@ -328,9 +335,7 @@ Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error)
         !detector_finish(&parser->detector, end->tests_optional, &winner, error) ||
         !check_refusal(parser, error))
         return NULL;
-    /* Where no run ever had the log to itself, what came after the harness is among the rest. */
-    if (!parser->had_run)
-        log.after = log.before;
+    outside_finish(&parser->outside, &log);
     log.of_programs = winner && winner->format->runs_programs;
 
     if (winner && parser->has_list)

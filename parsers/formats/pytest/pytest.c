@@ -333,8 +333,24 @@ static gboolean read_heading(Pytest *pytest, PytestRank *own, const Line *line, 
     return TRUE;
 }
 
+static void read_alarm(Pytest *pytest, Span title)
+{
+    if (span_find(title, "stopping after")) {
+        builder_cut_short(pytest->builder,
+                          "pytest stopped at a failure; leave out -x and --maxfail");
+    } else if (span_ends(title, "during collection")) {
+        builder_cut_short(pytest->builder, "pytest ran no test after an error in collecting them; "
+                                           "give it --continue-on-collection-errors");
+    } else if (span_find(title, "Interrupt") || span_find(title, "Exit")) {
+        pytest->interrupted = TRUE;
+        builder_problem(pytest->builder, "(interrupted)", "unfinished", "%.*s", (int)title.len,
+                        title.text);
+    }
+}
+
 static gboolean read_outline(Pytest *pytest, PytestRank *own, const Line *line)
 {
+    const char *alarm = NULL;
     Span text = {line->text, line->len};
     gint64 counts[TEST_STATUS_COUNT];
     Span title;
@@ -344,13 +360,9 @@ static gboolean read_outline(Pytest *pytest, PytestRank *own, const Line *line)
     if ((own->quiet || own->sessions == 0) &&
         pytest_scan_totals(span_of(line->text + strspn(line->text, ".FEsxX")), counts)) {
         close_session(pytest, own, line->rank, counts);
-    } else if (pytest_scan_rule(text, '!', &title) && !own->captured) {
-        if (!span_find(title, "stopping after") && !span_ends(title, "during collection") &&
-            (span_find(title, "Interrupt") || span_find(title, "Exit"))) {
-            pytest->interrupted = TRUE;
-            builder_problem(pytest->builder, "(interrupted)", "unfinished", "%.*s", (int)title.len,
-                            title.text);
-        }
+    } else if (!own->captured && (alarm = strstr(line->text, "!!!")) &&
+               pytest_scan_rule(span_of(alarm), '!', &title)) {
+        read_alarm(pytest, title);
     } else if (text_starts(line->text, "INTERNALERROR>") && !own->captured) {
         pytest->interrupted = TRUE;
         builder_append(
