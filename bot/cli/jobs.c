@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "bot/store/view.h"
 #include "mpitally/util/error.h"
 
 #define MAX_REPEAT 100
@@ -62,8 +63,12 @@ gboolean jobs_find_pull(Store *store, const RepoConfig *repo, gint64 pr, char **
 {
     if (pr <= 0)
         return error_input(error, "--pr must give a pull request's number");
-    if (requests_pull(store, store_repo_id(store, repo->name, FALSE), pr, head, base))
+    g_autoptr(PullView) pull = view_pull(store, store_repo_id(store, repo->name, FALSE), pr);
+    if (pull && pull->head) {
+        *head = g_strdup(pull->head);
+        *base = g_strdup(pull->base_ref);
         return TRUE;
+    }
     return store_check(store, error) &&
            error_input(error, "the daemon has seen no pull request #%" G_GINT64_FORMAT " in %s", pr,
                        repo->name);

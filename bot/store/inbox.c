@@ -1,7 +1,7 @@
 /* Commands that wait to be handled, and the record of those that were. */
 #include "bot/store/inbox.h"
 
-#include "bot/store/db.h"
+#include "bot/store/row_reader.h"
 
 static const char *const outcome_names[] = {[OUTCOME_PENDING] = "pending",
                                             [OUTCOME_DONE] = "done",
@@ -79,39 +79,18 @@ GArray *inbox_waiting(Store *store, gint64 repo_id)
     return ids;
 }
 
+DEFINE_ROW_READER(read_item, InboxItem, FIELD(id), FIELD(repo_id), FIELD(number), FIELD(source),
+                  FIELD(source_id), FIELD(author), FIELD(by_bot), FIELD(body), FIELD(head),
+                  FIELD(created_at), FIELD(edited), FIELD(round), FIELD(polled_at))
+
 InboxItem *inbox_load(Store *store, gint64 id)
 {
-    g_autoptr(Rows) row =
+    Rows *rows =
         db_query(store,
-                 "SELECT repo_id, number, source, source_id, author, by_bot, body, head,"
+                 "SELECT id, repo_id, number, source, source_id, author, by_bot, body, head,"
                  " created_at, edited, round, polled_at FROM inbox WHERE id = ? AND NOT done",
                  "l", id);
-    if (!rows_next(row))
-        return NULL;
-
-    InboxItem *item = g_new(InboxItem, 1);
-    *item = (InboxItem){.id = id,
-                        .repo_id = rows_int(row, 0),
-                        .number = rows_int(row, 1),
-                        .source = (InboxSource)rows_int(row, 2),
-                        .source_id = rows_int(row, 3),
-                        .author = rows_dup(row, 4),
-                        .by_bot = rows_int(row, 5) != 0,
-                        .body = rows_dup(row, 6),
-                        .head = rows_dup(row, 7),
-                        .created_at = rows_int(row, 8),
-                        .edited = rows_int(row, 9) != 0,
-                        .round = rows_int(row, 10),
-                        .polled_at = rows_int(row, 11)};
-    return item;
-}
-
-void inbox_item_free(InboxItem *item)
-{
-    g_free(item->author);
-    g_free(item->body);
-    g_free(item->head);
-    g_free(item);
+    return rows_first(rows, read_item);
 }
 
 void inbox_set_error(Store *store, gint64 id, const char *error, gint64 now_ms)
@@ -173,21 +152,12 @@ void inbox_set_said(Store *store, const InboxItem *item, const char *what)
            item->number, what, item->dry);
 }
 
-static void record_free(gpointer data)
-{
-    CommandRecord *record = data;
-
-    g_free(record->who);
-    g_free(record->text);
-    g_free(record->outcome);
-    g_free(record->detail);
-    g_free(record);
-}
+DEFINE_ROW_READER(read_record, CommandRecord, FIELD(at_ms), FIELD(who), FIELD(text), FIELD(outcome),
+                  FIELD(detail), FIELD(run_id))
 
 GPtrArray *inbox_records(Store *store, gint64 repo_id, gint64 number)
 {
-    GPtrArray *records = g_ptr_array_new_with_free_func(record_free);
-    g_autoptr(Rows) rows = db_query(
+    Rows *rows = db_query(
         store,
         "SELECT at_ms, author, text, outcome, detail, run_id, 0 AS waits, commands.id AS place"
         " FROM inbox JOIN commands ON inbox_id = inbox.id WHERE repo_id = ?1 AND number = ?2"
@@ -197,12 +167,5 @@ GPtrArray *inbox_records(Store *store, gint64 repo_id, gint64 number)
         " WHERE repo_id = ?1 AND number = ?2 AND error IS NOT NULL AND source <= ?3"
         " ORDER BY waits, place",
         "lli", repo_id, number, INBOX_HEAD);
-
-    while (rows_next(rows)) {
-        CommandRecord *record = g_new0(CommandRecord, 1);
-        *record = (CommandRecord){rows_int(rows, 0), rows_dup(rows, 1), rows_dup(rows, 2),
-                                  rows_dup(rows, 3), rows_dup(rows, 4), rows_int(rows, 5)};
-        g_ptr_array_add(records, record);
-    }
-    return records;
+    return rows_all(rows, read_record, g_free);
 }

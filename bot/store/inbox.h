@@ -46,7 +46,6 @@ void inbox_withdraw(Store *store, const InboxItem *item);
 GArray *inbox_waiting(Store *store, gint64 repo_id);
 /* The caller frees it; NULL where it no longer waits. */
 InboxItem *inbox_load(Store *store, gint64 id);
-void inbox_item_free(InboxItem *item);
 void inbox_set_error(Store *store, gint64 id, const char *error, gint64 now_ms);
 void inbox_finish(Store *store, gint64 id);
 
@@ -78,4 +77,4 @@ typedef struct {
 /* A pull request's commands, oldest first: an array of CommandRecord * that the caller frees. */
 GPtrArray *inbox_records(Store *store, gint64 repo_id, gint64 number);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(InboxItem, inbox_item_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(InboxItem, g_free)

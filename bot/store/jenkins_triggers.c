@@ -1,38 +1,21 @@
 /* The queue of triggers for Jenkins. */
 #include "bot/store/jenkins_triggers.h"
 
-#include "bot/store/db.h"
+#include "bot/store/row_reader.h"
 
-static void trigger_free(gpointer data)
-{
-    JenkinsTrigger *trigger = data;
-
-    g_free(trigger->repo);
-    g_free(trigger);
-}
+DEFINE_ROW_READER(read_trigger, JenkinsTrigger, FIELD(run_id), FIELD(repo), FIELD(ended_ms),
+                  FIELD(dry), FIELD(tried), FIELD(repo_id))
 
 GPtrArray *jenkins_triggers_next(Store *store, gboolean dry_only)
 {
-    GPtrArray *triggers = g_ptr_array_new_with_free_func(trigger_free);
     /* Beside min(), SQLite takes the other columns from the row that has the minimum. */
-    g_autoptr(Rows) rows =
+    Rows *rows =
         db_query(store,
                  "SELECT min(run_id), name, ended_ms, dry, tried, repo_id FROM notices"
                  " CROSS JOIN runs ON runs.id = run_id CROSS JOIN repos ON repos.id = repo_id"
                  " WHERE dry >= ? GROUP BY repo_id",
                  "i", dry_only);
-
-    while (rows_next(rows)) {
-        JenkinsTrigger *trigger = g_new(JenkinsTrigger, 1);
-        *trigger = (JenkinsTrigger){.run_id = rows_int(rows, 0),
-                                    .repo = rows_dup(rows, 1),
-                                    .ended_ms = rows_int(rows, 2),
-                                    .dry = rows_int(rows, 3),
-                                    .tried = rows_int(rows, 4),
-                                    .repo_id = rows_int(rows, 5)};
-        g_ptr_array_add(triggers, trigger);
-    }
-    return triggers;
+    return rows_all(rows, read_trigger, g_free);
 }
 
 void jenkins_triggers_mark_tried(Store *store, gint64 run_id)

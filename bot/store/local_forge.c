@@ -1,7 +1,7 @@
 /* The local forge's tables. */
 #include "bot/store/local_forge.h"
 
-#include "bot/store/db.h"
+#include "bot/store/row_reader.h"
 
 gint64 local_forge_last_ms(Store *store)
 {
@@ -17,40 +17,17 @@ gint64 local_forge_tick(Store *store, gint64 now_ms)
     return next_ms;
 }
 
-static void pull_free(gpointer data)
-{
-    LocalPull *pull = data;
-
-    g_free(pull->branch);
-    g_free(pull->base);
-    g_free(pull->head);
-    g_free(pull->author);
-    g_free(pull);
-}
+DEFINE_ROW_READER(read_pull, LocalPull, FIELD(number), FIELD(branch), FIELD(base), FIELD(head),
+                  FIELD(open), FIELD(author), FIELD(created_ms), FIELD(updated_ms))
 
 GPtrArray *local_forge_pulls(Store *store, gint64 repo_id, gint64 number, const char *branch)
 {
-    GPtrArray *pulls = g_ptr_array_new_with_free_func(pull_free);
-    g_autoptr(Rows) rows =
-        db_query(store,
-                 "SELECT number, branch, base, head, open, author, created_ms, updated_ms"
-                 " FROM embedded_pulls WHERE repo_id = ?1 AND number BETWEEN ?2 AND ?3"
-                 " AND (?4 IS NULL OR branch = ?4) ORDER BY updated_ms DESC",
-                 "llls", repo_id, number, number ? number : G_MAXINT64, branch);
-
-    while (rows_next(rows)) {
-        LocalPull *pull = g_new(LocalPull, 1);
-        *pull = (LocalPull){.number = rows_int(rows, 0),
-                            .branch = rows_dup(rows, 1),
-                            .base = rows_dup(rows, 2),
-                            .head = rows_dup(rows, 3),
-                            .open = rows_int(rows, 4) != 0,
-                            .author = rows_dup(rows, 5),
-                            .created_ms = rows_int(rows, 6),
-                            .updated_ms = rows_int(rows, 7)};
-        g_ptr_array_add(pulls, pull);
-    }
-    return pulls;
+    Rows *rows = db_query(store,
+                          "SELECT number, branch, base, head, open, author, created_ms, updated_ms"
+                          " FROM embedded_pulls WHERE repo_id = ?1 AND number BETWEEN ?2 AND ?3"
+                          " AND (?4 IS NULL OR branch = ?4) ORDER BY updated_ms DESC",
+                          "llls", repo_id, number, number ? number : G_MAXINT64, branch);
+    return rows_all(rows, read_pull, g_free);
 }
 
 gint64 local_forge_put_pull(Store *store, gint64 repo_id, const LocalPull *pull)
@@ -72,40 +49,19 @@ gint64 local_forge_put_pull(Store *store, gint64 repo_id, const LocalPull *pull)
                   repo_id, pull->branch);
 }
 
-static void comment_free(gpointer data)
-{
-    LocalComment *comment = data;
-
-    g_free(comment->author);
-    g_free(comment->body);
-    g_free(comment->head);
-    g_free(comment);
-}
-
 #define COMMENTS                                                                                   \
     "SELECT id, number, author, body, head, created_ms, updated_ms FROM embedded_comments"
 
+DEFINE_ROW_READER(read_comment, LocalComment, FIELD(id), FIELD(number), FIELD(author), FIELD(body),
+                  FIELD(head), FIELD(created_ms), FIELD(updated_ms))
+
 GPtrArray *local_forge_comments(Store *store, gint64 repo_id, gint64 number, gint64 since_ms)
 {
-    GPtrArray *comments = g_ptr_array_new_with_free_func(comment_free);
-    g_autoptr(Rows) rows =
-        db_query(store,
-                 number ? COMMENTS " WHERE repo_id = ? AND number = ? ORDER BY id"
-                        : COMMENTS " WHERE repo_id = ? AND updated_ms >= ? ORDER BY id",
-                 "ll", repo_id, number ? number : since_ms);
-
-    while (rows_next(rows)) {
-        LocalComment *comment = g_new(LocalComment, 1);
-        *comment = (LocalComment){.id = rows_int(rows, 0),
-                                  .number = rows_int(rows, 1),
-                                  .author = rows_dup(rows, 2),
-                                  .body = rows_dup(rows, 3),
-                                  .head = rows_dup(rows, 4),
-                                  .created_ms = rows_int(rows, 5),
-                                  .updated_ms = rows_int(rows, 6)};
-        g_ptr_array_add(comments, comment);
-    }
-    return comments;
+    Rows *rows = db_query(store,
+                          number ? COMMENTS " WHERE repo_id = ? AND number = ? ORDER BY id"
+                                 : COMMENTS " WHERE repo_id = ? AND updated_ms >= ? ORDER BY id",
+                          "ll", repo_id, number ? number : since_ms);
+    return rows_all(rows, read_comment, g_free);
 }
 
 gint64 local_forge_add_comment(Store *store, gint64 repo_id, const LocalComment *comment)
@@ -140,34 +96,16 @@ void local_forge_set_mark(Store *store, gint64 repo_id, gint64 number, const cha
            "llss", repo_id, number, kind, value);
 }
 
-static void status_free(gpointer data)
-{
-    LocalStatus *status = data;
-
-    g_free(status->context);
-    g_free(status->state);
-    g_free(status->description);
-    g_free(status->url);
-    g_free(status);
-}
+DEFINE_ROW_READER(read_status, LocalStatus, FIELD(context), FIELD(state), FIELD(description),
+                  FIELD(url))
 
 GPtrArray *local_forge_statuses(Store *store, gint64 repo_id, const char *sha)
 {
-    GPtrArray *statuses = g_ptr_array_new_with_free_func(status_free);
-    g_autoptr(Rows) rows = db_query(store,
-                                    "SELECT context, state, description, url FROM embedded_statuses"
-                                    " WHERE repo_id = ? AND sha = ? ORDER BY context",
-                                    "ls", repo_id, sha);
-
-    while (rows_next(rows)) {
-        LocalStatus *status = g_new(LocalStatus, 1);
-        *status = (LocalStatus){.context = rows_dup(rows, 0),
-                                .state = rows_dup(rows, 1),
-                                .description = rows_dup(rows, 2),
-                                .url = rows_dup(rows, 3)};
-        g_ptr_array_add(statuses, status);
-    }
-    return statuses;
+    Rows *rows = db_query(store,
+                          "SELECT context, state, description, url FROM embedded_statuses"
+                          " WHERE repo_id = ? AND sha = ? ORDER BY context",
+                          "ls", repo_id, sha);
+    return rows_all(rows, read_status, g_free);
 }
 
 void local_forge_put_status(Store *store, gint64 repo_id, const char *sha,

@@ -1,7 +1,7 @@
 /* The outbox's table: writes to the forge that happen once. */
 #include "bot/store/outbox.h"
 
-#include "bot/store/db.h"
+#include "bot/store/row_reader.h"
 
 #define HOUR_MS ((gint64)3600 * 1000)
 
@@ -36,20 +36,14 @@ RecentWrites queued_writes_recent(Store *store, const InboxItem *item, gboolean 
                           (int)rows_int(row, 3)};
 }
 
-static void queued_free(gpointer data)
-{
-    QueuedWrite *queued = data;
-
-    g_free(queued->write.text);
-    g_free(queued->repo);
-    g_free(queued->command_text);
-    g_free(queued);
-}
+DEFINE_ROW_READER(read_write, QueuedWrite, FIELD(write.kind), FIELD(write.text),
+                  FIELD(write.present), FIELD(id), FIELD(repo), FIELD(number), FIELD(inbox_id),
+                  FIELD(source), FIELD(source_id), FIELD(command_id), FIELD(command_text),
+                  FIELD(attempted), FIELD(created_ms))
 
 GPtrArray *queued_writes_ready(Store *store, gboolean dry)
 {
-    GPtrArray *ready = g_ptr_array_new_with_free_func(queued_free);
-    g_autoptr(Rows) rows = db_query(
+    Rows *rows = db_query(
         store,
         "SELECT w.kind, w.text, w.present, w.id, repos.name, i.number, i.id, i.source, i.source_id,"
         " w.command_id, commands.text, w.attempted, w.created_ms"
@@ -62,24 +56,7 @@ GPtrArray *queued_writes_ready(Store *store, gboolean dry)
         "  AND (e.kind = w.kind OR w.command_id IS NULL AND j.id = i.id))"
         " ORDER BY w.id",
         "i", dry);
-
-    while (rows_next(rows)) {
-        QueuedWrite *queued = g_new(QueuedWrite, 1);
-        *queued = (QueuedWrite){
-            .write = {(WriteKind)rows_int(rows, 0), rows_dup(rows, 1), rows_int(rows, 2) != 0},
-            .id = rows_int(rows, 3),
-            .repo = rows_dup(rows, 4),
-            .number = rows_int(rows, 5),
-            .inbox_id = rows_int(rows, 6),
-            .source = (InboxSource)rows_int(rows, 7),
-            .source_id = rows_int(rows, 8),
-            .command_id = rows_int(rows, 9),
-            .command_text = rows_dup(rows, 10),
-            .attempted = rows_int(rows, 11) != 0,
-            .created_ms = rows_int(rows, 12)};
-        g_ptr_array_add(ready, queued);
-    }
-    return ready;
+    return rows_all(rows, read_write, g_free);
 }
 
 void queued_write_set_attempted(Store *store, gint64 id, gboolean attempted)

@@ -1,7 +1,7 @@
 /* What the poller has seen of repositories and pull requests. */
 #include "bot/store/poll_state.h"
 
-#include "bot/store/db.h"
+#include "bot/store/row_reader.h"
 #include "mpitally/util/text.h"
 
 Cursor *cursor_load(Store *store, gint64 repo_id)
@@ -58,27 +58,19 @@ void poll_state_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const ch
            clone_url, repo_id);
 }
 
+DEFINE_ROW_READER(read_snapshot, PullSnapshot, FIELD(open), FIELD(head), FIELD(base_ref),
+                  FIELD(seen_at), FIELD(seen_round), FIELD(updated_at), FIELD(reviewed_at),
+                  FIELD(hold))
+
 PullSnapshot *pull_snapshot_load(Store *store, gint64 repo_id, gint64 number)
 {
-    g_autoptr(Rows) row =
+    Rows *rows =
         db_query(store,
                  "SELECT open, head, base_ref, seen_at, seen_round, updated_at, reviewed_at, hold"
                  " FROM sightings JOIN pulls USING (repo_id, number)"
                  " WHERE repo_id = ? AND number = ?",
                  "ll", repo_id, number);
-    if (!rows_next(row))
-        return NULL;
-
-    PullSnapshot *snapshot = g_new(PullSnapshot, 1);
-    *snapshot = (PullSnapshot){.open = rows_int(row, 0) != 0,
-                               .head = rows_dup(row, 1),
-                               .base_ref = rows_dup(row, 2),
-                               .seen_at = rows_int(row, 3),
-                               .seen_round = rows_int(row, 4),
-                               .updated_at = rows_int(row, 5),
-                               .reviewed_at = rows_int(row, 6),
-                               .hold = rows_dup(row, 7)};
-    return snapshot;
+    return rows_first(rows, read_snapshot);
 }
 
 void pull_snapshot_save(Store *store, gint64 repo_id, const ForgePull *pull,
@@ -97,14 +89,6 @@ void pull_snapshot_save(Store *store, gint64 repo_id, const ForgePull *pull,
     db_run(store, "INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?)", "llnllls",
            repo_id, pull->number, snapshot->seen_at, snapshot->seen_round, snapshot->updated_at,
            snapshot->reviewed_at, snapshot->hold);
-}
-
-void pull_snapshot_free(PullSnapshot *snapshot)
-{
-    g_free(snapshot->head);
-    g_free(snapshot->base_ref);
-    g_free(snapshot->hold);
-    g_free(snapshot);
 }
 
 int poll_state_count_heads(Store *store, gint64 repo_id, gint64 number, const char *prefix)

@@ -41,7 +41,6 @@ PullSnapshot *pull_snapshot_load(Store *store, gint64 repo_id, gint64 number);
 /* open, head and base_ref are taken from the pull request. */
 void pull_snapshot_save(Store *store, gint64 repo_id, const ForgePull *pull,
                         const PullSnapshot *snapshot);
-void pull_snapshot_free(PullSnapshot *snapshot);
 /* How many of the heads that a pull request was ever seen with start so. */
 int poll_state_count_heads(Store *store, gint64 repo_id, gint64 number, const char *prefix);
 /* Dates the heads that this poll, or something since the last, was the first to see. A head was
@@ -59,4 +58,4 @@ gboolean poll_state_has_new_failure(Store *store, gint64 repo_id, gint64 number,
                                     const char *job, const char *pattern);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Cursor, cursor_free)
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PullSnapshot, pull_snapshot_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PullSnapshot, g_free)

@@ -99,20 +99,6 @@ gboolean requests_cancel_run(Store *store, gint64 run_id, const char *reason)
                   "sl", reason, run_id) > 0;
 }
 
-gboolean requests_pull(Store *store, gint64 repo_id, gint64 pr, char **head, char **base_ref)
-{
-    g_autoptr(Rows) rows = db_query(
-        store,
-        "SELECT head, base_ref FROM pulls WHERE repo_id = ? AND number = ? AND head IS NOT NULL",
-        "ll", repo_id, pr);
-
-    if (!rows_next(rows))
-        return FALSE;
-    *head = rows_dup(rows, 0);
-    *base_ref = rows_dup(rows, 1);
-    return TRUE;
-}
-
 GStrv requests_asked_jobs(Store *store, gint64 repo_id, gint64 pr)
 {
     return db_strv(store,

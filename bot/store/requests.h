@@ -41,10 +41,6 @@ int requests_cancel_pull(Store *store, gint64 repo_id, gint64 pr, const char *ke
 /* FALSE where that run does not exist or has ended. */
 gboolean requests_cancel_run(Store *store, gint64 run_id, const char *reason);
 
-/* The head and base of a pull request as last seen, which the caller frees; FALSE where it is not
- * known. */
-gboolean requests_pull(Store *store, gint64 repo_id, gint64 pr, char **head, char **base_ref);
-
 /* These return job names, which the caller frees. Custom forms are left out. */
 /* Every job that was asked for on this pull request, on any head. */
 GStrv requests_asked_jobs(Store *store, gint64 repo_id, gint64 pr);

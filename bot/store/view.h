@@ -36,10 +36,9 @@ PullView *view_pull(Store *store, gint64 repo_id, gint64 number);
 /* Of PullView *: the open pull requests of a milestone, whose name ignores case. */
 GPtrArray *view_milestone(Store *store, gint64 repo_id, const char *milestone);
 GStrv view_milestone_names(Store *store, gint64 repo_id);
-void pull_view_free(PullView *pull);
 /* The latest commit of a pull request, other than head, on which a job got a result; or NULL. */
 char *view_previous_head(Store *store, gint64 repo_id, gint64 pr, const char *head);
 /* The latest bisect of that head, or 0. */
 gint64 view_bisect_id(Store *store, gint64 repo_id, gint64 pr, const char *head);
 
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PullView, pull_view_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PullView, g_free)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "bot/store/builds.h"
-#include "bot/store/db.h"
+#include "bot/store/row_reader.h"
 #include "bot/store/view_results.h"
 
 static void add_builds(Store *store, ReportJob *job)
@@ -206,56 +206,29 @@ gint64 view_usual_ms(Store *store, gint64 repo_id, const char *job)
 
 #define SELECT_PULLS "SELECT number, open, title, author, url, head, base_ref FROM pulls"
 
-static PullView *read_pull(Rows *rows)
-{
-    PullView *pull = g_new(PullView, 1);
-
-    *pull = (PullView){.number = rows_int(rows, 0),
-                       .open = rows_int(rows, 1),
-                       .title = rows_dup(rows, 2),
-                       .author = rows_dup(rows, 3),
-                       .url = rows_dup(rows, 4),
-                       .head = rows_dup(rows, 5),
-                       .base_ref = rows_dup(rows, 6)};
-    return pull;
-}
+DEFINE_ROW_READER(read_pull, PullView, FIELD(number), FIELD(open), FIELD(title), FIELD(author),
+                  FIELD(url), FIELD(head), FIELD(base_ref))
 
 PullView *view_pull(Store *store, gint64 repo_id, gint64 number)
 {
-    g_autoptr(Rows) rows =
+    Rows *rows =
         db_query(store, SELECT_PULLS " WHERE repo_id = ? AND number = ?", "ll", repo_id, number);
-    return rows_next(rows) ? read_pull(rows) : NULL;
+    return rows_first(rows, read_pull);
 }
 
 GPtrArray *view_milestone(Store *store, gint64 repo_id, const char *milestone)
 {
-    GPtrArray *pulls = g_ptr_array_new_with_free_func((GDestroyNotify)pull_view_free);
-    g_autoptr(Rows) rows = db_query(
+    Rows *rows = db_query(
         store,
         SELECT_PULLS " WHERE repo_id = ? AND open AND milestone = ? COLLATE NOCASE ORDER BY number",
         "ls", repo_id, milestone);
-
-    while (rows_next(rows))
-        g_ptr_array_add(pulls, read_pull(rows));
-    return pulls;
+    return rows_all(rows, read_pull, g_free);
 }
 
 GStrv view_milestone_names(Store *store, gint64 repo_id)
 {
     return db_strv(store, "SELECT DISTINCT milestone FROM pulls WHERE repo_id = ? ORDER BY 1", "l",
                    repo_id);
-}
-
-void pull_view_free(PullView *pull)
-{
-    if (!pull)
-        return;
-    g_free(pull->title);
-    g_free(pull->author);
-    g_free(pull->url);
-    g_free(pull->head);
-    g_free(pull->base_ref);
-    g_free(pull);
 }
 
 char *view_previous_head(Store *store, gint64 repo_id, gint64 pr, const char *head)
