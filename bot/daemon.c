@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "bot/scheduler/scheduler.h"
+#include "bot/store/published.h"
 #include "bot/sync/jenkins_trigger.h"
 #include "bot/sync/loop.h"
 #include "bot/util/events.h"
@@ -131,7 +132,7 @@ static gboolean take_configuration(Daemon *daemon, const Config *config, GError 
     store_begin(daemon->store);
     g_autofree char *before = store_meta_get(daemon->store, "daemon.config");
     if (g_strcmp0(before, digest) != 0)
-        store_touch_all(daemon->store);
+        published_touch_all(daemon->store);
     store_meta_set(daemon->store, "daemon.config", digest);
     return store_commit(daemon->store, error);
 }

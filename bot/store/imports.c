@@ -24,7 +24,7 @@ static void forget_run(Store *store, gint64 run_id)
     db_run(store, "DELETE FROM builds WHERE job_id IN " ITS_JOBS, "l", run_id);
     db_run(store, "DELETE FROM findings WHERE job_id IN " ITS_JOBS, "l", run_id);
     db_run(store, "DELETE FROM jobs WHERE run_id = ?", "l", run_id);
-    db_run(store, "DELETE FROM notices WHERE run_id = ?", "l", run_id);
+    db_run(store, "DELETE FROM jenkins_triggers WHERE run_id = ?", "l", run_id);
     db_run(store, "DELETE FROM runs WHERE id = ?", "l", run_id);
 }
 

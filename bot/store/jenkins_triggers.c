@@ -11,7 +11,7 @@ GPtrArray *jenkins_triggers_next(Store *store, gboolean dry_only)
     /* Beside min(), SQLite takes the other columns from the row that has the minimum. */
     Rows *rows =
         db_query(store,
-                 "SELECT min(run_id), name, ended_ms, dry, tried, repo_id FROM notices"
+                 "SELECT min(run_id), name, ended_ms, dry, tried, repo_id FROM jenkins_triggers"
                  " CROSS JOIN runs ON runs.id = run_id CROSS JOIN repos ON repos.id = repo_id"
                  " WHERE dry >= ? GROUP BY repo_id",
                  "i", dry_only);
@@ -20,12 +20,13 @@ GPtrArray *jenkins_triggers_next(Store *store, gboolean dry_only)
 
 void jenkins_triggers_mark_tried(Store *store, gint64 run_id)
 {
-    db_run(store, "UPDATE notices SET tried = 1 WHERE run_id = ? AND NOT tried", "l", run_id);
+    db_run(store, "UPDATE jenkins_triggers SET tried = 1 WHERE run_id = ? AND NOT tried", "l",
+           run_id);
 }
 
 void jenkins_triggers_remove(Store *store, gint64 run_id)
 {
-    db_run(store, "DELETE FROM notices WHERE run_id = ?", "l", run_id);
+    db_run(store, "DELETE FROM jenkins_triggers WHERE run_id = ?", "l", run_id);
 }
 
 void jenkins_triggers_set_dry(Store *store, gboolean dry)

@@ -24,7 +24,7 @@ GPtrArray *local_forge_pulls(Store *store, gint64 repo_id, gint64 number, const 
 {
     Rows *rows = db_query(store,
                           "SELECT number, branch, base, head, open, author, created_ms, updated_ms"
-                          " FROM embedded_pulls WHERE repo_id = ?1 AND number BETWEEN ?2 AND ?3"
+                          " FROM local_pulls WHERE repo_id = ?1 AND number BETWEEN ?2 AND ?3"
                           " AND (?4 IS NULL OR branch = ?4) ORDER BY updated_ms DESC",
                           "llls", repo_id, number, number ? number : G_MAXINT64, branch);
     return rows_all(rows, read_pull, g_free);
@@ -33,24 +33,23 @@ GPtrArray *local_forge_pulls(Store *store, gint64 repo_id, gint64 number, const 
 gint64 local_forge_put_pull(Store *store, gint64 repo_id, const LocalPull *pull)
 {
     if (!db_run(store,
-                "UPDATE embedded_pulls SET base = ?, head = ?, open = ?, updated_ms = ?"
+                "UPDATE local_pulls SET base = ?, head = ?, open = ?, updated_ms = ?"
                 " WHERE repo_id = ? AND branch = ?",
                 "ssills", pull->base, pull->head, pull->open, pull->updated_ms, repo_id,
                 pull->branch))
         /* Past the numbers that `import` has used, too. */
         db_run(store,
-               "INSERT INTO embedded_pulls SELECT ?1, 1 + max("
-               " (SELECT coalesce(max(number), 0) FROM embedded_pulls WHERE repo_id = ?1),"
+               "INSERT INTO local_pulls SELECT ?1, 1 + max("
+               " (SELECT coalesce(max(number), 0) FROM local_pulls WHERE repo_id = ?1),"
                " (SELECT coalesce(max(number), 0) FROM pulls WHERE repo_id = ?1)),"
                " ?2, ?3, ?4, ?5, ?6, ?7, ?7",
                "lsssisl", repo_id, pull->branch, pull->base, pull->head, pull->open, pull->author,
                pull->updated_ms);
-    return db_int(store, "SELECT number FROM embedded_pulls WHERE repo_id = ? AND branch = ?", "ls",
+    return db_int(store, "SELECT number FROM local_pulls WHERE repo_id = ? AND branch = ?", "ls",
                   repo_id, pull->branch);
 }
 
-#define COMMENTS                                                                                   \
-    "SELECT id, number, author, body, head, created_ms, updated_ms FROM embedded_comments"
+#define COMMENTS "SELECT id, number, author, body, head, created_ms, updated_ms FROM local_comments"
 
 DEFINE_ROW_READER(read_comment, LocalComment, FIELD(id), FIELD(number), FIELD(author), FIELD(body),
                   FIELD(head), FIELD(created_ms), FIELD(updated_ms))
@@ -66,22 +65,21 @@ GPtrArray *local_forge_comments(Store *store, gint64 repo_id, gint64 number, gin
 
 gint64 local_forge_add_comment(Store *store, gint64 repo_id, const LocalComment *comment)
 {
-    return db_insert(store,
-                     "INSERT INTO embedded_comments VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?6)",
+    return db_insert(store, "INSERT INTO local_comments VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?6)",
                      "llsssl", repo_id, comment->number, comment->author, comment->body,
                      comment->head, comment->created_ms);
 }
 
 gboolean local_forge_edit_comment(Store *store, gint64 id, const char *body, gint64 now_ms)
 {
-    return db_run(store, "UPDATE embedded_comments SET body = ?, updated_ms = ? WHERE id = ?",
-                  "sll", body, now_ms, id) > 0;
+    return db_run(store, "UPDATE local_comments SET body = ?, updated_ms = ? WHERE id = ?", "sll",
+                  body, now_ms, id) > 0;
 }
 
 GStrv local_forge_marks(Store *store, gint64 repo_id, gint64 number, const char *kind)
 {
     return db_strv(store,
-                   "SELECT value FROM embedded_marks WHERE repo_id = ? AND number = ? AND kind = ?"
+                   "SELECT value FROM local_marks WHERE repo_id = ? AND number = ? AND kind = ?"
                    " ORDER BY value",
                    "lls", repo_id, number, kind);
 }
@@ -90,8 +88,8 @@ void local_forge_set_mark(Store *store, gint64 repo_id, gint64 number, const cha
                           const char *value, gboolean present)
 {
     db_run(store,
-           present ? "INSERT OR IGNORE INTO embedded_marks VALUES (?, ?, ?, ?)"
-                   : "DELETE FROM embedded_marks WHERE repo_id = ? AND number = ? AND kind = ?"
+           present ? "INSERT OR IGNORE INTO local_marks VALUES (?, ?, ?, ?)"
+                   : "DELETE FROM local_marks WHERE repo_id = ? AND number = ? AND kind = ?"
                      " AND value = coalesce(?, value)",
            "llss", repo_id, number, kind, value);
 }
@@ -102,7 +100,7 @@ DEFINE_ROW_READER(read_status, LocalStatus, FIELD(context), FIELD(state), FIELD(
 GPtrArray *local_forge_statuses(Store *store, gint64 repo_id, const char *sha)
 {
     Rows *rows = db_query(store,
-                          "SELECT context, state, description, url FROM embedded_statuses"
+                          "SELECT context, state, description, url FROM local_statuses"
                           " WHERE repo_id = ? AND sha = ? ORDER BY context",
                           "ls", repo_id, sha);
     return rows_all(rows, read_status, g_free);
@@ -111,6 +109,6 @@ GPtrArray *local_forge_statuses(Store *store, gint64 repo_id, const char *sha)
 void local_forge_put_status(Store *store, gint64 repo_id, const char *sha,
                             const LocalStatus *status)
 {
-    db_run(store, "INSERT OR REPLACE INTO embedded_statuses VALUES (?, ?, ?, ?, ?, ?)", "lsssss",
+    db_run(store, "INSERT OR REPLACE INTO local_statuses VALUES (?, ?, ?, ?, ?, ?)", "lsssss",
            repo_id, sha, status->context, status->state, status->description, status->url);
 }

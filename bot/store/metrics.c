@@ -34,7 +34,7 @@ const Metric metrics_table[] = {
     {"notify_waiting",
      "Ended runs that Jenkins has yet to hear of",
      {NULL},
-     "SELECT count(*) FROM notices"},
+     "SELECT count(*) FROM jenkins_triggers"},
     {"jobs_queued",
      "Jobs that wait for a host",
      {NULL},

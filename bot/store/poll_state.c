@@ -43,7 +43,7 @@ void poll_state_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const ch
 {
     if (db_int(store, "SELECT forge_id != ? FROM repos WHERE id = ?", "ll", forge_id, repo_id)) {
         db_run(store, "DELETE FROM cursors WHERE repo_id = ?", "l", repo_id);
-        db_run(store, "DELETE FROM sightings WHERE repo_id = ?", "l", repo_id);
+        db_run(store, "DELETE FROM pull_snapshots WHERE repo_id = ?", "l", repo_id);
         db_run(store, "DELETE FROM review_tags WHERE repo_id = ?", "l", repo_id);
         db_run(store, "DELETE FROM handled WHERE repo_id = ?", "l", repo_id);
         db_run(store, "DELETE FROM said WHERE repo_id = ?", "l", repo_id);
@@ -67,7 +67,7 @@ PullSnapshot *pull_snapshot_load(Store *store, gint64 repo_id, gint64 number)
     Rows *rows =
         db_query(store,
                  "SELECT open, head, base_ref, seen_at, seen_round, updated_at, reviewed_at, hold"
-                 " FROM sightings JOIN pulls USING (repo_id, number)"
+                 " FROM pull_snapshots JOIN pulls USING (repo_id, number)"
                  " WHERE repo_id = ? AND number = ?",
                  "ll", repo_id, number);
     return rows_first(rows, read_snapshot);
@@ -86,7 +86,7 @@ void pull_snapshot_save(Store *store, gint64 repo_id, const ForgePull *pull,
            pull->head, pull->head_ref, pull->head_clone_url, pull->base_ref, repo_id, pull->number);
     db_run(store, "INSERT OR IGNORE INTO heads VALUES (?, ?, ?)", "lls", repo_id, pull->number,
            pull->head);
-    db_run(store, "INSERT OR REPLACE INTO sightings VALUES (?, ?, ?, ?, ?, ?, ?)", "llnllls",
+    db_run(store, "INSERT OR REPLACE INTO pull_snapshots VALUES (?, ?, ?, ?, ?, ?, ?)", "llnllls",
            repo_id, pull->number, snapshot->seen_at, snapshot->seen_round, snapshot->updated_at,
            snapshot->reviewed_at, snapshot->hold);
 }
@@ -102,7 +102,7 @@ int poll_state_count_heads(Store *store, gint64 repo_id, gint64 number, const ch
 void poll_state_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round)
 {
     db_run(store,
-           "UPDATE sightings INDEXED BY sightings_undated"
+           "UPDATE pull_snapshots INDEXED BY pull_snapshots_undated"
            " SET seen_at = max(? - 1000, updated_at), seen_round = ?"
            " WHERE repo_id = ? AND seen_at IS NULL",
            "lll", now_at, round, repo_id);
@@ -111,7 +111,7 @@ void poll_state_date(Store *store, gint64 repo_id, gint64 now_at, gint64 round)
 GArray *poll_state_changed_since(Store *store, gint64 repo_id, gint64 since_at, int limit)
 {
     return db_ints(store,
-                   "SELECT number FROM sightings WHERE repo_id = ? AND updated_at >= ?"
+                   "SELECT number FROM pull_snapshots WHERE repo_id = ? AND updated_at >= ?"
                    " ORDER BY updated_at DESC, number DESC LIMIT ?",
                    "lli", repo_id, since_at - since_at % 1000, limit);
 }

@@ -1,60 +1,67 @@
 /* The publisher's records. */
 #include "bot/store/published.h"
 
-#include "bot/store/db.h"
+#include "bot/store/row_reader.h"
 
-static void dirty_pull_free(gpointer data)
+void published_touch(Store *store, gint64 repo_id, Subject subject, gint64 id)
 {
-    DirtyPull *pull = data;
-
-    g_free(pull->repo);
-    g_free(pull->head);
-    g_free(pull);
+    db_run(store,
+           "INSERT INTO unpublished (dry, repo_id, subject, subject_id) VALUES (0, ?1, ?2, ?3), "
+           "(1, ?1, ?2, ?3)"
+           " ON CONFLICT (dry, repo_id, subject, subject_id) DO UPDATE SET revision = revision + 1",
+           "lsl", repo_id, subject_name(subject), id);
 }
+
+void published_touch_all(Store *store)
+{
+    g_autoptr(Rows) rows = db_query(
+        store,
+        "SELECT repo_id, number FROM pulls WHERE open"
+        " AND EXISTS (SELECT 1 FROM runs WHERE runs.repo_id = pulls.repo_id AND pr = number)",
+        "");
+
+    while (rows_next(rows))
+        published_touch(store, rows_int(rows, 0), SUBJECT_PULL, rows_int(rows, 1));
+}
+
+DEFINE_ROW_READER(read_dirty, DirtySubject, FIELD(turn), FIELD(revision), FIELD(repo_id),
+                  FIELD(repo), FIELD(kind), FIELD(id), FIELD(pr), FIELD(head), FIELD(open))
 
 GPtrArray *published_dirty(Store *store, gboolean dry)
 {
-    GPtrArray *pulls = g_ptr_array_new_with_free_func(dirty_pull_free);
-    g_autoptr(Rows) rows = db_query(
+    Rows *rows = db_query(
         store,
-        "SELECT p.repo_id, r.name, p.number, p.revision, p.head, p.open, u.id"
-        " FROM unsent u CROSS JOIN pulls p ON p.repo_id = u.repo_id AND p.number = u.number"
-        " JOIN repos r ON r.id = p.repo_id WHERE u.dry = ? ORDER BY u.id",
+        "SELECT u.id, revision, u.repo_id, name, u.subject, subject_id, coalesce(number, pr),"
+        " coalesce(p.head, r.head), coalesce(open, cancel IS NULL)"
+        " FROM unpublished u CROSS JOIN repos ON repos.id = u.repo_id"
+        " LEFT JOIN pulls p ON u.subject = 'pull' AND p.repo_id = u.repo_id AND number = subject_id"
+        " LEFT JOIN runs r ON u.subject != 'pull' AND r.id = subject_id WHERE dry = ? ORDER BY "
+        "u.id",
         "i", dry);
-
-    while (rows_next(rows)) {
-        DirtyPull *pull = g_new(DirtyPull, 1);
-        *pull = (DirtyPull){.repo_id = rows_int(rows, 0),
-                            .repo = rows_dup(rows, 1),
-                            .number = rows_int(rows, 2),
-                            .revision = rows_int(rows, 3),
-                            .head = rows_dup(rows, 4),
-                            .open = rows_int(rows, 5) != 0,
-                            .turn = rows_int(rows, 6)};
-        g_ptr_array_add(pulls, pull);
-    }
-    return pulls;
+    return rows_all(rows, read_dirty, g_free);
 }
 
-void published_mark_clean(Store *store, gboolean dry, const DirtyPull *pull)
+void published_mark_clean(Store *store, const DirtySubject *subject)
 {
     /* What is really sent is no longer anything that a dry run would send. */
     db_run(store,
-           "DELETE FROM unsent WHERE dry IN (?1, 1) AND repo_id = ?2 AND number = ?3"
-           " AND ?4 = (SELECT revision FROM pulls WHERE repo_id = ?2 AND number = ?3)",
-           "illl", dry, pull->repo_id, pull->number, pull->revision);
+           "DELETE FROM unpublished WHERE dry >= (SELECT dry FROM unpublished WHERE id = ? AND "
+           "revision = ?)"
+           " AND repo_id = ? AND subject = ? AND subject_id = ?",
+           "lllsl", subject->turn, subject->revision, subject->repo_id, subject->kind, subject->id);
 }
 
 Published *published_get(Store *store, gboolean dry, gint64 repo_id, const char *place,
                          PublishedKind kind, const char *name)
 {
     Published *sent = g_new(Published, 1);
-    g_autoptr(Rows) rows = db_query(
-        store,
-        "SELECT state, digest, doubt, was_green, writes, sent_ms, forge_id, job_id, external_id,"
-        " annotations FROM sent"
-        " WHERE dry = ? AND repo_id = ? AND place = ? AND kind = ? AND name = ?",
-        "ilsis", dry, repo_id, place, (int)kind, name);
+    g_autoptr(Rows) rows =
+        db_query(store,
+                 "SELECT state, digest, unconfirmed, was_green, writes, sent_ms, forge_id, job_id, "
+                 "external_id,"
+                 " annotations FROM published"
+                 " WHERE dry = ? AND repo_id = ? AND place = ? AND kind = ? AND name = ?",
+                 "ilsis", dry, repo_id, place, (int)kind, name);
 
     if (rows_next(rows))
         *sent = (Published){.state = status_state_parse(rows_text(rows, 0)),
@@ -75,14 +82,15 @@ Published *published_get(Store *store, gboolean dry, gint64 repo_id, const char 
     return sent;
 }
 
-void published_put(Store *store, gboolean dry, const DirtyPull *pull, const Published *sent)
+void published_put(Store *store, gboolean dry, const DirtySubject *subject, const Published *sent)
 {
     db_run(store,
-           "INSERT OR REPLACE INTO sent VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-           "ilsislssiiilllsi", dry, pull->repo_id, sent->place, (int)sent->kind, sent->name,
-           pull->number, status_state_name(sent->state), sent->digest, sent->unconfirmed,
-           sent->was_green, sent->writes, sent->sent_ms, sent->forge_id, sent->job_id,
-           sent->external_id, (int)sent->annotations);
+           "INSERT OR REPLACE INTO published VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, "
+           "?, ?)",
+           "ilsisslssiiilllsi", dry, subject->repo_id, sent->place, (int)sent->kind, sent->name,
+           subject->kind, subject->id, status_state_name(sent->state), sent->digest,
+           sent->unconfirmed, sent->was_green, sent->writes, sent->sent_ms, sent->forge_id,
+           sent->job_id, sent->external_id, (int)sent->annotations);
 }
 
 void published_free(Published *sent)
@@ -96,31 +104,32 @@ void published_free(Published *sent)
     g_free(sent);
 }
 
-GStrv published_pending_heads(Store *store, gboolean dry, const DirtyPull *pull)
+GStrv published_pending_heads(Store *store, gboolean dry, const DirtySubject *subject)
 {
-    return db_strv(
-        store,
-        "SELECT DISTINCT place FROM sent INDEXED BY sent_unsettled"
-        " WHERE dry = ?1 AND repo_id = ?2 AND (state = 'pending' OR doubt)"
-        " AND kind != ?5 AND place IS NOT ?4"
-        " AND (pr = ?3 OR place IN (SELECT head FROM runs WHERE repo_id = ?2 AND pr = ?3))",
-        "illsi", dry, pull->repo_id, pull->number, pull->head, (int)PUBLISHED_COMMENT);
+    return db_strv(store,
+                   "SELECT DISTINCT place FROM published INDEXED BY published_pending"
+                   " WHERE dry = ?1 AND repo_id = ?2 AND (state = 'pending' OR unconfirmed)"
+                   " AND kind != ?5 AND place IS NOT ?4 AND (subject = ?6 AND subject_id = ?3"
+                   " OR ?6 = 'pull' AND place IN (SELECT head FROM runs WHERE repo_id = ?2 AND pr "
+                   "= ?3 AND subject = ?6))",
+                   "illsis", dry, subject->repo_id, subject->id, subject->head,
+                   (int)PUBLISHED_COMMENT, subject->kind);
 }
 
 GStrv published_pending_contexts(Store *store, gboolean dry, gint64 repo_id, const char *sha)
 {
     return db_strv(store,
-                   "SELECT DISTINCT name FROM sent WHERE dry = ? AND repo_id = ? AND place = ?"
-                   " AND (state = 'pending' OR doubt)",
+                   "SELECT DISTINCT name FROM published WHERE dry = ? AND repo_id = ? AND place = ?"
+                   " AND (state = 'pending' OR unconfirmed)",
                    "ils", dry, repo_id, sha);
 }
 
-gboolean published_commit_is_shared(Store *store, const DirtyPull *pull, const char *sha)
+gboolean published_commit_is_shared(Store *store, const DirtySubject *subject, const char *sha)
 {
     return db_int(store,
                   "SELECT 1 FROM runs INDEXED BY runs_by_head"
-                  " WHERE repo_id = ? AND head = ? AND pr != ?",
-                  "lsl", pull->repo_id, sha, pull->number) != 0;
+                  " WHERE repo_id = ? AND head = ? AND pr NOT NULL AND (pr != ? OR subject != ?)",
+                  "lsls", subject->repo_id, sha, subject->pr, subject->kind) != 0;
 }
 
 GArray *published_write_times(Store *store, gint64 from_ms, gint64 to_ms)

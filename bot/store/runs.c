@@ -2,6 +2,7 @@
 #include "bot/store/runs.h"
 
 #include "bot/store/db.h"
+#include "bot/store/published.h"
 
 #define SELECT_RUNS                                                                                \
     "SELECT runs.id, runs.repo_id, name, clone_url, kind, subject, pr, branch, runs.head, base,"   \
@@ -71,10 +72,16 @@ gboolean runs_is_busy(Store *store, gint64 run_id)
 
 void runs_touch(Store *store, gint64 run_id)
 {
-    db_run(store,
-           "UPDATE pulls SET revision = revision + 1"
-           " WHERE (repo_id, number) = (SELECT repo_id, pr FROM runs WHERE id = ?)",
-           "l", run_id);
+    g_autoptr(Rows) run =
+        db_query(store, "SELECT repo_id, pr, subject FROM runs WHERE id = ?", "l", run_id);
+
+    if (!rows_next(run))
+        return;
+    Subject subject = subject_parse(rows_text(run, 2));
+    if (subject_policy(subject)->has_own_statuses)
+        published_touch(store, rows_int(run, 0), subject, run_id);
+    if (rows_int(run, 1))
+        published_touch(store, rows_int(run, 0), SUBJECT_PULL, rows_int(run, 1));
 }
 
 /* Only the front is told, to spare the forge's budget. */

@@ -193,17 +193,3 @@ gint64 store_repo_id(Store *store, const char *name, gboolean add)
     db_run(store, "INSERT OR IGNORE INTO repos (name) VALUES (?)", "s", name);
     return store_repo_id(store, name, FALSE);
 }
-
-void store_touch_pull(Store *store, gint64 repo_id, gint64 number)
-{
-    db_run(store, "UPDATE pulls SET revision = revision + 1 WHERE repo_id = ? AND number = ?", "ll",
-           repo_id, number);
-}
-
-void store_touch_all(Store *store)
-{
-    db_run(store,
-           "UPDATE pulls SET revision = revision + 1 WHERE open"
-           " AND EXISTS (SELECT 1 FROM runs WHERE runs.repo_id = pulls.repo_id AND pr = number)",
-           "");
-}

@@ -45,9 +45,5 @@ void store_meta_set(Store *store, const char *key, const char *value);
 
 /* The id of a configured repository: 0 where it has none yet, unless add is set. */
 gint64 store_repo_id(Store *store, const char *name, gboolean add);
-/* Says that what the forge should show for this pull request may have changed. */
-void store_touch_pull(Store *store, gint64 repo_id, gint64 number);
-/* The same for every open pull request that has a run. */
-void store_touch_all(Store *store);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_close)

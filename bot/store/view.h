@@ -14,6 +14,8 @@ GArray *view_run_ids(Store *store, gint64 repo_id, gint64 pr, int limit);
 
 /* Of ReportJob *, oldest first: the jobs of every pull request's runs and imports on a commit. */
 GPtrArray *view_commit_jobs(Store *store, gint64 repo_id, const char *head, ReportDepth depth);
+/* Of gint64, oldest first: the runs of that kind of subject on a commit. */
+GArray *view_commit_runs(Store *store, gint64 repo_id, const char *head, Subject subject);
 /* How long that job's last few whole runs took, or 0. */
 gint64 view_usual_ms(Store *store, gint64 repo_id, const char *job);
 /* The stored build of the base that a job was compared with, perhaps another run's; or NULL. */

@@ -136,6 +136,14 @@ GPtrArray *view_commit_jobs(Store *store, gint64 repo_id, const char *head, Repo
     return jobs;
 }
 
+GArray *view_commit_runs(Store *store, gint64 repo_id, const char *head, Subject subject)
+{
+    return db_ints(store,
+                   "SELECT id FROM runs INDEXED BY runs_by_head WHERE repo_id = ? AND head = ? AND "
+                   "subject = ? ORDER BY id",
+                   "lss", repo_id, head, subject_name(subject));
+}
+
 Report *view_run(Store *store, gint64 run_id, ReportDepth depth)
 {
     g_autoptr(Rows) rows = db_query(

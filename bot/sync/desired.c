@@ -1,6 +1,6 @@
-/* The statuses of a pull request's commits, and its comment. commit_status.c decides for one pull
- * request; here the worst is taken across variants and across pull requests that share a commit.
- * The statuses of a commit do not depend on which of them asks. */
+/* The statuses of a subject's commits, and a pull request's comment. commit_status.c decides for
+ * one subject; here the worst is taken across variants and across subjects that share a commit. The
+ * statuses of a commit do not depend on which of them asks. */
 #include "bot/sync/desired.h"
 
 #include <string.h>
@@ -14,17 +14,17 @@
 
 #define ANNOTATION_LINES 20
 
-/* A pull request that has runs on a commit. */
+/* A subject that has runs on a commit. */
 typedef struct {
     PullStatus *pull_status;
     /* Open, and still at that commit. Others count only where no live one speaks: nobody can rerun
      * their jobs, so a cancelled one would keep the commit red for good. */
     gboolean live;
-} PullOnCommit;
+} SubjectStatus;
 
 /* The worst of one job name so far. */
 typedef struct {
-    const PullOnCommit *pull_on_commit;
+    const SubjectStatus *subject;
     const JobHistory *history;
 } Worst;
 
@@ -94,7 +94,7 @@ static void add_job_status(Builder *builder, const char *sha, const Worst *worst
 {
     const JobHistory *history = worst->history;
     const ReportJob *job = history->decider;
-    const PullStatus *pull = worst->pull_on_commit->pull_status;
+    const PullStatus *pull = worst->subject->pull_status;
     g_autofree char *context = g_strconcat(builder->config->site, "/", job->name, NULL);
     g_autofree char *text = status_text_job(pull, history);
     CommitStatus *status =
@@ -110,26 +110,26 @@ static void add_job_status(Builder *builder, const char *sha, const Worst *worst
     g_ptr_array_add(builder->desired->statuses, status);
 }
 
-/* A live pull request goes before the others, then the worse state, then the later job. */
+/* A live subject goes before the others, then the worse state, then the later job. */
 static gboolean is_worse(const Worst *a, const Worst *b)
 {
-    if (a->pull_on_commit->live != b->pull_on_commit->live)
-        return a->pull_on_commit->live;
+    if (a->subject->live != b->subject->live)
+        return a->subject->live;
     if (a->history->state != b->history->state)
         return a->history->state > b->history->state;
     return a->history->decider->id > b->history->decider->id;
 }
 
-static void add_job_statuses(Builder *builder, const char *sha, const GArray *pulls)
+static void add_job_statuses(Builder *builder, const char *sha, const GArray *subjects)
 {
     g_autoptr(GPtrArray) worsts = g_ptr_array_new_with_free_func(g_free);
     /* A forge's contexts ignore case. */
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
-    for (guint i = 0; i < pulls->len; i++) {
-        const PullOnCommit *pull_on_commit = &g_array_index(pulls, PullOnCommit, i);
-        for (guint j = 0; j < pull_on_commit->pull_status->histories->len; j++) {
-            Worst next = {pull_on_commit, pull_on_commit->pull_status->histories->pdata[j]};
+    for (guint i = 0; i < subjects->len; i++) {
+        const SubjectStatus *subject = &g_array_index(subjects, SubjectStatus, i);
+        for (guint j = 0; j < subject->pull_status->histories->len; j++) {
+            Worst next = {subject, subject->pull_status->histories->pdata[j]};
             if (next.history->state == STATUS_NONE)
                 continue;
             g_autofree char *name = g_ascii_strdown(next.history->decider->name, -1);
@@ -144,20 +144,19 @@ static void add_job_statuses(Builder *builder, const char *sha, const GArray *pu
         }
     }
     for (guint i = 0; i < worsts->len; i++)
-        add_job_status(builder, sha, worsts->pdata[i], pulls->len > 1);
+        add_job_status(builder, sha, worsts->pdata[i], subjects->len > 1);
 }
 
-static void add_site_status(Builder *builder, const char *sha, const GArray *pulls)
+static void add_site_status(Builder *builder, const char *sha, const GArray *subjects)
 {
-    const PullOnCommit *worst = &g_array_index(pulls, PullOnCommit, 0);
+    const SubjectStatus *worst = &g_array_index(subjects, SubjectStatus, 0);
     const JobHistory *cause = NULL;
 
-    for (guint i = 1; i < pulls->len; i++) {
-        const PullOnCommit *pull_on_commit = &g_array_index(pulls, PullOnCommit, i);
-        if (pull_on_commit->live != worst->live
-                ? pull_on_commit->live
-                : pull_on_commit->pull_status->state > worst->pull_status->state)
-            worst = pull_on_commit;
+    for (guint i = 1; i < subjects->len; i++) {
+        const SubjectStatus *subject = &g_array_index(subjects, SubjectStatus, i);
+        if (subject->live != worst->live ? subject->live
+                                         : subject->pull_status->state > worst->pull_status->state)
+            worst = subject;
     }
     const PullStatus *pull_status = worst->pull_status;
     gboolean cancelled = pull_status->state == STATUS_ERROR && pull_status->missing->len == 0;
@@ -170,39 +169,53 @@ static void add_site_status(Builder *builder, const char *sha, const GArray *pul
     }
 
     g_autofree char *text = status_text_site(pull_status);
-    CommitStatus *status = status_new(builder, sha, builder->config->site, pull_status->state,
-                                      cause->decider, pulls->len > 1 ? pull_status->pr : 0, text);
+    CommitStatus *status =
+        status_new(builder, sha, builder->config->site, pull_status->state, cause->decider,
+                   subjects->len > 1 ? pull_status->pr : 0, text);
     status->cancelled = cancelled;
     g_ptr_array_add(pull_status->state == STATUS_NONE ? builder->desired->replacements
                                                       : builder->desired->statuses,
                     status);
 }
 
-static void pull_on_commit_clear(gpointer data)
+static void subject_status_clear(gpointer data)
 {
-    pull_status_free(((PullOnCommit *)data)->pull_status);
+    pull_status_free(((SubjectStatus *)data)->pull_status);
 }
 
 static void add_statuses(Builder *builder, const char *sha, const GPtrArray *jobs)
 {
-    g_autoptr(GArray) pulls = g_array_new(FALSE, FALSE, sizeof(PullOnCommit));
+    g_autoptr(GArray) subjects = g_array_new(FALSE, FALSE, sizeof(SubjectStatus));
     g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
 
-    g_array_set_clear_func(pulls, pull_on_commit_clear);
+    g_array_set_clear_func(subjects, subject_status_clear);
     for (guint i = 0; i < jobs->len; i++) {
         ReportJob *job = jobs->pdata[i];
         if (!g_hash_table_add(seen, &job->pr))
             continue;
         g_autoptr(PullView) pull = view_pull(builder->store, builder->repo_id, job->pr);
-        PullOnCommit pull_on_commit = {
+        SubjectStatus subject = {
             pull_status_new(jobs, builder->repo, job->pr, pull ? pull->base_ref : NULL),
             pull && pull->open && g_strcmp0(pull->head, sha) == 0};
-        g_array_append_val(pulls, pull_on_commit);
+        g_array_append_val(subjects, subject);
     }
-    if (pulls->len == 0)
+    /* A commit that is queued again is tested again, and only the latest entry counts. */
+    g_autoptr(GArray) ids =
+        view_commit_runs(builder->store, builder->repo_id, sha, SUBJECT_QUEUE_ENTRY);
+    g_autoptr(Report) entry =
+        ids->len
+            ? view_run(builder->store, g_array_index(ids, gint64, ids->len - 1), REPORT_FAILURES)
+            : NULL;
+    if (entry) {
+        SubjectStatus subject = {
+            pull_status_new(entry->jobs, builder->repo, entry->pr, entry->branch),
+            entry->state != REPORT_CANCELLED};
+        g_array_append_val(subjects, subject);
+    }
+    if (subjects->len == 0)
         return;
-    add_job_statuses(builder, sha, pulls);
-    add_site_status(builder, sha, pulls);
+    add_job_statuses(builder, sha, subjects);
+    add_site_status(builder, sha, subjects);
 }
 
 static void add_current_head(Builder *builder, const PullView *pull)
@@ -220,29 +233,35 @@ static void add_current_head(Builder *builder, const PullView *pull)
     builder->desired->final = !pull_status->unfinished && !bisecting;
 }
 
+static void add_commit(Builder *builder, const char *sha)
+{
+    g_autoptr(GPtrArray) jobs =
+        view_commit_jobs(builder->store, builder->repo_id, sha, REPORT_FAILURES);
+    add_statuses(builder, sha, jobs);
+}
+
 DesiredState *desired_state_build(Store *store, const Config *config, const RepoConfig *repo,
-                                  gint64 pr, char *const *other_heads, GError **error)
+                                  Subject subject, gint64 id, char *const *other_heads,
+                                  GError **error)
 {
     g_autoptr(DesiredState) desired = g_new(DesiredState, 1);
-    g_autoptr(GHashTable) done = g_hash_table_new(g_str_hash, g_str_equal);
 
     *desired = (DesiredState){.final = TRUE,
                               .statuses = g_ptr_array_new_with_free_func(commit_status_free),
                               .replacements = g_ptr_array_new_with_free_func(commit_status_free)};
     store_begin_read(store);
     Builder builder = {store, config, repo, store_repo_id(store, repo->name, FALSE), desired};
-    g_autoptr(PullView) pull = view_pull(store, builder.repo_id, pr);
+    g_autoptr(PullView) pull =
+        subject == SUBJECT_PULL ? view_pull(store, builder.repo_id, id) : NULL;
+    g_autoptr(Report) run = subject == SUBJECT_PULL ? NULL : view_run(store, id, REPORT_COUNTS);
 
-    if (pull && pull->head) {
-        g_hash_table_add(done, pull->head);
+    if (pull && pull->head)
         add_current_head(&builder, pull);
+    if (run) {
+        add_commit(&builder, run->head);
+        desired->final = !report_state_is_open(run->state);
     }
-    for (; other_heads && *other_heads; other_heads++) {
-        if (!g_hash_table_add(done, *other_heads))
-            continue;
-        g_autoptr(GPtrArray) jobs =
-            view_commit_jobs(store, builder.repo_id, *other_heads, REPORT_FAILURES);
-        add_statuses(&builder, *other_heads, jobs);
-    }
+    for (; other_heads && *other_heads; other_heads++)
+        add_commit(&builder, *other_heads);
     return store_commit(store, error) ? g_steal_pointer(&desired) : NULL;
 }

@@ -1,8 +1,9 @@
-/* What the forge should show for one pull request, worked out from the state alone. */
+/* What the forge should show for one subject, worked out from the state alone. */
 #pragma once
 
 #include "bot/config/config.h"
 #include "bot/model/status.h"
+#include "bot/model/subject.h"
 #include "bot/store/store.h"
 
 typedef struct {
@@ -10,7 +11,7 @@ typedef struct {
      * no running clock. */
     char *comment;
     gboolean final; /* nothing is queued or running */
-    /* Of CommitStatus *, for the current head and for each of other_heads. Where pull requests
+    /* Of CommitStatus *, for the current head and for each of other_heads. Where subjects
      * share a commit, each of them gives the same, worst statuses for it. */
     GPtrArray *statuses;
     /* Of CommitStatus *, none of them pending or a success. Each replaces what the forge already
@@ -19,11 +20,13 @@ typedef struct {
     GPtrArray *replacements;
 } DesiredState;
 
-/* other_heads are earlier commits on which something is still pending on the forge, or NULL.
- * Returns an answer that the caller frees, or NULL with error set. Call it outside a transaction.
+/* id is as for published_touch. other_heads are earlier commits, each once, on which something is
+ * still pending on the forge; or NULL. Returns a state that the caller frees, or NULL with error
+ * set. Call it outside a transaction.
  */
 DesiredState *desired_state_build(Store *store, const Config *config, const RepoConfig *repo,
-                                  gint64 pr, char *const *other_heads, GError **error);
+                                  Subject subject, gint64 id, char *const *other_heads,
+                                  GError **error);
 void desired_state_free(DesiredState *desired);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DesiredState, desired_state_free)

@@ -1,4 +1,5 @@
 /* Turns a pull request or a comment, as the forge gave it, into rows and entries of the inbox. */
+#include "bot/store/published.h"
 #include "bot/store/requests.h"
 #include "bot/sync/poller_internal.h"
 
@@ -150,7 +151,7 @@ gboolean ingest_pull(const RepoContext *site, const Cursor *cursor, const ForgeP
     ask_for_reviews(site, cursor, pull, &now);
     pull_snapshot_save(site->store, site->repo_id, pull, &now);
     if (differs && (before || pull->open))
-        store_touch_pull(site->store, site->repo_id, pull->number);
+        published_touch(site->store, site->repo_id, SUBJECT_PULL, pull->number);
 
     if (cause && pull->open) {
         InboxItem item = item_for(site, cursor, pull->number, INBOX_HEAD, &pull->author);

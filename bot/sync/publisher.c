@@ -1,4 +1,4 @@
-/* Chooses the next write among all pull requests. Each thing that fails waits by itself, so it
+/* Chooses the next write among all subjects. Each thing that fails waits by itself, so it
  * holds up nothing else; and a diff is used only while it is of the latest revision. */
 #include "bot/sync/publisher.h"
 
@@ -12,12 +12,12 @@
 #define FIRST_REFUSAL_WAIT_MS ((gint64)1000) /* and then four times as long each time */
 #define LONGEST_REFUSAL_WAIT_MS ((gint64)15 * 60 * 1000)
 
-/* A pull request that is not up to date. */
+/* A subject that is not up to date. */
 typedef struct {
     const RepoConfig *repo;
-    const DirtyPull *pull; /* of the latest look */
-    Diff *diff;            /* NULL until it is made */
-    gint64 revision;       /* the diff's */
+    const DirtySubject *subject; /* of the latest look */
+    Diff *diff;                  /* NULL until it is made */
+    gint64 revision;             /* the diff's */
     gint64 compared_ms;
     Retry comparing;
     GHashTable *retries; /* RetryState * by key_of */
@@ -70,19 +70,19 @@ void publisher_free(Publisher *publisher)
     g_free(publisher);
 }
 
-static char *failure_text(const DirtyPull *pull, const GError *error)
+static char *failure_text(const DirtySubject *subject, const GError *error)
 {
-    return g_strdup_printf("cannot publish %s#%" G_GINT64_FORMAT ": %s", pull->repo, pull->number,
+    return g_strdup_printf("cannot publish %s#%" G_GINT64_FORMAT ": %s", subject->repo, subject->pr,
                            error->message);
 }
 
 /* Logs only what is new, or an hour's outage would fill the log with one sentence. */
-static void note_failure(RetryState *retry, const DirtyPull *pull, const GError *error)
+static void note_failure(RetryState *retry, const DirtySubject *subject, const GError *error)
 {
     gboolean refused = forge_error_is(error, FORGE_REFUSED) || forge_error_is(error, FORGE_GONE);
 
     g_free(retry->last_error);
-    retry->last_error = failure_text(pull, error);
+    retry->last_error = failure_text(subject, error);
     if (retry->backoff.failures == 0 || refused != retry->refused)
         log_line("%s", retry->last_error);
     retry->refused = refused;
@@ -101,19 +101,19 @@ static void make_diff(Publisher *publisher, Publication *publication)
 
     diff_free(publication->diff);
     publication->diff =
-        diff_build(&publisher->publishing, publication->repo, publication->pull, &error);
-    publication->revision = publication->pull->revision;
+        diff_build(&publisher->publishing, publication->repo, publication->subject, &error);
+    publication->revision = publication->subject->revision;
     publication->compared_ms = clock_steady_ms();
     if (error)
-        retry_fail(&publication->comparing, failure_text(publication->pull, error));
+        retry_fail(&publication->comparing, failure_text(publication->subject, error));
     else
         retry_clear(&publication->comparing);
 }
 
 /* NULL where the repository has left the configuration. */
-static Publication *publication_new(const Config *config, const DirtyPull *pull)
+static Publication *publication_new(const Config *config, const DirtySubject *subject)
 {
-    const RepoConfig *repo = config_find_repo(config, pull->repo);
+    const RepoConfig *repo = config_find_repo(config, subject->repo);
 
     if (!repo)
         return NULL;
@@ -123,15 +123,15 @@ static Publication *publication_new(const Config *config, const DirtyPull *pull)
     return publication;
 }
 
-/* Takes that pull request's task out of the earlier queue, or returns NULL. Both queues are in the
- * order of their turns, so *at only moves on. */
-static Publication *take_publication(GPtrArray *earlier, guint *at, const DirtyPull *pull)
+/* Takes that subject's publication out of the earlier queue, or returns NULL. Both queues are in
+ * the order of their turns, so *at only moves on. */
+static Publication *take_publication(GPtrArray *earlier, guint *at, const DirtySubject *subject)
 {
     for (; *at < earlier->len; ++*at) {
-        const DirtyPull *old = ((const Publication *)earlier->pdata[*at])->pull;
-        if (old->turn > pull->turn)
+        const DirtySubject *old = ((const Publication *)earlier->pdata[*at])->subject;
+        if (old->turn > subject->turn)
             break;
-        if (old->repo_id == pull->repo_id && old->number == pull->number)
+        if (old->turn == subject->turn)
             return g_steal_pointer(&earlier->pdata[(*at)++]);
     }
     return NULL;
@@ -142,7 +142,7 @@ static gboolean is_done(const Publication *publication)
     return publication->diff && publication->diff->writes->len == 0;
 }
 
-/* Records which pull requests have nothing left to send. */
+/* Records which subjects have nothing left to send. */
 static void mark_clean(Publisher *publisher, GError **error)
 {
     const PublishContext *publishing = &publisher->publishing;
@@ -154,7 +154,7 @@ static void mark_clean(Publisher *publisher, GError **error)
             continue;
         if (done++ == 0)
             store_begin(publishing->store);
-        published_mark_clean(publishing->store, forge_is_dry(publishing->forge), publication->pull);
+        published_mark_clean(publishing->store, publication->subject);
     }
     if (done)
         store_commit(publishing->store, error);
@@ -172,15 +172,14 @@ static void reload_queue(Publisher *publisher, GError **error)
     if (!store_check(publishing->store, error))
         g_ptr_array_set_size(dirty, 0);
     for (guint i = 0; i < dirty->len; i++) {
-        DirtyPull *pull = dirty->pdata[i];
-        Publication *publication = take_publication(earlier, &at, pull);
-        if (!publication && !(publication = publication_new(publishing->config, pull)))
+        DirtySubject *subject = dirty->pdata[i];
+        Publication *publication = take_publication(earlier, &at, subject);
+        if (!publication && !(publication = publication_new(publishing->config, subject)))
             continue;
         /* The configuration may spell it in another case by now. */
-        g_free(pull->repo);
-        pull->repo = g_strdup(publication->repo->name);
-        publication->pull = pull;
-        if (publication->revision != pull->revision)
+        subject->repo = publication->repo->name;
+        publication->subject = subject;
+        if (publication->revision != subject->revision)
             g_clear_pointer(&publication->diff, diff_free);
         g_ptr_array_add(publisher->queue, publication);
     }
@@ -294,15 +293,15 @@ static gboolean is_hopeless(const Publisher *publisher, const Publication *publi
     if (!write->status && forge_error_is(error, FORGE_GONE)) {
         /* The pull request was deleted, unless it is the whole repository that we cannot see. */
         g_autoptr(ForgeRepo) repo =
-            forge_repo(publisher->publishing.forge, publication->pull->repo, NULL);
+            forge_repo(publisher->publishing.forge, publication->subject->repo, NULL);
         return repo != NULL;
     }
     if (!write->status)
-        return !publication->pull->open && forge_error_is(error, FORGE_REFUSED);
+        return !publication->subject->open && forge_error_is(error, FORGE_REFUSED);
     return forge_error_is(error, FORGE_REFUSED) && write->state != STATUS_PENDING &&
            forge_refused_as_invalid(publisher->publishing.forge) &&
-           (!publication->pull->open ||
-            g_strcmp0(write->status->sha, publication->pull->head) != 0);
+           (!publication->subject->open ||
+            g_strcmp0(write->status->sha, publication->subject->head) != 0);
 }
 
 static void deliver(Publisher *publisher, Publication *publication, DiffWrite *write)
@@ -316,14 +315,14 @@ static void deliver(Publisher *publisher, Publication *publication, DiffWrite *w
         retry = g_new0(RetryState, 1);
         g_hash_table_replace(publication->retries, g_strdup(key), retry);
     }
-    SendResult result = diff_deliver(publishing, publication->pull, write, retry, &error);
+    SendResult result = diff_deliver(publishing, publication->subject, write, retry, &error);
     /* A rate limit is no fault of this write. */
     if (result == SEND_FAILED && forge_wait_ms(publishing->forge) == 0) {
-        note_failure(retry, publication->pull, error);
+        note_failure(retry, publication->subject, error);
         g_free(retry->digest);
         retry->digest = g_strdup(write->digest);
         if (is_hopeless(publisher, publication, write, error) &&
-            diff_abandon(publishing, publication->pull, write, NULL))
+            diff_abandon(publishing, publication->subject, write, NULL))
             result = SEND_DONE;
     }
     if (result == SEND_DONE) {
@@ -355,7 +354,7 @@ gint64 publisher_step(Publisher *publisher, WriteQueue queue_kind)
     if (!choice.write)
         return choice.wait_ms;
 
-    /* Another pull request may have spoken about this commit since. */
+    /* Another subject may have spoken about this commit since. */
     Publication *publication = choice.publication;
     if (publication->diff->shared) {
         make_diff(publisher, publication);
@@ -373,7 +372,7 @@ static gboolean is_stuck(const RetryState *retry)
            (backoff_is_stuck(&retry->backoff) || (retry->refused && retry->backoff.failures > 1));
 }
 
-/* Returns whether the task can be waited for; else it may set why not. */
+/* Returns whether the publication can be waited for; else it may set why not. */
 static gboolean is_moving(const Publisher *publisher, const Publication *publication,
                           const char **why)
 {

@@ -1,4 +1,4 @@
-/* Compares a pull request's desired state with what was sent, and orders the differences. */
+/* Compares a subject's desired state with what was sent, and orders the differences. */
 #include "bot/sync/publisher_diff.h"
 
 #include "mpitally/util/clock.h"
@@ -10,7 +10,7 @@
 
 typedef struct {
     const PublishContext *publishing;
-    const DirtyPull *pull;
+    const DirtySubject *subject;
     Diff *diff;
     GHashTable *covered; /* "SHA context" of every status that is wanted */
 } Comparison;
@@ -46,7 +46,7 @@ static Published *load_published(const Comparison *comparison, const char *place
     const PublishContext *publishing = comparison->publishing;
 
     return published_get(publishing->store, forge_is_dry(publishing->forge),
-                         comparison->pull->repo_id, place, kind, name);
+                         comparison->subject->repo_id, place, kind, name);
 }
 
 static gboolean may_be_green(const Published *sent)
@@ -134,7 +134,7 @@ static void want_status(Comparison *comparison, const CommitStatus *status)
  */
 static void want_check(Comparison *comparison, const CommitStatus *status)
 {
-    if (!forge_takes_checks(comparison->publishing->forge, comparison->pull->repo))
+    if (!forge_takes_checks(comparison->publishing->forge, comparison->subject->repo))
         return;
     g_autoptr(Published) sent =
         load_published(comparison, status->sha, PUBLISHED_CHECK, status->context);
@@ -167,10 +167,10 @@ static void settle_leftovers(Comparison *comparison, const char *sha, gboolean i
 {
     const PublishContext *publishing = comparison->publishing;
     g_auto(GStrv) contexts = published_pending_contexts(
-        publishing->store, forge_is_dry(publishing->forge), comparison->pull->repo_id, sha);
+        publishing->store, forge_is_dry(publishing->forge), comparison->subject->repo_id, sha);
 
     comparison->diff->shared |=
-        published_commit_is_shared(publishing->store, comparison->pull, sha);
+        published_commit_is_shared(publishing->store, comparison->subject, sha);
     for (char **context = contexts; *context; context++) {
         g_autoptr(Published) sent = load_published(comparison, sha, PUBLISHED_STATUS, *context);
         gboolean may_come = is_head && !comparison->diff->desired->final;
@@ -202,22 +202,22 @@ static void want_all(Comparison *comparison, const GPtrArray *statuses, gboolean
     }
 }
 
-static char *comment_place(const DirtyPull *pull)
+static char *comment_place(const DirtySubject *subject)
 {
-    return g_strdup_printf("#%" G_GINT64_FORMAT, pull->number);
+    return g_strdup_printf("#%" G_GINT64_FORMAT, subject->pr);
 }
 
 /* The end of a trial must not bring a comment, and a mail, on all that was merged during it. */
-static gboolean ended_in_dry_run(const PublishContext *publishing, const DirtyPull *pull)
+static gboolean ended_in_dry_run(const PublishContext *publishing, const DirtySubject *subject)
 {
-    if (pull->open || forge_is_dry(publishing->forge))
+    if (subject->open || forge_is_dry(publishing->forge))
         return FALSE;
-    g_autofree char *place = comment_place(pull);
+    g_autofree char *place = comment_place(subject);
     const char *site = publishing->config->site;
     g_autoptr(Published) printed =
-        published_get(publishing->store, TRUE, pull->repo_id, place, PUBLISHED_COMMENT, site);
+        published_get(publishing->store, TRUE, subject->repo_id, place, PUBLISHED_COMMENT, site);
     g_autoptr(Published) sent =
-        published_get(publishing->store, FALSE, pull->repo_id, place, PUBLISHED_COMMENT, site);
+        published_get(publishing->store, FALSE, subject->repo_id, place, PUBLISHED_COMMENT, site);
 
     return printed->state != STATUS_NONE && sent->state == STATUS_NONE;
 }
@@ -225,7 +225,7 @@ static gboolean ended_in_dry_run(const PublishContext *publishing, const DirtyPu
 static void want_comment(Comparison *comparison)
 {
     const DesiredState *desired = comparison->diff->desired;
-    g_autofree char *place = comment_place(comparison->pull);
+    g_autofree char *place = comment_place(comparison->subject);
     g_autofree char *marker = diff_marker(comparison->publishing->config);
     gint64 last_job = 0;
 
@@ -247,21 +247,21 @@ static int by_priority(gconstpointer a, gconstpointer b)
     return (int)(*(DiffWrite *const *)a)->priority - (int)(*(DiffWrite *const *)b)->priority;
 }
 
-Diff *diff_build(const PublishContext *publishing, const RepoConfig *repo, const DirtyPull *pull,
-                 GError **error)
+Diff *diff_build(const PublishContext *publishing, const RepoConfig *repo,
+                 const DirtySubject *subject, GError **error)
 {
     g_autoptr(Diff) diff = g_new0(Diff, 1);
     g_autoptr(GHashTable) covered = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    Comparison comparison = {publishing, pull, diff, covered};
+    Comparison comparison = {publishing, subject, diff, covered};
     g_auto(GStrv) others =
-        published_pending_heads(publishing->store, forge_is_dry(publishing->forge), pull);
+        published_pending_heads(publishing->store, forge_is_dry(publishing->forge), subject);
 
     diff->extra = g_ptr_array_new_with_free_func(commit_status_free);
     diff->writes = g_ptr_array_new_with_free_func(write_free);
     if (!store_check(publishing->store, error))
         return NULL;
-    diff->desired = desired_state_build(publishing->store, publishing->config, repo, pull->number,
-                                        others, error);
+    diff->desired = desired_state_build(publishing->store, publishing->config, repo,
+                                        subject_parse(subject->kind), subject->id, others, error);
     if (!diff->desired)
         return NULL;
 
@@ -269,9 +269,9 @@ Diff *diff_build(const PublishContext *publishing, const RepoConfig *repo, const
     want_all(&comparison, diff->desired->replacements, TRUE);
     for (char **sha = others; *sha; sha++)
         settle_leftovers(&comparison, *sha, FALSE);
-    if (pull->head)
-        settle_leftovers(&comparison, pull->head, TRUE);
-    if (diff->desired->comment && !ended_in_dry_run(publishing, pull))
+    if (subject->head)
+        settle_leftovers(&comparison, subject->head, TRUE);
+    if (diff->desired->comment && !ended_in_dry_run(publishing, subject))
         want_comment(&comparison);
     g_ptr_array_sort(diff->writes, by_priority);
     return store_check(publishing->store, error) ? g_steal_pointer(&diff) : NULL;

@@ -1,4 +1,4 @@
-/* The writes that would bring one pull request up to date, for the publisher's files alone. */
+/* The writes that would bring one subject up to date, for the publisher's files alone. */
 #pragma once
 
 #include "bot/forge/statuses.h"
@@ -13,7 +13,7 @@ typedef struct {
     Forge *forge;
 } PublishContext;
 
-/* In the order in which one pull request's writes go. */
+/* In the order in which one subject's writes go. */
 typedef enum {
     PRIORITY_REVOKE,
     PRIORITY_JOB,
@@ -38,12 +38,12 @@ typedef struct {
     GPtrArray
         *extra; /* CommitStatus *: those that settle what the desired state no longer covers */
     GPtrArray *writes; /* Write *, by priority */
-    gboolean shared;   /* another pull request's results bear on it, unseen by its revision */
+    gboolean shared;   /* another subject's results bear on it, unseen by its revision */
 } Diff;
 
 /* Returns a diff that the caller frees, or NULL with error set. */
-Diff *diff_build(const PublishContext *publishing, const RepoConfig *repo, const DirtyPull *pull,
-                 GError **error);
+Diff *diff_build(const PublishContext *publishing, const RepoConfig *repo,
+                 const DirtySubject *subject, GError **error);
 /* Accepts NULL. */
 void diff_free(Diff *diff);
 /* The line that ends a site's comment. The caller frees it. */
@@ -60,7 +60,7 @@ typedef enum {
 /* How the tries to send one thing have gone. It outlives diffs, and starts as all zero. */
 typedef struct {
     Backoff backoff;
-    gboolean has_waited;       /* for a comment in doubt to turn up */
+    gboolean has_waited;       /* for a comment unconfirmed to turn up */
     gboolean has_looked_again; /* for a comment that could not be edited */
     gboolean refused;
     char *digest;     /* of the write that failed, or NULL */
@@ -68,8 +68,8 @@ typedef struct {
 } RetryState;
 
 /* Sends a write and records it, with at most one write to the forge. Sets error when it fails. */
-SendResult diff_deliver(const PublishContext *publishing, const DirtyPull *pull, DiffWrite *write,
-                        RetryState *retry, GError **error);
+SendResult diff_deliver(const PublishContext *publishing, const DirtySubject *subject,
+                        DiffWrite *write, RetryState *retry, GError **error);
 /* Records a write as made, though the forge will never take it. */
-gboolean diff_abandon(const PublishContext *publishing, const DirtyPull *pull, DiffWrite *write,
-                      GError **error);
+gboolean diff_abandon(const PublishContext *publishing, const DirtySubject *subject,
+                      DiffWrite *write, GError **error);

@@ -1,11 +1,11 @@
-/* Sends one write, once. It is recorded as in doubt before it goes, so after a crash or a lost
+/* Sends one write, once. It is recorded as unconfirmed before it goes, so after a crash or a lost
  * reply we know to look at the forge before trying again. */
 #include "bot/sync/publisher_diff.h"
 #include "mpitally/util/clock.h"
 
 typedef struct {
     const PublishContext *publishing;
-    const DirtyPull *pull;
+    const DirtySubject *subject;
     DiffWrite *write;
     Published *sent;
     RetryState *retry;
@@ -22,11 +22,11 @@ static gboolean save_published(const SendContext *sending, GError **error)
     Store *store = sending->publishing->store;
 
     store_begin(store);
-    published_put(store, forge_is_dry(sending->publishing->forge), sending->pull, sending->sent);
+    published_put(store, forge_is_dry(sending->publishing->forge), sending->subject, sending->sent);
     return store_commit(store, error);
 }
 
-/* Whether this is the very write that is in doubt. */
+/* Whether this is the very write that is unconfirmed. */
 static gboolean is_repeat(const SendContext *sending)
 {
     return sending->sent->unconfirmed && g_str_equal(sending->sent->digest, sending->write->digest);
@@ -63,13 +63,13 @@ static SendResult send_status(const SendContext *sending, GError **error)
     gboolean shown = FALSE;
 
     if (sending->sent->unconfirmed &&
-        !forge_shows_status(forge, sending->pull->repo, status, &shown, error))
+        !forge_shows_status(forge, sending->subject->repo, status, &shown, error))
         return SEND_FAILED;
-    /* Another status in doubt may have arrived, and counts towards the limit. */
+    /* Another status unconfirmed may have arrived, and counts towards the limit. */
     if (sending->sent->unconfirmed && !is_repeat(sending))
         sending->sent->writes++;
     if (!shown && !(record_intent(sending, error) &&
-                    forge_post_status(forge, sending->pull->repo, status, error)))
+                    forge_post_status(forge, sending->subject->repo, status, error)))
         return SEND_FAILED;
     return record_arrival(sending, error);
 }
@@ -87,7 +87,7 @@ static gboolean needs_new_check(const Published *sent, const CommitStatus *statu
 static SendResult send_check(const SendContext *sending, GError **error)
 {
     Forge *forge = sending->publishing->forge;
-    const char *repo = sending->pull->repo;
+    const char *repo = sending->subject->repo;
     const CommitStatus *status = sending->write->status;
     Published *sent = sending->sent;
     CheckRun run = {
@@ -128,7 +128,7 @@ static SendResult send_check(const SendContext *sending, GError **error)
     return record_arrival(sending, error);
 }
 
-/* Returns SEND_MORE, with a wait, while a comment in doubt may yet turn up in the list. */
+/* Returns SEND_MORE, with a wait, while a comment unconfirmed may yet turn up in the list. */
 static SendResult create_comment(const SendContext *sending, GError **error)
 {
     Forge *forge = sending->publishing->forge;
@@ -145,7 +145,7 @@ static SendResult create_comment(const SendContext *sending, GError **error)
     if (!record_intent(sending, error))
         return SEND_FAILED;
     sending->retry->has_waited = FALSE;
-    sent->forge_id = forge_create_comment(forge, sending->pull->repo, sending->pull->number,
+    sent->forge_id = forge_create_comment(forge, sending->subject->repo, sending->subject->pr,
                                           write->body, &failure);
     if (sent->forge_id)
         return record_arrival(sending, error);
@@ -166,7 +166,7 @@ static SendResult edit_comment(const SendContext *sending, GError **error)
 
     if (!record_intent(sending, error))
         return SEND_FAILED;
-    if (forge_edit_comment(sending->publishing->forge, sending->pull->repo, sending->pull->number,
+    if (forge_edit_comment(sending->publishing->forge, sending->subject->repo, sending->subject->pr,
                            sent->forge_id, sending->write->body, &failure))
         return record_arrival(sending, error);
 
@@ -191,8 +191,8 @@ static gboolean find_comment(const SendContext *sending, const char *ending, gin
 {
     Forge *forge = sending->publishing->forge;
 
-    return forge_is_dry(forge) ||
-           forge_find_comment(forge, sending->pull->repo, sending->pull->number, ending, id, error);
+    return forge_is_dry(forge) || forge_find_comment(forge, sending->subject->repo,
+                                                     sending->subject->pr, ending, id, error);
 }
 
 static SendResult send_comment(const SendContext *sending, GError **error)
@@ -212,21 +212,21 @@ static SendResult send_comment(const SendContext *sending, GError **error)
     return sent->forge_id ? edit_comment(sending, error) : create_comment(sending, error);
 }
 
-SendResult diff_deliver(const PublishContext *publishing, const DirtyPull *pull, DiffWrite *write,
-                        RetryState *retry, GError **error)
+SendResult diff_deliver(const PublishContext *publishing, const DirtySubject *subject,
+                        DiffWrite *write, RetryState *retry, GError **error)
 {
     static SendResult (*const senders[])(const SendContext *,
                                          GError **) = {[PUBLISHED_STATUS] = send_status,
                                                        [PUBLISHED_CHECK] = send_check,
                                                        [PUBLISHED_COMMENT] = send_comment};
-    SendContext sending = {publishing, pull, write, write->sent, retry};
+    SendContext sending = {publishing, subject, write, write->sent, retry};
 
     return senders[write->sent->kind](&sending, error);
 }
 
-gboolean diff_abandon(const PublishContext *publishing, const DirtyPull *pull, DiffWrite *write,
-                      GError **error)
+gboolean diff_abandon(const PublishContext *publishing, const DirtySubject *subject,
+                      DiffWrite *write, GError **error)
 {
-    SendContext sending = {publishing, pull, write, write->sent, NULL};
+    SendContext sending = {publishing, subject, write, write->sent, NULL};
     return record_arrival(&sending, error) == SEND_DONE;
 }

@@ -148,8 +148,9 @@ const DesiredState *scene_answer(Scene *scene, gint64 pr)
     g_autoptr(GError) error = NULL;
 
     desired_state_free(scene->desired);
-    scene->desired = desired_state_build(scene->store, scene->config,
-                                         scene->config->repos->pdata[0], pr, NULL, &error);
+    scene->desired =
+        desired_state_build(scene->store, scene->config, scene->config->repos->pdata[0],
+                            SUBJECT_PULL, pr, NULL, &error);
     g_assert_no_error(error);
     return scene->desired;
 }

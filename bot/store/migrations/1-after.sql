@@ -41,6 +41,23 @@ SELECT job_id, kind, suite, ranks, name_id, verdict, blocking, tries, failures, 
     signature, try_id, separable, carried
 FROM old_findings ORDER BY rowid;
 
+INSERT INTO pulls (repo_id, number, open, title, author, url, milestone, head, head_ref,
+    head_clone_url, base_ref)
+SELECT repo_id, number, open, title, author, url, milestone, head, head_ref,
+    head_clone_url, base_ref
+FROM old_pulls;
+
+-- Only pull requests were published. What was posted stays on record, so it is not posted again.
+INSERT INTO unpublished (id, dry, repo_id, subject, subject_id)
+SELECT id, dry, repo_id, 'pull', number FROM unsent;
+INSERT INTO published
+SELECT dry, repo_id, place, kind, name, 'pull', pr, state, digest, doubt, was_green, writes,
+    sent_ms, forge_id, job_id, external_id, annotations
+FROM sent;
+
+DROP TABLE old_pulls;
+DROP TABLE unsent;
+DROP TABLE sent;
 DROP TABLE old_runs;
 DROP TABLE old_jobs;
 DROP TABLE old_findings;

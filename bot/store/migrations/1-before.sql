@@ -11,3 +11,16 @@ ALTER TABLE results RENAME COLUMN try_id TO suite_run_id;
 ALTER TABLE evidence RENAME COLUMN try_id TO suite_run_id;
 ALTER TABLE base_flakes RENAME COLUMN attempt_id TO build_id;
 ALTER TABLE hosts RENAME COLUMN benched_ms TO unhealthy_ms;
+
+CREATE TABLE old_pulls AS SELECT * FROM pulls;
+DROP TABLE pulls;
+DROP INDEX sightings_undated;
+DROP INDEX sightings_by_change;
+DROP INDEX embedded_comments_by_pull;
+DROP INDEX embedded_comments_by_time;
+ALTER TABLE sightings RENAME TO pull_snapshots;
+ALTER TABLE notices RENAME TO jenkins_triggers;
+ALTER TABLE embedded_pulls RENAME TO local_pulls;
+ALTER TABLE embedded_comments RENAME TO local_comments;
+ALTER TABLE embedded_marks RENAME TO local_marks;
+ALTER TABLE embedded_statuses RENAME TO local_statuses;

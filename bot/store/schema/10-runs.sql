@@ -13,7 +13,7 @@ CREATE TABLE repos (
     clone_url TEXT
 );
 
--- A pull request as last seen. revision grows whenever what the forge should show may have changed.
+-- A pull request as last seen.
 CREATE TABLE pulls (
     repo_id INTEGER NOT NULL REFERENCES repos,
     number INTEGER NOT NULL,
@@ -26,7 +26,6 @@ CREATE TABLE pulls (
     head_ref TEXT,
     head_clone_url TEXT,
     base_ref TEXT,
-    revision INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (repo_id, number)
 ) WITHOUT ROWID;
 

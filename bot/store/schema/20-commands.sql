@@ -18,7 +18,7 @@ CREATE TABLE feeds (
 ) WITHOUT ROWID;
 
 -- What the poller knows about a pull request besides its row in pulls.
-CREATE TABLE sightings (
+CREATE TABLE pull_snapshots (
     repo_id INTEGER NOT NULL REFERENCES repos,
     number INTEGER NOT NULL,
     seen_at INTEGER,                -- by when this head was there, on this base; NULL until the next poll
@@ -28,8 +28,8 @@ CREATE TABLE sightings (
     hold TEXT,                      -- why it gets no automatic runs
     PRIMARY KEY (repo_id, number)
 ) WITHOUT ROWID;
-CREATE INDEX sightings_undated ON sightings (repo_id) WHERE seen_at IS NULL;
-CREATE INDEX sightings_by_change ON sightings (repo_id, updated_at);
+CREATE INDEX pull_snapshots_undated ON pull_snapshots (repo_id) WHERE seen_at IS NULL;
+CREATE INDEX pull_snapshots_by_change ON pull_snapshots (repo_id, updated_at);
 
 -- What makes the next reading of a pull request's reviews conditional.
 CREATE TABLE review_tags (

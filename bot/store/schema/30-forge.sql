@@ -1,34 +1,30 @@
 -- What was sent to the forge. A dry run keeps rows of its own, so that it stops nothing from being
--- sent later in earnest.
+-- sent later for real.
 
--- The pull requests that the publisher has yet to bring up to date, in the order of their turn.
-CREATE TABLE unsent (
-    id INTEGER PRIMARY KEY,
+-- The subjects that the publisher has yet to bring up to date, in the order of their turn.
+CREATE TABLE unpublished (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     dry INTEGER NOT NULL,
     repo_id INTEGER NOT NULL,
-    number INTEGER NOT NULL,
-    UNIQUE (dry, repo_id, number)
+    subject TEXT NOT NULL,
+    subject_id INTEGER NOT NULL,          -- a pull request's number; of any other subject, its run
+    revision INTEGER NOT NULL DEFAULT 0,  -- grows with each further change
+    UNIQUE (dry, repo_id, subject, subject_id)
 );
 
--- No OR IGNORE: the policy of the statement that fires a trigger would override it.
-CREATE TRIGGER unsent_on_update AFTER UPDATE OF revision ON pulls BEGIN
-    INSERT INTO unsent (dry, repo_id, number)
-    SELECT mode, NEW.repo_id, NEW.number FROM (SELECT 0 AS mode UNION SELECT 1)
-    WHERE NOT EXISTS (SELECT 1 FROM unsent
-                      WHERE dry = mode AND repo_id = NEW.repo_id AND number = NEW.number);
-END;
-
-CREATE TABLE sent (
+CREATE TABLE published (
     dry INTEGER NOT NULL,
     repo_id INTEGER NOT NULL,
     place TEXT NOT NULL,       -- a commit's hash; for a comment, "#" and the pull request's number
-    kind INTEGER NOT NULL,     -- SentKind
+    kind INTEGER NOT NULL,     -- PublishedKind
     name TEXT NOT NULL COLLATE NOCASE, -- the context; for a comment, the site
-    pr INTEGER NOT NULL,       -- the latest that it was sent for
-    state TEXT NOT NULL,       -- a status's; a comment is pending or final
+    subject TEXT NOT NULL,     -- the latest that it was sent for, as in unpublished
+    subject_id INTEGER NOT NULL,
+    -- A comment is pending or final, and empty where its creation was refused.
+    state TEXT NOT NULL CHECK (state IN ('', 'success', 'pending', 'error', 'failure', 'final')),
     digest TEXT NOT NULL,      -- of all that it shows
-    doubt INTEGER NOT NULL,    -- set while it is being sent: it may or may not have arrived
-    was_green INTEGER NOT NULL, -- while in doubt: a success may still be showing
+    unconfirmed INTEGER NOT NULL, -- set while it is being sent: it may or may not have arrived
+    was_green INTEGER NOT NULL, -- while unconfirmed: a success may still be showing
     writes INTEGER NOT NULL,
     sent_ms INTEGER NOT NULL,
     forge_id INTEGER NOT NULL, -- of a comment or a check run; 0 until it is known
@@ -37,7 +33,7 @@ CREATE TABLE sent (
     annotations INTEGER NOT NULL,
     PRIMARY KEY (dry, repo_id, place, kind, name)
 ) WITHOUT ROWID;
-CREATE INDEX sent_unsettled ON sent (dry, repo_id) WHERE state = 'pending' OR doubt;
+CREATE INDEX published_pending ON published (dry, repo_id) WHERE state = 'pending' OR unconfirmed;
 
 -- When the last hour's writes were made, for the budget.
 CREATE TABLE write_times (ms INTEGER NOT NULL);

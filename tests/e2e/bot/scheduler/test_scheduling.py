@@ -238,7 +238,7 @@ def test_a_replaced_import_leaves_no_notice_behind(lab, tmp_path):
     for _ in range(2):
         lab.site.cli("import", "--pr", 1, "--sha", head, "--job", "far", tmp_path / "far.tap")
     with closing(sqlite3.connect(lab.site.state / "mpitally.db")) as database:
-        assert database.execute("SELECT run_id FROM notices").fetchall() == [(3,)]
+        assert database.execute("SELECT run_id FROM jenkins_triggers").fetchall() == [(3,)]
 
 
 def test_an_import_alone_does_not_stand_for_the_sites_own_jobs(lab, tmp_path):

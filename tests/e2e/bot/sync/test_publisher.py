@@ -53,7 +53,7 @@ def test_one_comment_is_edited_in_place_and_then_nothing_more_is_sent(github, si
     assert pull.statuses() == GREEN and pull.summary().startswith("### lab: passed")
     assert [each.id for each in pull.comments()] == [first]
     github.requests.clear()
-    query(site, "UPDATE pulls SET revision = revision + 1")
+    query(site, "INSERT INTO unpublished VALUES (NULL, 0, 1, 'pull', ?, 0)", pull.number)
     site.serve_until_idle()
     assert github.writes() == []
 
@@ -244,7 +244,7 @@ def test_a_deleted_pull_request_is_given_up_on(github, bot):
 def test_the_last_status_that_a_commit_can_take_is_not_green(github, bot):
     pull = github.open_pull()
     bot.serve_until_idle()
-    query(bot, "UPDATE sent SET writes = 999 WHERE name = 'lab/app'")
+    query(bot, "UPDATE published SET writes = 999 WHERE name = 'lab/app'")
     before = len(pull.history("lab/app"))
     for _ in range(2):
         pull.comment("bot:retest")

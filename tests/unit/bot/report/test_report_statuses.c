@@ -136,13 +136,13 @@ TEST(the_worst_pull_request_on_a_commit_wins_while_it_is_open)
 
 TEST(an_old_head_is_settled_when_asked_for)
 {
-    char *heads[] = {SCENE_OLD_HEAD, SCENE_OLD_HEAD, NULL};
+    char *heads[] = {SCENE_OLD_HEAD, NULL};
 
     JOB(.name = "app/mpich", .state = "passed", .head = SCENE_OLD_HEAD);
     JOB(.name = "app/openmpi", .state = "cancelled", .head = SCENE_OLD_HEAD);
     EXPECT("lab", "none");
     g_autoptr(DesiredState) desired = desired_state_build(
-        scene->store, scene->config, scene->config->repos->pdata[0], 1, heads, NULL);
+        scene->store, scene->config, scene->config->repos->pdata[0], SUBJECT_PULL, 1, heads, NULL);
     g_assert_cmpuint(desired->statuses->len, ==, 3);
     const CommitStatus *site = desired->statuses->pdata[2];
     g_assert_cmpstr(site->sha, ==, SCENE_OLD_HEAD);
@@ -169,7 +169,7 @@ TEST(a_store_that_fails_gives_no_answer)
     pass_all(scene);
     db_run(scene->store, "DROP TABLE findings", "");
     g_assert_null(desired_state_build(scene->store, scene->config, scene->config->repos->pdata[0],
-                                      1, NULL, &error));
+                                      SUBJECT_PULL, 1, NULL, &error));
     g_assert_nonnull(error);
 }
 

@@ -1,6 +1,6 @@
--- The embedded forge. Its times never go back, whatever the clock does.
+-- The local forge. Its times never go back, whatever the clock does.
 
-CREATE TABLE embedded_pulls (
+CREATE TABLE local_pulls (
     repo_id INTEGER NOT NULL REFERENCES repos,
     number INTEGER NOT NULL,
     branch TEXT NOT NULL,
@@ -14,7 +14,7 @@ CREATE TABLE embedded_pulls (
     UNIQUE (repo_id, branch)
 ) WITHOUT ROWID;
 
-CREATE TABLE embedded_comments (
+CREATE TABLE local_comments (
     id INTEGER PRIMARY KEY,
     repo_id INTEGER NOT NULL REFERENCES repos,
     number INTEGER NOT NULL,
@@ -24,12 +24,12 @@ CREATE TABLE embedded_comments (
     created_ms INTEGER NOT NULL,
     updated_ms INTEGER NOT NULL
 );
-CREATE INDEX embedded_comments_by_pull ON embedded_comments (repo_id, number);
-CREATE INDEX embedded_comments_by_time ON embedded_comments (repo_id, updated_ms);
+CREATE INDEX local_comments_by_pull ON local_comments (repo_id, number);
+CREATE INDEX local_comments_by_time ON local_comments (repo_id, updated_ms);
 
 -- A pull request's labels, milestone, assignees and reviewers; with the number 0, the labels and
 -- milestones that exist; and reactions, whose number is their comment's id.
-CREATE TABLE embedded_marks (
+CREATE TABLE local_marks (
     repo_id INTEGER NOT NULL REFERENCES repos,
     number INTEGER NOT NULL,
     kind TEXT NOT NULL,
@@ -37,7 +37,7 @@ CREATE TABLE embedded_marks (
     PRIMARY KEY (repo_id, number, kind, value)
 ) WITHOUT ROWID;
 
-CREATE TABLE embedded_statuses (
+CREATE TABLE local_statuses (
     repo_id INTEGER NOT NULL REFERENCES repos,
     sha TEXT NOT NULL,
     context TEXT NOT NULL COLLATE NOCASE,
