@@ -1,4 +1,4 @@
-/* Sentences about jobs and runs. Those about one failure are in words_failure.c. */
+/* Sentences about jobs and runs. Those about one failure are in failure_text.c. */
 #include "bot/report/summary_text.h"
 
 #include <string.h>
@@ -127,7 +127,8 @@ static void add_urgent(GString *text, const Tally *tally)
              "failures being checked");
 }
 
-char *words_headline(const GPtrArray *jobs)
+/* Sets plain to the state that is all that the headline says, and leaves it where it says more. */
+static char *headline_of(const GPtrArray *jobs, int *plain)
 {
     Tally tally = tally_of(jobs);
     const guint *states = tally.states;
@@ -142,7 +143,8 @@ char *words_headline(const GPtrArray *jobs)
     if (text->len) {
         add_part(text, "; ", open, "job to go", "jobs to go");
     } else if (open == jobs->len) {
-        g_string_append(text, states[REPORT_RUNNING] ? "running" : "queued");
+        *plain = states[REPORT_RUNNING] ? REPORT_RUNNING : REPORT_QUEUED;
+        g_string_append(text, report_state_name(*plain));
     } else if (open) {
         g_string_append_printf(text, "running, %u of %u jobs passed", jobs->len - open, jobs->len);
     } else if (tally.blamed[VERDICT_NEW] + tally.blamed[VERDICT_UNKNOWN] > 0) {
@@ -150,9 +152,15 @@ char *words_headline(const GPtrArray *jobs)
         words_count(text, tally.blamed[VERDICT_NEW] + tally.blamed[VERDICT_UNKNOWN],
                     "failure that does not block", "failures that do not block");
     } else {
+        *plain = REPORT_PASSED;
         g_string_append(text, "passed");
     }
     return g_string_free(text, FALSE);
+}
+
+char *words_headline(const GPtrArray *jobs)
+{
+    return headline_of(jobs, &(int){0});
 }
 
 char *words_tally(const GPtrArray *jobs, const Quoting *quoting)
@@ -181,8 +189,9 @@ char *words_run(const Report *run, const Quoting *quoting)
 {
     if (run->message && run->state != REPORT_RUNNING)
         return quoting->prose(run->message);
-    g_autofree char *headline = words_headline(run->jobs);
-    if (strcmp(headline, report_state_name(run->state)) == 0)
+    int plain = -1;
+    g_autofree char *headline = headline_of(run->jobs, &plain);
+    if (plain == (int)run->state)
         return words_tally(run->jobs, quoting);
     return g_steal_pointer(&headline);
 }
