@@ -1,17 +1,22 @@
 /* mpitally gc: removes the files that have outlived the retention. The database stays. */
+#include <signal.h>
 #include <string.h>
 
 #include "bot/cli/reader.h"
 #include "bot/store/retention.h"
+#include "mpitally/build_dir.h"
 #include "mpitally/checkout.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/files.h"
 
 static gboolean dry_run;
 static gboolean quiet;
+static gboolean all_builds;
 
 static const GOptionEntry options[] = {
     {"dry-run", 'n', 0, G_OPTION_ARG_NONE, &dry_run, "Only list what would be removed", NULL},
+    {"builds", 0, 0, G_OPTION_ARG_NONE, &all_builds,
+     "Remove all kept builds, as after an upgrade of MPI", NULL},
     {"quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Say nothing where nothing is removed", NULL},
     {0}};
 
@@ -50,6 +55,25 @@ static gboolean sweep(Store *store, const char *folder, Expired expired, gint64 
             g_ptr_array_add(removed, g_steal_pointer(&path));
     }
     return TRUE;
+}
+
+/* A host that is out of reach does not hold up the rest. */
+static gboolean remove_kept_builds(const Config *config, GPtrArray *removed)
+{
+    gboolean reached_all = TRUE;
+
+    signal(SIGPIPE, SIG_IGN);
+    for (guint i = 0; i < config->hosts->len; i++) {
+        g_autoptr(GError) error = NULL;
+
+        if (kept_builds_remove(config->hosts->pdata[i], config->state_dir,
+                               all_builds ? KEPT_BUILDS_ALL : KEPT_BUILDS_EXPIRED, dry_run, removed,
+                               &error))
+            continue;
+        fprintf(stderr, "mpitally: %s\n", error->message);
+        reached_all = FALSE;
+    }
+    return reached_all;
 }
 
 static void tell(const Cli *cli, GStrv runs, GStrv caches, GStrv mirrors)
@@ -93,6 +117,8 @@ static ExitStatus run(const Cli *cli, GError **error)
     gint64 idle_ms = MIN(now_ms - keep->mirrors_ms, oldest_open_ms - 1000);
     g_autofree char *mirrors_dir = g_build_filename(store_dir(store), "mirrors", NULL);
 
+    gboolean reached_all = remove_kept_builds(reader->config, caches);
+
     if (!store_check(store, error) ||
         !sweep(store, "runs", run_expired, now_ms - keep->logs_ms, runs, error) ||
         !sweep(store, "hosts", host_expired, idle_ms, caches, error))
@@ -103,16 +129,16 @@ static ExitStatus run(const Cli *cli, GError **error)
     g_ptr_array_add(runs, NULL);
     g_ptr_array_add(caches, NULL);
     tell(cli, (GStrv)runs->pdata, (GStrv)caches->pdata, mirrors);
-    return EXIT_FINE;
+    return reached_all || !all_builds ? EXIT_FINE : EXIT_SERVICE;
 }
 
 const CliCommand cli_gc = {
     .name = "gc",
-    .summary = "Remove old logs, workspaces, caches and mirrors",
+    .summary = "Remove old logs, workspaces, caches, mirrors and kept builds",
     .details =
         "It keeps a run's files for retention.logs after its end, and a mirror or a local host's\n"
-        "cache for retention.mirrors after its last use. Results and their evidence stay. The\n"
-        "daemon does this itself every hour.",
+        "cache for retention.mirrors after its last use, and a kept build for base_max_age.\n"
+        "Results and their evidence stay. The daemon does this itself every hour.",
     .shared = CLI_CONFIG | CLI_JSON,
     .options = options,
     .run = run,

@@ -54,6 +54,7 @@ typedef struct {
     GStrv branches;   /* patterns for the base branch; empty: all */
     GPtrArray *hosts; /* of const HostSpec *, borrowed: in order of preference, never empty */
     gboolean automatic;
+    gboolean incremental;
     GPtrArray *custom; /* of CustomKey *; empty unless it takes the custom form */
 } JobConfig;
 

@@ -164,6 +164,7 @@ const Key job_keys[] = {
     {"setup", bind_text, SPEC(setup)},
     {"build", bind_text, SPEC(build)},
     {"build_timeout", bind_duration, SPEC(build_timeout_ms), .min = 1},
+    {"incremental", bind_bool, JOB(incremental)},
     {"builds_mpi", bind_bool, SPEC(builds_mpi)},
     {"log_limit", bind_size, SPEC(log_limit_bytes), .min = 1},
     {"sources", bind_sources, SPEC(sources), .keys = source_keys, .named = TRUE},

@@ -4,6 +4,7 @@
 #include "bot/model/names.h"
 
 DEFINE_NAMES(Side, side, SIDE_BISECT, "head", "base", "bisect")
+DEFINE_NAMES(BuildOrigin, build_origin, ORIGIN_FRESH, "fresh", "reused", "incremental")
 DEFINE_NAMES(Purpose, purpose, PURPOSE_RETRY, "build", "whole_job", "first_try", "retry", "sample",
              "base", "shard", "bisection")
 
@@ -28,6 +29,8 @@ void build_free(Build *build)
     g_clear_pointer(&build->plan, g_ptr_array_unref);
     g_free(build->commit);
     g_free(build->fingerprint);
+    g_free(build->build_key);
+    g_free(build->base_key);
     g_free(build->host);
     g_free(build->wanted_host);
     g_free(build->message);

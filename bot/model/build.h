@@ -5,6 +5,7 @@
 #include "bot/model/selection.h"
 #include "bot/model/states.h"
 #include "bot/model/subject.h"
+#include "mpitally/build_origin.h"
 #include "mpitally/result.h"
 
 typedef enum { SIDE_HEAD, SIDE_BASE, SIDE_BISECT } Side;
@@ -52,6 +53,10 @@ typedef struct {
     BuildState state;
     BuildOutcome outcome;
     char *message;
+    char *build_key; /* these two may be NULL */
+    char *base_key;
+    gboolean is_built;
+    BuildOrigin origin; /* once it is */
     gint64 ended_ms;
     int step; /* of the suite run that is under way, or -1 */
     /* These two are NULL outside the planner's snapshots. */
@@ -69,6 +74,8 @@ typedef struct {
 
 const char *side_name(Side side);
 Side side_parse(const char *name);
+const char *build_origin_name(BuildOrigin origin);
+BuildOrigin build_origin_parse(const char *name);
 const char *purpose_name(Purpose purpose);
 Purpose purpose_parse(const char *name);
 

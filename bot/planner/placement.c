@@ -84,6 +84,7 @@ typedef struct {
     const GPtrArray *ended;
     GHashTable *by_host;  /* from a name to a count */
     GHashTable *by_owner; /* from a SlotRequest to the count of its pull request, or else its run */
+    GHashTable *held_keys; /* of the kept builds that are about to be free */
 } SlotUsage;
 
 static guint owner_hash(gconstpointer data)
@@ -111,7 +112,13 @@ static void take_slot(SlotUsage *usage, char *host, SlotRequest *slot)
                         GUINT_TO_POINTER(count_of(usage->by_owner, slot) + 1));
 }
 
-/* A build waits for its best hosts, rather than take a worse one that is free. */
+static gboolean is_held(const SlotUsage *usage, const char *key)
+{
+    return key && g_hash_table_contains(usage->held_keys, key);
+}
+
+/* A build waits for its best hosts, rather than take a worse one that is free. Among the free, one
+ * that has kept a build for it comes first. */
 static void choose(SlotUsage *usage, SlotRequest *slot)
 {
     const Build *build = slot->build;
@@ -129,12 +136,15 @@ static void choose(SlotUsage *usage, SlotRequest *slot)
         if (wanted || preference < best)
             slot->chosen = NULL;
         best = MIN(best, preference);
-        if (preference == best && best < PREFER_NEVER && !slot->chosen && has_room)
+        gboolean is_better = !slot->chosen || g_strcmp0(slot->kept_on, host->name) == 0;
+        if (preference == best && best < PREFER_NEVER && is_better && has_room)
             slot->chosen = host;
         if (wanted)
             break;
     }
     slot->hopeless = best == PREFER_NEVER;
+    if (is_held(usage, build->build_key) || is_held(usage, build->base_key))
+        slot->chosen = NULL;
     if (slot->chosen)
         take_slot(usage, slot->chosen->name, slot);
 }
@@ -144,7 +154,8 @@ void placement_assign(GArray *slots, GHashTable *states, const GPtrArray *ended)
     g_autoptr(GHashTable) by_host = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) by_owner = g_hash_table_new(owner_hash, owner_equal);
     g_autoptr(GPtrArray) waiting = g_ptr_array_new();
-    SlotUsage usage = {states, ended, by_host, by_owner};
+    g_autoptr(GHashTable) held_keys = g_hash_table_new(g_str_hash, g_str_equal);
+    SlotUsage usage = {states, ended, by_host, by_owner, held_keys};
 
     for (guint i = 0; i < slots->len; i++) {
         SlotRequest *slot = &g_array_index(slots, SlotRequest, i);
@@ -152,6 +163,10 @@ void placement_assign(GArray *slots, GHashTable *states, const GPtrArray *ended)
             g_ptr_array_add(waiting, slot);
         else
             take_slot(&usage, slot->build->host, slot);
+        if (slot->frees_kept_build && slot->build->build_key)
+            g_hash_table_add(held_keys, slot->build->build_key);
+        if (slot->frees_kept_build && slot->build->base_key)
+            g_hash_table_add(held_keys, slot->build->base_key);
     }
     /* Round by round: a build's turn comes when its owner holds no more slots than the round. */
     for (guint round = 0, left = waiting->len; left > 0; round++) {

@@ -15,7 +15,9 @@ typedef struct {
     const Build *build;
     gint64 repo_id;
     gint64 pr;
+    gboolean frees_kept_build; /* in a moment */
     /* Of one that waits. */
+    const char *kept_on;    /* a host that may have a kept build for it, or NULL */
     const JobConfig *job;   /* NULL where it is no longer configured */
     const HostSpec *chosen; /* the answer, */
     gboolean hopeless;      /* or that no host is left for it */

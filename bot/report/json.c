@@ -49,6 +49,7 @@ static cJSON *builds_to_json(const ReportJob *job)
         json_add_string(json, "host", build->host);
         json_add_string(json, "outcome", build_outcome_name(build->outcome));
         json_add_string(json, "message", build->message);
+        json_add_string(json, "origin", build->is_built ? build_origin_name(build->origin) : NULL);
         cJSON_AddItemToArray(array, json);
     }
     return array;

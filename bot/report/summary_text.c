@@ -300,6 +300,8 @@ GPtrArray *words_moves(const ReportJob *job, const Quoting *quoting)
     for (guint i = 0; i < job->builds->len; i++) {
         const Build *left = job->builds->pdata[i];
         const Build *next = next_on_head(job, i);
+        if (left->id == job->build_id && left->origin == ORIGIN_INCREMENTAL)
+            g_ptr_array_add(moves, g_strdup("the build was incremental, from that of the base"));
         if (left->side != SIDE_HEAD || !(next || ended_untold(job, left)))
             continue;
         GString *text = g_string_new(NULL);

@@ -1,6 +1,7 @@
 /* A decision is made from a snapshot, and carried out only if the job has not changed since. */
 #include "bot/scheduler/actions.h"
 
+#include "bot/planner/build_key.h"
 #include "bot/planner/job_result.h"
 #include "bot/planner/planner.h"
 #include "bot/planner/selection.h"
@@ -68,11 +69,17 @@ static void need_build(Store *store, const JobSnapshot *snapshot, const Action *
 {
     g_autofree char *fingerprint =
         snapshot_fingerprint(snapshot->run, snapshot->job, snapshot->config->spec);
+    g_autofree char *key =
+        build_key(snapshot->run, snapshot->job, snapshot->config, action->side, action->commit);
+    g_autofree char *base_key =
+        build_key_of_base(snapshot->run, snapshot->job, snapshot->config, action->side);
     const Build wanted = {.job_id = snapshot->job->id,
                           .side = action->side,
                           .commit = action->commit,
                           .fingerprint = fingerprint,
                           .wanted_host = action->host,
+                          .build_key = key,
+                          .base_key = base_key,
                           .plan = action->plan};
 
     builds_add(store, &wanted,

@@ -2,8 +2,12 @@
  * folder follows, so whatever is done twice after a crash is harmless. */
 #include "bot/scheduler/builds.h"
 
+#include <errno.h>
+#include <string.h>
+
 #include "bot/scheduler/checkout.h"
 #include "bot/scheduler/collector.h"
+#include "bot/scheduler/gc.h"
 #include "bot/scheduler/request.h"
 #include "bot/store/builds.h"
 #include "bot/store/jobs.h"
@@ -67,8 +71,8 @@ static cJSON *tree_request(const CheckoutRemote *remote, gconstpointer data)
     /* A failure here is the checkout's to report. */
     files_make_dir(context->dir, NULL);
     return checkout_tree_request(remote, context->build->commit, merges ? run->base : NULL,
-                                 context->spec->sources, json_get(run->resolved, "sources"), tree,
-                                 sources);
+                                 context->config->spec->sources, json_get(run->resolved, "sources"),
+                                 tree, sources);
 }
 
 static gboolean check_out(StepContext *step, BuildChildren *children, const Build *build,
@@ -91,7 +95,7 @@ static gboolean check_out(StepContext *step, BuildChildren *children, const Buil
         return FALSE;
     children->folder_is_fresh = TRUE;
 
-    const BuildContext context = {run, job, config->spec, build, host, dir};
+    const BuildContext context = {run, job, config, build, host, dir};
     if (host_caps(host)->needs_tree) {
         g_autoptr(cJSON) answer =
             checkout_step(step, &children->checkout, run, tree_request, &context);
@@ -99,6 +103,8 @@ static gboolean check_out(StepContext *step, BuildChildren *children, const Buil
             return TRUE;
         gboolean code_fault = FALSE;
         g_autofree char *problem = checkout_problem(answer, run->branch, &code_fault);
+        if (problem && (strstr(problem, g_strerror(ENOSPC)) || strstr(problem, g_strerror(EDQUOT))))
+            gc_drop_kept_builds(step);
         if (problem)
             return release(step, build, code_fault ? ENDED_CONFLICT : ENDED_SITE_ERROR, problem,
                            error);

@@ -2,6 +2,7 @@
 #include "bot/scheduler/gc.h"
 
 #include "bot/util/log.h"
+#include "mpitally/build_dir.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/files.h"
 
@@ -18,9 +19,20 @@ static void watch_disk(const char *dir, Gc *gc)
     gc->disk_low = low;
 }
 
+void gc_drop_kept_builds(StepContext *step)
+{
+    for (guint i = 0; i < step->config->hosts->len; i++) {
+        g_autofree char *dir =
+            kept_builds_in_state(step->config->hosts->pdata[i], store_dir(step->store));
+        workers_discard(step->workers, dir, NULL);
+    }
+}
+
 void gc_step(StepContext *step, Gc *gc)
 {
     watch_disk(store_dir(step->store), gc);
+    if (gc->disk_low)
+        gc_drop_kept_builds(step);
     if (step->mode != SCHEDULE_FOREVER)
         return;
 

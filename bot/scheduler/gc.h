@@ -12,3 +12,5 @@ typedef struct {
 } Gc;
 
 void gc_step(StepContext *step, Gc *gc);
+/* Frees the room that kept builds take on the state's disk. */
+void gc_drop_kept_builds(StepContext *step);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "bot/planner/build_key.h"
 #include "bot/store/jobs.h"
 #include "bot/store/past_results.h"
 #include "bot/store/runs.h"
@@ -10,6 +11,7 @@
 #include "mpitally/util/files.h"
 
 #define KNOWN_HANG_MS ((gint64)24 * 60 * 60 * 1000)
+#define KEPT_MAX_AGE_MS ((gint64)24 * 3600 * 1000)
 
 static void add_fact(GPtrArray *env, const char *name, const char *value)
 {
@@ -79,14 +81,22 @@ gboolean request_write(const StepContext *step, const BuildContext *context, GEr
     g_auto(GStrv) env = build ? facts(step->config, context) : g_new0(char *, 1);
     gboolean trusted = build && !*context->job->variant &&
                        (build->side == SIDE_BASE || subject_policy(build->subject)->trusted);
+    g_autofree char *key =
+        build ? build_key(context->run, context->job, context->config, build->side, build->commit)
+              : NULL;
+    g_autofree char *base_key =
+        build ? build_key_of_base(context->run, context->job, context->config, build->side) : NULL;
     const BuildRequest request = {.id = id,
                                   .host = (HostSpec *)context->host,
-                                  .job = (JobSpec *)context->spec,
+                                  .job = build ? context->config->spec : NULL,
                                   .env = env,
                                   .trusted = trusted,
                                   .cache_key = cache_key,
                                   .state_dir = step->config->state_dir,
-                                  .secrets = secrets};
+                                  .secrets = secrets,
+                                  .build_key = key,
+                                  .base_key = base_key,
+                                  .max_age_ms = KEPT_MAX_AGE_MS};
     return files_make_dir(context->dir, error) && build_dir_create(context->dir, &request, error);
 }
 

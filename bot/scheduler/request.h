@@ -10,7 +10,7 @@
 typedef struct {
     const Run *run;
     const Job *job;
-    const JobSpec *spec;
+    const JobConfig *config;
     const Build *build;
     const HostSpec *host;
     const char *dir;

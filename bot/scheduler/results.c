@@ -35,6 +35,8 @@ void results_finish(Store *store, const Config *config, const Build *build, gint
     jobs_touch(store, build->job_id);
     if (build->state == BUILD_BUILDING) {
         hosts_set_healthy(store, build->host);
+        if (result->outcome == OUTCOME_DONE)
+            builds_set_origin(store, build->id, result->origin);
         builds_set_state(store, build->id,
                          result->outcome == OUTCOME_DONE ? BUILD_READY : BUILD_FAILED, ENDED_NOT,
                          result->outcome == OUTCOME_DONE ? NULL : result->message, now_ms);

@@ -9,6 +9,9 @@
 #include "bot/util/log.h"
 #include "bot/util/wake.h"
 
+/* How long a build waits for another to hand back the kept build that it could use. */
+#define RELEASE_PATIENCE_MS 30000
+
 static const JobConfig *config_of(const StepContext *step, const OpenBuild *open)
 {
     const RepoConfig *repo = config_find_repo(step->config, open->repo);
@@ -60,6 +63,12 @@ static void start_build(StepContext *step, const SlotRequest *slot)
              slot->chosen->name, side_name(build->side), build->commit);
 }
 
+static gboolean frees_kept_build(const Build *build, gint64 now_ms)
+{
+    return build->state == BUILD_RELEASING && build->outcome == ENDED_DONE &&
+           now_ms - build->ended_ms < RELEASE_PATIENCE_MS;
+}
+
 static gboolean assign_slots(StepContext *step, gboolean daemon_runs)
 {
     g_autoptr(GPtrArray) open = builds_open(step->store);
@@ -70,7 +79,12 @@ static gboolean assign_slots(StepContext *step, gboolean daemon_runs)
 
     for (guint i = 0; i < open->len; i++) {
         const OpenBuild *one = open->pdata[i];
-        const SlotRequest slot = {one->build, one->repo_id, one->pr, .job = config_of(step, one)};
+        const SlotRequest slot = {one->build,
+                                  one->repo_id,
+                                  one->pr,
+                                  .frees_kept_build = frees_kept_build(one->build, step->now_ms),
+                                  .kept_on = one->kept_on,
+                                  .job = config_of(step, one)};
         /* The slots of a daemon that is down would never come free for `mpitally run`. */
         gboolean will_end = daemon_runs || g_hash_table_contains(
                                                step->foreign, GSIZE_TO_POINTER(one->build->run_id));

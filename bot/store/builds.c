@@ -9,10 +9,14 @@
 #define COLUMNS                                                                                    \
     "SELECT builds.id, job_id, run_id, subject, side, commit_id, fingerprint, host, wanted_host,"  \
     " plan, builds.state, outcome, builds.message, builds.ended_ms, coalesce((SELECT step"         \
-    "  FROM suite_runs WHERE suite_runs.build_id = builds.id AND state = 'running'), -1)"
-#define COLUMN_COUNT 15
+    "  FROM suite_runs WHERE suite_runs.build_id = builds.id AND state = 'running'), -1),"         \
+    " build_key, base_key, origin"
+#define COLUMN_COUNT 18
 #define TABLES                                                                                     \
     " FROM builds CROSS JOIN jobs ON jobs.id = job_id CROSS JOIN runs ON runs.id = run_id"
+#define LAST_HOST_WITH(key)                                                                        \
+    "(SELECT kept.host FROM builds AS kept WHERE kept.build_key = builds." key                     \
+    " AND kept.origin IS NOT NULL ORDER BY kept.id DESC LIMIT 1)"
 #define IS_OPEN "builds.state != 'released'"
 
 static gpointer read_build(Rows *rows)
@@ -33,7 +37,11 @@ static gpointer read_build(Rows *rows)
                      .outcome = build_outcome_parse(rows_text(rows, 11)),
                      .message = rows_dup(rows, 12),
                      .ended_ms = rows_int(rows, 13),
-                     .step = rows_int(rows, 14)};
+                     .step = rows_int(rows, 14),
+                     .build_key = rows_dup(rows, 15),
+                     .base_key = rows_dup(rows, 16),
+                     .is_built = rows_text(rows, 17) != NULL,
+                     .origin = build_origin_parse(rows_text(rows, 17))};
     return build;
 }
 
@@ -97,9 +105,12 @@ static gpointer read_open_build(Rows *rows)
 {
     OpenBuild *open = g_new(OpenBuild, 1);
 
-    *open = (OpenBuild){read_build(rows), rows_int(rows, COLUMN_COUNT),
-                        rows_int(rows, COLUMN_COUNT + 1), rows_dup(rows, COLUMN_COUNT + 2),
-                        rows_dup(rows, COLUMN_COUNT + 3)};
+    *open = (OpenBuild){read_build(rows),
+                        rows_int(rows, COLUMN_COUNT),
+                        rows_int(rows, COLUMN_COUNT + 1),
+                        rows_dup(rows, COLUMN_COUNT + 2),
+                        rows_dup(rows, COLUMN_COUNT + 3),
+                        rows_dup(rows, COLUMN_COUNT + 4)};
     return open;
 }
 
@@ -110,17 +121,20 @@ static void open_build_free(gpointer data)
     build_free(open->build);
     g_free(open->repo);
     g_free(open->job);
+    g_free(open->kept_on);
     g_free(open);
 }
 
 GPtrArray *builds_open(Store *store)
 {
-    Rows *rows = db_query(store,
-                          COLUMNS ", repo_id, pr, repos.name, jobs.name" TABLES
-                                  " CROSS JOIN repos ON repos.id = repo_id WHERE " IS_OPEN
-                                  " AND (host IS NOT NULL OR cancel IS NULL) ORDER BY " DB_RUN_TURN
-                                  ", jobs.id, +builds.id",
-                          "");
+    Rows *rows = db_query(
+        store,
+        COLUMNS ", repo_id, pr, repos.name, jobs.name,"
+                " coalesce(" LAST_HOST_WITH("build_key") ", " LAST_HOST_WITH(
+                    "base_key") ")" TABLES " CROSS JOIN repos ON repos.id = repo_id WHERE " IS_OPEN
+                                " AND (host IS NOT NULL OR cancel IS NULL) ORDER BY " DB_RUN_TURN
+                                ", jobs.id, +builds.id",
+        "");
     return rows_all(rows, read_open_build, open_build_free);
 }
 
@@ -147,9 +161,11 @@ gint64 builds_add(Store *store, const Build *wanted, gboolean baseline)
     g_autofree char *plan = plan_print(wanted->plan);
     gint64 id = db_insert(store,
                           "INSERT INTO builds (job_id, side, commit_id, fingerprint, baseline,"
-                          " wanted_host, plan, state) VALUES (?, ?, ?, ?, ?, ?, ?, 'queued')",
-                          "lsssiss", wanted->job_id, side_name(wanted->side), wanted->commit,
-                          wanted->fingerprint, baseline, wanted->wanted_host, plan);
+                          " wanted_host, plan, build_key, base_key, state)"
+                          " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
+                          "lsssissss", wanted->job_id, side_name(wanted->side), wanted->commit,
+                          wanted->fingerprint, baseline, wanted->wanted_host, plan,
+                          wanted->build_key, wanted->base_key);
 
     touch_jobs_on_this_base(store, id);
     return id;
@@ -160,6 +176,11 @@ void builds_set_host(Store *store, gint64 id, const char *host, const char *fing
 {
     db_run(store, "UPDATE builds SET host = ?, fingerprint = ?, started_ms = ? WHERE id = ?",
            "ssll", host, fingerprint, now_ms, id);
+}
+
+void builds_set_origin(Store *store, gint64 id, BuildOrigin origin)
+{
+    db_run(store, "UPDATE builds SET origin = ? WHERE id = ?", "sl", build_origin_name(origin), id);
 }
 
 void builds_set_state(Store *store, gint64 id, BuildState state, BuildOutcome outcome,

@@ -23,17 +23,19 @@ typedef struct {
     gint64 pr;
     char *repo;
     char *job;
+    char *kept_on; /* the host that last built its build_key, or else its base_key; or NULL */
 } OpenBuild;
 
 /* Of OpenBuild *, in the order of their runs' turns. */
 GPtrArray *builds_open(Store *store);
 gboolean builds_any_queued(Store *store);
 
-/* Queues a build with the job_id, side, commit, fingerprint, wanted_host and plan of wanted, and
- * returns its id. */
+/* Queues a build with the job_id, side, commit, fingerprint, wanted_host, plan and keys of wanted,
+ * and returns its id. */
 gint64 builds_add(Store *store, const Build *wanted, gboolean baseline);
 void builds_set_host(Store *store, gint64 id, const char *host, const char *fingerprint,
                      gint64 now_ms);
+void builds_set_origin(Store *store, gint64 id, BuildOrigin origin);
 /* The one way to change a build's state. An illegal step fails the transaction. outcome goes with
  * the first of BUILD_RELEASING and BUILD_RELEASED; message may be NULL. The jobs that depend on the
  * build are planned again. */

@@ -30,8 +30,8 @@ typedef struct {
     char *state_dir;  /* hidden from the job; what outlives a job is kept in hosts/ there */
     GStrv secrets;    /* further paths on this machine that the job must not see */
     /* Builds with one key can stand in for each other. With it the build is kept, for max_age_ms,
-     * and a kept one is used. The runner adds the values of the variables above that the scripts or
-     * the tree name. NULL: neither. */
+     * and a kept one is used. The runner adds the host's settings, and the values of the variables
+     * above that the scripts or the tree name. NULL: neither. */
     char *build_key;
     char *base_key; /* that of the build to start from, where none has build_key; or NULL */
     gint64 max_age_ms;
@@ -151,6 +151,17 @@ gboolean collector_run(const char *dir, GError **error);
  * the result of the build, or NULL with error set. With launcher_only, even a result that is
  * OUTCOME_DONE has a message: what was tried. */
 CollectorResult *collector_probe(const char *dir, const BuildRequest *request, GError **error);
+
+typedef enum { KEPT_BUILDS_EXPIRED, KEPT_BUILDS_ALL } KeptBuildsWhich;
+
+/* Removes kept builds that no job is using, and adds their paths to removed, which frees them. It
+ * may wait minutes for another machine. */
+gboolean kept_builds_remove(const HostSpec *host, const char *state_dir, KeptBuildsWhich which,
+                            gboolean dry_run, GPtrArray *removed, GError **error);
+/* The folder in which a host without a workdir keeps builds on the state's disk. It may be removed
+ * at any time. The caller frees the path. */
+char *kept_builds_in_state(const HostSpec *host, const char *state_dir);
+
 /* Whether bubblewrap works on this machine. The error names `sandbox: false`. */
 gboolean sandbox_check(GError **error);
 

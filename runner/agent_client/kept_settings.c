@@ -83,14 +83,31 @@ static char *digest_of(const char *text)
     return digest;
 }
 
+/* Adds all that the host's settings may do to a build, and the cache that it sees. */
+static char *key_on_host(const BuildRequest *request, const char *key)
+{
+    static const char *const harmless[] = {
+        "slots",          "labels",           "preflight",       "keep_builds_bytes",
+        "min_free_bytes", "queue_timeout_ms", "lost_timeout_ms", NULL};
+    g_autoptr(cJSON) all = host_spec_to_json(request->host);
+
+    for (const char *const *name = harmless; *name; name++)
+        cJSON_DeleteItemFromObjectCaseSensitive(all, *name);
+    json_add_string(all, "build_key", key);
+    json_add_string(all, "cache_key", request->cache_key);
+    json_add_int(all, "max_age_ms", request->max_age_ms);
+    g_autofree char *text = json_print(all);
+    return digest_of(text);
+}
+
 static void add_keys(GString *settings, const Host *host)
 {
     const BuildRequest *request = host->request;
     gboolean has_options = FALSE;
     g_autofree char *values = named_values(host, &has_options);
     g_autofree char *variant = digest_of(values);
-    g_autofree char *key = digest_of(request->build_key);
-    g_autofree char *base_key = request->base_key ? digest_of(request->base_key) : NULL;
+    g_autofree char *key = key_on_host(request, request->build_key);
+    g_autofree char *base_key = request->base_key ? key_on_host(request, request->base_key) : NULL;
 
     g_string_append_printf(settings, "key=%s-%s.%c", key, variant, 0);
     if (base_key && !has_options)
@@ -99,13 +116,19 @@ static void add_keys(GString *settings, const Host *host)
                            (request->max_age_ms + 999) / 1000, 0);
 }
 
+char *kept_builds_dir(const Host *host)
+{
+    g_autofree char *name = g_uri_escape_string(host->spec->name, NULL, FALSE);
+    return g_build_filename(host->base, KEPT_BUILDS_DIR, name, NULL);
+}
+
 GString *kept_settings_new(const Host *host)
 {
     GString *settings = g_string_new(NULL);
     g_autofree char *all = g_build_filename(host->base, KEPT_BUILDS_DIR, NULL);
-    g_autofree char *name = g_uri_escape_string(host->spec->name, NULL, FALSE);
+    g_autofree char *dir = kept_builds_dir(host);
 
-    g_string_append_printf(settings, "all=%s%cdir=%s/%s%c", all, 0, all, name, 0);
+    g_string_append_printf(settings, "all=%s%cdir=%s%c", all, 0, dir, 0);
     g_string_append_printf(settings, "limit=%" G_GINT64_FORMAT "%cmin_free=%" G_GINT64_FORMAT "%c",
                            host->spec->keep_builds_bytes, 0, host->spec->min_free_bytes, 0);
     if (build_request_is_kept(host->request))

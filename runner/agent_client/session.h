@@ -37,6 +37,8 @@ void session_forget(Host *host);
 
 /* Sets host->seen from what a step that was cut short has given. */
 void seen_tests_note(Host *host, const Step *step, const JournalState *state, const Suite *suite);
+/* Where the host keeps its builds; the caller frees it. */
+char *kept_builds_dir(const Host *host);
 /* The body of REQUEST_OPEN, which the caller frees. It reads the whole checkout. */
 GString *kept_settings_new(const Host *host);
 /* The step's file (protocol.h), which the caller frees. */

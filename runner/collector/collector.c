@@ -50,9 +50,8 @@ static gboolean collector_open(Collector *collector, const char *dir, GError **e
     host->dir = collector->dir;
     host->ops = host_ops(host->spec->kind);
 
-    g_autofree char *name = g_uri_escape_string(host->spec->name, NULL, FALSE);
-    g_autofree char *keep_dir = g_build_filename(
-        host->request->state_dir ? host->request->state_dir : dir, "hosts", name, NULL);
+    g_autofree char *keep_dir =
+        host_keep_dir(host->request->state_dir ? host->request->state_dir : dir, host->spec);
     if (!files_make_dir(keep_dir, error))
         return FALSE;
     host->keep_dir = realpath(keep_dir, NULL);

@@ -17,6 +17,9 @@ CollectorResult *steps_run(Host *host, const SuiteRequest *suite_run, GError **e
 gboolean launcher_check(Host *host, int ranks, LogWriter *log, CollectorResult *result, char **pmi,
                         Suite **failure, GError **error);
 
+/* kept_builds.c: notes that the host keeps a build, for kept_builds_remove. */
+void kept_builds_note(const Host *host);
+
 /* disk_full.c, about the disk of the state. The waits fail only as host_wait does. */
 
 gboolean disk_full_is_cause(const GError *error);

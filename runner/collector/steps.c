@@ -120,6 +120,7 @@ static gboolean build_and_keep(Host *host, LogWriter *log, CollectorResult *resu
         return FALSE;
     if (result->outcome != OUTCOME_DONE)
         return TRUE;
+    kept_builds_note(host);
     return use_kept_builds(host, "keep", "keeping the build", log, result, error);
 }
 

@@ -11,6 +11,12 @@
 
 #define REPLY_MAX_BYTES ((gsize)1024 * 1024)
 
+char *host_keep_dir(const char *state_dir, const HostSpec *spec)
+{
+    g_autofree char *name = g_uri_escape_string(spec->name, NULL, FALSE);
+    return g_build_filename(state_dir, "hosts", name, NULL);
+}
+
 GQuark host_error_quark(void)
 {
     return g_quark_from_static_string("mpitally-host-error");

@@ -81,6 +81,9 @@ struct HostOps {
 /* The row of a kind, from runner/hosts/table.c. */
 const HostOps *host_ops(HostKind kind);
 
+/* STATE/hosts/NAME, which the caller frees. */
+char *host_keep_dir(const char *state_dir, const HostSpec *spec);
+
 GQuark host_error_quark(void);
 /* Sets error and returns FALSE. */
 gboolean host_fail(GError **error, HostError code, const char *format, ...) G_GNUC_PRINTF(3, 4);

@@ -15,12 +15,17 @@ CREATE TABLE builds (
     outcome TEXT CHECK (outcome IN ('done', 'build_failed', 'conflict', 'suspect', 'site_error',
         'host_error', 'cancelled', 'restarted')),
     message TEXT,
+    -- As they were when it was queued, to prefer a host that may have kept such a build.
+    build_key TEXT,
+    base_key TEXT,
+    origin TEXT CHECK (origin IN ('fresh', 'reused', 'incremental')), -- NULL until it is built
     started_ms INTEGER,
     ended_ms INTEGER,
     CHECK ((outcome IS NOT NULL) = (state IN ('releasing', 'released')))
 );
 CREATE INDEX builds_by_job ON builds (job_id);
 CREATE INDEX builds_by_commit ON builds (commit_id, fingerprint) WHERE baseline;
+CREATE INDEX builds_by_key ON builds (build_key) WHERE origin IS NOT NULL;
 CREATE INDEX builds_open ON builds (host) WHERE state != 'released';
 
 -- One suite, or some of its tests, at one rank count on one build.

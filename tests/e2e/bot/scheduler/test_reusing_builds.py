@@ -1,0 +1,47 @@
+"""Which runs build, which use a kept build, and what the answer says of it."""
+from pathlib import Path
+
+from support.lab import PASS, verdicts
+
+MAKEFILE = "all: a.t b.t\n%.t: %.src\n\t@echo $@ >>$(LAB)/made; cp $< $@; chmod +x $@\n"
+MAIN = {"Makefile": MAKEFILE, "a.src": PASS, "b.src": PASS}
+FAIL = "#!/bin/sh\necho 'error: wrong sum'; exit 1\n"
+JOB = {"build": "make", "suites": {"all": {"programs": "*.t"}}}
+
+
+def origins(run):
+    return [(build["side"], build["origin"]) for build in run["jobs"][0]["attempts"]]
+
+
+def test_a_retest_builds_nothing_and_no_pull_request_gets_anothers_build(lab):
+    lab.configure(JOB, hosts={"here": lab.host(slots=2, sandbox={"write": [str(lab.folder)]})})
+    head = lab.branch(MAIN, {"b.src": FAIL})
+    first = lab.ask()
+    assert verdicts(first) == {"b.t": "new"}
+    assert origins(first) == [("head", "fresh"), ("base", "fresh")]
+    again = lab.ask("bot:retest:failed")
+    assert verdicts(again) == {"b.t": "new"} and origins(again)[0] == ("head", "reused")
+    assert len(lab.lines("made")) == 4
+
+    lab.project.git("branch", "twin", head)
+    assert origins(lab.ask(branch="twin"))[0] == ("head", "fresh")
+    assert len(lab.lines("made")) == 6
+
+    lab.configure(JOB, hosts={"here": lab.host(env={"LAB": str(lab.folder), "CC": "other"})})
+    assert origins(lab.ask())[0] == ("head", "fresh")
+
+
+def test_a_retest_goes_to_the_free_host_that_has_its_build_until_gc_removes_that(lab):
+    lab.configure(JOB, hosts={"one": lab.host(), "two": lab.host()})
+    lab.branch(MAIN, {"README": "words"})
+    lab.site.cli("hosts", "drain", "one")
+    assert lab.ask()["jobs"][0]["host"] == "two"
+    lab.site.cli("hosts", "resume", "one")
+    run = lab.ask()
+    assert (run["jobs"][0]["host"], origins(run)) == ("two", [("head", "reused")])
+
+    assert lab.site.json("gc")["caches"] == []
+    [kept] = lab.site.json("gc", "--builds", "--dry-run")["caches"]
+    assert Path(kept).exists()
+    assert lab.site.json("gc", "--builds")["caches"] == [kept]
+    assert origins(lab.ask()) == [("head", "fresh")]
