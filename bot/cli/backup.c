@@ -20,7 +20,7 @@ static ExitStatus run(const Cli *cli, GError **error)
         return error_input(error, "%s exists already", path);
 
     g_autoptr(NewFile) file = new_file_open(path, error);
-    if (!file || !upkeep_copy(reader->store, file->temporary, error))
+    if (!file || !retention_copy(reader->store, file->temporary, error))
         return EXIT_SERVICE;
     if (fsync(fileno(file->stream)) != 0)
         return error_errno(error, "cannot write %s", path);

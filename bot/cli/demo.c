@@ -73,7 +73,7 @@ static gboolean serve(const Demo *demo, gint64 run_id, GError **error)
 }
 
 /* Shows the pull request after a run, and writes that run's JUnit. */
-static gboolean play(const Demo *demo, gint64 run_id, ReportState expected, GError **error)
+static gboolean play(const Demo *demo, gint64 run_id, JobState expected, GError **error)
 {
     g_autofree char *junit = g_strdup_printf("%s/junit/%" G_GINT64_FORMAT, demo->dir, run_id);
 
@@ -89,7 +89,7 @@ static gboolean play(const Demo *demo, gint64 run_id, ReportState expected, GErr
         return FALSE;
     putchar('\n');
     local_comments_print(conversation, stdout);
-    if (report->state == REPORT_FAILED) {
+    if (report->state == STATE_FAILED) {
         printf("\n== The same in a terminal: mpitally status %" G_GINT64_FORMAT "\n\n", run_id);
         report_print(report, NULL, stdout);
     }
@@ -98,7 +98,7 @@ static gboolean play(const Demo *demo, gint64 run_id, ReportState expected, GErr
         printf("JUnit: %s\n", *file);
     return report->state == expected ||
            error_service(error, "run %" G_GINT64_FORMAT " should have %s, but its state is %s",
-                         run_id, report_state_name(expected), report_state_name(report->state));
+                         run_id, job_state_name(expected), job_state_name(report->state));
 }
 
 static gboolean tell_story(const Demo *demo, GError **error)
@@ -113,10 +113,10 @@ static gboolean tell_story(const Demo *demo, GError **error)
         "== Commenting: mpitally comment " DEMO_BRANCH " bot:retest\n",
         demo->dir);
     if (!local_comment_add(demo->store, demo->repo, &request, error) ||
-        !play(demo, 1, REPORT_FAILED, error))
+        !play(demo, 1, STATE_FAILED, error))
         return FALSE;
     printf("\n== Pushing a fix for the two bugs that are the branch's own\n");
-    if (!demo_mend(demo->dir, error) || !play(demo, 2, REPORT_PASSED, error))
+    if (!demo_mend(demo->dir, error) || !play(demo, 2, STATE_PASSED, error))
         return FALSE;
     printf("\n== Look around:\n  cd %s\n  mpitally status 1\n"
            "  mpitally log 1 pario tests/preallocate.x --rank 1\n  mpitally flaky\n",

@@ -25,13 +25,13 @@ static gboolean run_expired(Store *store, const char *name, gint64 before_ms)
     if (!g_ascii_string_to_signed(name, 10, 1, G_MAXINT64, &run_id, NULL))
         return FALSE;
     /* A folder without a run may belong to one that is being committed right now. */
-    gint64 over_ms = upkeep_run_over_ms(store, run_id);
+    gint64 over_ms = retention_run_over_ms(store, run_id);
     return over_ms > 0 && over_ms < before_ms;
 }
 
 static gboolean host_expired(Store *store, const char *name, gint64 before_ms)
 {
-    gint64 used_ms = upkeep_host_used_ms(store, name);
+    gint64 used_ms = retention_host_used_ms(store, name);
     return used_ms > 0 && used_ms < before_ms;
 }
 
@@ -89,7 +89,7 @@ static ExitStatus run(const Cli *cli, GError **error)
     const Retention *keep = &reader->config->retention;
     gint64 now_ms = clock_now_ms();
     /* An unfinished run needs the mirror that it was pinned in, and may be about to use a cache. */
-    gint64 oldest_open_ms = upkeep_oldest_open_ms(store);
+    gint64 oldest_open_ms = retention_oldest_open_ms(store);
     gint64 idle_ms = MIN(now_ms - keep->mirrors_ms, oldest_open_ms - 1000);
     g_autofree char *mirrors_dir = g_build_filename(store_dir(store), "mirrors", NULL);
 

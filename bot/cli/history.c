@@ -19,7 +19,7 @@ static gboolean check_found(const char *text, GStrv labels, GError **error)
         return TRUE;
     for (guint i = 0; labels[i]; i++) {
         g_string_append(list, "\n  ");
-        words_quote(list, quoting_plain.name, i + 1 < MAX_CANDIDATES ? labels[i] : "and more");
+        sentence_quote(list, quoting_plain.name, i + 1 < MAX_CANDIDATES ? labels[i] : "and more");
     }
     return error_input(error, "\"%s\" fits several tests; name one of them:%s", text, list->str);
 }
@@ -33,9 +33,9 @@ static ExitStatus history_run(const Cli *cli, GError **error)
         return EXIT_USAGE;
 
     store_begin_read(reader->store);
-    g_auto(GStrv) labels = survey_find_tests(reader->store, cli->args[0], MAX_CANDIDATES);
+    g_auto(GStrv) labels = test_history_find(reader->store, cli->args[0], MAX_CANDIDATES);
     g_autoptr(GPtrArray) occurrences =
-        survey_history(reader->store, reader->repo_id, labels[0], HISTORY_MAX_TRIES);
+        test_history_load(reader->store, reader->repo_id, labels[0], HISTORY_MAX_TRIES);
     if (!store_commit(reader->store, error) || !check_found(cli->args[0], labels, error))
         return EXIT_USAGE;
 

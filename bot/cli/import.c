@@ -117,7 +117,7 @@ static gint64 record(Store *store, const RepoConfig *repo, const Suite *tests, G
     for (guint i = 0; i < results->len; i++)
         triage_judge(&triage, results->pdata[i], (Base){BASE_NONE, NULL}, FALSE, findings);
     findings_save(store, added, findings);
-    ReportState state = findings_block(findings) ? REPORT_FAILED : REPORT_PASSED;
+    JobState state = findings_block(findings) ? STATE_FAILED : STATE_PASSED;
     jobs_set_state(store, added->id, state, NULL, row.started_ms);
     runs_set_state(store, added->run_id, state, row.started_ms);
     return store_commit(store, error) ? added->run_id : 0;

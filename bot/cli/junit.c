@@ -15,7 +15,7 @@ static gboolean write_folder(const Cli *cli, const Report *report, GError **erro
     if (cli->json) {
         g_autoptr(cJSON) json = cJSON_CreateObject();
         json_add_int(json, "run", report->id);
-        json_add_string(json, "state", report_state_name(report->state));
+        json_add_string(json, "state", job_state_name(report->state));
         json_add_strv(json, "files", paths);
         cli_print_json(json);
     }
@@ -38,7 +38,7 @@ static ExitStatus junit_run(const Cli *cli, GError **error)
         reader ? reader_run(reader, cli->args[0], REPORT_TESTS, error) : NULL;
     if (!report)
         return EXIT_USAGE;
-    if (report_state_is_open(report->state))
+    if (job_state_is_open(report->state))
         fprintf(stderr,
                 "Run %" G_GINT64_FORMAT " has not ended; each unfinished job is an error.\n",
                 report->id);

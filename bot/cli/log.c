@@ -114,7 +114,7 @@ static gboolean explain_nothing(const ReportJob *job, const Logs *logs, GError *
                            job->name);
     if (!logs->host)
         return error_input(error, "%s has no log, as it %s%s%s", job->name,
-                           job->state == REPORT_QUEUED ? "is still queued" : "never reached a host",
+                           job->state == STATE_QUEUED ? "is still queued" : "never reached a host",
                            job->message ? ": " : "", job->message ? job->message : "");
     if (logs->removed)
         return error_input(error, "the logs of that run were removed by gc; a failed test's own "
@@ -260,7 +260,7 @@ static gboolean show(const Cli *cli, Reader *reader, GError **error)
         const ReportJob *job = report ? find_job(report, cli->args[1], error) : NULL;
         if (!job)
             return FALSE;
-        gboolean ended = !follow || !report_state_is_open(job->state);
+        gboolean ended = !follow || !job_state_is_open(job->state);
         if (ended && g_hash_table_size(offsets) == 0)
             return show_once(cli, reader, job, error);
 

@@ -66,7 +66,7 @@ gboolean reader_no_such(GError **error, const char *subject, const char *word,
     const char *nearest = text_nearest(word, names);
     if (nearest)
         return error_input(error, "%s \"%s\" (did you mean \"%s\"?)", subject, word, nearest);
-    words_list(list, choices, 10, &quoting_plain);
+    sentence_list(list, choices, 10, &quoting_plain);
     return error_input(error, "%s \"%s\"%s%s", subject, word,
                        !choices->len       ? ""
                        : choices->len == 1 ? "; there is only "

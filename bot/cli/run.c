@@ -71,7 +71,7 @@ static char *find_source(const RepoConfig *repo, GError **error)
     return NULL;
 }
 
-/* Otherwise each job would find out by itself, and bench the host for the daemon too. */
+/* Otherwise each job would find out by itself, and mark the host unhealthy for the daemon too. */
 static gboolean check_sandbox(const RepoConfig *repo, const GArray *jobs, GError **error)
 {
     for (guint i = 0; i < jobs->len; i++) {
@@ -144,7 +144,7 @@ static ExitStatus print_report(const Cli *cli, Store *store, const Config *confi
     if (!report)
         return EXIT_SERVICE;
     /* The tree or --base could not even be read. */
-    if (report->state == REPORT_ERROR && !report->head)
+    if (report->state == STATE_ERROR && !report->head)
         error_input(error, "%s", report->message);
     if (cli->json)
         report_write_json(report, NULL, stdout);
@@ -152,9 +152,9 @@ static ExitStatus print_report(const Cli *cli, Store *store, const Config *confi
         report_print(report, cli->config_path, stdout);
     if (flags.junit)
         g_strfreev(report_write_junit(report, flags.junit, *error ? NULL : error));
-    if (report->state == REPORT_PASSED)
+    if (report->state == STATE_PASSED)
         return EXIT_FINE;
-    return report->state == REPORT_FAILED ? EXIT_TESTS : EXIT_SERVICE;
+    return report->state == STATE_FAILED ? EXIT_TESTS : EXIT_SERVICE;
 }
 
 static ExitStatus run(const Cli *cli, GError **error)

@@ -93,7 +93,7 @@ static gboolean watch_run(Reader *reader, gint64 run_id, FILE *out, GError **err
 
     for (;;) {
         g_autoptr(Report) run = report_load(reader->store, NULL, run_id, REPORT_COUNTS, error);
-        if (!run || !report_state_is_open(run->state))
+        if (!run || !job_state_is_open(run->state))
             return run != NULL;
         if (!warned && run->kind != RUN_LOCAL && !wake_daemon_runs(reader->config->state_dir)) {
             progress_clear(progress);

@@ -107,7 +107,7 @@ static const Key retention_keys[] = {
 const Key config_keys[] = {
     {"site", bind_site, TOP(site)},
     {"state_dir", bind_path, TOP(state_dir)},
-    {"bench_time", bind_duration, TOP(bench_ms), .min = 1},
+    {"bench_time", bind_duration, TOP(host_retry_ms), .min = 1},
     {"forge", bind_forge, TOP(forge), .keys = forge_keys},
     {"web", bind_section, .keys = web_keys},
     {"retention", bind_section, .keys = retention_keys},
@@ -131,7 +131,7 @@ static Config *config_new(void)
                                   .timeout_ms = 30 * SECOND_MS,
                                   .fetch_timeout_ms = 30 * MINUTE_MS};
     config->retention = (Retention){.logs_ms = 30 * DAY_MS, .mirrors_ms = 30 * DAY_MS};
-    config->bench_ms = 5 * MINUTE_MS;
+    config->host_retry_ms = 5 * MINUTE_MS;
     config->formats = g_ptr_array_new_with_free_func((GDestroyNotify)custom_format_free);
     config->hosts = g_ptr_array_new_with_free_func((GDestroyNotify)host_spec_free);
     config->repos = g_ptr_array_new_with_free_func((GDestroyNotify)repo_config_free);

@@ -98,11 +98,11 @@ typedef struct {
     ForgeConfig forge;
     WebConfig web;
     Retention retention;
-    gint64 bench_ms;    /* how long an unfit host rests before it is probed */
-    GPtrArray *formats; /* of CustomFormat * */
-    GPtrArray *hosts;   /* of HostSpec * */
-    GPtrArray *repos;   /* of RepoConfig * */
-    gint references;    /* private */
+    gint64 host_retry_ms; /* how long an unfit host rests before it is probed */
+    GPtrArray *formats;   /* of CustomFormat * */
+    GPtrArray *hosts;     /* of HostSpec * */
+    GPtrArray *repos;     /* of RepoConfig * */
+    gint references;      /* private */
 } Config;
 
 /* With a NULL path: $MPITALLY_CONFIG, ./mpitally.yml, then the user's and the system's folders.

@@ -102,7 +102,7 @@ void report_item_free(ReportItem *item)
 
 const char *report_job_phase(const ReportJob *job)
 {
-    if (!report_state_is_open(job->state))
+    if (!job_state_is_open(job->state))
         return NULL;
     return job->activity ? job->activity : job->phase;
 }

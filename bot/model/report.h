@@ -66,7 +66,7 @@ struct ReportJob {
     gboolean failed_only;
     int repeat;
     gboolean whole;
-    ReportState state;
+    JobState state;
     char *phase;    /* the scheduler's word: "retrying" */
     char *activity; /* the same with what the collector says, after progress_refine; or NULL */
     char *message;
@@ -112,7 +112,7 @@ typedef struct {
     char *source_dir;
     char *requester;
     char *cause;
-    ReportState state;
+    JobState state;
     char *message;
     gint64 created_ms;
     gint64 started_ms;

@@ -45,7 +45,7 @@ typedef struct {
     int repeat;
     char *variant;
     gboolean whole;
-    ReportState state;
+    JobState state;
     gint64 build_id;
     BuildOutcome outcome; /* of that build */
     gint64 revision;

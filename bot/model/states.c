@@ -3,17 +3,17 @@
 
 #include "bot/model/names.h"
 
-DEFINE_NAMES(ReportState, report_state, REPORT_ERROR, "queued", "running", "passed", "failed",
-             "error", "cancelled")
+DEFINE_NAMES(JobState, job_state, STATE_ERROR, "queued", "running", "passed", "failed", "error",
+             "cancelled")
 DEFINE_NAMES(BuildState, build_state, BUILD_RELEASED, "queued", "checkout", "building", "ready",
              "failed", "releasing", "released")
 DEFINE_NAMES(BuildOutcome, build_outcome, ENDED_SITE_ERROR, NULL, "done", "build_failed",
              "conflict", "suspect", "site_error", "host_error", "cancelled", "restarted")
 DEFINE_NAMES(SuiteRunState, suite_run_state, SUITE_RUN_LOST, "running", "done", "lost")
 
-gboolean report_state_may_become(ReportState from, ReportState to)
+gboolean job_state_may_become(JobState from, JobState to)
 {
-    return report_state_is_open(from) && to > from;
+    return job_state_is_open(from) && to > from;
 }
 
 gboolean build_state_may_become(BuildState from, BuildState to)
@@ -35,9 +35,9 @@ gboolean suite_run_state_may_become(SuiteRunState from, SuiteRunState to)
     return from == SUITE_RUN_RUNNING && to != from;
 }
 
-gboolean report_state_is_open(ReportState state)
+gboolean job_state_is_open(JobState state)
 {
-    return state == REPORT_QUEUED || state == REPORT_RUNNING;
+    return state == STATE_QUEUED || state == STATE_RUNNING;
 }
 
 gboolean build_outcome_is_lost(BuildOutcome outcome)

@@ -6,13 +6,13 @@
 
 /* Of a job, and of a run. */
 typedef enum {
-    REPORT_QUEUED,
-    REPORT_RUNNING,
-    REPORT_PASSED,
-    REPORT_FAILED, /* through the code */
-    REPORT_ERROR,  /* through a host or the site */
-    REPORT_CANCELLED,
-} ReportState;
+    STATE_QUEUED,
+    STATE_RUNNING,
+    STATE_PASSED,
+    STATE_FAILED, /* through the code */
+    STATE_ERROR,  /* through a host or the site */
+    STATE_CANCELLED,
+} JobState;
 
 /* A build holds a slot of its host in every state but the first and the last. */
 typedef enum {
@@ -40,22 +40,22 @@ typedef enum {
 
 typedef enum { SUITE_RUN_RUNNING, SUITE_RUN_DONE, SUITE_RUN_LOST } SuiteRunState;
 
-gboolean report_state_may_become(ReportState from, ReportState to);
+gboolean job_state_may_become(JobState from, JobState to);
 gboolean build_state_may_become(BuildState from, BuildState to);
 gboolean suite_run_state_may_become(SuiteRunState from, SuiteRunState to);
 
 /* Queued or running. */
-gboolean report_state_is_open(ReportState state);
+gboolean job_state_is_open(JobState state);
 /* Whether it ended through its host and not through the code, so that another may be made. */
 gboolean build_outcome_is_lost(BuildOutcome outcome);
 
 /* Static. ENDED_NOT is NULL. */
-const char *report_state_name(ReportState state);
+const char *job_state_name(JobState state);
 const char *build_state_name(BuildState state);
 const char *build_outcome_name(BuildOutcome outcome);
 const char *suite_run_state_name(SuiteRunState state);
 /* A word that this version does not know is an error or a loss, never a pass. */
-ReportState report_state_parse(const char *name);
+JobState job_state_parse(const char *name);
 BuildState build_state_parse(const char *name);
 BuildOutcome build_outcome_parse(const char *name);
 SuiteRunState suite_run_state_parse(const char *name);

@@ -41,7 +41,7 @@ static CommitMark mark_of(const Build *build, const Finding *failure)
     return tries && tries->finished ? COMMIT_GOOD : COMMIT_SKIPPED;
 }
 
-static void finish(Decision *decision, const JobSnapshot *snapshot, ReportState state,
+static void finish(Decision *decision, const JobSnapshot *snapshot, JobState state,
                    const char *text)
 {
     decision->run_message = g_strdup_printf("%s: %s", snapshot->job->name, text);
@@ -74,7 +74,7 @@ static void try_commit(Decision *decision, const JobSnapshot *snapshot, const Fi
 
     if (!placement_has_host(snapshot, SIDE_BISECT, commit)) {
         g_autofree char *why = placement_explain(snapshot, SIDE_BISECT, commit);
-        finish(decision, snapshot, REPORT_ERROR, why);
+        finish(decision, snapshot, STATE_ERROR, why);
         return;
     }
     GPtrArray *plan = plan_new();
@@ -96,7 +96,7 @@ void bisection_plan(Decision *decision, const JobSnapshot *snapshot)
         return;
     }
     if (!failure || count == 0) {
-        finish(decision, snapshot, REPORT_ERROR,
+        finish(decision, snapshot, STATE_ERROR,
                failure ? "it adds no commit to the base" : "no new failure to bisect");
         return;
     }
@@ -116,5 +116,5 @@ void bisection_plan(Decision *decision, const JobSnapshot *snapshot)
         return;
     }
     g_autofree char *answer = describe_suspects(failure, commits, first, last);
-    finish(decision, snapshot, REPORT_PASSED, answer);
+    finish(decision, snapshot, STATE_PASSED, answer);
 }

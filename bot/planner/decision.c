@@ -69,7 +69,7 @@ void decision_release(Decision *decision, const Build *build, BuildOutcome outco
                                   .message = g_strdup(message)});
 }
 
-void decision_finish(Decision *decision, ReportState state, const char *message)
+void decision_finish(Decision *decision, JobState state, const char *message)
 {
     add_action(decision,
                (Action){.kind = ACTION_FINISH_JOB, .state = state, .message = g_strdup(message)});

@@ -24,7 +24,7 @@ typedef struct {
     SuiteSelection *selection;
     /* An end. */
     BuildOutcome outcome;
-    ReportState state;
+    JobState state;
     char *message;
 } Action;
 
@@ -49,7 +49,7 @@ SuiteRun *decision_run_suite(Decision *decision, const Build *build, SuiteSelect
 /* message may be NULL. */
 void decision_release(Decision *decision, const Build *build, BuildOutcome outcome,
                       const char *message);
-void decision_finish(Decision *decision, ReportState state, const char *message);
+void decision_finish(Decision *decision, JobState state, const char *message);
 gboolean decision_has(const Decision *decision, ActionKind kind);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Decision, decision_free)

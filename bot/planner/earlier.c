@@ -8,7 +8,7 @@ static guint find_whole(const GPtrArray *earlier, guint start)
 {
     for (; start < earlier->len; start++) {
         const Job *job = earlier->pdata[start];
-        if (job->whole && job->state != REPORT_CANCELLED)
+        if (job->whole && job->state != STATE_CANCELLED)
             break;
     }
     return start;
@@ -21,11 +21,11 @@ static gboolean is_complete(const GPtrArray *earlier, guint start)
     if (place == earlier->len)
         return FALSE;
     for (guint i = start; i < place; i++) {
-        if (report_state_is_open(((const Job *)earlier->pdata[i])->state))
+        if (job_state_is_open(((const Job *)earlier->pdata[i])->state))
             return FALSE;
     }
     const Job *whole = earlier->pdata[place];
-    return (whole->state == REPORT_PASSED || whole->state == REPORT_FAILED) &&
+    return (whole->state == STATE_PASSED || whole->state == STATE_FAILED) &&
            whole->outcome == ENDED_DONE;
 }
 

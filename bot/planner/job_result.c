@@ -112,9 +112,9 @@ void job_result_of_tests(Decision *decision, const JobSnapshot *snapshot, const 
         plan_carry(head->plan, head->results, snapshot->earlier_failures, decision->findings);
     }
     if (findings_block(decision->findings))
-        decision_finish(decision, REPORT_FAILED, NULL);
+        decision_finish(decision, STATE_FAILED, NULL);
     else
-        decision_finish(decision, missing ? REPORT_ERROR : REPORT_PASSED, missing);
+        decision_finish(decision, missing ? STATE_ERROR : STATE_PASSED, missing);
 }
 
 /* No rule and no verdict excuses a build: without one, nothing was tested. */
@@ -147,23 +147,23 @@ void job_result_of_build(Decision *decision, const JobSnapshot *snapshot, const 
         finding->note = g_strdup_printf("%s does not build either", base);
     }
     if (finding->verdict == VERDICT_BASE)
-        decision_finish(decision, REPORT_ERROR, finding->note);
+        decision_finish(decision, STATE_ERROR, finding->note);
     else
-        decision_finish(decision, REPORT_FAILED, NULL);
+        decision_finish(decision, STATE_FAILED, NULL);
 }
 
-ReportState job_result_of_run(const Run *run, const GPtrArray *jobs)
+JobState job_result_of_run(const Run *run, const GPtrArray *jobs)
 {
-    gboolean seen[REPORT_CANCELLED + 1] = {FALSE};
+    gboolean seen[STATE_CANCELLED + 1] = {FALSE};
 
     for (guint i = 0; i < jobs->len; i++)
         seen[((const Job *)jobs->pdata[i])->state] = TRUE;
-    if (seen[REPORT_QUEUED] || seen[REPORT_RUNNING])
-        return REPORT_RUNNING;
+    if (seen[STATE_QUEUED] || seen[STATE_RUNNING])
+        return STATE_RUNNING;
     /* One job that was cancelled on its host does not hide another's failure. */
-    if (seen[REPORT_CANCELLED] && (run->cancel || !seen[REPORT_FAILED]))
-        return REPORT_CANCELLED;
-    if (seen[REPORT_FAILED])
-        return REPORT_FAILED;
-    return seen[REPORT_ERROR] || !seen[REPORT_PASSED] ? REPORT_ERROR : REPORT_PASSED;
+    if (seen[STATE_CANCELLED] && (run->cancel || !seen[STATE_FAILED]))
+        return STATE_CANCELLED;
+    if (seen[STATE_FAILED])
+        return STATE_FAILED;
+    return seen[STATE_ERROR] || !seen[STATE_PASSED] ? STATE_ERROR : STATE_PASSED;
 }

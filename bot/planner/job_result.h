@@ -10,5 +10,5 @@ void job_result_of_tests(Decision *decision, const JobSnapshot *snapshot, const 
                          const Comparison *comparison);
 void job_result_of_build(Decision *decision, const JobSnapshot *snapshot, const Build *head,
                          const Comparison *comparison);
-/* The state of a run with these jobs, of Job *: REPORT_RUNNING until all have ended. */
-ReportState job_result_of_run(const Run *run, const GPtrArray *jobs);
+/* The state of a run with these jobs, of Job *: STATE_RUNNING until all have ended. */
+JobState job_result_of_run(const Run *run, const GPtrArray *jobs);

@@ -52,7 +52,7 @@ static void start_head(Decision *decision, const JobSnapshot *snapshot)
         return;
     }
     g_autofree char *why = placement_explain(snapshot, SIDE_HEAD, commit);
-    decision_finish(decision, REPORT_ERROR, why);
+    decision_finish(decision, STATE_ERROR, why);
 }
 
 static void follow_head(Decision *decision, const JobSnapshot *snapshot, const Build *head)
@@ -84,9 +84,9 @@ static void plan_job(Decision *decision, const JobSnapshot *snapshot, gint64 now
     else if (head->outcome == ENDED_NOT)
         follow_head(decision, snapshot, head);
     else if (head->outcome == ENDED_CONFLICT)
-        decision_finish(decision, REPORT_FAILED, head->message);
+        decision_finish(decision, STATE_FAILED, head->message);
     else if (head->outcome == ENDED_CANCELLED)
-        decision_finish(decision, REPORT_CANCELLED, head->message);
+        decision_finish(decision, STATE_CANCELLED, head->message);
     else
         conclude_head(decision, snapshot, head, now_ms);
 
@@ -101,7 +101,7 @@ Decision *planner_next(const JobSnapshot *snapshot, gint64 now_ms)
 
     decision->whole = snapshot->job->whole;
     if (!snapshot->config) {
-        decision_finish(decision, REPORT_ERROR, "the job is no longer in the configuration");
+        decision_finish(decision, STATE_ERROR, "the job is no longer in the configuration");
         return decision;
     }
     for (guint i = 0; i < snapshot->builds->len; i++)

@@ -10,7 +10,7 @@
 
 static BuildProgress *read_progress(Store *store, const ReportJob *job)
 {
-    if (job->state != REPORT_RUNNING || job->builds->len == 0)
+    if (job->state != STATE_RUNNING || job->builds->len == 0)
         return NULL;
     const Build *newest = job->builds->pdata[job->builds->len - 1];
     g_autofree char *dir = store_build_dir(store, newest->run_id, newest->id);
@@ -31,11 +31,11 @@ char *progress_phase(Store *store, const ReportJob *job, gboolean with_counts)
     g_string_append(text, now->phase);
     if (with_counts && now->counts[TEST_PASSED]) {
         g_string_append(text, " · ");
-        words_count(text, now->counts[TEST_PASSED], "passed", "passed");
+        sentence_count(text, now->counts[TEST_PASSED], "passed", "passed");
     }
     if (with_counts && bad) {
         g_string_append(text, " · ");
-        words_count(text, bad, "failed", "failed");
+        sentence_count(text, bad, "failed", "failed");
     }
     return g_string_free(text, FALSE);
 }
@@ -52,7 +52,7 @@ void progress_refine(Store *store, Report *report, gboolean with_counts)
 char *progress_phase_or_results(Store *store, const ReportJob *job, gboolean with_counts)
 {
     char *phase = progress_phase(store, job, with_counts);
-    return phase ? phase : words_job(job, &quoting_plain, TRUE);
+    return phase ? phase : describe_job(job, &quoting_plain, TRUE);
 }
 
 static char *whole_seconds(gint64 ms)
@@ -64,7 +64,7 @@ gint64 progress_usual_ms(Store *store, const Report *report, const ReportJob *jo
 {
     gboolean comparable = job->whole && !job->only && !job->failed_only && job->repeat == 1;
 
-    return comparable && report_state_is_open(job->state)
+    return comparable && job_state_is_open(job->state)
                ? view_usual_ms(store, report->repo_id, job->name)
                : 0;
 }
@@ -76,7 +76,7 @@ static char *time_cell(const ReportJob *job, gint64 usual_ms, gint64 now_ms)
     g_autofree char *usual = text_duration(usual_ms);
     g_autofree char *left = whole_seconds(usual_ms - spent_ms + 999);
 
-    if (!job->started_ms || job->state == REPORT_QUEUED)
+    if (!job->started_ms || job->state == STATE_QUEUED)
         return usual_ms ? g_strconcat("usually ", usual, NULL) : NULL;
     if (!usual_ms)
         return g_steal_pointer(&spent);
@@ -88,7 +88,7 @@ void progress_add_cells(Table *table, Store *store, const Report *report, const 
                         gint64 now_ms)
 {
     table_add(table, COLOR_PLAIN, "%s", job->name);
-    table_add(table, term_state_ink(job->state), "%s", term_state_word(job->state));
+    table_add(table, term_state_color(job->state), "%s", term_state_word(job->state));
     table_take(table, COLOR_PLAIN, g_strdup(job->host));
     table_take(table, COLOR_DIM,
                now_ms ? time_cell(job, progress_usual_ms(store, report, job), now_ms) : NULL);

@@ -17,7 +17,7 @@
 gboolean finding_is_urgent(const ReportFinding *finding)
 {
     /* A base that does not build keeps the job from being green, but is not the author's to fix. */
-    if (finding->verdict == VERDICT_BASE && finding->job->state == REPORT_ERROR)
+    if (finding->verdict == VERDICT_BASE && finding->job->state == STATE_ERROR)
         return FALSE;
     return finding->blocking || finding->verdict == VERDICT_UNDECIDED;
 }
@@ -97,7 +97,7 @@ static int compare_items(gconstpointer a_data, gconstpointer b_data)
     return a->urgent != b->urgent ? b->urgent - a->urgent : (int)a->verdict - (int)b->verdict;
 }
 
-GPtrArray *items_group(const GPtrArray *findings)
+GPtrArray *failure_groups_new(const GPtrArray *findings)
 {
     GPtrArray *items = g_ptr_array_new_with_free_func((GDestroyNotify)report_item_free);
     g_autoptr(GHashTable) shared = shared_signatures(findings);
@@ -276,7 +276,7 @@ static gboolean can_be_explained(const GPtrArray *findings, const ReportItem *it
     return same <= item->findings->len;
 }
 
-GPtrArray *items_of_jobs(Store *store, const RepoConfig *repo, const GPtrArray *jobs)
+GPtrArray *failure_groups_of_jobs(Store *store, const RepoConfig *repo, const GPtrArray *jobs)
 {
     g_autoptr(GPtrArray) findings = g_ptr_array_new();
 
@@ -285,7 +285,7 @@ GPtrArray *items_of_jobs(Store *store, const RepoConfig *repo, const GPtrArray *
         for (guint j = 0; j < job->failures->len; j++)
             g_ptr_array_add(findings, job->failures->pdata[j]);
     }
-    GPtrArray *items = items_group(findings);
+    GPtrArray *items = failure_groups_new(findings);
     for (guint i = 0; i < MIN(items->len, MAX_EXPLAINED_ITEMS); i++) {
         if (!can_be_explained(findings, items->pdata[i]))
             continue;

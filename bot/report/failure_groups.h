@@ -7,10 +7,10 @@
 
 /* Of ReportItem *, the urgent ones first: an array that the caller frees before the findings.
  * findings is of ReportFinding *, all failures. */
-GPtrArray *items_group(const GPtrArray *findings);
+GPtrArray *failure_groups_new(const GPtrArray *findings);
 /* The same for all failures of jobs, which is of ReportJob *. It also looks up where the first
  * items' tests pass, to fill only_with and only_ranks. repo may be NULL. */
-GPtrArray *items_of_jobs(Store *store, const RepoConfig *repo, const GPtrArray *jobs);
+GPtrArray *failure_groups_of_jobs(Store *store, const RepoConfig *repo, const GPtrArray *jobs);
 /* Of ReportFinding *, borrowed: up to max of an item's findings that each failed in another way.
  * The caller frees the array. */
 GPtrArray *item_examples(const ReportItem *item, guint max);

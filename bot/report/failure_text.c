@@ -8,7 +8,7 @@
 #define MAX_LINE_CHARS 200
 #define MAX_NOTES 2
 
-char *words_test(const ReportFinding *finding)
+char *describe_test(const ReportFinding *finding)
 {
     if (!finding->test || !test_is_synthetic(finding->test) ||
         strcmp(finding->label, "(build)") == 0)
@@ -95,11 +95,11 @@ static void add_ranks(GString *text, const ReportItem *item)
             g_string_append_printf(text, " of %d", first->ranks);
     } else if (same_count && !item->only_ranks) {
         g_string_append(text, ", with ");
-        words_count(text, first->ranks, "rank", "ranks");
+        sentence_count(text, first->ranks, "rank", "ranks");
     }
     if (item->only_ranks) {
         g_string_append(text, ", only at ");
-        words_count(text, item->only_ranks, "rank", "ranks");
+        sentence_count(text, item->only_ranks, "rank", "ranks");
     }
 }
 
@@ -117,7 +117,7 @@ static void add_notes(GString *text, const ReportItem *item, const Quoting *quot
     }
     for (guint i = 0; i < notes->len; i++) {
         g_string_append(text, "; ");
-        words_quote(text, quoting->prose, notes->pdata[i]);
+        sentence_quote(text, quoting->prose, notes->pdata[i]);
     }
     if (item->verdict == VERDICT_UNDECIDED)
         g_string_append(text, "; its verdict is still being decided");
@@ -125,20 +125,20 @@ static void add_notes(GString *text, const ReportItem *item, const Quoting *quot
         g_string_append(text, "; not run again");
 }
 
-char *words_item(const ReportItem *item, const Quoting *quoting)
+char *describe_item(const ReportItem *item, const Quoting *quoting)
 {
     GString *text = g_string_new(NULL);
 
     add_verb(text, item);
     g_string_append(text, " in ");
     if (item->jobs->len > 1)
-        words_count(text, item->jobs->len, "job", "jobs");
+        sentence_count(text, item->jobs->len, "job", "jobs");
     else
-        words_quote(text, quoting->name, item->jobs->pdata[0]);
+        sentence_quote(text, quoting->name, item->jobs->pdata[0]);
     add_ranks(text, item);
     if (item->only_with) {
         g_string_append(text, ", only with ");
-        words_quote(text, quoting->prose, item->only_with);
+        sentence_quote(text, quoting->prose, item->only_with);
     }
     add_notes(text, item, quoting);
     return g_string_free(text, FALSE);
@@ -207,7 +207,7 @@ static char *telling_output(const Evidence *evidence, const char *message)
     return g_string_free(kept, FALSE);
 }
 
-char *words_evidence(const ReportFinding *finding, guint max_lines)
+char *describe_evidence(const ReportFinding *finding, guint max_lines)
 {
     const Evidence *evidence = report_evidence(finding->test);
     const char *message = evidence->message && finding->suite_run_id ? evidence->message : "";

@@ -53,7 +53,7 @@ char *history_result(const Occurrence *occurrence)
 
 GPtrArray *history_flakes(Store *store, gint64 repo_id, int days)
 {
-    return survey_flakes(store, repo_id, clock_now_ms() - days * DAY_MS, HISTORY_MAX_FLAKES);
+    return test_history_flakes(store, repo_id, clock_now_ms() - days * DAY_MS, HISTORY_MAX_FLAKES);
 }
 
 static char *branch_of(const Occurrence *occurrence)
@@ -252,7 +252,7 @@ static void add_occurrence_row(Table *table, const Occurrence *occurrence)
     table_add(table, COLOR_PLAIN, "%s", occurrence->job);
     table_add(table, COLOR_PLAIN, "%s", occurrence->host);
     table_add(table, COLOR_PLAIN, "%.0d", occurrence->ranks); /* nothing for 0 */
-    table_take(table, occurrence->failures ? term_blame_ink(verdict) : quiet,
+    table_take(table, occurrence->failures ? term_verdict_color(verdict) : quiet,
                history_result(occurrence));
     table_take(table, COLOR_DIM, occurrence->ms >= 0 ? text_duration(occurrence->ms) : NULL);
     table_take(table, COLOR_DIM, term_ago(occurrence->at_ms, clock_now_ms()));
@@ -307,7 +307,7 @@ static char *places_of(const HistoryGroup *test, char *(*name_of)(const Occurren
         if (*((HistoryGroup *)groups->pdata[i])->name)
             g_ptr_array_add(names, ((HistoryGroup *)groups->pdata[i])->name);
     }
-    words_list(text, names, MAX_PLACES_SHOWN, &quoting_plain);
+    sentence_list(text, names, MAX_PLACES_SHOWN, &quoting_plain);
     return g_string_free(text, FALSE);
 }
 

@@ -7,7 +7,7 @@
 static cJSON *run_head(const Report *report)
 {
     cJSON *json = cJSON_CreateObject();
-    g_autofree char *headline = words_headline(report->jobs);
+    g_autofree char *headline = jobs_headline(report->jobs);
     guint counts[TEST_STATUS_COUNT] = {0};
 
     for (guint i = 0; i < report->jobs->len; i++) {
@@ -19,7 +19,7 @@ static cJSON *run_head(const Report *report)
     json_add_positive(json, "pr", report->pr);
     json_add_string(json, "head", report->head);
     json_add_string(json, "base", report->base);
-    json_add_string(json, "state", report_state_name(report->state));
+    json_add_string(json, "state", job_state_name(report->state));
     json_add_string(json, "summary", headline);
     json_add_string(json, "message", report->message);
     json_add_string(json, "kind", run_kind_name(report->kind));
@@ -77,7 +77,7 @@ static cJSON *job_head(const ReportJob *job)
 
     json_add_string(json, "name", job->name);
     json_add_string(json, "host", job->host);
-    json_add_string(json, "state", report_state_name(job->state));
+    json_add_string(json, "state", job_state_name(job->state));
     json_add_string(json, "phase", report_job_phase(job));
     json_add_string(json, "message", job->message);
     json_add_string(json, "base_note", job->base_note);

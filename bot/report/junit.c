@@ -95,8 +95,7 @@ static GPtrArray *parts_of(const Report *report)
         const ReportJob *job = report->jobs->pdata[i];
         for (guint j = 0; j < job->suites->len; j++)
             add_part(parts, job, job->suites->pdata[j]);
-        if (report_state_is_open(job->state) || words_job_needs_telling(job) ||
-            job->suites->len == 0)
+        if (job_state_is_open(job->state) || job_has_own_cause(job) || job->suites->len == 0)
             add_part(parts, job, NULL);
     }
     if (parts->len == 0)
@@ -131,16 +130,16 @@ static void annotate(const Test *test, JunitNote *note, gpointer data)
 static Suite *outcome_as_suite(const Report *report, const ReportJob *job)
 {
     Suite *suite = suite_new("mpitally");
-    ReportState state = job ? job->state : report->state;
+    JobState state = job ? job->state : report->state;
     const char *message = job && job->message ? job->message : report->message;
-    g_autofree char *fallback = g_strconcat("its state is: ", report_state_name(state), NULL);
+    g_autofree char *fallback = g_strconcat("its state is: ", job_state_name(state), NULL);
 
     suite->finished = TRUE;
-    if (job && state == REPORT_PASSED)
+    if (job && state == STATE_PASSED)
         suite_add(suite, NULL, "(job)", TEST_PASSED);
     else
         suite_add_problem(suite, "(job)",
-                          report_state_is_open(state) ? "unfinished" : report_state_name(state),
+                          job_state_is_open(state) ? "unfinished" : job_state_name(state),
                           message ? message : fallback);
     return suite;
 }

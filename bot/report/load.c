@@ -16,7 +16,7 @@ Report *report_load(Store *store, const Config *config, gint64 run_id, ReportDep
     if (report && depth >= REPORT_FAILURES) {
         const RepoConfig *repo = config ? config_find_repo(config, report->repo) : NULL;
         g_ptr_array_unref(report->items);
-        report->items = items_of_jobs(store, repo, report->jobs);
+        report->items = failure_groups_of_jobs(store, repo, report->jobs);
         progress_refine(store, report, FALSE);
     }
     if (!store_commit(store, error))

@@ -52,7 +52,7 @@ static LogSource *add_source(Search *search, const SuiteRun *row)
 {
     LogSource *source = g_new(LogSource, 1);
 
-    *source = (LogSource){.title = words_try(row->suite, row->ranks, row->number),
+    *source = (LogSource){.title = describe_try(row->suite, row->ranks, row->number),
                           .suite = g_strdup(row->suite),
                           .ranks = row->ranks,
                           .try_number = row->number};
@@ -106,7 +106,7 @@ static gboolean no_one_test(const char *text, const GPtrArray *fitting, GHashTab
     g_autoptr(GString) list = g_string_new(NULL);
 
     if (fitting->len > 1) {
-        words_list(list, fitting, MAX_CANDIDATES, &quoting_plain);
+        sentence_list(list, fitting, MAX_CANDIDATES, &quoting_plain);
         return error_input(error, "\"%s\" fits several tests: %s", text, list->str);
     }
     g_autofree gpointer *names = g_hash_table_get_keys_as_array(all, NULL);
@@ -218,14 +218,14 @@ static gboolean pick_tries(Search *search, GError **error)
     for (guint i = search->tries->len; i-- > 0;) {
         const SuiteRun *row = search->tries->pdata[i];
         if (row->number == 1)
-            g_ptr_array_insert(names, 0, words_suite(row->suite, row->ranks));
+            g_ptr_array_insert(names, 0, describe_suite(row->suite, row->ranks));
         if ((query->suite && strcmp(query->suite, row->suite) != 0) ||
             (query->ranks && query->ranks != row->ranks))
             g_ptr_array_remove_index(search->tries, i);
     }
     if (search->tries->len > 0 || names->len == 0)
         return TRUE;
-    words_list(list, names, MAX_CANDIDATES, &quoting_plain);
+    sentence_list(list, names, MAX_CANDIDATES, &quoting_plain);
     return error_input(error, "no suite fits --suite and --ranks; the job has %s", list->str);
 }
 
@@ -283,7 +283,7 @@ static const Build *own_build(const ReportJob *job, const LogQuery *query)
         if ((build->side == SIDE_BASE) != query->base ||
             (query->host && strcmp(query->host, build->host) != 0))
             continue;
-        if (!found || found->id != job->build_id || report_state_is_open(job->state))
+        if (!found || found->id != job->build_id || job_state_is_open(job->state))
             found = build;
     }
     return found;

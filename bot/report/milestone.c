@@ -27,7 +27,7 @@ static int state_of(const PullStatus *pull_status, gboolean has_previous)
         const JobHistory *history = pull_status->histories->pdata[i];
         if (history->state == STATUS_FAILURE ||
             (history->state == STATUS_ERROR && !history->stale &&
-             history->decider->state != REPORT_CANCELLED))
+             history->decider->state != STATE_CANCELLED))
             return READY_RED;
         stale |= history->stale;
     }
@@ -82,9 +82,9 @@ cJSON *milestone_to_json(Store *store, const RepoConfig *repo, gint64 repo_id,
         for (int state = 0; state < READY_COUNT; state++)
             counts[state] += readiness.state == states[state].name;
     }
-    cJSON *tally = cJSON_AddObjectToObject(json, "counts");
+    cJSON *totals = cJSON_AddObjectToObject(json, "counts");
     for (int state = 0; state < READY_COUNT; state++)
-        json_add_int(tally, states[state].name, counts[state]);
+        json_add_int(totals, states[state].name, counts[state]);
     return json;
 }
 

@@ -33,7 +33,7 @@ GPtrArray *overview_runs(Store *store, gint64 repo_id, int limit)
 
 GPtrArray *overview_runs_before(Store *store, gint64 before_id, int limit)
 {
-    g_autoptr(GArray) ids = browse_runs(store, before_id, limit);
+    g_autoptr(GArray) ids = paging_runs(store, before_id, limit);
     return load_runs(store, ids);
 }
 
@@ -107,7 +107,7 @@ cJSON *overview_hosts_to_json(Store *store, const Config *config)
     return array;
 }
 
-static void add_jobs_in(GArray *open, const GPtrArray *runs, ReportState state)
+static void add_jobs_in(GArray *open, const GPtrArray *runs, JobState state)
 {
     for (guint i = runs->len; i-- > 0;) {
         const Report *run = runs->pdata[i];
@@ -123,9 +123,9 @@ GArray *overview_open_jobs(const GPtrArray *runs, guint *running)
 {
     GArray *open = g_array_new(FALSE, FALSE, sizeof(OpenJob));
 
-    add_jobs_in(open, runs, REPORT_RUNNING);
+    add_jobs_in(open, runs, STATE_RUNNING);
     *running = open->len;
-    add_jobs_in(open, runs, REPORT_QUEUED);
+    add_jobs_in(open, runs, STATE_QUEUED);
     return open;
 }
 
@@ -140,7 +140,7 @@ static cJSON *queue_to_json(const GPtrArray *runs)
         cJSON *json = cJSON_CreateObject();
         json_add_int(json, "run", job->run_id);
         json_add_string(json, "job", job->name);
-        json_add_string(json, "state", report_state_name(job->state));
+        json_add_string(json, "state", job_state_name(job->state));
         json_add_string(json, "host", job->host);
         json_add_positive(json, "place", job->queue_place);
         cJSON_AddItemToArray(queue, json);
@@ -276,11 +276,11 @@ static void print_runs(const Term *term, const Config *config, const GPtrArray *
         const Report *run = runs->pdata[i];
         g_autofree char *subject = subject_of(run);
         table_add(table, COLOR_CYAN, "%" G_GINT64_FORMAT, run->id);
-        table_add(table, term_state_ink(run->state), "%s", term_state_word(run->state));
+        table_add(table, term_state_color(run->state), "%s", term_state_word(run->state));
         table_add(table, COLOR_PLAIN, "%s", config->repos->len > 1 ? run->repo : "");
         table_take(table, COLOR_PLAIN, text_line(subject, -1, 60));
         table_add(table, COLOR_DIM, "%.7s", run->head ? run->head : "");
-        table_take(table, COLOR_PLAIN, words_run(run, &quoting_plain));
+        table_take(table, COLOR_PLAIN, describe_run(run, &quoting_plain));
         table_take(table, COLOR_DIM, now_ms ? term_ago(run->created_ms, now_ms) : NULL);
     }
     fputs(runs->len ? "\n" : "\nThere are no runs yet.\n", term->out);

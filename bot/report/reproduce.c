@@ -42,7 +42,7 @@ static gboolean is_build(const ReportFinding *finding)
     return strcmp(finding->suite, "build") == 0 && strcmp(finding->label, "(build)") == 0;
 }
 
-char *hint_reproduce(const Report *report, const ReportFinding *finding, const char *config_path)
+char *reproduce_command(const Report *report, const ReportFinding *finding, const char *config_path)
 {
     guint same = 0, other = 0;
 
@@ -76,7 +76,7 @@ static GString *log_command_new(gint64 run_id, const ReportJob *job, const char 
     return command;
 }
 
-char *hint_log(const ReportFinding *finding, const char *config_path)
+char *log_command(const ReportFinding *finding, const char *config_path)
 {
     GString *command = log_command_new(finding->run_id, finding->job, config_path);
     const GArray *failed = report_evidence(finding->test)->ranks_failed;
@@ -101,7 +101,7 @@ char *hint_log(const ReportFinding *finding, const char *config_path)
     return g_string_free(command, FALSE);
 }
 
-char *hint_job_log(const ReportJob *job, const char *config_path)
+char *job_log_command(const ReportJob *job, const char *config_path)
 {
     return g_string_free(log_command_new(job->run_id, job, config_path), FALSE);
 }

@@ -6,6 +6,7 @@
 #include "bot/model/report.h"
 
 /* To be run in a checkout of the commit. */
-char *hint_reproduce(const Report *report, const ReportFinding *finding, const char *config_path);
-char *hint_log(const ReportFinding *finding, const char *config_path);
-char *hint_job_log(const ReportJob *job, const char *config_path);
+char *reproduce_command(const Report *report, const ReportFinding *finding,
+                        const char *config_path);
+char *log_command(const ReportFinding *finding, const char *config_path);
+char *job_log_command(const ReportJob *job, const char *config_path);

@@ -10,7 +10,7 @@ static GPtrArray *jobs_that_count(const PullStatus *status)
 
     for (guint i = 0; i < status->current->len; i++) {
         ReportJob *job = status->current->pdata[i];
-        if (job->whole || job->blocked || job->state < REPORT_ERROR ||
+        if (job->whole || job->blocked || job->state < STATE_ERROR ||
             status->state != STATUS_SUCCESS)
             g_ptr_array_add(jobs, job);
     }
@@ -22,7 +22,7 @@ static gboolean all_passed(const GPtrArray *jobs, gboolean excused_only)
 {
     for (guint i = 0; i < jobs->len; i++) {
         const ReportJob *job = jobs->pdata[i];
-        if (job->state != REPORT_PASSED || job->blocked)
+        if (job->state != STATE_PASSED || job->blocked)
             return FALSE;
         for (guint j = 0; excused_only && j < job->failures->len; j++)
             if (((const ReportFinding *)job->failures->pdata[j])->verdict < VERDICT_BASE)
@@ -38,12 +38,12 @@ char *status_text_headline(const PullStatus *status)
     if (status->current->len == 0)
         return g_strdup(status->earlier->len ? "not tested against the new base" : "not tested");
     if (status->state == STATUS_SUCCESS || !all_passed(jobs, FALSE))
-        return words_headline(jobs);
+        return jobs_headline(jobs);
 
     GString *text = g_string_new("passed so far; ");
     if (status->missing->len > 0)
-        words_count(text, status->missing->len, "job has not run in full",
-                    "jobs have not run in full");
+        sentence_count(text, status->missing->len, "job has not run in full",
+                       "jobs have not run in full");
     else
         g_string_append(text, "no job has run in full");
     return g_string_free(text, FALSE);
@@ -52,7 +52,7 @@ char *status_text_headline(const PullStatus *status)
 char *status_text_site(const PullStatus *status)
 {
     g_autoptr(GPtrArray) jobs = jobs_that_count(status);
-    g_autofree char *counts = words_tally(status->current, &quoting_plain);
+    g_autofree char *counts = describe_counts(status->current, &quoting_plain);
 
     if (status->state == STATUS_SUCCESS && all_passed(jobs, TRUE) && *counts)
         return g_steal_pointer(&counts);
@@ -66,11 +66,11 @@ char *status_text_job(const PullStatus *status, const JobHistory *history)
     if (history->stale)
         return g_strconcat("not tested against ", status->base_ref ? status->base_ref : "its base",
                            NULL);
-    g_autofree char *scope = words_scope(job);
-    g_autofree char *results = words_job(job, &quoting_plain, TRUE);
+    g_autofree char *scope = describe_scope(job);
+    g_autofree char *results = describe_job(job, &quoting_plain, TRUE);
     GString *text = g_string_new(NULL);
-    if (job->state == REPORT_CANCELLED || !*results)
-        g_string_append_printf(text, "%s%s", report_state_name(job->state), *results ? ": " : "");
+    if (job->state == STATE_CANCELLED || !*results)
+        g_string_append_printf(text, "%s%s", job_state_name(job->state), *results ? ": " : "");
     g_string_append(text, results);
     if (*scope)
         g_string_append_printf(text, " (%s)", scope);

@@ -25,63 +25,63 @@ const RemarkKind remark_kinds[] = {
     {0},
 };
 
-void words_quote(GString *sentence, char *(*quote)(const char *), const char *text)
+void sentence_quote(GString *sentence, char *(*quote)(const char *), const char *text)
 {
     g_autofree char *quoted = quote(text);
     g_string_append(sentence, quoted);
 }
 
-void words_count(GString *sentence, guint64 count, const char *one, const char *many)
+void sentence_count(GString *sentence, guint64 count, const char *one, const char *many)
 {
     g_autofree char *number = text_count(count);
     g_string_append_printf(sentence, "%s %s", number, count == 1 ? one : many);
 }
 
-void words_list(GString *sentence, const GPtrArray *names, guint max, const Quoting *quoting)
+void sentence_list(GString *sentence, const GPtrArray *names, guint max, const Quoting *quoting)
 {
     guint shown = MIN(names->len, max);
 
     for (guint i = 0; i < shown; i++) {
         if (i > 0)
             g_string_append(sentence, i + 1 == names->len ? " and " : ", ");
-        words_quote(sentence, quoting->name, names->pdata[i]);
+        sentence_quote(sentence, quoting->name, names->pdata[i]);
     }
     if (shown < names->len) {
         g_string_append(sentence, " and ");
-        words_count(sentence, names->len - shown, "more", "more");
+        sentence_count(sentence, names->len - shown, "more", "more");
     }
 }
 
-gboolean words_job_needs_telling(const ReportJob *job)
+gboolean job_has_own_cause(const ReportJob *job)
 {
-    return job->state == REPORT_ERROR || job->state == REPORT_CANCELLED ||
-           (job->state == REPORT_FAILED && !job->blocked);
+    return job->state == STATE_ERROR || job->state == STATE_CANCELLED ||
+           (job->state == STATE_FAILED && !job->blocked);
 }
 
 /* Jobs and their tests, counted. */
 typedef struct {
-    guint states[REPORT_CANCELLED + 1];
+    guint states[STATE_CANCELLED + 1];
     guint unexplained; /* jobs that failed without a test that blocks */
     guint64 results[TEST_STATUS_COUNT];
-    guint blamed[VERDICT_COUNT];
+    guint by_verdict[VERDICT_COUNT];
     guint urgent[VERDICT_COUNT];
     gboolean only_builds; /* every urgent failure is a build */
     const char *branch;
-} Tally;
+} JobCounts;
 
-static Tally tally_of(const GPtrArray *jobs)
+static JobCounts count_jobs(const GPtrArray *jobs)
 {
-    Tally tally = {.only_builds = TRUE};
+    JobCounts totals = {.only_builds = TRUE};
     /* From a name's id to the bits of the verdicts under which it was counted. */
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
     for (guint i = 0; i < jobs->len; i++) {
         const ReportJob *job = jobs->pdata[i];
-        tally.states[job->state]++;
-        tally.unexplained += job->state == REPORT_FAILED && !job->blocked;
-        tally.branch = job->branch ? job->branch : tally.branch;
+        totals.states[job->state]++;
+        totals.unexplained += job->state == STATE_FAILED && !job->blocked;
+        totals.branch = job->branch ? job->branch : totals.branch;
         for (int status = 0; status < TEST_STATUS_COUNT; status++)
-            tally.results[status] += job->counts[status];
+            totals.results[status] += job->counts[status];
         for (guint j = 0; j < job->failures->len; j++) {
             const ReportFinding *finding = job->failures->pdata[j];
             gboolean urgent = finding_is_urgent(finding);
@@ -89,14 +89,14 @@ static Tally tally_of(const GPtrArray *jobs)
             guint before = GPOINTER_TO_UINT(g_hash_table_lookup(seen, name));
             guint any_bit = 1U << finding->verdict;
             guint urgent_bit = urgent ? any_bit << VERDICT_COUNT : 0;
-            tally.blamed[finding->verdict] += !(before & any_bit);
-            tally.urgent[finding->verdict] += urgent && !(before & urgent_bit);
-            tally.only_builds =
-                tally.only_builds && (!urgent || strcmp(finding->label, "(build)") == 0);
+            totals.by_verdict[finding->verdict] += !(before & any_bit);
+            totals.urgent[finding->verdict] += urgent && !(before & urgent_bit);
+            totals.only_builds =
+                totals.only_builds && (!urgent || strcmp(finding->label, "(build)") == 0);
             g_hash_table_insert(seen, name, GUINT_TO_POINTER(before | any_bit | urgent_bit));
         }
     }
-    return tally;
+    return totals;
 }
 
 static void add_part(GString *text, const char *gap, guint64 count, const char *one,
@@ -105,124 +105,125 @@ static void add_part(GString *text, const char *gap, guint64 count, const char *
     if (count == 0)
         return;
     g_string_append(text, text->len ? gap : "");
-    words_count(text, count, one, many);
+    sentence_count(text, count, one, many);
 }
 
-static void add_urgent(GString *text, const Tally *tally)
+static void add_urgent(GString *text, const JobCounts *totals)
 {
     guint others = 0;
 
     for (Verdict verdict = VERDICT_UNKNOWN; verdict < VERDICT_COUNT; verdict++)
-        others += verdict == VERDICT_UNDECIDED ? 0 : tally->urgent[verdict];
-    if (tally->only_builds && tally->urgent[VERDICT_NEW] + others > 0) {
+        others += verdict == VERDICT_UNDECIDED ? 0 : totals->urgent[verdict];
+    if (totals->only_builds && totals->urgent[VERDICT_NEW] + others > 0) {
         g_string_append(text, "the build fails");
         return;
     }
-    add_part(text, ", ", tally->urgent[VERDICT_NEW], "new failure", "new failures");
+    add_part(text, ", ", totals->urgent[VERDICT_NEW], "new failure", "new failures");
     if (text->len)
         add_part(text, ", ", others, "other failure", "other failures");
     else
         add_part(text, ", ", others, "failure", "failures");
-    add_part(text, ", ", tally->urgent[VERDICT_UNDECIDED], "failure being checked",
+    add_part(text, ", ", totals->urgent[VERDICT_UNDECIDED], "failure being checked",
              "failures being checked");
 }
 
 /* Sets plain to the state that is all that the headline says, and leaves it where it says more. */
 static char *headline_of(const GPtrArray *jobs, int *plain)
 {
-    Tally tally = tally_of(jobs);
-    const guint *states = tally.states;
-    guint open = states[REPORT_QUEUED] + states[REPORT_RUNNING];
+    JobCounts totals = count_jobs(jobs);
+    const guint *states = totals.states;
+    guint open = states[STATE_QUEUED] + states[STATE_RUNNING];
     GString *text = g_string_new(NULL);
 
-    add_urgent(text, &tally);
-    add_part(text, ", ", tally.unexplained, "job failed", "jobs failed");
-    add_part(text, ", ", states[REPORT_ERROR], "job could not be tested",
+    add_urgent(text, &totals);
+    add_part(text, ", ", totals.unexplained, "job failed", "jobs failed");
+    add_part(text, ", ", states[STATE_ERROR], "job could not be tested",
              "jobs could not be tested");
-    add_part(text, ", ", states[REPORT_CANCELLED], "job was cancelled", "jobs were cancelled");
+    add_part(text, ", ", states[STATE_CANCELLED], "job was cancelled", "jobs were cancelled");
     if (text->len) {
         add_part(text, "; ", open, "job to go", "jobs to go");
     } else if (open == jobs->len) {
-        *plain = states[REPORT_RUNNING] ? REPORT_RUNNING : REPORT_QUEUED;
-        g_string_append(text, report_state_name(*plain));
+        *plain = states[STATE_RUNNING] ? STATE_RUNNING : STATE_QUEUED;
+        g_string_append(text, job_state_name(*plain));
     } else if (open) {
         g_string_append_printf(text, "running, %u of %u jobs passed", jobs->len - open, jobs->len);
-    } else if (tally.blamed[VERDICT_NEW] + tally.blamed[VERDICT_UNKNOWN] > 0) {
+    } else if (totals.by_verdict[VERDICT_NEW] + totals.by_verdict[VERDICT_UNKNOWN] > 0) {
         g_string_append(text, "passed, with ");
-        words_count(text, tally.blamed[VERDICT_NEW] + tally.blamed[VERDICT_UNKNOWN],
-                    "failure that does not block", "failures that do not block");
+        sentence_count(text, totals.by_verdict[VERDICT_NEW] + totals.by_verdict[VERDICT_UNKNOWN],
+                       "failure that does not block", "failures that do not block");
     } else {
-        *plain = REPORT_PASSED;
+        *plain = STATE_PASSED;
         g_string_append(text, "passed");
     }
     return g_string_free(text, FALSE);
 }
 
-char *words_headline(const GPtrArray *jobs)
+char *jobs_headline(const GPtrArray *jobs)
 {
     return headline_of(jobs, &(int){0});
 }
 
-char *words_tally(const GPtrArray *jobs, const Quoting *quoting)
+char *describe_counts(const GPtrArray *jobs, const Quoting *quoting)
 {
     static const char gap[] = " · ";
-    Tally tally = tally_of(jobs);
+    JobCounts totals = count_jobs(jobs);
     GString *text = g_string_new(NULL);
 
-    add_part(text, gap, tally.results[TEST_PASSED] + tally.results[TEST_XPASS], "passed", "passed");
-    add_part(text, gap, tally.blamed[VERDICT_NEW], "new", "new");
-    add_part(text, gap, tally.blamed[VERDICT_UNKNOWN], "failed", "failed");
-    add_part(text, gap, tally.blamed[VERDICT_UNDECIDED], "being checked", "being checked");
-    add_part(text, gap, tally.blamed[VERDICT_BASE], "also fails on ", "also fail on ");
-    if (tally.blamed[VERDICT_BASE] && tally.branch)
-        words_quote(text, quoting->name, tally.branch);
-    else if (tally.blamed[VERDICT_BASE])
+    add_part(text, gap, totals.results[TEST_PASSED] + totals.results[TEST_XPASS], "passed",
+             "passed");
+    add_part(text, gap, totals.by_verdict[VERDICT_NEW], "new", "new");
+    add_part(text, gap, totals.by_verdict[VERDICT_UNKNOWN], "failed", "failed");
+    add_part(text, gap, totals.by_verdict[VERDICT_UNDECIDED], "being checked", "being checked");
+    add_part(text, gap, totals.by_verdict[VERDICT_BASE], "also fails on ", "also fail on ");
+    if (totals.by_verdict[VERDICT_BASE] && totals.branch)
+        sentence_quote(text, quoting->name, totals.branch);
+    else if (totals.by_verdict[VERDICT_BASE])
         g_string_append(text, "the base");
-    add_part(text, gap, tally.blamed[VERDICT_FLAKY], "flaky", "flaky");
-    add_part(text, gap, tally.blamed[VERDICT_KNOWN] + tally.results[TEST_XFAIL], "known to fail",
-             "known to fail");
-    add_part(text, gap, tally.results[TEST_SKIPPED], "skipped", "skipped");
+    add_part(text, gap, totals.by_verdict[VERDICT_FLAKY], "flaky", "flaky");
+    add_part(text, gap, totals.by_verdict[VERDICT_KNOWN] + totals.results[TEST_XFAIL],
+             "known to fail", "known to fail");
+    add_part(text, gap, totals.results[TEST_SKIPPED], "skipped", "skipped");
     return g_string_free(text, FALSE);
 }
 
-char *words_run(const Report *run, const Quoting *quoting)
+char *describe_run(const Report *run, const Quoting *quoting)
 {
-    if (run->message && run->state != REPORT_RUNNING)
+    if (run->message && run->state != STATE_RUNNING)
         return quoting->prose(run->message);
     int plain = -1;
     g_autofree char *headline = headline_of(run->jobs, &plain);
     if (plain == (int)run->state)
-        return words_tally(run->jobs, quoting);
+        return describe_counts(run->jobs, quoting);
     return g_steal_pointer(&headline);
 }
 
-char *words_job(const ReportJob *job, const Quoting *quoting, gboolean with_reason)
+char *describe_job(const ReportJob *job, const Quoting *quoting, gboolean with_reason)
 {
     g_autoptr(GPtrArray) one = g_ptr_array_new();
     GString *text = g_string_new(NULL);
 
-    if (job->state == REPORT_QUEUED && job->queue_place == 1)
+    if (job->state == STATE_QUEUED && job->queue_place == 1)
         g_string_append(text, "next in the queue");
-    else if (job->state == REPORT_QUEUED)
+    else if (job->state == STATE_QUEUED)
         g_string_append_printf(text, "number %d in the queue", job->queue_place);
     if (report_job_phase(job)) {
         g_string_append(text, text->len ? ", " : "");
-        words_quote(text, quoting->prose, report_job_phase(job));
+        sentence_quote(text, quoting->prose, report_job_phase(job));
     }
-    if (with_reason && words_job_needs_telling(job) && job->message)
-        words_quote(text, quoting->name, job->message);
+    if (with_reason && job_has_own_cause(job) && job->message)
+        sentence_quote(text, quoting->name, job->message);
 
     g_ptr_array_add(one, (gpointer)job);
-    g_autofree char *tally = words_tally(one, quoting);
+    g_autofree char *totals = describe_counts(one, quoting);
     if (report_job_suite(job, "build", 0) && job->failures->len == 1 && job->suites->len == 1 &&
         !text->len)
         g_string_append(text, "the build fails");
-    else if (*tally)
-        g_string_append_printf(text, "%s%s", text->len ? " · " : "", tally);
+    else if (*totals)
+        g_string_append_printf(text, "%s%s", text->len ? " · " : "", totals);
     return g_string_free(text, FALSE);
 }
 
-char *words_scope(const ReportJob *job)
+char *describe_scope(const ReportJob *job)
 {
     GString *text = g_string_new(NULL);
 
@@ -243,15 +244,15 @@ char *words_scope(const ReportJob *job)
     return g_strchug(g_string_free(text, FALSE));
 }
 
-char *words_suite(const char *name, int ranks)
+char *describe_suite(const char *name, int ranks)
 {
     return ranks ? g_strdup_printf("%s at %d rank%s", name, ranks, ranks == 1 ? "" : "s")
                  : g_strdup(name);
 }
 
-char *words_try(const char *suite, int ranks, int number)
+char *describe_try(const char *suite, int ranks, int number)
 {
-    g_autofree char *first = words_suite(suite, ranks);
+    g_autofree char *first = describe_suite(suite, ranks);
     return number > 1 ? g_strdup_printf("%s, try %d", first, number) : g_steal_pointer(&first);
 }
 
@@ -272,7 +273,7 @@ static gboolean ended_untold(const ReportJob *job, const Build *build)
            !(job->message && build->message && strstr(job->message, build->message));
 }
 
-GPtrArray *words_moves(const ReportJob *job, const Quoting *quoting)
+GPtrArray *describe_moves(const ReportJob *job, const Quoting *quoting)
 {
     GPtrArray *moves = g_ptr_array_new_with_free_func(g_free);
 
@@ -282,26 +283,26 @@ GPtrArray *words_moves(const ReportJob *job, const Quoting *quoting)
         if (left->side != SIDE_HEAD || !(next || ended_untold(job, left)))
             continue;
         GString *text = g_string_new(NULL);
-        words_quote(text, quoting->name, left->host);
+        sentence_quote(text, quoting->name, left->host);
         g_string_append(text, left->outcome == ENDED_HOST_ERROR ? " was broken"
                               : left->outcome == ENDED_SUSPECT  ? " looked faulty"
                                                                 : " lost the job");
         if (left->message) {
             g_string_append(text, " (");
-            words_quote(text, quoting->name, left->message);
+            sentence_quote(text, quoting->name, left->message);
             g_string_append(text, ")");
         }
         if (next) {
             g_string_append(text,
                             strcmp(left->host, next->host) ? "; moved to " : "; tried again on ");
-            words_quote(text, quoting->name, next->host);
+            sentence_quote(text, quoting->name, next->host);
         }
         g_ptr_array_add(moves, g_string_free(text, FALSE));
     }
     return moves;
 }
 
-GPtrArray *words_remarks(const GPtrArray *jobs, FindingKind kind)
+GPtrArray *jobs_remarks(const GPtrArray *jobs, FindingKind kind)
 {
     GPtrArray *remarks = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);

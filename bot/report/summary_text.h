@@ -15,39 +15,39 @@ typedef struct {
 extern const Quoting quoting_plain;
 
 /* Appends text, quoted by one of a Quoting's functions. */
-void words_quote(GString *sentence, char *(*quote)(const char *), const char *text);
+void sentence_quote(GString *sentence, char *(*quote)(const char *), const char *text);
 /* Appends "1 job" or "1,412 jobs". */
-void words_count(GString *sentence, guint64 count, const char *one, const char *many);
+void sentence_count(GString *sentence, guint64 count, const char *one, const char *many);
 /* Appends "a, b and 3 more" for an array of char *. */
-void words_list(GString *sentence, const GPtrArray *names, guint max, const Quoting *quoting);
+void sentence_list(GString *sentence, const GPtrArray *names, guint max, const Quoting *quoting);
 
 /* What happened, without the tests' names: "failed 3 of 3 in 2 jobs, on rank 1; passes on main". */
-char *words_item(const ReportItem *item, const Quoting *quoting);
+char *describe_item(const ReportItem *item, const Quoting *quoting);
 /* The test's name, with its suite where it stands for one. Not quoted. */
-char *words_test(const ReportFinding *finding);
+char *describe_test(const ReportFinding *finding);
 /* A few lines that show a failure: its place and message, stacks or last output. Clean but not
  * quoted; empty where nothing is known. */
-char *words_evidence(const ReportFinding *finding, guint max_lines);
+char *describe_evidence(const ReportFinding *finding, guint max_lines);
 /* The one thing to know: "2 new failures", "passed", "1 job could not run". */
-char *words_headline(const GPtrArray *jobs);
+char *jobs_headline(const GPtrArray *jobs);
 /* "1,412 passed · 2 new · 1 also fails on main · 1 flaky"; empty without results. A test that fails
  * in several places counts once. */
-char *words_tally(const GPtrArray *jobs, const Quoting *quoting);
+char *describe_counts(const GPtrArray *jobs, const Quoting *quoting);
 /* A run in a line, to stand beside its state: its message, its headline or else its tally. */
-char *words_run(const Report *run, const Quoting *quoting);
+char *describe_run(const Report *run, const Quoting *quoting);
 /* One job in a line: its place in the queue, its phase, its tally and, if asked for, the
  * reason why it did not pass. */
-char *words_job(const ReportJob *job, const Quoting *quoting, gboolean with_reason);
+char *describe_job(const ReportJob *job, const Quoting *quoting, gboolean with_reason);
 /* "only=X repeat=5", a custom form's values and the like; empty for a plain job. Not quoted. */
-char *words_scope(const ReportJob *job);
+char *describe_scope(const ReportJob *job);
 /* "py at 4 ranks". Not quoted. */
-char *words_suite(const char *name, int ranks);
+char *describe_suite(const char *name, int ranks);
 /* The same, and ", try 2" after the first. */
-char *words_try(const char *suite, int ranks, int number);
+char *describe_try(const char *suite, int ranks, int number);
 /* Of char *: a sentence for each host that a job had to leave. The caller frees the array. */
-GPtrArray *words_moves(const ReportJob *job, const Quoting *quoting);
+GPtrArray *describe_moves(const ReportJob *job, const Quoting *quoting);
 /* Whether a job did not pass for a reason that none of its failures shows. */
-gboolean words_job_needs_telling(const ReportJob *job);
+gboolean job_has_own_cause(const ReportJob *job);
 
 /* The kinds of ReportJob.remarks, in the order in which they are shown; ends with FINDING_FAILURE.
  */
@@ -60,4 +60,4 @@ typedef struct {
 extern const RemarkKind remark_kinds[];
 
 /* Of ReportFinding *, borrowed: the remarks of that kind, each name once. The caller frees it. */
-GPtrArray *words_remarks(const GPtrArray *jobs, FindingKind kind);
+GPtrArray *jobs_remarks(const GPtrArray *jobs, FindingKind kind);

@@ -65,21 +65,21 @@ void term_print_block(const Term *term, Color color, int indent, const char *tex
     }
 }
 
-Color term_state_ink(ReportState state)
+Color term_state_color(JobState state)
 {
     static const Color inks[] = {COLOR_DIM, COLOR_YELLOW, COLOR_GREEN,
                                  COLOR_RED, COLOR_RED,    COLOR_DIM};
     return inks[state];
 }
 
-const char *term_state_word(ReportState state)
+const char *term_state_word(JobState state)
 {
     static const char *const words[] = {"· queued", "* running", "✓ passed",
                                         "✗ failed", "! error",   "- cancelled"};
     return words[state];
 }
 
-Color term_blame_ink(Verdict verdict)
+Color term_verdict_color(Verdict verdict)
 {
     return verdict <= VERDICT_UNKNOWN ? COLOR_RED
            : verdict == VERDICT_KNOWN ? COLOR_DIM

@@ -30,10 +30,10 @@ Term term_for(FILE *out);
 void term_print(const Term *term, Color color, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* Each line of text after indent spaces. */
 void term_print_block(const Term *term, Color color, int indent, const char *text);
-Color term_state_ink(ReportState state);
+Color term_state_color(JobState state);
 /* Static: "✓ passed". */
-const char *term_state_word(ReportState state);
-Color term_blame_ink(Verdict verdict);
+const char *term_state_word(JobState state);
+Color term_verdict_color(Verdict verdict);
 /* "3 min ago", "in 2 h". The caller frees it. */
 char *term_ago(gint64 then_ms, gint64 now_ms);
 

@@ -38,19 +38,19 @@ static void finish_run(Store *store, const RepoConfig *repo, gint64 run_id, gint
 {
     g_autoptr(Run) run = runs_load(store, run_id);
     g_autoptr(GPtrArray) jobs = jobs_of_run(store, run_id);
-    ReportState state = run ? job_result_of_run(run, jobs) : REPORT_RUNNING;
+    JobState state = run ? job_result_of_run(run, jobs) : STATE_RUNNING;
 
-    if (report_state_is_open(state))
+    if (job_state_is_open(state))
         return;
     runs_set_state(store, run_id, state, now_ms);
     drop_rules_used_elsewhere(store, repo, run_id, jobs);
-    log_line("run %" G_GINT64_FORMAT " %s", run_id, report_state_name(state));
+    log_line("run %" G_GINT64_FORMAT " %s", run_id, job_state_name(state));
 }
 
-void actions_finish_job(Store *store, const RepoConfig *repo, const Job *job, ReportState state,
+void actions_finish_job(Store *store, const RepoConfig *repo, const Job *job, JobState state,
                         const char *message, gint64 now_ms)
 {
-    if (!report_state_is_open(job->state))
+    if (!job_state_is_open(job->state))
         return;
     g_autoptr(GPtrArray) builds = builds_of_job(store, job->id);
 
@@ -59,8 +59,8 @@ void actions_finish_job(Store *store, const RepoConfig *repo, const Job *job, Re
                        now_ms);
     jobs_set_state(store, job->id, state, message, now_ms);
     findings_set_undecided(store, job->id, VERDICT_UNKNOWN);
-    log_line("run %" G_GINT64_FORMAT ": %s %s%s%s", job->run_id, job->name,
-             report_state_name(state), message ? ": " : "", message ? message : "");
+    log_line("run %" G_GINT64_FORMAT ": %s %s%s%s", job->run_id, job->name, job_state_name(state),
+             message ? ": " : "", message ? message : "");
     finish_run(store, repo, job->run_id, now_ms);
 }
 
@@ -126,7 +126,7 @@ gboolean actions_plan_job(Store *store, const Config *config, gint64 job_id, GEr
     for (;;) {
         store_begin_read(store);
         g_autoptr(Job) job = jobs_load(store, job_id);
-        gboolean due = job && job->needs_planning && report_state_is_open(job->state);
+        gboolean due = job && job->needs_planning && job_state_is_open(job->state);
         g_autoptr(JobSnapshot) snapshot = due ? snapshot_load(store, config, job_id) : NULL;
         if (!store_commit(store, error))
             return FALSE;

@@ -33,7 +33,7 @@ static gboolean record_probe(StepContext *step, const char *host, const char *pr
         log_line("host %s is fit again", host);
     } else if (hosts_state(step->store, host).unhealthy) {
         hosts_set_unhealthy(step->store, host, problem, step->now_ms,
-                            step->now_ms + step->config->bench_ms);
+                            step->now_ms + step->config->host_retry_ms);
     }
     return step_commit(step, error);
 }
@@ -84,7 +84,7 @@ gboolean host_health_step(StepContext *step, GHashTable *probes, GError **error)
         g_autofree char *dir = g_build_filename(config->state_dir, "probes", host->name, NULL);
         gint64 wait_ms = state.probe_ms - step->now_ms;
         /* Further off than it can be means that the clock was set back. */
-        gboolean due = state.unhealthy && (wait_ms <= 0 || wait_ms > config->bench_ms);
+        gboolean due = state.unhealthy && (wait_ms <= 0 || wait_ms > config->host_retry_ms);
 
         if (due || g_file_test(dir, G_FILE_TEST_IS_DIR)) {
             if (!follow_probe(step, probes, host, dir, error))

@@ -25,7 +25,8 @@ void results_finish(Store *store, const Config *config, const Build *build, gint
     if (result->whole)
         suite_runs_set_whole_job(store, suite_run_id, "jenkins");
     if (loss == ENDED_HOST_ERROR)
-        hosts_set_unhealthy(store, build->host, result->message, now_ms, now_ms + config->bench_ms);
+        hosts_set_unhealthy(store, build->host, result->message, now_ms,
+                            now_ms + config->host_retry_ms);
     if (loss != ENDED_NOT) {
         builds_release(store, build->id, loss, result->message, now_ms);
         return;

@@ -20,7 +20,7 @@ GHashTable *runs_table_new(void)
     return g_hash_table_new_full(NULL, NULL, NULL, checkout_free);
 }
 
-static void stop_run(StepContext *step, const Run *run, ReportState state, const char *message)
+static void stop_run(StepContext *step, const Run *run, JobState state, const char *message)
 {
     const RepoConfig *repo = config_find_repo(step->config, run->repo);
     g_autoptr(GPtrArray) jobs = jobs_of_run(step->store, run->id);
@@ -65,7 +65,7 @@ static void record_commits(StepContext *step, const Run *run, const cJSON *answe
 
     runs_set_commits(step->store, run->id, answer);
     if (problem || !json_string(answer, "commit"))
-        stop_run(step, run, code_fault ? REPORT_FAILED : REPORT_ERROR,
+        stop_run(step, run, code_fault ? STATE_FAILED : STATE_ERROR,
                  problem ? problem : "the checkout named no commit");
 }
 
@@ -108,7 +108,7 @@ gboolean runs_step(StepContext *step, GHashTable *checkouts, GError **error)
         if (answer)
             record_commits(step, run, answer);
         else
-            stop_run(step, run, REPORT_CANCELLED, run->cancel);
+            stop_run(step, run, STATE_CANCELLED, run->cancel);
         if (!step_commit(step, error))
             return FALSE;
     }

@@ -51,8 +51,8 @@ static void start_build(StepContext *step, const SlotRequest *slot)
     g_autofree char *fingerprint = snapshot_fingerprint(run, job, slot->job->spec);
     builds_set_host(step->store, build->id, slot->chosen->name, fingerprint, step->now_ms);
     builds_set_state(step->store, build->id, BUILD_CHECKOUT, ENDED_NOT, NULL, step->now_ms);
-    jobs_set_state(step->store, job->id, REPORT_RUNNING, NULL, step->now_ms);
-    runs_set_state(step->store, run->id, REPORT_RUNNING, step->now_ms);
+    jobs_set_state(step->store, job->id, STATE_RUNNING, NULL, step->now_ms);
+    runs_set_state(step->store, run->id, STATE_RUNNING, step->now_ms);
     runs_take_turn(step->store, run->id, step->now_ms);
     if (build->side == SIDE_HEAD)
         jobs_set_build(step->store, job->id, build->id);

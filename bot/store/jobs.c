@@ -23,7 +23,7 @@ static gpointer read_job(Rows *rows)
                  .repeat = rows_int(rows, 7),
                  .variant = rows_dup(rows, 8),
                  .whole = rows_int(rows, 9),
-                 .state = report_state_parse(rows_text(rows, 10)),
+                 .state = job_state_parse(rows_text(rows, 10)),
                  .build_id = rows_int(rows, 11),
                  .outcome = build_outcome_parse(rows_text(rows, 12)),
                  .revision = rows_int(rows, 13),
@@ -99,22 +99,20 @@ void jobs_set_scope(Store *store, gint64 job_id, gboolean whole, const char *bas
            job_id);
 }
 
-void jobs_set_state(Store *store, gint64 job_id, ReportState state, const char *message,
-                    gint64 now_ms)
+void jobs_set_state(Store *store, gint64 job_id, JobState state, const char *message, gint64 now_ms)
 {
     g_autoptr(Job) job = jobs_load(store, job_id);
 
     if (!job || job->state == state)
         return;
-    if (!report_state_may_become(job->state, state))
-        db_refuse_step(store, "job", job_id, report_state_name(job->state),
-                       report_state_name(state));
-    if (report_state_is_open(state))
+    if (!job_state_may_become(job->state, state))
+        db_refuse_step(store, "job", job_id, job_state_name(job->state), job_state_name(state));
+    if (job_state_is_open(state))
         db_run(store, "UPDATE jobs SET state = ?, started_ms = ? WHERE id = ?", "sll",
-               report_state_name(state), now_ms, job_id);
+               job_state_name(state), now_ms, job_id);
     else
         db_run(store,
                "UPDATE jobs SET state = ?, message = ?, ended_ms = ?, phase = NULL WHERE id = ?",
-               "ssll", report_state_name(state), message, now_ms, job_id);
+               "ssll", job_state_name(state), message, now_ms, job_id);
     runs_touch(store, job->run_id);
 }

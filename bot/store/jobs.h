@@ -21,5 +21,5 @@ gboolean jobs_mark_planned(Store *store, const Job *job, const char *phase);
 void jobs_set_build(Store *store, gint64 job_id, gint64 build_id);
 void jobs_set_scope(Store *store, gint64 job_id, gboolean whole, const char *base_note);
 /* The one way to change a job's state. An illegal step fails the transaction; staying is none. */
-void jobs_set_state(Store *store, gint64 job_id, ReportState state, const char *message,
+void jobs_set_state(Store *store, gint64 job_id, JobState state, const char *message,
                     gint64 now_ms);

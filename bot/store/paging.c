@@ -10,13 +10,13 @@ static void append_ids(GArray *more, GArray *ids)
     g_array_unref(more);
 }
 
-GArray *browse_runs(Store *store, gint64 before_id, int limit)
+GArray *paging_runs(Store *store, gint64 before_id, int limit)
 {
     return db_ints(store, "SELECT id FROM runs WHERE id < ? ORDER BY id DESC LIMIT ?", "li",
                    before_id, limit);
 }
 
-void browse_try(Store *store, gint64 suite_run_id, gint64 after_id, guint statuses, int limit,
+void paging_try(Store *store, gint64 suite_run_id, gint64 after_id, guint statuses, int limit,
                 GArray *ids)
 {
     append_ids(db_ints(store,
@@ -26,7 +26,7 @@ void browse_try(Store *store, gint64 suite_run_id, gint64 after_id, guint status
                ids);
 }
 
-void browse_try_range(Store *store, gint64 suite_run_id, gint64 *first_id, gint64 *last_id)
+void paging_try_range(Store *store, gint64 suite_run_id, gint64 *first_id, gint64 *last_id)
 {
     gint64 first =
         db_int(store, "SELECT min(name_id) FROM results WHERE suite_run_id = ?", "l", suite_run_id);
@@ -38,7 +38,7 @@ void browse_try_range(Store *store, gint64 suite_run_id, gint64 *first_id, gint6
     *last_id = MAX(*last_id, last);
 }
 
-void browse_names(Store *store, const char *text, gint64 after_id, gint64 last_id, int limit,
+void paging_names(Store *store, const char *text, gint64 after_id, gint64 last_id, int limit,
                   GArray *ids)
 {
     g_autoptr(GString) pattern = g_string_new("%");
@@ -56,12 +56,12 @@ void browse_names(Store *store, const char *text, gint64 after_id, gint64 last_i
                ids);
 }
 
-char *browse_label(Store *store, gint64 name_id)
+char *paging_label(Store *store, gint64 name_id)
 {
     return db_text(store, "SELECT label FROM names WHERE id = ?", "l", name_id);
 }
 
-int browse_status(Store *store, gint64 suite_run_id, gint64 name_id)
+int paging_status(Store *store, gint64 suite_run_id, gint64 name_id)
 {
     return (int)db_int(store,
                        "SELECT status + 1 FROM results WHERE suite_run_id = ? AND name_id = ?",

@@ -3,7 +3,7 @@
 
 #include "bot/store/db.h"
 
-gint64 upkeep_run_over_ms(Store *store, gint64 run_id)
+gint64 retention_run_over_ms(Store *store, gint64 run_id)
 {
     return db_int(
         store,
@@ -13,13 +13,13 @@ gint64 upkeep_run_over_ms(Store *store, gint64 run_id)
         "l", run_id);
 }
 
-gint64 upkeep_oldest_open_ms(Store *store)
+gint64 retention_oldest_open_ms(Store *store)
 {
     return db_int(store, "SELECT coalesce(min(created_ms), ?) FROM runs WHERE ended_ms IS NULL",
                   "l", G_MAXINT64);
 }
 
-gint64 upkeep_host_used_ms(Store *store, const char *host)
+gint64 retention_host_used_ms(Store *store, const char *host)
 {
     return db_int(store,
                   "SELECT coalesce((SELECT ?1 FROM builds WHERE host = ?2 AND state != 'released'),"
@@ -27,7 +27,7 @@ gint64 upkeep_host_used_ms(Store *store, const char *host)
                   "ls", G_MAXINT64, host);
 }
 
-gboolean upkeep_copy(Store *store, const char *path, GError **error)
+gboolean retention_copy(Store *store, const char *path, GError **error)
 {
     db_run(store, "VACUUM INTO ?", "s", path);
     return store_check(store, error);

@@ -125,18 +125,18 @@ void runs_take_turn(Store *store, gint64 run_id, gint64 now_ms)
            "ll", run_id, now_ms);
 }
 
-void runs_set_state(Store *store, gint64 run_id, ReportState state, gint64 now_ms)
+void runs_set_state(Store *store, gint64 run_id, JobState state, gint64 now_ms)
 {
     g_autofree char *from = db_text(store, "SELECT state FROM runs WHERE id = ?", "l", run_id);
-    gboolean open = report_state_is_open(state);
+    gboolean open = job_state_is_open(state);
 
-    if (g_strcmp0(from, report_state_name(state)) == 0)
+    if (g_strcmp0(from, job_state_name(state)) == 0)
         return;
-    if (!report_state_may_become(report_state_parse(from), state))
-        db_refuse_step(store, "run", run_id, from, report_state_name(state));
+    if (!job_state_may_become(job_state_parse(from), state))
+        db_refuse_step(store, "run", run_id, from, job_state_name(state));
     db_run(store,
            "UPDATE runs SET state = ?, started_ms = coalesce(started_ms, ?), ended_ms = ? WHERE id "
            "= ?",
-           "snnl", report_state_name(state), open ? now_ms : 0, open ? 0 : now_ms, run_id);
+           "snnl", job_state_name(state), open ? now_ms : 0, open ? 0 : now_ms, run_id);
     runs_touch(store, run_id);
 }

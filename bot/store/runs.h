@@ -24,4 +24,4 @@ void runs_add_message(Store *store, gint64 run_id, const char *line);
 /* Notes that it got a slot, for itself and the other runs of its pull request. */
 void runs_take_turn(Store *store, gint64 run_id, gint64 now_ms);
 /* The one way to change a run's state. An illegal step fails the transaction; staying is none. */
-void runs_set_state(Store *store, gint64 run_id, ReportState state, gint64 now_ms);
+void runs_set_state(Store *store, gint64 run_id, JobState state, gint64 now_ms);

@@ -6,7 +6,7 @@
 
 #include "bot/store/db.h"
 
-GStrv survey_find_tests(Store *store, const char *text, int limit)
+GStrv test_history_find(Store *store, const char *text, int limit)
 {
     GStrv labels = db_strv(store, "SELECT label FROM names WHERE label = ? LIMIT 1", "s", text);
 
@@ -75,7 +75,7 @@ static GPtrArray *read_occurrences(Rows *rows)
     return occurrences;
 }
 
-GPtrArray *survey_history(Store *store, gint64 repo_id, const char *label, int max_tries)
+GPtrArray *test_history_load(Store *store, gint64 repo_id, const char *label, int max_tries)
 {
     /* Rarely, two pairs of a group and a name have one label; each is read by its own index range.
      */
@@ -105,7 +105,7 @@ GPtrArray *survey_history(Store *store, gint64 repo_id, const char *label, int m
     return read_occurrences(rows);
 }
 
-GPtrArray *survey_flakes(Store *store, gint64 repo_id, gint64 since_ms, int limit)
+GPtrArray *test_history_flakes(Store *store, gint64 repo_id, gint64 since_ms, int limit)
 {
     g_autoptr(Rows) rows = db_query(
         store,

@@ -29,10 +29,10 @@ typedef struct {
 
 /* The labels of tests that text stands for: itself; else those with that name, or that fit it as a
  * pattern; else those that contain it. At most limit. */
-GStrv survey_find_tests(Store *store, const char *text, int limit);
+GStrv test_history_find(Store *store, const char *text, int limit);
 /* Of Occurrence *, newest first, from the test's latest max_tries results. A repo_id of 0 is every
  * repository. */
-GPtrArray *survey_history(Store *store, gint64 repo_id, const char *label, int max_tries);
+GPtrArray *test_history_load(Store *store, gint64 repo_id, const char *label, int max_tries);
 /* Of Occurrence *, newest first: the latest failures since a time that were found to be flaky, and
  * the tests that flaked on a base. */
-GPtrArray *survey_flakes(Store *store, gint64 repo_id, gint64 since_ms, int limit);
+GPtrArray *test_history_flakes(Store *store, gint64 repo_id, gint64 since_ms, int limit);

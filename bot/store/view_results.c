@@ -113,7 +113,7 @@ static ReportFinding *read_finding(Rows *rows, const ReportJob *job)
                                .carried = rows_int(rows, COLUMN_CARRIED),
                                .suite_run_id = rows_int(rows, COLUMN_TRY_ID),
                                .run_id = job->run_id};
-    if (finding->verdict == VERDICT_UNDECIDED && !report_state_is_open(job->state))
+    if (finding->verdict == VERDICT_UNDECIDED && !job_state_is_open(job->state))
         finding->verdict = VERDICT_UNKNOWN;
     return finding;
 }

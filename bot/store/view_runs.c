@@ -73,7 +73,7 @@ static ReportJob *read_job(Rows *rows)
     job->failed_only = rows_int(rows, 11);
     job->repeat = rows_int(rows, 12);
     job->whole = rows_int(rows, 13);
-    job->state = report_state_parse(rows_text(rows, 14));
+    job->state = job_state_parse(rows_text(rows, 14));
     job->phase = rows_dup(rows, 15);
     job->message = rows_dup(rows, 16);
     job->base_note = rows_dup(rows, 17);
@@ -81,7 +81,7 @@ static ReportJob *read_job(Rows *rows)
     job->started_ms = rows_int(rows, 19);
     job->ended_ms = rows_int(rows, 20);
     /* What ends a whole run before its jobs start, such as a conflict, is told on the run. */
-    if (!job->message && !job->build_id && job->state >= REPORT_FAILED)
+    if (!job->message && !job->build_id && job->state >= STATE_FAILED)
         job->message = rows_dup(rows, 21);
     return job;
 }
@@ -94,7 +94,7 @@ static void add_queue_places(Store *store, GPtrArray *jobs)
 
     for (guint i = 0; i < jobs->len; i++) {
         ReportJob *job = jobs->pdata[i];
-        if (job->state == REPORT_QUEUED)
+        if (job->state == STATE_QUEUED)
             g_hash_table_insert(queued, &job->id, job);
     }
     if (g_hash_table_size(queued) == 0)
@@ -171,7 +171,7 @@ Report *view_run(Store *store, gint64 run_id, ReportDepth depth)
     report->source_dir = rows_dup(rows, 10);
     report->requester = rows_dup(rows, 11);
     report->cause = rows_dup(rows, 12);
-    report->state = report_state_parse(rows_text(rows, 13));
+    report->state = job_state_parse(rows_text(rows, 13));
     report->message = rows_dup(rows, 14);
     report->created_ms = rows_int(rows, 15);
     report->started_ms = rows_int(rows, 16);

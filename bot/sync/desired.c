@@ -78,7 +78,7 @@ static void add_annotations(CommitStatus *status, const ReportJob *job)
             !g_hash_table_add(seen,
                               g_strdup_printf("%s:%d:%s", path, evidence->line, finding->label)))
             continue;
-        g_autofree char *shown = words_evidence(finding, ANNOTATION_LINES);
+        g_autofree char *shown = describe_evidence(finding, ANNOTATION_LINES);
         Annotation *annotation = g_new(Annotation, 1);
         *annotation = (Annotation){
             .path = g_strdup(path),
@@ -101,11 +101,11 @@ static void add_job_status(Builder *builder, const char *sha, const Worst *worst
         status_new(builder, sha, context, history->state, job, shared ? pull->pr : 0, text);
 
     status->cancelled =
-        !history->stale && history->state == STATUS_ERROR && job->state == REPORT_CANCELLED;
+        !history->stale && history->state == STATUS_ERROR && job->state == STATE_CANCELLED;
     status->job_id = job->id;
     status->summary =
         history->stale ? quoting_markdown.prose(status->description) : comment_job_summary(job);
-    if (!history->stale && !report_state_is_open(job->state))
+    if (!history->stale && !job_state_is_open(job->state))
         add_annotations(status, job);
     g_ptr_array_add(builder->desired->statuses, status);
 }
@@ -165,7 +165,7 @@ static void add_site_status(Builder *builder, const char *sha, const GArray *sub
         if (!cause || history->state > cause->state ||
             (history->state == cause->state && history->decider->id > cause->decider->id))
             cause = history;
-        cancelled &= history->state != STATUS_ERROR || history->decider->state == REPORT_CANCELLED;
+        cancelled &= history->state != STATUS_ERROR || history->decider->state == STATE_CANCELLED;
     }
 
     g_autofree char *text = status_text_site(pull_status);
@@ -209,7 +209,7 @@ static void add_statuses(Builder *builder, const char *sha, const GPtrArray *job
     if (entry) {
         SubjectStatus subject = {
             pull_status_new(entry->jobs, builder->repo, entry->pr, entry->branch),
-            entry->state != REPORT_CANCELLED};
+            entry->state != STATE_CANCELLED};
         g_array_append_val(subjects, subject);
     }
     if (subjects->len == 0)
@@ -259,7 +259,7 @@ DesiredState *desired_state_build(Store *store, const Config *config, const Repo
         add_current_head(&builder, pull);
     if (run) {
         add_commit(&builder, run->head);
-        desired->final = !report_state_is_open(run->state);
+        desired->final = !job_state_is_open(run->state);
     }
     for (; other_heads && *other_heads; other_heads++)
         add_commit(&builder, *other_heads);

@@ -55,7 +55,7 @@ static GStrv parameters_of(const Config *config, const Report *run, const char *
         {"MPITALLY_REPO", run->repo},
         {"MPITALLY_RUN", number},
         {"MPITALLY_KIND", run_kind_name(run->kind)},
-        {"MPITALLY_STATE", report_state_name(run->state)},
+        {"MPITALLY_STATE", job_state_name(run->state)},
         {"MPITALLY_PR", pr},
         {"MPITALLY_HEAD", run->head},
         {"MPITALLY_BASE", run->base},

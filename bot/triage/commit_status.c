@@ -4,11 +4,11 @@
 
 static StatusState state_of_job(const ReportJob *job)
 {
-    if (report_state_is_open(job->state))
+    if (job_state_is_open(job->state))
         return STATUS_PENDING;
-    if (job->state == REPORT_PASSED)
+    if (job->state == STATE_PASSED)
         return job->blocked ? STATUS_FAILURE : STATUS_SUCCESS;
-    return job->state == REPORT_FAILED ? STATUS_FAILURE : STATUS_ERROR;
+    return job->state == STATE_FAILED ? STATUS_FAILURE : STATUS_ERROR;
 }
 
 /* An import may be for a commit alone, with no base. */
@@ -22,7 +22,7 @@ static const ReportJob *find_settled(const PullStatus *pull_status, const JobHis
 {
     for (guint i = history->jobs->len; i-- > 0;) {
         const ReportJob *job = history->jobs->pdata[i];
-        if (job->whole && job->state != REPORT_CANCELLED && !is_stale(pull_status, job))
+        if (job->whole && job->state != STATE_CANCELLED && !is_stale(pull_status, job))
             return job;
     }
     return NULL;
@@ -31,7 +31,7 @@ static const ReportJob *find_settled(const PullStatus *pull_status, const JobHis
 /* A long run that was asked for first may still find a failure after a short one has passed. */
 static gboolean comes_after(const ReportJob *job, const ReportJob *settled)
 {
-    if (!settled || job->id > settled->id || report_state_is_open(job->state))
+    if (!settled || job->id > settled->id || job_state_is_open(job->state))
         return TRUE;
     return settled->ended_ms && job->ended_ms > settled->ended_ms &&
            state_of_job(job) == STATUS_FAILURE;
@@ -58,13 +58,13 @@ static void decide_job_state(PullStatus *pull_status, JobHistory *history)
             !is_stale(pull_status, job) && (job == settled || comes_after(job, settled));
 
         g_ptr_array_add(counts ? pull_status->current : pull_status->earlier, job);
-        pull_status->unfinished |= report_state_is_open(job->state);
+        pull_status->unfinished |= job_state_is_open(job->state);
         if (is_stale(pull_status, job) && (job->whole || state_added_by(job) != STATUS_NONE))
             stale = job;
         history->covered |= counts && job->whole;
         if (!counts || job == settled)
             continue;
-        if (report_state_is_open(job->state)) {
+        if (job_state_is_open(job->state)) {
             open = job;
         } else if (state_added_by(job) > history->state) {
             history->state = state_added_by(job);
@@ -114,8 +114,8 @@ static gboolean ever_went_wrong(const JobHistory *history)
 {
     for (guint i = 0; i < history->jobs->len; i++) {
         const ReportJob *job = history->jobs->pdata[i];
-        if (job->state == REPORT_FAILED || job->state == REPORT_ERROR ||
-            (job->blocked && !report_state_is_open(job->state)))
+        if (job->state == STATE_FAILED || job->state == STATE_ERROR ||
+            (job->blocked && !job_state_is_open(job->state)))
             return TRUE;
     }
     return FALSE;
@@ -159,7 +159,7 @@ static StatusState site_state(const PullStatus *pull_status)
             continue;
         worst = MAX(worst, history->state);
         failing |= history->state == STATUS_FAILURE ||
-                   (history->state == STATUS_ERROR && history->decider->state != REPORT_CANCELLED);
+                   (history->state == STATUS_ERROR && history->decider->state != STATE_CANCELLED);
     }
     if (failing || (pull_status->missing->len == 0 && worst != STATUS_NONE))
         return worst;

@@ -16,8 +16,8 @@ enum { WIDTH = 1160, HEIGHT = 210, LEFT = 90, RIGHT = 1140, TOP = 20, BOTTOM = 1
 
 const char *chart_tone(const Occurrence *occurrence)
 {
-    return occurrence->verdict ? part_blame_tone(verdict_parse(occurrence->verdict), FALSE)
-                               : part_status_tone(occurrence->status);
+    return occurrence->verdict ? widget_verdict_tone(verdict_parse(occurrence->verdict), FALSE)
+                               : widget_status_tone(occurrence->status);
 }
 
 static const char *caption_of(Page *page, const Occurrence *occurrence)
@@ -32,7 +32,7 @@ static void add_strip(Page *page, const GPtrArray *strip)
     const Occurrence *latest = strip->pdata[0];
 
     page_add(page, "<tr><td>%s</td><td class=\"dim\">%s</td><td class=\"strip tight\">",
-             latest->job, page_keep(page, words_suite(latest->suite, latest->ranks)));
+             latest->job, page_keep(page, describe_suite(latest->suite, latest->ranks)));
     for (guint i = MIN(strip->len, MARKS_A_STRIP); i-- > 0;) {
         const Occurrence *occurrence = strip->pdata[i];
         page_add(page, "<a class=\"%s\" href=\"%sruns/" ID "\" title=\"%s\"></a>",
@@ -61,10 +61,10 @@ void chart_add_results(Page *page, const GPtrArray *occurrences)
     }
     g_autoptr(GList) keys = g_list_sort(g_hash_table_get_keys(strips), (GCompareFunc)g_strcmp0);
     page_add(page, "<section id=\"results\"><h2>History</h2>");
-    part_table(page, "Job|Suite|Results, oldest first");
+    widget_table(page, "Job|Suite|Results, oldest first");
     for (const GList *key = keys; key; key = key->next)
         add_strip(page, g_hash_table_lookup(strips, key->data));
-    part_table_end(page);
+    widget_table_end(page);
     page_add(page, "</section>\n");
 }
 

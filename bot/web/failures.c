@@ -30,14 +30,15 @@ static void add_example(Page *page, const Report *report, const ReportFinding *f
     const Evidence *evidence = report_evidence(finding->test);
     LogPlace place = {.ranks = finding->ranks, .evidence = evidence};
     g_autoptr(Build) build = builds_of_suite_run(page->store, finding->suite_run_id, &place.task);
-    g_autofree char *suite = words_suite(finding->suite, finding->ranks);
-    g_autofree char *command = hint_reproduce(report, finding, NULL);
+    g_autofree char *suite = describe_suite(finding->suite, finding->ranks);
+    g_autofree char *command = reproduce_command(report, finding, NULL);
 
-    part_block(page, page_keep(page, words_evidence(finding, lines)));
+    widget_block(page, page_keep(page, describe_evidence(finding, lines)));
     page_add(page, "<p class=\"dim\">In %s, %s", finding->job->name, suite);
     if (page->root) {
         page_add(page, " · ");
-        part_link(page, part_job_path(page, finding->job, finding->name_id), "every try in full");
+        widget_link(page, widget_job_path(page, finding->job, finding->name_id),
+                    "every try in full");
     }
     page_add(page, "</p>");
     add_folded(page, "stacks", evidence->stacks);
@@ -53,7 +54,7 @@ static void add_names(Page *page, const char *title, const GPtrArray *names)
 {
     GString *list = g_string_new(NULL);
 
-    words_list(list, names, MAX_NAMES, &quoting_html);
+    sentence_list(list, names, MAX_NAMES, &quoting_html);
     page_add(page, "<p>%s: ", title);
     page_add_html(page, g_string_free(list, FALSE));
     page_add(page, "</p>");
@@ -63,16 +64,16 @@ static void add_item(Page *page, const Report *report, const ReportItem *item)
 {
     g_autoptr(GPtrArray) examples = item_examples(item, MAX_EXAMPLES);
     const ReportFinding *first = examples->pdata[0];
-    const char *tone = part_blame_tone(item->verdict, item->urgent);
+    const char *tone = widget_verdict_tone(item->verdict, item->urgent);
 
     page_add(page, "<article class=\"%s\"><h3>", tone);
-    part_badge(page, tone, part_blame_word(item->verdict));
+    widget_badge(page, tone, widget_verdict_word(item->verdict));
     page_add(page, " ");
-    part_test(page, first->label, page_keep(page, words_test(first)));
+    widget_test(page, first->label, page_keep(page, describe_test(first)));
     if (item->labels->len > 1)
         page_add(page, " and %s more", page_keep(page, text_count(item->labels->len - 1)));
     page_add(page, "</h3><p>");
-    page_add_html(page, words_item(item, &quoting_html));
+    page_add_html(page, describe_item(item, &quoting_html));
     page_add(page, "</p>");
     if (item->labels->len > 1)
         add_names(page, "Tests", item->labels);
@@ -110,12 +111,12 @@ void failures_add_changes(Page *page, const Report *report)
 {
     page_add(page, "<section id=\"changes\">");
     for (const RemarkKind *kind = remark_kinds; kind->kind; kind++) {
-        g_autoptr(GPtrArray) remarks = words_remarks(report->jobs, kind->kind);
+        g_autoptr(GPtrArray) remarks = jobs_remarks(report->jobs, kind->kind);
         g_autoptr(GPtrArray) names = g_ptr_array_new();
         g_autoptr(GString) title = g_string_new(NULL);
         for (guint i = 0; i < remarks->len; i++)
             g_ptr_array_add(names, ((ReportFinding *)remarks->pdata[i])->label);
-        words_count(title, names->len, kind->one, kind->many);
+        sentence_count(title, names->len, kind->one, kind->many);
         if (names->len > 0)
             add_names(page, title->str, names);
     }

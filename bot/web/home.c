@@ -16,19 +16,19 @@ static void add_health(Page *page)
     const cJSON *api = json_get(daemon, "api");
 
     page_add(page, "<section><h1>%s</h1><p class=\"dim\">Started ", page->config->site);
-    part_time(page, json_int(daemon, "started_ms", 0));
+    widget_time(page, json_int(daemon, "started_ms", 0));
     if (json_int(poll, "last_ms", 0) > 0) {
         page_add(page, " · polled ");
-        part_time(page, json_int(poll, "last_ms", 0));
+        widget_time(page, json_int(poll, "last_ms", 0));
     }
     if (json_int(api, "remaining", -1) >= 0 && json_int(api, "limit", 0) > 0)
         page_add(page, " · %s of %s API requests left",
                  page_keep(page, text_count(json_int(api, "remaining", 0))),
                  page_keep(page, text_count(json_int(api, "limit", 0))));
     page_add(page, "</p>");
-    part_alert(page, "The scheduler fails", json_string(daemon, "error"));
-    part_alert(page, "Polling fails", json_string(poll, "error"));
-    part_alert(page, "Jenkins", json_string(json_get(daemon, "notify"), "error"));
+    widget_alert(page, "The scheduler fails", json_string(daemon, "error"));
+    widget_alert(page, "Polling fails", json_string(poll, "error"));
+    widget_alert(page, "Jenkins", json_string(json_get(daemon, "notify"), "error"));
     page_add(page, "</section>\n");
 }
 
@@ -38,12 +38,13 @@ static void add_queued_job(Page *page, const ReportJob *job)
 
     page_add(page, "<tr><td><a href=\"%sruns/" ID "\">" ID "</a></td><td>", page->root, job->run_id,
              job->run_id);
-    part_job(page, job);
+    widget_job(page, job);
     page_add(page, "</td><td>");
-    part_state(page, job->state);
+    widget_state(page, job->state);
     page_add(page, "</td><td>%s</td><td class=\"dim\">%s</td><td>", job->host,
-             part_elapsed(page, job->started_ms, 0));
-    page_add_html(page, phase ? quoting_html.prose(phase) : words_job(job, &quoting_html, FALSE));
+             widget_elapsed(page, job->started_ms, 0));
+    page_add_html(page,
+                  phase ? quoting_html.prose(phase) : describe_job(job, &quoting_html, FALSE));
     page_add(page, "</td></tr>\n");
 }
 
@@ -58,10 +59,10 @@ static void add_queue(Page *page, const GPtrArray *runs)
         page_add(page, "<p class=\"dim\">The queue is empty.</p></section>\n");
         return;
     }
-    part_table(page, "Run|Job|State|Host|Time|Progress");
+    widget_table(page, "Run|Job|State|Host|Time|Progress");
     for (guint i = 0; i < shown; i++)
         add_queued_job(page, g_array_index(jobs, OpenJob, i).job);
-    part_table_end(page);
+    widget_table_end(page);
     page_add(page, "<p class=\"dim\">%u running, %u waiting</p></section>\n", running,
              jobs->len - running);
 }
@@ -72,17 +73,17 @@ static void add_hosts(Page *page)
     const cJSON *host = NULL;
 
     page_add(page, "<section id=\"hosts\"><h2>Hosts</h2>");
-    part_table(page, "Host|State|Kind|Slots in use|Labels|Fault");
+    widget_table(page, "Host|State|Kind|Slots in use|Labels|Fault");
     cJSON_ArrayForEach (host, hosts) {
         g_auto(GStrv) labels = json_strv(host, "labels");
         gboolean benched = json_bool(host, "benched");
         page_add(page, "<tr><td>%s</td><td>", json_string(host, "name"));
-        part_badge(page,
-                   json_bool(host, "drained")  ? "warn"
-                   : benched                   ? "bad"
-                   : json_int(host, "busy", 0) ? "busy"
-                                               : "good",
-                   json_string(host, "state"));
+        widget_badge(page,
+                     json_bool(host, "drained")  ? "warn"
+                     : benched                   ? "bad"
+                     : json_int(host, "busy", 0) ? "busy"
+                                                 : "good",
+                     json_string(host, "state"));
         page_add(page,
                  "</td><td class=\"dim\">%s</td><td>" ID " of " ID "</td><td>%s</td>"
                  "<td>%s</td></tr>\n",
@@ -90,7 +91,7 @@ static void add_hosts(Page *page)
                  page_keep(page, g_strjoinv(", ", labels)),
                  benched ? json_string(host, "reason") : NULL);
     }
-    part_table_end(page);
+    widget_table_end(page);
     page_add(page, "</section>\n");
 }
 
@@ -98,15 +99,15 @@ static void add_run(Page *page, const Report *run)
 {
     page_add(page, "<tr><td class=\"tight\"><a href=\"%sruns/" ID "\">Run " ID "</a></td><td>",
              page->root, run->id, run->id);
-    part_state(page, run->state);
+    widget_state(page, run->state);
     page_add(page, "</td><td>");
-    part_subject(page, run);
+    widget_subject(page, run);
     page_add(page, "</td><td class=\"dim\"><code>%s</code></td><td>",
              page_keep(page, g_strndup(run->head, 7)));
-    page_add_html(page, words_run(run, &quoting_html));
+    page_add_html(page, describe_run(run, &quoting_html));
     page_add(page, "</td><td class=\"dim\">%s</td><td class=\"dim\">",
-             part_elapsed(page, run->started_ms, run->ended_ms));
-    part_time(page, run->created_ms);
+             widget_elapsed(page, run->started_ms, run->ended_ms));
+    widget_time(page, run->created_ms);
     page_add(page, "</td></tr>\n");
 }
 
@@ -119,13 +120,13 @@ static void add_runs(Page *page, const GPtrArray *runs)
         page_add(page, "<p class=\"dim\">There are no runs yet.</p></section>\n");
         return;
     }
-    part_table(page, "Run|State|For|Commit|Result|Time|Asked for");
+    widget_table(page, "Run|State|For|Commit|Result|Time|Asked for");
     for (guint i = 0; i < shown; i++)
         add_run(page, runs->pdata[i]);
-    part_table_end(page);
+    widget_table_end(page);
 
     gint64 last_id = ((Report *)runs->pdata[shown - 1])->id;
-    g_autoptr(GArray) older = browse_runs(page->store, last_id, 1);
+    g_autoptr(GArray) older = paging_runs(page->store, last_id, 1);
     if (older->len > 0)
         page_add(page, "<p><a href=\"?before=" ID "\">Older runs</a></p>", last_id);
     page_add(page, "</section>\n");

@@ -52,7 +52,7 @@ static gboolean find_job(Page *page, JobView *view, GError **error)
     view->others = g_ptr_array_new_with_free_func((GDestroyNotify)build_free);
     for (guint i = 0; i < view->job->builds->len; i++)
         g_ptr_array_add(view->builds, view->job->builds->pdata[i]);
-    page->live = report_state_is_open(view->job->state);
+    page->live = job_state_is_open(view->job->state);
     return TRUE;
 }
 
@@ -83,7 +83,7 @@ static const char *title_of(Page *page, const JobView *view, const Build *build)
 
 static const char *name_of(Page *page, const SuiteRun *row)
 {
-    return page_keep(page, words_try(row->suite, row->ranks, row->number));
+    return page_keep(page, describe_try(row->suite, row->ranks, row->number));
 }
 
 static cJSON *add_try_json(Page *page, JobView *view, const SuiteRun *row, const LogPlace *place)
@@ -103,10 +103,10 @@ static cJSON *add_try_json(Page *page, JobView *view, const SuiteRun *row, const
 static void add_heading(Page *page, const JobView *view)
 {
     page_add(page, "<section><p>");
-    part_link(page, page_format(page, "runs/" ID, view->run->id),
-              page_format(page, "Run " ID, view->run->id));
+    widget_link(page, page_format(page, "runs/" ID, view->run->id),
+                page_format(page, "Run " ID, view->run->id));
     page_add(page, " · ");
-    part_subject(page, view->run);
+    widget_subject(page, view->run);
     page_add(page, "</p>");
 }
 
@@ -116,7 +116,7 @@ static cJSON *start_json(JobView *view)
 
     json_add_int(json, "run", view->run->id);
     json_add_string(json, "job", view->job->name);
-    json_add_string(json, "state", report_state_name(view->job->state));
+    json_add_string(json, "state", job_state_name(view->job->state));
     view->list = cJSON_AddArrayToObject(json, "tries");
     return json;
 }
@@ -133,7 +133,7 @@ static void add_step(Page *page, JobView *view, const Build *build, const SuiteR
     page_add(page, "<tr><td>%s</td><td>", name_of(page, row));
     for (TestStatus status = 0; status < TEST_STATUS_COUNT; status++) {
         if (row->counts[status])
-            page_add(page, "<span class=\"mark %s\">%s %s</span>", part_status_tone(status),
+            page_add(page, "<span class=\"mark %s\">%s %s</span>", widget_status_tone(status),
                      page_keep(page, text_count(row->counts[status])), test_status_name(status));
     }
     page_add(page, "</td><td class=\"dim\">%s</td><td>",
@@ -149,11 +149,11 @@ static void add_build(Page *page, JobView *view, const Build *build)
     g_autoptr(GPtrArray) tries = logs_suite_runs(page->store, build);
 
     page_add(page, "<section><h2>%s</h2>", title_of(page, view, build));
-    part_block(page, build->message);
-    part_table(page, "Step|Results|Time|Logs");
+    widget_block(page, build->message);
+    widget_table(page, "Step|Results|Time|Logs");
     for (guint i = 0; i < tries->len; i++)
         add_step(page, view, build, tries->pdata[i]);
-    part_table_end(page);
+    widget_table_end(page);
     page_add(page, "</section>\n");
 }
 
@@ -182,8 +182,9 @@ static void add_artifacts(Page *page, const JobView *view, const Logs *logs, cJS
         page_add(page, "<h2>Artifacts</h2>");
     for (guint i = 0; i < logs->artifacts->len; i++) {
         const char *name = artifact_name(page, logs->artifacts->pdata[i]);
-        const char *path = page_format(page, "%s/artifact?name=%s",
-                                       part_job_path(page, view->job, 0), page_escape(page, name));
+        const char *path =
+            page_format(page, "%s/artifact?name=%s", widget_job_path(page, view->job, 0),
+                        page_escape(page, name));
         if (list)
             json_add_string(list, page_keep(page, text_clean(name, -1)), path);
         page_add(page, "<p><a href=\"%s%s\"><code>%s</code></a></p>", page->root, path, name);
@@ -202,14 +203,14 @@ gboolean job_page(Page *page, GError **error)
     const ReportJob *job = view.job;
     cJSON *json = page->json ? start_json(&view) : NULL;
     page->title = page_format(page, "%s in run " ID, job->name, job->run_id);
-    page->json_link = page_format(page, "%s.json", part_job_path(page, job, 0));
+    page->json_link = page_format(page, "%s.json", widget_job_path(page, job, 0));
     add_heading(page, &view);
     page_add(page, "<h1>%s ", job->name);
-    part_state(page, job->state);
+    widget_state(page, job->state);
     page_add(page, "</h1><p>");
-    page_add_html(page, words_job(job, &quoting_html, FALSE));
+    page_add_html(page, describe_job(job, &quoting_html, FALSE));
     page_add(page, "</p>");
-    part_block(page, job->message);
+    widget_block(page, job->message);
     page_add(page, "</section><div>");
     store_begin_read(page->store);
     if (job->failures->len > 0)
@@ -242,7 +243,7 @@ static void add_evidence(Page *page, const Evidence *evidence)
     if (evidence->file)
         page_add(page, evidence->line > 0 ? "<p><code>%s:%d</code></p>" : "<p><code>%s</code></p>",
                  evidence->file, evidence->line);
-    part_block(page, evidence->message);
+    widget_block(page, evidence->message);
     if (evidence->seed)
         page_add(page, "<p>Seed: <code>%s</code></p>", evidence->seed);
     if (evidence->stacks)
@@ -261,8 +262,8 @@ static void add_result(Page *page, JobView *view, const Build *build, const Suit
         cJSON_AddItemToObject(add_try_json(page, view, row, &place), "result", test_to_json(test));
         return;
     }
-    page_add(page, "<article class=\"%s\"><h3>", part_status_tone(test->status));
-    part_badge(page, part_status_tone(test->status), test_status_name(test->status));
+    page_add(page, "<article class=\"%s\"><h3>", widget_status_tone(test->status));
+    widget_badge(page, widget_status_tone(test->status), test_status_name(test->status));
     page_add(page, " %s</h3><p class=\"dim\">%s", name_of(page, row), title_of(page, view, build));
     if (test->seconds >= 0)
         page_add(page, " · %s", page_keep(page, text_duration((gint64)(test->seconds * 1000))));
@@ -304,11 +305,12 @@ static guint add_verdicts(Page *page, JobView *view, gint64 name_id)
         int task = 0;
         if (finding->name_id != name_id)
             continue;
-        const char *command = page_keep(page, hint_reproduce(view->run, finding, NULL));
+        const char *command = page_keep(page, reproduce_command(view->run, finding, NULL));
         page_add(page, "<p>");
-        part_badge(page, part_result_tone(finding, TEST_FAILED), part_blame_word(finding->verdict));
+        widget_badge(page, widget_result_tone(finding, TEST_FAILED),
+                     widget_verdict_word(finding->verdict));
         page_add(page, " %s: failed %d of %d%s%s</p>",
-                 page_keep(page, words_suite(finding->suite, finding->ranks)), finding->failures,
+                 page_keep(page, describe_suite(finding->suite, finding->ranks)), finding->failures,
                  finding->tries, *finding->note ? "; " : "", finding->note);
         if (command)
             page_add(page, "<p class=\"hint\">Reproduce: <code>%s</code></p>", command);
@@ -327,15 +329,15 @@ gboolean job_test_page(Page *page, GError **error)
         return FALSE;
 
     store_begin_read(page->store);
-    const char *label = page_keep(page, browse_label(page->store, name_id));
+    const char *label = page_keep(page, paging_label(page->store, name_id));
     cJSON *json = page->json ? start_json(&view) : NULL;
     page->title = label;
-    page->json_link = page_format(page, "%s.json", part_job_path(page, view.job, name_id));
+    page->json_link = page_format(page, "%s.json", widget_job_path(page, view.job, name_id));
     add_heading(page, &view);
     page_add(page, "<h1><code>%s</code></h1><p>In ", label);
-    part_job(page, view.job);
+    widget_job(page, view.job);
     page_add(page, " · ");
-    part_link(page, page_format(page, "test?name=%s", page_escape(page, label)), "History");
+    widget_link(page, page_format(page, "test?name=%s", page_escape(page, label)), "History");
     page_add(page, "</p>");
     guint count = add_verdicts(page, &view, name_id);
     page_add(page, "</section><section id=\"tries\">");

@@ -52,7 +52,7 @@ static GArray *marks_of(const Loader *loader, gint64 name_id, const GPtrArray *f
             const ReportSuite *suite = job->suites->pdata[j];
             const ReportFinding *finding = finding_in(findings, job, suite);
             int status = finding ? (int)finding->test->status
-                                 : browse_status(loader->store, suite->suite_run_id, name_id);
+                                 : paging_status(loader->store, suite->suite_run_id, name_id);
             if (status < 0)
                 continue;
             ResultsCell mark = {i, suite, status < TEST_STATUS_COUNT ? status : TEST_ERROR,
@@ -78,7 +78,7 @@ static gboolean offer(Loader *loader, gint64 name_id, const GPtrArray *findings)
     ResultsRow *row = g_new(ResultsRow, 1);
     *row = (ResultsRow){name_id,
                         findings ? g_strdup(((ReportFinding *)findings->pdata[0])->label)
-                                 : browse_label(loader->store, name_id),
+                                 : paging_label(loader->store, name_id),
                         g_steal_pointer(&marks)};
     g_ptr_array_add(grid->rows, row);
     return TRUE;
@@ -156,12 +156,12 @@ static GArray *next_ids(const Loader *loader, gint64 after_id)
     for (guint i = 0; i < loader->tries->len; i++) {
         gint64 suite_run_id = g_array_index(loader->tries, gint64, i);
         if (query->text)
-            browse_try_range(loader->store, suite_run_id, &first_id, &last_id);
+            paging_try_range(loader->store, suite_run_id, &first_id, &last_id);
         else
-            browse_try(loader->store, suite_run_id, after_id, query->statuses, (int)batch, ids);
+            paging_try(loader->store, suite_run_id, after_id, query->statuses, (int)batch, ids);
     }
     if (last_id)
-        browse_names(loader->store, query->text, MAX(after_id, first_id - 1), last_id, (int)batch,
+        paging_names(loader->store, query->text, MAX(after_id, first_id - 1), last_id, (int)batch,
                      ids);
     g_array_sort(ids, compare_ids);
     /* Beyond one batch, a try that was cut short may have ids that were not read. */

@@ -73,15 +73,15 @@ static void add_mark(Page *page, const ReportJob *job, const ResultsRow *row,
                      const ResultsCell *mark)
 {
     const char *status = test_status_name(mark->status);
-    const char *word = mark->finding                 ? part_blame_word(mark->finding->verdict)
+    const char *word = mark->finding                 ? widget_verdict_word(mark->finding->verdict)
                        : mark->status == TEST_PASSED ? "✓"
                                                      : status;
-    g_autofree char *suite = words_suite(mark->suite->name, mark->suite->ranks);
+    g_autofree char *suite = describe_suite(mark->suite->name, mark->suite->ranks);
 
     page_add(page, "<a class=\"mark %s\" title=\"%s: %s\"",
-             part_result_tone(mark->finding, mark->status), suite, status);
+             widget_result_tone(mark->finding, mark->status), suite, status);
     if (page->root)
-        page_add(page, " href=\"%s%s\"", page->root, part_job_path(page, job, row->name_id));
+        page_add(page, " href=\"%s%s\"", page->root, widget_job_path(page, job, row->name_id));
     if (mark->suite->ranks)
         page_add(page, ">%s<small> np %d</small></a>", word, mark->suite->ranks);
     else
@@ -94,7 +94,7 @@ static void add_row(Page *page, const Report *report, const ResultsRow *row)
     guint next = 0;
 
     page_add(page, "<tr><td>");
-    part_test(page, row->label, row->label);
+    widget_test(page, row->label, row->label);
     for (guint i = 0; i < report->jobs->len; i++) {
         page_add(page, "</td><td>");
         for (; next < row->marks->len && marks[next].job == i; next++)
@@ -117,7 +117,7 @@ static void add_table(Page *page, const Report *report, const ResultsTable *grid
     page_add(page, "</tr></thead><tbody>\n");
     for (guint i = 0; i < grid->rows->len; i++)
         add_row(page, report, grid->rows->pdata[i]);
-    part_table_end(page);
+    widget_table_end(page);
 }
 
 static void add_paging(Page *page, const Report *report, const ResultsQuery *query,
@@ -152,9 +152,9 @@ void results_table_add_section(Page *page, const Report *report)
         add_table(page, report, grid);
     else
         page_add(page, "<p class=\"dim\">%s</p>",
-                 narrowed                              ? "No test fits."
-                 : report_state_is_open(report->state) ? "No suite has ended yet."
-                                                       : "This run has no named tests.");
+                 narrowed                           ? "No test fits."
+                 : job_state_is_open(report->state) ? "No suite has ended yet."
+                                                    : "This run has no named tests.");
     add_paging(page, report, &query, grid);
     page_add(page, "</section>\n");
 }
@@ -175,7 +175,7 @@ static cJSON *row_to_json(Page *page, const Report *report, const ResultsRow *ro
         json_add_string(result, "status", test_status_name(mark->status));
         json_add_string(result, "verdict",
                         mark->finding ? verdict_name(mark->finding->verdict) : NULL);
-        json_add_string(result, "path", part_job_path(page, job, row->name_id));
+        json_add_string(result, "path", widget_job_path(page, job, row->name_id));
         cJSON_AddItemToArray(results, result);
     }
     return json;

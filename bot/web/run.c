@@ -13,7 +13,7 @@
 static void add_origin(Page *page, const Report *run)
 {
     page_add(page, "<p>");
-    part_subject(page, run);
+    widget_subject(page, run);
     page_add(page, "</p><p class=\"dim\">");
     if (run->head)
         page_add(page, "<code title=\"%s\">%s</code>", run->head,
@@ -26,47 +26,47 @@ static void add_origin(Page *page, const Report *run)
                  page_keep(page, g_strndup(run->base, 7)));
     page_add(page, "%s%s%s%s · ", run->head ? " · " : "", run->cause, run->requester ? " by " : "",
              run->requester);
-    part_time(page, run->created_ms);
+    widget_time(page, run->created_ms);
     if (run->started_ms && run->ended_ms)
-        page_add(page, " · took %s", part_elapsed(page, run->started_ms, run->ended_ms));
+        page_add(page, " · took %s", widget_elapsed(page, run->started_ms, run->ended_ms));
     if (page->root) {
         page_add(page, " · ");
-        part_link(page, page_format(page, "runs/" ID "/junit.xml", run->id), "JUnit");
+        widget_link(page, page_format(page, "runs/" ID "/junit.xml", run->id), "JUnit");
     }
     page_add(page, "</p>");
 }
 
 static void add_summary(Page *page, const Report *run)
 {
-    g_autofree char *headline = words_headline(run->jobs);
-    const char *state = report_state_name(run->state);
+    g_autofree char *headline = jobs_headline(run->jobs);
+    const char *state = job_state_name(run->state);
     gboolean says_more =
         run->jobs->len > 0 && strcmp(headline, state) != 0 && run->kind != RUN_BISECT;
 
     page->title = page_format(page, "Run " ID " %s", run->id, state);
     page_add(page, "<section id=\"summary\"><h1>Run " ID "%s%s ", run->id, says_more ? ": " : "",
              says_more ? headline : "");
-    part_state(page, run->state);
+    widget_state(page, run->state);
     page_add(page, "</h1>");
     add_origin(page, run);
     page_add(page, "<p>");
-    page_add_html(page, words_tally(run->jobs, &quoting_html));
+    page_add_html(page, describe_counts(run->jobs, &quoting_html));
     page_add(page, "</p>");
-    part_block(page, run->message);
+    widget_block(page, run->message);
     page_add(page, "</section>\n");
 }
 
 static void add_job(Page *page, const ReportJob *job)
 {
-    g_autoptr(GPtrArray) moves = words_moves(job, &quoting_html);
+    g_autoptr(GPtrArray) moves = describe_moves(job, &quoting_html);
 
     page_add(page, "<tr><td>");
-    part_job(page, job);
+    widget_job(page, job);
     page_add(page, "</td><td>");
-    part_state(page, job->state);
+    widget_state(page, job->state);
     page_add(page, "</td><td>%s</td><td class=\"dim\">%s</td><td>", job->host,
-             part_elapsed(page, job->started_ms, job->ended_ms));
-    page_add_html(page, words_job(job, &quoting_html, TRUE));
+             widget_elapsed(page, job->started_ms, job->ended_ms));
+    page_add_html(page, describe_job(job, &quoting_html, TRUE));
     for (guint i = 0; i < moves->len; i++)
         page_add_html(page, g_strdup_printf("<p class=\"dim\">%s</p>", (char *)moves->pdata[i]));
     if (job->base_note && job->failures->len > 0)
@@ -77,10 +77,10 @@ static void add_job(Page *page, const ReportJob *job)
 static void add_jobs(Page *page, const Report *run)
 {
     page_add(page, "<section id=\"jobs\">");
-    part_table(page, "Job|State|Host|Time|Results");
+    widget_table(page, "Job|State|Host|Time|Results");
     for (guint i = 0; i < run->jobs->len; i++)
         add_job(page, run->jobs->pdata[i]);
-    part_table_end(page);
+    widget_table_end(page);
     page_add(page, "</section>\n");
 }
 
@@ -105,7 +105,7 @@ gboolean run_page(Page *page, GError **error)
     if (!run)
         return FALSE;
 
-    page->live = page->root && report_state_is_open(run->state);
+    page->live = page->root && job_state_is_open(run->state);
     page->json_link = page_format(page, "runs/" ID ".json", run->id);
     progress_refine(page->store, run, TRUE);
     store_begin_read(page->store);

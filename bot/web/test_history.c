@@ -16,7 +16,7 @@ static void add_last_failure(Page *page, const cJSON *group)
     page_add(page, "<td class=\"tight\">" ID " of " ID "</td><td class=\"dim\">",
              json_int(group, "failures", 0), json_int(group, "tries", 0));
     if (at_ms)
-        part_time(page, at_ms);
+        widget_time(page, at_ms);
     page_add(page, "</td></tr>\n");
 }
 
@@ -29,12 +29,12 @@ static void add_groups(Page *page, const cJSON *record)
 
     page_add(page, "<section class=\"columns\">");
     for (guint i = 0; i < G_N_ELEMENTS(axes); i++) {
-        part_table(page, axes[i][1]);
+        widget_table(page, axes[i][1]);
         cJSON_ArrayForEach (group, json_get(record, axes[i][0])) {
             page_add(page, "<tr><td>%s</td>", json_string(group, "name"));
             add_last_failure(page, group);
         }
-        part_table_end(page);
+        widget_table_end(page);
     }
     page_add(page, "</section>\n");
 }
@@ -43,21 +43,22 @@ static void add_occurrence(Page *page, const Occurrence *occurrence)
 {
     page_add(page, "<tr><td class=\"tight\"><a href=\"%sruns/" ID "\">Run " ID "</a></td><td>",
              page->root, occurrence->run_id, occurrence->run_id);
-    part_badge(page, chart_tone(occurrence), page_keep(page, history_result(occurrence)));
+    widget_badge(page, chart_tone(occurrence), page_keep(page, history_result(occurrence)));
     page_add(page,
              "</td><td>%s</td><td class=\"dim\"><code>%s</code></td><td>%s</td><td>%s</td>"
              "<td>%s</td><td class=\"dim\">%s</td><td class=\"dim\">",
              page_keep(page, history_subject(occurrence)),
              page_keep(page, g_strndup(occurrence->commit, 7)), occurrence->job,
-             page_keep(page, words_suite(occurrence->suite, occurrence->ranks)), occurrence->host,
+             page_keep(page, describe_suite(occurrence->suite, occurrence->ranks)),
+             occurrence->host,
              occurrence->ms >= 0 ? page_keep(page, text_duration(occurrence->ms)) : "");
-    part_time(page, occurrence->at_ms);
+    widget_time(page, occurrence->at_ms);
     page_add(page, "</td></tr>\n");
 }
 
 static void show_record(Page *page, const char *label)
 {
-    g_autoptr(GPtrArray) occurrences = survey_history(page->store, 0, label, HISTORY_MAX_TRIES);
+    g_autoptr(GPtrArray) occurrences = test_history_load(page->store, 0, label, HISTORY_MAX_TRIES);
     g_autoptr(cJSON) record =
         history_to_json(label, occurrences, page->json ? HISTORY_MAX_TRIES : 0);
 
@@ -75,10 +76,10 @@ static void show_record(Page *page, const char *label)
     chart_add_durations(page, occurrences);
     add_groups(page, record);
     page_add(page, "<section><h2>Latest results</h2>");
-    part_table(page, "Run|Result|On|Commit|Job|Suite|Host|Time|When");
+    widget_table(page, "Run|Result|On|Commit|Job|Suite|Host|Time|When");
     for (guint i = 0; i < MIN(occurrences->len, MAX_LISTED); i++)
         add_occurrence(page, occurrences->pdata[i]);
-    part_table_end(page);
+    widget_table_end(page);
     page_add(page, "</section>\n");
 }
 
@@ -91,13 +92,13 @@ static void show_choice(Page *page, const char *text, GStrv labels)
         return;
     }
     page_add(page, "<section><h1>Tests that fit <code>%s</code></h1>", text);
-    part_table(page, "Test");
+    widget_table(page, "Test");
     for (char **label = labels; *label; label++) {
         page_add(page, "<tr><td>");
-        part_test(page, *label, *label);
+        widget_test(page, *label, *label);
         page_add(page, "</td></tr>\n");
     }
-    part_table_end(page);
+    widget_table_end(page);
     if (g_strv_length(labels) == MAX_FOUND)
         page_add(page, "<p class=\"dim\">Only the first %d are listed.</p>", MAX_FOUND);
     page_add(page, "</section>\n");
@@ -112,7 +113,7 @@ gboolean test_history_page(Page *page, GError **error)
         return TRUE;
     }
     store_begin_read(page->store);
-    g_auto(GStrv) labels = survey_find_tests(page->store, text, MAX_FOUND);
+    g_auto(GStrv) labels = test_history_find(page->store, text, MAX_FOUND);
     page->title = text;
     page->json_link = page_format(page, "test.json?name=%s", page_escape(page, text));
     if (g_strv_length(labels) == 1)
@@ -131,9 +132,9 @@ static void add_flake(Page *page, const cJSON *test)
 
     cJSON_ArrayForEach (job, json_get(test, "jobs"))
         g_ptr_array_add(jobs, (gpointer)json_string(job, "name"));
-    words_list(list, jobs, 3, &quoting_html);
+    sentence_list(list, jobs, 3, &quoting_html);
     page_add(page, "<tr><td>");
-    part_test(page, json_string(test, "test"), json_string(test, "test"));
+    widget_test(page, json_string(test, "test"), json_string(test, "test"));
     page_add(page, "</td><td>");
     page_add_html(page, g_string_free(list, FALSE));
     page_add(page, "</td><td>" ID "</td>", json_int(test, "builds", 0));
@@ -153,10 +154,10 @@ gboolean flaky_tests_page(Page *page, GError **error)
                          : "No test has flaked",
              HISTORY_FLAKY_DAYS);
     if (flakes->len > 0) {
-        part_table(page, "Test|Jobs|Flakes|Failed|Last failure");
+        widget_table(page, "Test|Jobs|Flakes|Failed|Last failure");
         cJSON_ArrayForEach (test, json_get(json, "tests"))
             add_flake(page, test);
-        part_table_end(page);
+        widget_table_end(page);
     }
     page_add(page, "</section>\n");
     if (page->json)

@@ -10,44 +10,44 @@
 
 #define MAX_TITLE_CHARS 120
 
-const char *part_status_tone(TestStatus status)
+const char *widget_status_tone(TestStatus status)
 {
     if (status == TEST_PASSED || status == TEST_XPASS)
         return "good";
     return status == TEST_SKIPPED || status == TEST_XFAIL ? "mute" : "bad";
 }
 
-const char *part_blame_tone(Verdict verdict, gboolean urgent)
+const char *widget_verdict_tone(Verdict verdict, gboolean urgent)
 {
     return urgent || verdict == VERDICT_NEW || verdict == VERDICT_UNKNOWN ? "bad" : "warn";
 }
 
-const char *part_blame_word(Verdict verdict)
+const char *widget_verdict_word(Verdict verdict)
 {
     return verdict == VERDICT_UNDECIDED ? "checking" : verdict_name(verdict);
 }
 
-const char *part_result_tone(const ReportFinding *finding, TestStatus status)
+const char *widget_result_tone(const ReportFinding *finding, TestStatus status)
 {
-    return finding ? part_blame_tone(finding->verdict, finding_is_urgent(finding))
-                   : part_status_tone(status);
+    return finding ? widget_verdict_tone(finding->verdict, finding_is_urgent(finding))
+                   : widget_status_tone(status);
 }
 
-void part_badge(Page *page, const char *tone, const char *word)
+void widget_badge(Page *page, const char *tone, const char *word)
 {
     page_add(page, "<span class=\"badge %s\">%s</span>", tone, word);
 }
 
-void part_state(Page *page, ReportState state)
+void widget_state(Page *page, JobState state)
 {
     static const char *const tones[] = {
-        [REPORT_QUEUED] = "mute", [REPORT_RUNNING] = "busy", [REPORT_PASSED] = "good",
-        [REPORT_FAILED] = "bad",  [REPORT_ERROR] = "warn",   [REPORT_CANCELLED] = "mute"};
+        [STATE_QUEUED] = "mute", [STATE_RUNNING] = "busy", [STATE_PASSED] = "good",
+        [STATE_FAILED] = "bad",  [STATE_ERROR] = "warn",   [STATE_CANCELLED] = "mute"};
 
-    part_badge(page, tones[state], report_state_name(state));
+    widget_badge(page, tones[state], job_state_name(state));
 }
 
-void part_time(Page *page, gint64 at_ms)
+void widget_time(Page *page, gint64 at_ms)
 {
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(at_ms / 1000);
     g_autofree char *date = time ? g_date_time_format(time, "%Y-%m-%d %H:%M UTC") : NULL;
@@ -56,13 +56,13 @@ void part_time(Page *page, gint64 at_ms)
     page_add(page, "<span title=\"%s\">%s</span>", date, page->root ? ago : date);
 }
 
-const char *part_elapsed(Page *page, gint64 started_ms, gint64 ended_ms)
+const char *widget_elapsed(Page *page, gint64 started_ms, gint64 ended_ms)
 {
     gint64 ms = ended_ms ? ended_ms - started_ms : (clock_now_ms() - started_ms) / 1000 * 1000;
     return started_ms ? page_keep(page, text_duration(MAX(ms, 0))) : "";
 }
 
-void part_link(Page *page, const char *path, const char *text)
+void widget_link(Page *page, const char *path, const char *text)
 {
     if (page->root)
         page_add(page, "<a href=\"%s%s\">%s</a>", page->root, path, text);
@@ -70,14 +70,14 @@ void part_link(Page *page, const char *path, const char *text)
         page_add(page, "%s", text);
 }
 
-void part_test(Page *page, const char *label, const char *text)
+void widget_test(Page *page, const char *label, const char *text)
 {
     page_add(page, "<code>");
-    part_link(page, page_format(page, "test?name=%s", page_escape(page, label)), text);
+    widget_link(page, page_format(page, "test?name=%s", page_escape(page, label)), text);
     page_add(page, "</code>");
 }
 
-const char *part_job_path(Page *page, const ReportJob *job, gint64 name_id)
+const char *widget_job_path(Page *page, const ReportJob *job, gint64 name_id)
 {
     if (name_id)
         return page_format(page, "runs/" ID "/jobs/" ID "/tests/" ID, job->run_id, job->id,
@@ -85,16 +85,16 @@ const char *part_job_path(Page *page, const ReportJob *job, gint64 name_id)
     return page_format(page, "runs/" ID "/jobs/" ID, job->run_id, job->id);
 }
 
-void part_job(Page *page, const ReportJob *job)
+void widget_job(Page *page, const ReportJob *job)
 {
-    g_autofree char *scope = words_scope(job);
+    g_autofree char *scope = describe_scope(job);
 
-    part_link(page, part_job_path(page, job, 0), job->name);
+    widget_link(page, widget_job_path(page, job, 0), job->name);
     if (*scope)
         page_add(page, " <span class=\"dim\">%s</span>", scope);
 }
 
-void part_subject(Page *page, const Report *run)
+void widget_subject(Page *page, const Report *run)
 {
     g_autofree char *title = text_line(run->title, -1, MAX_TITLE_CHARS);
     const char *url = run->url ? run->url : "";
@@ -109,7 +109,7 @@ void part_subject(Page *page, const Report *run)
         page_add(page, "#" ID " <bdi>%s</bdi>", run->pr, title);
 }
 
-void part_table(Page *page, const char *titles)
+void widget_table(Page *page, const char *titles)
 {
     g_auto(GStrv) each = g_strsplit(titles, "|", -1);
 
@@ -119,18 +119,18 @@ void part_table(Page *page, const char *titles)
     page_add(page, "</tr></thead><tbody>\n");
 }
 
-void part_table_end(Page *page)
+void widget_table_end(Page *page)
 {
     page_add(page, "</tbody></table></div>\n");
 }
 
-void part_block(Page *page, const char *text)
+void widget_block(Page *page, const char *text)
 {
     if (text && *text)
         page_add(page, "<pre>%s</pre>", text);
 }
 
-void part_alert(Page *page, const char *title, const char *text)
+void widget_alert(Page *page, const char *title, const char *text)
 {
     if (text && *text)
         page_add(page, "<p class=\"alert\"><b>%s:</b> %s</p>", title, text);

@@ -30,14 +30,14 @@
 static void add_commit(GString *page, const char *commit)
 {
     g_autofree char *start = g_strndup(commit, 7);
-    words_quote(page, quoting_markdown.prose, start);
+    sentence_quote(page, quoting_markdown.prose, start);
 }
 
 static void add_heading(GString *page, const CommentInput *input)
 {
     const PullStatus *pull_status = input->pull_status;
     g_autofree char *headline = status_text_headline(pull_status);
-    g_autofree char *tally = words_tally(pull_status->current, &quoting_markdown);
+    g_autofree char *totals = describe_counts(pull_status->current, &quoting_markdown);
     const ReportJob *merged = NULL;
 
     for (guint i = 0; i < pull_status->current->len; i++) {
@@ -46,32 +46,32 @@ static void add_heading(GString *page, const CommentInput *input)
             merged = job;
     }
     g_string_append(page, "### ");
-    words_quote(page, quoting_markdown.prose, input->config->site);
+    sentence_quote(page, quoting_markdown.prose, input->config->site);
     g_string_append_printf(page, ": %s\n", headline);
     add_commit(page, input->head);
     if (merged) {
         g_string_append(page, " merged into ");
-        words_quote(page, quoting_markdown.name, merged->branch);
+        sentence_quote(page, quoting_markdown.name, merged->branch);
         g_string_append(page, " at ");
         add_commit(page, merged->base);
     } else if (pull_status->base_ref) {
         g_string_append(page, " for ");
-        words_quote(page, quoting_markdown.name, pull_status->base_ref);
+        sentence_quote(page, quoting_markdown.name, pull_status->base_ref);
     }
-    g_string_append_printf(page, "%s%s\n\n", *tally ? " · " : "", tally);
+    g_string_append_printf(page, "%s%s\n\n", *totals ? " · " : "", totals);
 }
 
 static void add_bisect(GString *page, const Report *bisect)
 {
-    if (report_state_is_open(bisect->state)) {
-        g_string_append_printf(page, "**Bisect:** %s.\n\n", report_state_name(bisect->state));
+    if (job_state_is_open(bisect->state)) {
+        g_string_append_printf(page, "**Bisect:** %s.\n\n", job_state_name(bisect->state));
         return;
     }
     const char *message = bisect->message;
     for (guint i = 0; !message && i < bisect->jobs->len; i++)
         message = ((ReportJob *)bisect->jobs->pdata[i])->message;
     g_string_append(page, "**Bisect:**\n");
-    markdown_block(page, message ? message : report_state_name(bisect->state));
+    markdown_block(page, message ? message : job_state_name(bisect->state));
     g_string_append_c(page, '\n');
 }
 
@@ -81,7 +81,7 @@ static void add_jobs(GString *page, const CommentInput *input)
     const GPtrArray *missing = input->pull_status->missing;
     g_autoptr(GString) summary = g_string_new(NULL);
 
-    words_count(summary, jobs->len, "job", "jobs");
+    sentence_count(summary, jobs->len, "job", "jobs");
     if (jobs->len > MAX_UNFOLDED_JOBS)
         markdown_fold(page, summary->str, FALSE);
     if (jobs->len > 0)
@@ -91,7 +91,7 @@ static void add_jobs(GString *page, const CommentInput *input)
     markdown_asides(page, ASIDES_BYTES, jobs);
     if (missing->len > 0) {
         g_string_append(page, "Not yet run in full on this commit: ");
-        words_list(page, missing, 3, &quoting_markdown);
+        sentence_list(page, missing, 3, &quoting_markdown);
         g_string_append(page, ".\n\n");
     }
 }
@@ -110,10 +110,10 @@ static void add_others(GString *page, const GPtrArray *items)
     if (tests == 0)
         return;
     if (all_cleared)
-        words_count(summary, tests, "failure that is not this pull request's",
-                    "failures that are not this pull request's");
+        sentence_count(summary, tests, "failure that is not this pull request's",
+                       "failures that are not this pull request's");
     else
-        words_count(summary, tests, "failure that does not block", "failures that do not block");
+        sentence_count(summary, tests, "failure that does not block", "failures that do not block");
     markdown_fold(page, summary->str, FALSE);
     markdown_items(page, OTHERS_BYTES, items, FALSE);
     markdown_unfold(page);
@@ -121,21 +121,21 @@ static void add_others(GString *page, const GPtrArray *items)
 
 static void add_remarks(GString *page, const GPtrArray *jobs, const RemarkKind *kind)
 {
-    g_autoptr(GPtrArray) remarks = words_remarks(jobs, kind->kind);
+    g_autoptr(GPtrArray) remarks = jobs_remarks(jobs, kind->kind);
     g_autoptr(GString) piece = g_string_new(NULL);
 
     if (remarks->len == 0)
         return;
-    words_count(piece, remarks->len, kind->one, kind->many);
+    sentence_count(piece, remarks->len, kind->one, kind->many);
     markdown_fold(page, piece->str, FALSE);
     BoundedWriter writer = bounded_writer_start(page, REMARKS_BYTES);
     for (guint i = 0; i < remarks->len; i++) {
         const ReportFinding *remark = remarks->pdata[i];
         g_string_assign(piece, "- ");
-        words_quote(piece, quoting_markdown.name, remark->label);
+        sentence_quote(piece, quoting_markdown.name, remark->label);
         if (*remark->note) {
             g_string_append(piece, ": ");
-            words_quote(piece, quoting_markdown.prose, remark->note);
+            sentence_quote(piece, quoting_markdown.prose, remark->note);
         }
         g_string_append_c(piece, '\n');
         bounded_writer_add(&writer, piece, 1);
@@ -187,17 +187,17 @@ static void add_earlier(GString *page, const EarlierFailures *past, const GPtrAr
     collect_untold(findings, jobs, past->told, least);
     for (guint i = 0; i < jobs->len; i++) {
         ReportJob *job = jobs->pdata[i];
-        if (job->state != REPORT_CANCELLED && words_job_needs_telling(job))
+        if (job->state != STATE_CANCELLED && job_has_own_cause(job))
             g_ptr_array_add(troubled, job);
     }
-    g_autoptr(GPtrArray) items = items_group(findings);
+    g_autoptr(GPtrArray) items = failure_groups_new(findings);
     guint count = troubled->len;
     for (guint i = 0; i < items->len; i++)
         count += ((ReportItem *)items->pdata[i])->labels->len;
     if (count == 0)
         return;
 
-    words_count(summary, count, "earlier failure", "earlier failures");
+    sentence_count(summary, count, "earlier failure", "earlier failures");
     g_string_append_printf(summary, " on %s", where);
     markdown_fold(page, summary->str, !past->red && items->len + troubled->len <= MAX_IN_SIGHT);
     markdown_item_lines(page, troubled->len ? EARLIER_BYTES * 2 / 3 : EARLIER_BYTES, items);
@@ -242,7 +242,7 @@ static void write_suite(GString *piece, Store *store, const ReportJob *job,
     g_autoptr(Suite) first = results_load(store, suite->suite_run_id);
     g_autoptr(GHashTable) listed = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) list = g_string_new(NULL);
-    g_autofree char *title = words_suite(suite->name, suite->ranks);
+    g_autofree char *title = describe_suite(suite->name, suite->ranks);
     const GPtrArray *sources[] = {suite->results->tests, first->tests};
 
     for (guint from = 0; from < G_N_ELEMENTS(sources); from++) {
@@ -265,9 +265,9 @@ static void write_suite(GString *piece, Store *store, const ReportJob *job,
     }
     g_autofree char *fence = text_markdown_fence(list->str, (gssize)list->len);
     g_string_truncate(piece, 0);
-    words_quote(piece, quoting_markdown.name, job->name);
+    sentence_quote(piece, quoting_markdown.name, job->name);
     g_string_append(piece, ", ");
-    words_quote(piece, quoting_markdown.prose, title);
+    sentence_quote(piece, quoting_markdown.prose, title);
     g_string_append_printf(piece, "\n%s\n", fence);
 }
 
@@ -300,7 +300,7 @@ static void add_every_test(GString *page, const CommentInput *input)
         return;
     bounded_writer_end(&writer, "result", "results");
     g_string_assign(piece, "Every test: ");
-    words_count(piece, total, "result", "results");
+    sentence_count(piece, total, "result", "results");
     markdown_fold(page, piece->str, FALSE);
     g_string_append(page, lists->str);
     markdown_unfold(page);
@@ -318,7 +318,7 @@ static void add_next_steps(GString *page, const PullStatus *pull_status)
             continue;
         if (job->variant[0])
             custom = TRUE;
-        else if (job->state == REPORT_CANCELLED)
+        else if (job->state == STATE_CANCELLED)
             incomplete = TRUE;
         else
             failed = TRUE;
@@ -342,10 +342,10 @@ char *comment_write(const CommentInput *input, gboolean *bisecting)
         store, view_bisect_id(store, input->repo_id, pull_status->pr, input->head), REPORT_COUNTS);
     g_autoptr(GArray) runs = view_run_ids(store, input->repo_id, pull_status->pr, 1);
 
-    *bisecting = bisect && report_state_is_open(bisect->state);
+    *bisecting = bisect && job_state_is_open(bisect->state);
     if (runs->len == 0)
         return NULL;
-    g_autoptr(GPtrArray) items = items_of_jobs(store, input->repo, pull_status->current);
+    g_autoptr(GPtrArray) items = failure_groups_of_jobs(store, input->repo, pull_status->current);
     GString *page = g_string_new(NULL);
 
     add_heading(page, input);
@@ -366,9 +366,9 @@ char *comment_write(const CommentInput *input, gboolean *bisecting)
 char *comment_job_summary(const ReportJob *job)
 {
     g_autoptr(GPtrArray) jobs = g_ptr_array_new();
-    g_autoptr(GPtrArray) items = items_group(job->failures);
-    g_autofree char *line = words_job(job, &quoting_markdown, FALSE);
-    GString *page = g_string_new(*line ? line : report_state_name(job->state));
+    g_autoptr(GPtrArray) items = failure_groups_new(job->failures);
+    g_autofree char *line = describe_job(job, &quoting_markdown, FALSE);
+    GString *page = g_string_new(*line ? line : job_state_name(job->state));
 
     g_ptr_array_add(jobs, (gpointer)job);
     g_string_append(page, "\n\n");

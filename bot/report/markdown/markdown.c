@@ -117,7 +117,7 @@ void bounded_writer_end(BoundedWriter *writer, const char *one, const char *many
     if (writer->left_out == 0)
         return;
     g_string_append(writer->page, "Left out for size: ");
-    words_count(writer->page, writer->left_out, one, many);
+    sentence_count(writer->page, writer->left_out, one, many);
     g_string_append(writer->page, ".\n\n");
 }
 
@@ -145,30 +145,30 @@ void markdown_block(GString *page, const char *text)
 /* "**`name`** and 2 more tests failed 3 of 3 in ...". */
 static void add_sentence(GString *piece, const ReportItem *item, gboolean bold)
 {
-    g_autofree char *test = words_test(item->findings->pdata[0]);
+    g_autofree char *test = describe_test(item->findings->pdata[0]);
     g_autofree char *name = quoting_markdown.name(test);
-    g_autofree char *sentence = words_item(item, &quoting_markdown);
+    g_autofree char *sentence = describe_item(item, &quoting_markdown);
 
     g_string_append_printf(piece, bold ? "**%s**" : "%s", name);
     if (item->labels->len > 1) {
         g_string_append(piece, " and ");
-        words_count(piece, item->labels->len - 1, "more test", "more tests");
+        sentence_count(piece, item->labels->len - 1, "more test", "more tests");
     }
     g_string_append_printf(piece, " %s", sentence);
 }
 
 static void add_example(GString *piece, const ReportFinding *finding, gboolean one_of_several)
 {
-    g_autofree char *evidence = words_evidence(finding, EVIDENCE_LINES);
-    g_autofree char *suite = words_suite(finding->suite, finding->ranks);
+    g_autofree char *evidence = describe_evidence(finding, EVIDENCE_LINES);
+    g_autofree char *suite = describe_suite(finding->suite, finding->ranks);
 
     if (!*evidence)
         return;
     if (one_of_several) {
         g_string_append(piece, "\nIn ");
-        words_quote(piece, quoting_markdown.name, finding->job->name);
+        sentence_quote(piece, quoting_markdown.name, finding->job->name);
         g_string_append(piece, ", ");
-        words_quote(piece, quoting_markdown.prose, suite);
+        sentence_quote(piece, quoting_markdown.prose, suite);
         g_string_append(piece, ":\n");
     }
     markdown_block(piece, evidence);
@@ -186,7 +186,7 @@ static void write_full_item(GString *piece, const ReportItem *item)
     end_paragraph(piece);
     if (item->labels->len > 1) {
         g_string_append(piece, "Failed in the same way: ");
-        words_list(piece, item->labels, MAX_LISTED, &quoting_markdown);
+        sentence_list(piece, item->labels, MAX_LISTED, &quoting_markdown);
         end_paragraph(piece);
     }
 }
@@ -196,11 +196,11 @@ static void add_item_line(BoundedWriter *writer, const ReportItem *item)
     g_autoptr(GString) piece = g_string_new("- ");
 
     if (writer->left_out == 0) {
-        g_autofree char *evidence = words_evidence(item->findings->pdata[0], 1);
+        g_autofree char *evidence = describe_evidence(item->findings->pdata[0], 1);
         add_sentence(piece, item, FALSE);
         if (*evidence) {
             g_string_append(piece, " · ");
-            words_quote(piece, quoting_markdown.name, evidence);
+            sentence_quote(piece, quoting_markdown.name, evidence);
         }
         g_string_append_c(piece, '\n');
     }
@@ -242,7 +242,7 @@ void markdown_items(GString *page, gsize budget, const GPtrArray *items, gboolea
     if (rest->len == 0)
         return;
     g_string_truncate(piece, 0);
-    words_count(piece, rest_tests, "more failure", "more failures");
+    sentence_count(piece, rest_tests, "more failure", "more failures");
     gsize left = end - page->len - MIN(end - page->len, FOLD_BYTES);
     if (urgent)
         markdown_fold(page, piece->str, FALSE);
@@ -288,13 +288,13 @@ static void write_trouble(GString *piece, const JobGroup *group)
 {
     const ReportJob *job = group->job;
 
-    g_string_assign(piece, job->state == REPORT_FAILED  ? "**Failed:** "
-                           : job->state == REPORT_ERROR ? "**Could not be tested:** "
-                                                        : "**Cancelled:** ");
-    words_list(piece, group->names, 3, &quoting_markdown);
-    if (job->message && job->state == REPORT_CANCELLED) {
+    g_string_assign(piece, job->state == STATE_FAILED  ? "**Failed:** "
+                           : job->state == STATE_ERROR ? "**Could not be tested:** "
+                                                       : "**Cancelled:** ");
+    sentence_list(piece, group->names, 3, &quoting_markdown);
+    if (job->message && job->state == STATE_CANCELLED) {
         g_string_append(piece, " (");
-        words_quote(piece, quoting_markdown.prose, job->message);
+        sentence_quote(piece, quoting_markdown.prose, job->message);
         g_string_append(piece, ")");
     } else if (job->message) {
         g_string_append_c(piece, '\n');
@@ -312,7 +312,7 @@ void markdown_troubles(GString *page, gsize budget, const GPtrArray *jobs)
     for (guint i = 0; i < jobs->len; i++) {
         const ReportJob *job = jobs->pdata[i];
         g_string_printf(piece, "%d%s", job->state, job->message ? job->message : "");
-        if (words_job_needs_telling(job))
+        if (job_has_own_cause(job))
             job_group_join(groups, job, piece->str);
     }
     for (guint i = 0; i < groups->len; i++) {
@@ -331,7 +331,7 @@ void markdown_asides(GString *page, gsize budget, const GPtrArray *jobs)
 
     for (guint i = 0; i < jobs->len; i++) {
         const ReportJob *job = jobs->pdata[i];
-        g_autoptr(GPtrArray) moves = words_moves(job, &quoting_markdown);
+        g_autoptr(GPtrArray) moves = describe_moves(job, &quoting_markdown);
         if (job->base_note && job->failures->len > 0)
             g_ptr_array_add(moves, quoting_markdown.prose(job->base_note));
         for (guint j = 0; j < moves->len; j++)
@@ -340,7 +340,7 @@ void markdown_asides(GString *page, gsize budget, const GPtrArray *jobs)
     for (guint i = 0; i < groups->len; i++) {
         const JobGroup *group = groups->pdata[i];
         g_string_assign(piece, "- ");
-        words_list(piece, group->names, 2, &quoting_markdown);
+        sentence_list(piece, group->names, 2, &quoting_markdown);
         g_string_append_printf(piece, ": %s\n", group->text);
         bounded_writer_add(&writer, piece, 1);
     }
@@ -351,33 +351,33 @@ static void write_row(GString *piece, const ReportJob *job, const char *public_u
 {
     static const char *const marks[] = {"⏳", "⏳", "✅", "❌", "⚠️", "⛔"};
     const Quoting *quoting = &quoting_markdown_cell;
-    ReportState state = job->state == REPORT_PASSED && job->blocked ? REPORT_FAILED : job->state;
-    g_autofree char *scope = words_scope(job);
-    g_autofree char *results = words_job(job, quoting, FALSE);
+    JobState state = job->state == STATE_PASSED && job->blocked ? STATE_FAILED : job->state;
+    g_autofree char *scope = describe_scope(job);
+    g_autofree char *results = describe_job(job, quoting, FALSE);
 
     g_string_assign(piece, "| ");
-    words_quote(piece, quoting->name, job->name);
+    sentence_quote(piece, quoting->name, job->name);
     if (*scope) {
         g_string_append(piece, " (");
-        words_quote(piece, quoting->prose, scope);
+        sentence_quote(piece, quoting->prose, scope);
         g_string_append(piece, ")");
     }
     g_string_append_printf(piece, " | %s&nbsp;", marks[state]);
     if (public_url)
-        g_string_append_printf(piece, "[%s](<%s/runs/%" G_GINT64_FORMAT ">)",
-                               report_state_name(state), public_url, job->run_id);
+        g_string_append_printf(piece, "[%s](<%s/runs/%" G_GINT64_FORMAT ">)", job_state_name(state),
+                               public_url, job->run_id);
     else
-        g_string_append(piece, report_state_name(state));
+        g_string_append(piece, job_state_name(state));
     g_string_append_printf(piece, " | %s | ", results);
     if (job->host)
-        words_quote(piece, quoting->prose, job->host);
+        sentence_quote(piece, quoting->prose, job->host);
     g_string_append_printf(piece, " | %" G_GINT64_FORMAT " |\n", job->run_id);
 }
 
 void markdown_job_table(GString *page, gsize budget, const GPtrArray *jobs, const char *public_url)
 {
-    static const ReportState order[] = {REPORT_FAILED,  REPORT_ERROR,  REPORT_CANCELLED,
-                                        REPORT_RUNNING, REPORT_QUEUED, REPORT_PASSED};
+    static const JobState order[] = {STATE_FAILED,  STATE_ERROR,  STATE_CANCELLED,
+                                     STATE_RUNNING, STATE_QUEUED, STATE_PASSED};
     BoundedWriter writer = bounded_writer_start(page, budget);
     g_autoptr(GString) piece = g_string_new(NULL);
 

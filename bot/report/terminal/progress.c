@@ -23,11 +23,11 @@ Progress *progress_new(FILE *out)
 
 static void draw(Progress *progress, Store *store, const Report *report)
 {
-    static const ReportState order[] = {REPORT_RUNNING, REPORT_FAILED,    REPORT_ERROR,
-                                        REPORT_QUEUED,  REPORT_CANCELLED, REPORT_PASSED};
+    static const JobState order[] = {STATE_RUNNING, STATE_FAILED,    STATE_ERROR,
+                                     STATE_QUEUED,  STATE_CANCELLED, STATE_PASSED};
     const Term *term = screen_begin(progress->screen);
     g_autoptr(Table) table = table_new("JOB|STATE|HOST?|TIME?|PROGRESS");
-    g_autofree char *headline = words_headline(report->jobs);
+    g_autofree char *headline = jobs_headline(report->jobs);
     /* Where not all fit, those that matter come first. */
     gboolean crowded = (int)report->jobs->len + 3 > term->height;
 
@@ -50,9 +50,9 @@ static void tell_changes(Progress *progress, const Term *term, Store *store, con
         const ReportJob *job = report->jobs->pdata[i];
         const char *before = g_hash_table_lookup(progress->told, GUINT_TO_POINTER(i));
         g_autofree char *phase =
-            job->state == REPORT_QUEUED ? NULL : progress_phase_or_results(store, job, FALSE);
+            job->state == STATE_QUEUED ? NULL : progress_phase_or_results(store, job, FALSE);
         g_autofree char *text =
-            g_strconcat(job->name, ": ", report_state_name(job->state), job->host ? " on " : "",
+            g_strconcat(job->name, ": ", job_state_name(job->state), job->host ? " on " : "",
                         job->host ? job->host : "", phase && *phase ? ": " : NULL, phase, NULL);
         g_autofree char *line = quoting_plain.prose(text);
         if (g_strcmp0(before, line) == 0)
@@ -74,7 +74,7 @@ gboolean progress_update(Progress *progress, Store *store, gint64 run_id, gboole
     if (!report)
         return FALSE;
     if (ended)
-        *ended = !report_state_is_open(report->state);
+        *ended = !job_state_is_open(report->state);
     if (term.live)
         draw(progress, store, report);
     else

@@ -53,16 +53,16 @@ static void print_jobs(const Term *term, const Report *report)
 
     for (guint i = 0; i < report->jobs->len; i++) {
         const ReportJob *job = report->jobs->pdata[i];
-        g_autofree char *scope = words_scope(job);
+        g_autofree char *scope = describe_scope(job);
         gint64 end_ms = job->ended_ms ? job->ended_ms : clock_now_ms();
         table_add(table, COLOR_PLAIN, *scope ? "%s (%s)" : "%s%s", job->name, scope);
-        table_add(table, term_state_ink(job->state), "%s", term_state_word(job->state));
+        table_add(table, term_state_color(job->state), "%s", term_state_word(job->state));
         table_take(table, COLOR_PLAIN, g_strdup(job->host));
         table_take(table, COLOR_DIM,
                    job->started_ms && !job->imported ? text_duration(end_ms - job->started_ms)
                                                      : NULL);
         table_take(table, COLOR_PLAIN,
-                   words_job(job, &quoting_plain, job->state == REPORT_CANCELLED));
+                   describe_job(job, &quoting_plain, job->state == STATE_CANCELLED));
     }
     fputc('\n', term->out);
     table_print(table, term);
@@ -81,11 +81,11 @@ static void print_hint(const Term *term, const char *title, char *command)
 static void print_job_notes(const Term *term, const Report *report, const ReportJob *job,
                             const char *config_path)
 {
-    g_autoptr(GPtrArray) moves = words_moves(job, &quoting_plain);
+    g_autoptr(GPtrArray) moves = describe_moves(job, &quoting_plain);
     /* What stopped the whole run, such as a conflict, stands above the jobs already. */
     gboolean tell = job->message &&
                     (job->build_id || g_strcmp0(job->message, report->message) != 0) &&
-                    job->state != REPORT_CANCELLED && words_job_needs_telling(job);
+                    job->state != STATE_CANCELLED && job_has_own_cause(job);
 
     if (!tell && moves->len == 0 && !(job->base_note && job->failures->len > 0))
         return;
@@ -97,7 +97,7 @@ static void print_job_notes(const Term *term, const Report *report, const Report
     if (tell)
         term_print_block(term, COLOR_RED, 4, job->message);
     if (tell && job->build_id)
-        print_hint(term, "log:", hint_job_log(job, config_path));
+        print_hint(term, "log:", job_log_command(job, config_path));
 }
 
 static void print_names(const Term *term, const char *title, const GPtrArray *names)
@@ -106,7 +106,7 @@ static void print_names(const Term *term, const char *title, const GPtrArray *na
 
     if (names->len < 2)
         return;
-    words_list(line, names, MAX_NAMES, &quoting_plain);
+    sentence_list(line, names, MAX_NAMES, &quoting_plain);
     term_print(term, COLOR_DIM, "    %-11s", title);
     term_print(term, COLOR_PLAIN, "%s\n", line->str);
 }
@@ -115,12 +115,12 @@ static void print_item(const Term *term, const Report *report, const ReportItem 
                        const char *config_path)
 {
     g_autoptr(GPtrArray) examples = item_examples(item, MAX_EXAMPLES);
-    g_autofree char *test = words_test(examples->pdata[0]);
+    g_autofree char *test = describe_test(examples->pdata[0]);
     g_autofree char *name = quoting_plain.name(test);
-    g_autofree char *sentence = words_item(item, &quoting_plain);
+    g_autofree char *sentence = describe_item(item, &quoting_plain);
 
     fputc('\n', term->out);
-    term_print(term, term_blame_ink(item->verdict), "[%s] ",
+    term_print(term, term_verdict_color(item->verdict), "[%s] ",
                item->verdict == VERDICT_UNDECIDED ? "undecided" : verdict_name(item->verdict));
     term_print(term, COLOR_BOLD, "%s", name);
     if (item->labels->len > 1)
@@ -131,10 +131,10 @@ static void print_item(const Term *term, const Report *report, const ReportItem 
     for (guint i = 0; i < examples->len; i++) {
         const ReportFinding *finding = examples->pdata[i];
         g_autofree char *evidence =
-            words_evidence(finding, item->urgent ? URGENT_LINES : OTHER_LINES);
+            describe_evidence(finding, item->urgent ? URGENT_LINES : OTHER_LINES);
         term_print_block(term, COLOR_PLAIN, 4, evidence);
-        print_hint(term, "reproduce:", hint_reproduce(report, finding, config_path));
-        print_hint(term, "log:", hint_log(finding, config_path));
+        print_hint(term, "reproduce:", reproduce_command(report, finding, config_path));
+        print_hint(term, "log:", log_command(finding, config_path));
     }
 }
 
@@ -163,16 +163,16 @@ static void print_items(const Term *term, const Report *report, gboolean urgent,
 static void print_remarks(const Term *term, const Report *report)
 {
     for (const RemarkKind *kind = remark_kinds; kind->kind; kind++) {
-        g_autoptr(GPtrArray) remarks = words_remarks(report->jobs, kind->kind);
+        g_autoptr(GPtrArray) remarks = jobs_remarks(report->jobs, kind->kind);
         g_autoptr(GPtrArray) names = g_ptr_array_new();
         g_autoptr(GString) line = g_string_new("\n");
         for (guint i = 0; i < remarks->len; i++)
             g_ptr_array_add(names, ((ReportFinding *)remarks->pdata[i])->label);
         if (names->len == 0)
             continue;
-        words_count(line, names->len, kind->one, kind->many);
+        sentence_count(line, names->len, kind->one, kind->many);
         g_string_append(line, ": ");
-        words_list(line, names, MAX_NAMES, &quoting_plain);
+        sentence_list(line, names, MAX_NAMES, &quoting_plain);
         term_print(term, COLOR_PLAIN, "%s\n", line->str);
     }
 }
@@ -180,12 +180,12 @@ static void print_remarks(const Term *term, const Report *report)
 void report_print(const Report *report, const char *config_path, FILE *out)
 {
     const Term term = term_for(out);
-    g_autofree char *headline = words_headline(report->jobs);
-    g_autofree char *tally = words_tally(report->jobs, &quoting_plain);
-    const char *state = report_state_name(report->state);
+    g_autofree char *headline = jobs_headline(report->jobs);
+    g_autofree char *totals = describe_counts(report->jobs, &quoting_plain);
+    const char *state = job_state_name(report->state);
 
     term_print(&term, COLOR_BOLD, "Run %" G_GINT64_FORMAT " ", report->id);
-    term_print(&term, term_state_ink(report->state), "%s", term_state_word(report->state));
+    term_print(&term, term_state_color(report->state), "%s", term_state_word(report->state));
     if (g_str_has_prefix(headline, state))
         term_print(&term, COLOR_PLAIN, "%s", headline + strlen(state));
     else if (report->jobs->len > 0 && report->kind != RUN_BISECT)
@@ -199,6 +199,6 @@ void report_print(const Report *report, const char *config_path, FILE *out)
     print_items(&term, report, TRUE, config_path);
     print_items(&term, report, FALSE, config_path);
     print_remarks(&term, report);
-    if (*tally && (report->jobs->len > 1 || report->items->len > 0))
-        term_print(&term, COLOR_BOLD, "\n%s\n", tally);
+    if (*totals && (report->jobs->len > 1 || report->items->len > 0))
+        term_print(&term, COLOR_BOLD, "\n%s\n", totals);
 }

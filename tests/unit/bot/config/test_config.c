@@ -139,7 +139,7 @@ static void test_durations(void)
     for (guint i = 0; i < G_N_ELEMENTS(good); i++) {
         g_autofree char *text = g_strconcat("bench_time: ", good[i].text, NULL);
         g_autoptr(Config) config = parse(text, -1);
-        g_assert_cmpint(config->bench_ms, ==, good[i].ms);
+        g_assert_cmpint(config->host_retry_ms, ==, good[i].ms);
     }
     for (guint i = 0; i < G_N_ELEMENTS(bad); i++) {
         g_autofree char *text = g_strconcat("bench_time: ", bad[i], NULL);
