@@ -127,7 +127,7 @@ typedef struct {
     char *source_dir;
     char *requester;
     char *cause;
-    ReportState state;
+    JobState state;
     char *message;
     gint64 created_ms;
     gint64 started_ms;

@@ -124,7 +124,7 @@ gint64 progress_usual_ms(Store *store, const Report *report, const ReportJob *jo
 {
     gboolean comparable = job->whole && !job->only && !job->failed_only && job->repeat == 1;
 
-    return comparable && report_state_is_open(job->state)
+    return comparable && job_state_is_open(job->state)
                ? view_usual_ms(store, report->repo_id, job->name)
                : 0;
 }
@@ -136,7 +136,7 @@ static char *time_cell(const ReportJob *job, gint64 usual_ms, gint64 now_ms)
     g_autofree char *usual = text_duration(usual_ms);
     g_autofree char *left = whole_seconds(usual_ms - spent_ms + 999);
 
-    if (!job->started_ms || job->state == REPORT_QUEUED)
+    if (!job->started_ms || job->state == STATE_QUEUED)
         return usual_ms ? g_strconcat("usually ", usual, NULL) : NULL;
     if (!usual_ms)
         return g_steal_pointer(&spent);
@@ -148,7 +148,7 @@ void progress_add_cells(Table *table, Store *store, const Report *report, const 
                         gint64 now_ms)
 {
     table_add(table, COLOR_PLAIN, "%s", job->name);
-    table_add(table, term_state_ink(job->state), "%s", term_state_word(job->state));
+    table_add(table, term_state_color(job->state), "%s", term_state_word(job->state));
     table_take(table, COLOR_PLAIN, g_strdup(job->host));
     table_take(table, COLOR_DIM,
                now_ms ? time_cell(job, progress_usual_ms(store, report, job), now_ms) : NULL);
