@@ -76,7 +76,7 @@ struct ReportJob {
     gboolean failed_only;
     int repeat;
     gboolean whole;
-    ReportState state;
+    JobState state;
     char *phase;             /* the scheduler's word: "retrying" */
     char *activity;          /* the same with what the collector says; or NULL */
     gboolean waits_for_slot; /* it has a build that waits for one, and none at work */

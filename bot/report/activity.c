@@ -14,7 +14,7 @@ static void add_count(GString *text, guint count, const char *word)
     if (!count)
         return;
     g_string_append(text, GAP);
-    words_count(text, count, word, word);
+    sentence_count(text, count, word, word);
 }
 
 static void add_running(GString *text, char *const *running)
@@ -68,7 +68,7 @@ static const Build *busiest_build(const ReportJob *job)
 
 static BuildProgress *read_progress(Store *store, const ReportJob *job)
 {
-    const Build *build = job->state == REPORT_RUNNING ? busiest_build(job) : NULL;
+    const Build *build = job->state == STATE_RUNNING ? busiest_build(job) : NULL;
 
     if (!build || job->waits_for_slot)
         return NULL;
@@ -108,8 +108,8 @@ char *progress_phase_or_results(Store *store, const ReportJob *job, gboolean wit
 
     if (phase)
         return phase;
-    char *line = words_job(job, &quoting_plain, TRUE);
-    if (job->state != REPORT_QUEUED || !job->waits_for_slot)
+    char *line = describe_job(job, &quoting_plain, TRUE);
+    if (job->state != STATE_QUEUED || !job->waits_for_slot)
         return line;
     g_autofree char *place = line;
     return g_strconcat(place, ", waiting for a slot", NULL);

@@ -92,7 +92,7 @@ static cJSON *provisional_to_json(const ReportJob *job)
 
 static cJSON *progress_to_json(const ReportJob *job)
 {
-    if (!report_state_is_open(job->state))
+    if (!job_state_is_open(job->state))
         return cJSON_CreateNull();
     cJSON *json = cJSON_CreateObject();
     cJSON_AddBoolToObject(json, "waiting_for_slot", job->waits_for_slot);

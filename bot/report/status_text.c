@@ -78,8 +78,8 @@ char *status_text_job(const PullStatus *status, const JobHistory *history)
         g_autofree char *cut = text_line(first, -1, FIRST_FAILURE_CHARS);
         g_string_append_printf(text, "%s · ", cut);
     }
-    if (job->state == REPORT_CANCELLED || !*results)
-        g_string_append_printf(text, "%s%s", report_state_name(job->state), *results ? ": " : "");
+    if (job->state == STATE_CANCELLED || !*results)
+        g_string_append_printf(text, "%s%s", job_state_name(job->state), *results ? ": " : "");
     g_string_append(text, results);
     if (*scope)
         g_string_append_printf(text, " (%s)", scope);

@@ -227,7 +227,7 @@ char *words_provisional(const ProvisionalFailure *failure, const Quoting *quotin
 {
     GString *text = g_string_new(NULL);
 
-    words_quote(text, quoting->name, failure->label);
+    sentence_quote(text, quoting->name, failure->label);
     g_string_append(text, " failed");
     if (failure->ranks)
         g_string_append_printf(text, " at %d rank%s", failure->ranks,
@@ -240,11 +240,11 @@ char *words_provisional(const ProvisionalFailure *failure, const Quoting *quotin
         has_place ? g_strdup_printf("%s:%d: %s", failure->file, failure->line, failure->message)
                   : g_strdup(failure->message);
     g_string_append(text, ": ");
-    words_quote(text, quoting->name, message);
+    sentence_quote(text, quoting->name, message);
     return g_string_free(text, FALSE);
 }
 
-char *words_scope(const ReportJob *job)
+char *describe_scope(const ReportJob *job)
 {
     GString *text = g_string_new(NULL);
 

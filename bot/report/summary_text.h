@@ -37,7 +37,7 @@ char *describe_counts(const GPtrArray *jobs, const Quoting *quoting);
 char *describe_run(const Report *run, const Quoting *quoting);
 /* One job in a line: its place in the queue, its phase, its tally and, if asked for, the
  * reason why it did not pass. */
-char *words_job(const ReportJob *job, const Quoting *quoting, gboolean with_reason);
+char *describe_job(const ReportJob *job, const Quoting *quoting, gboolean with_reason);
 /* "bcast failed (provisional): bcast.c:9: got 3". */
 char *words_provisional(const ProvisionalFailure *failure, const Quoting *quoting);
 /* "only=X repeat=5", a custom form's values and the like; empty for a plain job. Not quoted. */

@@ -107,10 +107,10 @@ static gboolean waits_for_slot(Store *store, gint64 job_id)
 
 void progress_load(Store *store, ReportJob *job)
 {
-    if (!report_state_is_open(job->state))
+    if (!job_state_is_open(job->state))
         return;
     job->waits_for_slot = waits_for_slot(store, job->id);
-    if (job->state != REPORT_RUNNING)
+    if (job->state != STATE_RUNNING)
         return;
     if (job->waits_for_slot)
         job->activity = report_job_activity_new(job, "waiting for a slot");

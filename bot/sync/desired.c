@@ -93,7 +93,7 @@ static void add_annotations(CommitStatus *status, const ReportJob *job)
 
 static gboolean shows_failure(const ReportJob *job)
 {
-    if (job->state != REPORT_RUNNING)
+    if (job->state != STATE_RUNNING)
         return FALSE;
     for (guint i = 0; i < job->provisional->len; i++) {
         if (((const ProvisionalFailure *)job->provisional->pdata[i])->message)

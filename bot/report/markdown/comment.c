@@ -74,7 +74,7 @@ static void add_provisional(GString *page, const GPtrArray *jobs)
             g_autofree char *line =
                 words_provisional(job->provisional->pdata[j], &quoting_markdown);
             g_string_assign(piece, "- In ");
-            words_quote(piece, quoting_markdown.name, job->name);
+            sentence_quote(piece, quoting_markdown.name, job->name);
             g_string_append_printf(piece, ", %s\n", line);
             bounded_writer_add(&writer, piece, 1);
         }

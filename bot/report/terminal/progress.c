@@ -62,7 +62,7 @@ static void tell_changes(Progress *progress, const Term *term, Store *store, con
     for (guint i = 0; i < report->jobs->len; i++) {
         const ReportJob *job = report->jobs->pdata[i];
         const char *before = g_hash_table_lookup(progress->told, GUINT_TO_POINTER(i));
-        g_autofree char *phase = job->state == REPORT_QUEUED && !job->waits_for_slot
+        g_autofree char *phase = job->state == STATE_QUEUED && !job->waits_for_slot
                                      ? NULL
                                      : progress_phase_or_results(store, job, FALSE);
         g_autofree char *text =
