@@ -54,6 +54,7 @@ static const struct {
     {"the job to be terminated. The first process to do so was:", LINE_FILLER},
     {"thus causing the job to be terminated. The first process to do so was:", LINE_FILLER},
     {"Process name: #", LINE_FILLER},
+    {"Exit code: *", LINE_BANNER},
     {"Set MCA parameter \"*_help_aggregate\" to 0 to see all help / error messages", LINE_FILLER},
     {"* more process* sent help message *", LINE_NOISE},
     {"* detected that one or more processes exited with non-zero status,*", LINE_FILLER},

@@ -178,6 +178,17 @@ static const char *skip_fraction(const char *at)
     return end ? end : at;
 }
 
+/* In "max 7 min 2" the word names the next number; in "7 min 2 s" it is a unit. */
+static const char *past_duration(const char *digits_end)
+{
+    const char *end = past_time_unit(skip_fraction(digits_end));
+    const char *next = end ? end + strspn(end, " =:") : NULL;
+
+    if (!end || !g_ascii_isdigit(next[*next == '-']))
+        return end;
+    return past_time_unit(skip_fraction(skip_digits(next))) ? end : NULL;
+}
+
 /* A date, a time of day, a duration, an IP address, or the pid in a shell's word on a death. */
 static const char *past_marked_number(const char *line, const char *at)
 {
@@ -200,7 +211,7 @@ static const char *past_marked_number(const char *line, const char *at)
         return end;
     if (*digits_end == ' ' && comes_after(line, at, " ") && past_any_form(at, deaths))
         return digits_end;
-    return past_time_unit(skip_fraction(digits_end));
+    return past_duration(digits_end);
 }
 
 /* "Tue Dec 29", as date(1) and ctime(3) start. */

@@ -30,7 +30,8 @@ static Suite *parse(const char *bytes, gsize size, gsize chunk)
     const ParserOptions options = {.format = format,
                                    .custom = g_strcmp0(format, "custom") == 0 ? &custom : NULL,
                                    .ranks = (int)(size % 3),
-                                   .all_ranks_write = size % 2 == 0};
+                                   .all_ranks_write = size % 2 == 0,
+                                   .summarizes = TRUE};
     g_autoptr(Parser) parser = parser_new(&options, NULL);
     /* Some inputs are one rank's own output, and some of those are halved between two ranks. */
     gsize first = size % 14 == 0 ? size / 2 : size;
