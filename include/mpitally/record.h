@@ -84,12 +84,14 @@ enum {
     CALL_ANY_TAG = 1 << 3,
     CALL_CANCELLED = 1 << 4,
     CALL_IN_PLACE = 1 << 5,
-    CALL_OPAQUE = 1 << 6,      /* it involves a request or a communicator that is not known */
-    CALL_EMPTY = 1 << 7,       /* a test or a probe that found nothing */
-    CALL_UNBUFFERED = 1 << 8,  /* shake made this send synchronous */
-    CALL_EXCLUSIVE = 1 << 9,   /* a lock */
-    CALL_BY_START = 1 << 10,   /* MPI_Start began it */
-    CALL_PREDEFINED = 1 << 11, /* a one-sided access whose target type is a predefined one */
+    CALL_OPAQUE = 1 << 6,     /* it involves a request or a communicator that is not known */
+    CALL_EMPTY = 1 << 7,      /* a test or a probe that found nothing */
+    CALL_UNBUFFERED = 1 << 8, /* shake made this send synchronous */
+    CALL_EXCLUSIVE = 1 << 9,  /* a lock */
+    CALL_BY_START = 1 << 10,  /* MPI_Start began it */
+    /* The type at the target is predefined, or that of a plain receive, whose send.count is
+     * then the address of its buffer. */
+    CALL_PREDEFINED = 1 << 11,
 };
 
 typedef struct {
@@ -256,9 +258,11 @@ static inline bool record_is_quiet(const RecordHead *head)
     return head->quiet_changes == head->changes && head->quiet_ms >= RECORD_QUIET_MS;
 }
 
+/* Ids are made from small numbers with this, so it has no fixed point among them. */
 static inline uint64_t record_mix(uint64_t digest, uint64_t value)
 {
-    digest = (digest ^ value) * UINT64_C(0x9e3779b97f4a7c15) + 1;
+    digest = (digest + UINT64_C(0x2545f4914f6cdd1d)) * UINT64_C(0x9e3779b97f4a7c15);
+    digest = (digest ^ (digest >> 32) ^ value) * UINT64_C(0xd6e8feb86659fd93);
     return digest ^ (digest >> 29);
 }
 

@@ -1,9 +1,11 @@
-/* Calls that belong together and disagree: a send and its receive, the calls of one collective, or
- * the two ends of a one-sided access. */
+/* Calls that belong together and disagree: a send and its receive, two receives with one
+ * piece of memory, the calls of one collective, or the two ends of a one-sided access. */
 #include "parsers/launch/checks.h"
 
 #include "parsers/launch/describe.h"
 #include "parsers/launch/signature.h"
+
+#define OVERLAP_REACH 32
 
 static gboolean check_pair(Diagnoser *diagnoser, const Pair *pair)
 {
@@ -24,6 +26,56 @@ static gboolean check_pair(Diagnoser *diagnoser, const Pair *pair)
     diagnoser_cite(diagnoser, diagnosis, pair->send);
     diagnoser_cite(diagnoser, diagnosis, pair->receive);
     return TRUE;
+}
+
+/* How many bytes the receive writes from its buffer's address on, or 0 if that is not known. */
+static guint64 bytes_written(const World *world, const Pair *pair)
+{
+    gint64 sent =
+        payload_bytes(payload_sent(world_record(world, pair->send.rank), pair->send.call));
+    gint64 room = payload_bytes(
+        payload_received(world_record(world, pair->receive.rank), pair->receive.call));
+
+    return pair->receive.call->flags & CALL_PREDEFINED ? (guint64)MAX(0, MIN(sent, room)) : 0;
+}
+
+/* One buffer for several receives is taken for what it usually is, a place to throw data away. */
+static gboolean receives_overlap(const World *world, const Pair *a, const Pair *b)
+{
+    guint64 start_a = (guint64)a->receive.call->send.count;
+    guint64 start_b = (guint64)b->receive.call->send.count;
+    guint64 bytes_a = bytes_written(world, a), bytes_b = bytes_written(world, b);
+
+    if (!bytes_a || !bytes_b || start_a == start_b)
+        return FALSE;
+    return start_a < start_b ? start_b - start_a < bytes_a : start_a - start_b < bytes_b;
+}
+
+/* Compares a receive with the next few that were posted while it was pending. */
+static gboolean check_overlap(Diagnoser *diagnoser, const GArray *pairs, guint index)
+{
+    const Pair *first = &g_array_index(pairs, Pair, index);
+    const RankRecord *record = world_record(diagnoser->world, first->receive.rank);
+    const RecordCall *completer = record_call(record, first->receive.call->done);
+
+    for (guint i = index + 1; completer && i < MIN(pairs->len, index + 1 + OVERLAP_REACH); i++) {
+        const Pair *second = &g_array_index(pairs, Pair, i);
+
+        if (second->receive.rank != first->receive.rank || second->receive.call >= completer)
+            break;
+        if (!receives_overlap(diagnoser->world, first, second))
+            continue;
+        LaunchDiagnosis *diagnosis = diagnoser_add(
+            diagnoser, LAUNCH_MISMATCH,
+            "on rank %d, the buffers of two pending receives overlap: one for tag %d from rank %d, "
+            "one for tag %d from rank %d",
+            first->receive.rank, first->send.call->send.tag, first->send.rank,
+            second->send.call->send.tag, second->send.rank);
+        diagnoser_cite(diagnoser, diagnosis, second->receive);
+        diagnoser_cite(diagnoser, diagnosis, first->receive);
+        return TRUE;
+    }
+    return FALSE;
 }
 
 static void cite_round(Diagnoser *diagnoser, LaunchDiagnosis *diagnosis, const Round *round)
@@ -161,7 +213,8 @@ void diagnose_mismatch(Diagnoser *diagnoser, const GArray *pairs)
             found += check_left_out(diagnoser, comm) || check_digests(diagnoser, comm);
     }
     for (guint i = 0; i < pairs->len; i++) {
-        if (check_pair(diagnoser, &g_array_index(pairs, Pair, i)))
+        if (check_pair(diagnoser, &g_array_index(pairs, Pair, i)) ||
+            check_overlap(diagnoser, pairs, i))
             break;
     }
     for (int rank = 0; rank < world->size; rank++) {

@@ -166,8 +166,8 @@ static char *transfer_text(const World *world, const Conflict *conflict, const c
     g_autofree char *sent = payload_text(sent_by(world, first));
     g_autofree char *expected = payload_text(expected_by(world, second));
     if (first.rank == second.rank)
-        return g_strdup_printf("in %s, rank %d sends %s to a rank, but expects %s from one", call,
-                               first.rank, sent, expected);
+        return g_strdup_printf("in %s, rank %d sends %s, but itself expects %s", call, first.rank,
+                               sent, expected);
     return g_strdup_printf("in %s, rank %d sends %s, but rank %d expects %s", call, first.rank,
                            sent, second.rank, expected);
 }

@@ -63,6 +63,24 @@ static const RecordCall *first_pending_request(const RankRecord *record)
     return first;
 }
 
+/* A receive that is freed while pending is complete once later traffic shows that it is. With none
+ * before MPI_Finalize, the rank cannot have known. */
+static const RecordCall *last_freed_receive(const RankRecord *record)
+{
+    for (guint i = record->call_count; i-- > 0;) {
+        const RecordCall *call = &record->calls[i];
+        const RecordCall *completer = record_call(record, call->done);
+
+        if (call_kind(call) == KIND_FINALIZE || call_kind(call) == KIND_REQUEST_FREE)
+            continue;
+        if (!call_is_message(call) || !completer || call_kind(completer) != KIND_REQUEST_FREE)
+            break;
+        if (call->recv.peer >= 0)
+            return call;
+    }
+    return NULL;
+}
+
 /* An access that no later call on its window completes. */
 static const RecordCall *last_open_access(const RankRecord *record)
 {
@@ -115,6 +133,8 @@ static void check_requests(Diagnoser *diagnoser)
         RankCall left = {rank->rank, first_pending_request(rank->record)};
         if (!left.call && !(head->gaps & GAP_ORDER))
             left.call = last_open_access(rank->record);
+        if (!left.call && !(head->gaps & GAP_ORDER))
+            left.call = last_freed_receive(rank->record);
         if (!left.call)
             continue;
         if (!diagnosis) {

@@ -245,6 +245,12 @@ static void add_member(World *world, Member member)
         g_ptr_array_add(world->comms, comm);
         g_hash_table_insert(world->comms_by_id, &comm->id, comm);
     }
+    /* One id for two communicators, or a size on which the members disagree. */
+    if (comm->members->len) {
+        const Member *last = &g_array_index(comm->members, Member, comm->members->len - 1);
+
+        world->is_whole &= last->rank != member.rank && last->comm->size == member.comm->size;
+    }
     g_array_append_val(comm->members, member);
 }
 

@@ -41,7 +41,7 @@ typedef struct {
 typedef struct {
     const Launch *launch;
     int size;
-    /* Every rank was seen, and has counted all of its calls. Without it, all below is empty. */
+    /* Every rank was seen, and has counted all of its calls. Without it, all below is void. */
     gboolean is_whole;
     GPtrArray *flows;
     GHashTable *flows_by_key;

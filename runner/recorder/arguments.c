@@ -4,18 +4,17 @@
 
 #define MPICH_WIN_NULL 0x20000000
 
-SLOW bool argument_refuse(Call *call, const char *format, ...)
+SLOW void argument_refuse(Call *call, const char *format, ...)
 {
     va_list args;
 
     call->is_invalid = true;
     if (!ending_claim(END_REFUSED, 1))
-        return false;
+        return;
     va_start(args, format);
     vsnprintf(record->head.end_reason, sizeof record->head.end_reason, format, args);
     va_end(args);
     ending_locate();
-    return false;
 }
 
 static SLOW void argument_find_other_comm(Call *call)
@@ -73,7 +72,7 @@ static SLOW void argument_check_data(Call *call, const char *roles, TypeUse type
         argument_refuse(call, "the %sbuffer is NULL", which);
 }
 
-void argument_read_data(Call *call, const char *roles, RecordSide *side, uint16_t *type_index)
+bool argument_read_data(Call *call, const char *roles, RecordSide *side, uint16_t *type_index)
 {
     int64_t count = call_count(call, roles[1]);
     TypeUse type = type_find(call_handle(call, roles[2]));
@@ -82,6 +81,7 @@ void argument_read_data(Call *call, const char *roles, RecordSide *side, uint16_
     if (UNLIKELY(count < 0 || !type.index || lacks_buffer))
         argument_check_data(call, roles, type);
     *type_index = __builtin_mul_overflow(count, type.units, &side->count) ? 0 : type.index;
+    return type.is_predefined;
 }
 
 static SLOW int argument_unusual_peer(Call *call, char role)

@@ -37,7 +37,11 @@ static inline void message_read_receive(Call *call)
     noted->recv.peer = argument_peer(call, 's');
     noted->recv.tag = argument_tag(call, 'G');
     if (call_has(call, 'N')) {
-        argument_read_data(call, "BNT", &noted->recv, &noted->recv_type);
+        if (argument_read_data(call, "BNT", &noted->recv, &noted->recv_type) &&
+            !call_has(call, 'd')) {
+            noted->send.count = (int64_t)call_word(call, 'B');
+            noted->flags |= CALL_PREDEFINED;
+        }
     } else {
         noted->recv.count = noted->send.count;
         noted->recv_type = noted->send_type;

@@ -218,12 +218,12 @@ RecordCall *call_append(unsigned function, uint32_t site);
 void call_begin(Call *call, uint32_t site);
 void call_end(Call *call, int result);
 
-/* arguments.c: each check returns whether the argument is valid, and else notes why it is not. */
+/* arguments.c */
 
-bool argument_refuse(Call *call, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void argument_refuse(Call *call, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void argument_find_comm(Call *call);
-/* Reads the buffer, count and type of the three roles. */
-void argument_read_data(Call *call, const char *roles, RecordSide *side, uint16_t *type);
+/* Reads the buffer, count and type of the three roles. Returns whether the type is predefined. */
+bool argument_read_data(Call *call, const char *roles, RecordSide *side, uint16_t *type);
 /* A peer as a rank of the world, or one of the values for that in record.h. */
 int argument_peer(Call *call, char role);
 int argument_tag(Call *call, char role);

@@ -64,9 +64,8 @@ static void window_read_access(Call *call)
 
     /* With MPI_NO_OP the origin's arguments are ignored, so those of the result are read. */
     argument_read_data(call, "bnt", &noted->send, &noted->send_type);
-    argument_read_data(call, "BNT", &noted->recv, &noted->recv_type);
-    if (displacement >= 0 && displacement <= (intptr_t)INT32_MAX &&
-        type_find(call_handle(call, 'T')).is_predefined) {
+    bool is_predefined = argument_read_data(call, "BNT", &noted->recv, &noted->recv_type);
+    if (is_predefined && displacement >= 0 && displacement <= (intptr_t)INT32_MAX) {
         noted->ordinal = (uint32_t)displacement;
         noted->flags |= CALL_PREDEFINED;
     }
