@@ -46,9 +46,13 @@ class JobFolder:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
             path.chmod(0o755 if text.startswith("#!") else 0o644)
+        # A kept build serves only under the same settings of its host.
+        host = {**host}
+        marked = job if "build_key" in order else host
+        marked["env"] = [self.mark, *marked.get("env", [])]
         self.write("order.json", {
             "id": name, "state_dir": str(state),
-            "host": {"name": "here", **host, "env": [self.mark, *host.get("env", [])]},
+            "host": {"name": "here", **host},
             "cache_key": "lab/app job", "trusted": True,
             "job": {"name": "job", **job,
                     "suites": [{"name": key, **suite} for key, suite in suites.items()]},
