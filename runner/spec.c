@@ -25,6 +25,12 @@ static const Field host_fields[] = {
     FIELD(HostSpec, sandbox.devices, STRV),
     FIELD(HostSpec, sandbox.network, BOOL),
     FIELD(HostSpec, sbatch, STRV),
+    FIELD(HostSpec, batch.submit, STRING),
+    FIELD(HostSpec, batch.query, STRING),
+    FIELD(HostSpec, batch.cancel, STRING),
+    FIELD(HostSpec, batch.dir, STRING),
+    FIELD(HostSpec, memory_bytes, INT64),
+    FIELD(HostSpec, processes, INT),
     FIELD(HostSpec, queue_timeout_ms, INT64),
     FIELD(HostSpec, lost_timeout_ms, INT64),
     FIELD(HostSpec, min_free_bytes, INT64),
@@ -190,7 +196,7 @@ const SuiteSpec *job_spec_suite(const JobSpec *job, const char *name)
 
 const char *host_kind_name(HostKind kind)
 {
-    static const char *const names[] = {"local", "ssh", "slurm", "jenkins"};
+    static const char *const names[] = {"local", "ssh", "slurm", "jenkins", "batch"};
     return names[kind];
 }
 
@@ -208,7 +214,7 @@ HostSpec *host_spec_from_json(const cJSON *json)
 
     fields_from_json(host_fields, host, json);
     fields_from_json(jenkins_fields, &host->jenkins, json_get(json, "jenkins"));
-    if ((guint)host->kind > HOST_JENKINS)
+    if ((guint)host->kind > HOST_BATCH)
         host->kind = HOST_LOCAL;
     return host;
 }

@@ -7,11 +7,12 @@
 #define SSH (1U << HOST_SSH)
 #define SLURM (1U << HOST_SLURM)
 #define JENKINS (1U << HOST_JENKINS)
-#define WITH_AGENT (LOCAL | SSH | SLURM)
+#define BATCH (1U << HOST_BATCH)
+#define WITH_AGENT (LOCAL | SSH | SLURM | BATCH)
 #define HOST(field) .offset = offsetof(HostSpec, field)
 #define SANDBOX(field) .offset = offsetof(SandboxSpec, field)
 
-static const char *const host_kinds[] = {"local", "ssh", "slurm", "jenkins", NULL};
+static const char *const host_kinds[] = {"local", "ssh", "slurm", "jenkins", "batch", NULL};
 
 static gboolean bind_absolute_paths(SchemaWalker *walker, const Key *key, const Node *value,
                                     void *field)
@@ -71,8 +72,8 @@ const Key host_keys[] = {
     {"labels", bind_list, HOST(labels)},
     {"env", bind_env, HOST(env)},
     {"lost_timeout", bind_duration, HOST(lost_timeout_ms), .min = 1},
-    {"address", bind_address, HOST(address), .kinds = SSH | SLURM},
-    {"ssh_options", bind_words, HOST(ssh_options), .kinds = SSH | SLURM},
+    {"address", bind_address, HOST(address), .kinds = SSH | SLURM | BATCH},
+    {"ssh_options", bind_words, HOST(ssh_options), .kinds = SSH | SLURM | BATCH},
     {"cores", bind_int, HOST(cores), .max = 1000000, .kinds = WITH_AGENT},
     {"workdir", bind_host_path, HOST(workdir), .kinds = WITH_AGENT},
     {"agent", bind_host_path, HOST(agent), .kinds = WITH_AGENT},
@@ -82,7 +83,11 @@ const Key host_keys[] = {
     {"sandbox", bind_sandbox, HOST(sandbox), .keys = sandbox_keys, .or_bool = TRUE,
      .kinds = WITH_AGENT},
     {"sbatch", bind_words, HOST(sbatch), .kinds = SLURM},
-    {"queue_timeout", bind_duration, HOST(queue_timeout_ms), .min = 1, .kinds = SLURM | JENKINS},
+    {"submit", bind_text, HOST(batch.submit), .kinds = BATCH},
+    {"query", bind_text, HOST(batch.query), .kinds = BATCH},
+    {"cancel", bind_text, HOST(batch.cancel), .kinds = BATCH},
+    {"queue_timeout", bind_duration, HOST(queue_timeout_ms), .min = 1,
+     .kinds = SLURM | BATCH | JENKINS},
     {"url", bind_url, HOST(jenkins.url), .kinds = JENKINS},
     {"job", bind_text, HOST(jenkins.job), .kinds = JENKINS},
     {"user", bind_text, HOST(jenkins.user), .kinds = JENKINS},
@@ -100,6 +105,21 @@ gboolean schema_check_jenkins(SchemaWalker *walker, const Node *map, const Jenki
            schema_fail(walker, map, "Jenkins needs both user and token_file, or neither");
 }
 
+static gboolean complete_batch(SchemaWalker *walker, const Node *map, HostSpec *host)
+{
+    const char *const scripts[][2] = {{"submit", host->batch.submit},
+                                      {"query", host->batch.query},
+                                      {"cancel", host->batch.cancel}};
+
+    for (gsize i = 0; i < G_N_ELEMENTS(scripts); i++) {
+        if (!scripts[i][1])
+            return schema_fail(walker, map, "a host of kind batch needs the key \"%s\"",
+                               scripts[i][0]);
+    }
+    host->batch.dir = host->address ? NULL : schema_path(walker, ".");
+    return TRUE;
+}
+
 static gboolean bind_host(SchemaWalker *walker, const char *name, const Node *map, GPtrArray *hosts)
 {
     int kind = schema_kind(walker, map, "host", host_keys, host_kinds, HOST_LOCAL);
@@ -112,6 +132,8 @@ static gboolean bind_host(SchemaWalker *walker, const char *name, const Node *ma
         return FALSE;
     if (kind == HOST_SSH && !host->address)
         return schema_fail(walker, map, "a host of kind ssh needs the key \"address\"");
+    if (kind == HOST_BATCH)
+        return complete_batch(walker, map, host);
     return kind != HOST_JENKINS || schema_check_jenkins(walker, map, &host->jenkins);
 }
 

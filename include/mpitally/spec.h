@@ -4,7 +4,7 @@
 
 #include "mpitally/parser.h"
 
-typedef enum { HOST_LOCAL, HOST_SSH, HOST_SLURM, HOST_JENKINS } HostKind;
+typedef enum { HOST_LOCAL, HOST_SSH, HOST_SLURM, HOST_JENKINS, HOST_BATCH } HostKind;
 
 /* What a kind of host can do. */
 typedef struct {
@@ -25,6 +25,14 @@ typedef struct {
     gboolean network;
 } SandboxSpec;
 
+/* The site's scripts for its batch system. All are NULL on other kinds of host. */
+typedef struct {
+    char *submit;
+    char *query;
+    char *cancel;
+    char *dir; /* where they start; NULL: the home folder on the login node */
+} BatchSpec;
+
 /* A job on a Jenkins server. */
 typedef struct {
     char *url;
@@ -40,7 +48,7 @@ typedef struct {
     int slots;
     int cores; /* for a suite's parallel; 0: all that the host has */
     GStrv labels;
-    char *address; /* for ssh; NULL on a Slurm host means this machine */
+    char *address; /* for ssh; NULL on a batch system means this machine */
     GStrv ssh_options;
     char *workdir;   /* NULL: the state folder here, ~/.cache/mpitally elsewhere */
     char *preflight; /* or NULL */
@@ -48,9 +56,12 @@ typedef struct {
     GStrv env;       /* NAME=VALUE for every script on this host */
     SandboxSpec sandbox;
     GStrv sbatch;
-    gint64 queue_timeout_ms; /* the longest wait in Slurm's or Jenkins's queue */
+    BatchSpec batch;
+    gint64 queue_timeout_ms; /* the longest wait in a batch system's or Jenkins's queue */
     gint64 lost_timeout_ms;  /* how long it may be out of reach in mid-job */
     gint64 min_free_bytes;
+    gint64 memory_bytes;      /* for one job; 0: no limit */
+    int processes;            /* likewise, threads included */
     gint64 keep_builds_bytes; /* 0: none is kept */
     JenkinsSpec jenkins;
 } HostSpec;

@@ -118,7 +118,7 @@ gboolean host_pump(Host *host, Child *child, gint64 timeout_ms, GError **error);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HostReply, host_reply_clear)
 
-/* The local host's command, for a Slurm host without an address. */
+/* The local host's command, for a batch system without an address. */
 GStrv local_command(Host *host, const char *script);
 /* The agent that came with this program, which the caller frees; or NULL with error set. */
 char *local_agent_path(GError **error);

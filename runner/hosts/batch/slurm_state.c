@@ -7,8 +7,9 @@
 
 #include "mpitally/util/text.h"
 
-static const char *const running[] = {"RUNNING", "RESIZING", "SIGNALING", NULL};
-static const char *const waiting[] = {"PENDING", "CONFIGURING", "RESV_DEL_HOLD", NULL};
+static const char *const running[] = {"RUNNING", "RESIZING", "SIGNALING", "REVOKED", NULL};
+static const char *const waiting[] = {"PENDING", "CONFIGURING", "POWER_UP_NODE", "RESV_DEL_HOLD",
+                                      NULL};
 static const char *const ending[] = {"COMPLETING", "STAGE_OUT", NULL};
 /* These are over for us, though Slurm still holds them. */
 static const char *const held[] = {"SUSPENDED",    "STOPPED",      "REQUEUED", "REQUEUE_FED",
@@ -27,30 +28,26 @@ static const struct {
     {"NODE_FAIL", "DUE TO NODE FAILURE", HOST_SITE, "lost a node"},
     {"REQUEUED", "DUE TO JOB REQUEUE", HOST_SITE, "was requeued"},
     {"OUT_OF_MEMORY", "oom-kill", HOST_SITE, "ran out of memory"},
+    {"OUT_OF_MEMORY", "oom_kill", HOST_SITE, "ran out of memory"}, /* from Slurm 23.02 */
     {"BOOT_FAIL", NULL, HOST_SITE, "got a node that did not boot"},
     {"DEADLINE", NULL, HOST_SITE, "reached its deadline"},
     {"SUSPENDED", NULL, HOST_SITE, "was suspended, which would falsify its time-outs"},
     {"CANCELLED", "CANCELLED AT", HOST_CANCELLED, "was cancelled"},
 };
 
-/* Reasons for which a job would wait until someone changes the cluster or the request. */
-static const char *const hopeless[] = {
-    "PartitionConfig",          "PartitionNodeLimit", "PartitionTimeLimit",
-    "BadConstraints",           "InvalidAccount",     "InvalidQOS",
-    "DependencyNeverSatisfied", "PerJobLimit",        "QOSNotAllowed",
-    "AccountNotAllowed",        "requeued held",      NULL};
-
-static const char *const passing[] = {"Unable to contact",
-                                      "timed out",
-                                      "Zero Bytes",
-                                      "temporarily",
-                                      "Connection re",
-                                      "standby mode",
-                                      "Communication",
-                                      "Transport endpoint",
-                                      "Unexpected message",
-                                      "try again",
-                                      NULL};
+/* Reasons for which a job would wait until someone changes the cluster or the request. Two others
+ * only look so: without accounting, Slurm 23.11 shows InvalidAccount on jobs that then run, and
+ * PartitionNodeLimit also stands for nodes that are down. */
+static const char *const hopeless[] = {"PartitionConfig",
+                                       "PartitionTimeLimit",
+                                       "BadConstraints",
+                                       "InvalidQOS",
+                                       "DependencyNeverSatisfied",
+                                       "PerJobLimit",
+                                       "QOSNotAllowed",
+                                       "AccountNotAllowed",
+                                       "requeued held",
+                                       NULL};
 
 static gboolean mentions_any(const char *text, const char *const *words)
 {
@@ -61,6 +58,8 @@ static gboolean mentions_any(const char *text, const char *const *words)
 
 static SlurmStage stage_of(const char *state)
 {
+    if (g_str_equal(state, "REVOKED"))
+        return SLURM_REVOKED;
     if (g_strv_contains(running, state) || g_strv_contains(held, state))
         return SLURM_RUNS;
     if (g_strv_contains(waiting, state))
@@ -115,22 +114,22 @@ static gboolean explain(const SlurmJob *job, const char *name, const char *log, 
                      job->state, *words ? ": " : "", words);
 }
 
-gboolean slurm_job_check(const SlurmJob *job, const char *log, GError **error)
+void slurm_job_answer(const SlurmJob *job, const char *log, QueueAnswer *answer)
 {
-    g_autofree char *name =
-        *job->id ? g_strdup_printf("Slurm job %s", job->id) : g_strdup("the Slurm job");
+    static const QueueStage stages[] = {
+        [SLURM_ABSENT] = QUEUE_ENDED,  [SLURM_REVOKED] = QUEUE_RUNS, [SLURM_ENDED] = QUEUE_ENDED,
+        [SLURM_ENDING] = QUEUE_ENDING, [SLURM_WAITS] = QUEUE_WAITS,  [SLURM_RUNS] = QUEUE_RUNS};
 
-    if (job->stage == SLURM_WAITS)
-        return !mentions_any(job->reason, hopeless) ||
-               host_fail(error, HOST_UNFIT,
-                         "%s can never start (%s): see the host's sbatch options", name,
-                         job->reason);
-    if (g_strv_contains(running, job->state) && !job->preempted)
-        return TRUE;
-    return explain(job, name, log, error);
-}
-
-gboolean slurm_complaint_may_pass(const char *complaint)
-{
-    return mentions_any(complaint, passing);
+    answer->stage = stages[job->stage];
+    answer->job = *job->id ? g_strdup_printf("Slurm job %s", job->id) : g_strdup("the Slurm job");
+    answer->reason = g_strdup(g_str_equal(job->reason, "None") ? "just submitted" : job->reason);
+    answer->cut_short = !g_str_equal(job->state, "COMPLETED");
+    if (job->stage == SLURM_WAITS) {
+        if (mentions_any(job->reason, hopeless))
+            host_fail(&answer->ending, HOST_UNFIT,
+                      "%s can never start (%s): see the host's sbatch options", answer->job,
+                      job->reason);
+    } else if (!g_strv_contains(running, job->state) || job->preempted) {
+        explain(job, answer->job, log, &answer->ending);
+    }
 }

@@ -1,7 +1,7 @@
 /* What Slurm's answers mean. Nothing here runs a command. */
 #pragma once
 
-#include "runner/hosts/host.h"
+#include "runner/hosts/batch/queue.h"
 
 /* The argument of squeue's -O that gives the lines for slurm_job_pick. */
 #define SLURM_FIELDS "JobID:40,State:30,PreemptTime:30,TimeLimit:30,Reason:200"
@@ -9,6 +9,7 @@
 /* In the order of their claim to be the job that has the agent. */
 typedef enum {
     SLURM_ABSENT,
+    SLURM_REVOKED, /* this cluster's copy of a job that a sibling cluster has started */
     SLURM_ENDED,
     SLURM_ENDING, /* Slurm does not say how until it is over */
     SLURM_WAITS,
@@ -26,8 +27,5 @@ typedef struct {
 
 /* The liveliest of the jobs on these lines. */
 SlurmJob slurm_job_pick(char *const *lines);
-/* TRUE while the job runs, or waits with hope. Otherwise sets the HOST_ERROR that it comes to.
- * log is the end of the batch script's output, or empty. */
-gboolean slurm_job_check(const SlurmJob *job, const char *log, GError **error);
-/* Whether what a command complained of may pass, and what it asked for may have been done. */
-gboolean slurm_complaint_may_pass(const char *complaint);
+/* Fills an empty answer. log is the end of the batch script's output, or empty. */
+void slurm_job_answer(const SlurmJob *job, const char *log, QueueAnswer *answer);

@@ -12,10 +12,12 @@ GStrv local_command(Host *host, const char *script)
 {
     /* The daemon's ssh keys are for reaching other hosts, not for jobs on this one. */
     g_autofree char *whole = g_strconcat("unset SSH_AUTH_SOCK\n", script, NULL);
-    char *argv[] = {"/bin/sh", "-c", whole, NULL};
+    /* dash drops exported functions, such as `module`, from the environment. */
+    char *bash[] = {"/bin/bash", "--norc", "--posix", "-c", whole, NULL};
+    char *sh[] = {"/bin/sh", "-c", whole, NULL};
 
     (void)host;
-    return g_strdupv(argv);
+    return g_strdupv(g_file_test(bash[0], G_FILE_TEST_IS_EXECUTABLE) ? bash : sh);
 }
 
 char *local_agent_path(GError **error)

@@ -58,19 +58,22 @@ static char *control_path_option(const Host *host)
 }
 
 /* The login shell may be csh or fish, which quote differently from sh. This form has only
- * characters that they all leave alone between single quotes. */
+ * characters that they all leave alone between single quotes. bash comes first because dash drops
+ * exported functions, such as `module`, from the environment. */
 static char *for_any_shell(const char *script)
 {
-    GString *text = g_string_new("exec /bin/sh -c 'eval \"$(printf %b \"");
+    g_autoptr(GString) word = g_string_new("'eval \"$(printf %b \"");
 
     for (const char *c = script; *c; c++) {
         if (is_plain(*c) || *c == ' ')
-            g_string_append_c(text, *c);
+            g_string_append_c(word, *c);
         else
-            g_string_append_printf(text, "\\0%03o", (guchar)*c);
+            g_string_append_printf(word, "\\0%03o", (guchar)*c);
     }
-    g_string_append(text, "\")\"'");
-    return g_string_free(text, FALSE);
+    g_string_append(word, "\")\"'");
+    return g_strdup_printf(
+        "test -x /bin/bash && exec /bin/bash --norc --posix -c %s; exec /bin/sh -c %s", word->str,
+        word->str);
 }
 
 GStrv ssh_command(Host *host, const char *script)

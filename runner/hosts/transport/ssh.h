@@ -1,4 +1,4 @@
-/* What a Slurm host shares with an ssh host. */
+/* What a batch system's login node shares with an ssh host. */
 #pragma once
 
 #include "runner/hosts/host.h"

@@ -17,6 +17,12 @@ static void test_no_ending_is_a_success(void)
         {"7 PENDING N/A 30:00 Resources", "", GOES_ON, NULL},
         {"7 PENDING N/A 30:00 QOSMaxJobsPerUserLimit", "", GOES_ON, NULL},
         {"7 PENDING N/A 30:00 ReqNodeNotAvail, Reserved for maintenance", "", GOES_ON, NULL},
+        {"7 PENDING N/A 30:00 InvalidAccount", "", GOES_ON, NULL},
+        {"7 PENDING N/A 30:00 PartitionNodeLimit", "", GOES_ON, NULL},
+        {"7 POWER_UP_NODE N/A 30:00 None", "", GOES_ON, NULL},
+        {"7 REVOKED N/A 30:00 None", "", GOES_ON, NULL},
+        {"", "error: Detected 1 oom-kill event(s) in StepId=7.batch", HOST_SITE, "out of memory"},
+        {"", "error: Detected 1 oom_kill event in StepId=7.batch", HOST_SITE, "out of memory"},
         {"7 PENDING N/A 30:00 QOSMaxWallDurationPerJobLimit", "", HOST_UNFIT, "never start"},
         {"7 PENDING N/A 30:00 launch failed requeued held", "", HOST_UNFIT, "never start"},
         {"7 RUNNING 2026-01-02T03:04:05 30:00 None", "", HOST_SITE, "pre-empted"},
@@ -37,13 +43,15 @@ static void test_no_ending_is_a_success(void)
 
     for (gsize i = 0; i < G_N_ELEMENTS(cases); i++) {
         SlurmJob job = slurm_job_pick((char *[]){(char *)cases[i].line, NULL});
-        g_autoptr(GError) error = NULL;
+        g_auto(QueueAnswer) answer = {0};
 
         g_test_message("%s", cases[i].line);
-        g_assert_cmpint(slurm_job_check(&job, cases[i].log, &error), ==, cases[i].code == GOES_ON);
-        if (cases[i].code != GOES_ON) {
-            g_assert_error(error, HOST_ERROR, cases[i].code);
-            g_assert_nonnull(strstr(error->message, cases[i].words));
+        slurm_job_answer(&job, cases[i].log, &answer);
+        if (cases[i].code == GOES_ON) {
+            g_assert_no_error(answer.ending);
+        } else {
+            g_assert_error(answer.ending, HOST_ERROR, cases[i].code);
+            g_assert_nonnull(strstr(answer.ending->message, cases[i].words));
         }
     }
 }
@@ -58,10 +66,19 @@ static void test_of_twins_the_living_one_counts(void)
     g_assert_cmpint(job.stage, ==, SLURM_RUNS);
 }
 
+static void test_a_siblings_copy_counts_before_a_revoked_one(void)
+{
+    char *lines[] = {"8 REVOKED N/A 1:00 None", "8 TIMEOUT N/A 1:00 TimeLimit", NULL};
+
+    g_assert_cmpint(slurm_job_pick(lines).stage, ==, SLURM_ENDED);
+}
+
 int main(int argc, char **argv)
 {
     g_test_init(&argc, &argv, NULL);
     g_test_add_func("/slurm/no-ending-is-a-success", test_no_ending_is_a_success);
     g_test_add_func("/slurm/of-twins-the-living-one-counts", test_of_twins_the_living_one_counts);
+    g_test_add_func("/slurm/a-siblings-copy-counts",
+                    test_a_siblings_copy_counts_before_a_revoked_one);
     return g_test_run();
 }

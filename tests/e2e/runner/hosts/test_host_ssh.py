@@ -40,6 +40,14 @@ def test_the_agent_is_compiled_once_and_one_connection_serves_all_jobs(sshd, rem
     assert not list(sshd.home.glob(".cache/mpitally/jobs/*"))
 
 
+def test_a_configuration_meant_for_a_person_does_not_get_in_the_way(sshd, remote):
+    with (sshd.path / "client").open("a") as client:
+        client.write("RemoteCommand tmux attach\nRequestTTY force\nStdinNull yes\nSessionType none\n"
+                     "ForkAfterAuthentication yes\nIgnoreUnknown UseKeychain\nUseKeychain yes\n")
+    remote.configure({"far": sshd.host(agent=AGENT)}, QUICK)
+    assert remote.run()["state"] == "passed"
+
+
 @pytest.mark.parametrize("shell", ["bash", "tcsh"])
 def test_shell_characters_stay_text_under_any_login_shell(sshd, remote, shell):
     need(shell)

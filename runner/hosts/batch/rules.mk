@@ -1,0 +1,1 @@
+$(B)/obj/runner/hosts/batch/site_scripts.o: $(wildcard runner/hosts/batch/*.sh)
