@@ -61,7 +61,8 @@ typedef enum {
 } RecordMode;
 
 /* A row is a name, a kind, a mode, and a letter for each leading argument. A LARGE function also
- * has a form that ends in _c, whose counts have 64 bits.
+ * has a form that ends in _c, whose counts have 64 bits. A HOT one has a faster way for a
+ * call that repeats an earlier one.
  *
  *   b n t   buffer, count and type to send     B N T   the same to receive, or at the target
  *   d g     destination and its tag            s G     source and its tag
@@ -71,17 +72,17 @@ typedef enum {
  *   i Q     a number of requests, and those    S k     status or statuses, flag
  *   x       the index that completed           y X     how many completed, and their indexes
  *   a u     what only this kind knows          _       not looked at */
-#define RECORD_FUNCTIONS(PLAIN, LARGE)                                                             \
+#define RECORD_FUNCTIONS(PLAIN, LARGE, HOT, HOT_LARGE)                                             \
     PLAIN(Init, KIND_INIT, MODE_NONE, "__")                                                        \
     PLAIN(Init_thread, KIND_INIT, MODE_NONE, "____")                                               \
     PLAIN(Session_init, KIND_SESSION_INIT, MODE_NONE, "__m")                                       \
     PLAIN(Session_finalize, KIND_SESSION_FINALIZE, MODE_NONE, "_")                                 \
     PLAIN(Finalize, KIND_FINALIZE, MODE_NONE, "")                                                  \
     PLAIN(Abort, KIND_ABORT, MODE_NONE, "_a")                                                      \
-    LARGE(Send, KIND_MESSAGE, MODE_STANDARD, "bntdgc")                                             \
-    LARGE(Isend, KIND_MESSAGE, MODE_STANDARD, "bntdgcq")                                           \
+    HOT_LARGE(Send, KIND_MESSAGE, MODE_STANDARD, "bntdgc")                                         \
+    HOT_LARGE(Isend, KIND_MESSAGE, MODE_STANDARD, "bntdgcq")                                       \
     LARGE(Send_init, KIND_PERSISTENT, MODE_STANDARD, "bntdgcq")                                    \
-    LARGE(Ssend, KIND_MESSAGE, MODE_SYNCHRONOUS, "bntdgc")                                         \
+    HOT_LARGE(Ssend, KIND_MESSAGE, MODE_SYNCHRONOUS, "bntdgc")                                     \
     LARGE(Issend, KIND_MESSAGE, MODE_SYNCHRONOUS, "bntdgcq")                                       \
     LARGE(Ssend_init, KIND_PERSISTENT, MODE_SYNCHRONOUS, "bntdgcq")                                \
     LARGE(Bsend, KIND_MESSAGE, MODE_BUFFERED, "bntdgc")                                            \
@@ -90,10 +91,10 @@ typedef enum {
     LARGE(Rsend, KIND_MESSAGE, MODE_NONE, "bntdgc")                                                \
     LARGE(Irsend, KIND_MESSAGE, MODE_NONE, "bntdgcq")                                              \
     LARGE(Rsend_init, KIND_PERSISTENT, MODE_NONE, "bntdgcq")                                       \
-    LARGE(Recv, KIND_MESSAGE, MODE_NONE, "BNTsGcS")                                                \
-    LARGE(Irecv, KIND_MESSAGE, MODE_NONE, "BNTsGcq")                                               \
+    HOT_LARGE(Recv, KIND_MESSAGE, MODE_NONE, "BNTsGcS")                                            \
+    HOT_LARGE(Irecv, KIND_MESSAGE, MODE_NONE, "BNTsGcq")                                           \
     LARGE(Recv_init, KIND_PERSISTENT, MODE_NONE, "BNTsGcq")                                        \
-    LARGE(Sendrecv, KIND_MESSAGE, MODE_STANDARD, "bntdgBNTsGcS")                                   \
+    HOT_LARGE(Sendrecv, KIND_MESSAGE, MODE_STANDARD, "bntdgBNTsGcS")                               \
     LARGE(Isendrecv, KIND_MESSAGE, MODE_STANDARD, "bntdgBNTsGcq")                                  \
     LARGE(Sendrecv_replace, KIND_MESSAGE, MODE_STANDARD, "bntdgsGcS")                              \
     LARGE(Isendrecv_replace, KIND_MESSAGE, MODE_STANDARD, "bntdgsGcq")                             \
@@ -105,8 +106,8 @@ typedef enum {
     LARGE(Buffer_detach, KIND_OTHER, MODE_NONE, "__")                                              \
     PLAIN(Start, KIND_START, MODE_NONE, "Q")                                                       \
     PLAIN(Startall, KIND_START, MODE_NONE, "iQ")                                                   \
-    PLAIN(Wait, KIND_WAIT, MODE_NONE, "QS")                                                        \
-    PLAIN(Waitall, KIND_WAIT, MODE_NONE, "iQS")                                                    \
+    HOT(Wait, KIND_WAIT, MODE_NONE, "QS")                                                          \
+    HOT(Waitall, KIND_WAIT, MODE_NONE, "iQS")                                                      \
     PLAIN(Waitany, KIND_WAIT, MODE_ANY, "iQxS")                                                    \
     PLAIN(Waitsome, KIND_WAIT, MODE_ANY, "iQyXS")                                                  \
     PLAIN(Test, KIND_WAIT, MODE_POLL, "QkS")                                                       \
@@ -253,10 +254,10 @@ typedef enum {
     LARGE(File_write_at, KIND_OTHER, MODE_NONE, "f")                                               \
     LARGE(File_write_shared, KIND_OTHER, MODE_NONE, "f")
 
+#define RECORD_EACH_FUNCTION(ROW) RECORD_FUNCTIONS(ROW, ROW, ROW, ROW)
+
 #define RECORD_FUNCTION_ID(name, kind, mode, roles) FUNCTION_##name,
-typedef enum {
-    RECORD_FUNCTIONS(RECORD_FUNCTION_ID, RECORD_FUNCTION_ID) FUNCTION_COUNT
-} RecordFunction;
+typedef enum { RECORD_EACH_FUNCTION(RECORD_FUNCTION_ID) FUNCTION_COUNT } RecordFunction;
 
 typedef struct {
     const char *name;
@@ -268,8 +269,7 @@ typedef struct {
 static inline const RecordFunctionInfo *record_function(unsigned function)
 {
 #define RECORD_FUNCTION_INFO(name, kind, mode, roles) {"MPI_" #name, kind, mode, roles},
-    static const RecordFunctionInfo all[] = {
-        RECORD_FUNCTIONS(RECORD_FUNCTION_INFO, RECORD_FUNCTION_INFO)};
+    static const RecordFunctionInfo all[] = {RECORD_EACH_FUNCTION(RECORD_FUNCTION_INFO)};
     return &all[function];
 }
 

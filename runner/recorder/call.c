@@ -1,5 +1,5 @@
 /* Writes a call into the ring when it begins, and finishes that entry when it returns. This is the
- * path of every message, so it makes no system call and, with one thread, takes no lock. */
+ * path of most messages, so it makes no system call and, with one thread, takes no lock. */
 #include "runner/recorder/recorder.h"
 
 #define POLLS_TO_MERGE 8
@@ -30,23 +30,33 @@ static SLOW void call_meet_thread(void)
     call_thread_id = (pid_t)syscall(SYS_gettid);
     if (__atomic_exchange_n(&call_has_first_thread, true, __ATOMIC_ACQ_REL)) {
         threads_may_call = true;
+        repeat_forget_all();
         __atomic_fetch_or(&record->head.gaps, GAP_ORDER, __ATOMIC_RELAXED);
     }
 }
 
+static SLOW void call_grow_ring(uint32_t number)
+{
+    /* After 2^32 calls the numbers start again, and no longer order anything. */
+    if (record->head.used[TABLE_CALLS] == RECORD_CALLS)
+        record->head.gaps |= GAP_TRAFFIC;
+    else
+        record->head.used[TABLE_CALLS] = number;
+}
+
+RecordCall *call_take_place(uint32_t *number)
+{
+    *number = ++record->head.last_call;
+    if (UNLIKELY(*number <= RECORD_CALLS))
+        call_grow_ring(*number);
+    return &record->calls[(*number - 1) % RECORD_CALLS];
+}
+
 RecordCall *call_append(unsigned function, uint32_t site)
 {
-    RecordHead *head = &record->head;
-    uint32_t number = ++head->last_call;
+    uint32_t number;
+    RecordCall *noted = call_take_place(&number);
 
-    if (UNLIKELY(number <= RECORD_CALLS)) {
-        /* After 2^32 calls the numbers start again, and no longer order anything. */
-        if (head->used[TABLE_CALLS] == RECORD_CALLS)
-            head->gaps |= GAP_TRAFFIC;
-        else
-            head->used[TABLE_CALLS] = number;
-    }
-    RecordCall *noted = &record->calls[(number - 1) % RECORD_CALLS];
     *noted = (RecordCall){.send.peer = RECORD_NOBODY,
                           .recv.peer = RECORD_NOBODY,
                           .number = number,
@@ -141,6 +151,7 @@ void call_begin(Call *call, uint32_t site)
     if (UNLIKELY(record->head.end))
         ending_withdraw();
     record->head.changes++;
+    requests_file_line();
     call->noted = entry->mode == MODE_POLL ? call_repeat_poll(entry->function, site)
                                            : call_append(entry->function, site);
     call->number = call->noted->number;

@@ -7,7 +7,7 @@
 static uint16_t channel_index[CHANNEL_INDEX_SLOTS];
 
 /* A channel is never dropped, so one that exists has counted from its first message. */
-static inline RecordChannel *channel_find(uint64_t comm, const RecordSide *side)
+RecordChannel *channel_find(uint64_t comm, const RecordSide *side)
 {
     uint64_t key = comm + ((uint64_t)(uint32_t)side->peer << 20) + (uint32_t)side->tag;
     unsigned at = (unsigned)((key * UINT64_C(0x9e3779b97f4a7c15)) >> 40) % CHANNEL_INDEX_SLOTS;

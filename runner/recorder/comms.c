@@ -100,6 +100,7 @@ void comm_forget(Comm *comm, Word handle)
 {
     if (comm_find(handle) == comm)
         map_set(&comm_handles, handle, 0);
+    repeat_forget_all();
     comm->shared->freed = true;
     comm->handle = 0;
 }

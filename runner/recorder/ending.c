@@ -15,6 +15,7 @@ bool ending_claim(RecordEnd end, int code)
                                      __ATOMIC_RELAXED))
         return false;
     ending_is_mine = true;
+    repeat_forget_all();
     head->end_code = code;
     head->end_function[0] = head->end_reason[0] = '\0';
     head->end_site.frame_count = 0;

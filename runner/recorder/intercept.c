@@ -7,6 +7,10 @@ static Entry entries[FUNCTION_COUNT][FORM_COUNT];
 
 static SLOW bool entry_prepare(Entry *entry, unsigned function, unsigned form)
 {
+
+#define ENTRY_IS_HOT(name, kind, mode, roles) [FUNCTION_##name] = true,
+    static const bool is_hot[FUNCTION_COUNT] = {
+        RECORD_FUNCTIONS(WRAP_NOTHING, WRAP_NOTHING, ENTRY_IS_HOT, ENTRY_IS_HOT)};
     const RecordFunctionInfo *info = record_function(function);
     char name[64];
 
@@ -14,6 +18,7 @@ static SLOW bool entry_prepare(Entry *entry, unsigned function, unsigned form)
     entry->kind = info->kind;
     entry->mode = info->mode;
     entry->large = form & FORM_LARGE;
+    entry->is_hot = is_hot[function] && !entry->large;
     for (unsigned i = 0; info->roles[i]; i++)
         entry->position[info->roles[i] - 'A'] = i + 1;
     snprintf(name, sizeof name, "%s%s%s", form & FORM_PROFILING ? "P" : "", info->name,
@@ -141,7 +146,7 @@ static SLOW MpiFunction intercept_shake(Call *call, unsigned form)
 }
 
 __attribute__((noinline, hot)) int intercept(unsigned function, unsigned form, Word *args,
-                                             Word caller)
+                                             Word caller, const Word *frame)
 {
     Call call;
 
@@ -158,8 +163,10 @@ __attribute__((noinline, hot)) int intercept(unsigned function, unsigned form, W
             return result;
     }
     MpiFunction real = UNLIKELY(shake_is_on) ? intercept_shake(&call, form) : call.entry->real;
-    call_begin(&call, site_of_call(caller, args));
+    call_begin(&call, site_of_call(caller, frame));
     int result = invoke(real, args);
     call_end(&call, result);
+    if (call.entry->is_hot && record)
+        repeat_remember(&call, form);
     return result;
 }

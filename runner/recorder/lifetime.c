@@ -16,6 +16,7 @@ static bool lifetime_open_record(void)
         return false;
     if (!getenv(RECORD_DIR_VARIABLE) || !abi_detect() || !record_open())
         return false;
+    weak_unbind_missing();
     python_start();
     ending_start();
     return true;
@@ -126,6 +127,7 @@ int lifetime_finalize(Call *call, Word caller)
         return invoke(call->entry->real, call->args);
     lifetime_finalize_site = site_of_call(caller, call->args);
     lifetime_finalizing = call;
+    repeat_forget_all();
     int result = invoke(call->entry->real, call->args);
     lifetime_finalizing = NULL;
     if (current_call == call)

@@ -60,6 +60,7 @@ static RecordFile *record_map(const char *path)
 static void record_leave_to_parent(void)
 {
     record = NULL;
+    repeat_forget_all();
 }
 
 bool record_open(void)

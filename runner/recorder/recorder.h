@@ -89,6 +89,10 @@ static inline Word abi_handle_at(Word array, size_t index)
     return abi.is_open_mpi ? ((const Word *)array)[index] : ((const uint32_t *)array)[index];
 }
 
+/* weak.c: runs at the start, and again for what has been loaded by the time of MPI_Init. */
+
+void weak_unbind_missing(void);
+
 /* map.c: handles to numbers, in bounded memory. */
 
 #define MAP_SLOTS 8192
@@ -131,7 +135,7 @@ size_t process_read(char *out, size_t size, const char *format, ...)
 typedef struct {
     MpiFunction real;
     uint8_t function, kind, mode;
-    bool large;
+    bool large, is_hot;
     uint8_t position['z' - 'A' + 1]; /* for each role: 0, or 1 + the index of that argument */
 } Entry;
 
@@ -212,6 +216,8 @@ static inline RecordCall *call_find(uint32_t number)
 
 void call_lock(void);
 void call_unlock(void);
+/* The next place in the ring, with nothing set. */
+RecordCall *call_take_place(uint32_t *number);
 /* The next place in the ring, with only its number, function and site set. */
 RecordCall *call_append(unsigned function, uint32_t site);
 /* These two take the lock, and bracket the time in which a thread is in a call. */
@@ -263,6 +269,8 @@ void type_forget(Word handle);
 /* Counts a send, and sets its ordinal. */
 void channel_count_send(RecordCall *noted);
 void channel_count_receive(const RecordCall *noted);
+/* Makes it if need be. Returns NULL when the table is full. */
+RecordChannel *channel_find(uint64_t comm, const RecordSide *side);
 
 /* messages.c, requests.c, collectives.c and windows.c: what comes before a call, and what comes
  * after it has succeeded. All run under the lock. */
@@ -284,6 +292,15 @@ void requests_end_wait(Call *call);
 void request_cancel(const Call *call);
 void request_free(Call *call);
 
+/* The requests of repeated calls wait in a short line, from which a wait for just the first ones
+ * takes them without any search. Every other call first files them under their handles. */
+void requests_line_up(const RecordCall *noted, uint32_t number, uint32_t ordinal, Word address,
+                      RecordChannel *channel);
+bool requests_are_first_in_line(Word array, int count);
+void requests_await_first(int count, uint32_t number);
+void requests_complete_first(int count, uint32_t number);
+void requests_file_line(void);
+
 void collective_begin(Call *call);
 void collective_end(Call *call);
 void window_begin(Call *call);
@@ -300,10 +317,26 @@ typedef struct {
 /* Walks this thread's stack, without the recorder's frames; after_signal leaves out the handler's.
  * What has been found stays in stack if the walk itself crashes. */
 void stack_walk(Stack *stack, bool after_signal);
+/* Drops the frames from which libc starts main or a thread. */
+void stack_drop_start(Stack *stack);
+bool stack_is_own_code(Word address);
 void stack_to_frames(const Stack *stack, RecordSite *site);
 /* The path of the module that holds the address, as an offset in the record's text. */
 uint32_t stack_module_of(Word address);
 
+/* What the latest call from a site was, for as long as repeat_epoch stays the same. */
+typedef struct {
+    uint64_t stamp; /* the epoch, plus a number for the function */
+    const Entry *entry;
+    unsigned misses; /* calls since the last that repeated */
+    RecordChannel *send, *receive;
+    RecordCall noted;
+    Word args[MAX_ARGS];
+} Repeat;
+
+/* NULL if no call has come from this stack yet. */
+Repeat *site_repeat(Word caller, const Word *frame);
+Repeat *site_repeat_by_id(uint32_t id);
 /* frame is any address in the wrapper's frame. Takes the lock. */
 uint32_t site_of_call(Word caller, const Word *frame);
 const RecordSite *site_find(uint32_t id);
@@ -368,9 +401,32 @@ int lifetime_finalize(Call *call, Word caller);
 int lifetime_finalize_session(Call *call, Word caller);
 void lifetime_note_early_call(Call *call, Word caller);
 
+/* repeat.c */
+
+#define REPEAT_EPOCH_STEP 1024
+extern uint64_t repeat_epoch;
+
+/* For whatever could make the same arguments mean something else, or need a closer look. */
+static inline void repeat_forget_all(void)
+{
+    repeat_epoch += REPEAT_EPOCH_STEP;
+}
+
+void repeat_remember(const Call *call, unsigned form);
+
 /* intercept.c */
 
 enum { FORM_PROFILING = 1, FORM_LARGE = 2, FORM_COUNT = 4 };
-int intercept(unsigned function, unsigned form, Word *args, Word caller);
+int intercept(unsigned function, unsigned form, Word *args, Word caller, const Word *frame);
+
+#define WRAPPER_PARAMETERS                                                                         \
+    Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k,        \
+        Word l, Word m
+#define WRAPPER_ARGS                                                                               \
+    {                                                                                              \
+        a, b, c, d, e, f, g, h, i, j, k, l, m                                                      \
+    }
+#define WRAPPER_CALLER ((Word)__builtin_return_address(0))
+#define WRAP_NOTHING(name, kind, mode, roles)
 
 #pragma GCC visibility pop

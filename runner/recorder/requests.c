@@ -6,6 +6,7 @@
 #include "runner/recorder/recorder.h"
 
 #define QUEUE_SEARCH 8
+#define LINE_LENGTH 128
 
 /* Slots are numbered from 1 here, so that 0 is none. */
 typedef struct {
@@ -18,6 +19,15 @@ typedef struct {
 static RequestLink request_links[RECORD_REQUESTS + 1];
 static HandleMap request_queues; /* the first slot, plus the last one shifted by 16 bits */
 static uint16_t request_first_free;
+
+typedef struct {
+    Word handle, address;
+    RecordRequest *request;
+    RecordChannel *channel; /* of its receive */
+} LinedUp;
+
+static LinedUp request_line[LINE_LENGTH];
+static unsigned line_start, line_end;
 
 static inline RecordRequest *request_at(unsigned slot)
 {
@@ -116,6 +126,80 @@ void request_created(const Call *call, RecordRequestState state)
                                         .comm = call->comm,
                                         .is_persistent = state == REQUEST_INACTIVE};
     request_enqueue(slot);
+}
+
+static __attribute__((noinline)) void requests_file_each(void)
+{
+    for (; line_start < line_end; line_start++) {
+        const LinedUp *lined = &request_line[line_start];
+        unsigned slot = (unsigned)(lined->request - record->requests) + 1;
+
+        request_links[slot] = (RequestLink){.handle = lined->handle, .address = lined->address};
+        request_enqueue(slot);
+    }
+    line_start = line_end = 0;
+}
+
+void requests_file_line(void)
+{
+    if (line_end)
+        requests_file_each();
+}
+
+void requests_line_up(const RecordCall *noted, uint32_t number, uint32_t ordinal, Word address,
+                      RecordChannel *channel)
+{
+    RecordRequest *request = request_new(noted, REQUEST_PENDING);
+
+    if (UNLIKELY(!request))
+        return;
+    request->call.number = number;
+    request->call.ordinal = ordinal;
+    if (UNLIKELY(line_end == LINE_LENGTH))
+        requests_file_each();
+    request_line[line_end++] = (LinedUp){abi_handle_at(address, 0), address, request, channel};
+}
+
+bool requests_are_first_in_line(Word array, int count)
+{
+    if ((unsigned)count > line_end - line_start)
+        return false;
+    for (int i = 0; i < count; i++) {
+        const LinedUp *lined = &request_line[line_start + i];
+
+        if (lined->address != array + i * abi.handle_bytes ||
+            lined->handle != abi_handle_at(array, i))
+            return false;
+        if (UNLIKELY(request_queues.count) && map_get(&request_queues, lined->handle))
+            return false;
+    }
+    /* Bindings have every handle put at one address, which then tells none apart. */
+    for (unsigned later = line_start + count; later < line_end; later++) {
+        if (request_line[later].address == array)
+            return false;
+    }
+    return true;
+}
+
+void requests_await_first(int count, uint32_t number)
+{
+    for (int i = 0; i < count; i++)
+        request_line[line_start + i].request->waiter = number;
+}
+
+void requests_complete_first(int count, uint32_t number)
+{
+    for (; count > 0 && line_start < line_end; count--) {
+        const LinedUp *lined = &request_line[line_start++];
+        RecordCall *outcome = call_find(lined->request->call.number);
+
+        if (outcome)
+            outcome->done = number;
+        lined->channel->received++;
+        request_release(lined->request);
+    }
+    if (line_start == line_end)
+        line_start = line_end = 0;
 }
 
 /* Each request that is started gets an entry of its own in the ring, as if it were posted now. */

@@ -15,6 +15,7 @@ struct SiteKey {
     uint64_t python; /* the digest of Python's frames, or 0 */
     uint32_t id;
     unsigned count;
+    Repeat repeat;
     struct {
         const Word *slot;
         Word value;
@@ -33,8 +34,7 @@ const RecordSite *site_find(uint32_t id)
 
 static inline SiteKey **site_bucket(Word caller, const Word *frame, uint64_t python)
 {
-    uint64_t key = caller + (Word)frame * 31 + python;
-    return &site_buckets[((key * UINT64_C(0x9e3779b97f4a7c15)) >> 40) % SITE_BUCKETS];
+    return &site_buckets[(caller + ((Word)frame >> 4) + python) % SITE_BUCKETS];
 }
 
 /* From the innermost outwards: each match shows that the next word is still in a live frame. */
@@ -57,6 +57,7 @@ static SLOW uint32_t site_add(Word caller, const Word *frame, const PythonStack 
     if (index == 0 && site_last_id > 1)
         memset(site_buckets, 0, sizeof site_buckets);
     stack_walk(&stack, false);
+    stack_drop_start(&stack);
     *key = (SiteKey){.caller = caller,
                      .frame = frame,
                      .python = python ? python->digest : 0,
@@ -81,17 +82,33 @@ static SLOW uint32_t site_add(Word caller, const Word *frame, const PythonStack 
     return key->id;
 }
 
+static inline SiteKey *site_find_key(Word caller, const Word *frame, uint64_t python)
+{
+    SiteKey *key = *site_bucket(caller, frame, python);
+
+    while (key && (key->caller != caller || key->frame != frame || key->python != python ||
+                   !site_has_same_stack(key)))
+        key = key->next;
+    return key;
+}
+
+Repeat *site_repeat(Word caller, const Word *frame)
+{
+    /* Without the lock, the keys may be changing. */
+    SiteKey *key = UNLIKELY(threads_may_call) ? NULL : site_find_key(caller, frame, 0);
+    return key ? &key->repeat : NULL;
+}
+
+Repeat *site_repeat_by_id(uint32_t id)
+{
+    SiteKey *key = &site_keys[(id - 1) % RECORD_SITES];
+    return key->id == id ? &key->repeat : NULL;
+}
+
 static inline uint32_t site_look_up(Word caller, const Word *frame, const PythonStack *python)
 {
-    uint64_t digest = python ? python->digest : 0;
-    const SiteKey *key;
-
     call_lock();
-    for (key = *site_bucket(caller, frame, digest); key; key = key->next) {
-        if (key->caller == caller && key->frame == frame && key->python == digest &&
-            site_has_same_stack(key))
-            break;
-    }
+    const SiteKey *key = site_find_key(caller, frame, python ? python->digest : 0);
     uint32_t id = key ? key->id : site_add(caller, frame, python);
     call_unlock();
     return id;

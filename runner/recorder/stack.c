@@ -22,7 +22,7 @@ typedef struct {
     const Word *inner_base;
 } Walk;
 
-static Module own_module;
+
 
 static int stack_match_module(struct dl_phdr_info *info, size_t size, void *data)
 {
@@ -48,6 +48,15 @@ static Module stack_find_module(Word address)
 
     dl_iterate_phdr(stack_match_module, &module);
     return module;
+}
+
+bool stack_is_own_code(Word address)
+{
+    static Module own;
+
+    if (!own.end)
+        own = stack_find_module((Word)stack_is_own_code);
+    return address >= own.start && address < own.end;
 }
 
 static uint32_t stack_name_module(const Module *module)
@@ -96,11 +105,11 @@ static _Unwind_Reason_Code stack_take_frame(struct _Unwind_Context *context, voi
     int was_interrupted = 0;
     Word address = _Unwind_GetIPInfo(context, &was_interrupted);
     const Word *base = (const Word *)_Unwind_GetCFA(context);
-    bool is_own = address >= own_module.start && address < own_module.end;
+    
 
     if (was_interrupted)
         walk->awaits_signal = false;
-    if (address && !is_own && !walk->awaits_signal) {
+    if (address && !stack_is_own_code(address) && !walk->awaits_signal) {
         stack->addresses[stack->count] = was_interrupted ? address : address - 1;
         stack->slots[stack->count] = was_interrupted ? NULL : stack_find_slot(walk, base, address);
         __atomic_store_n(&stack->count, stack->count + 1, __ATOMIC_RELEASE);
@@ -113,10 +122,25 @@ void stack_walk(Stack *stack, bool after_signal)
 {
     Walk walk = {stack, after_signal, NULL};
 
-    if (!own_module.end)
-        own_module = stack_find_module((Word)stack_walk);
+    
     stack->count = 0;
     _Unwind_Backtrace(stack_take_frame, &walk);
+}
+
+static bool stack_is_in_libc(const Stack *stack, unsigned index)
+{
+    const char *name = stack_find_module(stack->addresses[index]).name;
+    return name && strstr(name, "/libc.so");
+}
+
+void stack_drop_start(Stack *stack)
+{
+    if (stack->count < 3 || stack->count == RECORD_FRAMES ||
+        !stack_is_in_libc(stack, stack->count - 2))
+        return;
+    stack->count -= 2;
+    while (stack->count > 1 && stack_is_in_libc(stack, stack->count - 1))
+        stack->count--;
 }
 
 void stack_to_frames(const Stack *stack, RecordSite *site)

@@ -21,6 +21,7 @@ int64_t type_bytes(TypeUse type)
 
 void type_forget(Word handle)
 {
+    repeat_forget_all();
     if (!type_find(handle).is_predefined)
         map_set(&type_handles, handle, 0);
 }
