@@ -128,7 +128,7 @@ INLINE int repeat_call(Repeat *repeat, const char *roles, const Word *args)
     __attribute__((flatten, hot)) int wrapper_##symbol(WRAPPER_PARAMETERS)                         \
     {                                                                                              \
         const Word *frame = __builtin_frame_address(0), values[MAX_ARGS] = WRAPPER_ARGS;           \
-        Repeat *repeat = site_repeat(WRAPPER_CALLER, frame);                                 \
+        Repeat *repeat = site_repeat(WRAPPER_CALLER, frame);                                       \
         if (UNLIKELY(!repeat || repeat->stamp != repeat_stamp(function, form) ||                   \
                      !repeat_fits(repeat, roles, values)))                                         \
             return intercept(function, form, (Word[MAX_ARGS])WRAPPER_ARGS, WRAPPER_CALLER, frame); \

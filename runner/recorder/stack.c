@@ -22,8 +22,6 @@ typedef struct {
     const Word *inner_base;
 } Walk;
 
-
-
 static int stack_match_module(struct dl_phdr_info *info, size_t size, void *data)
 {
     Module *module = data;
@@ -105,7 +103,6 @@ static _Unwind_Reason_Code stack_take_frame(struct _Unwind_Context *context, voi
     int was_interrupted = 0;
     Word address = _Unwind_GetIPInfo(context, &was_interrupted);
     const Word *base = (const Word *)_Unwind_GetCFA(context);
-    
 
     if (was_interrupted)
         walk->awaits_signal = false;
@@ -122,7 +119,6 @@ void stack_walk(Stack *stack, bool after_signal)
 {
     Walk walk = {stack, after_signal, NULL};
 
-    
     stack->count = 0;
     _Unwind_Backtrace(stack_take_frame, &walk);
 }

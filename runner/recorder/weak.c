@@ -1,5 +1,6 @@
 /* A program can ask whether MPI has a function through a weak reference, which the loader has bound
- * to the recorder's wrapper. Where there is nothing behind the wrapper, this makes it NULL again. */
+ * to the recorder's wrapper. Where there is nothing behind the wrapper, this makes it NULL again.
+ */
 #include "runner/recorder/recorder.h"
 
 #define WEAK_MAX 256
@@ -13,7 +14,7 @@ typedef struct {
     } references[WEAK_MAX];
 } WeakList;
 
-static const ElfW(Phdr) *weak_find_segment(const struct dl_phdr_info *module, unsigned type)
+static const ElfW(Phdr) * weak_find_segment(const struct dl_phdr_info *module, unsigned type)
 {
     for (int i = 0; i < module->dlpi_phnum; i++) {
         if (module->dlpi_phdr[i].p_type == type)
@@ -22,7 +23,7 @@ static const ElfW(Phdr) *weak_find_segment(const struct dl_phdr_info *module, un
     return NULL;
 }
 
-static Word weak_dynamic_value(const ElfW(Dyn) *entry, long tag)
+static Word weak_dynamic_value(const ElfW(Dyn) * entry, long tag)
 {
     while (entry->d_tag != DT_NULL && entry->d_tag != tag)
         entry++;
@@ -30,7 +31,7 @@ static Word weak_dynamic_value(const ElfW(Dyn) *entry, long tag)
 }
 
 /* On most machines the loader has already added the module's place to these. */
-static Word weak_dynamic_address(const struct dl_phdr_info *module, const ElfW(Dyn) *all, long tag)
+static Word weak_dynamic_address(const struct dl_phdr_info *module, const ElfW(Dyn) * all, long tag)
 {
     Word address = weak_dynamic_value(all, tag);
     return address < module->dlpi_addr ? address + module->dlpi_addr : address;
@@ -61,7 +62,8 @@ static int weak_collect(struct dl_phdr_info *module, size_t size, void *data)
 
     if (weak_dynamic_value(all, DT_FLAGS) & DF_TEXTREL)
         return 0;
-    for (size_t i = weak_dynamic_value(all, DT_RELACOUNT); i < count && list->count < WEAK_MAX; i++) {
+    for (size_t i = weak_dynamic_value(all, DT_RELACOUNT); i < count && list->count < WEAK_MAX;
+         i++) {
         const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM((uint64_t)relocations[i].r_info)];
         const char *name = names + symbol->st_name;
 
@@ -69,7 +71,8 @@ static int weak_collect(struct dl_phdr_info *module, size_t size, void *data)
             strncmp(name + (*name == 'P'), "MPI_", 4) != 0)
             continue;
         list->references[list->count].slot = (Word *)(module->dlpi_addr + relocations[i].r_offset);
-        list->references[list->count].is_read_only = weak_is_read_only(module, relocations[i].r_offset);
+        list->references[list->count].is_read_only =
+            weak_is_read_only(module, relocations[i].r_offset);
         list->references[list->count++].name = name;
     }
     return 0;
