@@ -29,11 +29,17 @@ static const Field request_fields[] = {
 };
 
 static const Field suite_run_fields[] = {
-    FIELD(SuiteRequest, suite, STRING),     FIELD(SuiteRequest, ranks, INT),
-    FIELD(SuiteRequest, tests, STRV),       FIELD(SuiteRequest, pattern, STRING),
-    FIELD(SuiteRequest, reset_to, INT),     FIELD(SuiteRequest, tests_optional, BOOL),
-    FIELD(SuiteRequest, shard, INT),        FIELD(SuiteRequest, shard_count, INT),
-    FIELD(SuiteRequest, known_hangs, STRV), {0},
+    FIELD(SuiteRequest, suite, STRING),
+    FIELD(SuiteRequest, ranks, INT),
+    FIELD(SuiteRequest, tests, STRV),
+    FIELD(SuiteRequest, pattern, STRING),
+    FIELD(SuiteRequest, reset_to, INT),
+    FIELD(SuiteRequest, tests_optional, BOOL),
+    FIELD(SuiteRequest, shard, INT),
+    FIELD(SuiteRequest, shard_count, INT),
+    FIELD(SuiteRequest, known_hangs, STRV),
+    FIELD(SuiteRequest, shake_seed, INT64),
+    {0},
 };
 
 static const Field result_fields[] = {

@@ -89,6 +89,8 @@ static const Field job_fields[] = {
     FIELD(JobSpec, build_timeout_ms, INT64),
     FIELD(JobSpec, log_limit_bytes, INT64),
     FIELD(JobSpec, builds_mpi, BOOL),
+    FIELD(JobSpec, record, BOOL),
+    FIELD(JobSpec, mpi_errors, INT),
     FIELD(JobSpec, artifacts, STRV),
     {0},
 };
@@ -159,6 +161,7 @@ JobSpec *job_spec_new(const char *name)
     job->name = g_strdup(name);
     job->build_timeout_ms = MINUTE_MS * 120;
     job->log_limit_bytes = 1024 * MIB;
+    job->record = TRUE;
     job->sources = g_ptr_array_new_with_free_func((GDestroyNotify)source_spec_free);
     job->suites = g_ptr_array_new_with_free_func((GDestroyNotify)suite_spec_free);
     return job;

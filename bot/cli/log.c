@@ -74,7 +74,8 @@ static void print_evidence(const LogSource *source, gboolean log_shown)
         term_print_block(&term, COLOR_BOLD, 0, evidence->message);
     g_autofree char *recorded = evidence_describe_launch(evidence);
     term_print_block(&term, COLOR_PLAIN, 0, recorded);
-    term_print_block(&term, COLOR_PLAIN, 0, evidence->stacks);
+    if (!evidence_message_is_diagnosis(evidence))
+        term_print_block(&term, COLOR_PLAIN, 0, evidence->stacks);
 }
 
 /* Whether a rank was asked for in a test that started its launcher itself, and so has one log. */

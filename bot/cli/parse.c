@@ -20,6 +20,8 @@ static struct {
     char *name;
     int exit_code;
     int ranks;
+    gboolean no_record;
+    char *mpi_errors;
 } flags = {.exit_code = UNSET, .ranks = UNSET};
 
 static const GOptionEntry options[] = {
@@ -32,6 +34,10 @@ static const GOptionEntry options[] = {
      "Write JUnit XML to FILE, or with - to standard output", "FILE"},
     {"name", 0, 0, G_OPTION_ARG_FILENAME, &flags.name,
      "The suite's name in the JUnit file (default: the format's)", "NAME"},
+    {"no-record", 0, 0, G_OPTION_ARG_NONE, &flags.no_record,
+     "Run COMMAND without the recorder, which explains MPI hangs and crashes", NULL},
+    {"mpi-errors", 0, 0, G_OPTION_ARG_FILENAME, &flags.mpi_errors,
+     "Diagnoses of tests that pass: report (default), block or ignore", "WHAT"},
     {0}};
 
 static gboolean is_builtin_format(const char *name)
@@ -127,6 +133,23 @@ static gboolean write_junit(const Suite *suite, GError **error)
     return file && junit_write(suite, &junit, file->stream, error) && new_file_commit(file, error);
 }
 
+static Suite *read_command(const Cli *cli, const ParserOptions *chosen, int copy_fd, GError **error)
+{
+    MpiErrors mode = MPI_ERRORS_REPORT;
+
+    while (flags.mpi_errors && g_strcmp0(flags.mpi_errors, mpi_errors_names[mode]) != 0) {
+        if (!mpi_errors_names[++mode]) {
+            error_input(error, "--mpi-errors must be report, block or ignore");
+            return NULL;
+        }
+    }
+    g_autoptr(LocalRecorder) recorder = flags.no_record ? NULL : local_recorder_start(mode);
+    Suite *suite = parse_read_command(cli->tail, cli->args, chosen, copy_fd, recorder, error);
+    if (suite && recorder)
+        local_recorder_explain(recorder, suite);
+    return suite;
+}
+
 static ExitStatus parse_run(const Cli *cli, GError **error)
 {
     static char dash[] = "-";
@@ -142,7 +165,7 @@ static ExitStatus parse_run(const Cli *cli, GError **error)
 
     int copy_fd = stdout_taken ? STDERR_FILENO : STDOUT_FILENO;
     g_autoptr(Suite) suite =
-        cli->tail ? parse_read_command(cli->tail, cli->args, &chosen, copy_fd, error)
+        cli->tail ? read_command(cli, &chosen, copy_fd, error)
                   : parse_read_files(cli->arg_count ? cli->args : (char *[]){dash, NULL}, &chosen,
                                      &end, error);
     if (!suite || (flags.junit && !write_junit(suite, error)))
@@ -163,7 +186,8 @@ const CliCommand cli_parse = {
     .details =
         "Reads the files, or standard input, or the output of COMMAND, which it passes on (to\n"
         "standard error with --json). With both, the files are reports that COMMAND must write.\n"
-        "Several files make one report; a folder stands for the ranks' files and reports in it.\n\n"
+        "Several files make one report; a folder stands for the ranks' files and reports in it.\n"
+        "COMMAND's MPI launches are recorded: a deadlock is explained and ended within seconds.\n\n"
         "Formats: automake, ctest, gtest, hdf5, junit, meson, mpich, pytest, tap, unittest, and\n"
         "the site's own from the configuration.\n\n"
         "Exits 0 only if the harness finished and all is well, 1 if not, and 2 on bad input.\n\n"

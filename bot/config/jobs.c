@@ -153,6 +153,17 @@ static gboolean bind_custom(SchemaWalker *walker, const Key *key, const Node *va
     return TRUE;
 }
 
+static gboolean bind_mpi_errors(SchemaWalker *walker, const Key *key, const Node *value,
+                                void *field)
+{
+    int choice = schema_choice(walker, value, key->name, key->choices);
+
+    if (choice < 0)
+        return FALSE;
+    *(MpiErrors *)field = (MpiErrors)choice;
+    return TRUE;
+}
+
 const Key job_keys[] = {
     {.name = "matrix"},
     {.name = "exclude"},
@@ -166,6 +177,8 @@ const Key job_keys[] = {
     {"build_timeout", bind_duration, SPEC(build_timeout_ms), .min = 1},
     {"incremental", bind_bool, JOB(incremental)},
     {"builds_mpi", bind_bool, SPEC(builds_mpi)},
+    {"record", bind_bool, SPEC(record)},
+    {"mpi_errors", bind_mpi_errors, SPEC(mpi_errors), .choices = mpi_errors_names},
     {"log_limit", bind_size, SPEC(log_limit_bytes), .min = 1},
     {"sources", bind_sources, SPEC(sources), .keys = source_keys, .named = TRUE},
     {"artifacts", bind_globs, SPEC(artifacts)},

@@ -207,6 +207,20 @@ static char *telling_output(const Evidence *evidence, const char *message)
     return g_string_free(kept, FALSE);
 }
 
+/* A diagnosis has the call and line of each rank that is in MPI, but not where the others are. */
+static char *telling_stacks(const Evidence *evidence)
+{
+    if (!evidence->stacks || !evidence->diagnoses)
+        return g_strdup(evidence->stacks);
+    g_auto(GStrv) lines = g_strsplit(evidence->stacks, "\n", -1);
+    GString *kept = g_string_new(NULL);
+    for (char **line = lines; *line; line++) {
+        if (strstr(*line, "  not in MPI"))
+            g_string_append_printf(kept, "%s\n", *line);
+    }
+    return g_string_free(kept, FALSE);
+}
+
 char *describe_evidence(const ReportFinding *finding, guint max_lines)
 {
     const Evidence *evidence = report_evidence(finding->test);
@@ -230,13 +244,11 @@ char *describe_evidence(const ReportFinding *finding, guint max_lines)
 
     g_autofree char *recorded = evidence_describe_launch(evidence);
     left -= add_lines(block, recorded, left, FALSE);
-    /* A diagnosis has each rank's call and line already. */
-    if (!evidence->diagnoses)
-        left -= add_lines(block, evidence->stacks, left, FALSE);
+    g_autofree char *stacks = telling_stacks(evidence);
+    left -= add_lines(block, stacks, left, FALSE);
     /* A message with a place, or stacks, say enough. "exit status 1" does not. */
-    gboolean has_own_place = evidence->file && !evidence->frames;
     gboolean has_stacks = evidence->stacks && strchr(evidence->stacks, '\n');
-    if (!has_own_place && !has_stacks && evidence->output) {
+    if (!evidence->file && !has_stacks && evidence->output) {
         g_autofree char *output = telling_output(evidence, message);
         add_lines(block, output, MIN(left, max_lines / 2), TRUE);
     }

@@ -15,6 +15,7 @@ install: all
 	@umask 022; set -e; \
 	install -D $(B)/mpitally '$(TO)/bin/mpitally'; \
 	install -D $(B)/mpitally-agent '$(TO)/libexec/mpitally/mpitally-agent'; \
+	install -m 644 $(B)/libmpitally-recorder.so '$(TO)/libexec/mpitally/'; \
 	put() { install -D -m 644 /dev/stdin '$(TO)'/"$$1"; }; \
 	$(B)/mpitally manual | put share/man/man1/mpitally.1; \
 	for pair in $(COMPLETIONS); do $(B)/mpitally completion $${pair%:*} | put share/$${pair#*:}; done; \

@@ -61,6 +61,7 @@ typedef struct {
      * run since: the tree, the sources, the cache, and the job's own home and temporary folder.
      * Where that cannot be done, the result's suite says so in altered. */
     int reset_to;
+    gint64 shake_seed; /* above 0: with the recorder's delays and unbuffered sends */
 } SuiteRequest;
 
 typedef enum {

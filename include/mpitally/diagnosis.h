@@ -6,9 +6,10 @@
 
 /* One call, at one place, by the ranks that share it. */
 typedef struct {
-    GArray *ranks; /* of int, ascending */
-    char *call;    /* "MPI_Recv"; "H5Dwrite" where the project calls a library */
-    char *file;    /* of the project's innermost frame; or NULL */
+    GArray *ranks;      /* of int, ascending */
+    char *call;         /* "MPI_Recv" */
+    char *library_call; /* "H5Dwrite", where the project reaches MPI through that; or NULL */
+    char *file;         /* of the project's innermost frame; or NULL */
     int line;
 } DiagnosisCall;
 
@@ -31,7 +32,9 @@ DiagnosisCall *diagnosis_add_call(Diagnosis *diagnosis, const char *call, const 
 void diagnosis_free(Diagnosis *diagnosis);
 /* "deadlock: TEXT", then a line for each call. The caller frees it. */
 char *diagnosis_describe(const Diagnosis *diagnosis);
-/* The same for all of an array, or NULL where that is NULL. */
+/* Only its calls, in the form of Evidence's stacks; NULL where it has none. */
+char *diagnosis_as_stacks(const Diagnosis *diagnosis);
+/* diagnosis_describe for all of an array, or NULL where that is NULL. */
 char *diagnoses_describe(const GPtrArray *diagnoses);
 
 /* Takes the calls. It has no rank yet. */

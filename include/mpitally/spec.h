@@ -3,6 +3,7 @@
 #pragma once
 
 #include "mpitally/parser.h"
+#include "mpitally/recording.h"
 
 typedef enum { HOST_LOCAL, HOST_SSH, HOST_SLURM, HOST_JENKINS, HOST_BATCH } HostKind;
 
@@ -102,7 +103,9 @@ typedef struct {
     gint64 build_timeout_ms;
     gint64 log_limit_bytes; /* of a step */
     gboolean builds_mpi;    /* said outright; a launcher or compiler inside the tree also tells */
-    GPtrArray *sources;     /* of SourceSpec * */
+    gboolean record;        /* suites run under the recorder */
+    MpiErrors mpi_errors;
+    GPtrArray *sources; /* of SourceSpec * */
     GStrv artifacts;
     GPtrArray *suites; /* of SuiteSpec *; may be empty, where the build or Jenkins is the test */
 } JobSpec;

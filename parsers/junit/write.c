@@ -134,7 +134,7 @@ static void write_reason(Writer *writer, const Test *test, const char *prefix)
     g_autofree char *recorded = evidence_describe_launch(evidence);
     if (recorded)
         g_string_append_printf(text, "\n\n%s", recorded);
-    if (evidence->stacks)
+    if (evidence->stacks && !evidence_message_is_diagnosis(evidence))
         g_string_append_printf(text, "\n\n%s", evidence->stacks);
     if (evidence->output && *evidence->output) {
         g_autofree char *output = text_clip(evidence->output, -1, MAX_REASON_OUTPUT_BYTES);

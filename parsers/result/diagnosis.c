@@ -13,6 +13,7 @@ static void call_free(gpointer data)
 
     g_array_unref(call->ranks);
     g_free(call->call);
+    g_free(call->library_call);
     g_free(call->file);
     g_free(call);
 }
@@ -31,7 +32,7 @@ DiagnosisCall *diagnosis_add_call(Diagnosis *diagnosis, const char *call, const 
 {
     DiagnosisCall *added = g_new(DiagnosisCall, 1);
 
-    *added = (DiagnosisCall){g_array_new(FALSE, FALSE, sizeof(int)), text_clean(call, -1),
+    *added = (DiagnosisCall){g_array_new(FALSE, FALSE, sizeof(int)), text_clean(call, -1), NULL,
                              file ? text_clean(file, -1) : NULL, line};
     g_ptr_array_add(diagnosis->calls, added);
     return added;
@@ -53,29 +54,51 @@ static char *name_ranks(const DiagnosisCall *call)
     return g_strconcat(call->ranks->len > 1 ? "ranks " : "rank ", line, NULL);
 }
 
-char *diagnosis_describe(const Diagnosis *diagnosis)
+static const char *name_call(const DiagnosisCall *call)
 {
-    GString *text = g_string_new(NULL);
+    return call->library_call ? call->library_call : call->call;
+}
+
+/* A line for each call, in columns; each begins with start. */
+static void add_calls(GString *text, const Diagnosis *diagnosis, const char *start,
+                      gboolean whole_paths)
+{
     int ranks_width = 0, call_width = 0;
 
-    g_string_printf(text, "%s: %s", diagnosis->kind, diagnosis->text);
     for (guint i = 0; i < diagnosis->calls->len; i++) {
         const DiagnosisCall *call = diagnosis->calls->pdata[i];
         g_autofree char *ranks = name_ranks(call);
 
         ranks_width = MAX(ranks_width, (int)strlen(ranks));
-        call_width = MAX(call_width, (int)strlen(call->call));
+        call_width = MAX(call_width, (int)strlen(name_call(call)));
     }
     for (guint i = 0; i < diagnosis->calls->len; i++) {
         const DiagnosisCall *call = diagnosis->calls->pdata[i];
         g_autofree char *ranks = name_ranks(call);
+        const char *slash = call->file && !whole_paths ? strrchr(call->file, '/') : NULL;
 
-        g_string_append_printf(text, "\n  %-*s  %-*s", ranks_width, ranks,
-                               call->file ? call_width : 0, call->call);
+        g_string_append_printf(text, "%s%-*s  %-*s", start, ranks_width, ranks,
+                               call->file ? call_width : 0, name_call(call));
         if (call->file)
-            g_string_append_printf(text, "  %s:%d", call->file, call->line);
+            g_string_append_printf(text, "  %s:%d", slash ? slash + 1 : call->file, call->line);
     }
+}
+
+char *diagnosis_describe(const Diagnosis *diagnosis)
+{
+    GString *text = g_string_new(NULL);
+
+    g_string_printf(text, "%s: %s", diagnosis->kind, diagnosis->text);
+    add_calls(text, diagnosis, "\n  ", TRUE);
     return g_string_free(text, FALSE);
+}
+
+char *diagnosis_as_stacks(const Diagnosis *diagnosis)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    add_calls(text, diagnosis, "\n", FALSE);
+    return text->len ? g_strdup(text->str + 1) : NULL;
 }
 
 char *diagnoses_describe(const GPtrArray *diagnoses)
@@ -146,6 +169,8 @@ cJSON *diagnoses_to_json(const GPtrArray *diagnoses)
             cJSON *entry = add_object_with_ranks(calls, call->ranks);
 
             json_add_string(entry, "call", call->call);
+            if (call->library_call)
+                json_add_string(entry, "library_call", call->library_call);
             if (!call->file)
                 continue;
             json_add_string(entry, "file", call->file);
@@ -173,6 +198,8 @@ GPtrArray *diagnoses_from_json(const cJSON *array)
                                    json_string(entry, "file"), (int)json_int(entry, "line", 0));
 
             read_ranks(entry, call->ranks);
+            if (json_string(entry, "library_call"))
+                call->library_call = text_clean(json_string(entry, "library_call"), -1);
         }
         g_ptr_array_add(diagnoses, diagnosis);
     }

@@ -1,6 +1,7 @@
 /* Small helpers for messages: near words, patterns, counts, durations and ranks. */
 #include "mpitally/util/text.h"
 
+#include <signal.h>
 #include <string.h>
 
 #define MAX_WORD_BYTES 255
@@ -114,4 +115,19 @@ char *text_ranks(const GArray *ranks)
         }
     }
     return g_string_free(text, FALSE);
+}
+
+char *text_signal(int number)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",
+        [SIGTRAP] = "TRAP", [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",
+        [SIGKILL] = "KILL", [SIGUSR1] = "USR1", [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2",
+        [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM", [SIGXCPU] = "XCPU",
+        [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS",
+    };
+
+    if ((guint)number < G_N_ELEMENTS(names) && names[number])
+        return g_strconcat("SIG", names[number], NULL);
+    return g_strdup_printf("signal %d", number);
 }

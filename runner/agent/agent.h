@@ -347,6 +347,53 @@ typedef struct {
 /* Looks at a rank and its descendants once more. Returns the RANK_ flags so far. */
 int library_look(LibraryWatch *watch, pid_t rank);
 
+/* preload.c */
+
+/* The recorder's path, which the caller frees; NULL where this host has none. */
+char *preload_library(void);
+/* Appends the variables that make ranks keep their records in dir. False without a recorder. */
+bool preload_variables(const char *dir, List *env);
+
+/* programs.c */
+
+/* Keeps nothing while it is zeroed. */
+typedef struct {
+    char *dir;
+    struct timespec since;
+    int64_t left_bytes;
+} ProgramKeeper;
+
+void program_keeper_start(ProgramKeeper *keeper, const char *dir);
+/* Where the process runs a program that is newer than the keeper, sees that there is a copy and
+ * fills paths as RECORD_WATCH_PROGRAM has them. */
+bool program_keep(ProgramKeeper *keeper, pid_t pid, Bytes *paths);
+
+/* records.c */
+
+typedef struct WatchedRank WatchedRank;
+
+/* Does nothing while dir is NULL. */
+typedef struct {
+    char *dir, *local_prefix, *stops_path;
+    int out;
+    int news; /* readable when the folder has a new file; or -1 */
+    WatchedRank *ranks;
+    size_t count;
+    ProgramKeeper programs;
+    off_t stops_read;
+    int64_t look_at_ms, sent_bytes;
+    bool has_news;
+} Watch;
+
+/* Records are kept in dir and sent to out; own_dir has the WATCH_STOPS_FILE. Appends the variables
+ * for the tests to env. */
+bool watch_start(Watch *watch, const char *dir, const char *own_dir, int out, List *env);
+/* To be called several times a second, and when news is readable. */
+void watch_tick(Watch *watch, bool has_event);
+/* Sends all that is left, and removes the folder. */
+void watch_finish(Watch *watch);
+int watch_main(const char *own_dir);
+
 /* invocation.c: what `run` starts. */
 
 typedef struct {
@@ -360,6 +407,7 @@ typedef struct {
     char **env; /* with room for an invocation's own variables from env_count on */
     size_t env_count;
     Bytes pending; /* records not yet sent */
+    Watch watch;
 } Run;
 
 typedef struct {

@@ -81,8 +81,8 @@ static bool run_steps(const char *folder, int signals)
 
 int work_main(const char *folder)
 {
-    static const char *const workspace[] = {"work", "sources", "home",       "tmp", "cache",
-                                            "out",  PACKS_DIR, KEPT_OWN_DIR, NULL};
+    static const char *const workspace[] = {"work", "sources", "home",       "tmp",      "cache",
+                                            "out",  PACKS_DIR, KEPT_OWN_DIR, "programs", NULL};
     int signals = signals_catch();
 
     if (chdir(folder) != 0)

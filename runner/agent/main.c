@@ -33,6 +33,8 @@ int main(int argc, char **argv)
         return work_main(true_path(argv[2]));
     if (strcmp(command, "stacks") == 0 && argc == 4)
         return stacks_main(true_path(argv[2]), argv[3]);
+    if (strcmp(command, "watch") == 0 && argc == 3)
+        return watch_main(argv[2]);
     if (strcmp(command, "sweep") == 0 && argc == 3) {
         sweep_node(true_path(argv[2]));
         return 0;

@@ -5,6 +5,7 @@
  *                        leaves, and the step that was running gets no end
  *   AGENT stacks FOLDER MARK, AGENT sweep FOLDER
  *                        for one node; `work` itself runs them on each node of a Slurm allocation
+ *   AGENT watch FOLDER   for `mpitally parse`: prints the recorder's records until its input ends
  *
  * The agent's folder:
  *   ctl/NAME.step     what to run; one is put at a time
@@ -18,17 +19,22 @@
  * A step file is a list of KEY=VALUE, each ending in a NUL. Keys with a star may repeat.
  *   setup, env*             sourced first; NAME=VALUE
  *   script, test*           one invocation, or one for each test with $MPITALLY_TEST set
- *   program*, only*, pattern  or else globs, an invocation for each file; selectors and a pattern
- * to keep ranks                   start each invocation under $MPIEXEC cores, took*            run
- * invocations side by side (0: on all cores); "MS PATH" of earlier runs report* globs of files to
- * send after each invocation test_logs               send the logs of automake's failed and hung
- * tests lease_s                 how long to wait afterwards for a sign of the collector timeout_ms,
- * unit_timeout_ms, stall_ms, log_limit outside                 start in ctl/, not in the tree
+ *   program*                or else globs, an invocation for each file
+ *   only*, pattern          selectors and a pattern, of the files to keep
+ *   ranks                   start each invocation under $MPIEXEC
+ *   cores, took*            run side by side (0: on all cores); "MS PATH" of earlier runs
+ *   report*                 globs of files to send after each invocation
+ *   test_logs               send the logs of automake's failed and hung tests
+ *   record                  preload the recorder, and send its records. Copies of programs that
+ *                           the step builds stay in programs/ until the next such step
+ *   lease_s                 how long to wait afterwards for a sign of the collector
+ *   timeout_ms, unit_timeout_ms, stall_ms, log_limit
+ *   outside                 start in ctl/, not in the tree
  *   sandbox, network, read*, write*, device*, hide*, cache, cache_at
  *   reset, snapshot         first go back to the snapshot of that name; then take one (retry.c)
  *   cache_is_shared         other jobs may use that very cache
- *   kept                    first "start" from a kept build, "undo" that, or "keep" the build
- * (reuse.c) will_keep               this is the build's own step
+ *   kept                    first "start" from a kept build, "undo" that, or "keep" it (reuse.c)
+ *   will_keep               this is the build's own step
  *
  * The settings of REQUEST_OPEN have the same form, and stay in ctl/keep (kept.c):
  *   all, dir                the folder of kept builds, and this host's within it
@@ -51,6 +57,10 @@
 #define RECORD_MAX_BYTES (64 * 1024)         /* in a journal */
 #define REQUEST_MAX_BYTES (64 * 1024 * 1024) /* on the link */
 #define AGENT_MAX_INVOCATIONS 5000000
+/* The recorder, which lies beside the agent. */
+#define RECORDER_LIBRARY "libmpitally-recorder.so"
+/* In out/NAME/, or the folder of `watch`: the records of the ranks that are to stop, one a line. */
+#define WATCH_STOPS_FILE "stop-ranks"
 /* Ends a node's stacks where some were not taken. */
 #define STACKS_CUT "\nno more stacks were taken: the limit is 512 processes and 2 minutes a node\n"
 
@@ -84,6 +94,16 @@ enum {
     RECORD_RUNNING = 'U',  /* the name of an automake test that is about to be killed */
     RECORD_EXIT = 'X',     /* exit code, signal, ms: the invocation is over */
     RECORD_DONE = 'Y',     /* Stop: no further invocation will start */
+    /* Of the recorder, from inside too. A body is a file's name; the parts before it are its bytes.
+     */
+    RECORD_WATCH_PART = '1',
+    RECORD_WATCH_LIVE = '2',     /* the record of a rank whose launch stands still */
+    RECORD_WATCH_OVER = '3',     /* the last record of a rank */
+    RECORD_WATCH_ANCESTOR = '4', /* a note of recorder/ancestor.h */
+    RECORD_WATCH_PROGRAM = '5',  /* a rank's program and a copy of it: two paths, each with a NUL */
+    RECORD_WATCH_LOOKED = '6',   /* all that there is for now has been sent */
+    RECORD_WATCH_ABSENT = '7',   /* this host has no recorder */
+    RECORD_WATCH_VARIABLE = '8', /* from `watch`, before READY: NAME=VALUE for the command */
 };
 
 typedef enum {
@@ -123,8 +143,9 @@ enum {
         'f', /* "OFFSET WAIT_MS NAME". Reply: journal bytes, AGENT_ flags as invocation */
     REQUEST_DROP = 'd', /* a step's name: forgets it */
     REQUEST_STOP = 't', /* asks the agent to leave, waits, sweeps. "1": wait in spite of the lock */
-    REQUEST_FETCH = 'g',  /* globs, each with a NUL. FILE, DATA and MISSING precede the reply */
-    REQUEST_REMOVE = 'r', /* removes the folder */
+    REQUEST_FETCH = 'g',      /* globs, each with a NUL. FILE, DATA and MISSING precede the reply */
+    REQUEST_REMOVE = 'r',     /* removes the folder */
+    REQUEST_STOP_RANKS = 'x', /* a step's name, a NUL, then lines for its WATCH_STOPS_FILE */
     REPLY_OK = 'k',
     REPLY_FAILED = 'e',
 };

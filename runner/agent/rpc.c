@@ -129,6 +129,24 @@ static bool serve_drop(const char *name)
     return step && tree_remove(step) && (truncate(journal, 0) == 0 || errno == ENOENT);
 }
 
+/* The file is the job's, which may have put anything in its place; and the step may be over. */
+static bool serve_stop_ranks(const Bytes *request)
+{
+    AUTO_STRING path = format_new("out/%s/" WATCH_STOPS_FILE, request->data);
+    size_t skip = strlen(request->data) + 1;
+    struct stat info;
+
+    errno = EINVAL;
+    if (!step_name_is_valid(request->data) || skip > request->len)
+        return false;
+    int fd = open(path, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    if (fd >= 0 && fstat(fd, &info) == 0 && S_ISREG(info.st_mode))
+        write_all(fd, request->data + skip, request->len - skip);
+    if (fd >= 0)
+        close(fd);
+    return true;
+}
+
 static bool serve_stop(Server *server, bool in_spite_of_lock)
 {
     int64_t deadline_ms = now_ms() + LEAVE_PATIENCE_MS;
@@ -208,6 +226,8 @@ static bool serve_request(Server *server, int type, const Bytes *request)
         return serve_follow(server, request->data);
     case REQUEST_DROP:
         return serve_drop(request->data);
+    case REQUEST_STOP_RANKS:
+        return serve_stop_ranks(request);
     case REQUEST_FETCH:
         return serve_fetch(server, request);
     default:

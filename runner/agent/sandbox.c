@@ -113,6 +113,7 @@ static void add_bubblewrap(const char *folder, const char *name, const Bytes *st
 {
     Sandbox box = {step, argv, {0}};
     AUTO_STRING temporary = format_new("%s/tmp", folder);
+    AUTO_STRING recorder = step_get(step, "record") ? preload_library() : NULL;
     AUTO_LIST own = {0};
 
     list_add_words(argv, "bwrap", "--unshare-all", "--die-with-parent", "--new-session",
@@ -124,10 +125,16 @@ static void add_bubblewrap(const char *folder, const char *name, const Bytes *st
     list_add_words(argv, "--proc", "/proc", "--dev", "/dev", "--bind", temporary, "/tmp",
                    "--ro-bind", self_path(), SANDBOX_AGENT, NULL);
     bind_site(&box, true);
+    /* At its own path, where the stack tools look for it, and beside the agent. */
+    if (recorder) {
+        bind_path(&box, "--ro-bind", recorder, recorder);
+        list_add_words(argv, "--symlink", recorder, "/dev/" RECORDER_LIBRARY, NULL);
+    }
 
     list_add(&own, "%s/work", folder);
     list_add(&own, "%s/sources", folder);
     list_add(&own, "%s/home", folder);
+    list_add(&own, "%s/programs", folder);
     list_add(&own, "%s/out/%s", folder, name);
     for (size_t i = 0; i < own.count; i++)
         bind_path(&box, "--bind", own.items[i], own.items[i]);

@@ -41,6 +41,22 @@ static void source_setup(Run *run, const char *name)
     die("cannot run %s: %m", argv.items[0]);
 }
 
+/* A mapped file is best on a local disk, but several nodes need one that they share. */
+static void start_recording(Run *run, const char *name)
+{
+    bool in_folder = nodes_are_several() || step_get(&run->step, "sandbox");
+    AUTO_STRING local = in_folder ? NULL : private_folder("/tmp", run->folder, true);
+    AUTO_STRING dir = format_new("%s/records-%s", local ? local : run->out_dir, name);
+    AUTO_STRING programs = format_new("%s/programs", run->folder);
+    AUTO_LIST env = {0};
+
+    if (!watch_start(&run->watch, dir, run->out_dir, CHANNEL_FD, &env))
+        return;
+    program_keeper_start(&run->watch.programs, programs);
+    for (size_t i = 0; i < env.count; i++)
+        putenv(format_new("%s", env.items[i]));
+}
+
 static void run_prepare(Run *run, const char *name)
 {
     AUTO_STRING job = mark_of(run->folder);
@@ -53,6 +69,9 @@ static void run_prepare(Run *run, const char *name)
     run->log_left = step_number(&run->step, "log_limit");
     if (run->ranks)
         launcher_command(run->ranks, &run->launcher);
+    run->watch.news = -1;
+    if (step_get(&run->step, "record"))
+        start_recording(run, name);
     unsetenv(MARK_VARIABLE);
     unsetenv("MPITALLY_TEST");
     while (environ[run->env_count])
@@ -145,7 +164,7 @@ static void check_invocations(Loop *loop)
         loop->stop = STOP_LOG_LIMIT;
 }
 
-/* fds has room for each slot and two more. Returns false where the step must be given up. */
+/* fds has room for each slot and three more. Returns false where the step must be given up. */
 static bool wait_for_invocations(Loop *loop, struct pollfd *fds, int signals, int timeout_ms)
 {
     for (int i = 0; i < loop->slots; i++)
@@ -153,7 +172,9 @@ static bool wait_for_invocations(Loop *loop, struct pollfd *fds, int signals, in
                                  POLLIN, 0};
     fds[loop->slots] = (struct pollfd){signals, POLLIN, 0};
     fds[loop->slots + 1] = (struct pollfd){CHANNEL_FD, POLLIN, 0};
-    poll(fds, loop->slots + 2, timeout_ms);
+    fds[loop->slots + 2] = (struct pollfd){loop->run->watch.news, POLLIN, 0};
+    poll(fds, loop->slots + 3, timeout_ms);
+    watch_tick(&loop->run->watch, fds[loop->slots + 2].revents);
     for (int i = 0; i < loop->slots; i++) {
         if (fds[i].revents)
             invocation_read_pipe(loop->run, &loop->invocations[i]);
@@ -166,7 +187,7 @@ static bool wait_for_invocations(Loop *loop, struct pollfd *fds, int signals, in
 
 static bool loop_run(Loop *loop, int signals)
 {
-    struct pollfd fds[loop->slots + 2];
+    struct pollfd fds[loop->slots + 3];
     int64_t read_ms = 0, batch_ms = 0;
     bool behind = false;
 
@@ -211,6 +232,7 @@ static int run_invocations(Run *run)
 
     bool done = loop_run(&loop, signals);
     if (done) {
+        watch_finish(&run->watch);
         record_add_text(&run->pending, RECORD_DONE, 0, -1, "%d", (int)loop.stop);
         run_flush(run);
     }

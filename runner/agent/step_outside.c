@@ -181,8 +181,11 @@ static const char *prepare_files(Supervisor *s)
     AUTO_STRING out_dir = format_new("out/%s", s->name);
     SCOPED(workspace_clear) Workspace workspace = {0};
     AUTO_STRING copy = format_new("%s/step", out_dir);
-    const char *own[] = {"work", "sources", "home", "tmp", out_dir, step_get(&s->step, "cache")};
+    const char *own[] = {
+        "work", "sources", "home", "tmp", "programs", out_dir, step_get(&s->step, "cache")};
 
+    if (step_get(&s->step, "record"))
+        tree_remove("programs");
     for (size_t i = 0; i < sizeof own / sizeof *own && own[i]; i++) {
         struct stat info;
 

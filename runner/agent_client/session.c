@@ -315,6 +315,19 @@ static void watch_agent(Host *host, AgentWatch *watch)
     watch->watch_gap_ms = MIN(watch->watch_gap_ms * 5 / 4, 15000);
 }
 
+/* Ends the launches that the records so far prove to be deadlocked. */
+static gboolean stop_deadlocks(Host *host, const char *name, Journal *journal, GError **error)
+{
+    g_autofree char *stops = journal_take_stops(journal);
+
+    if (!stops)
+        return TRUE;
+    g_autoptr(GString) body = g_string_new_len(name, (gssize)strlen(name) + 1);
+    g_string_append(body, stops);
+    return persist(host, try_request, &(AgentRequest){REQUEST_STOP_RANKS, body->str, body->len, 0},
+                   error);
+}
+
 static gboolean follow_step(Host *host, const char *name, const char *phase, Journal *journal,
                             GError **error)
 {
@@ -352,6 +365,8 @@ static gboolean follow_step(Host *host, const char *name, const char *phase, Jou
         }
         if (!reply->len)
             watch_agent(host, &watch);
+        else if (!stop_deadlocks(host, name, journal, error))
+            return FALSE;
         if (host_was_interrupted(watch.gone))
             return host_fail(error, HOST_INTERRUPTED, "%s", watch.gone->message);
     }
@@ -416,8 +431,8 @@ static gboolean check_end(Host *host, const Step *step, const JournalState *stat
     return check_step(host, step, state, output, error);
 }
 
-Suite *session_step(Host *host, const Step *step, LogWriter *log, CollectorResult *result,
-                    GError **error)
+Suite *session_plain_step(Host *host, const Step *step, LogWriter *log, CollectorResult *result,
+                          GError **error)
 {
     g_autofree char *name = g_strdup_printf("%d-%s", host->number, step->name);
     g_autoptr(GString) file = step_file_new(host, step);
@@ -430,6 +445,8 @@ Suite *session_step(Host *host, const Step *step, LogWriter *log, CollectorResul
         .log_limit_bytes = step_log_limit(host, step),
         .folder = host->folder,
         .log = log,
+        .recording = step->recording,
+        .capture = step->capture,
     };
     g_autoptr(Journal) journal = journal_new(&options);
     const JournalState *state = journal_state(journal);

@@ -18,6 +18,8 @@ typedef struct {
     const char *pmi;  /* the kind that srun must use, or NULL */
     const char *kept; /* what to do first with kept builds (protocol.h), or NULL */
     gboolean will_keep;
+    Recording *recording; /* gets the recorder's records; NULL runs without it */
+    GString *capture;     /* gets the output in place of the log; or NULL */
 } Step;
 
 /* Makes sure that the agent's folder is there, with the tree, and the agent started. */
@@ -26,6 +28,9 @@ gboolean session_reach(Host *host, GError **error);
  * set where the host, and not the code, failed; host->seen then has the tests so far. */
 Suite *session_step(Host *host, const Step *step, LogWriter *log, CollectorResult *result,
                     GError **error);
+/* The same without the recorder's explanations, for recorded_step.c. */
+Suite *session_plain_step(Host *host, const Step *step, LogWriter *log, CollectorResult *result,
+                          GError **error);
 /* Tells an idle agent, if there is one, that it is still wanted. */
 void session_renew_lease(Host *host, GError **error);
 /* Stops whatever runs and leaves nothing on the host, also where it was never reached. */

@@ -182,6 +182,10 @@ static void add_suite_run(GString *file, const Host *host, const Step *step)
         add_number(file, "reset", suite_run->reset_to);
     add_number(file, "unit_timeout_ms", suite->program_timeout_ms);
     add_number(file, "stall_ms", suite->stall_ms);
+    if (step->recording)
+        add(file, "record=1");
+    if (suite_run->shake_seed)
+        add(file, "env=MPITALLY_SHAKE=%" G_GINT64_FORMAT, suite_run->shake_seed);
     /* See look_for_abort. */
     if (!suite->run || step->ranks || strcmp(suite->format, FORMAT_EXIT) == 0)
         add(file, "env=OMPI_MCA_opal_abort_print_stack=1");

@@ -126,3 +126,5 @@ char *local_agent_path(GError **error);
 char *sandbox_describe_failure(const char *where, const char *cause);
 /* The whole agent as one C file: `cc -std=gnu99 -O2 -o AGENT -x c -` builds it. */
 const char *agent_source(void);
+/* The same of the recorder, which is built as mpitally/record.h says. */
+const char *recorder_source(void);

@@ -11,21 +11,6 @@
 
 typedef gboolean (*RankTest)(const RankEnd *rank);
 
-static char *signal_name(int number)
-{
-    static const char *const names[] = {
-        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",
-        [SIGTRAP] = "TRAP", [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",
-        [SIGKILL] = "KILL", [SIGUSR1] = "USR1", [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2",
-        [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM", [SIGXCPU] = "XCPU",
-        [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS",
-    };
-
-    if ((guint)number < G_N_ELEMENTS(names) && names[number])
-        return g_strconcat("SIG", names[number], NULL);
-    return g_strdup_printf("signal %d", number);
-}
-
 /* A shell between us and the program turns its signal into 128 + N. */
 static int signal_of(const RankEnd *rank)
 {
@@ -118,7 +103,7 @@ static void G_GNUC_PRINTF(4, 5)
 
 static void conclude_signal(ExitSummary *summary, const RankEnd *rank)
 {
-    g_autofree char *name = signal_name(signal_of(rank));
+    g_autofree char *name = text_signal(signal_of(rank));
     conclude(summary, rank->code, "crash", "died of %s", name);
 }
 
@@ -227,6 +212,10 @@ void exit_summarize(ExitSummary *summary, const ProcessExits *exits, const Journ
 {
     const RankEnd *rank;
 
+    if (!exits->stop && exits->deadlocked && exits->own.code != 0) {
+        conclude(summary, 124, "timeout", "ended on a proven deadlock");
+        return;
+    }
     if (!exits->stop) {
         if (exits->ranks)
             judge_ranks(summary, exits);

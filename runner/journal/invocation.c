@@ -311,7 +311,7 @@ void invocation_finish(Invocation *invocation, const char *body, StopReason stop
     if (!body && !invocation->exits.stop)
         invocation->exits.stop = stop ? stop : STOP_FAULT;
     exit_summarize(&summary, &invocation->exits, invocation->options);
-    if (g_strcmp0(summary.cause, "timeout") == 0) {
+    if (g_strcmp0(summary.cause, "timeout") == 0 && invocation->exits.stop) {
         stacks =
             stacks_group(invocation->stacks ? invocation->stacks->str : "", &invocation->exits);
         invocation->has_output |= invocation->key != NULL;

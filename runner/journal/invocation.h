@@ -12,8 +12,9 @@ typedef struct {
     RankEnd *each; /* one for each rank */
     RankEnd own;   /* the launcher's, or the one process's */
     StopReason stop;
-    gboolean aborted; /* MPI_Abort left its message */
-    int aborter;      /* the rank that called it, or -1 */
+    gboolean aborted;    /* MPI_Abort left its message */
+    int aborter;         /* the rank that called it, or -1 */
+    gboolean deadlocked; /* its ranks were asked to stop for that */
 } ProcessExits;
 
 typedef struct {

@@ -9,6 +9,7 @@
 #include "runner/journal/invocation.h"
 
 #define MAX_RUNNING_INVOCATIONS 1024
+#define MAX_CAPTURE_BYTES (256 << 20)
 
 struct Journal {
     JournalOptions options;
@@ -81,6 +82,9 @@ static void take_invocation_record(Journal *journal, const Record *record, const
             !journal->state.foreign)
             journal->state.foreign = text_line(
                 *invocation->name ? invocation->name : journal->options.suite->name, -1, 200);
+        if (journal->options.recording && invocation->exits.ranks)
+            invocation->exits.deadlocked =
+                recording_has_stopped(journal->options.recording, record->invocation);
         invocation_finish(invocation, body, STOP_NONE, journal->suite);
         g_hash_table_remove(journal->running, key);
     } else if (invocation) {
@@ -95,11 +99,28 @@ static StopReason stop_of(gint64 number)
     return number < STOP_FAULT ? (StopReason)number : STOP_FAULT;
 }
 
+static void take_recorder_record(Journal *journal, const Record *record, const char *body)
+{
+    recording_take(journal->options.recording, record->type, body, record->len);
+}
+
+char *journal_take_stops(Journal *journal)
+{
+    return journal->options.recording ? recording_take_stops(journal->options.recording) : NULL;
+}
+
 static void take_record(Journal *journal, const Record *record, const char *body)
 {
     JournalState *state = &journal->state;
     gint64 numbers[3];
 
+    if (record->type == RECORD_OUTPUT && journal->options.capture) {
+        if (journal->options.capture->len < MAX_CAPTURE_BYTES)
+            g_string_append(journal->options.capture, body);
+        return;
+    }
+    if (journal->options.recording)
+        take_recorder_record(journal, record, body);
     if (record->invocation > 0) {
         take_invocation_record(journal, record, body);
         return;

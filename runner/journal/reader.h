@@ -2,6 +2,7 @@
  * and the same suite however they are cut, and no bytes can do harm: most come from the job. */
 #pragma once
 
+#include "mpitally/recording.h"
 #include "mpitally/spec.h"
 #include "runner/agent/protocol.h"
 #include "runner/journal/logs.h"
@@ -19,6 +20,8 @@ typedef struct {
     gint64 log_limit_bytes; /* for messages */
     const char *folder;     /* the agent's, to be taken out of messages */
     LogWriter *log;
+    Recording *recording; /* or NULL */
+    GString *capture;     /* gets all output in place of the log and the parser; or NULL */
 } JournalOptions;
 
 typedef struct {
@@ -39,6 +42,8 @@ gboolean journal_feed(Journal *journal, const char *bytes, gsize len, GError **e
 /* Borrowed. */
 const JournalState *journal_state(const Journal *journal);
 void journal_progress(const Journal *journal, guint counts[TEST_STATUS_COUNT]);
+/* As recording_take_stops. */
+char *journal_take_stops(Journal *journal);
 /* Returns the tests, once. A script of ours that is not ok has a failure with a message. */
 Suite *journal_finish(Journal *journal);
 /* Accepts NULL. */

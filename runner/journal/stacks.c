@@ -169,7 +169,10 @@ static void read_line(StackReader *reader, const char *line)
     } else if (g_regex_match(reader->frame, line, 0, &match)) {
         if (g_str_has_prefix(line, "#0 "))
             end_thread(reader);
-        Frame frame = {.function = g_match_info_fetch(match, 1)};
+        g_autofree char *function = g_match_info_fetch(match, 1);
+        /* The recorder's entry is the outermost frame of a call, and stands for it. */
+        gboolean is_entry = g_str_has_prefix(function, "wrapper_") && strstr(function, "MPI_");
+        Frame frame = {.function = g_strdup(function + (is_entry ? strlen("wrapper_") : 0))};
         g_array_append_val(reader->frames, frame);
         read_source(reader, line);
     } else if (*line == ' ') {

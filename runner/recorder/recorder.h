@@ -361,6 +361,8 @@ bool python_walk(PythonStack *stack, bool from_mpi4py);
 void python_add_frames(const PythonStack *stack, RecordSite *site);
 /* The same in a signal handler. */
 void python_add_crash_frames(RecordSite *site);
+/* python_failures.c. For a rank that is about to be killed; it takes a few ticks. */
+void python_print_failures(void);
 
 /* ending.c and crash.c */
 

@@ -1,7 +1,7 @@
 # The recorder is built from the same single file that mpitally carries to other hosts. It is always
 # optimised and never sanitised, since it is loaded into other people's programs.
 RECORDER_PARTS := include/mpitally/record.h include/mpitally/record_functions.h \
-	runner/recorder/recorder.h $(sort $(wildcard runner/recorder/*.c))
+	runner/recorder/recorder.h runner/recorder/ancestor.h $(sort $(wildcard runner/recorder/*.c))
 
 $(B)/mpitally-recorder.c: $(RECORDER_PARTS)
 	@mkdir -p $(@D)

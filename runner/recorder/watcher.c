@@ -50,6 +50,7 @@ static void watcher_tick(void)
     if (record_is_quiet(head) && watcher_is_asked_to_stop()) {
         ending_claim(END_STOPPED, SIGKILL);
         record_flush();
+        python_print_failures();
         kill(getpid(), SIGKILL);
     }
 }

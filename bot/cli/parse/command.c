@@ -52,7 +52,8 @@ static void copy_out(int fd, const char *bytes, gsize len)
     }
 }
 
-static void follow(Child *child, int copy_fd, Parser *parser, GError **refusal)
+static void follow(Child *child, int copy_fd, Parser *parser, LocalRecorder *recorder,
+                   GError **refusal)
 {
     while (!child->ended) {
         GString *output = child->output;
@@ -61,17 +62,22 @@ static void follow(Child *child, int copy_fd, Parser *parser, GError **refusal)
             kill(child->pid, pending_signal);
             pending_signal = 0;
         }
-        poll(&(struct pollfd){child->out, POLLIN, 0}, 1, child->out < 0 ? EXIT_POLL_MS : POLL_MS);
+        struct pollfd fds[] = {{child->out, POLLIN, 0},
+                               {recorder ? local_recorder_fd(recorder) : -1, POLLIN, 0}};
+        poll(fds, G_N_ELEMENTS(fds), child->out < 0 ? EXIT_POLL_MS : POLL_MS);
         child_poll(child);
         copy_out(copy_fd, output->str, output->len);
         /* Past a limit the command still runs to its end. */
         if (parser && output->len && !*refusal)
             parser_feed(parser, PARSER_MIXED, output->str, output->len, refusal);
         g_string_truncate(output, 0);
+        if (fds[1].revents)
+            local_recorder_pump(recorder, NULL);
     }
 }
 
-gboolean parse_run_command(char **argv, int copy_fd, Parser *parser, ParserEnd *end, GError **error)
+gboolean parse_run_command(char **argv, int copy_fd, Parser *parser, LocalRecorder *recorder,
+                           ParserEnd *end, GError **error)
 {
     struct sigaction before[G_N_ELEMENTS(passed_signals)];
     GError *refusal = NULL;
@@ -84,7 +90,7 @@ gboolean parse_run_command(char **argv, int copy_fd, Parser *parser, ParserEnd *
                     CHILD_PIPE_OUTPUT | CHILD_ERRORS_TO_OUTPUT | CHILD_KEEPS_DESCRIPTORS, &failure);
     if (!child)
         return error_input(error, "%s", failure->message);
-    follow(child, copy_fd, parser, &refusal);
+    follow(child, copy_fd, parser, recorder, &refusal);
     for (guint i = 0; i < G_N_ELEMENTS(passed_signals); i++)
         sigaction(passed_signals[i], &before[i], NULL);
     end->exit_known = TRUE;

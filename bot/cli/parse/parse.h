@@ -2,6 +2,7 @@
 #pragma once
 
 #include "mpitally/parser.h"
+#include "mpitally/recording.h"
 
 /* Each returns a suite that the caller frees, or NULL with error set. Lists end in NULL. */
 
@@ -9,9 +10,9 @@
 Suite *parse_read_files(char *const *names, const ParserOptions *options, const ParserEnd *end,
                         GError **error);
 /* Runs argv, and copies its output to copy_fd. The results are in the reports, which it must write,
- * or in its output if there are none. */
+ * or in its output if there are none. recorder may be NULL. */
 Suite *parse_read_command(char **argv, char *const *reports, const ParserOptions *options,
-                          int copy_fd, GError **error);
+                          int copy_fd, LocalRecorder *recorder, GError **error);
 
 typedef struct {
     char *path; /* "-" for standard input */
@@ -29,8 +30,8 @@ gboolean parse_feed_file(Parser *parser, const ParseFile *file, GError **error);
 
 /* Runs argv, copies its output to copy_fd and, unless it is NULL, to the parser. Sets the exit
  * status in end. Signals go on to the command, so that an aborted build still gets its report. */
-gboolean parse_run_command(char **argv, int copy_fd, Parser *parser, ParserEnd *end,
-                           GError **error);
+gboolean parse_run_command(char **argv, int copy_fd, Parser *parser, LocalRecorder *recorder,
+                           ParserEnd *end, GError **error);
 
 /* The failures and the counts, for people. ok is suite_ok(). */
 void parse_print_summary(const Suite *suite, gboolean ok, FILE *out);

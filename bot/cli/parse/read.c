@@ -156,20 +156,20 @@ Suite *parse_read_files(char *const *names, const ParserOptions *options, const 
 }
 
 Suite *parse_read_command(char **argv, char *const *reports, const ParserOptions *options,
-                          int copy_fd, GError **error)
+                          int copy_fd, LocalRecorder *recorder, GError **error)
 {
     ParseState reading = {.options = *options};
 
     if (!reports[0]) {
         g_autoptr(Parser) parser = parser_new(options, error);
-        if (!parser || !parse_run_command(argv, copy_fd, parser, &reading.end, error))
+        if (!parser || !parse_run_command(argv, copy_fd, parser, recorder, &reading.end, error))
             return NULL;
         return parser_finish(parser, &reading.end, error);
     }
     g_autoptr(GHashTable) earlier = note_files(reports, options->ranks);
     reading.earlier = earlier;
     reading.started_s = g_get_real_time() / G_USEC_PER_SEC;
-    if (!parse_run_command(argv, copy_fd, NULL, &reading.end, error))
+    if (!parse_run_command(argv, copy_fd, NULL, recorder, &reading.end, error))
         return NULL;
     return read_files(&reading, reports, error);
 }

@@ -36,5 +36,7 @@ gboolean text_glob(const char *pattern, const char *text);
 char *text_count(guint64 count);
 /* "250 ms", "60 s", "5 min 3 s", "1 h 30 min". */
 char *text_duration(gint64 ms);
+/* "SIGSEGV", or "signal 40". */
+char *text_signal(int number);
 /* Ascending ints as "0,2,4-7". */
 char *text_ranks(const GArray *ranks);

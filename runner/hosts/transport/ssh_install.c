@@ -4,7 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "mpitally/record.h"
 #include "mpitally/util/files.h"
+#include "runner/agent/protocol.h"
 #include "runner/hosts/transport/ssh.h"
 
 #define LOOK_TIMEOUT_MS 120000
@@ -23,20 +25,24 @@ static const char look_script[] =
     "printf 'mpitally-path %s\\n' \"$PWD\" \"$agent\"\n"
     "if [ -f \"$agent\" ] && [ -x \"$agent\" ]; then echo 'mpitally-agent there'; fi\n";
 
-/* Arguments: the agent's path, the source's size, and a program to copy instead or nothing.
- * Several jobs may do this at once; each renames a whole program into place. */
+/* Arguments: the path to make, the source's size, and a file to copy instead or nothing.
+ * Several jobs may do this at once; each renames a whole file into place. */
 static const char install_script[] =
     "new=$1.$(uname -n).$$\n"
-    "trap 'rm -f \"$new\" \"$new.c\"' EXIT\n"
+    "trap 'rm -f \"$new\" \"$new.c\" \"$new.map\"' EXIT\n"
     "trap 'exit 255' HUP PIPE TERM\n"
     "mkdir -p \"${1%/*}\" || exit 1\n"
     "if [ -n \"$3\" ]; then cp \"$3\" \"$new\" && mv -f \"$new\" \"$1\"; exit; fi\n"
     "cat >\"$new.c\" || exit 1\n"
     "[ $(wc -c <\"$new.c\") -eq \"$2\" ] || exit 255\n"
+    "case $1 in *.so) library=1; echo '" RECORDER_VERSION_SCRIPT
+    "' >\"$new.map\" ;; *) library= ;; esac\n"
     "why='no C compiler was found (cc, gcc, clang)'\n"
     "for cc in cc gcc clang; do\n"
     "  command -v $cc >/dev/null || continue\n"
-    "  why=$($cc -std=gnu99 -O2 -w -o \"$new\" \"$new.c\" 2>&1) || continue\n"
+    "  why=$($cc -std=gnu99 -O2 -w -o \"$new\" \"$new.c\" \\\n"
+    "    ${library:+-shared -fPIC -static-libgcc -Xlinker \"--version-script=$new.map\" -ldl "
+    "-pthread} 2>&1) || continue\n"
     "  mv -f \"$new\" \"$1\"; exit\n"
     "done\n"
     "printf '%s\\n' \"$why\" >&2; exit 1\n";
@@ -88,15 +94,37 @@ static gboolean run_with(Host *host, const char *body, const char *const argumen
     return host_script(host, script->str, input, timeout_ms, reply, error);
 }
 
+/* own is the file that came with this program, where the host is this machine; else NULL. */
+static gboolean install_file(Host *host, const char *path, const char *source, const char *own,
+                             HostReply *reply, GError **error)
+{
+    g_autofree char *size = g_strdup_printf("%zu", strlen(source));
+
+    return run_with(host, install_script, (const char *[]){path, size, own}, own ? NULL : source,
+                    INSTALL_TIMEOUT_MS, reply, error);
+}
+
+static char *recorder_beside(const char *agent)
+{
+    g_autofree char *dir = agent ? g_path_get_dirname(agent) : NULL;
+
+    return dir ? g_build_filename(dir, RECORDER_LIBRARY, NULL) : NULL;
+}
+
+/* The agent comes last, since it stands for both. Where the recorder does not compile, as without
+ * glibc, jobs run without it and their hangs say so. */
 static gboolean install(Host *host, const char *agent, GError **error)
 {
-    g_autofree char *size = g_strdup_printf("%zu", strlen(agent_source()));
     g_autofree char *own = host->spec->address ? NULL : local_agent_path(NULL);
+    g_autofree char *recorder = recorder_beside(agent);
+    g_autofree char *own_recorder = recorder_beside(own);
+    g_auto(HostReply) recorder_reply = {0};
     g_auto(HostReply) reply = {0};
 
     host_progress(host, "installing the agent", NULL);
-    if (!run_with(host, install_script, (const char *[]){agent, size, own},
-                  own ? NULL : agent_source(), INSTALL_TIMEOUT_MS, &reply, error))
+    if (!install_file(host, recorder, recorder_source(), own_recorder, &recorder_reply, error))
+        return FALSE;
+    if (!install_file(host, agent, agent_source(), own, &reply, error))
         return FALSE;
     if (reply.status == 0)
         return TRUE;
@@ -109,7 +137,8 @@ static gboolean prepare(Host *host, GError **error)
 {
     const HostSpec *spec = host->spec;
     const char *workdir = spec->workdir || spec->address ? spec->workdir : host->keep_dir;
-    g_autofree char *version = g_compute_checksum_for_string(G_CHECKSUM_SHA256, agent_source(), -1);
+    g_autofree char *sources = g_strconcat(agent_source(), recorder_source(), NULL);
+    g_autofree char *version = g_compute_checksum_for_string(G_CHECKSUM_SHA256, sources, -1);
     g_auto(HostReply) reply = {0};
 
     version[12] = '\0';

@@ -57,7 +57,7 @@ def test_the_worst_rank_decides_and_is_named(build_dir, setup):
 def test_a_deadlock_comes_back_as_grouped_stacks(build_dir, setup):
     need("eu-stack")
     job = build_dir(PATIENT, {"s": {"programs": ["patient"], "stall_ms": 3000}}, HOST,
-                     setup=setup, build=BUILD)
+                     setup=setup, build=BUILD, record=False)
     test = job.run("s", ranks=4)["tests"]["patient"]
     assert (test["cause"], test["stacks"]) == ("timeout", STACKS)
     assert test["message"].startswith("hung for 3 s with 4 ranks")
@@ -97,7 +97,7 @@ def test_gdb_finds_the_ranks_that_a_harness_started(build_dir, tmp_path):
     (tmp_path / "eu-stack").chmod(0o755)
     job = build_dir({**PATIENT, "Makefile": "check:\n\t$(MPIEXEC) -n 2 ./patient\n"},
                      {"s": {"run": "make check", "stall_ms": 4000}}, setup=OPEN_MPI, build=BUILD,
-                     env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+                     record=False, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert job.run("s")["tests"]["(timeout)"]["stacks"] == \
         "rank 0  MPI_Barrier  ranks.c:26\nrank 1  MPI_Recv     ranks.c:25"
 

@@ -1,0 +1,210 @@
+/* Asks ctest for its tests, and finds a process among them. */
+#include "runner/launches/ctest_list.h"
+
+#include <string.h>
+
+#include "mpitally/util/json.h"
+#include "mpitally/util/text.h"
+#include "runner/recorder/ancestor.h"
+
+#define MAX_LISTS 32
+#define TITLE "\n@ctest "
+
+typedef struct {
+    gboolean is_exact; /* it has no test that the run left out */
+    cJSON *json;
+} CtestList;
+
+struct CtestLists {
+    GHashTable *by_ctest; /* of CtestList *, by the id of ctest's own note */
+};
+
+/* clang-format off */
+static const char *const choosing_options[] = {
+    "-C", "--build-config", "-R", "--tests-regex", "-E", "--exclude-regex", "-L", "--label-regex",
+    "-LE", "--label-exclude", "-I", "--tests-information", "-FA", "--fixture-exclude-any",
+    "-FS", "--fixture-exclude-setup", "-FC", "--fixture-exclude-cleanup", NULL,
+};
+
+/* They choose tests too, in ways that a list cannot repeat. */
+static const char *const other_choices[] = {
+    "--preset", "--rerun-failed", "-S", "--script", "-U", "--union", "--tests-from-file",
+    "--exclude-from-file", "--stop-on-failure", NULL,
+};
+/* clang-format on */
+
+static void list_free(gpointer data)
+{
+    cJSON_Delete(((CtestList *)data)->json);
+    g_free(data);
+}
+
+CtestLists *ctest_lists_new(void)
+{
+    CtestLists *lists = g_new(CtestLists, 1);
+
+    lists->by_ctest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, list_free);
+    return lists;
+}
+
+static void add_word(GString *script, const char *word)
+{
+    g_autofree char *quoted = text_shell_word(word);
+
+    g_string_append_printf(script, " %s", quoted);
+}
+
+/* Returns whether the list will have just the tests of the run. */
+static gboolean add_choices(const Ancestor *ctest, GString *script)
+{
+    gboolean is_exact = TRUE;
+
+    for (guint i = 1; i < ctest->args->len; i++) {
+        const char *word = ctest->args->pdata[i];
+        g_autofree char *option = g_strndup(word, strcspn(word, "="));
+
+        if (g_strv_contains(other_choices, option))
+            is_exact = FALSE;
+        if (!g_strv_contains(choosing_options, option))
+            continue;
+        add_word(script, word);
+        if (!strchr(word, '=') && i + 1 < ctest->args->len)
+            add_word(script, ctest->args->pdata[++i]);
+    }
+    return is_exact;
+}
+
+/* From a folder of its own, since even a listing overwrites ctest's log of the last run. */
+void ctest_lists_ask(CtestLists *lists, const Ancestor *ctest, const Ancestor *test,
+                     GString *script)
+{
+    const char *end = g_strrstr(test->log, "/Testing/Temporary/");
+
+    if (!end || g_hash_table_contains(lists->by_ctest, ctest->id))
+        return;
+    if (g_hash_table_size(lists->by_ctest) == MAX_LISTS)
+        return;
+    g_autofree char *top =
+        g_strdup_printf("subdirs([==[%.*s]==])", (int)(end - test->log), test->log);
+    CtestList *list = g_new0(CtestList, 1);
+
+    g_string_append(script, "printf '\\n@ctest %s\\n'");
+    add_word(script, ctest->id);
+    g_string_append(script, "\nif list=$(mktemp -d); then\n  (cd \"$list\" && printf '%s\\n'");
+    add_word(script, top);
+    g_string_append(script, " >CTestTestfile.cmake &&");
+    add_word(script, test->program);
+    g_string_append(script, " --show-only=json-v1");
+    list->is_exact = add_choices(ctest, script);
+    g_string_append(script, ") 2>/dev/null || :\n  rm -rf \"$list\"\nfi\n");
+    g_hash_table_insert(lists->by_ctest, g_strdup(ctest->id), list);
+}
+
+void ctest_lists_read(CtestLists *lists, const char *output)
+{
+    for (const char *at = output; (at = strstr(at, TITLE));) {
+        at += strlen(TITLE);
+        g_autofree char *id = g_strndup(at, strcspn(at, "\n"));
+        CtestList *list = g_hash_table_lookup(lists->by_ctest, id);
+        /* A project's own CMake code may print before the list. */
+        const char *start = list && !list->json ? strstr(at, "\n{") : NULL;
+        const char *end = start ? strstr(start, "\n}") : NULL;
+
+        if (end)
+            list->json = json_parse(start, end + strlen("\n}") - start, NULL);
+    }
+}
+
+static const cJSON *property(const cJSON *test, const char *name)
+{
+    const cJSON *each = NULL;
+
+    cJSON_ArrayForEach (each, json_get(test, "properties")) {
+        if (g_strcmp0(json_string(each, "name"), name) == 0)
+            return json_get(each, "value");
+    }
+    return NULL;
+}
+
+static gboolean has_variable(const Ancestor *ancestor, const char *entry)
+{
+    guint32 hash = ancestor_hash(entry);
+
+    for (guint i = 0; i < ancestor->env->len; i++) {
+        if (g_array_index(ancestor->env, guint32, i) == hash)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* An interpreter or a memory checker may stand before the command. */
+static gboolean ends_in_command(const Ancestor *ancestor, const cJSON *command)
+{
+    guint count = (guint)cJSON_GetArraySize(command);
+    const cJSON *word = NULL;
+
+    if (!count || count > ancestor->args->len)
+        return FALSE;
+    guint at = ancestor->args->len - count;
+    cJSON_ArrayForEach (word, command) {
+        if (g_strcmp0(word->valuestring, ancestor->args->pdata[at++]) != 0)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* 0 where it is another test. A longer command counts most, then the folder, then variables. */
+static gint64 rate_fit(const cJSON *test, const Ancestor *ancestor)
+{
+    const cJSON *command = json_get(test, "command");
+    const cJSON *entry = NULL;
+
+    if (!ends_in_command(ancestor, command))
+        return 0;
+    const cJSON *folder = property(test, "WORKING_DIRECTORY");
+    gint64 fit = (gint64)cJSON_GetArraySize(command) << 32;
+    if (folder && g_strcmp0(folder->valuestring, ancestor->cwd) == 0)
+        fit += 1 << 24;
+    cJSON_ArrayForEach (entry, property(test, "ENVIRONMENT"))
+        fit += entry->valuestring && has_variable(ancestor, entry->valuestring) ? 1 : -1024;
+    return fit;
+}
+
+GPtrArray *ctest_lists_match(const CtestLists *lists, const Ancestor *test)
+{
+    const CtestList *list = g_hash_table_lookup(lists->by_ctest, test->parent_id);
+    GPtrArray *names = g_ptr_array_new();
+    const cJSON *each = NULL;
+    gint64 best = 1;
+
+    cJSON_ArrayForEach (each, json_get(list ? list->json : NULL, "tests")) {
+        gint64 fit = rate_fit(each, test);
+
+        if (fit < best || !json_string(each, "name"))
+            continue;
+        if (fit > best)
+            g_ptr_array_set_size(names, 0);
+        best = fit;
+        g_ptr_array_add(names, (char *)json_string(each, "name"));
+    }
+    return names;
+}
+
+GPtrArray *ctest_lists_planned(const CtestLists *lists, const Ancestor *ctest)
+{
+    const CtestList *list = g_hash_table_lookup(lists->by_ctest, ctest->id);
+    GPtrArray *names = g_ptr_array_new();
+    const cJSON *each = NULL;
+
+    cJSON_ArrayForEach (each, json_get(list && list->is_exact ? list->json : NULL, "tests")) {
+        if (json_string(each, "name") && !cJSON_IsTrue(property(each, "DISABLED")))
+            g_ptr_array_add(names, (char *)json_string(each, "name"));
+    }
+    return names;
+}
+
+void ctest_lists_free(CtestLists *lists)
+{
+    g_hash_table_unref(lists->by_ctest);
+    g_free(lists);
+}

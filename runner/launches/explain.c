@@ -1,0 +1,404 @@
+/* Gives each test what its launches show. The harness's word on a test stands, but for a deadlock
+ * that we ended, MPI_Abort with the status 0, the wrong launcher, and `mpi_errors: block`. A test
+ * that passed or was expected to fail although its launch went wrong meant that to happen. */
+#include <string.h>
+
+#include "mpitally/util/text.h"
+#include "runner/agent/protocol.h"
+#include "runner/launches/internal.h"
+#include "runner/recorder/ancestor.h"
+
+#define MAX_DIAGNOSES 8
+#define MAX_TEXT_CHARS 1000
+
+typedef struct {
+    const Recording *recording;
+    Suite *suite;
+    TestFinder *finder;
+    const KeptLaunch *kept;
+    FrameContext context;
+} Explainer;
+
+static void set_text(char **field, const char *text)
+{
+    char *clean = text ? text_clean(text, -1) : NULL;
+
+    g_free(*field);
+    *field = clean;
+}
+
+static gboolean job_built_mpi(const Explainer *explainer)
+{
+    const RecordingOptions *options = &explainer->recording->options;
+    const LaunchRank *first = explainer->kept->launch->ranks->pdata[0];
+
+    if (options->builds_mpi)
+        return TRUE;
+    return options->folder && first->library && g_str_has_prefix(first->library, options->folder);
+}
+
+static Diagnosis *convert(const Explainer *explainer, const LaunchDiagnosis *found)
+{
+    g_autofree char *line = text_line(found->text, -1, MAX_TEXT_CHARS);
+    gboolean in_library = found->calls_match && job_built_mpi(explainer);
+    g_autofree char *text = g_strconcat(
+        line, in_library ? "; the hang is in the MPI library that this job builds" : "", NULL);
+    Diagnosis *diagnosis = diagnosis_new(launch_diagnosis_kind_name(found->kind), text);
+
+    for (guint i = 0; i < found->calls->len; i++) {
+        const LaunchDiagnosisCall *call = found->calls->pdata[i];
+        DiagnosisCall *added =
+            diagnosis_add_call(diagnosis, call->function, call->place.file, call->place.line);
+
+        set_text(&added->library_call, call->place.library_call);
+        g_array_append_vals(added->ranks, call->ranks->data, call->ranks->len);
+    }
+    return diagnosis;
+}
+
+/* Returns it, borrowed. A test that launches one program again and again has each only once. */
+static const Diagnosis *add_diagnosis(const Explainer *explainer, Test *test,
+                                      const LaunchDiagnosis *found, gboolean leads)
+{
+    Evidence *evidence = test_evidence(test);
+    Diagnosis *diagnosis = convert(explainer, found);
+
+    if (!evidence->diagnoses)
+        evidence->diagnoses = g_ptr_array_new_with_free_func((GDestroyNotify)diagnosis_free);
+    for (guint i = 0; i < evidence->diagnoses->len; i++) {
+        const Diagnosis *other = evidence->diagnoses->pdata[i];
+
+        if (strcmp(other->text, diagnosis->text) == 0 || (!leads && i + 1 >= MAX_DIAGNOSES)) {
+            diagnosis_free(diagnosis);
+            return other;
+        }
+    }
+    g_ptr_array_insert(evidence->diagnoses, leads ? 0 : -1, diagnosis);
+    return diagnosis;
+}
+
+static void take_place(Evidence *evidence, const Diagnosis *diagnosis)
+{
+    for (guint i = 0; i < diagnosis->calls->len; i++) {
+        const DiagnosisCall *call = diagnosis->calls->pdata[i];
+
+        if (call->file) {
+            set_text(&evidence->file, call->file);
+            evidence->line = call->line;
+            return;
+        }
+    }
+}
+
+static int compare_ints(gconstpointer a, gconstpointer b)
+{
+    return (*(const int *)a > *(const int *)b) - (*(const int *)a < *(const int *)b);
+}
+
+static void take_ranks(Evidence *evidence, const Diagnosis *diagnosis)
+{
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(int));
+
+    g_clear_pointer(&evidence->ranks_failed, g_array_unref);
+    for (guint i = 0; i < diagnosis->calls->len; i++) {
+        const GArray *ranks = ((DiagnosisCall *)diagnosis->calls->pdata[i])->ranks;
+
+        g_array_append_vals(all, ranks->data, ranks->len);
+    }
+    g_array_sort(all, compare_ints);
+    for (guint i = 0; i < all->len; i++) {
+        if (!evidence->ranks_failed)
+            evidence->ranks_failed = g_array_new(FALSE, FALSE, sizeof(int));
+        if (!i || g_array_index(all, int, i) != g_array_index(all, int, i - 1))
+            g_array_append_val(evidence->ranks_failed, g_array_index(all, int, i));
+    }
+}
+
+/* Makes a diagnosis the reason why the test failed. */
+static void fail_for(Test *test, const Diagnosis *diagnosis, TestStatus status, const char *cause)
+{
+    Evidence *evidence = test_evidence(test);
+
+    test->status = status;
+    set_text(&evidence->cause, cause);
+    set_text(&evidence->message, diagnosis->text);
+    take_place(evidence, diagnosis);
+    take_ranks(evidence, diagnosis);
+}
+
+static void add_last_calls(Explainer *explainer, Test *test)
+{
+    Evidence *evidence = test_evidence(test);
+
+    g_clear_pointer(&evidence->last_calls, g_ptr_array_unref);
+    evidence->last_calls = last_calls_collect(explainer->kept->launch, &explainer->context);
+}
+
+/* Stands for a launch that belongs to no test which the output names. */
+static Test *add_launch_test(Explainer *explainer, TestStatus status)
+{
+    const char *program = kept_launch_process(explainer->kept)->argv[0];
+    g_autofree char *base = g_path_get_basename(program ? program : "a program");
+    g_autofree char *line = text_line(g_strdelimit(base, "()", '_'), -1, 100);
+    g_autofree char *name = g_strdup_printf("(launch of %s)", line);
+    const GPtrArray *tests = explainer->suite->tests;
+    Test *last = tests->len ? tests->pdata[tests->len - 1] : NULL;
+
+    if (last && last->status == status && strcmp(last->name, name) == 0)
+        return last;
+    Test *test = suite_add_problem(explainer->suite, name, NULL, NULL);
+    test->status = status;
+    return test;
+}
+
+static Test *test_of_diagnosis(Explainer *explainer, const LaunchDiagnosis *found)
+{
+    guint counts[TEST_STATUS_COUNT];
+
+    for (guint i = 0; i < found->calls->len; i++) {
+        const LaunchDiagnosisCall *call = found->calls->pdata[i];
+        Test *test = test_finder_by_call(explainer->finder, call->test, call->place.function);
+
+        if (test)
+            return test;
+    }
+    /* It must not be the one pass of a suite that has none. */
+    suite_count(explainer->suite, counts);
+    return add_launch_test(explainer, counts[TEST_PASSED] ? TEST_PASSED : TEST_SKIPPED);
+}
+
+/* For a launch whose ranks all came to their ends. own is its test, or NULL. */
+static void explain_errors(Explainer *explainer, Test *own, const GPtrArray *found)
+{
+    MpiErrors mode = explainer->recording->options.mpi_errors;
+
+    for (guint i = 0; i < found->len; i++) {
+        if (mode == MPI_ERRORS_IGNORE && !(own && test_status_is_bad(own->status)))
+            return;
+        Test *test = own ? own : test_of_diagnosis(explainer, found->pdata[i]);
+        if (test->status == TEST_XFAIL)
+            continue;
+        const Diagnosis *diagnosis = add_diagnosis(explainer, test, found->pdata[i], FALSE);
+        if (!test->evidence->last_calls)
+            add_last_calls(explainer, test);
+        if (!test->evidence->file)
+            take_place(test->evidence, diagnosis);
+        if (mode == MPI_ERRORS_BLOCK && !test_status_is_bad(test->status))
+            fail_for(test, diagnosis, TEST_FAILED, NULL);
+    }
+}
+
+/* A rank that fails a test skips the rest of it, and waits in the next for ranks that wait for it.
+ * The harness has then named the failing ranks, and they are not all. */
+static gboolean strands_others(const Explainer *explainer, const GPtrArray *tests)
+{
+    const Evidence *first = ((const Test *)tests->pdata[0])->evidence;
+
+    if (!first || !first->ranks_failed)
+        return FALSE;
+    if (first->ranks_failed->len >= (guint)explainer->kept->launch->size)
+        return FALSE;
+    return tests->len > 1 || (first->file && explainer->recording->launch_count == 1);
+}
+
+/* The tests that other ranks had gone on to. */
+static void explain_later_tests(const GPtrArray *tests)
+{
+    const Test *first = tests->pdata[0];
+    g_autofree char *id = test_id(first->group, first->name);
+    g_autofree char *message =
+        g_strdup_printf("never finished, since some ranks never left %s", id);
+
+    for (guint i = 1; i < tests->len; i++) {
+        Evidence *evidence = test_evidence(tests->pdata[i]);
+
+        set_text(&evidence->cause, "killed");
+        set_text(&evidence->message, message);
+        g_clear_pointer(&evidence->ranks_failed, g_array_unref);
+        g_clear_pointer(&evidence->stacks, g_free);
+    }
+}
+
+static void explain_hang(Explainer *explainer, const GPtrArray *tests, const LaunchDiagnosis *found)
+{
+    Test *test = tests->pdata[0];
+    gboolean is_stranded = strands_others(explainer, tests);
+    const Diagnosis *diagnosis = add_diagnosis(explainer, test, found, TRUE);
+    Evidence *evidence = test->evidence;
+
+    explain_later_tests(tests);
+    if (found->kind == LAUNCH_DEADLOCK) {
+        g_free(evidence->stacks);
+        evidence->stacks = diagnosis_as_stacks(diagnosis);
+    }
+    if (is_stranded) {
+        g_autofree char *ranks = text_ranks(evidence->ranks_failed);
+        g_autofree char *message =
+            g_strdup_printf("failed on rank%s %s, which left the others waiting",
+                            evidence->ranks_failed->len > 1 ? "s" : "", ranks);
+
+        test->status = TEST_FAILED;
+        set_text(&evidence->cause, NULL);
+        if (!evidence->file)
+            set_text(&evidence->message, message);
+    } else if (found->kind == LAUNCH_DEADLOCK) {
+        fail_for(test, diagnosis, TEST_ERROR, "timeout");
+        evidence->exit_code = 0;
+        if (test_is_synthetic(test) && !g_str_has_prefix(test->name, "(launch"))
+            suite_rename(explainer->suite, test, NULL, "(timeout)");
+    } else {
+        take_place(evidence, diagnosis);
+    }
+}
+
+static gboolean is_hang(const LaunchDiagnosis *found)
+{
+    return found && (found->kind == LAUNCH_DEADLOCK || found->kind == LAUNCH_STUCK);
+}
+
+static gboolean has_timed_out(const Test *test)
+{
+    return test->evidence && g_strcmp0(test->evidence->cause, "timeout") == 0;
+}
+
+static void explain_failure(Explainer *explainer, const GPtrArray *tests)
+{
+    const Launch *launch = explainer->kept->launch;
+    const LaunchRank *fault = launch_first_failure(launch);
+    Test *test = tests->pdata[0];
+    gboolean timed_out = has_timed_out(test) && !explainer->kept->was_stopped;
+    g_autoptr(GPtrArray) found = launch_diagnose(
+        launch, timed_out ? LAUNCH_TIMED_OUT : LAUNCH_ENDED, frames_resolve, &explainer->context);
+    const LaunchDiagnosis *first = found->len ? found->pdata[0] : NULL;
+
+    /* Not every launcher ends the others when one rank dies. */
+    gboolean died_first = fault && fault->ending != ENDING_EXIT && explainer->kept->was_stopped;
+    if (is_hang(first) && !died_first)
+        explain_hang(explainer, tests, first);
+    else if (fault)
+        fault_explain(launch, fault, &explainer->context, test_evidence(test));
+    for (guint i = 0; i < found->len; i++) {
+        const Diagnosis *diagnosis = add_diagnosis(explainer, test, found->pdata[i], FALSE);
+
+        if (i == 0 && first->kind == LAUNCH_INVALID_ARGUMENT)
+            set_text(&test->evidence->message, diagnosis->text);
+        if (!test->evidence->file)
+            take_place(test->evidence, diagnosis);
+    }
+    add_last_calls(explainer, test);
+}
+
+static gboolean aborted_with_zero(const Launch *launch)
+{
+    const LaunchRank *fault = launch_first_failure(launch);
+
+    return fault && fault->ending == ENDING_ABORT && fault->code % 256 == 0;
+}
+
+/* own is the launch's test, or NULL. */
+static void explain_bad_launch(Explainer *explainer, Test *own)
+{
+    const KeptLaunch *kept = explainer->kept;
+    g_autoptr(GPtrArray) tests =
+        own ? g_ptr_array_new() : test_finder_by_failure(explainer->finder, kept);
+
+    if (own && own->status == TEST_XFAIL)
+        return;
+    if (own)
+        g_ptr_array_add(tests, own);
+    if (tests->len && test_status_is_bad(((Test *)tests->pdata[0])->status)) {
+        explain_failure(explainer, tests);
+        return;
+    }
+    if (own && own->status == TEST_SKIPPED && !kept->was_stopped)
+        return;
+    if (!kept->was_stopped && !aborted_with_zero(kept->launch))
+        return;
+    if (!own)
+        g_ptr_array_add(tests, add_launch_test(explainer, TEST_FAILED));
+    Test *test = tests->pdata[0];
+    test->status = TEST_FAILED;
+    set_text(&test_evidence(test)->message, NULL);
+    explain_failure(explainer, tests);
+}
+
+/* A harness that reports a failure exits badly, and its launch is no worse for that. */
+static gboolean came_to_its_end(const KeptLaunch *kept)
+{
+    for (guint i = 0; i < kept->launch->ranks->len; i++) {
+        const LaunchRank *rank = kept->launch->ranks->pdata[i];
+
+        if (rank->ending != ENDING_EXIT && !(rank->ending == ENDING_NONE && rank->finalized))
+            return FALSE;
+        if (!rank->finalized && rank->code != 0)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static void explain_launch(Explainer *explainer)
+{
+    const KeptLaunch *kept = explainer->kept;
+    Test *own = test_finder_by_launch(explainer->finder, kept);
+    g_autoptr(GPtrArray) found =
+        launch_diagnose(kept->launch, LAUNCH_ENDED, frames_resolve, &explainer->context);
+    const LaunchDiagnosis *first = found->len ? found->pdata[0] : NULL;
+
+    if (first && first->kind == LAUNCH_WRONG_LAUNCHER) {
+        Test *test = own ? own : add_launch_test(explainer, TEST_ERROR);
+
+        fail_for(test, add_diagnosis(explainer, test, first, TRUE), TEST_ERROR, "launcher");
+    } else if (kept->ended_well || (!own && came_to_its_end(kept))) {
+        explain_errors(explainer, own, found);
+    } else {
+        explain_bad_launch(explainer, own);
+    }
+}
+
+static void note_unrecorded(const Recording *recording, TestFinder *finder,
+                            const Ancestor *launcher)
+{
+    if (launcher->kind != ANCESTOR_LAUNCHER || launcher->has_ranks)
+        return;
+    const Ancestor *parent = g_hash_table_lookup(recording->ancestors.by_id, launcher->parent_id);
+    if (parent && parent->has_ranks)
+        return;
+    Test *test = test_finder_by_ancestor(finder, launcher->id, TRUE);
+    if (!test && !recording->launch_count)
+        test = test_finder_first_interrupted(finder);
+    if (!test || !test_status_is_bad(test->status))
+        return;
+    Evidence *evidence = test_evidence(test);
+    if (!evidence->file && !evidence->last_calls)
+        set_text(&evidence->not_recorded,
+                 "no rank was recorded: the program links MPI statically, runs without "
+                 "LD_PRELOAD, or never reached MPI_Init");
+}
+
+void recording_explain(Recording *recording, const char *lookup, Suite *suite)
+{
+    gboolean ok = suite_ok(suite);
+
+    if (!recording->kept->len && ok)
+        return;
+    g_autoptr(TestFinder) finder = test_finder_new(recording, suite);
+    guint count = suite->tests->len;
+    symbols_read(recording->symbols, lookup ? lookup : "");
+    ctest_lists_read(recording->ctest_lists, lookup ? lookup : "");
+    for (guint i = 0; i < recording->kept->len; i++) {
+        const KeptLaunch *kept = recording->kept->pdata[i];
+
+        explain_launch(&(Explainer){recording, suite, finder, kept,
+                                    kept_launch_frame_context(kept, recording)});
+    }
+    for (guint i = 0; !ok && i < recording->ancestors.all->len; i++)
+        note_unrecorded(recording, finder, recording->ancestors.all->pdata[i]);
+    Test *interrupted = recording->is_absent ? test_finder_first_interrupted(finder) : NULL;
+    if (interrupted)
+        set_text(&interrupted->evidence->not_recorded,
+                 "no rank was recorded: there is no " RECORDER_LIBRARY " beside the agent");
+    if (!suite->finished && !recording->options.lists_unrun)
+        unrun_add(recording, finder, suite);
+    if (suite->tests->len > count || recording->kept->len)
+        suite_number_repeats(suite);
+}

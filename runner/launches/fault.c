@@ -1,0 +1,93 @@
+/* Which rank began a launch's bad end, how, and where. */
+#include <string.h>
+
+#include "mpitally/util/text.h"
+#include "runner/launches/internal.h"
+
+gboolean fault_is_orderly(const LaunchRank *rank)
+{
+    return rank->ending == ENDING_EXIT && rank->finalized;
+}
+
+static gboolean ended_alike(const LaunchRank *a, const LaunchRank *b)
+{
+    if (a->ending != b->ending || a->code != b->code)
+        return FALSE;
+    if (fault_is_orderly(a) || !a->ending_frames->len || !b->ending_frames->len)
+        return a->finalized == b->finalized;
+    return g_array_index(a->ending_frames, LaunchFrame, 0).address ==
+           g_array_index(b->ending_frames, LaunchFrame, 0).address;
+}
+
+static GArray *ranks_like(const Launch *launch, const LaunchRank *fault)
+{
+    GArray *ranks = g_array_new(FALSE, FALSE, sizeof(int));
+
+    for (guint i = 0; i < launch->ranks->len; i++) {
+        const LaunchRank *rank = launch->ranks->pdata[i];
+
+        if (ended_alike(rank, fault))
+            g_array_append_val(ranks, rank->rank);
+    }
+    return ranks;
+}
+
+static char *describe_fault(const LaunchRank *fault, const GArray *ranks)
+{
+    g_autofree char *list = text_ranks(ranks);
+    g_autofree char *signal = text_signal(fault->code);
+    GString *text = g_string_new(NULL);
+
+    g_string_printf(text, "rank%s %s ", ranks->len > 1 ? "s" : "", list);
+    if (fault->ending == ENDING_SIGNAL)
+        g_string_append_printf(text, "died of %s", signal);
+    else if (fault->ending == ENDING_ABORT && fault->code % 256 == 0)
+        g_string_append(text, "called MPI_Abort, though with the status 0");
+    else if (fault->ending == ENDING_ABORT)
+        g_string_append_printf(text, "called MPI_Abort with code %d", fault->code);
+    else if (fault->ending == ENDING_REFUSED)
+        g_string_append(text, "ended on an error");
+    else
+        g_string_append_printf(text, "exited with status %d", fault->code);
+    if (fault->ending_function && fault->ending != ENDING_ABORT)
+        g_string_append_printf(text, " in %s", fault->ending_function);
+    if (fault->reason)
+        g_string_append_printf(text, ": %s", fault->reason);
+    return g_string_free(text, FALSE);
+}
+
+/* What the test itself printed says why, where the records only say how. */
+static gboolean is_launchers_word(const char *message)
+{
+    return !message ||
+           g_regex_match_simple("^(a )?rank |^a process died|^the command ended|Caught signal |"
+                                "\\] Signal: |received signal |application called MPI_Abort|"
+                                "^Fatal Python error: (Segm|Abort|Bus|Float|Illegal)",
+                                message, 0, 0);
+}
+
+void fault_explain(const Launch *launch, const LaunchRank *fault, const FrameContext *context,
+                   Evidence *evidence)
+{
+    g_auto(LaunchPlace) place = {0};
+    gboolean is_own_choice = fault->ending == ENDING_ABORT || fault->ending == ENDING_EXIT;
+
+    if (fault_is_orderly(fault) && evidence->ranks_failed)
+        return;
+    g_clear_pointer(&evidence->ranks_failed, g_array_unref);
+    evidence->ranks_failed = ranks_like(launch, fault);
+    if (is_launchers_word(evidence->message)) {
+        g_free(evidence->message);
+        evidence->message = describe_fault(fault, evidence->ranks_failed);
+    }
+    g_free(evidence->frames);
+    evidence->frames = frames_describe(fault->ending_frames, context);
+    frames_resolve((gconstpointer)fault->ending_frames->data, fault->ending_frames->len, &place,
+                   (gpointer)context);
+    /* A check that prints its own line often leaves through a function that all checks share. */
+    if (!place.file || (is_own_choice && evidence->file))
+        return;
+    g_free(evidence->file);
+    evidence->file = g_strdup(place.file);
+    evidence->line = place.line;
+}
