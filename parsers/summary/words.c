@@ -138,6 +138,14 @@ static gsize description_length(const char *at, const char *const *commits)
     return len ? id + 2 + len - at : 0;
 }
 
+/* The length of "[HOST:PID]" at that place, or 0. */
+static gsize process_length(const char *at, const char *const *hosts)
+{
+    gsize len = name_length(at, at + 1, hosts, NULL);
+
+    return len && at[len + 1] == ']' && memchr(at, ':', len) ? len + 2 : 0;
+}
+
 void line_hide_names(GString *line, const char *const *hosts, const char *const *commits)
 {
     g_autoptr(GString) out = NULL;
@@ -146,6 +154,7 @@ void line_hide_names(GString *line, const char *const *hosts, const char *const 
     for (const char *at = line->str; *at;) {
         gboolean is_word = g_ascii_isalnum(*at);
         gsize len = is_word      ? name_length(line->str, at, hosts, commits)
+                    : *at == '[' ? process_length(at, hosts)
                     : *at == '-' ? description_length(at, commits)
                                  : 0;
         if (len == 0) {
@@ -155,8 +164,11 @@ void line_hide_names(GString *line, const char *const *hosts, const char *const 
         }
         if (!out)
             out = g_string_sized_new(line->len);
-        g_string_append(g_string_append_len(out, done, at - done), is_word ? "#" : "");
-        done = at += len;
+        /* As line_normalize does where the pid is long enough to show what it is. */
+        gboolean is_tag = *at == '[' && at == line->str;
+        g_string_append_len(out, done, at - done);
+        g_string_append(out, is_tag || *at == '-' ? "" : "#");
+        done = at += len + (is_tag && at[len] == ' ');
     }
     if (out)
         g_string_assign(line, g_string_append(out, done)->str);

@@ -109,6 +109,7 @@ static void test_what_the_text_marks_as_noise_is_ignored(void)
         {"rank=1 PE 1 rank_1 rank1", "rank=0 PE 0 rank_0 rank0"},
         {"ranks 0,2 wait", "rank 1 wait"},
         {"[node01:04411] bad window", "[cn-17.lab:00093] bad window"},
+        {"[oak:7223] bad in [oak:7223]", "[oak:17223] bad in [oak:17223]"},
         {"[oak:44] bad window", "[cn018:9] bad window"},
         {"[a:7881 :0:7881] Caught signal 11", "[b:123456:0:123456] Caught signal 11"},
         {"==77==ERROR: AddressSanitizer", "==812==ERROR: AddressSanitizer"},
