@@ -288,7 +288,7 @@ char *reuse_keep(const char *folder, const Workspace *workspace);
 typedef struct {
     int64_t looked_ms;
     bool was_full, was_full_of_builds;
-    bool was_named, dropped_when_named; /* the job's output spoke of a full disk */
+    bool was_named; /* the job's output spoke of a full disk */
 } DiskWatch;
 
 bool disk_is_nearly_full(void);

@@ -31,9 +31,6 @@ void disk_read_output(DiskWatch *watch, const char *output, size_t len)
     for (size_t i = 0; i < sizeof causes / sizeof *causes && !watch->was_named; i++) {
         const char *message = strerror(causes[i]);
 
-        if (memmem(output, len, message, strlen(message))) {
-            watch->was_named = true;
-            watch->dropped_when_named = kept_make_room(INT64_MAX);
-        }
+        watch->was_named = memmem(output, len, message, strlen(message)) != NULL;
     }
 }

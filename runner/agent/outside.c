@@ -5,6 +5,8 @@
 
 #include <glob.h>
 
+/* The job can write what it likes in place of its environment. */
+#define PREFIXES_MAX 10000
 #define WORD_ENDS " \t\n:=;,\"'()"
 
 /* The latest change to a folder or to what is directly in it. */
@@ -98,7 +100,7 @@ void outside_note(const char *folder, const Bytes *step, const Bytes *environmen
             add_prefixes(environment->data + at, environment, &prefixes);
     }
     list_sort(&prefixes);
-    for (size_t i = 0; i < prefixes.count; i++) {
+    for (size_t i = 0; i < prefixes.count && i < PREFIXES_MAX; i++) {
         if (!strpbrk(prefixes.items[i], "*?["))
             add_folders(prefixes.items[i], &folders);
     }

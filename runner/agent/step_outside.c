@@ -273,10 +273,10 @@ static void check_disk(Supervisor *s)
     bool is_build = step_get(&s->step, "will_keep");
 
     disk_watch(&s->disk);
+    bool dropped = s->has_failure && s->disk.was_named && kept_make_room(INT64_MAX);
     if (s->disk.was_full) {
         give_up(s, STOP_DISK_FULL, NULL);
-    } else if (s->disk.was_full_of_builds ||
-               (is_build && s->has_failure && s->disk.dropped_when_named)) {
+    } else if (s->disk.was_full_of_builds || (is_build && dropped)) {
         free(s->problem);
         s->problem = format_new("the disk was full, so the kept builds were dropped");
         s->stop = STOP_FAULT;

@@ -51,12 +51,13 @@ static void search_folder(Variables *variables, const char *path)
 }
 
 /* Their values, which the caller frees. The run's number is left out: it only labels a build. Sets
- * has_options where one is free text, through which people pass options. */
-static char *named_values(const Host *host, gboolean *has_options)
+ * differs_from_base where one may make the base's build a wrong start. */
+static char *named_values(const Host *host, gboolean *differs_from_base)
 {
     const JobSpec *job = host->request->job;
-    g_autofree gboolean *is_named = g_new0(gboolean, g_strv_length(host->request->env) + 1);
-    Variables variables = {host->request->env, is_named};
+    g_auto(GStrv) env = g_environ_setenv(g_strdupv(host->request->env), PREFIX "CACHE", "", TRUE);
+    g_autofree gboolean *is_named = g_new0(gboolean, g_strv_length(env));
+    Variables variables = {env, is_named};
     g_autofree char *scripts = g_strjoin("\n", job->setup ? job->setup : "", job->build, NULL);
     g_autofree char *checkout = build_dir_host(host->dir);
     GString *values = g_string_new(NULL);
@@ -69,8 +70,12 @@ static char *named_values(const Host *host, gboolean *has_options)
         if (!is_named[i] || g_str_has_prefix(entry, PREFIX "RUN="))
             continue;
         g_string_append_printf(values, "%zu %s", strlen(entry), entry);
-        *has_options |= g_str_has_prefix(entry, PREFIX "COMMENT=") ||
-                        g_str_has_prefix(entry, PREFIX "PR_TITLE=");
+        /* Without the sandbox, a stranger's copy of the cache has another path than the base's. */
+        if (g_str_has_prefix(entry, PREFIX "CACHE="))
+            *differs_from_base |= !host->spec->sandbox.enabled && !host->request->trusted;
+        /* People pass options through these. */
+        *differs_from_base |= g_str_has_prefix(entry, PREFIX "COMMENT=") ||
+                              g_str_has_prefix(entry, PREFIX "PR_TITLE=");
     }
     return g_string_free(values, FALSE);
 }
@@ -103,14 +108,14 @@ static char *key_on_host(const BuildRequest *request, const char *key)
 static void add_keys(GString *settings, const Host *host)
 {
     const BuildRequest *request = host->request;
-    gboolean has_options = FALSE;
-    g_autofree char *values = named_values(host, &has_options);
+    gboolean differs_from_base = FALSE;
+    g_autofree char *values = named_values(host, &differs_from_base);
     g_autofree char *variant = digest_of(values);
     g_autofree char *key = key_on_host(request, request->build_key);
     g_autofree char *base_key = request->base_key ? key_on_host(request, request->base_key) : NULL;
 
     g_string_append_printf(settings, "key=%s-%s.%c", key, variant, 0);
-    if (base_key && !has_options)
+    if (base_key && !differs_from_base)
         g_string_append_printf(settings, "base_key=%s-%c", base_key, 0);
     g_string_append_printf(settings, "max_age_s=%" G_GINT64_FORMAT "%c",
                            (request->max_age_ms + 999) / 1000, 0);

@@ -1,6 +1,9 @@
 """Which runs build, which use a kept build, and what the answer says of it."""
 from pathlib import Path
 
+import pytest
+
+from support.base import BUILD
 from support.lab import PASS, verdicts
 
 MAKEFILE = "all: a.t b.t\n%.t: %.src\n\t@echo $@ >>$(LAB)/made; cp $< $@; chmod +x $@\n"
@@ -45,3 +48,20 @@ def test_a_retest_goes_to_the_free_host_that_has_its_build_until_gc_removes_that
     assert Path(kept).exists()
     assert lab.site.json("gc", "--builds")["caches"] == [kept]
     assert origins(lab.ask()) == [("head", "fresh")]
+
+
+@pytest.mark.parametrize("kind", ["sshd", "slurm"])
+def test_another_machine_keeps_builds_until_gc_removes_them(request, remote, kind):
+    service = request.getfixturevalue(kind)
+    remote.site.env.update(service.env if kind == "slurm" else {})
+    host = service.host(agent=str(BUILD / "mpitally-agent"))
+    remote.configure({"far": host}, {"app": {
+        "build": remote.note("built") + '; echo "cat $PWD/data" >tool; echo 1..1 >data',
+        "suites": {"tap": {"run": "sh tool; echo ok 1; echo 'not ok 2' >>data"}}}})
+    for origin in "fresh", "reused":
+        run = remote.run()
+        assert (run["state"], origins(run)) == ("passed", [("head", origin)])
+    assert remote.noted("built") == ["app"]
+    remote.assert_nothing_left(service if kind == "slurm" else None)
+    assert len(remote.site.json("gc", "--builds")["caches"]) == 1
+    assert not list(Path(host["workdir"]).glob("builds/*/*"))

@@ -109,6 +109,16 @@ def test_a_variable_counts_where_a_script_or_the_tree_names_it(start):
     assert origin_with("head", script, "COMMENT=other", base_key="k") == FRESH
 
 
+@both_ways
+def test_a_build_that_holds_the_caches_path_is_a_start_only_where_that_path_is_the_same(start, sandbox):
+    spec = {"host": {"sandbox.enabled": sandbox},
+            "build": '[ -e prefix ] || echo "$MPITALLY_CACHE" >prefix; cp a.c "$(cat prefix)/tool"',
+            "suites": {"s": {"run": 'cat "$MPITALLY_CACHE/tool"', "format": "exit"}}}
+    finish(start("base", order={"trusted": True}, **spec))
+    assert finish(start("head", {"a.c": "A"}, "base", **spec)) == \
+        (INCREMENTAL if sandbox else FRESH, ["A"])
+
+
 def test_a_build_is_made_anew_once_another_has_replaced_what_it_installed(start, tmp_path):
     (tmp_path / "prefix/bin").mkdir(parents=True)
     for place, order in ('"$MPITALLY_CACHE"', {"trusted": True}), ('"$PREFIX"/bin', {}):
