@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "bot/cli/reader.h"
-#include "bot/store/retention.h"
+#include "bot/store/backup.h"
 #include "mpitally/util/error.h"
 #include "mpitally/util/files.h"
 
@@ -20,7 +20,7 @@ static ExitStatus run(const Cli *cli, GError **error)
         return error_input(error, "%s exists already", path);
 
     g_autoptr(NewFile) file = new_file_open(path, error);
-    if (!file || !retention_copy(reader->store, file->temporary, error))
+    if (!file || !store_backup(reader->store, file->temporary, error))
         return EXIT_SERVICE;
     if (fsync(fileno(file->stream)) != 0)
         return error_errno(error, "cannot write %s", path);

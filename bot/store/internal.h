@@ -5,6 +5,8 @@
 
 #include "bot/store/store.h"
 
+#define BUSY_TIMEOUT_MS 60000
+
 struct Store {
     sqlite3 *db;
     char *dir;

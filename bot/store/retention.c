@@ -1,4 +1,4 @@
-/* Ages for gc, and the copy for backup. */
+/* Ages for gc. */
 #include "bot/store/retention.h"
 
 #include "bot/store/db.h"
@@ -25,10 +25,4 @@ gint64 retention_host_used_ms(Store *store, const char *host)
                   "SELECT coalesce((SELECT ?1 FROM builds WHERE host = ?2 AND state != 'released'),"
                   " (SELECT ended_ms FROM builds WHERE host = ?2 ORDER BY id DESC LIMIT 1))",
                   "ls", G_MAXINT64, host);
-}
-
-gboolean retention_copy(Store *store, const char *path, GError **error)
-{
-    db_run(store, "VACUUM INTO ?", "s", path);
-    return store_check(store, error);
 }

@@ -1,4 +1,4 @@
-/* What `gc` and `backup` ask of the database. */
+/* What `gc` asks of the database. */
 #pragma once
 
 #include "bot/store/store.h"
@@ -9,5 +9,3 @@ gint64 retention_run_over_ms(Store *store, gint64 run_id);
 gint64 retention_oldest_open_ms(Store *store);
 /* When a host last had work: G_MAXINT64 while it has, and 0 if it never had. */
 gint64 retention_host_used_ms(Store *store, const char *host);
-/* Writes one consistent copy of the database into a file that is empty or absent. */
-gboolean retention_copy(Store *store, const char *path, GError **error);

@@ -11,8 +11,6 @@
 #include "mpitally/util/error.h"
 #include "mpitally/util/files.h"
 
-#define BUSY_TIMEOUT_MS 60000
-
 static void statement_free(gpointer statement)
 {
     sqlite3_finalize(statement);

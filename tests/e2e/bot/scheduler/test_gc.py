@@ -1,5 +1,7 @@
 """gc and backup."""
 import shutil
+import sqlite3
+from contextlib import closing
 
 from support.base import wait_for
 from support.lab import GATE, PASS, PROGRAMS, fails, verdicts
@@ -46,6 +48,9 @@ def test_a_backup_of_a_live_site_restores_and_finishes_its_run(lab, tmp_path):
     lab.site.cli("comment", "work", "bot:retest")
     wait_for(lambda: lab.lines("starts"), "the build")
     lab.site.cli("backup", tmp_path / "copy.db")
+    with closing(sqlite3.connect(f"file:{tmp_path}/copy.db?mode=ro", uri=True)) as copy:
+        assert copy.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        assert [path.name for path in tmp_path.glob("*copy.db*")] == ["copy.db"]
     assert "exists" in lab.site.cli("backup", tmp_path / "copy.db", expect=2).stderr
     lab.open_gate()
     lab.site.wait_for_run()
