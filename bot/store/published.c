@@ -110,8 +110,8 @@ GStrv published_pending_heads(Store *store, gboolean dry, const DirtySubject *su
                    "SELECT DISTINCT place FROM published INDEXED BY published_pending"
                    " WHERE dry = ?1 AND repo_id = ?2 AND (state = 'pending' OR unconfirmed)"
                    " AND kind != ?5 AND place IS NOT ?4 AND (subject = ?6 AND subject_id = ?3"
-                   " OR ?6 = 'pull' AND place IN (SELECT head FROM runs WHERE repo_id = ?2 AND pr "
-                   "= ?3 AND subject = ?6))",
+                   " OR ?6 = 'pull' AND place IN (SELECT head FROM heads"
+                   " WHERE repo_id = ?2 AND number = ?3))",
                    "illsis", dry, subject->repo_id, subject->id, subject->head,
                    (int)PUBLISHED_COMMENT, subject->kind);
 }
@@ -126,10 +126,13 @@ GStrv published_pending_contexts(Store *store, gboolean dry, gint64 repo_id, con
 
 gboolean published_commit_is_shared(Store *store, const DirtySubject *subject, const char *sha)
 {
-    return db_int(store,
-                  "SELECT 1 FROM runs INDEXED BY runs_by_head"
-                  " WHERE repo_id = ? AND head = ? AND pr NOT NULL AND (pr != ? OR subject != ?)",
-                  "lsls", subject->repo_id, sha, subject->pr, subject->kind) != 0;
+    return db_int(
+               store,
+               "SELECT 1 FROM runs INDEXED BY runs_by_head"
+               " WHERE repo_id = ?1 AND head = ?2 AND pr NOT NULL AND (pr != ?3 OR subject != ?4)"
+               " UNION ALL SELECT 1 FROM pulls INDEXED BY pulls_open_by_head"
+               " WHERE repo_id = ?1 AND head = ?2 AND open AND number != ?3",
+               "lsls", subject->repo_id, sha, subject->pr, subject->kind) != 0;
 }
 
 GArray *published_write_times(Store *store, gint64 from_ms, gint64 to_ms)

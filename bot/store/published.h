@@ -62,7 +62,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Published, published_free)
  * contexts of which that is true on one commit. */
 GStrv published_pending_heads(Store *store, gboolean dry, const DirtySubject *subject);
 GStrv published_pending_contexts(Store *store, gboolean dry, gint64 repo_id, const char *sha);
-/* Whether another subject was tested at that commit too. */
+/* Whether another subject is, or was tested, at that commit too. */
 gboolean published_commit_is_shared(Store *store, const DirtySubject *subject, const char *sha);
 
 /* Of gint64, ascending: when writes were made in that span. */

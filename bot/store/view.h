@@ -35,6 +35,8 @@ typedef struct {
 
 /* NULL where the pull request was never seen. */
 PullView *view_pull(Store *store, gint64 repo_id, gint64 number);
+/* Of PullView *: the open pull requests whose head is that commit. */
+GPtrArray *view_open_pulls_at(Store *store, gint64 repo_id, const char *head);
 /* Of PullView *: the open pull requests of a milestone, whose name ignores case. */
 GPtrArray *view_milestone(Store *store, gint64 repo_id, const char *milestone);
 GStrv view_milestone_names(Store *store, gint64 repo_id);

@@ -231,6 +231,16 @@ PullView *view_pull(Store *store, gint64 repo_id, gint64 number)
     return rows_first(rows, read_pull);
 }
 
+GPtrArray *view_open_pulls_at(Store *store, gint64 repo_id, const char *head)
+{
+    Rows *rows = db_query(
+        store,
+        SELECT_PULLS
+        " INDEXED BY pulls_open_by_head WHERE repo_id = ? AND head = ? AND open ORDER BY number",
+        "ls", repo_id, head);
+    return rows_all(rows, read_pull, g_free);
+}
+
 GPtrArray *view_milestone(Store *store, gint64 repo_id, const char *milestone)
 {
     Rows *rows = db_query(

@@ -63,6 +63,40 @@ static CommitStatus *status_new(const Builder *builder, const char *sha, const c
     return status;
 }
 
+static gboolean any_vouches(const GArray *subjects, const char *job, const char *base_ref)
+{
+    for (guint i = 0; i < subjects->len; i++) {
+        if (pull_status_vouches(g_array_index(subjects, SubjectStatus, i).pull_status, job,
+                                base_ref))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* A commit's success shows on every pull request that has it as its head, so it must hold for the
+ * base of each. If not, adds a pending status instead and returns TRUE. job is NULL for the site.
+ */
+static gboolean hold_success(Builder *builder, const char *sha, const char *context,
+                             const GArray *subjects, const char *job)
+{
+    g_autoptr(GPtrArray) pulls = view_open_pulls_at(builder->store, builder->repo_id, sha);
+    const JobConfig *config = job ? repo_find_job(builder->repo, job) : NULL;
+
+    for (guint i = 0; i < pulls->len; i++) {
+        const PullView *pull = pulls->pdata[i];
+        if (config && !job_config_applies(config, pull->base_ref))
+            continue;
+        if (any_vouches(subjects, job, pull->base_ref))
+            continue;
+        g_autofree char *text = g_strconcat("not tested against ", pull->base_ref, NULL);
+        g_ptr_array_add(
+            builder->desired->statuses,
+            status_new(builder, sha, context, STATUS_PENDING, NULL, pull->number, text));
+        return TRUE;
+    }
+    return FALSE;
+}
+
 static void add_annotations(CommitStatus *status, const ReportJob *job)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -102,15 +136,20 @@ static gboolean shows_failure(const ReportJob *job)
     return job->failures->len && finding_is_urgent(job->failures->pdata[0]);
 }
 
-static void add_job_status(Builder *builder, const char *sha, const Worst *worst, gboolean shared)
+static void add_job_status(Builder *builder, const char *sha, const Worst *worst,
+                           const GArray *subjects)
 {
     const JobHistory *history = worst->history;
     const ReportJob *job = history->decider;
     const PullStatus *pull = worst->subject->pull_status;
     g_autofree char *context = g_strconcat(builder->config->site, "/", job->name, NULL);
+
+    if (history->state == STATUS_SUCCESS &&
+        hold_success(builder, sha, context, subjects, job->name))
+        return;
     g_autofree char *text = status_text_job(pull, history);
-    CommitStatus *status =
-        status_new(builder, sha, context, history->state, job, shared ? pull->pr : 0, text);
+    CommitStatus *status = status_new(builder, sha, context, history->state, job,
+                                      subjects->len > 1 ? pull->pr : 0, text);
 
     status->cancelled =
         !history->stale && history->state == STATUS_ERROR && job->state == STATE_CANCELLED;
@@ -158,7 +197,7 @@ static void add_job_statuses(Builder *builder, const char *sha, const GArray *su
         }
     }
     for (guint i = 0; i < worsts->len; i++)
-        add_job_status(builder, sha, worsts->pdata[i], subjects->len > 1);
+        add_job_status(builder, sha, worsts->pdata[i], subjects);
 }
 
 static void add_site_status(Builder *builder, const char *sha, const GArray *subjects)
@@ -173,6 +212,9 @@ static void add_site_status(Builder *builder, const char *sha, const GArray *sub
             worst = subject;
     }
     const PullStatus *pull_status = worst->pull_status;
+    if (pull_status->state == STATUS_SUCCESS &&
+        hold_success(builder, sha, builder->config->site, subjects, NULL))
+        return;
     gboolean cancelled = pull_status->state == STATUS_ERROR && pull_status->missing->len == 0;
     for (guint i = 0; i < pull_status->histories->len; i++) {
         const JobHistory *history = pull_status->histories->pdata[i];

@@ -208,3 +208,16 @@ void pull_status_free(PullStatus *pull_status)
     g_free(pull_status->base_ref);
     g_free(pull_status);
 }
+
+gboolean pull_status_vouches(const PullStatus *pull_status, const char *job, const char *base_ref)
+{
+    if (g_strcmp0(pull_status->base_ref, base_ref) != 0)
+        return FALSE;
+    for (guint i = 0; job && i < pull_status->histories->len; i++) {
+        const JobHistory *history = pull_status->histories->pdata[i];
+        if (history->state == STATUS_SUCCESS &&
+            g_ascii_strcasecmp(history->decider->name, job) == 0)
+            return TRUE;
+    }
+    return !job && pull_status->state == STATUS_SUCCESS;
+}

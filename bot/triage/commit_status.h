@@ -31,4 +31,7 @@ PullStatus *pull_status_new(const GPtrArray *jobs, const RepoConfig *repo, gint6
                             const char *base_ref);
 void pull_status_free(PullStatus *pull_status);
 
+/* Whether that job, or with NULL the site as a whole, is a success against that base. */
+gboolean pull_status_vouches(const PullStatus *pull_status, const char *job, const char *base_ref);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PullStatus, pull_status_free)

@@ -28,6 +28,7 @@ CREATE TABLE pulls (
     base_ref TEXT,
     PRIMARY KEY (repo_id, number)
 ) WITHOUT ROWID;
+CREATE INDEX pulls_open_by_head ON pulls (repo_id, head) WHERE open;
 
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -379,3 +379,27 @@ def test_check_names_what_an_app_lacks(github, site):
     assert "is it installed there?" in site.cli("check", expect=None).stdout
     github.app.key.write_text("not a key")
     assert "not an RSA private key" in site.serve_until_idle(expect=2).stderr
+
+
+@pytest.mark.parametrize("ending", ["tested", "closed", "pushed"])
+def test_a_second_pull_request_with_another_base_does_not_show_the_firsts_success(github, bot, ending):
+    github.push("main")
+    github.push("v1", files={"old": ""})
+    first = github.open_pull()
+    bot.serve_until_idle()
+    github.open_pull(by=STRANGER, fork=True)
+    bot.serve_until_idle()
+    assert first.statuses() == GREEN
+
+    second = github.open_pull(by=STRANGER, fork=True, base="v1")
+    bot.serve_until_idle()
+    assert second.head == first.head and second.statuses() == dict.fromkeys(GREEN, "pending")
+    assert second.history("lab")[-1].description == "#3: not tested against v1"
+    if ending == "tested":
+        second.comment(f"bot:retest sha={second.head}")
+    elif ending == "closed":
+        second.close()
+    else:
+        second.push({"more": ""})
+    bot.serve_until_idle()
+    assert first.statuses() == GREEN
