@@ -15,6 +15,7 @@ CommandAction *action_new(const ParsedCommand *parsed)
     action->outcome = OUTCOME_DONE;
     action->changes = g_array_new(FALSE, FALSE, sizeof(Write));
     g_array_set_clear_func(action->changes, write_clear);
+    action->overridden_jobs = g_array_new(FALSE, FALSE, sizeof(gint64));
     return action;
 }
 
@@ -29,6 +30,7 @@ void action_free(gpointer data)
     g_clear_pointer(&action->jobs, g_ptr_array_unref);
     g_strfreev(action->custom);
     g_array_unref(action->changes);
+    g_array_unref(action->overridden_jobs);
     g_free(action);
 }
 

@@ -91,6 +91,11 @@ static gboolean is_head_of_comment(const CommandContext *context)
            (was_head_seen_first(context) || is_last_update(context));
 }
 
+gboolean approval_is_about_head(const CommandContext *context)
+{
+    return g_strcmp0(context->item->head, context->pull->head) == 0 || is_head_of_comment(context);
+}
+
 /* Forging a commit with a given short hash takes minutes. A short one will do as long as the commit
  * that was reviewed is among those that we saw, and no other of them fits. */
 static gboolean is_only_fit(const CommandContext *context, const char *sha)

@@ -154,7 +154,7 @@ gboolean commands_handle_text(const RepoContext *site, const InboxItem *item, co
     return handled;
 }
 
-void commands_queue_jobs(Store *store, RunRequest request, const GPtrArray *jobs, gint64 now_ms)
+gint64 commands_queue_jobs(Store *store, RunRequest request, const GPtrArray *jobs, gint64 now_ms)
 {
     g_autofree JobRequest *asked = g_new0(JobRequest, jobs->len);
 
@@ -162,7 +162,7 @@ void commands_queue_jobs(Store *store, RunRequest request, const GPtrArray *jobs
         asked[i].name = ((const JobConfig *)jobs->pdata[i])->spec->name;
     request.jobs = asked;
     request.job_count = jobs->len;
-    requests_add(store, &request, now_ms);
+    return requests_add(store, &request, now_ms);
 }
 
 static void run_head(const RepoContext *site, const InboxItem *item, const char *base_ref,

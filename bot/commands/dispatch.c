@@ -5,6 +5,8 @@
 #include "bot/commands/dispatch.h"
 
 #include "bot/commands/roles.h"
+#include "bot/store/overrides.h"
+#include "bot/store/published.h"
 #include "bot/util/reply.h"
 #include "mpitally/util/text.h"
 
@@ -132,6 +134,17 @@ static void cancel_runs(const Effects *effects, CommandAction *action)
     action_accept(action, count == 1 ? "Stopped %d run." : "Stopped %d runs.", count);
 }
 
+static void override_failures(const Effects *effects, const CommandAction *action)
+{
+    const InboxItem *item = effects->context->item;
+    g_autofree char *reason = text_line(action->parsed->name, -1, MAX_RECORD_CHARS);
+
+    for (guint i = 0; i < action->overridden_jobs->len; i++)
+        overrides_add(effects->store, g_array_index(action->overridden_jobs, gint64, i),
+                      item->author, reason);
+    published_touch(effects->store, item->repo_id, SUBJECT_PULL, item->number);
+}
+
 static void add_mistake(Effects *effects, const CommandAction *action)
 {
     if (effects->mistakes->len > MAX_MISTAKES_BYTES)
@@ -166,6 +179,8 @@ static void apply(Effects *effects, CommandAction *action, const char *meaning)
     for (guint i = 0; i < action->changes->len; i++)
         queued_write_add(effects->store, item, &g_array_index(action->changes, Write, i), id, TRUE,
                          effects->now_ms);
+    if (action->overridden_jobs->len > 0)
+        override_failures(effects, action);
     if (action->jobs)
         add_jobs(effects, action, id);
     if (action->reply)

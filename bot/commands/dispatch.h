@@ -28,6 +28,7 @@ struct CommandAction {
     char *reply;            /* Markdown to post, or NULL */
     char *said;             /* what is not to be said again once it is, or NULL */
     gboolean cancels;
+    GArray *overridden_jobs; /* of gint64 */
     RunKind kind;
     GPtrArray *jobs; /* of const JobConfig *, borrowed; or NULL */
     gboolean failed_only;
@@ -49,14 +50,14 @@ char *action_meaning(const CommandAction *action);
 
 /* The table's functions. */
 CommandDecide decide_retest, decide_retest_failed, decide_test, decide_bisect, decide_cancel,
-    decide_milestone, decide_label, decide_nolabel, decide_assign, decide_unassign, decide_reviewer,
-    decide_thumbs, decide_list, decide_help;
+    decide_override, decide_milestone, decide_label, decide_nolabel, decide_assign, decide_unassign,
+    decide_reviewer, decide_thumbs, decide_list, decide_help;
 
 /* Whether the command may run the pull request's head. If not, it has refused the action. */
 gboolean approval_check(const CommandContext *context, CommandAction *action);
+/* Whether the comment was provably written about the pull request's present head. */
+gboolean approval_is_about_head(const CommandContext *context);
 /* Sets action->custom from a custom form, or refuses the action. */
 gboolean custom_params_check(const JobConfig *job, CommandAction *action);
-/* The automatic jobs and those asked for before: an array of borrowed const JobConfig *. */
-GPtrArray *commands_usual_jobs(const RepoContext *site, gint64 number, const char *base_ref);
 /* Decides the text's commands, and records them with their effects. Call it in a transaction. */
 void dispatch_commands(const CommandContext *context, gint64 now_ms);

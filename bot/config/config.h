@@ -74,6 +74,7 @@ typedef struct {
     char *thumbs_up_label; /* or NULL, as is thumbs_down_label */
     char *thumbs_down_label;
     gboolean test_drafts; /* whether drafts get automatic runs */
+    gboolean merge_queue; /* whether the entries of its merge queues are tested */
     GHashTable *aliases;  /* name to GStrv of job names */
     int retries;
     gboolean compare_base;

@@ -201,6 +201,16 @@ static gboolean bind_watch(SchemaWalker *walker, const Key *key, const Node *val
     return TRUE;
 }
 
+static gboolean bind_merge_queue(SchemaWalker *walker, const Key *key, const Node *value,
+                                 void *field)
+{
+    if (!bind_bool(walker, key, value, field))
+        return FALSE;
+    if (*(gboolean *)field && walker->config->forge.kind != FORGE_GITHUB)
+        return schema_fail(walker, value, "merge_queue needs a forge of kind github");
+    return TRUE;
+}
+
 static gboolean bind_notify(SchemaWalker *walker, const Key *key, const Node *value, void *field)
 {
     JenkinsSpec *jenkins = g_new0(JenkinsSpec, 1);
@@ -235,6 +245,7 @@ const Key repo_keys[] = {
     {"match", bind_match, REPO(match_anywhere), .choices = match_modes},
     {"thumbs", bind_section, .keys = thumbs_keys},
     {"drafts", bind_bool, REPO(test_drafts)},
+    {"merge_queue", bind_merge_queue, REPO(merge_queue)},
     {"retries", bind_int, REPO(retries), .max = 100},
     {"compare_base", bind_bool, REPO(compare_base)},
     {"blocking", bind_blocking, REPO(blocking), .choices = verdicts},

@@ -15,6 +15,8 @@ typedef struct {
     gboolean (*self)(Forge *, ForgeUser *self, GError **);
     ForgeRepo *(*repo)(Forge *, const char *repo, GError **);
     char *(*branch_tip)(Forge *, const char *repo, const char *branch, GError **);
+    /* Adds ForgeQueueEntry *. NULL where there are no merge queues. */
+    gboolean (*queue_entries)(Forge *, const char *repo, GPtrArray *into, GError **);
     gboolean (*comments)(Forge *, const char *repo, ForgeCommentKind kind, gint64 since_ms,
                          const char *tag, ForgeFeed *feed, GError **);
     gboolean (*pulls)(Forge *, const char *repo, gint64 since_ms, const char *tag, ForgeFeed *feed,

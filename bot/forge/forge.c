@@ -102,6 +102,25 @@ char *forge_branch_tip(Forge *forge, const char *repo, const char *branch, GErro
     return forge->ops->branch_tip(forge, repo, branch, error);
 }
 
+static void queue_entry_free(gpointer data)
+{
+    ForgeQueueEntry *entry = data;
+
+    g_free(entry->branch);
+    g_free(entry->head);
+    g_free(entry->base_ref);
+    g_free(entry);
+}
+
+GPtrArray *forge_queue_entries(Forge *forge, const char *repo, GError **error)
+{
+    g_autoptr(GPtrArray) entries = g_ptr_array_new_with_free_func(queue_entry_free);
+
+    if (forge->ops->queue_entries && !forge->ops->queue_entries(forge, repo, entries, error))
+        return NULL;
+    return g_steal_pointer(&entries);
+}
+
 static GPtrArray *comment_array(void)
 {
     return g_ptr_array_new_with_free_func((GDestroyNotify)forge_comment_free);

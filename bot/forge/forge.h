@@ -101,6 +101,15 @@ typedef struct {
     gint64 now_ms;      /* the forge's clock when the call began */
 } ForgeFeed;
 
+/* A commit that a merge queue waits to hear about: the base branch, the pull requests that are
+ * ahead, and this one. */
+typedef struct {
+    char *branch; /* the queue's own, temporary one */
+    char *head;
+    gint64 number;
+    char *base_ref;
+} ForgeQueueEntry;
+
 typedef enum { FORGE_NO_ACCESS, FORGE_READ, FORGE_WRITE, FORGE_ADMIN } ForgePermission;
 
 /* Borrowed: the account that we write as. Asks only once. */
@@ -108,6 +117,8 @@ const ForgeUser *forge_self(Forge *forge, GError **error);
 /* Conditional, as is forge_branch_tip: free while nothing changes. */
 ForgeRepo *forge_repo(Forge *forge, const char *repo, GError **error);
 char *forge_branch_tip(Forge *forge, const char *repo, const char *branch, GError **error);
+/* ForgeQueueEntry *, of every merge queue of the repository. Conditional too. */
+GPtrArray *forge_queue_entries(Forge *forge, const char *repo, GError **error);
 
 /* ForgeComment *, of FORGE_CONVERSATION or FORGE_INLINE: all that were written or edited at or
  * after since_ms, ours too, by updated_ms. A comment can turn up late, so the caller overlaps

@@ -259,8 +259,8 @@ const cJSON *rest_get_cached(Forge *forge, const char *repo, const char *url, GE
         return NULL;
     if (reply->unchanged)
         return kept->json;
-    if (!cJSON_IsObject(reply->json) || !reply->json->child) {
-        rest_nonsense(error, "an object");
+    if (!reply->json) {
+        rest_nonsense(error, "a body");
         return NULL;
     }
     g_hash_table_replace(forge->rest->cached, g_strdup(url), reply);

@@ -66,7 +66,7 @@ cJSON *rest_get(Forge *forge, const char *repo, const char *url, GError **error)
 cJSON *rest_write(Forge *forge, const char *method, const char *repo, const char *url,
                   const cJSON *body, GError **error);
 /* Conditional, for a few small things that are asked for again and again. Borrowed until the next
- * call. */
+ * call. A caller that finds it wrong removes it from Rest.cached. */
 const cJSON *rest_get_cached(Forge *forge, const char *repo, const char *url, GError **error);
 /* The items of every page. member names the array where a page is an object, and is else NULL. */
 cJSON *rest_list(Forge *forge, const char *repo, const char *url, const char *member,

@@ -172,6 +172,19 @@ static void check_role(AccessCheck *check, const char *repo, const char *role)
                     repo, role, forge->self.login, parts[1]);
 }
 
+static void check_merge_queue(AccessCheck *check, const char *repo)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) entries = forge_queue_entries(check->forge, repo, &error);
+
+    if (entries)
+        report_line(check, TRUE, "%s: the merge queue can be read; entries being built: %u", repo,
+                    entries->len);
+    else
+        report_line(check, FALSE, "%s: %s; merge_queue needs the permission Contents: read", repo,
+                    error->message);
+}
+
 static void check_repo(AccessCheck *check, const RepoConfig *repo)
 {
     Forge *forge = check->forge;
@@ -197,6 +210,8 @@ static void check_repo(AccessCheck *check, const RepoConfig *repo)
     else
         check_account_rights(check, repo->name, json);
 
+    if (repo->merge_queue)
+        check_merge_queue(check, repo->name);
     for (char **role = repo->allow_test; *role; role++)
         check_role(check, repo->name, *role);
     for (char **role = repo->allow_manage; *role; role++) {

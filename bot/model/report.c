@@ -87,6 +87,8 @@ void report_job_free(ReportJob *job)
     g_ptr_array_unref(job->provisional);
     g_free(job->message);
     g_free(job->base_note);
+    g_free(job->override_by);
+    g_free(job->override_reason);
     g_free(job->host);
     g_free(job);
 }

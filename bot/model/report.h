@@ -90,7 +90,11 @@ struct ReportJob {
     char *host;      /* of that build */
     gint64 started_ms;
     gint64 ended_ms;
-    gboolean blocked;    /* it has a failure that blocks */
+    gboolean blocked; /* it has a failure that blocks */
+    /* The latest bot:override that covers any of its findings; or 0 and NULL. */
+    gint64 override_id;
+    char *override_by;
+    char *override_reason;
     int queue_place;     /* from 1 while it is queued; else 0 */
     GPtrArray *builds;   /* of Build *, oldest first */
     GPtrArray *suites;   /* of ReportSuite * */

@@ -3,7 +3,7 @@
 
 #include "bot/model/names.h"
 
-DEFINE_NAMES(RunKind, run_kind, RUN_PULL, "pull", "bisect", "import", "watch", "local")
+DEFINE_NAMES(RunKind, run_kind, RUN_PULL, "pull", "bisect", "import", "watch", "local", "queue")
 
 void run_free(Run *run)
 {

@@ -6,7 +6,7 @@
 #include "mpitally/util/json.h"
 
 /* How a run came about. */
-typedef enum { RUN_PULL, RUN_BISECT, RUN_IMPORT, RUN_WATCH, RUN_LOCAL } RunKind;
+typedef enum { RUN_PULL, RUN_BISECT, RUN_IMPORT, RUN_WATCH, RUN_LOCAL, RUN_QUEUE } RunKind;
 
 typedef struct {
     gint64 id;
@@ -27,7 +27,7 @@ typedef struct {
     char *cancel;
     gint64 created_ms;
     /* Of its pull request. */
-    char *head_ref;
+    char *head_ref; /* for an entry of a merge queue, the queue's own branch */
     char *head_clone_url;
     char *url;
     char *title;

@@ -114,6 +114,8 @@ static cJSON *job_head(const ReportJob *job)
     cJSON_AddItemToObject(json, "progress", progress_to_json(job));
     json_add_string(json, "message", job->message);
     json_add_string(json, "base_note", job->base_note);
+    json_add_string(json, "override_by", job->override_by);
+    json_add_string(json, "override_reason", job->override_reason);
     json_add_positive(json, "queue_place", job->queue_place);
     cJSON_AddBoolToObject(json, "whole", job->whole);
     json_add_string(json, "only", job->only);

@@ -57,7 +57,13 @@ char *status_text_site(const PullStatus *status)
 {
     g_autoptr(GPtrArray) jobs = jobs_that_count(status);
     g_autofree char *counts = describe_counts(status->current, &quoting_plain);
+    const ReportJob *overridden = jobs_latest_override(jobs);
 
+    if (status->state == STATUS_SUCCESS && overridden) {
+        GString *text = g_string_new(NULL);
+        sentence_override(text, overridden, &quoting_plain);
+        return g_string_free(text, FALSE);
+    }
     if (status->state == STATUS_SUCCESS && all_passed(jobs, TRUE) && *counts)
         return g_steal_pointer(&counts);
     return status_text_headline(status);

@@ -197,6 +197,26 @@ char *describe_run(const Report *run, const Quoting *quoting)
     return g_steal_pointer(&headline);
 }
 
+const ReportJob *jobs_latest_override(const GPtrArray *jobs)
+{
+    const ReportJob *latest = NULL;
+
+    for (guint i = 0; i < jobs->len; i++) {
+        const ReportJob *job = jobs->pdata[i];
+        if (job->override_id > (latest ? latest->override_id : 0))
+            latest = job;
+    }
+    return latest;
+}
+
+void sentence_override(GString *sentence, const ReportJob *job, const Quoting *quoting)
+{
+    g_string_append(sentence, sentence->len ? " · overridden by " : "overridden by ");
+    sentence_quote(sentence, quoting->name, job->override_by);
+    g_string_append(sentence, ": ");
+    sentence_quote(sentence, quoting->name, job->override_reason);
+}
+
 char *describe_job(const ReportJob *job, const Quoting *quoting, gboolean with_reason)
 {
     g_autoptr(GPtrArray) one = g_ptr_array_new();
@@ -220,6 +240,8 @@ char *describe_job(const ReportJob *job, const Quoting *quoting, gboolean with_r
         g_string_append(text, "the build fails");
     else if (*totals)
         g_string_append_printf(text, "%s%s", text->len ? " · " : "", totals);
+    if (job->override_id)
+        sentence_override(text, job, quoting);
     return g_string_free(text, FALSE);
 }
 

@@ -21,6 +21,11 @@ void sentence_count(GString *sentence, guint64 count, const char *one, const cha
 /* Appends "a, b and 3 more" for an array of char *. */
 void sentence_list(GString *sentence, const GPtrArray *names, guint max, const Quoting *quoting);
 
+/* Appends who overrode a job's failures, and why. */
+void sentence_override(GString *sentence, const ReportJob *job, const Quoting *quoting);
+/* Borrowed: the job whose failures were overridden last, or NULL. */
+const ReportJob *jobs_latest_override(const GPtrArray *jobs);
+
 /* What happened, without the tests' names: "failed 3 of 3 in 2 jobs, on rank 1; passes on main". */
 char *describe_item(const ReportItem *item, const Quoting *quoting);
 /* The test's name, with its suite where it stands for one. Not quoted. */

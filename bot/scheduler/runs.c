@@ -54,8 +54,17 @@ static cJSON *resolve_request(const CheckoutRemote *remote, gconstpointer data)
         ref = g_strconcat("refs/heads/", run->branch, NULL);
     else if (run->subject == SUBJECT_PULL)
         ref = forge_pull_ref(&config->forge, run->pr, run->head_ref);
-    return checkout_resolve_request(
-        remote, ref, run->head, subject_policy(run->subject)->merges ? run->branch : NULL, sources);
+    else if (run->subject == SUBJECT_QUEUE_ENTRY)
+        ref = g_strconcat("refs/heads/", run->head_ref, NULL);
+
+    /* An entry is compared with its base branch, and not with the entry ahead: that one's failures
+     * must not be excused, nor its code be trusted as a base's is. */
+    const SubjectPolicy *policy = subject_policy(run->subject);
+    cJSON *request = checkout_resolve_request(remote, ref, run->head,
+                                              policy->is_baseline ? NULL : run->branch, sources);
+    if (!policy->merges)
+        checkout_request_no_merge(request);
+    return request;
 }
 
 static void record_commits(StepContext *step, const Run *run, const cJSON *answer)

@@ -46,6 +46,7 @@ void poll_state_set_repo(Store *store, gint64 repo_id, gint64 forge_id, const ch
         db_run(store, "DELETE FROM pull_snapshots WHERE repo_id = ?", "l", repo_id);
         db_run(store, "DELETE FROM review_tags WHERE repo_id = ?", "l", repo_id);
         db_run(store, "DELETE FROM handled WHERE repo_id = ?", "l", repo_id);
+        db_run(store, "DELETE FROM overrides WHERE repo_id = ?", "l", repo_id);
         db_run(store, "DELETE FROM said WHERE repo_id = ?", "l", repo_id);
         db_run(store, "DELETE FROM inbox WHERE repo_id = ? AND NOT done", "l", repo_id);
         db_run(store,

@@ -88,7 +88,7 @@ int requests_cancel_pull(Store *store, gint64 repo_id, gint64 pr, const char *ke
 {
     return db_run(store,
                   "UPDATE runs SET cancel = ? WHERE repo_id = ? AND pr = ? AND ended_ms IS NULL"
-                  " AND cancel IS NULL AND head IS NOT ?",
+                  " AND subject = 'pull' AND cancel IS NULL AND head IS NOT ?",
                   "slls", reason, repo_id, pr, keep_head);
 }
 

@@ -34,8 +34,8 @@ typedef struct {
 /* Queues a run of the jobs that are not already queued or running in the same way for that pull
  * request, head and base. Returns its id, or that of the run that it joined when none is left. */
 gint64 requests_add(Store *store, const RunRequest *request, gint64 now_ms);
-/* Cancels a pull request's unfinished runs, but for those of keep_head (which may be NULL). reason
- * is for people. Returns how many. */
+/* Cancels a pull request's unfinished runs, but for those of keep_head (which may be NULL) and of
+ * the merge queue, which end with their entries. reason is for people. Returns how many. */
 int requests_cancel_pull(Store *store, gint64 repo_id, gint64 pr, const char *keep_head,
                          const char *reason);
 /* FALSE where that run does not exist or has ended. */

@@ -6,8 +6,10 @@
 
 #define SELECT_RUNS                                                                                \
     "SELECT runs.id, runs.repo_id, name, clone_url, kind, subject, pr, branch, runs.head, base,"   \
-    " merged, resolved, source_dir, requester, comment, cancel, created_ms, head_ref,"             \
-    " head_clone_url, url, title, author FROM runs JOIN repos ON repos.id = runs.repo_id"          \
+    " merged, resolved, source_dir, requester, comment, cancel, created_ms,"                       \
+    " coalesce((SELECT queue_branch FROM queue_entries WHERE run_id = runs.id), head_ref),"        \
+    " CASE subject WHEN 'queue_entry' THEN clone_url ELSE head_clone_url END,"                     \
+    " url, title, author FROM runs JOIN repos ON repos.id = runs.repo_id"                          \
     " LEFT JOIN pulls ON pulls.repo_id = runs.repo_id AND number = pr"
 #define BUSY_RUNS                                                                                  \
     " FROM (SELECT id FROM runs INDEXED BY runs_open WHERE ended_ms IS NULL UNION ALL"             \

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "bot/store/builds.h"
+#include "bot/store/overrides.h"
 #include "bot/store/progress.h"
 #include "bot/store/row_reader.h"
 #include "bot/store/view_results.h"
@@ -122,6 +123,7 @@ static void add_jobs(Store *store, Rows *rows, ReportDepth depth, GPtrArray *job
         g_ptr_array_add(jobs, job);
         add_builds(store, job);
         view_job_results(store, job, depth);
+        overrides_apply(store, job);
         progress_load(store, job);
     }
     add_queue_places(store, jobs);
@@ -136,6 +138,20 @@ GPtrArray *view_commit_jobs(Store *store, gint64 repo_id, const char *head, Repo
                                     "ls", repo_id, head);
     add_jobs(store, rows, depth, jobs);
     return jobs;
+}
+
+/* Whether an override has left no job that did not pass. */
+static gboolean is_overridden(const GPtrArray *jobs)
+{
+    gboolean any = FALSE;
+
+    for (guint i = 0; i < jobs->len; i++) {
+        const ReportJob *job = jobs->pdata[i];
+        if (job->state != STATE_PASSED)
+            return FALSE;
+        any |= job->override_id != 0;
+    }
+    return any;
 }
 
 GArray *view_commit_runs(Store *store, gint64 repo_id, const char *head, Subject subject)
@@ -183,6 +199,8 @@ Report *view_run(Store *store, gint64 run_id, ReportDepth depth)
     g_autoptr(Rows) jobs =
         db_query(store, SELECT_JOBS " WHERE runs.id = ? ORDER BY jobs.id", "l", run_id);
     add_jobs(store, jobs, depth, report->jobs);
+    if (report->state == STATE_FAILED && is_overridden(report->jobs))
+        report->state = STATE_PASSED;
     return report;
 }
 

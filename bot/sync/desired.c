@@ -282,11 +282,11 @@ static void add_current_head(Builder *builder, const PullView *pull)
         pull_status_new(jobs, builder->repo, pull->number, pull->base_ref);
     CommentInput input = {builder->store,   builder->config, builder->repo,
                           builder->repo_id, pull->head,      pull_status};
-    gboolean bisecting = FALSE;
+    gboolean waits = FALSE;
 
     add_statuses(builder, pull->head, jobs);
-    builder->desired->comment = comment_write(&input, &bisecting);
-    builder->desired->final = !pull_status->unfinished && !bisecting;
+    builder->desired->comment = comment_write(&input, &waits);
+    builder->desired->final = !pull_status->unfinished && !waits;
 }
 
 static void add_commit(Builder *builder, const char *sha)

@@ -1,4 +1,5 @@
 /* Turns a pull request or a comment, as the forge gave it, into rows and entries of the inbox. */
+#include "bot/store/overrides.h"
 #include "bot/store/published.h"
 #include "bot/store/requests.h"
 #include "bot/sync/poller_internal.h"
@@ -99,8 +100,10 @@ static const char *follow_change(const RepoContext *site, const PullSnapshot *be
     else if (pushed)
         requests_cancel_pull(site->store, site->repo_id, pull->number, pull->head,
                              "a new commit was pushed");
-    if (retargeted || pushed)
+    if (retargeted || pushed) {
+        overrides_end(site->store, site->repo_id, pull->number);
         return pushed ? "push" : CAUSE_RETARGETED;
+    }
     if (!before->open)
         return "reopened";
     return before->hold && !hold ? "ready" : NULL;

@@ -14,7 +14,7 @@
 typedef struct {
     RepoContext site;
     Retry retry;
-    Retry watch_retry;
+    Retry watch_retry; /* of the merge queue and the watched branches */
     GHashTable *item_retries;
     gint64 poll_due_ms; /* on the monotonic clock, as is inbox_due_ms */
     gint64 inbox_due_ms;
@@ -100,7 +100,10 @@ static void poll_repo(Poller *poller, PolledRepo *polled, gint64 now_ms)
         clock_steady_ms() + (polled->is_current ? site->config->forge.poll_ms : again_ms);
     polled->inbox_due_ms = 0;
 
-    if (poller_read_watches(site, now_ms, &error)) {
+    /* Neither holds up the other. */
+    poller_read_queue(site, now_ms, &error);
+    poller_read_watches(site, now_ms, error ? NULL : &error);
+    if (!error) {
         retry_clear(&polled->watch_retry);
         return;
     }

@@ -9,6 +9,8 @@
 gboolean poller_read_feeds(const RepoContext *site, gint64 *again_ms, GError **error);
 /* Queues the runs of watched branches that are due. */
 gboolean poller_read_watches(const RepoContext *site, gint64 now_ms, GError **error);
+/* Queues a run for each new entry of a merge queue, and cancels those whose entries have gone. */
+gboolean poller_read_queue(const RepoContext *site, gint64 now_ms, GError **error);
 /* After an error the item still waits. */
 gboolean poller_handle_item(const RepoContext *site, const InboxItem *item, gint64 now_ms,
                             GError **error);

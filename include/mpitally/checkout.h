@@ -37,6 +37,8 @@ typedef struct {
  *   oldest first, the newest 1,000 at most */
 cJSON *checkout_resolve_request(const CheckoutRemote *remote, const char *head_ref,
                                 const char *head, const char *base_ref, const GPtrArray *sources);
+/* Changes such a request, so that "commit" is the head as it is, whatever the base. */
+void checkout_request_no_merge(cJSON *request);
 
 /* Checks out a resolved commit, first merged into the commit merge_into unless that is NULL, with
  * its submodules and a .git of its own, and each source at the hash in resolved, the "sources" of

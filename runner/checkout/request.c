@@ -41,6 +41,11 @@ cJSON *checkout_resolve_request(const CheckoutRemote *remote, const char *head_r
     return request;
 }
 
+void checkout_request_no_merge(cJSON *request)
+{
+    cJSON_AddBoolToObject(request, "no_merge", TRUE);
+}
+
 cJSON *checkout_tree_request(const CheckoutRemote *remote, const char *commit,
                              const char *merge_into, const GPtrArray *sources,
                              const cJSON *resolved, const char *tree_dir, const char *sources_dir)

@@ -134,8 +134,10 @@ static gboolean resolve_main(const CheckoutRemote *remote, const cJSON *request,
     add_hash(answer, "base", &base);
     cJSON *commits = cJSON_AddArrayToObject(answer, "commits");
     git_oid merged = head;
-    if (base_ref && (!merge_commits(mirror, &base, &head, &merged, answer, error) ||
-                     !merge_list_commits(mirror, &base, &head, commits, error)))
+    gboolean merges = base_ref && !json_bool(request, "no_merge");
+    if (merges && !merge_commits(mirror, &base, &head, &merged, answer, error))
+        return FALSE;
+    if (base_ref && !merge_list_commits(mirror, &base, &head, commits, error))
         return FALSE;
     if (!json_get(answer, "conflicts"))
         add_hash(answer, "commit", &merged);

@@ -10,7 +10,8 @@ from support.stand_in.routes import ROUTES
 
 # Endpoints of GitHub that the subset leaves out.
 UNDESCRIBED = {("POST", "/repos/{owner}/{repo}/issues/{issue_number}/reactions"),
-               ("GET", "/orgs/{org}/public_members/{username}")}
+               ("GET", "/orgs/{org}/public_members/{username}"),
+               ("GET", "/repos/{owner}/{repo}/git/matching-refs/{ref}")}
 CASES = "".join(f'<testcase name="case{n}" file="io.c" line="{n + 1}"><failure message="size {n}"/>'
                 "</testcase>" for n in range(60))
 JOBS = {"app": {"suites": {"io": {"run": "cp cases out.xml", "reports": "out.xml"}}}}
@@ -70,7 +71,7 @@ def use_every_endpoint(github, site):
     github.push(files={"cases": '<testsuite><testcase name="fine"/></testsuite>', "io.c": ""})
     github.orgs["other"], github.teams["lab/release"] = [], {ADMIN: "active"}
     github.add_milestone("v1")
-    github.configure(site, JOBS, retries=0, watch=[{"branch": "main"}],
+    github.configure(site, JOBS, retries=0, watch=[{"branch": "main"}], merge_queue=True,
                      top={"web": {"public_url": "http://127.0.0.1:1"}},
                      allow={"manage": ["org:other", "team:lab/release", "org:lab"]})
     site.serve_until_idle()
@@ -88,11 +89,13 @@ def use_every_endpoint(github, site):
     github.advance(2)
     pull.review(f"bot:nolabel:bug bot:nomilestone bot:unassign:{ADMIN} bot:retest")
     pull.comment("bot:unassign")
+    github.queue.add(pull)
     site.serve_until_idle()
 
 
 def test_requests_and_replies_fit_the_description(github, site):
     use_every_endpoint(github, site)
+    github.queue.remove(github.queue.entries[0])
     github.use_app()
     site.state.rename(site.path / "earlier-state")
     use_every_endpoint(github, site)

@@ -248,6 +248,17 @@ static const char *take_name(ParsedCommand *parsed, const char *at)
     return name;
 }
 
+static const char *take_reason(ParsedCommand *parsed, const char *at)
+{
+    g_autofree char *reason = g_strchomp(g_strdup(at + strspn(at, BLANKS ":,")));
+
+    if (says_nothing(reason))
+        parsed_command_mistake(parsed, "It needs a reason on the same line, as in %s.",
+                               parsed->command->usage);
+    parsed->name = g_steal_pointer(&reason);
+    return at + strlen(at);
+}
+
 void arguments_read(Candidate *candidate, const char *end, const CommentRules *rules)
 {
     ParsedCommand *parsed = candidate->parsed;
@@ -262,6 +273,8 @@ void arguments_read(Candidate *candidate, const char *end, const CommentRules *r
     ArgKind takes = parsed->command->takes;
     if (takes == ARG_JOB)
         at = take_job(parsed, at, rules);
+    else if (takes == ARG_REASON)
+        at = take_reason(parsed, at);
     else if (takes != ARG_NOTHING && takes != ARG_OPTIONS && !parsed->mistake)
         at = take_name(parsed, at);
 

@@ -16,6 +16,7 @@ typedef enum {
     ARG_MILESTONE,
     ARG_USER,
     ARG_USER_OR_NOTHING,
+    ARG_REASON, /* the rest of the line, whatever it holds */
 } ArgKind;
 
 /* Decides what is to be done, and changes nothing. */

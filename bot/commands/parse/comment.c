@@ -65,6 +65,13 @@ static GArray *find_candidates(const char *line, const char *in_code, const Comm
                 continue;
             }
             g_array_append_val(candidates, found);
+            if (found.parsed && found.parsed->command->takes == ARG_REASON &&
+                !found.parsed->mistake) {
+                /* Prose that only mentions it would read as a reason. */
+                if (at == line + strspn(line, " ") || follows_sentence(line, at))
+                    break;
+                parsed_command_mistake(found.parsed, "It must start a line or a sentence.");
+            }
             before = found;
             at = found.rest - 1;
         }

@@ -16,8 +16,8 @@ typedef struct {
     const Command *command; /* after a mistake, the one that was probably meant */
     char *text;             /* as typed */
     char *mistake;          /* a sentence of Markdown; then nothing below counts */
-    /* A job, a user or a PART. For a label or milestone, unless it was quoted, all that is left of
-     * the line, of which the name is the start. */
+    /* A job, a user, a reason or a PART. For a label or milestone, unless it was quoted, all that
+     * is left of the line, of which the name is the start. */
     char *name;
     gboolean quoted;
     gboolean ends_line; /* the command counts only if all of name is the name */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "bot/forge/decode.h"
+#include "bot/forge/github/merge_queue.h"
 
 #define DEFAULT_PAGE 30
 #define FULL_PAGE 100
@@ -282,6 +283,7 @@ const ForgeOps forge_github = {
     GITHUB_LIKE_OPS,
     .caps = {.is_remote = TRUE, .has_write_budget = TRUE, .max_statuses = 1000},
     .branch_tip = github_branch_tip,
+    .queue_entries = github_queue_entries,
     .comments = github_comments,
     .pulls = github_pulls,
     .reviews = github_reviews,

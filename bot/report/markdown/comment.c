@@ -8,6 +8,7 @@
 #include "bot/report/failure_groups.h"
 #include "bot/report/markdown/markdown.h"
 #include "bot/report/status_text.h"
+#include "bot/store/queue_entries.h"
 #include "bot/store/results.h"
 #include "bot/store/view.h"
 #include "mpitally/util/text.h"
@@ -22,6 +23,7 @@
 #define OTHERS_BYTES 7000
 #define REMARKS_BYTES 800  /* for each kind */
 #define EARLIER_BYTES 2000 /* for each of two commits */
+#define QUEUE_BYTES 6000   /* taken from URGENT_BYTES */
 #define END_BYTES 400
 #define MAX_UNFOLDED_JOBS 12
 #define MAX_IN_SIGHT 5 /* earlier failures */
@@ -34,7 +36,59 @@ static void add_commit(GString *page, const char *commit)
     sentence_quote(page, quoting_markdown.prose, start);
 }
 
-static void add_heading(GString *page, const CommentInput *input)
+/* Of ReportJob *, borrowed: an entry's jobs that put it out of the queue. */
+static GPtrArray *jobs_that_failed(const Report *entry)
+{
+    GPtrArray *jobs = g_ptr_array_new();
+
+    for (guint i = 0; entry && i < entry->jobs->len; i++) {
+        ReportJob *job = entry->jobs->pdata[i];
+        if (job->state == STATE_FAILED || job->state == STATE_ERROR)
+            g_ptr_array_add(jobs, job);
+    }
+    return jobs;
+}
+
+static void add_queue_entry(GString *page, const CommentInput *input, const Report *entry,
+                            const GPtrArray *failed)
+{
+    g_autofree char *headline = jobs_headline(failed);
+
+    g_string_append(page, "**Merge queue:** its entry ");
+    add_commit(page, entry->head);
+    if (failed->len == 0) {
+        g_string_append_printf(page, " %s.\n\n",
+                               job_state_is_open(entry->state) ? "is being tested"
+                               : entry->state == STATE_PASSED
+                                   ? "passed"
+                                   : "was removed or cancelled before its tests had ended");
+        return;
+    }
+    g_string_append_printf(
+        page, " did not pass in run %" G_GINT64_FORMAT ": %s. An entry holds this pull request, ",
+        entry->id, headline);
+    sentence_quote(page, quoting_markdown.name, entry->branch);
+    g_string_append(page, " and whatever was ahead in the queue.\n\n");
+    g_autoptr(GPtrArray) items = failure_groups_of_jobs(input->store, input->repo, failed);
+    markdown_items(page, QUEUE_BYTES * 3 / 4, items, TRUE);
+    markdown_troubles(page, QUEUE_BYTES / 4, failed);
+    g_string_append(page, "---\n\n");
+}
+
+static void add_override(GString *page, const GPtrArray *jobs)
+{
+    const ReportJob *job = jobs_latest_override(jobs);
+
+    if (!job)
+        return;
+    g_string_append(page, "**Overridden** by ");
+    sentence_quote(page, quoting_markdown.name, job->override_by);
+    g_string_append(page, ", until the next push: ");
+    sentence_quote(page, quoting_markdown.name, job->override_reason);
+    g_string_append(page, "\n\n");
+}
+
+static void add_heading(GString *page, const CommentInput *input, gboolean failed_in_queue)
 {
     const PullStatus *pull_status = input->pull_status;
     g_autofree char *headline = status_text_headline(pull_status);
@@ -48,7 +102,9 @@ static void add_heading(GString *page, const CommentInput *input)
     }
     g_string_append(page, "### ");
     sentence_quote(page, quoting_markdown.prose, input->config->site);
-    g_string_append_printf(page, ": %s\n", headline);
+    g_string_append_printf(page, ": %s%s\n",
+                           failed_in_queue ? "did not pass in the merge queue; by itself, " : "",
+                           headline);
     add_commit(page, input->head);
     if (merged) {
         g_string_append(page, " merged into ");
@@ -356,7 +412,7 @@ static void add_next_steps(GString *page, const PullStatus *pull_status)
         g_string_append(page, "A custom run stands until the same form is posted again.\n");
 }
 
-char *comment_write(const CommentInput *input, gboolean *bisecting)
+char *comment_write(const CommentInput *input, gboolean *waits)
 {
     const PullStatus *pull_status = input->pull_status;
     Store *store = input->store;
@@ -365,15 +421,23 @@ char *comment_write(const CommentInput *input, gboolean *bisecting)
     g_autoptr(Report) bisect = view_run(
         store, view_bisect_id(store, input->repo_id, pull_status->pr, input->head), REPORT_COUNTS);
     g_autoptr(GArray) runs = view_run_ids(store, input->repo_id, pull_status->pr, 1);
+    g_autoptr(Report) entry =
+        view_run(store, queue_entries_latest(store, input->repo_id, pull_status->pr, input->head),
+                 REPORT_FAILURES);
+    g_autoptr(GPtrArray) failed_in_queue = jobs_that_failed(entry);
 
-    *bisecting = bisect && job_state_is_open(bisect->state);
+    *waits = bisect && job_state_is_open(bisect->state);
+    *waits |= entry && job_state_is_open(entry->state) && failed_in_queue->len == 0;
     if (runs->len == 0)
         return NULL;
     g_autoptr(GPtrArray) items = failure_groups_of_jobs(store, input->repo, pull_status->current);
     GString *page = g_string_new(NULL);
 
-    add_heading(page, input);
-    markdown_items(page, URGENT_BYTES, items, TRUE);
+    add_heading(page, input, failed_in_queue->len > 0);
+    add_override(page, pull_status->current);
+    if (entry)
+        add_queue_entry(page, input, entry, failed_in_queue);
+    markdown_items(page, URGENT_BYTES - (entry ? QUEUE_BYTES : 0), items, TRUE);
     add_provisional(page, pull_status->current);
     markdown_troubles(page, TROUBLES_BYTES, pull_status->current);
     if (bisect)

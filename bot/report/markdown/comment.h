@@ -18,7 +18,7 @@ typedef struct {
 } CommentInput;
 
 /* At most COMMENT_MAX_BYTES, which the caller frees; NULL where there is nothing to say.
- * Sets *bisecting to whether a bisect is queued or running. */
-char *comment_write(const CommentInput *input, gboolean *bisecting);
+ * Sets *bisecting to whether a bisect or an entry of a merge queue is queued or running. */
+char *comment_write(const CommentInput *input, gboolean *waits);
 /* One job's failures; the caller frees it. */
 char *comment_job_summary(const ReportJob *job);

@@ -33,7 +33,7 @@ CREATE INDEX pulls_open_by_head ON pulls (repo_id, head) WHERE open;
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     repo_id INTEGER NOT NULL REFERENCES repos,
-    kind TEXT NOT NULL CHECK (kind IN ('pull', 'bisect', 'import', 'watch', 'local')),
+    kind TEXT NOT NULL CHECK (kind IN ('pull', 'bisect', 'import', 'watch', 'local', 'queue')),
     subject TEXT NOT NULL DEFAULT 'pull'
         CHECK (subject IN ('pull', 'branch', 'queue_entry', 'working_tree')),
     pr INTEGER,

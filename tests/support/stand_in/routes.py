@@ -24,7 +24,8 @@ class Refusal(Exception):
 def route(method, template, needs=None):
     """needs is the permission that an App must have."""
     def register(function):
-        pattern = re.compile(re.sub(r"\{(\w+)\}", r"(?P<\1>[^/]+)", template))
+        part = ".*" if "/matching-refs/" in template else "[^/]+"
+        pattern = re.compile(re.sub(r"\{(\w+)\}", rf"(?P<\1>{part})", template))
         ROUTES.append(SimpleNamespace(method=method, template=template, pattern=pattern,
                                       function=function, needs=needs))
         return function
@@ -341,6 +342,7 @@ def create_status(call):
     repo.statuses.append(SimpleNamespace(
         id=call.hub.next_id(), sha=sha, context=context, state=body["state"], user=call.login,
         description=description, target_url=body.get("target_url"), created=call.hub.now()))
+    repo.queue.react()
     return 201, shapes.status(repo, repo.statuses[-1])
 
 
@@ -354,6 +356,15 @@ def get_combined_status(call):
     return {"state": state, "sha": sha, "total_count": len(latest), "url": shapes.api(repo),
             "commit_url": shapes.api(repo), "repository": shapes.repository(repo),
             "statuses": page(call, latest, lambda each: shapes.status(repo, each))}
+
+
+@route("GET", R + "/git/matching-refs/{ref}")
+def list_matching_refs(call):
+    """It has no pages, and the prefix need not end at a slash."""
+    valid(not call.query, "this list takes no parameters")
+    listed = call.repo.git("for-each-ref", "--format=%(refname) %(objectname)").splitlines()
+    return [shapes.reference(call.repo, *line.split()) for line in listed
+            if line.startswith("refs/" + call.parts["ref"])]
 
 
 def update_check(run, body):

@@ -153,6 +153,11 @@ def status(repo, it):
             "created_at": stamp(it.created), "updated_at": stamp(it.created)}
 
 
+def reference(repo, name, sha):
+    return {"ref": name, "node_id": "REF_1", "url": f"{api(repo)}/git/{name}",
+            "object": {"type": "commit", "sha": sha, "url": f"{api(repo)}/git/commits/{sha}"}}
+
+
 def app(hub):
     return {"id": hub.app.id, "node_id": "A_1", "slug": hub.app.slug, "name": hub.app.slug,
             "owner": user(hub, "lab"), "description": None, "permissions": hub.app.permissions,

@@ -4,6 +4,9 @@ import subprocess
 from dataclasses import dataclass, field
 from types import SimpleNamespace
 
+from support.site import GIT_ENV
+from support.stand_in.merge_queue import MergeQueue
+
 BOT, ADMIN, MAINTAINER, STRANGER = "ci-bot", "admin", "maintainer", "stranger"
 
 
@@ -152,11 +155,12 @@ class Repo:
         self.access = {BOT: "write", MAINTAINER: "write", ADMIN: "admin"}
         self.labels, self.milestones = ["bug", "enhancement"], []
         self.issues, self.statuses, self.checks = {}, [], []
+        self.queue = MergeQueue(self)
         project.git("init", "-q", "--bare", "--template=", "-b", "main", self.path)
 
     def git(self, *args):
         done = subprocess.run(["git", "--git-dir", self.path, *args], capture_output=True,
-                              text=True, env={**os.environ, "GIT_CONFIG_GLOBAL": os.devnull})
+                              text=True, env={**os.environ, **GIT_ENV})
         return done.stdout.strip() if done.returncode == 0 else None
 
     def push(self, branch="main", files=None):

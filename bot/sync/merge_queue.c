@@ -1,0 +1,79 @@
+/* Keeps one run for each entry of a repository's merge queues. An entry is a branch at a commit, so
+ * one that the forge rebuilds on another entry is a new one. */
+#include "bot/store/queue_entries.h"
+#include "bot/sync/poller_internal.h"
+#include "bot/util/wake.h"
+
+static char *key_of(const char *branch, const char *head)
+{
+    return g_strconcat(head, " ", branch, NULL);
+}
+
+/* The entry gets the jobs that have spoken on its pull request, since any of them may be required.
+ */
+static gboolean start_run(const RepoContext *site, const ForgeQueueEntry *entry, gint64 now_ms,
+                          GError **error)
+{
+    g_autoptr(GPtrArray) jobs = commands_usual_jobs(site, entry->number, entry->base_ref);
+    RunRequest request = {.kind = RUN_QUEUE,
+                          .subject = SUBJECT_QUEUE_ENTRY,
+                          .repo_id = site->repo_id,
+                          .pr = entry->number,
+                          .head = entry->head,
+                          .branch = entry->base_ref,
+                          .cause = "merge queue"};
+
+    if (jobs->len == 0)
+        return store_check(site->store, error);
+    store_begin(site->store);
+    queue_entries_add(site->store, commands_queue_jobs(site->store, request, jobs, now_ms),
+                      entry->branch);
+    if (!store_commit(site->store, error))
+        return FALSE;
+    wake_send(site->config->state_dir, WAKE_SCHEDULER);
+    return TRUE;
+}
+
+static gboolean end_run(const RepoContext *site, gint64 run_id, GError **error)
+{
+    store_begin(site->store);
+    queue_entries_mark_gone(site->store, run_id);
+    requests_cancel_run(site->store, run_id, "its entry left the merge queue");
+    if (!store_commit(site->store, error))
+        return FALSE;
+    wake_send(site->config->state_dir, WAKE_SCHEDULER);
+    return TRUE;
+}
+
+gboolean poller_read_queue(const RepoContext *site, gint64 now_ms, GError **error)
+{
+    g_autoptr(GPtrArray) entries = site->repo->merge_queue
+                                       ? forge_queue_entries(site->forge, site->repo->name, error)
+                                       : g_ptr_array_new();
+    if (!entries) {
+        g_prefix_error(error, "cannot read the merge queue: ");
+        return FALSE;
+    }
+    g_autoptr(GPtrArray) known = queue_entries_present(site->store, site->repo_id);
+    g_autoptr(GHashTable) untested = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    if (!store_check(site->store, error))
+        return FALSE;
+
+    for (guint i = 0; i < entries->len; i++) {
+        const ForgeQueueEntry *entry = entries->pdata[i];
+        g_hash_table_add(untested, key_of(entry->branch, entry->head));
+    }
+    for (guint i = 0; i < known->len; i++) {
+        const QueueEntry *entry = known->pdata[i];
+        g_autofree char *key = key_of(entry->branch, entry->head);
+        if (!g_hash_table_remove(untested, key) && !end_run(site, entry->run_id, error))
+            return FALSE;
+    }
+    for (guint i = 0; i < entries->len; i++) {
+        const ForgeQueueEntry *entry = entries->pdata[i];
+        g_autofree char *key = key_of(entry->branch, entry->head);
+        if (g_hash_table_remove(untested, key) && !start_run(site, entry, now_ms, error))
+            return FALSE;
+    }
+    return TRUE;
+}
