@@ -18,7 +18,7 @@ both_ways = pytest.mark.parametrize("host", [{}, {"sandbox.enabled": False}],
 
 def start_endless(build_dir, host, script=""):
     job = build_dir(suites={"s": {"run": DAEMONS + script + "echo $TMPDIR >here; sleep 600"}},
-                     host=host)
+                    host=host)
     job.result()
     job.add("s")
     here = job.tree / "here"
@@ -48,9 +48,9 @@ def test_a_crash_at_any_durable_step_changes_nothing(build_dir, tmp_path):
     for point in range(1, 100):
         count = tmp_path / f"count-{point}"
         job = build_dir({"t/a": f"#!/bin/sh\necho a >>{count}; echo hi; exit 1"},
-                         {"s": {"programs": ["t/*"]}}, {"sandbox.enabled": False},
-                         build=f"echo built >>{count}", program=SANITIZED,
-                         env={"MPITALLY_CRASH_AT": str(point)})
+                        {"s": {"programs": ["t/*"]}}, {"sandbox.enabled": False},
+                        build=f"echo built >>{count}", program=SANITIZED,
+                        env={"MPITALLY_CRASH_AT": str(point)})
         job.add("s")
         job.write("finish", "")
         crashed = job.collector.wait(timeout=120) != 0
@@ -116,7 +116,7 @@ open('mapped', 'w'); time.sleep(600)"
 def test_daemons_neither_hold_up_a_step_nor_outlive_it(build_dir, host):
     hidden = f"(env -i MPITALLY_TEST_JOB=$MPITALLY_TEST_JOB setsid {shutil.which('sleep')} 600 &)"
     job = build_dir({"t/a": "#!/bin/sh\n" + DAEMONS + hidden}, {"s": {"programs": ["t/*"]}}, host,
-                     setup="sleep 600 &")
+                    setup="sleep 600 &")
     assert job.run("s")["ok"]
     assert job.survivors() == job.agents("work")
 
@@ -161,7 +161,7 @@ def small_disk(tmp_path):
 def test_a_full_disk_is_the_hosts_error(small_disk, build_dir, script):
     disk, enter = small_disk
     job = build_dir(suites={"s": {"run": script, "format": "exit"}}, prefix=enter,
-                     host={"workdir": str(disk), "min_free_bytes": 1 << 20})
+                    host={"workdir": str(disk), "min_free_bytes": 1 << 20})
     result = job.run("s")
     assert result["outcome"] == HOST_ERROR and "out of disk space" in result["message"]
     job.end()

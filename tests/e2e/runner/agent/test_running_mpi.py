@@ -37,7 +37,7 @@ def brief(result):
 @each_mpi
 def test_the_worst_rank_decides_and_is_named(build_dir, setup):
     job = build_dir(SOURCE, {"s": {"programs": ["t/*"], "parallel": True}}, {**HOST, "cores": 6},
-                     setup=setup, build=BUILD)
+                    setup=setup, build=BUILD)
     result = job.run("s", ranks=3)
     tests = result["tests"]
     assert brief(result) == {"pass": ("passed", None), "skip": ("skipped", None),
@@ -57,7 +57,7 @@ def test_the_worst_rank_decides_and_is_named(build_dir, setup):
 def test_a_deadlock_comes_back_as_grouped_stacks(build_dir, setup):
     need("eu-stack")
     job = build_dir(PATIENT, {"s": {"programs": ["patient"], "stall_ms": 3000}}, HOST,
-                     setup=setup, build=BUILD)
+                    setup=setup, build=BUILD)
     test = job.run("s", ranks=4)["tests"]["patient"]
     assert (test["cause"], test["stacks"]) == ("timeout", STACKS)
     assert test["message"].startswith("hung for 3 s with 4 ranks")
@@ -67,8 +67,8 @@ def test_a_deadlock_comes_back_as_grouped_stacks(build_dir, setup):
 def test_an_abort_with_zero_is_seen_every_time(build_dir, setup):
     # Launchers race with the rank's last words, and lose them one time in three.
     job = build_dir(SOURCE, {"s": {"programs": ["t/*/abort0"], "parallel": True}},
-                     {**HOST, "cores": 10}, setup=setup,
-                     build=BUILD + "; for i in $(seq 10); do mkdir t/$i; ln t/abort0 t/$i; done")
+                    {**HOST, "cores": 10}, setup=setup,
+                    build=BUILD + "; for i in $(seq 10); do mkdir t/$i; ln t/abort0 t/$i; done")
     counts = job.run("s", ranks=1)["counts"]
     assert counts["failed"] == sum(counts.values()) == 10
 
@@ -96,8 +96,8 @@ def test_gdb_finds_the_ranks_that_a_harness_started(build_dir, tmp_path):
     (tmp_path / "eu-stack").write_text("#!/bin/sh\nexit 127\n")
     (tmp_path / "eu-stack").chmod(0o755)
     job = build_dir({**PATIENT, "Makefile": "check:\n\t$(MPIEXEC) -n 2 ./patient\n"},
-                     {"s": {"run": "make check", "stall_ms": 4000}}, setup=OPEN_MPI, build=BUILD,
-                     env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+                    {"s": {"run": "make check", "stall_ms": 4000}}, setup=OPEN_MPI, build=BUILD,
+                    env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert job.run("s")["tests"]["(timeout)"]["stacks"] == \
         "rank 0  MPI_Barrier  ranks.c:26\nrank 1  MPI_Recv     ranks.c:25"
 
@@ -149,14 +149,14 @@ def test_tests_of_another_mpi_than_the_probes_do_not_pass_as_singletons(build_di
 
 def test_a_second_mpi_program_in_one_launch_is_explained(build_dir):
     job = build_dir(SLOW, {"s": {"run": "./a.out; ./a.out", "format": "exit"}},
-                     build="$MPICC a.c", setup=MPICH)
+                    build="$MPICC a.c", setup=MPICH)
     assert "a rank ran several MPI programs" in job.run("s", ranks=2)["tests"]["s"]["message"]
 
 
 def test_a_wrong_launcher_that_the_job_built_is_its_own_failure(build_dir):
     job = build_dir({"a": "#!/bin/sh\n"}, {"s": {"programs": ["a"]}},
-                     build=f"ln -s {shutil.which('true')} mpirun",
-                     setup="export MPIEXEC=$PWD/mpirun MPICC=false PYTHON=false")
+                    build=f"ln -s {shutil.which('true')} mpirun",
+                    setup="export MPIEXEC=$PWD/mpirun MPICC=false PYTHON=false")
     result = job.run("s", ranks=2)
     assert list(result["tests"]) == ["(launcher)"] and not result["ok"]
 
@@ -167,8 +167,8 @@ def test_a_wrong_launcher_that_the_job_built_is_its_own_failure(build_dir):
 ], ids=["path", "with flags"])
 def test_an_mpi_may_be_installed_below_a_path_with_spaces(build_dir, setup):
     job = build_dir({"a": "#!/bin/sh\n", **{f"own mpi/{name}": f'#!/bin/sh\nexec {name}.mpich "$@"'
-                                             for name in ("mpicc", "mpiexec")}},
-                     {"s": {"programs": ["a"]}}, setup=setup)
+                                            for name in ("mpicc", "mpiexec")}},
+                    {"s": {"programs": ["a"]}}, setup=setup)
     assert job.run("s", ranks=2).get("ok"), job.log(1)
     assert "built by this job" in job.log(1) and "probe: a program built with" in job.log(1)
 
@@ -176,7 +176,7 @@ def test_an_mpi_may_be_installed_below_a_path_with_spaces(build_dir, setup):
 def test_a_rank_may_be_silent_but_not_report_that_it_ran_nothing(build_dir):
     unittest = "/usr/bin/python3 -m unittest -v"
     job = build_dir({"test_a.py": "import unittest\nclass A(unittest.TestCase):\n"
-                                   "    def test_a(self): pass\n"}, {
+                                  "    def test_a(self): pass\n"}, {
         "silent": {"run": f"[ $PMI_RANK = 0 ] || exec &>/dev/null; {unittest}"},
         "idle": {"run": f"[ $PMI_RANK = 0 ] || set -- -k none; {unittest} $@"},
     }, setup=MPICH + " MPICC=false PYTHON=false")
@@ -203,7 +203,7 @@ def test_oshrun_starts_openshmem_programs(build_dir):
     # With its memory patcher, Open MPI 4.1.4 crashes in shmem_finalize.
     need("oshcc", "oshrun")
     job = build_dir({"a.c": "#include <shmem.h>\nint main(void) { shmem_init(); int n = "
-                             "shmem_n_pes(); shmem_finalize(); return n != 2; }\n"},
-                     {"s": {"programs": ["a.out"]}}, build="$MPICC a.c",
-                     setup="export MPICC=oshcc MPIEXEC=oshrun OMPI_MCA_memory=^patcher")
+                            "shmem_n_pes(); shmem_finalize(); return n != 2; }\n"},
+                    {"s": {"programs": ["a.out"]}}, build="$MPICC a.c",
+                    setup="export MPICC=oshcc MPIEXEC=oshrun OMPI_MCA_memory=^patcher")
     assert job.run("s", ranks=2)["ok"], job.log(1)

@@ -36,9 +36,9 @@ def test_a_job_writes_only_where_the_site_lets_it(build_dir, tmp_path):
     for name in "software", "scratch":
         (tmp_path / name).mkdir()
     job = build_dir(host={"sandbox.read": [str(tmp_path / "software")],
-                           "sandbox.write": [str(tmp_path / "scratch")],
-                           "sandbox.devices": ["/dev/zero"]},
-                     build=f"""for dir in {tmp_path}/software {tmp_path}/scratch /usr ~ /tmp; do
+                          "sandbox.write": [str(tmp_path / "scratch")],
+                          "sandbox.devices": ["/dev/zero"]},
+                    build=f"""for dir in {tmp_path}/software {tmp_path}/scratch /usr ~ /tmp; do
                                    if [ -w $dir ]; then touch $dir/new; echo ${{dir##*/}}; fi
                                done""")
     assert build_log(job).split() == ["scratch", "home", "tmp"]
@@ -49,13 +49,13 @@ def test_a_job_writes_only_where_the_site_lets_it(build_dir, tmp_path):
 def test_the_network_can_be_taken_away(build_dir, network):
     with socket.create_server(("127.0.0.1", 0)) as server:
         job = build_dir(host={"sandbox.network": network},
-                         build=f": >/dev/tcp/127.0.0.1/{server.getsockname()[1]}")
+                        build=f": >/dev/tcp/127.0.0.1/{server.getsockname()[1]}")
         assert (job.result()["outcome"] == DONE) == network
 
 
 def test_without_a_sandbox_the_daemons_credentials_are_still_withheld(build_dir):
     job = build_dir(host={"sandbox.enabled": False, "env": ["SITE=lab"]}, build="env",
-                     env={"GITHUB_TOKEN": "hush", "SSH_AUTH_SOCK": "hush", "MPI_HOME": "/opt/mpi"})
+                    env={"GITHUB_TOKEN": "hush", "SSH_AUTH_SOCK": "hush", "MPI_HOME": "/opt/mpi"})
     log = build_log(job)
     assert "hush" not in log and "MPI_HOME=/opt/mpi" in log and "SITE=lab" in log
 
@@ -89,7 +89,7 @@ def test_ccache_serves_an_untrusted_job_in_another_folder(build_dir):
 def test_a_workdir_gets_the_tree_and_is_left_empty(build_dir, tmp_path):
     workdir = tmp_path / "it's a workdir"
     job = build_dir({"t/a": "#!/bin/sh\npwd"}, {"s": {"programs": ["t/*"]}},
-                     {"workdir": str(workdir)})
+                    {"workdir": str(workdir)})
     assert job.run("s")["ok"] and str(workdir) in job.log(1)
     job.end()
     assert not os.listdir(workdir / "jobs")
@@ -101,13 +101,13 @@ def test_the_stack_tools_show_no_file_from_outside(build_dir, tmp_path):
     (tmp_path / "eu-stack").write_text("#!/bin/sh\nexit 127\n")
     (tmp_path / "eu-stack").chmod(0o755)
     job = build_dir({"a.c": f'#line 1 "{tmp_path}/token"\nint main(void) {{ for (;;); }}\n'},
-                     {"s": {"programs": ["a.out"], "stall_ms": 2000}}, build="cc -g a.c",
-                     env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+                    {"s": {"programs": ["a.out"], "stall_ms": 2000}}, build="cc -g a.c",
+                    env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
     assert "main (token:1)" in job.run("s")["tests"]["a.out"]["stacks"]
     assert "hush" not in job.log(1)
 
 
 def test_a_huge_comment_does_not_stop_a_job(build_dir):
     job = build_dir(order={"env": ["MPITALLY_COMMENT=" + "x" * 200_000]},
-                     build="echo ${#MPITALLY_COMMENT}")
+                    build="echo ${#MPITALLY_COMMENT}")
     assert int(build_log(job)) == 100_000

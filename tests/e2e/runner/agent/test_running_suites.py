@@ -68,7 +68,7 @@ def test_each_executable_file_is_one_test(build_dir):
 
 def test_globs_that_match_no_program_are_an_error(build_dir):
     job = build_dir({"t/a.c": "", "built": PASS},
-                     {"none": {"programs": ["t/*"]}, "some": {"programs": ["t/*", "built", "b"]}})
+                    {"none": {"programs": ["t/*"]}, "some": {"programs": ["t/*", "built", "b"]}})
     assert job.run("none")["tests"]["(no tests)"]["message"] == "no executable file matches t/*"
     some = job.run("some")
     assert statuses(some) == {"built": "passed", "(no tests)": "error"}
@@ -78,7 +78,7 @@ def test_globs_that_match_no_program_are_an_error(build_dir):
 
 def test_programs_left_at_the_time_out_make_the_suite_unfinished(build_dir):
     job = build_dir({"t/a": PASS + "sleep 600", "t/b": PASS, "t/c": PASS},
-                     {"s": {"programs": ["t/*"], "timeout_ms": 2500}})
+                    {"s": {"programs": ["t/*"], "timeout_ms": 2500}})
     result = job.run("s")
     assert statuses(result) == {"a": "error", "(unfinished)": "error"} and not result["finished"]
     assert result["tests"]["(unfinished)"]["output"] == "t/b\nt/c\n"
@@ -88,12 +88,12 @@ def test_parallel_programs_share_the_cores_and_the_longest_starts_first(build_di
     # Each of a and b waits for the other, so they pass only side by side.
     meet = PASS + "touch $0.here; until [ -e t/a.here -a -e t/b.here ]; do sleep 0.02; done"
     together = build_dir({"t/a": meet, "t/b": meet}, host={"cores": 2},
-                          suites={"s": {"programs": ["t/?"], "parallel": True}})
+                         suites={"s": {"programs": ["t/?"], "parallel": True}})
     assert together.run("s")["ok"]
 
     note = PASS + "echo $0 >>order; "
     job = build_dir({"t/a": note, "t/z": note + "sleep 2"}, host={"cores": 1},
-                     suites={"p": {"programs": ["t/?"], "parallel": True}})
+                    suites={"p": {"programs": ["t/?"], "parallel": True}})
     assert list(job.run("p")["tests"]) == list(job.run("p")["tests"]) == ["a", "z"]
     assert (job.tree / "order").read_text().split() == ["./t/a", "./t/z", "./t/z", "./t/a"]
 
@@ -123,8 +123,8 @@ def test_reports_count_only_when_this_run_wrote_them(build_dir, tmp_path):
         "link": f"ln -s {tmp_path}/outside.xml out/3.xml; mkfifo out/4.xml",
     }.items()}
     job = build_dir({"good.xml": REPORT.format("good", ""), "out/0.xml": REPORT.format("old", ""),
-                      "bad.xml": REPORT.format("bad", "<failure message='no'/>")},
-                     suites, {"sandbox.enabled": False})
+                     "bad.xml": REPORT.format("bad", "<failure message='no'/>")},
+                    suites, {"sandbox.enabled": False})
     assert statuses(job.run("fresh")) == statuses(job.run("fresh")) == {"good": "passed"}
     assert "was there before" in job.run("stale")["tests"]["(reports)"]["message"]
     assert statuses(job.run("bad")) == {"bad": "failed"}
@@ -195,9 +195,9 @@ def test_a_failed_or_hung_automake_test_gets_its_name_and_own_log(build_dir):
 
 def test_a_silent_suite_is_stopped_in_the_test_that_it_was_in(build_dir):
     job = build_dir({"test_a.py": "import time, unittest\nclass A(unittest.TestCase):\n"
-                                   "    def test_1(self): pass\n"
-                                   "    def test_2(self): time.sleep(600)\n"},
-                     {"s": {"run": "/usr/bin/python3 -m unittest -v", "stall_ms": 4000}})
+                                  "    def test_1(self): pass\n"
+                                  "    def test_2(self): time.sleep(600)\n"},
+                    {"s": {"run": "/usr/bin/python3 -m unittest -v", "stall_ms": 4000}})
     result = job.run("s")
     assert statuses(result) == {"test_1": "passed", "test_2": "error"}
     assert result["tests"]["test_2"]["message"] == "hung for 4 s, printing nothing"
