@@ -50,9 +50,6 @@ cJSON *checkout_tree_request(const CheckoutRemote *remote, const char *commit,
  * {NAME: hash}}. */
 cJSON *checkout_list_request(const CheckoutRemote *remote);
 
-/* Does the slow part of libgit2's start, for good, so that a request need not wait for it. */
-void checkout_warm_up(void);
-
 /* Carries out a request in this process. What went wrong is the answer {"error": text,
  * "transient": whether trying again may help, "code_fault": whether the commit itself is to blame,
  * as with a submodule that is refused or missing}. */

@@ -302,11 +302,6 @@ static gboolean carry_out(const cJSON *request, cJSON *answer, GError **error)
     return (resolving ? resolve : check_out)(&remote, request, answer, error);
 }
 
-void checkout_warm_up(void)
-{
-    git_libgit2_init();
-}
-
 cJSON *checkout_answer(const cJSON *request)
 {
     g_autoptr(cJSON) answer = cJSON_CreateObject();
