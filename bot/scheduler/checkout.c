@@ -9,6 +9,7 @@
 
 #define FIRST_RETRY_MS 500
 #define LONGEST_RETRY_MS 60000
+#define ROOM_LOOK_MS 500
 #define HASTY_TRIES 4
 /* About two hours, at one a minute. */
 #define PATIENT_TRIES 125
@@ -79,6 +80,11 @@ cJSON *checkout_step(StepContext *step, Checkout *checkout, const Run *run,
     g_autoptr(Child) ended = watched_take_ended(process);
     g_autoptr(cJSON) answer = NULL;
 
+    /* A full disk is waited out, and uses up no tries. */
+    if (!ended && !process->child && !files_has_room(step->config->state_dir, 0)) {
+        step_again_by(step, clock_steady_ms() + ROOM_LOOK_MS);
+        return NULL;
+    }
     if (ended)
         answer = read_answer(ended, late, timeout_ms);
     else if (!process->child && backoff_wait_ms(&process->backoff) == 0)

@@ -115,6 +115,9 @@ bool tree_list(const char *path, List *names)
     return dir && closedir(dir) == 0;
 }
 
+/* A program that fails for want of one often gives a few back. */
+#define FEWEST_INODES 32
+
 int64_t tree_free_bytes(const char *path)
 {
     struct statvfs disk;
@@ -122,7 +125,8 @@ int64_t tree_free_bytes(const char *path)
     /* Some file systems tell nothing. */
     if (statvfs(path, &disk) != 0 || disk.f_blocks == 0)
         return INT64_MAX;
-    return disk.f_files && !disk.f_favail ? 0 : (int64_t)(disk.f_bavail * disk.f_frsize);
+    return disk.f_files && disk.f_favail < FEWEST_INODES ? 0
+                                                         : (int64_t)(disk.f_bavail * disk.f_frsize);
 }
 
 int tree_watch(const char *path, uint32_t events)

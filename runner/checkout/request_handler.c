@@ -221,6 +221,19 @@ static gboolean check_out_sources(const CheckoutRemote *remote, const cJSON *req
     return TRUE;
 }
 
+/* Trees that do not fit must not keep the disk full, or the scheduler would wait for room for ever.
+ */
+static void remove_if_disk_is_full(const cJSON *request, GError **error)
+{
+    if (files_has_room(json_string(request, "mirrors_dir"), 0))
+        return;
+    files_remove_tree(json_string(request, "tree_dir"), NULL);
+    if (json_string(request, "sources_dir"))
+        files_remove_tree(json_string(request, "sources_dir"), NULL);
+    g_autoptr(GError) cause = g_steal_pointer(error);
+    checkout_fail(error, FAULT_TRANSIENT, "the state's disk is full: %s", cause->message);
+}
+
 static gboolean check_out(const CheckoutRemote *remote, const cJSON *request, cJSON *answer,
                           GError **error)
 {
@@ -235,10 +248,14 @@ static gboolean check_out(const CheckoutRemote *remote, const cJSON *request, cJ
     if (merge_into && (!need_commit(mirror, merge_into, &base, error) ||
                        !merge_commits(mirror, &base, &head, &commit, answer, error)))
         return FALSE;
-    return json_get(answer, "conflicts") ||
-           (check_out_top(g_steal_pointer(&mirror), remote->source_dir != NULL, &commit,
-                          json_string(request, "tree_dir"), error) &&
-            check_out_sources(remote, request, error));
+    if (json_get(answer, "conflicts"))
+        return TRUE;
+    if (check_out_top(g_steal_pointer(&mirror), remote->source_dir != NULL, &commit,
+                      json_string(request, "tree_dir"), error) &&
+        check_out_sources(remote, request, error))
+        return TRUE;
+    remove_if_disk_is_full(request, error);
+    return FALSE;
 }
 
 static gboolean list(const CheckoutRemote *remote, cJSON *answer, GError **error)

@@ -13,6 +13,7 @@
 #include "runner/util/remove_tree.h"
 
 #define WORKING_ROOM_BYTES ((gint64)64 << 20)
+#define WORKING_ROOM_INODES 1000
 
 gboolean files_make_dir(const char *path, GError **error)
 {
@@ -32,8 +33,9 @@ gboolean files_has_room(const char *dir, gint64 bytes)
     if (statvfs(dir, &disk) != 0 || disk.f_blocks == 0)
         return TRUE;
     gint64 least = MIN(WORKING_ROOM_BYTES, (gint64)(disk.f_blocks * disk.f_frsize / 8));
-    return (!disk.f_files || disk.f_favail) &&
-           (gint64)(disk.f_bavail * disk.f_frsize) >= MAX(bytes, least);
+    if (disk.f_favail < MIN(WORKING_ROOM_INODES, disk.f_files / 8))
+        return FALSE;
+    return (gint64)(disk.f_bavail * disk.f_frsize) >= MAX(bytes, least);
 }
 
 NewFile *new_file_open(const char *path, GError **error)

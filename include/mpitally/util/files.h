@@ -13,8 +13,8 @@ gboolean files_make_dir(const char *path, GError **error);
 /* Removes a file or a whole folder, also one that a job made unwritable. Follows no link, and what
  * is absent counts as removed. */
 gboolean files_remove_tree(const char *path, GError **error);
-/* Whether that folder's disk has this many bytes free, and at least enough to work in: 64 MiB, or
- * an eighth of a small disk. TRUE where it does not tell. */
+/* Whether that folder's disk has this many bytes free, and at least enough to work in: 64 MiB and
+ * 1,000 inodes, or an eighth of a small disk. TRUE where it does not tell. */
 gboolean files_has_room(const char *dir, gint64 bytes);
 
 /* A file that appears whole or not at all: write to the stream, then commit. */

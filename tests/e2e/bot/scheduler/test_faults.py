@@ -135,6 +135,39 @@ def test_a_full_disk_under_the_state_is_named_and_waited_out(lab, small_disk, tm
     assert "benched" not in lab.site.cli("hosts").stdout
 
 
+@pytest.mark.parametrize("spare", [0, 5])
+@pytest.mark.parametrize("early", [True, False], ids=["before the checkout", "in mid-job"])
+def test_a_disk_without_inodes_is_waited_out_too(lab, early, spare):
+    filler = lab.site.state / "filler"
+    fill = (f"mkdir {filler}; cd {filler}; n=0; while true >$n; do n=$((n + 1)); done 2>/dev/null; "
+            f"rm -f none $(seq {spare})")
+    with state_mounted(lab, 'mount -t tmpfs -o size=64m,nr_inodes=1000 none "$0"') as inside:
+        lab.configure({**GATED, "build": GATED["build"] + "; touch $(seq 20)"}, compare_base=False,
+                      hosts={"here": lab.host(min_free="1MiB")})
+        lab.branch({"a.t": PASS}, {"a.t": PASS + "# changed\n"})
+        lab.site.start()
+        if early:
+            subprocess.run([*inside, "sh", "-c", fill], check=True)
+        lab.site.cli("comment", "work", "bot:retest")
+        if not early:
+            wait_for(lambda: lab.lines("starts"), "the build")
+            subprocess.run([*inside, "sh", "-c", fill], check=True)
+        lab.open_gate()
+        wait_for(lambda: "waits for room" in lab.site.logged() and lab.statuses(), "the complaint", 30)
+        assert "disk is full" in lab.site.cli("status").stdout
+        subprocess.run([*inside, "rm", "-r", filler], check=True)
+        assert lab.site.wait_for_run()["state"] == "passed"
+        # Failed checkouts are counted, and so would end the job in time.
+        assert "trying again" not in lab.site.logged()
+
+
+def test_a_tree_that_never_fits_ends_its_job(lab, small_disk):
+    lab.configure(compare_base=False)
+    lab.branch({"a.t": PASS}, {"big": "0" * (9 << 20)})
+    [job] = lab.ask()["jobs"]
+    assert job["state"] == "error" and "disk is full" in job["message"]
+
+
 def test_a_job_whose_tree_made_way_on_the_states_disk_starts_again(lab, small_disk):
     lab.configure({**GATED, "build": f"head -c 2000000 /dev/zero >product; {GATED['build']}; seq 20000"},
                   compare_base=False, hosts={"here": lab.host(min_free="4MiB")})
