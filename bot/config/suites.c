@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "bot/config/schema.h"
+#include "mpitally/harness.h"
 
 #define FORMAT(field) .offset = offsetof(CustomFormat, field)
 #define SUITE(field) .offset = offsetof(SuiteSpec, field)
@@ -141,28 +142,72 @@ static gboolean bind_ranks(SchemaWalker *walker, const Key *key, const Node *val
     return TRUE;
 }
 
+static gboolean bind_harness(SchemaWalker *walker, const Key *key, const Node *value, void *field)
+{
+    int choice = schema_choice(walker, value, key->name, harness_names());
+
+    if (choice >= 0)
+        *(char **)field = g_strdup(harness_names()[choice]);
+    return choice >= 0;
+}
+
 const Key suite_keys[] = {
     {"run", bind_text, SUITE(run)},
     {"programs", bind_globs, SUITE(programs)},
+    {"harness", bind_harness, SUITE(harness)},
+    {"dir", bind_text, SUITE(dir)},
+    {"args", bind_words, SUITE(args)},
     {"rerun", bind_text, SUITE(rerun)},
     {"format", bind_format, .keys = format_keys},
     {"ranks", bind_ranks, SUITE(ranks), .min = 1, .max = 1000000},
     {"reports", bind_globs, SUITE(reports)},
     {"timeout", bind_duration, SUITE(timeout_ms), .min = 1},
     {"program_timeout", bind_duration, SUITE(program_timeout_ms)},
+    {"test_timeout", bind_duration, SUITE(test_timeout_ms)},
     {"stall", bind_duration, SUITE(stall_ms)},
     {"parallel", bind_bool, SUITE(parallel)},
     {"shards", bind_int, SUITE(shards), .min = 1, .max = 1000},
     {0},
 };
 
+/* Borrowed: the first of the keys that the suite has, or NULL. */
+static const char *find_key(const Node *map, const char *const *keys)
+{
+    while (*keys && !node_get(map, *keys))
+        keys++;
+    return *keys;
+}
+
+static gboolean check_harness(SchemaWalker *walker, const Node *map, const SuiteSpec *suite)
+{
+    static const char *const others[] = {"run", "programs", "rerun", "format", "reports", NULL};
+    const char *key = find_key(map, others);
+    g_autoptr(GError) cause = NULL;
+
+    if (key)
+        return schema_fail(walker, node_get(map, key),
+                           "%s does not go with harness, which runs and reads the tests by itself",
+                           key);
+    if (suite->program_timeout_ms)
+        return schema_fail(walker, node_get(map, "program_timeout"),
+                           "program_timeout goes with programs; for harness, use test_timeout");
+    if (!harness_check(suite, &key, &cause))
+        return schema_fail(walker, node_get(map, key), "%s", cause->message);
+    return TRUE;
+}
+
 static gboolean check_suite(SchemaWalker *walker, const Node *map, const SuiteSpec *suite)
 {
     gboolean programs = suite->programs && *suite->programs;
+    const char *key = find_key(map, (const char *const[]){"dir", "args", "test_timeout", NULL});
 
+    if (suite->harness)
+        return check_harness(walker, map, suite);
+    if (key)
+        return schema_fail(walker, node_get(map, key), "%s goes with harness", key);
     if (programs == !!suite->run)
         return schema_fail(walker, map, "suite \"%s\" needs either run or programs%s", suite->name,
-                           programs ? ", not both" : "");
+                           programs ? ", not both" : ", or a harness");
     if (programs && suite->rerun)
         return schema_fail(walker, node_get(map, "rerun"),
                            "rerun goes with run: programs are rerun one by one anyway");
@@ -170,7 +215,8 @@ static gboolean check_suite(SchemaWalker *walker, const Node *map, const SuiteSp
         return schema_fail(walker, node_get(map, "program_timeout"),
                            "program_timeout goes with programs; for run, use timeout or stall");
     if (!programs && suite->parallel)
-        return schema_fail(walker, node_get(map, "parallel"), "parallel goes with programs");
+        return schema_fail(walker, node_get(map, "parallel"),
+                           "parallel goes with programs or harness");
     if (suite->shards > 1 && !suite_can_shard(suite))
         return schema_fail(walker, node_get(map, "shards"),
                            "shards goes with harness or programs, whose tests can be listed");

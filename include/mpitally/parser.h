@@ -1,6 +1,7 @@
 /* The one streaming interface from a harness's bytes to a suite. */
 #pragma once
 
+#include "mpitally/peek.h"
 #include "mpitally/result.h"
 
 /* A site's own format: regular expressions for whole lines, each with a group called "name" and
@@ -66,8 +67,8 @@ gboolean parser_feed_file(Parser *parser, int rank, FILE *in, GError **error);
 /* Names a test that was running when the command was stopped, for a harness that does not say what
  * it starts. Call it after the last parser_feed. */
 void parser_note_running(Parser *parser, const char *name);
-/* The counts so far, for progress. */
-void parser_progress(const Parser *parser, guint counts[TEST_STATUS_COUNT]);
+/* Adds what it has seen so far. */
+void parser_peek(const Parser *parser, Peek *peek);
 /* Ends the input and returns a suite that the caller frees. Whatever is wrong with the whole is a
  * synthetic error test, so a suite that is not ok always has a bad test. A log in no known format
  * has the format "unknown" and the error "(no tests)", unless tests_optional is set and it ended

@@ -33,11 +33,15 @@ struct SuiteBuilder {
     GString *name;
     GPtrArray *by_rank; /* of BuilderRank * or NULL, at rank + 1 */
     guint counts[TEST_STATUS_COUNT];
+    /* For builder_peek; the unused places, at the end, are NULL. */
+    TestCase *started[PEEK_MAX_RUNNING];
+    TestCase *failed[PEEK_MAX_FAILURES];
+    guint planned;
     guint open_ranks;
     guint ended_runs;
     guint problems;
     gboolean summarizes; /* as in ParserOptions */
-    guint64 failures; /* results that fail a harness, repeats included */
+    guint64 failures;    /* results that fail a harness, repeats included */
     gboolean claimed;
     gboolean may_be_alone;
     char *seed;
@@ -70,6 +74,7 @@ SuiteBuilder *builder_new(const char *format, int ranks);
 /* Accepts NULL. */
 void builder_free(SuiteBuilder *builder);
 BuilderRank *builder_add_rank(SuiteBuilder *builder, int rank);
+void builder_peek(const SuiteBuilder *builder, Peek *peek);
 /* The sum of builder_count(). */
 guint builder_total(const SuiteBuilder *builder);
 /* Checks all against a false green, and returns the suite, which the caller frees. */

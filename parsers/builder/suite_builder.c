@@ -73,6 +73,26 @@ void builder_keep_open(SuiteBuilder *builder, int rank)
         builder_begin(builder, rank);
 }
 
+static void remember_failed(SuiteBuilder *builder, TestCase *item)
+{
+    for (int i = 0; i < PEEK_MAX_FAILURES && builder->failed[i] != item; i++) {
+        if (!builder->failed[i]) {
+            builder->failed[i] = item;
+            return;
+        }
+    }
+}
+
+static void remember_started(SuiteBuilder *builder, TestCase *item)
+{
+    for (int i = 0; i < PEEK_MAX_RUNNING && builder->started[i] != item; i++) {
+        if (!builder->started[i] || builder->started[i]->open == 0) {
+            builder->started[i] = item;
+            return;
+        }
+    }
+}
+
 static void set_status(SuiteBuilder *builder, TestCase *item, TestStatus status)
 {
     if (item->has_result)
@@ -81,6 +101,8 @@ static void set_status(SuiteBuilder *builder, TestCase *item, TestStatus status)
     item->test->status = status;
     item->has_result = TRUE;
     item->dropped = FALSE;
+    if (test_status_is_bad(status))
+        remember_failed(builder, item);
     if (builder->seed && test_status_is_bad(status) && !test_evidence(item->test)->seed)
         item->test->evidence->seed = g_strdup(builder->seed);
 }
@@ -100,6 +122,7 @@ void builder_start(SuiteBuilder *builder, int rank, TestCase *item)
 
     builder_keep_open(builder, rank);
     bounded_buffer_reset(&own->output);
+    remember_started(builder, item);
     own->running = item;
     item->open++;
     item->dropped = FALSE;

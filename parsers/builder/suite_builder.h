@@ -95,6 +95,8 @@ gboolean builder_summarizes(const SuiteBuilder *builder);
 /* A run of the harness opens on that rank. Runs are counted, so three untagged banners need three
  * ends. Starting a test, or a test's first result, opens a run where the rank has none open. */
 void builder_begin(SuiteBuilder *builder, int rank);
+/* The harness says how many tests it is going to run. Only for progress. */
+void builder_plan(SuiteBuilder *builder, guint count);
 /* Opens a run on that rank unless one is open. */
 void builder_keep_open(SuiteBuilder *builder, int rank);
 /* The harness printed its last word on that rank. Harmless when no run is open. */

@@ -260,6 +260,7 @@ static gboolean read_result(Ctest *ctest, const CtestLine *result)
     }
     ctest->nested = 0;
     ctest->planned = MAX(ctest->planned, result->planned);
+    builder_plan(ctest->builder, ctest->planned);
     read_outcome(ctest, slot, result->rest + strlen(slot->name));
     return TRUE;
 }

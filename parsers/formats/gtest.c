@@ -161,6 +161,9 @@ static void read_banner(Gtest *gtest, int number, Span text)
     int count = 0;
 
     gtest->crowded |= span_find(text, "Running ") && builder_is_open(gtest->builder, number);
+    if (span_starts(text, "Running ") &&
+        scan_count(span_of(text.text + strlen("Running ")), &count))
+        builder_plan(gtest->builder, count);
     if (span_find(text, "Running ") || !builder_is_open(gtest->builder, number))
         builder_begin(gtest->builder, number);
     if (scan_count(text, &count)) {

@@ -1,5 +1,7 @@
 /* `meson test` on the console. A result is one line; a test's output stands between two rules,
  * after the result or, under --verbose, before it. Failures are listed again before the totals. */
+#include "parsers/formats/meson.h"
+
 #include "parsers/formats/format.h"
 
 #define SCISSORS "\342\234\200"
@@ -137,9 +139,7 @@ static void settle_run(gpointer state)
     *meson = (Meson){.builder = meson->builder};
 }
 
-/* "project:suite / name", which newer versions write as "suite - project:name". Both give one id.
- * Sets selector to what `meson test` takes for it. */
-static TestCase *name_case(Meson *meson, Span title, Span *selector)
+char *meson_split_title(Span title, Span *name, Span *selector)
 {
     const char *end = title.text + title.len;
     const char *space = memchr(title.text, ' ', title.len);
@@ -149,23 +149,23 @@ static TestCase *name_case(Meson *meson, Span title, Span *selector)
         *selector = span_between(space + 3, end);
         const char *colon = span_find(*selector, ":");
         if (colon && !span_find(span_between(selector->text, colon), " ")) {
-            g_autofree char *group =
-                g_strdup_printf("%.*s:%.*s", (int)(colon - selector->text), selector->text,
-                                (int)(space - title.text), title.text);
-            return builder_case(meson->builder, span_of(group), span_between(colon + 1, end));
+            *name = span_between(colon + 1, end);
+            return g_strdup_printf("%.*s:%.*s", (int)(colon - selector->text), selector->text,
+                                   (int)(space - title.text), title.text);
         }
     }
-    *selector = slash ? span_between(slash + 3, end) : title;
-    return builder_case(meson->builder, slash ? span_between(title.text, slash) : SPAN_NONE,
-                        *selector);
+    *name = *selector = slash ? span_between(slash + 3, end) : title;
+    return g_strndup(title.text, slash ? slash - title.text : 0);
 }
 
 static void read_result(Meson *meson, const MesonLine *result)
 {
-    Span selector = SPAN_NONE;
-    TestCase *item = name_case(meson, result->title, &selector);
+    Span name, selector;
+    g_autofree char *group = meson_split_title(result->title, &name, &selector);
+    TestCase *item = builder_case(meson->builder, span_of(group), name);
 
     meson->planned = result->planned;
+    builder_plan(meson->builder, result->planned);
     meson->failed = NULL;
     if (!result->outcome) {
         builder_start(meson->builder, PARSER_MIXED, item);

@@ -258,13 +258,12 @@ void parser_note_running(Parser *parser, const char *name)
     }
 }
 
-void parser_progress(const Parser *parser, guint counts[TEST_STATUS_COUNT])
+void parser_peek(const Parser *parser, Peek *peek)
 {
     const FormatReader *leader = detector_leader(&parser->detector);
 
-    memset(counts, 0, TEST_STATUS_COUNT * sizeof *counts);
     if (leader)
-        builder_count(leader->builder, counts);
+        builder_peek(leader->builder, peek);
 }
 
 /* The launcher's own output goes last, as its words on a death do. */

@@ -134,6 +134,12 @@ bool proc_load(Bytes *bytes, pid_t pid, const char *file);
 /* Living processes other than this one whose mark is this one or starts with it and a slash; with
  * NULL, this process's children. The caller frees the array. */
 Process *processes_find(const char *mark, size_t *count);
+/* Borrowed, or NULL. */
+const Process *processes_get(const Process *all, size_t count, pid_t pid);
+/* The inode of its standard output, or 0. */
+ino_t process_output(pid_t pid);
+/* Keeps those that write to this output, and their descendants. Returns how many. */
+size_t processes_keep_test(Process *all, size_t count, ino_t output);
 /* Unlinks the shared-memory files that the marked have mapped. */
 void sweep_segments(const char *mark);
 /* Does that, and kills them. */
@@ -297,8 +303,9 @@ void disk_read_output(DiskWatch *watch, const char *output, size_t len);
 
 /* stacks.c */
 
-/* Appends "process RANK NAME" and a tool's output for each process that may be what hangs. */
-void stacks_take(const char *folder, const char *mark, Bytes *out);
+/* Appends "process RANK NAME" and a tool's output for each process that may be what hangs; unless
+ * test_output is 0, only for those of processes_keep_test. */
+void stacks_take(const char *folder, const char *mark, ino_t test_output, Bytes *out);
 int stacks_main(const char *folder, const char *mark);
 
 /* fs.c */
@@ -330,6 +337,9 @@ bool mpi_env_build(const char *folder, const char *name, const Bytes *step, List
  * narrowed, the globs that match no program. */
 void select_invocations(const Bytes *step, List *names, List *idle_globs);
 int select_slots(const Bytes *step);
+/* Appends the programs that a glob matches, or else the glob to idle_globs. */
+void select_add_programs(const char *glob, List *found, List *idle_globs);
+int select_usable_cores(void);
 
 /* launcher.c */
 
@@ -447,6 +457,14 @@ void reports_note_old(const Run *run, LiveInvocation *invocation);
 void reports_send(Run *run, LiveInvocation *invocation);
 /* The head and tail of a test's own log, if that can be read. */
 void test_log_send(Run *run, const LiveInvocation *invocation, const char *path);
+
+/* harness.c. Each does nothing in a step that is no harness's. */
+
+/* Before the environment is copied. */
+void harness_prepare(const Run *run);
+/* To be called often. Returns whether a test that shares the harness's process is late. */
+bool harness_follow(Run *run, LiveInvocation *invocation);
+void harness_end(Run *run, const LiveInvocation *invocation);
 
 /* automake.c */
 

@@ -62,6 +62,42 @@ Process *processes_find(const char *mark, size_t *count)
     return (Process *)(void *)found.data;
 }
 
+const Process *processes_get(const Process *all, size_t count, pid_t pid)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (all[i].pid == pid)
+            return &all[i];
+    }
+    return NULL;
+}
+
+ino_t process_output(pid_t pid)
+{
+    AUTO_STRING path = format_new("/proc/%d/fd/1", (int)pid);
+    struct stat info;
+
+    return stat(path, &info) == 0 ? info.st_ino : 0;
+}
+
+size_t processes_keep_test(Process *all, size_t count, ino_t output)
+{
+    size_t kept = 0;
+
+    for (bool grew = true; grew;) {
+        grew = false;
+        for (size_t i = kept; i < count; i++) {
+            Process process = all[i];
+
+            if (process_output(process.pid) != output && !processes_get(all, kept, process.parent))
+                continue;
+            all[i] = all[kept];
+            all[kept++] = process;
+            grew = true;
+        }
+    }
+    return kept;
+}
+
 /* A killed rank cannot remove its segments. A file is taken only if it is the very one that the
  * process has mapped for writing, which a sandbox's namesake is not. */
 static void unlink_shared_memory(pid_t pid)

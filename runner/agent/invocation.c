@@ -203,6 +203,7 @@ void invocation_end(Run *run, LiveInvocation *invocation, bool alone)
         catch_up(run, invocation);
     if (invocation->pipe >= 0)
         close(invocation->pipe);
+    harness_end(run, invocation);
     /* Output was lost, so it cannot pass even though it ended before it could be stopped. */
     if (run->log_left < 0 && !invocation->stop)
         record_add_text(&run->pending, RECORD_STOP, invocation->number, -1, "%d", STOP_LOG_LIMIT);

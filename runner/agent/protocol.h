@@ -63,6 +63,14 @@
 #define WATCH_STOPS_FILE "stop-ranks"
 /* Ends a node's stacks where some were not taken. */
 #define STACKS_CUT "\nno more stacks were taken: the limit is 512 processes and 2 minutes a node\n"
+/* The values of the step's key "harness": what the script is (runner/harness/harness.h). Such a
+ * step may also have file* ("NAME", a newline, its text), list_programs* and test_timeout_ms. */
+#define HARNESS_LISTING "listing"
+#define HARNESS_PROCESSES "processes"
+#define HARNESS_ONE_PROCESS "one-process"
+#define HARNESS_MAX_NOTES_BYTES (256 * 1024 * 1024)
+/* Ends the output of a test that was stopped; its pid follows. */
+#define TEST_STOPPED_LINE "mpitally: stopped at its test_timeout, pid "
 
 typedef struct {
     int type;
@@ -85,15 +93,17 @@ enum {
     RECORD_PLANNED = 'P', /* an invocation that is to run, numbered in order: its program or test */
     RECORD_START = 'S',
     RECORD_OUTPUT = 'O',
-    RECORD_STOP = 'T',     /* Stop: the invocation is about to be killed */
-    RECORD_RANK = 'N',     /* RankState, exit code, signal, RANK_ flags */
-    RECORD_FILE = 'F',     /* a path; its bytes follow */
-    RECORD_DATA = 'D',     /* part of that file */
-    RECORD_MISSING = 'M',  /* why a file or a glob gave nothing; of the step, that glob */
-    RECORD_TEST_LOG = 'L', /* the path of a failed test's log, a NUL, its text */
-    RECORD_RUNNING = 'U',  /* the name of an automake test that is about to be killed */
-    RECORD_EXIT = 'X',     /* exit code, signal, ms: the invocation is over */
-    RECORD_DONE = 'Y',     /* Stop: no further invocation will start */
+    RECORD_STOP = 'T',      /* Stop: the invocation is about to be killed */
+    RECORD_RANK = 'N',      /* RankState, exit code, signal, RANK_ flags */
+    RECORD_FILE = 'F',      /* a path; its bytes follow */
+    RECORD_DATA = 'D',      /* part of that file */
+    RECORD_NOTES = 'W',     /* part of a harness's notes */
+    RECORD_TEST_STOP = 'Q', /* the pid of the test whose stacks came before, or 0 if it ended */
+    RECORD_MISSING = 'M',   /* why a file or a glob gave nothing; of the step, that glob */
+    RECORD_TEST_LOG = 'L',  /* the path of a failed test's log, a NUL, its text */
+    RECORD_RUNNING = 'U',   /* the name of an automake test that is about to be killed */
+    RECORD_EXIT = 'X',      /* exit code, signal, ms: the invocation is over */
+    RECORD_DONE = 'Y',      /* Stop: no further invocation will start */
     /* Of the recorder, from inside too. A body is a file's name; the parts before it are its bytes.
      */
     RECORD_WATCH_PART = '1',

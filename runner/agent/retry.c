@@ -114,6 +114,7 @@ char *retry_prepare(const char *folder, Bytes *step, Workspace *workspace)
     static char *problem;
     int64_t number = step_number(step, "snapshot"), reset = step_number(step, "reset");
     AUTO_STRING began = format_new("ctl/%lld.began", (long long)number);
+    const char *call = step_get(step, "harness");
 
     /* A suite run may have several steps. */
     if (number != last_suite_run) {
@@ -121,6 +122,9 @@ char *retry_prepare(const char *folder, Bytes *step, Workspace *workspace)
         last_suite_run = number;
         if (reset && reset <= last_with_snapshot)
             problem = go_back(folder, step, workspace, reset);
+    }
+    /* What a listing builds is kept for the retries. */
+    if (number != last_with_snapshot && !(call && strcmp(call, HARNESS_LISTING) == 0)) {
         AUTO_STRING own = pack_path((int)number);
         AUTO_STRING earlier = format_new("%lld", (long long)reset);
         AUTO_STRING earlier_path = pack_path((int)reset);

@@ -49,7 +49,7 @@ static void order_longest_first(const Bytes *step, List *names)
     free(timed);
 }
 
-static void add_programs(const char *glob, List *found, List *idle_globs)
+void select_add_programs(const char *glob, List *found, List *idle_globs)
 {
     AUTO_LIST files = {0};
     size_t before = found->count;
@@ -70,7 +70,7 @@ static void select_programs(const Bytes *step, List *names, List *idle_globs)
     AUTO_LIST only = {0};
 
     STEP_EACH (glob, step, "program")
-        add_programs(glob, &found, idle_globs);
+        select_add_programs(glob, &found, idle_globs);
     STEP_EACH (selector, step, "only")
         list_add(&only, "%s", selector);
     list_sort(&found);
@@ -100,17 +100,24 @@ void select_invocations(const Bytes *step, List *names, List *idle_globs)
         list_add(names, "%s", "");
 }
 
+int select_usable_cores(void)
+{
+    cpu_set_t usable;
+
+    if (sched_getaffinity(0, sizeof usable, &usable) == 0)
+        return CPU_COUNT(&usable);
+    return (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 int select_slots(const Bytes *step)
 {
     int64_t cores = step_number(step, "cores");
     int64_t ranks = step_number(step, "ranks");
-    cpu_set_t usable;
 
     if (!step_get(step, "cores"))
         return 1;
     if (!cores)
-        cores = sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable)
-                                                                  : sysconf(_SC_NPROCESSORS_ONLN);
+        cores = select_usable_cores();
     int64_t slots = cores / (ranks ? ranks : 1);
     /* Each holds a descriptor, of which there may be only 1,024. */
     return slots < 1 ? 1 : slots > 512 ? 512 : (int)slots;

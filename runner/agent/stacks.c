@@ -120,13 +120,16 @@ static void trace_report(Trace *trace, Bytes *out)
     bytes_add(out, text.data, text.len);
 }
 
-static void stacks_of_this_node(const char *mark, Bytes *out)
+static void stacks_of_this_node(const char *mark, ino_t test_output, Bytes *out)
 {
     int64_t deadline_ms = now_ms() + STACKS_PATIENCE_MS;
     size_t count, next = 0, taken = 0;
     Process *all = processes_find(mark, &count);
     bool has_ranks = false;
 
+    /* Ranks that srun started are no descendants. */
+    if (test_output && !getenv("SLURM_JOB_ID"))
+        count = processes_keep_test(all, count, test_output);
     /* Behind a firewall, asking a symbol server is a long wait. */
     unsetenv("DEBUGINFOD_URLS");
     for (size_t i = 0; i < count; i++)
@@ -156,13 +159,13 @@ int stacks_main(const char *folder, const char *mark)
     AUTO_STRING path = format_new("%s/ctl/%s.stacks", folder, node ? node : "0");
     AUTO_BYTES text = {0};
 
-    stacks_of_this_node(mark, &text);
+    stacks_of_this_node(mark, 0, &text);
     /* They are about to be killed, which leaves no trace of whose these were. */
     sweep_segments(mark);
     return !file_put(path, text.data, text.len);
 }
 
-void stacks_take(const char *folder, const char *mark, Bytes *out)
+void stacks_take(const char *folder, const char *mark, ino_t test_output, Bytes *out)
 {
     AUTO_LIST files = {0};
 
@@ -175,5 +178,5 @@ void stacks_take(const char *folder, const char *mark, Bytes *out)
         unlink(files.items[i]);
     }
     if (!files.count)
-        stacks_of_this_node(mark, out);
+        stacks_of_this_node(mark, test_output, out);
 }

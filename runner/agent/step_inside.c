@@ -61,6 +61,7 @@ static void run_prepare(Run *run, const char *name)
 {
     AUTO_STRING job = mark_of(run->folder);
 
+    harness_prepare(run);
     run->mark = format_new("%s/%s", job, name);
     run->script = step_get(&run->step, "script");
     run->ranks = (int)step_number(&run->step, "ranks");
@@ -153,6 +154,8 @@ static void check_invocations(Loop *loop)
         if (invocation->status < 0 && !invocation->stop) {
             StopReason why = reason_to_stop(loop, invocation, now);
 
+            if (!why && harness_follow(loop->run, invocation))
+                why = STOP_PROGRAM_TIMEOUT;
             if (why)
                 stop_invocation(loop, invocation, why);
         } else if ((invocation->status >= 0 && invocation->pipe < 0) ||

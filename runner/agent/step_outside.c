@@ -73,14 +73,16 @@ static void journal_flush(Supervisor *s)
     }
 }
 
-static void add_stacks(Supervisor *s, int invocation)
+static void add_stacks(Supervisor *s, const Record *plea, const char *body)
 {
+    int invocation = plea->invocation;
+    AUTO_STRING test_output = format_new("%.*s", (int)plea->len, body);
     AUTO_STRING job = mark_of(s->folder);
     AUTO_STRING mark = format_new("%s/%s/%d", job, s->name, invocation);
     AUTO_BYTES text = {0};
     int64_t before_ms = now_ms();
 
-    stacks_take(s->folder, mark, &text);
+    stacks_take(s->folder, mark, strtoull(test_output, NULL, 10), &text);
     for (size_t at = 0; at < text.len; at += RECORD_MAX_BYTES)
         record_add(&s->pending, RECORD_STACKS, invocation, -1, text.data + at,
                    text.len - at < RECORD_MAX_BYTES ? text.len - at : RECORD_MAX_BYTES);
@@ -102,7 +104,7 @@ static void take_record(Supervisor *s, const Record *record, const char *body)
     if (s->journal_left < 0 || s->output_left < 0)
         give_up(s, STOP_LOG_LIMIT, NULL);
     else if (record->type == RECORD_STACKS)
-        add_stacks(s, record->invocation);
+        add_stacks(s, record, body);
     else if (record->type != RECORD_BEGAN && record->type != RECORD_ALTERED &&
              record->type != RECORD_ORIGIN && record->type != RECORD_END)
         record_add(&s->pending, record->type, record->invocation, record->rank, body, record->len);

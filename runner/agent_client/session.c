@@ -328,14 +328,16 @@ static gboolean stop_deadlocks(Host *host, const char *name, Journal *journal, G
                    error);
 }
 
-static gboolean follow_step(Host *host, const char *name, const char *phase, Journal *journal,
+static gboolean follow_step(Host *host, const char *name, const Step *step, Journal *journal,
                             GError **error)
 {
     GString *reply = host->session->reply;
     g_auto(AgentWatch) watch = {.watch_at_ms = clock_steady_ms() + 300, .watch_gap_ms = 1000};
     gint64 offset = 0, shown_ms = 0;
     gboolean unshown = FALSE;
+    StepProgress progress;
 
+    step_progress_start(&progress);
     while (!journal_state(journal)->ended) {
         gint64 wait_ms = host->ops->caps.has_queue
                              ? CLAMP(watch.watch_at_ms - clock_steady_ms(), 0, 5000)
@@ -356,13 +358,11 @@ static gboolean follow_step(Host *host, const char *name, const char *phase, Jou
             return FALSE;
         }
         if (unshown && clock_steady_ms() - shown_ms >= PROGRESS_GAP_MS) {
-            guint counts[TEST_STATUS_COUNT];
-
-            journal_progress(journal, counts);
-            host_progress(host, phase, counts);
+            step_progress_write(&progress, host, step, journal);
             shown_ms = clock_steady_ms();
             unshown = FALSE;
         }
+        step_progress_tick(&progress, host);
         if (!reply->len)
             watch_agent(host, &watch);
         else if (!stop_deadlocks(host, name, journal, error))
@@ -440,7 +440,9 @@ Suite *session_plain_step(Host *host, const Step *step, LogWriter *log, Collecto
         .suite = step->suite,
         .is_test = step->suite_run != NULL,
         .is_rerun = step->suite_run && step->suite_run->tests,
-        .may_be_empty = step->suite_run && step->suite_run->pattern && !step->suite->run,
+        .may_be_empty = step->suite_run && !step->suite->run &&
+                        (step->suite_run->pattern || step->suite_run->tests_optional),
+        .listing = step->listing,
         .ranks = step->ranks,
         .log_limit_bytes = step_log_limit(host, step),
         .folder = host->folder,
@@ -458,7 +460,7 @@ Suite *session_plain_step(Host *host, const Step *step, LogWriter *log, Collecto
         return NULL;
     if (!persist(host, try_request, &(AgentRequest){REQUEST_PUT, file->str, file->len, 0}, error))
         return NULL;
-    gboolean has_ended = follow_step(host, name, step->phase, journal, &failure);
+    gboolean has_ended = follow_step(host, name, step, journal, &failure);
     /* Finishing adds to the log, which the next collector must write alike. */
     if (host_was_interrupted(failure)) {
         g_propagate_error(error, g_steal_pointer(&failure));

@@ -14,6 +14,11 @@ typedef struct {
     const SuiteSpec *suite;
     const SuiteRequest *suite_run; /* NULL for a script of ours */
     int ranks;
+    const GPtrArray *entries; /* further KEY=VALUE for its file; or NULL */
+    GString *listing;         /* gets a harness's notes as they are; or NULL */
+    /* For progress: the tests of the steps before, or NULL; and how many are to run, or 0. */
+    const Suite *earlier;
+    guint planned;
     gboolean outside; /* the site's own: no sandbox, no setup, not in the tree */
     const char *pmi;  /* the kind that srun must use, or NULL */
     const char *kept; /* what to do first with kept builds (protocol.h), or NULL */
@@ -46,14 +51,24 @@ void seen_tests_note(Host *host, const Step *step, const JournalState *state, co
 char *kept_builds_dir(const Host *host);
 /* The body of REQUEST_OPEN, which the caller frees. It reads the whole checkout. */
 GString *kept_settings_new(const Host *host);
+typedef struct {
+    gint64 started_ms, news_after_ms;
+    guint failures_hash;
+    gboolean is_untold;
+} StepProgress;
+
+void step_progress_start(StepProgress *progress);
+void step_progress_write(StepProgress *progress, Host *host, const Step *step,
+                         const Journal *journal);
+/* To be called every few seconds. */
+void step_progress_tick(StepProgress *progress, const Host *host);
+
 /* The step's file (protocol.h), which the caller frees. */
 GString *step_file_new(const Host *host, const Step *step);
 /* In bytes. */
 gint64 step_log_limit(const Host *host, const Step *step);
 /* The job's cache on its host, which the caller frees; NULL where it has none. */
 char *step_cache_dir(const Host *host);
-/* Keeps how long a parallel suite's programs took, for the order of the next run. */
-void step_remember_times(const Host *host, const Step *step, const Suite *suite);
 /* A suite whose one test is a script's exit status. */
 SuiteSpec *step_script_new(const char *name, const char *script, gint64 timeout_ms);
 

@@ -118,42 +118,17 @@ static void add_job(GString *file, const Host *host, const Step *step)
         add(file, "env=SLURM_MPI_TYPE=%s", step->pmi);
 }
 
-static char *times_path(const Host *host, const Step *step)
+static void add_times(GString *file, GHashTable *times)
 {
-    const char *job =
-        host->request->cache_key ? host->request->cache_key : host->request->job->name;
-    g_autofree char *key = g_strdup_printf("%s %s %d", job, step->suite->name, step->ranks);
-    g_autofree char *name = name_for_key(key);
+    GHashTableIter iter;
+    gpointer id, ms;
 
-    return g_build_filename(host->keep_dir, "times", name, NULL);
-}
-
-void step_remember_times(const Host *host, const Step *step, const Suite *suite)
-{
-    if (!step->suite->parallel || step->suite->run || step->suite_run->tests ||
-        step->suite_run->pattern)
-        return;
-
-    g_autofree char *path = times_path(host, step);
-    g_autofree char *dir = g_path_get_dirname(path);
-    g_autoptr(GString) text = g_string_new(NULL);
-    for (guint i = 0; i < suite->tests->len; i++) {
-        const Test *test = suite->tests->pdata[i];
-        g_autofree char *id = test_id(test->group, test->name);
-
-        if (test->seconds >= 0)
-            add(text, "took=%.0f %s", test->seconds * 1000.0, id);
-    }
-    if (text->len && files_make_dir(dir, NULL))
-        files_write(path, text->str, (gssize)text->len, NULL);
+    for (g_hash_table_iter_init(&iter, times); g_hash_table_iter_next(&iter, &id, &ms);)
+        add(file, "took=%d %s", GPOINTER_TO_INT(ms), (const char *)id);
 }
 
 static void add_programs(GString *file, const Host *host, const Step *step)
 {
-    g_autofree char *path = times_path(host, step);
-    g_autofree char *times = NULL;
-    gsize len = 0;
-
     add_each(file, "program", step->suite->programs);
     add_each(file, "only", step->suite_run->tests);
     if (step->suite_run->pattern) {
@@ -166,8 +141,8 @@ static void add_programs(GString *file, const Host *host, const Step *step)
     if (!step->suite->parallel)
         return;
     add_number(file, "cores", host->spec->cores);
-    if (g_file_get_contents(path, &times, &len, NULL))
-        g_string_append_len(file, times, (gssize)len + 1);
+    if (step->suite_run->times)
+        add_times(file, step->suite_run->times);
 }
 
 static void add_suite_run(GString *file, const Host *host, const Step *step)
@@ -232,6 +207,8 @@ GString *step_file_new(const Host *host, const Step *step)
         add_suite_run(file, host, step);
     else
         add(file, "script=%s", step->suite->run);
+    for (guint i = 0; step->entries && i < step->entries->len; i++)
+        add(file, "%s", (const char *)step->entries->pdata[i]);
     return file;
 }
 

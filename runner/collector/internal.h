@@ -11,6 +11,10 @@
  * where an earlier collector left it. NULL with error set where the host failed. */
 CollectorResult *steps_run(Host *host, const SuiteRequest *suite_run, GError **error);
 
+/* suite_steps.c: as session_step, for a whole suite run that may need several steps. */
+Suite *suite_steps_run(Host *host, const Step *whole, LogWriter *log, CollectorResult *result,
+                       GError **error);
+
 /* launcher_check.c: tries the launcher, unless an earlier suite run has. Returns whether that could
  * be done; then either pmi is set as Step wants it, or failure to the suite that stands for the
  * suite run. A failure that is the site's is HOST_SITE. */

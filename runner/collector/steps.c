@@ -170,10 +170,8 @@ static gboolean run_suite(Host *host, const SuiteRequest *suite_run, LogWriter *
                  .suite_run = suite_run,
                  .ranks = suite_run->ranks,
                  .pmi = pmi};
-    if (!(result->suite = session_step(host, &step, log, result, error)))
-        return FALSE;
-    step_remember_times(host, &step, result->suite);
-    return TRUE;
+    result->suite = suite_steps_run(host, &step, log, result, error);
+    return result->suite != NULL;
 }
 
 CollectorResult *steps_run(Host *host, const SuiteRequest *suite_run, GError **error)

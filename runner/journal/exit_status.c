@@ -182,10 +182,10 @@ const char *stop_cause(StopReason stop)
 char *stop_message(StopReason stop, const JournalOptions *options)
 {
     const SuiteSpec *suite = options->suite;
-    g_autofree char *limit =
-        text_duration(stop == STOP_STALL             ? suite->stall_ms
-                      : stop == STOP_PROGRAM_TIMEOUT ? suite->program_timeout_ms
-                                                     : suite->timeout_ms);
+    g_autofree char *limit = text_duration(
+        stop == STOP_STALL             ? suite->stall_ms
+        : stop == STOP_PROGRAM_TIMEOUT ? MAX(suite->program_timeout_ms, suite->test_timeout_ms)
+                                       : suite->timeout_ms);
     g_autofree char *with = options->ranks ? g_strdup_printf(" with %d rank%s", options->ranks,
                                                              options->ranks == 1 ? "" : "s")
                                            : g_strdup("");

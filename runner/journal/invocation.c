@@ -24,6 +24,20 @@ const char *record_numbers(const char *body, gint64 *numbers, int count)
     return rest + (*rest == ' ');
 }
 
+static void test_log_free(gpointer data)
+{
+    TestLog *log = data;
+
+    g_free(log->text);
+    g_free(log->summary);
+    g_free(log);
+}
+
+static GHashTable *test_logs_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, test_log_free);
+}
+
 Invocation *invocation_new(const JournalOptions *options, int number, const char *name)
 {
     const SuiteSpec *suite = options->suite;
@@ -45,6 +59,10 @@ Invocation *invocation_new(const JournalOptions *options, int number, const char
                              .summarizes = TRUE};
 
         invocation->parser = parser_new(&how, &invocation->parser_error);
+    }
+    if (suite->harness && options->is_test) {
+        invocation->test_logs = test_logs_new();
+        invocation->notes = test_notes_new(invocation->test_logs);
     }
     return invocation;
 }
@@ -130,15 +148,6 @@ static void take_output(Invocation *invocation, int rank, const char *bytes, gsi
         release_lines(invocation, rank, held->len);
 }
 
-static void test_log_free(gpointer data)
-{
-    TestLog *log = data;
-
-    g_free(log->text);
-    g_free(log->summary);
-    g_free(log);
-}
-
 static void take_test_log_part(Invocation *invocation, const char *body, gsize len)
 {
     if (!invocation->test_log_parts)
@@ -152,8 +161,7 @@ static void take_test_log(Invocation *invocation, const char *body, gsize len)
     gsize skip = MIN(strlen(body) + 1, len);
 
     if (!invocation->test_logs)
-        invocation->test_logs =
-            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, test_log_free);
+        invocation->test_logs = test_logs_new();
     if (g_hash_table_size(invocation->test_logs) >= MAX_TEST_LOGS)
         return;
     TestLog *log = g_new(TestLog, 1);
@@ -234,6 +242,31 @@ static void take_report(Invocation *invocation, const Record *record, const char
         fail_report(invocation, g_strerror(errno));
 }
 
+static void take_notes(Invocation *invocation, const char *body, gsize len)
+{
+    GString *listing = invocation->options->listing;
+
+    if (listing && listing->len < HARNESS_MAX_NOTES_BYTES)
+        g_string_append_len(listing, body, (gssize)len);
+    if (invocation->notes)
+        test_notes_feed(invocation->notes, body, len);
+}
+
+static void take_test_stop(Invocation *invocation, const char *body)
+{
+    g_autoptr(GString) taken = g_steal_pointer(&invocation->stacks);
+    gint64 pid;
+
+    record_numbers(body, &pid, 1);
+    if (!pid || !invocation->notes)
+        return;
+    char *stacks = stacks_group(taken ? taken->str : "", &invocation->exits);
+    g_autofree char *text = g_strdup_printf("mpitally: a test is at its test_timeout\n%s\n%s\n",
+                                            stacks, taken ? taken->str : "");
+    log_writer_add(invocation->options->log, NULL, -1, text, strlen(text));
+    test_notes_add_stop(invocation->notes, (int)MIN(pid, G_MAXINT), stacks);
+}
+
 void invocation_take(Invocation *invocation, const Record *record, const char *body)
 {
     int rank = record->rank >= 0 && record->rank < invocation->options->ranks ? record->rank : -1;
@@ -250,6 +283,10 @@ void invocation_take(Invocation *invocation, const Record *record, const char *b
         invocation->exits.each[rank] = (RankEnd){
             numbers[0] <= RANK_ENDED ? numbers[0] : RANK_KILLED, (int)MIN(numbers[1], 255),
             (int)MIN(numbers[2], 127), (int)MIN(numbers[3], 255)};
+    } else if (record->type == RECORD_NOTES) {
+        take_notes(invocation, body, record->len);
+    } else if (record->type == RECORD_TEST_STOP) {
+        take_test_stop(invocation, body);
     } else if (record->type == RECORD_RUNNING) {
         if (invocation->parser && !invocation->parser_error)
             parser_note_running(invocation->parser, body);
@@ -262,21 +299,23 @@ void invocation_take(Invocation *invocation, const Record *record, const char *b
             invocation->stacks = g_string_new(NULL);
         if (invocation->stacks->len < STACKS_MAX_BYTES)
             g_string_append(invocation->stacks, body);
-    } else if (*invocation->options->suite->reports &&
+    } else if ((*invocation->options->suite->reports || invocation->notes) &&
                (record->type == RECORD_FILE || record->type == RECORD_DATA ||
                 record->type == RECORD_MISSING)) {
         take_report(invocation, record, body);
     }
 }
 
-void invocation_progress(const Invocation *invocation, guint counts[TEST_STATUS_COUNT])
+void invocation_peek(const Invocation *invocation, Peek *peek)
 {
-    guint own[TEST_STATUS_COUNT] = {0};
-
     if (invocation->parser)
-        parser_progress(invocation->parser, own);
-    for (int i = 0; i < TEST_STATUS_COUNT; i++)
-        counts[i] += own[i];
+        parser_peek(invocation->parser, peek);
+    else if (*invocation->name)
+        peek_add_running(peek, invocation->name);
+    if (!invocation->notes)
+        return;
+    g_autofree char *message = stop_message(STOP_PROGRAM_TIMEOUT, invocation->options);
+    test_notes_peek(invocation->notes, peek, message);
 }
 
 static void log_exit(Invocation *invocation, const ExitSummary *summary, const char *stacks)
@@ -330,6 +369,7 @@ void invocation_free(Invocation *invocation)
     }
     if (invocation->stacks)
         g_string_free(invocation->stacks, TRUE);
+    test_notes_free(invocation->notes);
     g_clear_pointer(&invocation->test_logs, g_hash_table_unref);
     summary_free(invocation->test_log_parts);
     g_free(invocation->lines);

@@ -5,6 +5,7 @@
 
 #include "mpitally/summary.h"
 #include "runner/journal/reader.h"
+#include "runner/journal/test_notes.h"
 
 /* What is known of an invocation's processes. */
 typedef struct {
@@ -39,11 +40,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ExitSummary, exit_summary_clear)
 char *stacks_group(const char *text, const ProcessExits *exits);
 
 typedef struct {
-    char *text;
-    char *summary; /* as in Evidence */
-} TestLog;
-
-typedef struct {
     const JournalOptions *options;
     const char *name;
     char *key;        /* of its own logs; NULL where the suite run's are its own */
@@ -60,14 +56,15 @@ typedef struct {
     gboolean has_report;
     GHashTable *test_logs;   /* of TestLog *, by path; or NULL */
     Summary *test_log_parts; /* of the test log that comes next */
+    TestNotes *notes;        /* NULL unless it is a harness's call */
 } Invocation;
 
 /* name is its program or selector, or ""; both arguments are borrowed. */
 Invocation *invocation_new(const JournalOptions *options, int number, const char *name);
 /* Any record but the first and the last. */
 void invocation_take(Invocation *invocation, const Record *record, const char *body);
-/* Adds its tests so far to counts. */
-void invocation_progress(const Invocation *invocation, guint counts[TEST_STATUS_COUNT]);
+/* Adds its tests so far. */
+void invocation_peek(const Invocation *invocation, Peek *peek);
 /* Adds its tests to suite. body is that of its last record; or NULL, where stop ended it. */
 void invocation_finish(Invocation *invocation, const char *body, StopReason stop, Suite *suite);
 void invocation_free(Invocation *invocation);

@@ -181,7 +181,7 @@ static Suite *parse_output(Invocation *invocation, const ExitSummary *summary, c
             summary->cause || invocation->exits.aborted || ran_several ? summary->message : NULL,
         .stacks = stacks,
         .culprits = summary->culprits,
-        .tests_optional = *invocation->options->suite->reports != NULL && invocation->reported,
+        .tests_optional = invocation->reported != NULL,
     };
     Suite *suite = invocation->parser_error
                        ? NULL
@@ -263,6 +263,10 @@ static void add_script_tests(Invocation *invocation, const ExitSummary *summary,
     }
     if (invocation->reported)
         own = join_reports(invocation, own, summary);
+    if (invocation->notes) {
+        g_autofree char *message = stop_message(STOP_PROGRAM_TIMEOUT, invocation->options);
+        test_notes_apply(invocation->notes, own, message);
+    }
     /* The last line of defence: whatever a parser made of it, this did not pass. */
     if (summary->exit_code && !suite_first_failure(own))
         suite_add_problem(own, "(exit status)", "exit", summary->message);

@@ -176,20 +176,6 @@ gboolean journal_feed(Journal *journal, const char *bytes, gsize len, GError **e
     return log_writer_flush(journal->options.log, error);
 }
 
-void journal_progress(const Journal *journal, guint counts[TEST_STATUS_COUNT])
-{
-    GHashTableIter iter;
-    gpointer invocation;
-
-    memset(counts, 0, TEST_STATUS_COUNT * sizeof *counts);
-    if (!journal->options.is_test)
-        return;
-    suite_count(journal->suite, counts);
-    g_hash_table_iter_init(&iter, journal->running);
-    while (g_hash_table_iter_next(&iter, NULL, &invocation))
-        invocation_progress(invocation, counts);
-}
-
 static void add_setup_failure(Journal *journal)
 {
     const JournalState *state = &journal->state;
@@ -266,13 +252,28 @@ static void scrub(char **text, GRegex *paths)
     *text = g_string_free(plain, FALSE);
 }
 
-static void scrub_suite(Suite *suite, const char *folder)
+static GRegex *paths_regex_new(const char *folder)
 {
     g_autofree char *clean = text_clean(folder, -1);
     g_autofree char *literal = g_regex_escape_string(clean, -1);
     g_autofree char *pattern =
         g_strdup_printf("%s(/work(?:/|\\b))?|(/tmp/mpitally-[0-9a-f]{16})", literal);
-    g_autoptr(GRegex) paths = g_regex_new(pattern, 0, 0, NULL);
+
+    return g_regex_new(pattern, 0, 0, NULL);
+}
+
+void journal_scrub_name(char **name, const char *folder)
+{
+    g_autoptr(GRegex) paths = strstr(*name, folder) ? paths_regex_new(folder) : NULL;
+
+    if (paths)
+        scrub(name, paths);
+}
+
+static void scrub_suite(Suite *suite, const char *folder)
+{
+    g_autofree char *clean = text_clean(folder, -1);
+    g_autoptr(GRegex) paths = paths_regex_new(folder);
 
     for (guint i = 0; paths && i < suite->tests->len; i++) {
         Test *test = suite->tests->pdata[i];
@@ -295,6 +296,22 @@ static void scrub_suite(Suite *suite, const char *folder)
         while (evidence->file && g_str_has_prefix(evidence->file, "./"))
             memmove(evidence->file, evidence->file + 2, strlen(evidence->file) - 1);
     }
+}
+
+void journal_peek(const Journal *journal, Peek *peek)
+{
+    GHashTableIter iter;
+    gpointer invocation;
+
+    if (!journal->options.is_test)
+        return;
+    peek_add_suite(peek, journal->suite);
+    g_hash_table_iter_init(&iter, journal->running);
+    while (g_hash_table_iter_next(&iter, NULL, &invocation))
+        invocation_peek(invocation, peek);
+    if (!journal->options.suite->run || journal->planned->len > 1)
+        peek->planned = journal->planned->len;
+    scrub_suite(peek->failures, journal->options.folder);
 }
 
 static void note_node(Suite *suite, const char *node)

@@ -19,6 +19,7 @@ typedef struct {
     int ranks;
     gint64 log_limit_bytes; /* for messages */
     const char *folder;     /* the agent's, to be taken out of messages */
+    GString *listing;       /* gets a harness's notes as they are; or NULL */
     LogWriter *log;
     Recording *recording; /* or NULL */
     GString *capture;     /* gets all output in place of the log and the parser; or NULL */
@@ -41,7 +42,8 @@ Journal *journal_new(const JournalOptions *options);
 gboolean journal_feed(Journal *journal, const char *bytes, gsize len, GError **error);
 /* Borrowed. */
 const JournalState *journal_state(const Journal *journal);
-void journal_progress(const Journal *journal, guint counts[TEST_STATUS_COUNT]);
+/* Adds its tests so far. */
+void journal_peek(const Journal *journal, Peek *peek);
 /* As recording_take_stops. */
 char *journal_take_stops(Journal *journal);
 /* Returns the tests, once. A script of ours that is not ok has a failure with a message. */
@@ -49,6 +51,8 @@ Suite *journal_finish(Journal *journal);
 /* Accepts NULL. */
 void journal_free(Journal *journal);
 
+/* Takes the agent's folder out of a test's name or group, as the tests of a journal have it. */
+void journal_scrub_name(char **name, const char *folder);
 /* Borrowed: its first failed test or error, or NULL. */
 Test *suite_first_failure(const Suite *suite);
 

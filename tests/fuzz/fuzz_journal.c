@@ -40,11 +40,12 @@ static void read_as(const char *bytes, gsize len, int ranks, char *run, char *re
                               .folder = "/var/tmp/lab/jobs/1/host",
                               .log = log};
     g_autoptr(Journal) journal = journal_new(&options);
-    guint counts[TEST_STATUS_COUNT];
+    g_auto(Peek) peek = {0};
 
+    peek_init(&peek);
     if (!journal_feed(journal, bytes, len, NULL))
         return;
-    journal_progress(journal, counts);
+    journal_peek(journal, &peek);
 
     g_autoptr(Suite) suite = journal_finish(journal);
     const JournalState *state = journal_state(journal);

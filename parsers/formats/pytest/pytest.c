@@ -231,6 +231,7 @@ static void read_collected(Pytest *pytest, const char *at)
         selected = at + strlen("collected ");
     }
     scan_number(&selected, &pytest->selected);
+    builder_plan(pytest->builder, MAX(pytest->selected, 0));
 }
 
 static gboolean read_progress(Pytest *pytest, PytestRank *own, const Line *line)

@@ -135,6 +135,8 @@ static void take_plan(TapStream *stream, int count, const char *skip)
     tap_end_notes(stream);
     stream->count.plans++;
     stream->count.planned += count;
+    if (!stream->file)
+        builder_plan(stream->builder, count);
     stream->count.planned_numbers += (guint64)count * ((guint64)count + 1) / 2;
     if (skip && !stream->file) {
         TestCase *item = builder_case(stream->builder, SPAN_NONE, span_of("all tests"));

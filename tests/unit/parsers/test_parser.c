@@ -109,12 +109,15 @@ static void test_tags_in_one_ranks_own_output_are_text(void)
 static void test_progress_counts_what_has_a_result(void)
 {
     g_autoptr(Parser) parser = parser_for(0);
-    guint counts[TEST_STATUS_COUNT];
+    g_auto(Peek) peek = {0};
 
-    feed(parser, PARSER_MIXED, START_A "FAIL\n" START_B);
-    parser_progress(parser, counts);
-    g_assert_cmpuint(counts[TEST_FAILED], ==, 1);
-    g_assert_cmpuint(counts[TEST_PASSED] + counts[TEST_ERROR], ==, 0);
+    peek_init(&peek);
+    feed(parser, PARSER_MIXED, START_A "FAIL\n" START_B "\n");
+    parser_peek(parser, &peek);
+    g_assert_cmpuint(peek.counts[TEST_FAILED], ==, 1);
+    g_assert_cmpuint(peek.counts[TEST_PASSED] + peek.counts[TEST_ERROR], ==, 0);
+    g_assert_cmpuint(peek.failures->tests->len, ==, 1);
+    g_assert_cmpuint(peek.running->len, ==, 1);
 }
 
 static Suite *parse_optional(const char *log, int exit_code)

@@ -92,9 +92,10 @@ def test_parallel_programs_share_the_cores_and_the_longest_starts_first(build_di
     assert together.run("s")["ok"]
 
     note = PASS + "echo $0 >>order; "
-    job = build_dir({"t/a": note, "t/z": note + "sleep 2"}, host={"cores": 1},
+    job = build_dir({"t/a": note, "t/z": note}, host={"cores": 1},
                     suites={"p": {"programs": ["t/?"], "parallel": True}})
-    assert list(job.run("p")["tests"]) == list(job.run("p")["tests"]) == ["a", "z"]
+    assert list(job.run("p")["tests"]) == ["a", "z"]
+    assert list(job.run("p", times={"t/a": 1, "t/z": 2000})["tests"]) == ["a", "z"]
     assert (job.tree / "order").read_text().split() == ["./t/a", "./t/z", "./t/z", "./t/a"]
 
 

@@ -1,0 +1,53 @@
+/* MPICH's runtests, through mpich_runtests.pl. Its console gives the progress, and its JUnit file
+ * the results, since only that names the tests which it skips or cannot build. */
+#include <string.h>
+
+#include "mpitally/util/embed.h"
+#include "mpitally/util/error.h"
+#include "runner/harness/harness.h"
+
+EMBED(mpich_script, "runner/harness/mpich_runtests.pl");
+
+static void add_script(HarnessCall *call, const char *action)
+{
+    harness_call_add_file(call, "runtests.pl", mpich_script);
+    harness_call_add(call, "exec perl \"$MPITALLY_HARNESS/runtests.pl\" %s", action);
+    harness_call_add_args(call);
+}
+
+static void mpich_list(HarnessCall *call)
+{
+    add_script(call, "list");
+}
+
+/* A line is "NAME<TAB>FOLDER<TAB>LINE", the last being for that folder's list. */
+static gboolean mpich_read_list(const GString *notes, TestList *list, GError **error)
+{
+    g_auto(GStrv) lines = g_strsplit(notes->str, "\n", -1);
+
+    for (char **line = lines; *line && **line; line++) {
+        g_auto(GStrv) parts = g_strsplit(*line, "\t", 3);
+
+        if (g_strv_length(parts) != 3)
+            return error_input(error, "the testlists have something that is no test: %.200s",
+                               *line);
+        test_list_add_in(list, parts[1], parts[0], strchr(*line, '\t') + 1);
+    }
+    return TRUE;
+}
+
+static void mpich_run(HarnessCall *call)
+{
+    harness_call_add_chosen(call);
+    add_script(call, "run");
+}
+
+const Harness harness_mpich = {
+    .name = "mpich",
+    .format = "mpich",
+    .ranks = RANKS_OWN,
+    .refused_args = (const char *const[]){"-batch", "--batch", NULL},
+    .list = mpich_list,
+    .read_list = mpich_read_list,
+    .run = mpich_run,
+};
