@@ -36,10 +36,10 @@ void results_add(Store *store, gint64 suite_run_id, const Test *test)
     /* Should a name come twice after all, a failure is the one that stays. */
     int changed =
         db_run(store,
-               "INSERT OR REPLACE INTO results SELECT ?1, ?2, ?3, nullif(?4, -1)"
+               "INSERT OR REPLACE INTO results SELECT ?1, ?2, ?3, nullif(?4, -1), ?5"
                " WHERE ?3 IN (1, 2)"
                " OR NOT EXISTS (SELECT 1 FROM results WHERE suite_run_id = ?1 AND name_id = ?2)",
-               "llil", suite_run_id, name_id, (int)test->status, ms);
+               "llili", suite_run_id, name_id, (int)test->status, ms, test->synthetic);
     if (!changed || !test->evidence)
         return;
     g_autoptr(cJSON) json = cJSON_CreateObject();
@@ -51,7 +51,7 @@ void results_add(Store *store, gint64 suite_run_id, const Test *test)
 }
 
 #define SELECT_TESTS                                                                               \
-    "SELECT label, name_length, group_length, status, ms, json FROM results"                       \
+    "SELECT label, name_length, group_length, status, ms, json, synthetic FROM results"            \
     " JOIN names ON names.id = results.name_id LEFT JOIN evidence USING (suite_run_id, name_id)"
 
 static Test *read_test(Rows *rows, Suite *suite)
@@ -61,6 +61,7 @@ static Test *read_test(Rows *rows, Suite *suite)
                                    status >= 0 && status < TEST_STATUS_COUNT ? status : TEST_ERROR);
 
     test->seconds = rows_is_null(rows, 4) ? -1 : (float)(rows_double(rows, 4) / 1000);
+    test->synthetic = rows_int(rows, 6);
     g_autoptr(cJSON) json = rows_json(rows, 5);
     if (json)
         evidence_from_json(test_evidence(test), json);

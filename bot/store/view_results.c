@@ -92,6 +92,7 @@ enum {
     COLUMN_TRY_ID,
     COLUMN_CARRIED,
     COLUMN_STATUS,
+    COLUMN_SYNTHETIC,
 };
 
 static ReportFinding *read_finding(Rows *rows, const ReportJob *job)
@@ -152,6 +153,7 @@ static Test *read_failure(Overlay *overlay, Rows *rows, const ReportFinding *fin
     if (rows_is_null(rows, COLUMN_STATUS) && *finding->note)
         test_evidence(test)->message = text_clean(finding->note, -1);
     test->status = rows_int(rows, COLUMN_STATUS) == TEST_FAILED ? TEST_FAILED : TEST_ERROR;
+    test->synthetic = rows_int(rows, COLUMN_SYNTHETIC);
     return test;
 }
 
@@ -209,6 +211,7 @@ static void add_failure(Overlay *overlay, Rows *rows, ReportFinding *finding)
     test->evidence = failure->evidence;
     failure->evidence = replaced;
     test->status = failure->status;
+    test->synthetic = failure->synthetic;
     test->seconds = failure->seconds;
     finding->test = test;
     if (!g_hash_table_contains(suite->failures, test)) {
@@ -233,7 +236,7 @@ static void add_findings(Overlay *overlay, gboolean blocking)
         overlay->store,
         "SELECT kind, suite, ranks, name_id, coalesce(label, '(unnamed)'), name_length,"
         " group_length, verdict, blocking, tries, failures, note, signature, suite_run_id, "
-        "carried, status"
+        "carried, status, coalesce(synthetic, 1)"
         " FROM findings LEFT JOIN names ON names.id = name_id"
         " LEFT JOIN results USING (suite_run_id, name_id)"
         " WHERE job_id = ? AND (blocking != 0) = ? ORDER BY findings.rowid",
@@ -257,7 +260,7 @@ static void add_unjudged(Overlay *overlay, ReportSuite *suite)
     g_autoptr(Rows) rows = db_query(
         overlay->store,
         "SELECT 'failure', ?1, ?2, name_id, label, name_length, group_length, NULL, 1, 1, 1, '',"
-        " NULL, suite_run_id, 0, status FROM results JOIN names ON names.id = name_id"
+        " NULL, suite_run_id, 0, status, synthetic FROM results JOIN names ON names.id = name_id"
         " WHERE suite_run_id = ?3 AND status IN (1, 2) AND name_id NOT IN (SELECT name_id FROM "
         "findings"
         "  WHERE job_id = ?4 AND kind = 'failure' AND suite = ?1 AND ranks = ?2)",

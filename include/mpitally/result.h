@@ -43,6 +43,7 @@ typedef struct {
     Evidence *evidence; /* NULL when there is nothing to say, as for most passes */
     float seconds;      /* negative when unknown */
     TestStatus status;
+    gboolean synthetic; /* it stands for the suite as a whole, as "(exit status)" does */
 } Test;
 
 typedef struct {
@@ -58,7 +59,6 @@ typedef struct {
 const char *test_status_name(TestStatus status);
 /* Failed or error. */
 gboolean test_status_is_bad(TestStatus status);
-/* Whether it stands for the suite as a whole, as "(exit status)" does. */
 gboolean test_is_synthetic(const Test *test);
 /* The name that people see and type: the name alone without a group, "group::name" where the group
  * is a pytest node id, "group/name" where it is another path, else "group.name". Caller frees. */

@@ -122,6 +122,7 @@ TestCase *builder_problem(SuiteBuilder *builder, const char *name, const char *c
     va_start(args, format);
     g_autofree char *message = g_strdup_vprintf(format, args);
     va_end(args);
+    item->test->synthetic = TRUE;
     builder->problems++;
     builder_overrule(builder, item, TEST_ERROR);
     builder_cause(item, cause);

@@ -255,7 +255,7 @@ static void each_case(Writer *writer, const Suite *suite, CaseFunc func)
     /* JUnit has no other way to say that the rest of the suite never ran. */
     if (!suite->finished && !any_bad) {
         Evidence evidence = {.message = "the suite did not reach its end", .cause = "unfinished"};
-        func(writer, &(Test){"", "(unfinished)", &evidence, -1, TEST_ERROR}, &no_note);
+        func(writer, &(Test){"", "(unfinished)", &evidence, -1, TEST_ERROR, TRUE}, &no_note);
     }
 }
 

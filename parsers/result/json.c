@@ -75,6 +75,8 @@ cJSON *test_to_json(const Test *test)
     json_add_string(object, "group", test->group);
     json_add_string(object, "name", test->name);
     json_add_string(object, "status", test_status_name(test->status));
+    if (test->synthetic)
+        cJSON_AddTrueToObject(object, "synthetic");
     evidence_to_json(test->evidence, object);
     if (test->seconds >= 0)
         cJSON_AddNumberToObject(object, "seconds", rounded_seconds(test));
@@ -98,7 +100,7 @@ static gboolean is_plain(const char *name)
 
 static void write_test(const Test *test, FILE *out)
 {
-    if (test->evidence || !is_plain(test->group) || !is_plain(test->name)) {
+    if (test->evidence || test->synthetic || !is_plain(test->group) || !is_plain(test->name)) {
         g_autoptr(cJSON) object = test_to_json(test);
         g_autofree char *text = json_print(object);
         fputs_unlocked(text, out);
@@ -189,7 +191,8 @@ static gboolean read_test(Suite *suite, const char *line, GError **error)
     Test *test =
         suite_add(suite, json_string(object, "group"), json_string(object, "name"), status);
     test->seconds = (float)CLAMP(json_double(object, "seconds", -1), -1, 1e9);
-    if (cJSON_GetArraySize(object) > 3 + (test->seconds >= 0))
+    test->synthetic = json_bool(object, "synthetic");
+    if (cJSON_GetArraySize(object) > 3 + (test->seconds >= 0) + test->synthetic)
         evidence_from_json(test_evidence(test), object);
     return TRUE;
 }

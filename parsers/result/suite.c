@@ -30,8 +30,7 @@ gboolean test_status_is_bad(TestStatus status)
 
 gboolean test_is_synthetic(const Test *test)
 {
-    const char *close = test->name[0] == '(' ? strchr(test->name, ')') : NULL;
-    return close && close[1] == '\0';
+    return test->synthetic;
 }
 
 static const char *id_separator(const char *group)
@@ -160,6 +159,7 @@ Test *suite_add_copy(Suite *suite, const Test *test)
     Test *copy = suite_add(suite, test->group, test->name, test->status);
 
     copy->seconds = test->seconds;
+    copy->synthetic = test->synthetic;
     if (test->evidence)
         evidence_copy(test_evidence(copy), test->evidence);
     return copy;
@@ -170,6 +170,7 @@ Test *suite_add_problem(Suite *suite, const char *name, const char *cause, const
     Test *test = suite_add(suite, NULL, name, TEST_ERROR);
     Evidence *evidence = test_evidence(test);
 
+    test->synthetic = TRUE;
     evidence->cause = cause ? text_clean(cause, -1) : NULL;
     evidence->message = message ? text_clean(message, -1) : NULL;
     return test;

@@ -31,7 +31,8 @@ INSERT INTO builds (id, job_id, side, commit_id, fingerprint, baseline, host, st
 INSERT INTO suite_runs (id, build_id, step, purpose, state, suite, ranks, number, alone, finished,
     passed, failed, error, skipped, xfail, xpass, started_ms, duration_ms)
     SELECT id, id, 1, 'first_try', 'done', 'py', 2, 1, 0, 1, {TESTS - 3}, 3, 0, 0, 0, 0, NOW, 1 FROM jobs;
-INSERT INTO results SELECT id, i, i <= 3, 5
+INSERT INTO results (suite_run_id, name_id, status, ms)
+SELECT id, i, i <= 3, 5
     FROM suite_runs CROSS JOIN (SELECT i FROM n LIMIT {TESTS});
 INSERT INTO findings (job_id, kind, suite, ranks, name_id, verdict, blocking, tries, failures,
     note, suite_run_id, carried) SELECT id, 'failure', 'py', 2, i, iif(i = 3, 'flaky', 'new'), i < 3, 3,

@@ -12,9 +12,11 @@ from timing import PROGRAM, finish, report
 
 LARGE, BROKEN = 1000, 1001
 GROW = f"""
-INSERT OR IGNORE INTO results SELECT jobs.id, names.id, iif(names.id % 5000, 0, 3), 5
+INSERT OR IGNORE INTO results (suite_run_id, name_id, status, ms)
+SELECT jobs.id, names.id, iif(names.id % 5000, 0, 3), 5
     FROM jobs CROSS JOIN names WHERE run_id = {LARGE};
-INSERT OR REPLACE INTO results SELECT {BROKEN * JOBS}, id, 1, 5 FROM names WHERE id <= 10000;
+INSERT OR REPLACE INTO results (suite_run_id, name_id, status, ms)
+SELECT {BROKEN * JOBS}, id, 1, 5 FROM names WHERE id <= 10000;
 INSERT INTO findings (job_id, kind, suite, ranks, name_id, verdict, blocking, tries, failures, note,
     suite_run_id, carried) SELECT {BROKEN * JOBS}, 'failure', 'py', 2, id, 'new', 1, 1, 1, '',
     {BROKEN * JOBS}, 0 FROM names WHERE id BETWEEN 4 AND 10000;

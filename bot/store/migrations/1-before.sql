@@ -8,6 +8,9 @@ DROP TABLE jobs;
 DROP TABLE findings;
 
 ALTER TABLE results RENAME COLUMN try_id TO suite_run_id;
+ALTER TABLE results ADD COLUMN synthetic INTEGER NOT NULL DEFAULT 0;
+UPDATE results SET synthetic = 1
+WHERE status = 2 AND name_id IN (SELECT id FROM names WHERE label GLOB '(*)');
 ALTER TABLE evidence RENAME COLUMN try_id TO suite_run_id;
 ALTER TABLE base_flakes RENAME COLUMN attempt_id TO build_id;
 ALTER TABLE hosts RENAME COLUMN benched_ms TO unhealthy_ms;

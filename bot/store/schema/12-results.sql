@@ -12,6 +12,7 @@ CREATE TABLE results (
     name_id INTEGER NOT NULL,
     status INTEGER NOT NULL,    -- TestStatus
     ms INTEGER,
+    synthetic INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (suite_run_id, name_id)
 ) WITHOUT ROWID;
 CREATE INDEX results_by_name ON results (name_id, suite_run_id);

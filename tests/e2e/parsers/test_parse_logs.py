@@ -262,6 +262,12 @@ def test_no_false_green_with_exit_status_0(log, blamed):
     assert blamed in failures(parse("--exit-code", 0, log=log))
 
 
+def test_parentheses_make_no_test_synthetic():
+    suite = parse(log="1..3\nnot ok 1 - (empty)\nnot ok 2 - (empty)\n")
+    assert {test["name"]: test.get("synthetic") for test in suite["tests"]} == {
+        "(empty)": None, "(empty) #2": None, "(plan)": True}
+
+
 def test_a_bad_exit_status_is_a_test_only_where_none_explains_it():
     assert list(failures(parse("--exit-code", 3, log="1..1\nok 1\n"))) == ["(exit status)"]
     assert list(failures(parse("--exit-code", 3, log="1..1\nnot ok 1\n"))) == ["1"]

@@ -278,7 +278,7 @@ static const char *excuse(const Config *config, const char *job, const char *gro
                           const char *name)
 {
     const RepoConfig *repo = config->repos->pdata[0];
-    const Test test = {.group = group, .name = name};
+    const Test test = {.group = group, .name = name, .synthetic = *name == '('};
     g_autoptr(GPtrArray) rules = repo_known_failures_of(repo, &test);
 
     for (guint i = 0; i < rules->len; i++) {

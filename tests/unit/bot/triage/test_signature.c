@@ -4,8 +4,8 @@
 
 static gboolean same(Evidence a, Evidence b)
 {
-    g_autofree char *first = signature_of(&(Test){"", "t", &a, 0, TEST_FAILED}, NULL);
-    g_autofree char *second = signature_of(&(Test){"", "t", &b, 0, TEST_FAILED}, NULL);
+    g_autofree char *first = signature_of(&(Test){"", "t", &a, 0, TEST_FAILED, FALSE}, NULL);
+    g_autofree char *second = signature_of(&(Test){"", "t", &b, 0, TEST_FAILED, FALSE}, NULL);
     return g_str_equal(first, second);
 }
 
@@ -69,8 +69,9 @@ static void test_only_a_particular_message_ties_tests_together(void)
                                      "rank 1 died of SIGSEGV", "hung for 60 s with 4 ranks", NULL};
     for (guint i = 0; i < G_N_ELEMENTS(messages); i++) {
         gboolean telling = i != 0;
-        g_free(signature_of(&(Test){"", "t", &(Evidence){.message = messages[i]}, 0, TEST_FAILED},
-                            &telling));
+        g_free(signature_of(
+            &(Test){"", "t", &(Evidence){.message = messages[i]}, 0, TEST_FAILED, FALSE},
+            &telling));
         g_assert_cmpint(telling, ==, i == 0);
     }
 }
