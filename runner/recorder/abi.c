@@ -98,6 +98,7 @@ static void abi_set_constants(bool open_mpi)
     abi.any_source = open_mpi ? -1 : -2;
     abi.proc_null = open_mpi ? -2 : -1;
     abi.lock_exclusive = open_mpi ? 1 : 234;
+    abi.error_argument = open_mpi ? 13 : 12;
     abi.error_other = open_mpi ? 16 : 15;
     abi.error_intern = open_mpi ? 17 : 16;
     abi.world = abi_handle("ompi_mpi_comm_world", 0x44000000);

@@ -3,6 +3,7 @@
 #include "runner/recorder/recorder.h"
 
 #define POLLS_TO_MERGE 8
+#define ERROR_CLASS_TYPE 3
 
 PER_THREAD Call *current_call;
 pid_t calling_threads[RECORD_THREADS];
@@ -166,15 +167,45 @@ void call_begin(Call *call, uint32_t site)
     call_unlock();
 }
 
-/* Who got what is not known after an error, unless the call was plainly invalid. Errors of files
- * are everyday, and their collectives have still been entered. */
+/* Whether an error says that MPI has not acted on the call. MPICH also reports a message that does
+ * not fit its receive's type with the class for types. */
+static bool call_was_refused(const Call *call, int result)
+{
+    int error_class = INT_MAX;
+
+    MPI(Error_class, (Word)result, (Word)&error_class);
+    if (error_class == ERROR_CLASS_TYPE && call->noted->recv_type)
+        return false;
+    return error_class <= abi.error_argument;
+}
+
+/* Takes back what call_begin has counted. Returns false where that cannot be done. */
+static bool call_take_back(Call *call, int result)
+{
+    RecordKind kind = call->entry->kind;
+
+    if (call->is_invalid || kind <= KIND_ABORT || kind >= KIND_LOCK || kind == KIND_POST)
+        return true;
+    /* Errors of files are everyday, and their collectives have still been entered. */
+    if (call_has(call, 'f') || call_has(call, 'F') || call->entry->mode == MODE_NEW_FILE)
+        return true;
+    if (!call->comm)
+        return kind != KIND_WAIT && kind != KIND_START;
+    if (!call_was_refused(call, result))
+        return false;
+    if (kind == KIND_COLLECTIVE)
+        collective_take_back(call);
+    else if (kind == KIND_MESSAGE)
+        return channel_take_back_send(call->noted);
+    return kind <= KIND_COLLECTIVE;
+}
+
+/* A call that looked invalid has not been counted, which is wrong if MPI has taken it. */
 static SLOW void call_note_error(Call *call, int result)
 {
-    bool is_file = call_has(call, 'f') || call_has(call, 'F') || call->entry->mode == MODE_NEW_FILE;
-
     if (result != 0)
         call->noted->flags |= CALL_FAILED;
-    if ((result != 0) != call->is_invalid && !is_file && call->entry->kind > KIND_ABORT)
+    if (result == 0 || !call_take_back(call, result))
         record->head.gaps |= GAP_TRAFFIC;
 }
 

@@ -56,6 +56,15 @@ void channel_count_send(RecordCall *noted)
     channel->send_function = noted->function;
 }
 
+bool channel_take_back_send(RecordCall *noted)
+{
+    if (!noted->ordinal)
+        return noted->send.peer < 0;
+    channel_find(noted->comm, &noted->send)->sent--;
+    noted->ordinal = 0;
+    return true;
+}
+
 void channel_count_receive(const RecordCall *noted)
 {
     if (noted->recv.peer < 0)

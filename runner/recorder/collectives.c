@@ -140,14 +140,19 @@ void collective_begin(Call *call)
     RecordComm *shared = call->comm->shared;
     if (shared->kind == COMM_INTRA)
         collective_read_arguments(call);
-    /* Other ranks may have entered this one with valid arguments, so nobody knows if it counts. */
-    if (UNLIKELY(call->is_invalid)) {
-        record->head.gaps |= GAP_TRAFFIC;
+    if (UNLIKELY(call->is_invalid))
         return;
-    }
+    call->earlier_digest = shared->digest;
     noted->ordinal = ++shared->collectives;
     shared->digest = record_mix(shared->digest, (uint64_t)(uint32_t)noted->send.peer << 16 |
                                                     noted->op << 8 | noted->function);
+}
+
+void collective_take_back(Call *call)
+{
+    call->comm->shared->collectives--;
+    call->comm->shared->digest = call->earlier_digest;
+    call->noted->ordinal = 0;
 }
 
 void collective_end(Call *call)

@@ -166,6 +166,8 @@ __attribute__((noinline, hot)) int intercept(unsigned function, unsigned form, W
     call_begin(&call, site_of_call(caller, frame));
     int result = invoke(real, args);
     call_end(&call, result);
+    if (UNLIKELY(shake_is_on) && call.entry->mode != MODE_POLL)
+        shake_delay();
     if (call.entry->is_hot && record)
         repeat_remember(&call, form);
     return result;

@@ -110,6 +110,8 @@ int lifetime_init(Call *call, Word caller)
     }
     call_end(call, result);
     record_flush();
+    if (shake_is_on)
+        shake_delay();
     return result;
 }
 

@@ -70,6 +70,7 @@ typedef struct {
     Word world, self, comm_null, group_null, type_null, op_null, request_null;
     Word in_place, status_ignore;
     int any_source, proc_null, lock_exclusive;
+    int error_argument; /* the classes up to this one are about arguments */
     int error_other, error_intern;
     Word ops[OP_USER];
     const char *path;
@@ -157,6 +158,7 @@ typedef struct {
     uint32_t number;
     unsigned thread_slot;
     bool is_invalid;
+    uint64_t earlier_digest; /* of comm, before this collective */
     int request_count;
     uint16_t *requests; /* for each: 0, or 1 + its slot */
     void *allocated[2];
@@ -268,6 +270,8 @@ void type_forget(Word handle);
 
 /* Counts a send, and sets its ordinal. */
 void channel_count_send(RecordCall *noted);
+/* Returns false if the send was not counted in a channel of its own. */
+bool channel_take_back_send(RecordCall *noted);
 void channel_count_receive(const RecordCall *noted);
 /* Makes it if need be. Returns NULL when the table is full. */
 RecordChannel *channel_find(uint64_t comm, const RecordSide *side);
@@ -303,6 +307,7 @@ void requests_file_line(void);
 
 void collective_begin(Call *call);
 void collective_end(Call *call);
+void collective_take_back(Call *call);
 void window_begin(Call *call);
 void window_end(Call *call);
 

@@ -1,11 +1,12 @@
-/* Brings out races: delays calls by amounts that follow from the seed, the rank and the number of
- * the call, and makes standard sends synchronous. */
+/* Brings out races: delays a rank before and after its calls, by amounts that follow from the seed,
+ * the rank and the number of the call, and makes standard sends synchronous. */
 #include "runner/recorder/recorder.h"
 
-/* Delays become rarer as calls go by, so that they add up to a second or two at most. */
-#define SHAKE_EAGER_CALLS 64
-#define SHAKE_SHORTEST_US 64
-#define SHAKE_DOUBLINGS 9
+/* Up to `often` chances, every other one is a delay. After that they become rarer, so that those of
+ * a rank add up to a few seconds however many calls it makes. */
+static const struct {
+    uint64_t often, longest_us;
+} shake_delays[] = {{16, 64000}, {1024, 500}};
 
 bool shake_is_on;
 
@@ -25,14 +26,14 @@ void shake_start(void)
 void shake_delay(void)
 {
     uint64_t number = __atomic_fetch_add(&shake_calls, 1, __ATOMIC_RELAXED);
-    uint64_t chance = record_mix(record_mix(shake_seed, number), 0);
-    uint64_t length = record_mix(chance, 1);
 
-    if (chance % (2 + number / SHAKE_EAGER_CALLS) != 0)
-        return;
-    long limit_us = (long)SHAKE_SHORTEST_US << length % (SHAKE_DOUBLINGS + 1);
-    long delay_us = limit_us / 2 + (long)((length >> 16) % (uint64_t)(limit_us / 2));
-    nanosleep(&(struct timespec){.tv_nsec = delay_us * 1000}, NULL);
+    for (size_t i = 0; i < COUNT_OF(shake_delays); i++) {
+        uint64_t chance = record_mix(record_mix(shake_seed, number), i);
+        uint64_t delay_us = record_mix(chance, 0) % shake_delays[i].longest_us;
+
+        if (chance % (2 * (1 + number / shake_delays[i].often)) == 0)
+            nanosleep(&(struct timespec){.tv_nsec = (long)delay_us * 1000}, NULL);
+    }
 }
 
 unsigned shake_function(unsigned function)

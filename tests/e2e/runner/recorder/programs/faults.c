@@ -10,7 +10,7 @@
 
 #define WORLD MPI_COMM_WORLD
 
-static int rank, in[4], out[4];
+static int rank, in[4], out[4], counts[] = {1, 2}, places[] = {0, 1};
 
 /* More tags than there are channels, and more calls than the ring holds. */
 static void late(void)
@@ -96,26 +96,16 @@ static void file(void)
     MPI_Barrier(WORLD);
 }
 
-/* Rank 0 counts on its own message coming first, which it nearly always does. */
+/* Rank 0 counts on being first to a file, which it nearly always is. */
 static void race(void)
 {
-    MPI_Request request;
-    MPI_Status first;
-
+    if (rank == 0)
+        unlink("first");
     MPI_Barrier(WORLD);
-    if (rank == 1) {
-        usleep(3000);
-        MPI_Send(out, 1, MPI_INT, 0, 0, WORLD);
-        return;
-    }
-    MPI_Irecv(in, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
-    MPI_Iprobe(1, 1, WORLD, &in[1], MPI_STATUS_IGNORE);
-    MPI_Request own;
-    MPI_Isend(out, 1, MPI_INT, 0, 0, WORLD, &own);
-    MPI_Wait(&request, &first);
-    MPI_Recv(in, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, MPI_STATUS_IGNORE);
-    MPI_Wait(&own, MPI_STATUS_IGNORE);
-    assert(first.MPI_SOURCE == 0);
+    if (rank == 1)
+        usleep(10000);
+    int was_first = symlink("first", "first") == 0;
+    assert(was_first == (rank == 0));
 }
 
 static int descend(volatile char *above)
@@ -163,8 +153,7 @@ int main(int argc, char **argv)
     if (!strcmp(name, "race"))
         race();
     if (!strcmp(name, "counts"))
-        MPI_Gatherv(out, 1, MPI_INT, in, (int[]){1, 2}, (int[]){0, 1}, MPI_INT, 0,
-                    WORLD); /* counts */
+        MPI_Gatherv(out, 1, MPI_INT, in, counts, places, MPI_INT, 0, WORLD); /* counts */
     if (!strcmp(name, "buffering")) {
         MPI_Send(out, 1, MPI_INT, 1 - rank, 0, WORLD); /* buffering */
         MPI_Recv(in, 1, MPI_INT, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE);
