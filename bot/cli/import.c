@@ -10,6 +10,8 @@
 #include "bot/store/jobs.h"
 #include "bot/store/runs.h"
 #include "bot/store/snapshot.h"
+#include "bot/triage/verdict.h"
+#include "bot/triage/whole_job.h"
 #include "bot/util/wake.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/error.h"
@@ -114,8 +116,14 @@ static gint64 record(Store *store, const RepoConfig *repo, const Suite *tests, G
     g_autoptr(GPtrArray) results = snapshot_load_results(store, added->build_id);
     g_autoptr(GPtrArray) findings = findings_new();
     const Triage triage = {.repo = repo, .job = job.name, .base_name = base};
-    for (guint i = 0; i < results->len; i++)
-        triage_judge(&triage, results->pdata[i], (Base){BASE_NONE, NULL}, FALSE, findings);
+    g_autoptr(GArray) suites = g_array_new(FALSE, FALSE, sizeof(SuiteEvidence));
+    for (guint i = 0; i < results->len; i++) {
+        const SuiteEvidence evidence = {.head = results->pdata[i]};
+        verdict_judge_suite(&triage, &evidence, findings);
+        g_array_append_val(suites, evidence);
+    }
+    if (!findings_block(findings))
+        whole_job_report_no_pass(&triage, suites, findings);
     findings_save(store, added, findings);
     JobState state = findings_block(findings) ? STATE_FAILED : STATE_PASSED;
     jobs_set_state(store, added->id, state, NULL, row.started_ms);

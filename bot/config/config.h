@@ -77,7 +77,11 @@ typedef struct {
     gboolean merge_queue; /* whether the entries of its merge queues are tested */
     GHashTable *aliases;  /* name to GStrv of job names */
     int retries;
+    int race_tries;
+    gint64 race_budget_ms;
     gboolean compare_base;
+    gint64 base_max_age_ms;
+    double max_lost_percent;
     GStrv blocking;      /* verdict names */
     GPtrArray *known;    /* of KnownFailure *; the key is expected_failures */
     GPtrArray *watch;    /* of Watch * */

@@ -29,7 +29,11 @@ static RepoConfig *repo_config_new(const char *name)
     repo->aliases =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_strfreev);
     repo->retries = 2;
+    repo->race_tries = 10;
+    repo->race_budget_ms = (gint64)15 * 60 * 1000;
     repo->compare_base = TRUE;
+    repo->base_max_age_ms = (gint64)24 * 3600 * 1000;
+    repo->max_lost_percent = 10;
     repo->blocking = g_strsplit("new unknown", " ", -1);
     repo->known = g_ptr_array_new_with_free_func((GDestroyNotify)known_failure_free);
     repo->known_index = known_failure_index_new();
@@ -247,6 +251,10 @@ const Key repo_keys[] = {
     {"drafts", bind_bool, REPO(test_drafts)},
     {"merge_queue", bind_merge_queue, REPO(merge_queue)},
     {"retries", bind_int, REPO(retries), .max = 100},
+    {"race_tries", bind_int, REPO(race_tries), .min = 2, .max = 100},
+    {"race_budget", bind_duration, REPO(race_budget_ms)},
+    {"base_max_age", bind_duration, REPO(base_max_age_ms)},
+    {"max_lost_tests", bind_percent, REPO(max_lost_percent)},
     {"compare_base", bind_bool, REPO(compare_base)},
     {"blocking", bind_blocking, REPO(blocking), .choices = verdicts},
     {"notify", bind_notify, REPO(notify), .keys = notify_keys},

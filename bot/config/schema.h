@@ -79,6 +79,7 @@ Bind bind_clone;    /* char *: a URL or an absolute path */
 Bind bind_bool;     /* gboolean */
 Bind bind_int;      /* int */
 Bind bind_int64;    /* gint64 */
+Bind bind_percent;  /* double */
 Bind bind_duration; /* gint64: milliseconds */
 Bind bind_size;     /* gint64: bytes */
 Bind bind_list;     /* GStrv; of key->choices, where there are any */

@@ -120,6 +120,20 @@ gboolean bind_int(SchemaWalker *walker, const Key *key, const Node *value, void 
     return TRUE;
 }
 
+/* Without its sign, a number other than 0 could be a count or a fraction. */
+gboolean bind_percent(SchemaWalker *walker, const Key *key, const Node *value, void *field)
+{
+    if (!schema_text(walker, value, key->name))
+        return FALSE;
+    *(double *)field = g_ascii_strtod(value->text, NULL);
+    if (!g_regex_match_simple("^(0|[0-9]+(\\.[0-9]+)? ?%)\\z", value->text, 0, 0) ||
+        *(double *)field > 100)
+        return schema_fail(walker, value,
+                           "%s takes a share from 0%% to 100%%, such as 10%%, not \"%s\"",
+                           key->name, value->text);
+    return TRUE;
+}
+
 static double unit_factor(const SuffixScale *units, const char *name, gsize len)
 {
     g_autofree char *lower = g_ascii_strdown(name, len);

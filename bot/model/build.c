@@ -8,6 +8,12 @@ DEFINE_NAMES(BuildOrigin, build_origin, ORIGIN_FRESH, "fresh", "reused", "increm
 DEFINE_NAMES(Purpose, purpose, PURPOSE_RETRY, "build", "whole_job", "first_try", "retry", "sample",
              "base", "shard", "bisection")
 
+gboolean suite_run_is_of(const SuiteRun *suite_run, const char *suite, int ranks)
+{
+    return suite_run->purpose != PURPOSE_BUILD && suite_run->ranks == ranks &&
+           g_str_equal(suite_run->suite, suite);
+}
+
 gboolean suite_run_has_failures(const SuiteRun *suite_run)
 {
     return suite_run->counts[TEST_FAILED] || suite_run->counts[TEST_ERROR];
@@ -15,6 +21,7 @@ gboolean suite_run_has_failures(const SuiteRun *suite_run)
 
 void suite_run_free(SuiteRun *suite_run)
 {
+    g_clear_pointer(&suite_run->selection, selection_free);
     g_free(suite_run->suite);
     g_free(suite_run->host_fault);
     g_free(suite_run);
@@ -33,6 +40,7 @@ void build_free(Build *build)
     g_free(build->base_key);
     g_free(build->host);
     g_free(build->wanted_host);
+    g_free(build->environment);
     g_free(build->message);
     g_free(build);
 }

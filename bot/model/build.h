@@ -30,6 +30,7 @@ typedef struct {
     int ranks;
     int number;
     gboolean alone;
+    SuiteSelection *selection; /* NULL for a build's script, and in state of schema 1 */
     int reset_to;
     gboolean has_tests;               /* a result with tests is stored, also where it was lost */
     gboolean has_provisional_failure; /* it runs, and a failure that no rule expects was seen */
@@ -49,6 +50,8 @@ typedef struct {
     char *fingerprint;
     char *host; /* NULL until it has a slot */
     char *wanted_host;
+    char *environment;
+    gboolean is_early;
     GPtrArray *plan; /* of SuiteSelection * */
     BuildState state;
     BuildOutcome outcome;
@@ -79,6 +82,7 @@ BuildOrigin build_origin_parse(const char *name);
 const char *purpose_name(Purpose purpose);
 Purpose purpose_parse(const char *name);
 
+gboolean suite_run_is_of(const SuiteRun *suite_run, const char *suite, int ranks);
 gboolean suite_run_has_failures(const SuiteRun *suite_run);
 void suite_run_free(SuiteRun *suite_run);
 /* Accepts NULL. */

@@ -1,10 +1,12 @@
-/* Finds results of the base, waits for those that another job is making, or asks for a build. */
+/* A result of the base serves only for the same job, sources, host and host's env, and only for
+ * base_max_age. */
 #include "bot/planner/baseline.h"
 
 #include <string.h>
 
 #include "bot/planner/placement.h"
 #include "bot/planner/selection.h"
+#include "bot/triage/rules.h"
 
 gboolean baseline_is_wanted(const JobSnapshot *snapshot)
 {
@@ -12,122 +14,175 @@ gboolean baseline_is_wanted(const JobSnapshot *snapshot)
            (snapshot->repo->compare_base || subject_policy(snapshot->run->subject)->must_compare);
 }
 
-static gboolean ran_soundly(const Build *build, const char *suite, int ranks)
+static const SuiteRun *first_whole_try(const Build *build, const char *suite, int ranks)
 {
-    gboolean ran = FALSE;
-
     for (guint i = 0; i < build->suite_runs->len; i++) {
         const SuiteRun *suite_run = build->suite_runs->pdata[i];
-        if (suite_run->ranks != ranks || strcmp(suite_run->suite, suite) != 0)
-            continue;
-        if (suite_run->host_fault)
+        if (suite_run_is_of(suite_run, suite, ranks) && suite_run->has_tests && !suite_run->alone &&
+            !(suite_run->selection && selection_is_subset(suite_run->selection)))
+            return suite_run;
+    }
+    return NULL;
+}
+
+static gboolean ran_soundly(const Build *build, const char *suite, int ranks)
+{
+    for (guint i = 0; i < build->suite_runs->len; i++) {
+        const SuiteRun *suite_run = build->suite_runs->pdata[i];
+        if (suite_run_is_of(suite_run, suite, ranks) && suite_run->host_fault)
             return FALSE;
-        ran = TRUE;
     }
-    return ran;
+    return build->outcome == ENDED_DONE && first_whole_try(build, suite, ranks);
 }
 
-Build *baseline_find(const JobSnapshot *snapshot, const char *suite, int ranks)
+static gboolean is_comparable(const JobSnapshot *snapshot, const Build *head, const Build *base)
 {
-    for (guint i = 0; i < snapshot->baselines->len; i++) {
+    gint64 age_ms = snapshot->now_ms - base->ended_ms;
+
+    return g_strcmp0(base->host, head->host) == 0 && base->environment &&
+           g_strcmp0(base->environment, head->environment) == 0 &&
+           ABS(age_ms) <= snapshot->repo->base_max_age_ms;
+}
+
+guint baseline_passes(const Build *build, const char *suite, int ranks)
+{
+    const SuiteRun *first = build ? first_whole_try(build, suite, ranks) : NULL;
+    return first ? first->counts[TEST_PASSED] : 0;
+}
+
+Build *baseline_own(const JobSnapshot *snapshot, const Build *head, const char *host)
+{
+    for (guint i = snapshot->builds->len; i-- > 0;) {
+        Build *build = snapshot->builds->pdata[i];
+        if (build->side == SIDE_BASE && build->id > head->id &&
+            g_strcmp0(build->wanted_host, host) == 0)
+            return build;
+    }
+    return NULL;
+}
+
+BaseBuilds baseline_find(const JobSnapshot *snapshot, const Build *head, const char *suite,
+                         int ranks)
+{
+    Build *own = baseline_own(snapshot, head, head->host);
+    gint64 head_began =
+        head->suite_runs->len ? ((const SuiteRun *)head->suite_runs->pdata[0])->id : G_MAXINT64;
+    BaseBuilds found = {0};
+
+    if (own && !build_outcome_is_lost(own->outcome) && tries_pick(own->results, suite, ranks) &&
+        g_strcmp0(own->fingerprint, head->fingerprint) == 0 &&
+        g_strcmp0(own->environment, head->environment) == 0)
+        found.now = own;
+    for (guint i = 0; i < snapshot->baselines->len && !found.stored; i++) {
         Build *build = snapshot->baselines->pdata[i];
-        if (build->outcome == ENDED_DONE && ran_soundly(build, suite, ranks))
+        if ((own && build->id == own->id) || !is_comparable(snapshot, head, build) ||
+            !ran_soundly(build, suite, ranks))
+            continue;
+        if (!found.now && first_whole_try(build, suite, ranks)->id > head_began)
+            found.now = build;
+        else
+            found.stored = build;
+    }
+    for (guint i = 0; i < snapshot->branch_builds->len && !found.latest; i++) {
+        if (ran_soundly(snapshot->branch_builds->pdata[i], suite, ranks))
+            found.latest = snapshot->branch_builds->pdata[i];
+    }
+    return found;
+}
+
+/* A failure counts only for the runs that were there when it happened. */
+const Build *baseline_built(const JobSnapshot *snapshot, const Build *head)
+{
+    for (guint i = 0; i < snapshot->baselines->len; i++) {
+        const Build *build = snapshot->baselines->pdata[i];
+        gboolean failed_now =
+            build->outcome == ENDED_BUILD_FAILED && build->ended_ms >= snapshot->run->created_ms;
+        if (is_comparable(snapshot, head, build) && (build->outcome == ENDED_DONE || failed_now))
             return build;
     }
     return NULL;
 }
 
-/* The newest that built; a failure counts only for the runs that were there when it happened. */
-static const Build *find_built(const JobSnapshot *snapshot)
+/* Not one that another process schedules, or that waits for its own head: those may never end. */
+static gboolean another_is_under_way(const JobSnapshot *snapshot, const Build *head)
 {
-    for (guint i = 0; i < snapshot->baselines->len; i++) {
+    for (guint i = 0; !subject_policy(head->subject)->has_own_owner && i < snapshot->baselines->len;
+         i++) {
         const Build *build = snapshot->baselines->pdata[i];
-        if (build->outcome == ENDED_DONE ||
-            (build->outcome == ENDED_BUILD_FAILED && build->ended_ms >= snapshot->run->created_ms))
-            return build;
-    }
-    return NULL;
-}
-
-/* A build that another process schedules may never end. */
-static gboolean another_is_under_way(const JobSnapshot *snapshot)
-{
-    for (guint i = 0; i < snapshot->baselines->len; i++) {
-        const Build *build = snapshot->baselines->pdata[i];
-        if (build->outcome == ENDED_NOT && !subject_policy(build->subject)->has_own_owner)
-            return !subject_policy(snapshot->run->subject)->has_own_owner;
+        if (build->outcome == ENDED_NOT && !build->is_early &&
+            !subject_policy(build->subject)->has_own_owner &&
+            g_strcmp0(build->host ? build->host : build->wanted_host, head->host) == 0)
+            return TRUE;
     }
     return FALSE;
 }
 
-static void give_up(Comparison *comparison, char *note)
-{
-    comparison->state = BASE_UNAVAILABLE;
-    comparison->note = note;
-}
-
-/* Sees to it that the base will be run with this plan, or says why it cannot be. */
-static void seek(Decision *decision, const JobSnapshot *snapshot, const Build *head,
-                 GPtrArray *plan, Comparison *comparison)
+BaseState baseline_seek(Decision *decision, const JobSnapshot *snapshot, const Build *head,
+                        char **note)
 {
     const char *base = snapshot->run->base, *name = snapshot_triage(snapshot).base_name;
-    const Build *own = snapshot_latest(snapshot, SIDE_BASE), *built = find_built(snapshot);
+    const Build *own = baseline_own(snapshot, head, head->host),
+                *built = baseline_built(snapshot, head);
 
-    comparison->state = BASE_PENDING;
     if (own && own->outcome == ENDED_NOT)
-        return;
+        return BASE_PENDING;
+    if (own && own->outcome == ENDED_DONE)
+        return BASE_READY;
     if ((built && built->outcome != ENDED_DONE) || (own && own->outcome == ENDED_BUILD_FAILED)) {
-        give_up(comparison, g_strdup_printf("%s does not build", name));
-    } else if (own && !build_outcome_is_lost(own->outcome)) {
-        const char *why =
-            own->message ? own->message : "it gave no sound result for the same suites";
-        give_up(comparison, g_strdup_printf("%s could not be run: %s", name, why));
-    } else if (another_is_under_way(snapshot)) {
+        *note = g_strdup_printf("%s does not build", name);
+        return BASE_UNAVAILABLE;
+    }
+    if (!own && another_is_under_way(snapshot, head))
+        return BASE_PENDING;
+    if ((!own || build_outcome_is_lost(own->outcome)) &&
+        placement_has_host(snapshot, SIDE_BASE, base, head->host)) {
+        decision_need_build(decision, SIDE_BASE, base, head->host,
+                            plan_whole(snapshot->config->spec, NULL, 0));
+        return BASE_PENDING;
+    }
+    *note = g_strdup_printf("%s could not be run on %s: %s", name, head->host,
+                            own && own->message ? own->message : "it is drained");
+    return BASE_UNAVAILABLE;
+}
+
+/* A stored pass already decides a failure that persists. */
+static gboolean will_need_base(const JobSnapshot *snapshot, const Build *head,
+                               const SuiteRun *suite_run)
+{
+    const Triage triage = snapshot_triage(snapshot);
+    const SuiteTries *tries = tries_pick(head->results, suite_run->suite, suite_run->ranks);
+    BaseBuilds known = baseline_find(snapshot, head, suite_run->suite, suite_run->ranks);
+    const Build *stored = known.now ? known.now : known.stored;
+    gboolean unexpected =
+        suite_run->state == SUITE_RUN_RUNNING && suite_run->has_provisional_failure;
+
+    if (stored &&
+        !suite_run_has_failures(first_whole_try(stored, suite_run->suite, suite_run->ranks)))
+        return FALSE;
+    for (guint i = 0; tries && i < tries->records->len && !unexpected; i++) {
+        const TestTries *record = tries->records->pdata[i];
+        unexpected = record->failures && !rules_find(&triage, tries, record->test);
+    }
+    return unexpected;
+}
+
+void baseline_start_early(Decision *decision, const JobSnapshot *snapshot, const Build *head)
+{
+    if (!baseline_is_wanted(snapshot) || baseline_own(snapshot, head, head->host) ||
+        !snapshot->slot_is_free)
         return;
-    } else if (placement_has_host(snapshot, SIDE_BASE, base)) {
-        decision_need_build(decision, SIDE_BASE, base, head->host, g_ptr_array_ref(plan));
-    } else {
-        g_autofree char *why = placement_explain(snapshot, SIDE_BASE, base);
-        give_up(comparison, g_strdup_printf("%s could not be run: %s", name, why));
+    /* Another job's build of it may be kept, or its results may serve. */
+    for (guint i = 0; i < snapshot->baselines->len; i++) {
+        if (((const Build *)snapshot->baselines->pdata[i])->outcome == ENDED_NOT)
+            return;
     }
-}
-
-Comparison baseline_compare(Decision *decision, const JobSnapshot *snapshot, const Build *head,
-                            G_GNUC_UNUSED gint64 now_ms)
-{
-    Comparison comparison = {.results = g_ptr_array_new()};
-    g_autoptr(GPtrArray) plan = plan_new();
-    const Build *built = find_built(snapshot);
-    gboolean lacking = FALSE;
-
-    if (!baseline_is_wanted(snapshot))
-        return comparison;
-    if (head->outcome == ENDED_BUILD_FAILED && built) {
-        comparison.state = BASE_READY;
-        comparison.builds = built->outcome == ENDED_DONE;
-        return comparison;
-    }
-    for (guint i = 0; i < head->results->len; i++) {
-        const SuiteTries *tries = head->results->pdata[i];
-        const Build *base = baseline_find(snapshot, tries->suite, tries->ranks);
-        const SuiteTries *known =
-            base ? tries_pick(base->results, tries->suite, tries->ranks) : NULL;
-        const SuiteSpec *spec = job_spec_suite(snapshot->config->spec, tries->suite);
-        if (known)
-            g_ptr_array_add(comparison.results, (gpointer)known);
-        if (known || !tries_have_failure(tries))
+    for (guint i = 0; i < head->suite_runs->len; i++) {
+        const SuiteRun *suite_run = head->suite_runs->pdata[i];
+        if (suite_run->number != 1 || !will_need_base(snapshot, head, suite_run))
             continue;
-        lacking = TRUE;
-        if (spec)
-            plan_add(plan, spec, tries->ranks);
+        decision_need_build(decision, SIDE_BASE, snapshot->run->base, head->host,
+                            plan_whole(snapshot->config->spec, NULL, 0))
+            ->is_early = TRUE;
+        return;
     }
-    if (lacking)
-        seek(decision, snapshot, head, plan, &comparison);
-    return comparison;
-}
-
-void comparison_clear(Comparison *comparison)
-{
-    g_ptr_array_unref(comparison->results);
-    g_free(comparison->note);
 }

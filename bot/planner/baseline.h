@@ -1,23 +1,35 @@
-/* The comparison with the base: which results of it serve, and when it must be built. */
+/* Which results of the base serve for a head, and when the base must be built. */
 #pragma once
 
 #include "bot/planner/decision.h"
 #include "bot/planner/snapshot.h"
 
-typedef struct {
-    GPtrArray *results; /* of SuiteTries *, borrowed: the base's suites that are known */
-    BaseState state;    /* of the failing suites that are not; or of a build that failed */
-    gboolean builds;    /* for a head that does not build, once state is BASE_READY */
-    char *note;         /* why it is unavailable */
-} Comparison;
-
 /* Whether the job's failures are compared with a base at all. */
 gboolean baseline_is_wanted(const JobSnapshot *snapshot);
-/* Borrowed: the build whose results serve for this suite on the base; or NULL. */
-Build *baseline_find(const JobSnapshot *snapshot, const char *suite, int ranks);
-/* Takes what is known of the base for a head that has ended, and asks for what is lacking. */
-Comparison baseline_compare(Decision *decision, const JobSnapshot *snapshot, const Build *head,
-                            gint64 now_ms);
-void comparison_clear(Comparison *comparison);
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Comparison, comparison_clear)
+/* The builds whose results serve for one suite, as SuiteEvidence describes them. Each is borrowed,
+ * or NULL. */
+typedef struct {
+    Build *now;
+    Build *stored;
+    Build *latest;
+} BaseBuilds;
+
+BaseBuilds baseline_find(const JobSnapshot *snapshot, const Build *head, const char *suite,
+                         int ranks);
+/* Borrowed, or NULL: the newest build of the base on the head's host that says whether it builds.
+ */
+const Build *baseline_built(const JobSnapshot *snapshot, const Build *head);
+/* Borrowed, or NULL: the job's own latest build of the base on that host, since this head. */
+Build *baseline_own(const JobSnapshot *snapshot, const Build *head, const char *host);
+/* How many tests passed in a build's first try of a suite; 0 where it has none, or build is NULL.
+ */
+guint baseline_passes(const Build *build, const char *suite, int ranks);
+
+/* Sees to it that the base is run on the head's host. Returns BASE_PENDING; BASE_READY where it
+ * has run all that it can; or BASE_UNAVAILABLE, and sets note, which the caller frees. */
+BaseState baseline_seek(Decision *decision, const JobSnapshot *snapshot, const Build *head,
+                        char **note);
+/* For a head that still runs: has the base built now, if a failure will need it and a slot is free.
+ */
+void baseline_start_early(Decision *decision, const JobSnapshot *snapshot, const Build *head);

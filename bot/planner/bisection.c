@@ -1,9 +1,10 @@
 /* Each commit is merged into the base and tried as the head was, retries included, so a flake does
- * not mislead the bisection. */
+ * not mislead the bisection. For a race, a commit is good only after twice race_tries passes. */
 #include "bot/planner/bisection.h"
 
 #include "bot/planner/placement.h"
 #include "bot/planner/selection.h"
+#include "bot/triage/bisect.h"
 #include "mpitally/util/text.h"
 
 #define SUSPECTS_NAMED 10
@@ -21,6 +22,27 @@ static const Finding *pick_failure(const JobSnapshot *snapshot)
     return NULL;
 }
 
+static gboolean is_race(const Finding *failure)
+{
+    return failure->failures < failure->tries;
+}
+
+Need bisection_next_sample(const JobSnapshot *snapshot, const SuiteTries *tries,
+                           gboolean can_run_alone)
+{
+    const Finding *failure = pick_failure(snapshot);
+    g_autofree char *label = failure ? test_id(failure->group, failure->name) : NULL;
+    const TestTries *record = label ? tries_find(tries, label) : NULL;
+    Need need = {.is_sample = TRUE};
+
+    if (!failure || !is_race(failure) || (record ? record->failures > 0 : !tries->unnamed_passes) ||
+        tries->suite_tries + tries->alone_tries >= 2 * snapshot->repo->race_tries)
+        return need;
+    need_try(&need, record,
+             record && can_run_alone && failure->fails_alone && test_tries_can_be_alone(record));
+    return need;
+}
+
 static CommitMark mark_of(const Build *build, const Finding *failure)
 {
     if (build_outcome_is_lost(build->outcome))
@@ -35,10 +57,12 @@ static CommitMark mark_of(const Build *build, const Finding *failure)
     const SuiteTries *tries = tries_pick(build->results, failure->suite, failure->ranks);
     g_autofree char *label = test_id(failure->group, failure->name);
     const TestTries *record = tries ? tries_find(tries, label) : NULL;
+    if (record && record->failures)
+        return !record->passes || is_race(failure) ? COMMIT_BAD : COMMIT_GOOD;
     if (record)
-        return record->failures && !record->passes ? COMMIT_BAD : COMMIT_GOOD;
+        return COMMIT_GOOD;
     /* The test is not there yet, unless the suite never got as far. */
-    return tries && tries->finished ? COMMIT_GOOD : COMMIT_SKIPPED;
+    return tries && tries->complete ? COMMIT_GOOD : COMMIT_SKIPPED;
 }
 
 static void finish(Decision *decision, const JobSnapshot *snapshot, JobState state,
@@ -67,20 +91,32 @@ static char *describe_suspects(const Finding *failure, const cJSON *commits, int
     return g_string_free(text, FALSE);
 }
 
+/* The failure's suite, after those before it. */
+static GPtrArray *plan_up_to(const JobSpec *job, const Finding *failure)
+{
+    GPtrArray *plan = plan_whole(job, NULL, 0);
+    guint index = 0;
+
+    if (!g_ptr_array_find(plan, plan_find(plan, failure->suite, failure->ranks), &index)) {
+        g_ptr_array_set_size(plan, 0);
+        return plan;
+    }
+    g_ptr_array_set_size(plan, (int)index + 1);
+    if (failure->fails_alone && job_spec_suite(job, failure->suite)->harness)
+        selection_set_tests(plan->pdata[index], g_strdupv((char *[]){failure->selector, NULL}));
+    return plan;
+}
+
 static void try_commit(Decision *decision, const JobSnapshot *snapshot, const Finding *failure,
                        const char *commit)
 {
-    const SuiteSpec *suite = job_spec_suite(snapshot->config->spec, failure->suite);
-
-    if (!placement_has_host(snapshot, SIDE_BISECT, commit)) {
+    if (!placement_has_host(snapshot, SIDE_BISECT, commit, NULL)) {
         g_autofree char *why = placement_explain(snapshot, SIDE_BISECT, commit);
         finish(decision, snapshot, STATE_ERROR, why);
         return;
     }
-    GPtrArray *plan = plan_new();
-    if (suite)
-        plan_add(plan, suite, failure->ranks);
-    decision_need_build(decision, SIDE_BISECT, commit, NULL, plan);
+    decision_need_build(decision, SIDE_BISECT, commit, NULL,
+                        plan_up_to(snapshot->config->spec, failure));
     decision->phase = g_strdup_printf("trying %.7s", commit);
 }
 

@@ -6,3 +6,6 @@
 
 /* Asks for the next commit's build, or ends the job with the answer. */
 void bisection_plan(Decision *decision, const JobSnapshot *snapshot);
+/* The further tries of the last suite that a commit needs, where the failure is a race. */
+Need bisection_next_sample(const JobSnapshot *snapshot, const SuiteTries *tries,
+                           gboolean can_run_alone);

@@ -40,14 +40,14 @@ static Action *add_action(Decision *decision, Action action)
     return added;
 }
 
-void decision_need_build(Decision *decision, Side side, const char *commit, const char *host,
-                         GPtrArray *plan)
+Action *decision_need_build(Decision *decision, Side side, const char *commit, const char *host,
+                            GPtrArray *plan)
 {
-    add_action(decision, (Action){.kind = ACTION_NEED_BUILD,
-                                  .side = side,
-                                  .commit = g_strdup(commit),
-                                  .host = g_strdup(host),
-                                  .plan = plan});
+    return add_action(decision, (Action){.kind = ACTION_NEED_BUILD,
+                                         .side = side,
+                                         .commit = g_strdup(commit),
+                                         .host = g_strdup(host),
+                                         .plan = plan});
 }
 
 SuiteRun *decision_run_suite(Decision *decision, const Build *build, SuiteSelection *selection)

@@ -17,8 +17,9 @@ typedef struct {
     /* A build that is needed. */
     Side side;
     char *commit;
-    char *host; /* the one that it should have, or NULL */
+    char *host; /* the one that it must have, or NULL */
     GPtrArray *plan;
+    gboolean is_early; /* a base, while its head still runs */
     /* A suite run. */
     SuiteRun suite_run; /* its strings are the selection's */
     SuiteSelection *selection;
@@ -41,9 +42,9 @@ typedef struct {
 Decision *decision_new(void);
 void decision_free(Decision *decision);
 
-/* Takes plan. */
-void decision_need_build(Decision *decision, Side side, const char *commit, const char *host,
-                         GPtrArray *plan);
+/* Takes plan. Returns the action, borrowed. */
+Action *decision_need_build(Decision *decision, Side side, const char *commit, const char *host,
+                            GPtrArray *plan);
 /* Takes selection. Returns the suite run to fill in, borrowed. */
 SuiteRun *decision_run_suite(Decision *decision, const Build *build, SuiteSelection *selection);
 /* message may be NULL. */

@@ -51,6 +51,40 @@ gint64 earlier_full_build(const JobSnapshot *snapshot)
     return 0;
 }
 
+/* The place in whole after the last suite of plan in which an earlier failure still blocks. */
+static guint suites_to_last_failure(const GPtrArray *whole, const GPtrArray *plan,
+                                    const GPtrArray *failures)
+{
+    guint count = 0, index = 0;
+
+    for (guint i = 0; i < failures->len; i++) {
+        const Finding *failure = failures->pdata[i];
+        if (failure->blocking && plan_find(plan, failure->suite, failure->ranks) &&
+            g_ptr_array_find((GPtrArray *)whole, plan_find(whole, failure->suite, failure->ranks),
+                             &index))
+            count = MAX(count, index + 1);
+    }
+    return count;
+}
+
+/* A failure may come from what an earlier suite left, so a pass without that would prove nothing.
+ */
+static GPtrArray *with_suites_before(const JobSnapshot *snapshot, const GPtrArray *narrow)
+{
+    GPtrArray *plan =
+        plan_whole(snapshot->config->spec, snapshot->job->only_suite, snapshot->job->only_ranks);
+    guint count = suites_to_last_failure(plan, narrow, snapshot->earlier_failures);
+
+    for (guint i = plan->len; i-- > (count ? count - 1 : 0);) {
+        SuiteSelection *whole = plan->pdata[i];
+        const SuiteSelection *kept = plan_find(narrow, whole->suite, whole->ranks);
+        if (kept)
+            g_ptr_array_insert(plan, (int)i + 1, selection_copy(kept));
+        g_ptr_array_remove_index(plan, i);
+    }
+    return plan;
+}
+
 GPtrArray *earlier_plan(const JobSnapshot *snapshot)
 {
     const Job *job = snapshot->job;
@@ -65,5 +99,18 @@ GPtrArray *earlier_plan(const JobSnapshot *snapshot)
         if (plan->len == 0)
             return plan_whole(spec, NULL, 0);
     }
-    return g_steal_pointer(&plan);
+    return with_suites_before(snapshot, plan);
+}
+
+gboolean plan_is_whole(const GPtrArray *plan, const JobSpec *job)
+{
+    g_autoptr(GPtrArray) whole = plan_whole(job, NULL, 0);
+
+    for (guint i = 0; i < whole->len; i++) {
+        const SuiteSelection *suite = whole->pdata[i],
+                             *planned = plan_find(plan, suite->suite, suite->ranks);
+        if (!planned || selection_is_subset(planned))
+            return FALSE;
+    }
+    return TRUE;
 }

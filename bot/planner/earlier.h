@@ -11,3 +11,5 @@ gboolean earlier_is_complete(const JobSnapshot *snapshot);
 gint64 earlier_full_build(const JobSnapshot *snapshot);
 /* What the head is to run. The caller frees it. */
 GPtrArray *earlier_plan(const JobSnapshot *snapshot);
+/* Whether a plan runs all of a job after all. */
+gboolean plan_is_whole(const GPtrArray *plan, const JobSpec *job);

@@ -1,41 +1,13 @@
 /* Turns the results of head and base into findings, and findings into a job's state. */
 #include "bot/planner/job_result.h"
 
-#include <string.h>
-
+#include "bot/planner/baseline.h"
 #include "bot/planner/earlier.h"
+#include "bot/planner/host_fault.h"
+#include "bot/planner/judge.h"
 #include "bot/planner/selection.h"
 #include "bot/planner/suite_runs.h"
-
-static GPtrArray *judge(const JobSnapshot *snapshot, const Build *head,
-                        const Comparison *comparison)
-{
-    const Triage triage = snapshot_triage(snapshot);
-    GPtrArray *findings = findings_new();
-
-    for (guint i = 0; i < head->results->len; i++) {
-        const SuiteTries *tries = head->results->pdata[i];
-        const SuiteTries *known = tries_pick(comparison->results, tries->suite, tries->ranks);
-        const SuiteSelection *selection = plan_find(head->plan, tries->suite, tries->ranks);
-        triage_judge(&triage, tries, (Base){known ? BASE_READY : comparison->state, known},
-                     selection && selection_is_subset(selection), findings);
-    }
-    return findings;
-}
-
-GPtrArray *job_result_so_far(const JobSnapshot *snapshot, const Build *head)
-{
-    g_auto(Comparison) pending = {.results = g_ptr_array_new(), .state = BASE_PENDING};
-    return judge(snapshot, head, &pending);
-}
-
-static gboolean ran_everything(const JobSnapshot *snapshot, const Build *head)
-{
-    g_autoptr(GPtrArray) whole = plan_whole(snapshot->config->spec, NULL, 0);
-    g_autofree char *wanted = plan_print(whole), *planned = plan_print(head->plan);
-
-    return strcmp(planned, wanted) == 0;
-}
+#include "bot/triage/rules.h"
 
 static gboolean matched_anything(const Build *head, const char *pattern)
 {
@@ -76,37 +48,38 @@ static const char *find_missing_result(const JobSnapshot *snapshot, const Build 
     return NULL;
 }
 
-/* A build that was left on the word of its log is the one kind whose failures are dropped. */
-static void judge_lost_builds(const JobSnapshot *snapshot, GPtrArray *findings)
+/* Sets the findings. FALSE while the base has more to run. */
+static gboolean compare(Decision *decision, const JobSnapshot *snapshot, const Build *head)
 {
-    const Triage triage = snapshot_triage(snapshot);
+    g_auto(HeadJudgement) judgement = judge_head(snapshot, head, BASE_READY);
+    const Build *own = baseline_own(snapshot, head, head->host);
+    /* One that has begun its suites goes on to its end, so that its results can be stored. */
+    gboolean is_running = own && own->outcome == ENDED_NOT && own->suite_runs->len > 1;
+    BaseState state = BASE_READY;
 
-    for (guint i = 0; i < snapshot->builds->len; i++) {
-        const Build *build = snapshot->builds->pdata[i];
-        if (build->side != SIDE_HEAD || !build_outcome_is_lost(build->outcome) ||
-            build->outcome == ENDED_SUSPECT)
-            continue;
-        for (guint s = 0; s < build->results->len; s++)
-            triage_judge_lost(&triage, build->results->pdata[s], build->host, findings);
+    if (is_running || head_judgement_needs_base(&judgement))
+        state = baseline_seek(decision, snapshot, head, &decision->base_note);
+    if (state != BASE_READY) {
+        head_judgement_clear(&judgement);
+        judgement = judge_head(snapshot, head, state);
     }
+    decision->findings = g_steal_pointer(&judgement.findings);
+    return state != BASE_PENDING;
 }
 
-void job_result_of_tests(Decision *decision, const JobSnapshot *snapshot, const Build *head,
-                         const Comparison *comparison)
+void job_result_of_tests(Decision *decision, const JobSnapshot *snapshot, const Build *head)
 {
     const Triage triage = snapshot_triage(snapshot);
 
-    decision->findings = judge(snapshot, head, comparison);
-    if (comparison->state == BASE_PENDING) {
+    if (!compare(decision, snapshot, head) ||
+        !host_fault_judge_lost(decision, snapshot, head, decision->findings)) {
         decision->phase = g_strdup_printf("comparing with %s", triage.base_name);
         return;
     }
     const char *missing = find_missing_result(snapshot, head);
-    judge_lost_builds(snapshot, decision->findings);
-    decision->base_note = g_strdup(comparison->note);
-    decision->whole |= !missing && ran_everything(snapshot, head);
+    decision->whole |= !missing && plan_is_whole(head->plan, snapshot->config->spec);
     if (decision->whole) {
-        triage_unused_rules(&triage, head->results, decision->findings);
+        rules_report_unused(&triage, head->results, decision->findings);
     } else if (!missing && earlier_is_complete(snapshot)) {
         decision->whole = TRUE;
         plan_carry(head->plan, head->results, snapshot->earlier_failures, decision->findings);
@@ -118,11 +91,11 @@ void job_result_of_tests(Decision *decision, const JobSnapshot *snapshot, const 
 }
 
 /* No rule and no verdict excuses a build: without one, nothing was tested. */
-void job_result_of_build(Decision *decision, const JobSnapshot *snapshot, const Build *head,
-                         const Comparison *comparison)
+void job_result_of_build(Decision *decision, const JobSnapshot *snapshot, const Build *head)
 {
     const char *base = snapshot_triage(snapshot).base_name;
     const SuiteRun *script = head->suite_runs->pdata[0];
+    const Build *built = baseline_is_wanted(snapshot) ? baseline_built(snapshot, head) : NULL;
 
     decision->findings = findings_new();
     Finding *finding =
@@ -130,16 +103,17 @@ void job_result_of_build(Decision *decision, const JobSnapshot *snapshot, const 
     finding->blocking = TRUE;
     finding->tries = finding->failures = 1;
     finding->suite_run_id = script->id;
-    if (comparison->state == BASE_PENDING) {
+    if (baseline_is_wanted(snapshot) && !built &&
+        baseline_seek(decision, snapshot, head, &decision->base_note) == BASE_PENDING) {
         finding->note = g_strdup("");
         decision->phase = g_strdup_printf("building %s", base);
         return;
     }
-    decision->base_note = g_strdup(comparison->note);
-    if (comparison->state != BASE_READY) {
+    if (!built) {
         finding->verdict = VERDICT_UNKNOWN;
-        finding->note = g_strdup(comparison->note ? comparison->note : "not compared with a base");
-    } else if (comparison->builds) {
+        finding->note =
+            g_strdup(decision->base_note ? decision->base_note : "not compared with a base");
+    } else if (built->outcome == ENDED_DONE) {
         finding->verdict = VERDICT_NEW;
         finding->note = g_strdup_printf("%s builds", base);
     } else {

@@ -36,7 +36,7 @@ static HostPreference preference_for(const GPtrArray *builds, gint64 job_id, Sid
 }
 
 static HostPreference best_preference(const JobSnapshot *snapshot, Side side, const char *commit,
-                                      const char *except)
+                                      const char *only, const char *except)
 {
     HostPreference best = PREFER_NEVER;
 
@@ -45,20 +45,22 @@ static HostPreference best_preference(const JobSnapshot *snapshot, Side side, co
         HostPreference preference =
             preference_for(snapshot->builds, snapshot->job->id, side, commit, host->name,
                            g_array_index(snapshot->hosts, HostState, i));
-        if (g_strcmp0(except, host->name) != 0)
+        if (g_strcmp0(except, host->name) != 0 && (!only || strcmp(only, host->name) == 0))
             best = MIN(best, preference);
     }
     return best;
 }
 
-gboolean placement_has_host(const JobSnapshot *snapshot, Side side, const char *commit)
+gboolean placement_has_host(const JobSnapshot *snapshot, Side side, const char *commit,
+                            const char *host)
 {
-    return best_preference(snapshot, side, commit, NULL) < PREFER_NEVER;
+    return best_preference(snapshot, side, commit, host, NULL) < PREFER_NEVER;
 }
 
 gboolean placement_can_move(const JobSnapshot *snapshot, const Build *build)
 {
-    return best_preference(snapshot, build->side, build->commit, build->host) < PREFER_UNHEALTHY;
+    return best_preference(snapshot, build->side, build->commit, NULL, build->host) <
+           PREFER_UNHEALTHY;
 }
 
 char *placement_explain(const JobSnapshot *snapshot, Side side, const char *commit)
@@ -131,16 +133,14 @@ static void choose(SlotUsage *usage, SlotRequest *slot)
             preference_for(usage->ended, build->job_id, build->side, build->commit, host->name,
                            state ? *state : (HostState){0});
         gboolean has_room = (int)count_of(usage->by_host, host->name) < host->slots;
-        gboolean wanted =
-            preference == PREFER_FRESH && g_strcmp0(build->wanted_host, host->name) == 0;
-        if (wanted || preference < best)
+        if (build->wanted_host && strcmp(build->wanted_host, host->name) != 0)
+            continue;
+        if (preference < best)
             slot->chosen = NULL;
         best = MIN(best, preference);
         gboolean is_better = !slot->chosen || g_strcmp0(slot->kept_on, host->name) == 0;
         if (preference == best && best < PREFER_NEVER && is_better && has_room)
             slot->chosen = host;
-        if (wanted)
-            break;
     }
     slot->hopeless = best == PREFER_NEVER;
     if (is_held(usage, build->build_key) || is_held(usage, build->base_key))

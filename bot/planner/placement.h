@@ -3,8 +3,9 @@
 
 #include "bot/planner/snapshot.h"
 
-/* Whether some host is left for such a build of the job. */
-gboolean placement_has_host(const JobSnapshot *snapshot, Side side, const char *commit);
+/* Whether some host is left for such a build of the job; or that host, unless it is NULL. */
+gboolean placement_has_host(const JobSnapshot *snapshot, Side side, const char *commit,
+                            const char *host);
 /* Why none is, as a sentence that the caller frees. */
 char *placement_explain(const JobSnapshot *snapshot, Side side, const char *commit);
 /* Whether another, healthy host could take this build's place. */

@@ -49,7 +49,7 @@ static void narrow(GPtrArray *plan, guint index, GPtrArray *selectors, gboolean 
 
     if (selectors->len == 0) {
         g_ptr_array_remove_index(plan, index);
-    } else if (usable && selection->can_run_alone && selectors->len <= TRIAGE_MAX_SINGLES) {
+    } else if (usable && selection->can_run_alone && selectors->len <= TRIAGE_MAX_ALONE) {
         g_ptr_array_add(selectors, NULL);
         selection_set_tests(selection, g_strdupv((GStrv)selectors->pdata));
     }
@@ -99,7 +99,7 @@ void plan_keep_matching(GPtrArray *plan, const JobSpec *job, const char *pattern
             const TestTries *record = series->records->pdata[i];
             if (!plan_pattern_fits(pattern, record->test->group, record->test->name))
                 continue;
-            g_ptr_array_add(selectors, record_selector(record));
+            g_ptr_array_add(selectors, test_tries_selector(record));
             separable &= !test_is_synthetic(record->test);
         }
         if (series && (selectors->len || (series->finished && !series->unnamed_passes)))
@@ -118,7 +118,7 @@ static gboolean is_settled(const GPtrArray *plan, const GPtrArray *results, cons
     if (!selection || !selection_is_subset(selection))
         return TRUE;
     const TestTries *record = tries_find(series, label);
-    return record && record_tries(record) > 0 && failure->fails_alone;
+    return record && test_tries_count(record) > 0 && failure->fails_alone;
 }
 
 /* Where both are there, the one that blocks is the one to keep. */

@@ -11,6 +11,7 @@ JobSnapshot *snapshot_new(Run *run, Job *job)
                       .hosts = g_array_new(FALSE, TRUE, sizeof(HostState)),
                       .builds = g_ptr_array_new_with_free_func((GDestroyNotify)build_free),
                       .baselines = g_ptr_array_new_with_free_func((GDestroyNotify)build_free),
+                      .branch_builds = g_ptr_array_new_with_free_func((GDestroyNotify)build_free),
                       .earlier = g_ptr_array_new_with_free_func((GDestroyNotify)job_free),
                       .earlier_failures = findings_new(),
                       .earlier_results = tries_array_new()};
@@ -22,6 +23,7 @@ void snapshot_free(JobSnapshot *snapshot)
     g_ptr_array_unref(snapshot->earlier_results);
     g_ptr_array_unref(snapshot->earlier_failures);
     g_ptr_array_unref(snapshot->earlier);
+    g_ptr_array_unref(snapshot->branch_builds);
     g_ptr_array_unref(snapshot->baselines);
     g_ptr_array_unref(snapshot->builds);
     g_array_unref(snapshot->hosts);
@@ -43,7 +45,9 @@ Build *snapshot_latest(const JobSnapshot *snapshot, Side side)
 gboolean build_has_failures(const Build *build)
 {
     for (guint i = 0; i < build->suite_runs->len; i++) {
-        if (suite_run_has_failures(build->suite_runs->pdata[i]))
+        const SuiteRun *suite_run = build->suite_runs->pdata[i];
+        if (suite_run_has_failures(suite_run) ||
+            (suite_run->state == SUITE_RUN_RUNNING && suite_run->has_provisional_failure))
             return TRUE;
     }
     return FALSE;
@@ -59,14 +63,39 @@ gboolean snapshot_needs_results(const JobSnapshot *snapshot)
     return FALSE;
 }
 
+static gint64 time_sampled_ms(const JobSnapshot *snapshot)
+{
+    gint64 sum = 0;
+
+    for (guint b = 0; b < snapshot->builds->len; b++) {
+        const GPtrArray *suite_runs = ((const Build *)snapshot->builds->pdata[b])->suite_runs;
+        for (guint i = 0; i < suite_runs->len; i++) {
+            const SuiteRun *suite_run = suite_runs->pdata[i];
+            sum += suite_run->purpose == PURPOSE_SAMPLE ? MAX(suite_run->duration_ms, 1) : 0;
+        }
+    }
+    return sum;
+}
+
 Triage snapshot_triage(const JobSnapshot *snapshot)
 {
     const Run *run = snapshot->run;
+    const Build *head = snapshot_latest(snapshot, SIDE_HEAD);
 
     return (Triage){.repo = snapshot->repo,
                     .job = snapshot->job->name,
                     .base_name = run->branch ? run->branch : "the base",
-                    .is_baseline = subject_policy(run->subject)->is_baseline};
+                    .is_baseline = subject_policy(run->subject)->is_baseline,
+                    .commits = {run->merged, run->head, run->base},
+                    .host = head ? head->host : NULL,
+                    .sampled_ms = time_sampled_ms(snapshot)};
+}
+
+static char *digest_of(const cJSON *json)
+{
+    g_autofree char *text = json_print(json);
+    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    return g_strndup(digest, 24);
 }
 
 char *snapshot_fingerprint(const Run *run, const Job *job, const JobSpec *spec)
@@ -80,7 +109,14 @@ char *snapshot_fingerprint(const Run *run, const Job *job, const JobSpec *spec)
         g_autofree char *key = g_strjoin(" ", source->clone, source->ref, NULL);
         json_add_string(all, key, json_string(json_get(run->resolved, "sources"), key));
     }
-    g_autofree char *text = json_print(all);
-    g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-    return g_strndup(digest, 24);
+    return digest_of(all);
+}
+
+char *snapshot_environment(const HostSpec *host)
+{
+    g_autoptr(cJSON) all = host_spec_to_json(host);
+
+    cJSON_DeleteItemFromObjectCaseSensitive(all, "slots");
+    cJSON_DeleteItemFromObjectCaseSensitive(all, "labels");
+    return digest_of(all);
 }

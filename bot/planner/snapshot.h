@@ -6,13 +6,16 @@
 #include "bot/triage/triage.h"
 
 typedef struct {
+    gint64 now_ms;
     Run *run;
     Job *job;
     const RepoConfig *repo; /* borrowed; these two are NULL where no longer configured */
     const JobConfig *config;
-    GArray *hosts;        /* of HostState: one for each of config's */
-    GPtrArray *builds;    /* of Build *: the job's, oldest first */
-    GPtrArray *baselines; /* of Build *, newest first: any job's, of the base commit alone */
+    GArray *hosts;            /* of HostState: one for each of config's */
+    GPtrArray *builds;        /* of Build *: the job's, oldest first */
+    GPtrArray *baselines;     /* of Build *, newest first: any job's, of the base commit alone */
+    GPtrArray *branch_builds; /* likewise, of the base or its branch, on any host */
+    gboolean slot_is_free;    /* on the head's host, and no build waits for one */
     /* For a job that is not whole: the same job in earlier runs on this head. */
     GPtrArray *earlier;          /* of Job *, newest first */
     GPtrArray *earlier_failures; /* of Finding *: those of the first earlier_count() */
@@ -31,6 +34,8 @@ gboolean snapshot_needs_results(const JobSnapshot *snapshot);
 Triage snapshot_triage(const JobSnapshot *snapshot);
 /* A digest of all that makes two results comparable. The caller frees it. */
 char *snapshot_fingerprint(const Run *run, const Job *job, const JobSpec *spec);
+/* Likewise, of what a host gives its jobs. */
+char *snapshot_environment(const HostSpec *host);
 /* Whether any of its suite runs has a failure. */
 gboolean build_has_failures(const Build *build);
 

@@ -1,11 +1,17 @@
-/* A build runs each suite of its plan, and then retries. Retries go from the last suite to the
- * first, so that undoing one suite's files leaves what the suites before it made. */
+/* The head runs each suite of its plan, then retries and samples. The base runs what the head's
+ * verdicts need of it. Suites share a tree, so none runs before those that precede it. */
 #include "bot/planner/suite_runs.h"
 
-#include <string.h>
+#include "bot/planner/baseline.h"
+#include "bot/planner/bisection.h"
+#include "bot/planner/host_fault.h"
+#include "bot/planner/judge.h"
+#include "bot/triage/intermittent.h"
+#include "bot/triage/retry.h"
 
 typedef struct {
     int count;
+    int whole;
     int first_step;
 } Tried;
 
@@ -15,29 +21,34 @@ static Tried tried_so_far(const Build *build, const SuiteSelection *selection)
 
     for (guint i = 0; i < build->suite_runs->len; i++) {
         const SuiteRun *suite_run = build->suite_runs->pdata[i];
-        if (suite_run->purpose == PURPOSE_BUILD || suite_run->ranks != selection->ranks ||
-            strcmp(suite_run->suite, selection->suite) != 0)
+        if (!suite_run_is_of(suite_run, selection->suite, selection->ranks))
             continue;
+        tried.whole += !suite_run->alone;
         if (tried.count++ == 0)
             tried.first_step = suite_run->step;
     }
     return tried;
 }
 
-/* Takes alone: the tests to run apart from their suite, or NULL. */
-static void run_suite(Decision *decision, const Build *build, const SuiteSelection *planned,
-                      Purpose purpose, GStrv alone)
+/* need may be NULL, for the whole selection. Returns TRUE. */
+static gboolean run_suite(Decision *decision, const Build *build, guint index, Purpose purpose,
+                          const Need *need)
 {
-    Tried tried = tried_so_far(build, planned);
-    SuiteSelection *selection = selection_copy(planned);
+    Tried tried = tried_so_far(build, build->plan->pdata[index]);
+    SuiteSelection *selection = selection_copy(build->plan->pdata[index]);
     SuiteRun *suite_run = decision_run_suite(decision, build, selection);
 
-    if (alone)
-        selection_set_tests(selection, alone);
-    suite_run->purpose = purpose;
+    suite_run->purpose = need && need->is_sample ? PURPOSE_SAMPLE : purpose;
     suite_run->number = tried.count + 1;
-    suite_run->alone = alone != NULL;
+    suite_run->alone = need && !need->suite;
     suite_run->reset_to = tried.first_step;
+    if (suite_run->alone) {
+        GStrv tests = g_new0(char *, need->alone->len + 1);
+        for (guint i = 0; i < need->alone->len; i++)
+            tests[i] = g_strdup(need->alone->pdata[i]);
+        selection_set_tests(selection, tests);
+    }
+    return TRUE;
 }
 
 gboolean build_ran_whole_job(const Build *build)
@@ -46,31 +57,114 @@ gboolean build_ran_whole_job(const Build *build)
            ((const SuiteRun *)build->suite_runs->pdata[0])->purpose == PURPOSE_WHOLE_JOB;
 }
 
+static gboolean retry(Decision *decision, const JobSnapshot *snapshot, const Build *build,
+                      guint index)
+{
+    const Triage triage = snapshot_triage(snapshot);
+    const SuiteSelection *selection = build->plan->pdata[index];
+    const SuiteTries *tries = tries_pick(build->results, selection->suite, selection->ranks);
+    gboolean can_run_alone = selection->can_run_alone && !selection_is_subset(selection);
+
+    if (!tries || !tries->suite_tries)
+        return FALSE;
+    g_auto(Need) need = retry_next(&triage, tries, can_run_alone);
+    if (!need_is_any(&need) && build->side == SIDE_HEAD)
+        need = intermittent_next_sample(&triage, tries, can_run_alone);
+    if (!need_is_any(&need) && build->side == SIDE_BISECT)
+        need = bisection_next_sample(snapshot, tries, can_run_alone);
+    return need_is_any(&need) && run_suite(decision, build, index, PURPOSE_RETRY, &need);
+}
+
+static gboolean next_of_plan(Decision *decision, const JobSnapshot *snapshot, const Build *build)
+{
+    Purpose purpose = build->side == SIDE_HEAD ? PURPOSE_FIRST_TRY : PURPOSE_BISECTION;
+
+    for (guint i = 0; i < build->plan->len; i++) {
+        if (tried_so_far(build, build->plan->pdata[i]).count < snapshot->job->repeat)
+            return run_suite(decision, build, i, purpose, NULL);
+    }
+    /* A bisection asks only about its last suite. */
+    guint first = build->side == SIDE_BISECT && build->plan->len ? build->plan->len - 1 : 0;
+    for (guint i = build->plan->len; i-- > first;) {
+        if (retry(decision, snapshot, build, i))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Runs one suite of the base; or first, a suite before it, so that it finds the files it should. */
+static gboolean run_in_order(Decision *decision, const Build *build, guint index, const Need *need)
+{
+    const SuiteRun *last = build->suite_runs->pdata[build->suite_runs->len - 1];
+
+    if (index == 0 || tried_so_far(build, build->plan->pdata[index]).count)
+        return run_suite(decision, build, index, PURPOSE_BASE, need);
+    const SuiteSelection *before = build->plan->pdata[index - 1];
+    if (suite_run_is_of(last, before->suite, before->ranks) && !last->alone)
+        return run_suite(decision, build, index, PURPOSE_BASE, need);
+    return run_in_order(decision, build, index - 1, NULL);
+}
+
+static const Need *need_of(const HeadJudgement *judgement, const Build *head,
+                           const SuiteSelection *selection)
+{
+    const SuiteTries *tries = tries_pick(head->results, selection->suite, selection->ranks);
+    guint index = 0;
+
+    if (!g_ptr_array_find(head->results, tries, &index))
+        return NULL;
+    const Need *need = &g_array_index(judgement->needs, Need, index);
+    return need_is_any(need) ? need : NULL;
+}
+
+static gboolean next_for_comparison(Decision *decision, const JobSnapshot *snapshot,
+                                    const Build *build, const Build *head)
+{
+    g_auto(HeadJudgement) judgement = judge_head(snapshot, head, BASE_READY);
+    /* A test that never shows up there must not keep the base running. */
+    int most = 3 * snapshot->repo->race_tries + 2 * snapshot->repo->retries + 8;
+
+    for (guint i = build->plan->len; i-- > 0;) {
+        const SuiteSelection *selection = build->plan->pdata[i];
+        const Need *need = need_of(&judgement, head, selection);
+        Tried tried = tried_so_far(build, selection);
+        gboolean fruitless =
+            need && need->suite && !need->is_sample && tried.whole > snapshot->repo->retries + 7;
+        if (need && tried.count < most && !fruitless)
+            return run_in_order(decision, build, i, need);
+        /* The first result of this base serves other pull requests too, so it gets its retries. */
+        const SuiteTries *tries = tries_pick(head->results, selection->suite, selection->ranks);
+        if (tries && tries_have_failure(tries) && tried.count <= snapshot->repo->retries + 1 &&
+            !baseline_find(snapshot, head, selection->suite, selection->ranks).stored &&
+            retry(decision, snapshot, build, i))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean next_for_host_fault(Decision *decision, const Build *build, const SuiteRun *left_at)
+{
+    for (guint i = 0; left_at && i < build->plan->len; i++) {
+        const SuiteSelection *selection = build->plan->pdata[i];
+        if (suite_run_is_of(left_at, selection->suite, selection->ranks) &&
+            !tried_so_far(build, selection).count)
+            return run_in_order(decision, build, i, NULL);
+    }
+    return FALSE;
+}
+
 gboolean suite_runs_plan_next(Decision *decision, const JobSnapshot *snapshot, const Build *build)
 {
-    static const Purpose first_purposes[] = {[SIDE_HEAD] = PURPOSE_FIRST_TRY,
-                                             [SIDE_BASE] = PURPOSE_BASE,
-                                             [SIDE_BISECT] = PURPOSE_BISECTION};
-    const Triage triage = snapshot_triage(snapshot);
-    int repeat = build->side == SIDE_BASE ? 1 : snapshot->job->repeat;
+    const Build *head = snapshot_latest(snapshot, SIDE_HEAD);
 
     if (build_ran_whole_job(build))
         return FALSE;
-    for (guint i = 0; i < build->plan->len; i++) {
-        if (tried_so_far(build, build->plan->pdata[i]).count < repeat) {
-            run_suite(decision, build, build->plan->pdata[i], first_purposes[build->side], NULL);
-            return TRUE;
-        }
-    }
-    for (guint i = build->plan->len; i-- > 0;) {
-        const SuiteSelection *selection = build->plan->pdata[i];
-        const SuiteTries *tries = tries_pick(build->results, selection->suite, selection->ranks);
-        gboolean can_run_alone = selection->can_run_alone && !selection_is_subset(selection);
-        GStrv alone = NULL;
-        if (tries && triage_retry(&triage, tries, can_run_alone, &alone) != RETRY_NOTHING) {
-            run_suite(decision, build, selection, PURPOSE_RETRY, alone);
-            return TRUE;
-        }
-    }
-    return FALSE;
+    if (build->side != SIDE_BASE)
+        return next_of_plan(decision, snapshot, build);
+    /* One that was built early waits for the head. */
+    if (head->outcome == ENDED_NOT)
+        return TRUE;
+    if (g_strcmp0(build->host, head->host) != 0)
+        return next_for_host_fault(decision, build, host_fault_left_at(snapshot, build->host));
+    return head->outcome == ENDED_DONE && next_for_comparison(decision, snapshot, build, head);
 }

@@ -78,6 +78,7 @@ static void need_build(Store *store, const JobSnapshot *snapshot, const Action *
                           .commit = action->commit,
                           .fingerprint = fingerprint,
                           .wanted_host = action->host,
+                          .is_early = action->is_early,
                           .build_key = key,
                           .base_key = base_key,
                           .plan = action->plan};
@@ -134,13 +135,14 @@ gboolean actions_plan_job(Store *store, const Config *config, gint64 job_id, GEr
         store_begin_read(store);
         g_autoptr(Job) job = jobs_load(store, job_id);
         gboolean due = job && job->needs_planning && job_state_is_open(job->state);
-        g_autoptr(JobSnapshot) snapshot = due ? snapshot_load(store, config, job_id) : NULL;
+        g_autoptr(JobSnapshot) snapshot =
+            due ? snapshot_load(store, config, job_id, clock_now_ms()) : NULL;
         if (!store_commit(store, error))
             return FALSE;
         if (!snapshot || snapshot->run->cancel)
             return TRUE;
 
-        g_autoptr(Decision) decision = planner_next(snapshot, clock_now_ms());
+        g_autoptr(Decision) decision = planner_next(snapshot);
         store_begin(store);
         if (jobs_mark_planned(store, snapshot->job, decision->phase))
             carry_out(store, snapshot, decision, clock_now_ms());

@@ -112,13 +112,17 @@ static gboolean adopt_orphans(Scheduler *scheduler, GError **error)
     return TRUE;
 }
 
-static gboolean plan_changed_jobs(StepContext *step, GError **error)
+/* Sets *all_asked unless some new job has yet to ask for its first build. */
+static gboolean plan_changed_jobs(StepContext *step, gboolean *all_asked, GError **error)
 {
     g_autoptr(GPtrArray) jobs = jobs_to_plan(step->store);
 
     for (guint i = 0; i < jobs->len; i++) {
         const Job *job = jobs->pdata[i];
-        if (step_is_in_charge(step, job->run_id) && !workers_have_job(step->workers, job->id))
+        if (!step_is_in_charge(step, job->run_id))
+            continue;
+        *all_asked &= job->state != STATE_QUEUED;
+        if (!workers_have_job(step->workers, job->id))
             workers_update_job(step->workers, job->id);
     }
     return store_check(step->store, error);
@@ -141,8 +145,11 @@ static gboolean run_parts(Scheduler *scheduler, GError **error)
         return FALSE;
     gboolean fine = runs_step(step, scheduler->checkouts, error);
     fine &= builds_step(step, scheduler->builds, full_scan, fine ? error : NULL);
-    fine &= slots_step(step, fine ? error : NULL);
-    fine &= plan_changed_jobs(step, fine ? error : NULL);
+    gboolean all_asked = TRUE;
+    fine &= plan_changed_jobs(step, &all_asked, fine ? error : NULL);
+    /* Otherwise the job whose worker is quickest would take another's turn. */
+    if (all_asked)
+        fine &= slots_step(step, fine ? error : NULL);
     fine &= workers_step(step->workers, step->config, &step->changed, fine ? error : NULL);
     fine &= host_health_step(step, scheduler->probes, fine ? error : NULL);
     gc_step(step, &scheduler->gc);

@@ -11,7 +11,6 @@
 #include "mpitally/util/files.h"
 
 #define KNOWN_HANG_MS ((gint64)24 * 60 * 60 * 1000)
-#define KEPT_MAX_AGE_MS ((gint64)24 * 3600 * 1000)
 
 static void add_fact(GPtrArray *env, const char *name, const char *value)
 {
@@ -86,6 +85,7 @@ gboolean request_write(const StepContext *step, const BuildContext *context, GEr
               : NULL;
     g_autofree char *base_key =
         build ? build_key_of_base(context->run, context->job, context->config, build->side) : NULL;
+    const RepoConfig *repo = build ? config_find_repo(step->config, context->run->repo) : NULL;
     const BuildRequest request = {.id = id,
                                   .host = (HostSpec *)context->host,
                                   .job = build ? context->config->spec : NULL,
@@ -96,7 +96,7 @@ gboolean request_write(const StepContext *step, const BuildContext *context, GEr
                                   .secrets = secrets,
                                   .build_key = key,
                                   .base_key = base_key,
-                                  .max_age_ms = KEPT_MAX_AGE_MS};
+                                  .max_age_ms = repo ? repo->base_max_age_ms : 0};
     return files_make_dir(context->dir, error) && build_dir_create(context->dir, &request, error);
 }
 
@@ -147,6 +147,7 @@ gboolean request_write_suite_run(const StepContext *step, const Build *build, co
                             .ranks = selection->ranks,
                             .tests = selection->tests[0] ? selection->tests : NULL,
                             .pattern = selection->pattern,
+                            .tests_optional = build->side != SIDE_HEAD,
                             .reset_to = reset_to};
     add_past_results(step, build, &request);
     G_GNUC_UNUSED g_autoptr(GHashTable) times = request.times;

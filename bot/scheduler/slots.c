@@ -52,7 +52,9 @@ static void start_build(StepContext *step, const SlotRequest *slot)
     if (!job || !run)
         return;
     g_autofree char *fingerprint = snapshot_fingerprint(run, job, slot->job->spec);
-    builds_set_host(step->store, build->id, slot->chosen->name, fingerprint, step->now_ms);
+    g_autofree char *environment = snapshot_environment(slot->chosen);
+    builds_set_host(step->store, build->id, slot->chosen->name, fingerprint, environment,
+                    step->now_ms);
     builds_set_state(step->store, build->id, BUILD_CHECKOUT, ENDED_NOT, NULL, step->now_ms);
     jobs_set_state(step->store, job->id, STATE_RUNNING, NULL, step->now_ms);
     runs_set_state(step->store, run->id, STATE_RUNNING, step->now_ms);

@@ -10,8 +10,8 @@
     "SELECT builds.id, job_id, run_id, subject, side, commit_id, fingerprint, host, wanted_host,"  \
     " plan, builds.state, outcome, builds.message, builds.ended_ms, coalesce((SELECT step"         \
     "  FROM suite_runs WHERE suite_runs.build_id = builds.id AND state = 'running'), -1),"         \
-    " build_key, base_key, origin"
-#define COLUMN_COUNT 18
+    " build_key, base_key, origin, environment, is_early"
+#define COLUMN_COUNT 20
 #define TABLES                                                                                     \
     " FROM builds CROSS JOIN jobs ON jobs.id = job_id CROSS JOIN runs ON runs.id = run_id"
 #define LAST_HOST_WITH(key)                                                                        \
@@ -41,7 +41,9 @@ static gpointer read_build(Rows *rows)
                      .build_key = rows_dup(rows, 15),
                      .base_key = rows_dup(rows, 16),
                      .is_built = rows_text(rows, 17) != NULL,
-                     .origin = build_origin_parse(rows_text(rows, 17))};
+                     .origin = build_origin_parse(rows_text(rows, 17)),
+                     .environment = rows_dup(rows, 18),
+                     .is_early = rows_int(rows, 19)};
     return build;
 }
 
@@ -161,21 +163,23 @@ gint64 builds_add(Store *store, const Build *wanted, gboolean baseline)
     g_autofree char *plan = plan_print(wanted->plan);
     gint64 id = db_insert(store,
                           "INSERT INTO builds (job_id, side, commit_id, fingerprint, baseline,"
-                          " wanted_host, plan, build_key, base_key, state)"
-                          " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
-                          "lsssissss", wanted->job_id, side_name(wanted->side), wanted->commit,
+                          " wanted_host, plan, build_key, base_key, is_early, state)"
+                          " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
+                          "lsssissssi", wanted->job_id, side_name(wanted->side), wanted->commit,
                           wanted->fingerprint, baseline, wanted->wanted_host, plan,
-                          wanted->build_key, wanted->base_key);
+                          wanted->build_key, wanted->base_key, wanted->is_early);
 
     touch_jobs_on_this_base(store, id);
     return id;
 }
 
 void builds_set_host(Store *store, gint64 id, const char *host, const char *fingerprint,
-                     gint64 now_ms)
+                     const char *environment, gint64 now_ms)
 {
-    db_run(store, "UPDATE builds SET host = ?, fingerprint = ?, started_ms = ? WHERE id = ?",
-           "ssll", host, fingerprint, now_ms, id);
+    db_run(
+        store,
+        "UPDATE builds SET host = ?, fingerprint = ?, environment = ?, started_ms = ? WHERE id = ?",
+        "sssll", host, fingerprint, environment, now_ms, id);
 }
 
 void builds_set_origin(Store *store, gint64 id, BuildOrigin origin)

@@ -34,7 +34,7 @@ gboolean builds_any_queued(Store *store);
  * and returns its id. */
 gint64 builds_add(Store *store, const Build *wanted, gboolean baseline);
 void builds_set_host(Store *store, gint64 id, const char *host, const char *fingerprint,
-                     gint64 now_ms);
+                     const char *environment, gint64 now_ms);
 void builds_set_origin(Store *store, gint64 id, BuildOrigin origin);
 /* The one way to change a build's state. An illegal step fails the transaction. outcome goes with
  * the first of BUILD_RELEASING and BUILD_RELEASED; message may be NULL. The jobs that depend on the

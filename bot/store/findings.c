@@ -86,7 +86,7 @@ void findings_save_base_flakes(Store *store, gint64 build_id, const GPtrArray *r
                 db_run(store, "INSERT INTO base_flakes VALUES (?, ?, ?, ?, ?, ?)", "lsilii",
                        build_id, tries->suite, tries->ranks,
                        results_name_id(store, record->test->group, record->test->name, TRUE),
-                       record_tries(record), record->failures);
+                       test_tries_count(record), record->failures);
         }
     }
 }

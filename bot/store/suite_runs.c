@@ -22,6 +22,8 @@ static gpointer read_suite_run(Rows *rows)
     for (int status = 0; status < TEST_STATUS_COUNT; status++)
         suite_run->counts[status] = rows_int(rows, 12 + status);
     suite_run->has_provisional_failure = rows_int(rows, 12 + TEST_STATUS_COUNT);
+    g_autoptr(cJSON) selection = rows_json(rows, 13 + TEST_STATUS_COUNT);
+    suite_run->selection = selection ? selection_from_json(selection) : NULL;
     return suite_run;
 }
 
@@ -31,7 +33,7 @@ GPtrArray *suite_runs_of(Store *store, gint64 build_id)
                           "SELECT id, step, purpose, state, suite, ranks, number, alone,"
                           " format IS NOT NULL, host_fault, started_ms, duration_ms,"
                           " passed, failed, error, skipped, xfail, xpass,"
-                          " provisional IS NOT NULL"
+                          " provisional IS NOT NULL, selection"
                           " FROM suite_runs WHERE build_id = ? ORDER BY id",
                           "l", build_id);
     return rows_all(rows, read_suite_run, (GDestroyNotify)suite_run_free);

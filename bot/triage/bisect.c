@@ -1,5 +1,7 @@
 /* Which commit to try next in a bisection. */
-#include "bot/triage/triage.h"
+#include "bot/triage/bisect.h"
+
+#include <glib.h>
 
 int triage_bisect(const CommitMark *marks, int count, int *first, int *last)
 {

@@ -1,69 +1,56 @@
-/* What to run again. A pass alone never clears a test: it earns the suite another try, since only
- * there are the conditions the same. */
-#include "bot/triage/triage.h"
+/* A pass alone never clears a test: it earns the suite another try, since only there are the
+ * conditions the same. */
+#include "bot/triage/retry.h"
+
+#include "bot/triage/rules.h"
 
 #define MANY_FAILURES 100
 #define LONG_HANG_MS 60000
 
-const KnownFailure *triage_rule(const Triage *triage, const SuiteTries *series, const Test *test)
+typedef struct {
+    GPtrArray *tests; /* of TestTries *, borrowed */
+    int long_hangs;
+} OpenFailures;
+
+static OpenFailures open_failures(const Triage *triage, const SuiteTries *tries)
 {
-    /* A rule for "*" is about tests, and must not excuse a suite that ran none. */
-    gboolean synthetic = test_is_synthetic(test);
-    g_autoptr(GPtrArray) rules = repo_known_failures_of(triage->repo, test);
+    OpenFailures open = {.tests = g_ptr_array_new()};
 
-    for (guint i = 0; i < rules->len; i++) {
-        const KnownFailure *rule = rules->pdata[i];
-        if ((!synthetic || g_strcmp0(rule->test, test->name) == 0) &&
-            known_failure_applies(rule, triage->job, series->suite, series->ranks))
-            return rule;
-    }
-    return NULL;
-}
-
-static GPtrArray *open_failures(const Triage *triage, const SuiteTries *series)
-{
-    GPtrArray *open = g_ptr_array_new();
-
-    for (guint i = 0; i < series->records->len; i++) {
-        const TestTries *record = series->records->pdata[i];
-        if (record->failures && !record->passes && !triage_rule(triage, series, record->test))
-            g_ptr_array_add(open, (gpointer)record);
+    for (guint i = 0; i < tries->records->len; i++) {
+        const TestTries *record = tries->records->pdata[i];
+        if (!record->failures || record->passes || rules_find(triage, tries, record->test))
+            continue;
+        g_ptr_array_add(open.tests, (gpointer)record);
+        open.long_hangs += record->hang_ms >= LONG_HANG_MS;
     }
     return open;
 }
 
-static GStrv selectors_of(const GPtrArray *open)
+int retry_limit(const Triage *triage, const SuiteTries *tries)
 {
-    GStrv selectors = g_new0(char *, open->len + 1);
+    OpenFailures open = open_failures(triage, tries);
+    g_autoptr(GPtrArray) tests = open.tests;
 
-    for (guint i = 0; i < open->len; i++)
-        selectors[i] = g_strdup(record_selector(open->pdata[i]));
-    return selectors;
+    if (tests->len >= MANY_FAILURES || open.long_hangs > 0)
+        return MIN(triage->repo->retries, 1);
+    return triage->repo->retries;
 }
 
-RetryKind triage_retry(const Triage *triage, const SuiteTries *series, gboolean singles,
-                       GStrv *selectors)
+Need retry_next(const Triage *triage, const SuiteTries *tries, gboolean can_run_alone)
 {
-    g_autoptr(GPtrArray) open = open_failures(triage, series);
-    int retries = triage->repo->retries, long_hangs = 0;
-    gboolean passed_alone = FALSE;
+    OpenFailures open = open_failures(triage, tries);
+    g_autoptr(GPtrArray) tests = open.tests;
+    int limit = retry_limit(triage, tries), suite_retries = tries->suite_tries - 1;
+    Need need = {0};
 
-    for (guint i = 0; i < open->len; i++) {
-        const TestTries *record = open->pdata[i];
-        passed_alone |= record->passes_alone > 0;
-        long_hangs += record->hang_ms >= LONG_HANG_MS;
-        singles &= !record->lost_alone && !test_is_synthetic(record->test);
+    for (guint i = 0; i < tests->len; i++) {
+        if (((const TestTries *)tests->pdata[i])->passes_alone)
+            return (Need){.suite = suite_retries < limit};
     }
-    if (open->len >= MANY_FAILURES || long_hangs > 0)
-        retries = MIN(retries, 1);
-
-    int suite_retries = series->suite_tries - 1;
-    if (passed_alone)
-        return suite_retries < retries ? RETRY_SUITE : RETRY_NOTHING;
-    if (open->len == 0 || suite_retries + series->alone_tries >= retries)
-        return RETRY_NOTHING;
-    if (!singles || open->len > TRIAGE_MAX_SINGLES || long_hangs > 1)
-        return RETRY_SUITE;
-    *selectors = selectors_of(open);
-    return RETRY_ALONE;
+    for (guint i = 0; i < tests->len && suite_retries + tries->alone_tries < limit; i++) {
+        const TestTries *record = tests->pdata[i];
+        need_try(&need, record,
+                 can_run_alone && open.long_hangs <= 1 && test_tries_can_be_alone(record));
+    }
+    return need;
 }

@@ -1,4 +1,5 @@
-/* Triage: tries and history in, the next step or the verdicts out. Nothing here has an effect. */
+/* Triage: tries and history in, the next try or the verdicts out. Nothing here has an effect.
+ * Green needs proof: a failure is excused only by evidence that was gathered for it. */
 #pragma once
 
 #include "bot/config/config.h"
@@ -6,49 +7,71 @@
 #include "bot/triage/tries.h"
 
 /* With more failures than this, the suite runs again rather than each test. */
-#define TRIAGE_MAX_SINGLES 20
+#define TRIAGE_MAX_ALONE 20
 
+/* The job. Everything is borrowed. */
 typedef struct {
     const RepoConfig *repo;
     const char *job;
-    const char *base_name; /* for notes */
-    gboolean is_baseline;  /* no pull request is in what is tested */
+    const char *base_name;  /* for notes */
+    gboolean is_baseline;   /* no pull request is in what is tested */
+    const char *commits[4]; /* those that a test may print; ends with NULL */
+    const char *host;       /* or NULL */
+    gint64 sampled_ms;      /* how much of race_budget is used */
 } Triage;
-
-/* Borrowed: the site's rule that expects this failure, or NULL. */
-const KnownFailure *triage_rule(const Triage *triage, const SuiteTries *series, const Test *test);
-
-typedef enum { RETRY_NOTHING, RETRY_ALONE, RETRY_SUITE } RetryKind;
-
-/* singles says whether tests of this suite can run alone. For RETRY_ALONE, selectors is set to a
- * vector that the caller frees. */
-RetryKind triage_retry(const Triage *triage, const SuiteTries *series, gboolean singles,
-                       GStrv *selectors);
 
 typedef enum {
     BASE_NONE,        /* no comparison was asked for */
     BASE_PENDING,     /* retries or the comparison are still to come */
-    BASE_UNAVAILABLE, /* the base cannot be built or run */
+    BASE_UNAVAILABLE, /* the base cannot be built or run any further */
     BASE_READY,
 } BaseState;
 
+/* One suite of the head, and what is known of it without the change. All is borrowed; the last
+ * four may be NULL. */
 typedef struct {
-    BaseState state;
-    const SuiteTries *series; /* when ready */
-} Base;
+    const SuiteTries *head;
+    gboolean subset;        /* only some of its tests were run */
+    gboolean can_run_alone; /* its tests can run apart from it */
+    gboolean lists_tests;   /* its harness says which tests there are, and runs each of them */
+    BaseState base_state;
+    const SuiteTries *now;    /* the base on the head's host, run since the head began */
+    const SuiteTries *stored; /* the same, but before that, and whole */
+    const SuiteTries *latest; /* the latest whole result of the base's branch, on any host */
+    const char *latest_commit;
+} SuiteEvidence;
 
-/* Appends what there is to say about a suite. subset says that only some of its tests were run. */
-void triage_judge(const Triage *triage, const SuiteTries *head, Base base, gboolean subset,
-                  GPtrArray *findings);
-/* lost is a suite of a build that the host cut short. Appends those of its failures that are not
- * among findings yet: a pass on another build is no evidence that they were flakes. */
-void triage_judge_lost(const Triage *triage, const SuiteTries *lost, const char *host,
-                       GPtrArray *findings);
-/* Appends the rules for this job that match no test in any of its series. */
-void triage_unused_rules(const Triage *triage, const GPtrArray *all_series, GPtrArray *findings);
+/* What should run next: nothing, the suite, or some of its tests alone. All zero at first. */
+typedef struct {
+    gboolean suite;
+    GPtrArray *alone;   /* of selectors, borrowed from the tries; or NULL */
+    gboolean is_sample; /* it counts against race_budget */
+} Need;
 
-typedef enum { COMMIT_UNTRIED, COMMIT_GOOD, COMMIT_BAD, COMMIT_SKIPPED } CommitMark;
+static inline gboolean need_is_any(const Need *need)
+{
+    return need->suite || need->alone;
+}
 
-/* marks has count commits, oldest first; their parent is good and the last is bad. Returns the
- * commit to try next; or -1, when the failure came with one of first to last. */
-int triage_bisect(const CommitMark *marks, int count, int *first, int *last);
+static inline void need_clear(Need *need)
+{
+    g_clear_pointer(&need->alone, g_ptr_array_unref);
+}
+
+/* Asks for one more try of a test: alone, or else in its suite. */
+static inline void need_try(Need *need, const TestTries *test, gboolean alone)
+{
+    if (alone && !need->alone)
+        need->alone = g_ptr_array_new();
+    if (alone)
+        g_ptr_array_add(need->alone, test_tries_selector(test));
+    need->suite |= !alone || need->alone->len > TRIAGE_MAX_ALONE;
+}
+
+/* Borrowed: the best whole result of the base commit, or NULL. */
+static inline const SuiteTries *evidence_whole_base(const SuiteEvidence *evidence)
+{
+    return evidence->now && evidence->now->suite_tries ? evidence->now : evidence->stored;
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Need, need_clear)

@@ -39,7 +39,7 @@ def test_jenkins_gets_one_request(jenkins, build_dir):
 
     def make(env):
         return build_dir(host=host, env=env, program=SANITIZED,
-                          order={"env": ["MPITALLY_HEAD=" + "a" * 40]})
+                         order={"env": ["MPITALLY_HEAD=" + "a" * 40]})
     for count, job in enumerate(crash_in_turn(make, {}), 1):
         assert len(made.builds) == count
         assert job.log(0) == "built\nFinished: SUCCESS\n"

@@ -8,7 +8,9 @@ CREATE TABLE builds (
     fingerprint TEXT NOT NULL,   -- of the job's configuration and sources
     baseline INTEGER NOT NULL,   -- whether it is a branch's own commit, with no pull request in it
     host TEXT,                   -- NULL until it has a slot
-    wanted_host TEXT,            -- where it should run, if it can
+    wanted_host TEXT,            -- the only one that it may have; or NULL
+    environment TEXT,            -- a digest of that host's settings
+    is_early INTEGER NOT NULL DEFAULT 0, -- a base that was begun while its head still ran
     plan TEXT,                   -- plan_print(): fixed, so that a reload changes nothing halfway
     state TEXT NOT NULL CHECK (state IN
         ('queued', 'checkout', 'building', 'ready', 'failed', 'releasing', 'released')),

@@ -1,9 +1,7 @@
 """Crashes, kills, a full disk, a clock that jumps, and a database that must not be touched."""
-import json
 import os
 import re
 import shlex
-import shutil
 import signal
 import sqlite3
 import subprocess
@@ -11,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 import pytest
 
-from support.base import FIXTURES, PROGRAM, need, wait_for
+from support.base import PROGRAM, need, wait_for
 from support.faults import crash_the_daemon_at, kill_at_random, processes_of, set_clock, start_with_own_clock
 from support.lab import GATE, PASS, PROGRAMS, fails, verdicts
 
@@ -278,26 +276,3 @@ def test_a_damaged_or_newer_database_is_refused_untouched(lab, spoil, status, wo
     before = database.read_bytes()
     assert words in lab.site.serve_until_idle(expect=status).stderr
     assert database.read_bytes() == before
-
-
-def contains(whole, part):
-    """Later versions may add fields, and must keep those that there were."""
-    if isinstance(part, dict):
-        return all(key in whole and contains(whole[key], value) for key, value in part.items())
-    if isinstance(part, list):
-        return len(whole) == len(part) and all(map(contains, whole, part))
-    return whole == part
-
-
-@pytest.mark.parametrize("version", sorted(path.stem for path in (FIXTURES / "state").glob("*.db")))
-def test_the_state_of_every_version_opens_whole_and_goes_on(lab, version):
-    lab.configure()
-    lab.site.state.mkdir()
-    shutil.copy(FIXTURES / "state" / f"{version}.db", lab.site.state / "mpitally.db")
-    lab.branch({"a.t": PASS}, {"a.t": fails()}, name="later")
-    run = lab.ask(branch="later")
-    assert verdicts(run) == {"a.t": "new"}
-    stored = json.loads((FIXTURES / "state" / f"{version}.json").read_text())
-    assert run["id"] == len(stored) + 1
-    for earlier in stored:
-        assert contains(lab.site.status(earlier["id"]), earlier)

@@ -69,7 +69,7 @@ def test_a_broken_host_is_benched_and_comes_back_after_a_probe(lab):
     assert "benched" in lab.site.cli("hosts").stdout
     (lab.folder / "cured").touch()
     wait_for(lambda: "benched" not in lab.site.cli("hosts").stdout, "the probe")
-    lab.site.cli("comment", "work", "bot:retest")
+    lab.project.commit({"so that no kept build serves": ""}, branch="work")
     assert lab.site.wait_for_run(2)["jobs"][0]["host"] == "sick"
 
 

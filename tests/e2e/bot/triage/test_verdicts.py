@@ -26,9 +26,9 @@ def test_new_base_flaky_and_known_failures_are_told_apart(lab, tmp_path):
     run = lab.ask()
     assert verdicts(run) == {"bug.t": "new", "old.t": "base", "flaky.t": "flaky", "known.t": "known"}
     assert [(result(run, name)["failures"], result(run, name)["tries"])
-            for name in ("bug.t", "flaky.t")] == [(3, 3), (1, 3)]
+            for name in ("bug.t", "flaky.t")] == [(3, 3), (1, 10)]
     assert result(run, "bug.t")["node"] == socket.gethostname()
-    assert "failed 1 of 3" in lab.summary()
+    assert "failed 1 of 10" in lab.summary()
     assert lab.statuses() == {"lab": "failure", "lab/app": "failure"}
 
     lab.site.cli("junit", 1, "--out", tmp_path / "junit")
@@ -53,6 +53,8 @@ def serial_check(line, banner):
 CRASH = "kill -SEGV $$"
 TWO_TESTS = ("import os, unittest\nclass T(unittest.TestCase):\n"
              "    def test_a(self): {}\n    def test_b(self): pass\n")
+WRITE_THEN_READ = {"suites": {"write": {"programs": "w.t"}, "read": {"programs": "r.t"}}}
+READS = "#!/bin/sh\ncat data\n"
 RED = {
     "it fails on the base in another way":
         (PROGRAMS, {"a.t": fails("extent is 16")}, {"a.t": fails()}, {"a.t": "unknown"}),
@@ -79,7 +81,7 @@ RED = {
          {"a.t": "new"}),
     "it passes only after changing a product of the build":
         ({"build": "touch made", **PROGRAMS}, {"a.t": PASS},
-         {"a.t": "#!/bin/sh\ntest -s made || { echo x >made; exit 1; }\n"}, {"a.t": "unknown"}),
+         {"a.t": "#!/bin/sh\ntest -s made || { echo x >made; exit 1; }\n"}, {"a.t": "new"}),
     "the pull request adds the flaky test":
         (PROGRAMS, {"a.t": PASS}, {"b.t": fails_once()}, {"b.t": "unknown"}),
     "its crash was never seen without the pull request":
@@ -95,15 +97,27 @@ RED = {
          {"test_a": "unknown"}),
     "the suite ends early behind a failure of the base":
         (TAP, {"suite": tap("1..2", "not ok 1 - a", "ok 2 - b")},
-         {"suite": tap("1..2", "not ok 1 - a")}, None),
+         {"suite": tap("1..2", "not ok 1 - a")}, {"a": "base", "(plan)": "unknown"}),
     "a folder's tests do not compile behind a failure of the base":
         ({"suites": {"all": {"run": "make -k -w check", "format": "automake"}}},
          {"Makefile": "check: a b\n.PHONY: a b\na b:\n\t@$(MAKE) -C $@\n",
           "a/Makefile": serial_check("FAIL: old", "1 of 1 test failed") + "; false\n",
           "b/Makefile": serial_check("PASS: fine", "1 test passed")},
-         {"b/Makefile": "check: fine.o\n"}, {"old": "base", "(tests not run)": "unknown"}),
+         {"b/Makefile": "check: fine.o\n"}, {"old": "base", "(make error)": "unknown"}),
     "no test runs on either side":
         (TAP, {"suite": PASS}, {"other": ""}, {"(no tests)": "unknown"}),
+    "a race fails twice, and never on the base":
+        (PROGRAMS, {"a.t": PASS}, {"a.t": fails_once("1") + fails_once("2")}, {"a.t": "new"}),
+    "it needs what an earlier suite no longer writes":
+        (WRITE_THEN_READ, {"w.t": "#!/bin/sh\ntouch data\n", "r.t": READS}, {"w.t": PASS}, {"r.t": "new"}),
+    "every test skips":
+        (PROGRAMS, {"a.t": PASS}, {"a.t": fails(status=77)}, {"(all skipped)": "new"}),
+    "its one test fails on both sides":
+        (PROGRAMS, {"a.t": fails()}, {"other": ""}, {"a.t": "base", "(no test passed)": "unknown"}),
+    "it crashes on one host alone, with a log like a host's fault":
+        (PROGRAMS, {"a.t": PASS},
+         {"a.t": f"#!/bin/sh\n[ $MPITALLY_HOST = one ] || exit 0\necho No space left on device; {CRASH}\n"},
+         {"a.t": "unknown"}),
     "its log only looks like a host's fault":
         (TAP, {"suite": tap("1..1", "ok 1 - a")},
          {"suite": tap("1..1", "write: No space left on device", "not ok 1 - a")}, {"a": "new"}),
@@ -117,7 +131,7 @@ def test_it_stays_red_when(lab, case):
     lab.branch(main, change)
     run = lab.ask()
     assert run["state"] == "failed"
-    assert expected is None or verdicts(run) == expected
+    assert verdicts(run) == expected
     assert lab.statuses()["lab"] == "failure"
 
 
@@ -193,7 +207,7 @@ def test_a_failed_build_is_compared_too(lab, on_base, state, verdict):
 
 def test_the_base_is_built_once_for_all_pull_requests(lab):
     lab.configure(COUNTED, hosts={"here": lab.host(slots=3)})
-    lab.project.commit({"old.t": fails()})
+    lab.project.commit({"old.t": fails(), "fine.t": PASS})
     for name in "abc":
         lab.project.commit({name: ""}, branch=name)
         lab.site.cli("comment", name, "bot:retest")
@@ -319,6 +333,37 @@ def test_bisect_names_the_commit_and_skips_one_that_does_not_build(lab):
     lab.ask("bot:bisect")
     assert f"first fails at {commits[4][:10]} (Step 4)" in lab.summary()
     assert lab.statuses()["lab"] == "failure"
+
+
+def test_bisect_runs_the_suites_before_the_failing_one(lab):
+    lab.configure(WRITE_THEN_READ)
+    lab.project.commit({"w.t": "#!/bin/sh\ntouch data\n", "r.t": READS})
+    commits = [lab.project.commit(change, branch="work") for change in ({"1": ""}, {"w.t": PASS}, {"2": ""})]
+    lab.ask()
+    lab.ask("bot:bisect")
+    assert f"first fails at {commits[1][:10]}" in lab.summary()
+
+
+def test_a_stored_failure_of_the_base_excuses_nothing_once_the_host_is_mended(lab):
+    lab.configure()
+    needs = '#!/bin/sh\ntest -e "$LAB/{}" || {{ echo "error: no input"; exit 1; }}\n'
+    lab.branch({"a.t": needs.format("go"), "fine.t": PASS}, {"other": ""})
+    assert verdicts(lab.ask()) == {"a.t": "base"}
+    lab.open_gate()
+    lab.project.commit({"a.t": needs.format("typo")}, branch="later")
+    assert verdicts(lab.ask(branch="later")) == {"a.t": "new"}
+
+
+def test_lost_tests_are_confirmed_on_the_base_and_block(lab):
+    lab.configure(watch=["main"], base_max_age="1ms")
+    lab.project.commit({f"{n}.t": PASS for n in range(6)})
+    lab.site.serve_until_idle()
+    lab.project.commit({"0.t": None, "1.t": None, "2.t": fails(status=77)}, branch="work")
+    run = lab.ask()
+    assert verdicts(run) == {"(tests lost)": "new"}
+    assert result(run, "(tests lost)")["note"] == "3 pass here, 6 on main"
+    assert [build["side"] for build in run["jobs"][0]["attempts"]] == ["head", "base"]
+    assert "`0.t`" in lab.summary() and "`2.t`" in lab.summary()
 
 
 def test_run_gives_the_same_verdicts_without_a_forge(lab):

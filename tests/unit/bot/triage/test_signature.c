@@ -1,6 +1,6 @@
 /* Which failures a report lists as one, and the search for a bisection's next commit. */
+#include "bot/triage/bisect.h"
 #include "bot/triage/signature.h"
-#include "bot/triage/triage.h"
 
 static gboolean same(Evidence a, Evidence b)
 {

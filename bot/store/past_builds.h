@@ -1,0 +1,11 @@
+/* What other builds of a job have shown, for its snapshot. */
+#pragma once
+
+#include "bot/planner/snapshot.h"
+#include "bot/store/store.h"
+
+/* Gives the head's failing tests their histories. */
+void past_builds_load(Store *store, const JobSnapshot *snapshot, const Build *head);
+/* Of Build *, which the caller frees: the job's latest finished builds of the run's base commit,
+ * and then of its branch. */
+GPtrArray *past_builds_of_branch(Store *store, const Run *run, const Job *job);
