@@ -45,6 +45,10 @@ gboolean cleanup_host(Host *host, gboolean keep_artifacts, GError **error);
 /* Drops the connection, and frees all that the operations have put in the host. */
 void session_forget(Host *host);
 
+/* Saves the provisional failures, for a later collector that cannot get the journal again. */
+void seen_tests_save(const Host *host, const Suite *failures);
+/* host->seen, or the saved failures where that has none; or NULL. The caller frees it. */
+Suite *seen_tests_take(Host *host);
 /* Sets host->seen from what a step that was cut short has given. */
 void seen_tests_note(Host *host, const Step *step, const JournalState *state, const Suite *suite);
 /* Where the host keeps its builds; the caller frees it. */

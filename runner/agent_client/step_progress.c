@@ -56,8 +56,10 @@ void step_progress_write(StepProgress *progress, Host *host, const Step *step,
     now.running = (GStrv)peek.running->pdata;
     now.failures = peek.failures;
     build_dir_write_progress(host->dir, &now);
-    if (hash != progress->failures_hash)
+    if (hash != progress->failures_hash) {
+        seen_tests_save(host, peek.failures);
         tell_scheduler(host);
+    }
     progress->failures_hash = hash;
     progress->is_untold = TRUE;
 }

@@ -170,7 +170,7 @@ static CollectorResult *answer_one(Host *host, GError **error)
         return g_steal_pointer(&result);
     result = result_of_error(failure, started_ms);
     if (result->outcome != OUTCOME_CANCELLED)
-        result->suite = g_steal_pointer(&host->seen);
+        result->suite = seen_tests_take(host);
     gboolean shared = disk_holds_job(host);
     if (disk_full_is_cause(failure) ||
         (shared && result->outcome == OUTCOME_HOST_ERROR && (host->ran_full || disk_is_full(host))))

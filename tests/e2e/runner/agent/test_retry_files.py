@@ -1,5 +1,6 @@
 """A retry finds the files as its suite's first try did, and a lost host forgets no failure."""
 import os
+import shutil
 import signal
 
 import pytest
@@ -108,3 +109,17 @@ def test_the_tests_that_ended_before_the_agent_was_lost_are_in_the_result(build_
     result = job.result()
     assert result["outcome"] == SITE_ERROR and not result["finished"]
     assert {name: test["status"] for name, test in result["tests"].items()} == seen
+
+
+def test_a_failure_outlives_its_collector_and_the_hosts_files_together(build_dir, tmp_path):
+    job = build_dir({"t/a": "#!/bin/sh\necho 'error: wrong sum'; exit 1", "t/b": "#!/bin/sh\nsleep 600"},
+                    {"s": {"programs": ["t/*"]}}, {"workdir": str(tmp_path / "scratch")})
+    job.result()
+    job.add("s")
+    wait_for((job.dir / "1.seen").exists, "the failure to be seen")
+    job.kill_collector()
+    (tmp_path / "scratch").rename(tmp_path / "lost")
+    shutil.rmtree(tmp_path / "lost", ignore_errors=True)
+    result = job.start().result()
+    assert result["outcome"] == SITE_ERROR and list(result["tests"]) == ["a"]
+    assert "wrong sum" in result["tests"]["a"]["message"]
