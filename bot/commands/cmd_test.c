@@ -16,10 +16,11 @@ static void add_named(GPtrArray *jobs, const RepoConfig *repo, char *const *name
     }
 }
 
-GPtrArray *commands_usual_jobs(const RepoContext *site, gint64 number, const char *base_ref)
+GPtrArray *commands_usual_jobs(const RepoContext *site, gint64 number, const char *head,
+                               const char *base_ref)
 {
     GPtrArray *jobs = repo_automatic_jobs(site->repo, base_ref);
-    g_auto(GStrv) asked = requests_asked_jobs(site->store, site->repo_id, number);
+    g_auto(GStrv) asked = requests_asked_jobs(site->store, site->repo_id, number, head);
 
     add_named(jobs, site->repo, asked, base_ref);
     return jobs;
@@ -66,8 +67,8 @@ void decide_retest(const CommandContext *context, CommandAction *action)
 {
     const char *parts = action->parsed->name, *base_ref = context->pull->base_ref;
 
-    action->jobs =
-        keep_with_parts(commands_usual_jobs(context->site, context->pull->number, base_ref), parts);
+    action->jobs = keep_with_parts(
+        commands_usual_jobs(context->site, context->pull->number, NULL, base_ref), parts);
     if (action->jobs->len == 0 && parts) {
         g_ptr_array_unref(action->jobs);
         action->jobs = keep_with_parts(repo_select_jobs(context->site->repo, base_ref, "*"), parts);

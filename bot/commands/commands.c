@@ -170,7 +170,7 @@ static void run_head(const RepoContext *site, const InboxItem *item, const char 
 {
     /* Every result against the old base is to be replaced, whoever asked for it. */
     g_autoptr(GPtrArray) jobs = g_str_equal(item->body, CAUSE_RETARGETED)
-                                    ? commands_usual_jobs(site, item->number, base_ref)
+                                    ? commands_usual_jobs(site, item->number, NULL, base_ref)
                                     : repo_automatic_jobs(site->repo, base_ref);
     RunRequest request = {.kind = RUN_PULL,
                           .repo_id = item->repo_id,

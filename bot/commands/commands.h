@@ -34,8 +34,9 @@ gboolean commands_handle_text(const RepoContext *site, const InboxItem *item, co
 gboolean commands_handle_head(const RepoContext *site, const InboxItem *item, gint64 now_ms,
                               GError **error);
 
-/* The automatic jobs and those asked for before: an array of borrowed const JobConfig *. */
-GPtrArray *commands_usual_jobs(const RepoContext *site, gint64 number, const char *base_ref);
+/* The automatic jobs and those of requests_asked_jobs: an array of borrowed const JobConfig *. */
+GPtrArray *commands_usual_jobs(const RepoContext *site, gint64 number, const char *head,
+                               const char *base_ref);
 /* Queues a run of jobs, which is of const JobConfig *, each in full. Returns its id. */
 gint64 commands_queue_jobs(Store *store, RunRequest request, const GPtrArray *jobs, gint64 now_ms);
 

@@ -99,13 +99,13 @@ gboolean requests_cancel_run(Store *store, gint64 run_id, const char *reason)
                   "sl", reason, run_id) > 0;
 }
 
-GStrv requests_asked_jobs(Store *store, gint64 repo_id, gint64 pr)
+GStrv requests_asked_jobs(Store *store, gint64 repo_id, gint64 pr, const char *head)
 {
     return db_strv(store,
                    "SELECT name FROM runs JOIN jobs ON run_id = runs.id"
                    " WHERE repo_id = ? AND pr = ? AND kind = 'pull' AND variant = ''"
-                   " GROUP BY name ORDER BY min(jobs.id)",
-                   "ll", repo_id, pr);
+                   " AND (?3 IS NULL OR head = ?3 AND whole) GROUP BY name ORDER BY min(jobs.id)",
+                   "lls", repo_id, pr, head);
 }
 
 GStrv requests_failed_jobs(Store *store, gint64 repo_id, gint64 pr, const char *head,

@@ -42,8 +42,8 @@ int requests_cancel_pull(Store *store, gint64 repo_id, gint64 pr, const char *ke
 gboolean requests_cancel_run(Store *store, gint64 run_id, const char *reason);
 
 /* These return job names, which the caller frees. Custom forms are left out. */
-/* Every job that was asked for on this pull request, on any head. */
-GStrv requests_asked_jobs(Store *store, gint64 repo_id, gint64 pr);
+/* Every job that was asked for on this pull request: in full on that head or, with NULL, at all. */
+GStrv requests_asked_jobs(Store *store, gint64 repo_id, gint64 pr, const char *head);
 /* The jobs whose latest result on that head is not a pass; with only_new, those that have a failure
  * with the verdict "new". */
 GStrv requests_failed_jobs(Store *store, gint64 repo_id, gint64 pr, const char *head,

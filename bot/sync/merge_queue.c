@@ -1,6 +1,7 @@
 /* Keeps one run for each entry of a repository's merge queues. An entry is a branch at a commit, so
  * one that the forge rebuilds on another entry is a new one. */
 #include "bot/store/queue_entries.h"
+#include "bot/store/view.h"
 #include "bot/sync/poller_internal.h"
 #include "bot/util/wake.h"
 
@@ -9,12 +10,13 @@ static char *key_of(const char *branch, const char *head)
     return g_strconcat(head, " ", branch, NULL);
 }
 
-/* The entry gets the jobs that have spoken on its pull request, since any of them may be required.
- */
+/* It gets every job with a status on its pull request's head, since any of them may be required. */
 static gboolean start_run(const RepoContext *site, const ForgeQueueEntry *entry, gint64 now_ms,
                           GError **error)
 {
-    g_autoptr(GPtrArray) jobs = commands_usual_jobs(site, entry->number, entry->base_ref);
+    g_autoptr(PullView) pull = view_pull(site->store, site->repo_id, entry->number);
+    g_autoptr(GPtrArray) jobs =
+        commands_usual_jobs(site, entry->number, pull ? pull->head : NULL, entry->base_ref);
     RunRequest request = {.kind = RUN_QUEUE,
                           .subject = SUBJECT_QUEUE_ENTRY,
                           .repo_id = site->repo_id,

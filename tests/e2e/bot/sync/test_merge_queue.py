@@ -20,6 +20,8 @@ def test_an_entry_merges_when_it_passes_and_its_pull_request_is_told_when_not(gi
     github.attach(site, {"app": job(CLASH), "extra": {"build": "true", "automatic": False}},
                   merge_queue=True, retries=1)
     left, right = (github.open_pull(name, files={name: ""}) for name in ("left", "right"))
+    say(site, right, "test:extra")
+    right.push({"more": ""})
     say(site, left, "test:extra")
     github.queue.required = ["lab"]
     first, second = github.queue.add(left), github.queue.add(right)
