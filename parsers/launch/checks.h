@@ -12,7 +12,8 @@
 gboolean deadlock_is_possible(const Launch *launch, guint quiet_ms);
 /* For such a launch. Returns whether it added one. */
 gboolean diagnose_deadlock(Diagnoser *diagnoser, const Waiting *waiting);
-void diagnose_stuck(Diagnoser *diagnoser, const Waiting *waiting);
+/* was_killed says that nobody knows of a time-out. */
+void diagnose_stuck(Diagnoser *diagnoser, const Waiting *waiting, gboolean was_killed);
 void diagnose_mismatch(Diagnoser *diagnoser, const GArray *pairs);
 void diagnose_unmatched(Diagnoser *diagnoser);
 void diagnose_buffering(Diagnoser *diagnoser, const GArray *pairs);

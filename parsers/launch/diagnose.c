@@ -47,11 +47,8 @@ static void check_refusal(Diagnoser *diagnoser)
     const Launch *launch = diagnoser->world->launch;
     const LaunchRank *first = launch_first_failure(launch);
 
-    if (!first || first->ending != ENDING_REFUSED)
-        return;
-    /* An error that is not the call's fault may be all that shows of a rank that was killed. */
-    if (!first->code && (!first->ending_function || launch->size > 1) &&
-        record_idle_ms(first->record) > 0)
+    /* An error that MPI does not blame on the call may be all that shows of a lost peer. */
+    if (!first || first->ending != ENDING_REFUSED || !first->code)
         return;
     const char *function = first->ending_function ? first->ending_function : "a call";
     g_autofree char *name =
@@ -85,14 +82,14 @@ static gboolean was_killed_waiting(const Launch *launch)
         return FALSE;
     for (guint i = 0; i < launch->ranks->len; i++) {
         const LaunchRank *rank = rank_at(launch, i);
-        const RecordCall *last = record_last_call(rank->record);
 
         if (rank->finalized)
             continue;
         if (launch->ended_us - rank->ended_us > KILLED_TOGETHER_US)
             return FALSE;
-        one_waited |= record_idle_ms(rank->record) >= RECORD_QUIET_MS;
-        one_waited |= last && call_mode(last) == MODE_POLL;
+        one_waited |= record_is_polling(rank->record);
+        if (rank->record->head.in_call[0])
+            one_waited |= record_idle_ms(rank->record) >= RECORD_QUIET_MS;
     }
     return one_waited;
 }
@@ -111,7 +108,7 @@ static void check_hang(Diagnoser *diagnoser, LaunchState state)
     if (may_be_deadlock && diagnose_deadlock(diagnoser, waiting))
         return;
     if (has_timed_out && state != LAUNCH_RUNNING)
-        diagnose_stuck(diagnoser, waiting);
+        diagnose_stuck(diagnoser, waiting, state == LAUNCH_ENDED);
 }
 
 /* Communicators that are made in a loop show one mistake in the same words. */

@@ -325,3 +325,12 @@ guint record_idle_ms(const RankRecord *record)
 {
     return record->head.quiet_changes == record->head.changes ? record->head.idle_ms : 0;
 }
+
+gboolean record_is_polling(const RankRecord *record)
+{
+    const RecordCall *last = record_last_call(record);
+
+    if (!last || call_mode(last) != MODE_POLL || record_idle_ms(record))
+        return FALSE;
+    return (last->flags & (CALL_RETURNED | CALL_EMPTY)) != CALL_RETURNED;
+}

@@ -35,6 +35,9 @@ GArray *record_frames(const RankRecord *record, const RecordSite *site);
 /* For how long no call has begun or returned. */
 guint record_idle_ms(const RankRecord *record);
 
+/* Whether it keeps making a test or a probe that finds nothing. */
+gboolean record_is_polling(const RankRecord *record);
+
 static inline RecordKind call_kind(const RecordCall *call)
 {
     return record_function(call->function)->kind;

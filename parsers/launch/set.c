@@ -1,4 +1,4 @@
-/* Groups records into launches. Ranks with the same launch name and sizes belong together, until a
+/* Groups records into launches. Ranks with the same launch name and size belong together, until a
  * rank comes a second time: a launcher's name can be used again, and a script that it starts can
  * run one program after another. */
 #include "parsers/launch/set.h"
@@ -88,7 +88,8 @@ static LaunchGroup *group_new(const LaunchRank *first)
 static void add_to_group(LaunchSet *set, GHashTable *latest, LaunchRank *rank)
 {
     const RecordHead *head = &rank->record->head;
-    char *key = g_strdup_printf("%d %d %s", head->size, head->launcher_size, head->launch);
+    int size = head->size == 1 ? -head->launcher_size : head->size;
+    char *key = g_strdup_printf("%d %s", size, head->launch);
     LaunchGroup *group = g_hash_table_lookup(latest, key);
 
     if (!group || g_hash_table_contains(group->seen, GINT_TO_POINTER(rank->rank))) {

@@ -115,7 +115,7 @@ static char *stuck_text(Diagnoser *diagnoser, const Waiting *waiting, const GArr
     return g_string_free(text, FALSE);
 }
 
-void diagnose_stuck(Diagnoser *diagnoser, const Waiting *waiting)
+void diagnose_stuck(Diagnoser *diagnoser, const Waiting *waiting, gboolean was_killed)
 {
     g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(RankGroup));
     g_autoptr(GPtrArray) ordered = g_ptr_array_new();
@@ -129,7 +129,8 @@ void diagnose_stuck(Diagnoser *diagnoser, const Waiting *waiting)
     for (guint i = 0; i < count; i++)
         add_to_groups(diagnoser, groups, ordered->pdata[i]);
     g_autofree char *text = stuck_text(diagnoser, waiting, groups);
-    LaunchDiagnosis *diagnosis = diagnoser_add(diagnoser, LAUNCH_STUCK, "%s", text);
+    LaunchDiagnosis *diagnosis = diagnoser_add(
+        diagnoser, LAUNCH_STUCK, "%s%s", was_killed ? "the launch was killed here: " : "", text);
     diagnosis->calls_match = calls_match(diagnoser->world, waiting);
     for (guint i = 0; i < count; i++)
         waiting_cite(diagnoser, diagnosis, ordered->pdata[i]);

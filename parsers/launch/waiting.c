@@ -22,8 +22,7 @@ static Waiting waiting_of_rank(Obstacles *obstacles, const LaunchRank *rank)
         waiting.call = call;
         waiting.obstacle = obstacle;
     }
-    if (!waiting.is_in_call && waiting.call.call && (waiting.call.call->flags & CALL_EMPTY) &&
-        !record_idle_ms(record)) {
+    if (!waiting.is_in_call && record_is_polling(record)) {
         waiting.is_in_call = TRUE;
         waiting.obstacle = obstacles_find(obstacles, waiting.call);
     }

@@ -124,6 +124,7 @@ bool abi_detect(void)
     if (!abi_library)
         return false;
     abi.path = library.dli_fname;
+    abi.init = (Word)init;
     bool open_mpi = abi_library_defines(&library, "ompi_mpi_comm_world");
     bool mpich = abi_library_defines(&library, "MPIR_Dup_fn") ||
                  abi_library_defines(&library, "MPIR_Err_create_code");

@@ -46,6 +46,8 @@ void argument_find_comm(Call *call)
     } else {
         argument_find_other_comm(call);
     }
+    if (UNLIKELY(record->head.phase == PHASE_FINALIZED) && call->comm)
+        argument_refuse(call, "MPI_Finalize has already been called");
     if (call->comm)
         call->noted->comm = call->comm->id;
     else

@@ -192,7 +192,7 @@ static bool call_take_back(Call *call, int result)
     if (!call->comm)
         return kind != KIND_WAIT && kind != KIND_START;
     if (!call_was_refused(call, result))
-        return false;
+        return call->entry->mode >= MODE_NEW_COMM;
     if (kind == KIND_COLLECTIVE)
         collective_take_back(call);
     else if (kind == KIND_MESSAGE)

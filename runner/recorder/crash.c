@@ -32,8 +32,21 @@ static void crash_note_reason(void)
     strncpy(head->end_reason, (*crash_abort_message)->text, sizeof head->end_reason - 1);
 }
 
+/* A call through a bad pointer leaves nothing to unwind from, but its return address is at hand. */
+static void crash_add_caller(Stack *stack, const ucontext_t *context)
+{
+#if defined(__x86_64__)
+    stack->addresses[stack->count] = *(const Word *)context->uc_mcontext.gregs[REG_RSP] - 1;
+    stack->count++;
+#elif defined(__aarch64__)
+    stack->addresses[stack->count++] = context->uc_mcontext.regs[30] - 1;
+#else
+    (void)stack, (void)context;
+#endif
+}
+
 /* A smashed stack can crash the unwinder, which must not change how the process dies. */
-static void crash_note_frames(void)
+static void crash_note_frames(const ucontext_t *context)
 {
     static Stack stack;
     static volatile int steps_tried;
@@ -55,6 +68,8 @@ static void crash_note_frames(void)
         stack_walk(&stack, true);
     if (steps_tried <= 2) {
         steps_tried = 2;
+        if (stack.count == 0 || (stack.count == 1 && !stack_module_of(stack.addresses[0])))
+            crash_add_caller(&stack, context);
         stack_to_frames(&stack, &record->head.end_site);
         ending_name_function(&stack);
         python_add_crash_frames(&record->head.end_site);
@@ -70,10 +85,9 @@ static void crash_handle(int signal_number, siginfo_t *info, void *context)
     int saved_errno = errno;
     struct sigaction ours;
 
-    (void)context;
     sigaction(signal_number, &crash_earlier[signal_number], &ours);
     if (record && ending_claim(END_SIGNAL, signal_number)) {
-        crash_note_frames();
+        crash_note_frames(context);
         if (signal_number == SIGABRT)
             crash_note_reason();
         record_flush();

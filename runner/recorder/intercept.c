@@ -66,7 +66,7 @@ static SLOW int intercept_handles(Call *call)
     return result;
 }
 
-/* MPI makes calls of its own for these, on the communicator that it was given. */
+/* Components of MPI make calls of their own for these, on the communicator that it was given. */
 static bool intercept_expects_inner_calls(const Call *outer)
 {
     RecordMode mode = outer->entry->mode;
@@ -77,8 +77,8 @@ static bool intercept_expects_inner_calls(const Call *outer)
 }
 
 /* A call within a call comes from a profiler on its way to PMPI, from MPI itself, or from a
- * callback. None is recorded, so one that talks on a known communicator leaves a gap. */
-static SLOW int intercept_inner(Call *call)
+ * callback. None is recorded, so the program's own on a known communicator leave a gap. */
+static SLOW int intercept_inner(Call *call, Word caller)
 {
     Call *outer = current_call;
     RecordKind kind = call->entry->kind;
@@ -91,7 +91,7 @@ static SLOW int intercept_inner(Call *call)
     unsigned function = outer->entry->function;
     bool is_same =
         call->entry->function == function || call->entry->function == shake_function(function);
-    if (!is_same && !intercept_expects_inner_calls(outer)) {
+    if (!is_same && !stack_is_mpi_code(caller) && !intercept_expects_inner_calls(outer)) {
         call_lock();
         if (call_has(call, 'c') ? comm_find(call_handle(call, 'c')) != NULL : kind == KIND_START)
             record->head.gaps |= GAP_TRAFFIC;
@@ -126,7 +126,7 @@ static SLOW int intercept_unusual(Call *call, Word caller, bool *is_done)
     if (kind >= KIND_COMM_FREE)
         return intercept_handles(call);
     if (current_call)
-        return intercept_inner(call);
+        return intercept_inner(call, caller);
     if (kind == KIND_FINALIZE)
         return lifetime_finalize(call, caller);
     if (kind == KIND_SESSION_FINALIZE)

@@ -113,16 +113,23 @@ static void process_note_self(RecordFile *fresh)
 
 static void process_name_launch(RecordHead *head)
 {
-    /* Each is the same in all ranks of a launch. The last ones are inherited from an outer job, and
-     * then merely tell no launches apart. */
-    static const char *const names[] = {
-        "I_MPI_HYDRA_UUID", "PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports",
-        "PMI_KVSNAME",      "MPIRUN_ID",      "PALS_APID",
-        "FLUX_JOB_ID",      "SLURM_JOB_ID",   "SLURM_STEP_ID"};
+    /* Only the first that is there counts. A later one may be that of an outer job, which differs
+     * between the launcher's own node and the others. */
+    static const char *const names[][2] = {
+        {"I_MPI_HYDRA_UUID"},
+        {"PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports"},
+        {"MPIRUN_ID"},
+        {"PMI_KVSNAME"},
+        {"PALS_APID"},
+        {"FLUX_JOB_ID"},
+        {"SLURM_STEP_ID", "SLURM_JOB_ID"}};
     char parent[32];
 
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        process_add_to_launch(head, getenv(names[i]));
+    for (size_t i = 0; i < COUNT_OF(names) && !*head->launch; i++) {
+        process_add_to_launch(head, getenv(names[i][0]));
+        if (*head->launch && names[i][1])
+            process_add_to_launch(head, getenv(names[i][1]));
+    }
     snprintf(parent, sizeof parent, "child of %d", (int)getppid());
     if (!*head->launch)
         process_add_to_launch(head, parent);

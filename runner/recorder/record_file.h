@@ -34,8 +34,11 @@ static inline size_t record_pack(int fd, char *out)
     }
     if (!record_read_head(fd, &after))
         return 0;
-    /* The rank went on meanwhile, so the tables need not agree with each other. */
+    /* A rank that went on meanwhile is not blocked, and its tables need not agree with each other,
+     * unless it only repeats a test. */
     if (after.changes != head.changes)
+        head.quiet_ms = head.idle_ms = 0;
+    if (after.last_call != head.last_call)
         head.gaps |= GAP_TRAFFIC | GAP_ORDER;
     memcpy(out, &head, sizeof head);
     return length;

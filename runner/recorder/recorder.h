@@ -74,6 +74,7 @@ typedef struct {
     int error_other, error_intern;
     Word ops[OP_USER];
     const char *path;
+    Word init; /* the address of the library's PMPI_Init */
 } Abi;
 
 extern Abi abi;
@@ -325,6 +326,7 @@ void stack_walk(Stack *stack, bool after_signal);
 /* Drops the frames from which libc starts main or a thread. */
 void stack_drop_start(Stack *stack);
 bool stack_is_own_code(Word address);
+bool stack_is_mpi_code(Word address);
 void stack_to_frames(const Stack *stack, RecordSite *site);
 /* The path of the module that holds the address, as an offset in the record's text. */
 uint32_t stack_module_of(Word address);

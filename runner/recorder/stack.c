@@ -48,13 +48,23 @@ static Module stack_find_module(Word address)
     return module;
 }
 
+static bool stack_is_beside(Word address, Module *module, Word known)
+{
+    if (!module->end)
+        *module = stack_find_module(known);
+    return address >= module->start && address < module->end;
+}
+
 bool stack_is_own_code(Word address)
 {
     static Module own;
+    return stack_is_beside(address, &own, (Word)stack_is_own_code);
+}
 
-    if (!own.end)
-        own = stack_find_module((Word)stack_is_own_code);
-    return address >= own.start && address < own.end;
+bool stack_is_mpi_code(Word address)
+{
+    static Module library;
+    return stack_is_beside(address, &library, abi.init);
 }
 
 static uint32_t stack_name_module(const Module *module)

@@ -275,10 +275,24 @@ GPtrArray *launch_scene_records(const char *script)
     return records;
 }
 
+static void save_for_fuzzing(const char *folder, const char *script, const GPtrArray *records)
+{
+    g_autofree char *path = g_strdup_printf("%s/%08x", folder, g_str_hash(script));
+    g_autoptr(GString) all = g_string_new(NULL);
+
+    for (guint i = 0; i < records->len; i++)
+        g_string_append_len(all, g_bytes_get_data(records->pdata[i], NULL),
+                            (gssize)g_bytes_get_size(records->pdata[i]));
+    g_assert_true(g_file_set_contents(path, all->str, (gssize)all->len, NULL));
+}
+
 LaunchSet *launch_scene(const char *script)
 {
     g_autoptr(GPtrArray) records = launch_scene_records(script);
     LaunchSet *set = launch_set_new();
+
+    if (g_getenv("LAUNCH_SEEDS"))
+        save_for_fuzzing(g_getenv("LAUNCH_SEEDS"), script, records);
 
     for (guint i = 0; i < records->len; i++) {
         g_autofree char *name = g_strdup_printf("%u.rec", i);

@@ -14,6 +14,7 @@
 
 /* One GBytes for each rank that is seen. */
 GPtrArray *launch_scene_records(const char *script);
+/* Also saves the records in the folder that LAUNCH_SEEDS names, if any. */
 LaunchSet *launch_scene(const char *script);
 void launch_scene_resolve(const LaunchFrame *frames, guint count, LaunchPlace *place,
                           gpointer data);

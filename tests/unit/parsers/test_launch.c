@@ -210,6 +210,9 @@ static void test_errors_that_pass(void)
          "from=0; Finalize",
          "needs_buffering: it finishes only because a send is buffered: rank 0 sends tag 0 to rank "
          "1 with MPI_Isend, while rank 1 waits in MPI_Barrier for rank 0"},
+        {"Barrier ... | Init",
+         "stuck: the launch was killed here: rank 1 is outside MPI after MPI_Init; rank 0 waits in "
+         "MPI_Barrier on MPI_COMM_WORLD for rank 1"},
         {"Init; refused | Barrier ...",
          "invalid_argument: MPI refuses MPI_Send on rank 0: the buffer at an address is odd"},
         {"alone; Init; Finalize | alone; Init; Finalize",

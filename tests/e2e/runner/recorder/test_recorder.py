@@ -112,7 +112,7 @@ def test_errors_get_their_call_and_reason(built, mpi, name, kind, text):
     assert_diagnosed(launch(built, mpi, "./faults.{}", name)[0], kind, text, name)
 
 
-@pytest.mark.parametrize("name", ["segv", "assert", "abort", "exit"])
+@pytest.mark.parametrize("name", ["segv", "no-function", "assert", "abort", "exit"])
 def test_an_ending_gets_its_rank_and_line(built, name):
     test, _ = launch(built, "mpich", "./faults.{}", name)
     assert (test["ranks_failed"], test["line"]) == ([1], line_of(name))

@@ -62,6 +62,7 @@ static void types(void)
     MPI_Type_commit(&padded);
     MPI_Sendrecv(out, 2, padded, next, 0, in, 3, MPI_DOUBLE_INT, previous, 0, WORLD,
                  MPI_STATUS_IGNORE);
+    MPI_Sendrecv_replace(in, 2, padded, next, 0, previous, 0, WORLD, MPI_STATUS_IGNORE);
     MPI_Type_free(&padded);
     sum += in[0].whole + in[1].whole;
 }

@@ -116,10 +116,13 @@ static int descend(volatile char *above)
 
 static void fail_on_rank_1(const char *name)
 {
+    void (*volatile no_function)(void) = NULL;
     MPI_Datatype type;
 
     if (!strcmp(name, "segv"))
         *(volatile int *)8 = 1; /* segv */
+    if (!strcmp(name, "no-function"))
+        no_function(); /* no-function */
     if (!strcmp(name, "overflow"))
         descend(&(char){0});
     assert(strcmp(name, "assert")); /* assert */
