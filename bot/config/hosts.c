@@ -79,6 +79,8 @@ const Key host_keys[] = {
     {"agent", bind_host_path, HOST(agent), .kinds = WITH_AGENT},
     {"preflight", bind_text, HOST(preflight), .kinds = WITH_AGENT},
     {"keep_builds", bind_size, HOST(keep_builds_bytes), .kinds = WITH_AGENT},
+    {"memory", bind_size, HOST(memory_bytes), .kinds = WITH_AGENT},
+    {"processes", bind_int, HOST(processes), .max = 100000000, .kinds = WITH_AGENT},
     {"min_free", bind_size, HOST(min_free_bytes), .kinds = WITH_AGENT},
     {"sandbox", bind_sandbox, HOST(sandbox), .keys = sandbox_keys, .or_bool = TRUE,
      .kinds = WITH_AGENT},

@@ -150,7 +150,7 @@ void sweep_children(void);
 char *private_folder(const char *parent, const char *folder, bool make);
 /* The marked processes and temporary folders that a job has on this node. */
 void sweep_node(const char *folder);
-/* Whether this is a Slurm job of several nodes. */
+/* Whether this is a batch job of several nodes. */
 bool nodes_are_several(void);
 /* Runs one of our commands on each of them; mark may be NULL. */
 void nodes_run(const char *command, const char *folder, const char *mark);
@@ -330,6 +330,8 @@ void sandbox_command(const char *folder, const char *name, const Bytes *step, Li
 
 /* False with errno set where the job's temporary folder cannot be made. */
 bool mpi_env_build(const char *folder, const char *name, const Bytes *step, List *env);
+/* After setup: where the job changed a variable that has two names, the other name follows. */
+void mpi_env_match_names(void);
 
 /* select.c */
 
@@ -466,8 +468,59 @@ void harness_prepare(const Run *run);
 bool harness_follow(Run *run, LiveInvocation *invocation);
 void harness_end(Run *run, const LiveInvocation *invocation);
 
+/* usage.c */
+
+#define USAGE_MAX_MOUNTS 32
+
+typedef struct {
+    pid_t pid, parent;
+    bool ours;      /* it is the step's; else the rest means nothing */
+    int invocation; /* 0: of none */
+    int threads;
+    int64_t private_bytes, shared_bytes;
+    int64_t first_seen_ms;
+} ProcessUsage;
+
+/* Starts zeroed but for the first three. */
+typedef struct {
+    pid_t root;       /* the step's first process */
+    const char *mark; /* the step's; borrowed */
+    bool is_sandboxed;
+    ProcessUsage *all; /* every process of the machine, by pid */
+    size_t count;
+    int64_t file_bytes; /* in the sandbox's /dev/shm and the like */
+    int mounts[USAGE_MAX_MOUNTS];
+    int mount_count;
+} Usage;
+
+/* Quick, and too high where processes share pages. */
+void usage_measure(Usage *usage);
+/* Slow: makes that exact, by giving each process its share. */
+void usage_divide_shared(const Usage *usage);
+
+/* limits.c */
+
+/* Starts zeroed. */
+typedef struct {
+    bool is_watching;
+    int reports; /* a pipe from the watcher */
+    Bytes unread;
+} Limits;
+
+/* For `run`, before any of the job's code: what the kernel can do for the step's limits. */
+void limits_restrict_self(const Bytes *step);
+/* For `work`: starts a child that enforces the step's limits, if it has any, until sweep_children
+ * ends it. False with errno set on failure. */
+bool limits_start(Limits *limits, const Bytes *step, const char *mark, pid_t root);
+/* The limit for which that invocation was killed, or with 0 the whole step. Appends the records
+ * that say so of an invocation. */
+StopReason limits_take(Limits *limits, int invocation, Bytes *journal);
+void limits_clear(Limits *limits);
+
 /* automake.c */
 
+/* Appends the name of the test that this process drives, if it is such a driver. */
+void automake_add_running_test(pid_t pid, List *names);
 /* The logs of the tests that failed. */
 void automake_send_failed(Run *run, const LiveInvocation *invocation);
 /* The names and logs of the tests that are running; make removes those logs when it is stopped. */
@@ -475,6 +528,9 @@ void automake_send_running(Run *run, const LiveInvocation *invocation);
 
 /* state.c */
 
+/* For files that another node makes; false with errno set. It lists ctl/, because NFS remembers for
+ * 30 s or more that a name was absent, but checks a folder anew whenever that is opened. */
+bool ctl_has(const char *name);
 /* Whether a signal or the folder says so. */
 bool work_must_end(void);
 /* Whether the agent never came, or left because it was asked to. */

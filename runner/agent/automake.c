@@ -37,6 +37,15 @@ static const char *option_value(const Bytes *words, const char *option)
     return NULL;
 }
 
+void automake_add_running_test(pid_t pid, List *names)
+{
+    AUTO_BYTES words = {0};
+
+    proc_load(&words, pid, "cmdline");
+    if (option_value(&words, "--test-name") && option_value(&words, "--trs-file"))
+        list_add(names, "%s", option_value(&words, "--test-name"));
+}
+
 /* Every test runs under a driver, whose options automake's manual fixes. A driver's subshells have
  * the same ones. */
 void automake_send_running(Run *run, const LiveInvocation *invocation)

@@ -186,19 +186,26 @@ void sweep_node(const char *folder)
     }
 }
 
+/* The batch job of kind batch sets the first; see runner/hosts/batch/batch_job.sh. */
 bool nodes_are_several(void)
 {
-    const char *count = getenv("SLURM_JOB_NUM_NODES");
+    const char *count = getenv(getenv("MPITALLY_NODES") ? "MPITALLY_NODES" : "SLURM_JOB_NUM_NODES");
     return count && strtol(count, NULL, 10) > 1;
 }
 
 void nodes_run(const char *command, const char *folder, const char *mark)
 {
+    const char *on_each_node = getenv("MPITALLY_ON_EACH_NODE");
     const char *count = getenv("SLURM_JOB_NUM_NODES");
     AUTO_LIST argv = {0};
 
-    list_add_words(&argv, "srun", "--overlap", "--mpi=none", "--export=ALL", "--chdir=/", "-N",
-                   count, "-n", count, "--ntasks-per-node=1", self_path(), command, folder, mark,
-                   NULL);
+    if (on_each_node && *on_each_node)
+        list_add_words(&argv, "/bin/sh", "-c", "exec $MPITALLY_ON_EACH_NODE \"$@\"", "sh", NULL);
+    else if (count)
+        list_add_words(&argv, "srun", "--overlap", "--mpi=none", "--export=ALL", "--chdir=/", "-N",
+                       count, "-n", count, "--ntasks-per-node=1", NULL);
+    else
+        return;
+    list_add_words(&argv, self_path(), command, folder, mark, NULL);
     finish_by(spawn(argv.items, NULL, -1), now_ms() + (mark ? 180000 : 30000));
 }

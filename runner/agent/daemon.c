@@ -49,7 +49,7 @@ static bool lease_was_renewed(void)
     static time_t seen;
     struct stat info;
 
-    if (stat("ctl/lease", &info) != 0 || info.st_mtime == seen)
+    if (!ctl_has("lease") || stat("ctl/lease", &info) != 0 || info.st_mtime == seen)
         return false;
     seen = info.st_mtime;
     return true;

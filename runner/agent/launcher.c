@@ -35,8 +35,29 @@ static void add_split(List *argv, const char *text)
     }
 }
 
-/* Open MPI's settings are in the environment (mpi_env.c), and MPICH's launcher needs none. srun's
- * come before the site's own flags, which so have the last word. */
+static bool launcher_word_is(const char *word, const char *program)
+{
+    const char *slash = strrchr(word, '/');
+    return strcmp(slash ? slash + 1 : word, program) == 0;
+}
+
+static void add_srun_flags(int ranks, List *argv)
+{
+    list_add_words(argv, "--kill-on-bad-exit=1", "--overlap", "--cpu-bind=none", "--export=ALL",
+                   NULL);
+    if (allocated_cores() && ranks > allocated_cores())
+        list_add(argv, "--overcommit");
+}
+
+/* Flux would end the job 30 s after its first rank, however well that ended, and not before. */
+static void add_flux_flags(List *argv)
+{
+    list_add_words(argv, "-o", "exit-on-error", "-o", "exit-timeout=none", "-o", "cpu-affinity=off",
+                   NULL);
+}
+
+/* The settings of Open MPI and PALS are in the environment (mpi_env.c), and MPICH's launcher needs
+ * none. The flags of the others come before the site's own, which so have the last word. */
 void launcher_command(int ranks, List *argv)
 {
     AUTO_LIST words = {0};
@@ -49,16 +70,14 @@ void launcher_command(int ranks, List *argv)
         add_split(&words, given ? given : "");
     if (!words.count)
         list_add(&words, "mpiexec");
+    bool is_flux = false;
     for (size_t i = 0; i < words.count; i++) {
-        const char *slash = strrchr(words.items[i], '/');
-
         list_add(argv, "%s", words.items[i]);
-        if (strcmp(slash ? slash + 1 : words.items[i], "srun") != 0)
-            continue;
-        list_add_words(argv, "--kill-on-bad-exit=1", "--overlap", "--cpu-bind=none", "--export=ALL",
-                       NULL);
-        if (allocated_cores() && ranks > allocated_cores())
-            list_add(argv, "--overcommit");
+        if (launcher_word_is(words.items[i], "srun"))
+            add_srun_flags(ranks, argv);
+        else if (is_flux && strcmp(words.items[i], "run") == 0)
+            add_flux_flags(argv);
+        is_flux |= launcher_word_is(words.items[i], "flux");
     }
     list_add(argv, "-n");
     list_add(argv, "%d", ranks);

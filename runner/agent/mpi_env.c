@@ -16,12 +16,21 @@ static const char *const kept_variables[] = {
 static const char *const default_variables[] = {
     "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
     "OMPI_MCA_rmaps_base_oversubscribe=1", "OMPI_MCA_hwloc_base_binding_policy=none",
-    "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe",
-    "PRTE_MCA_hwloc_default_binding_policy=none",
+    "PMIX_MCA_mca_base_suppress_deprecated_warning=1",
+    "PALS_CPU_BIND=none", "PALS_TRANSFER=0",
     "OMPI_MCA_mpi_yield_when_idle=1",
     "PYTHONUNBUFFERED=1", "PAGER=cat", "CCACHE_NOHASHDIR=1", "CI=true",
     "CTEST_OUTPUT_ON_FAILURE=1",
     "PATH=/usr/local/bin:/usr/bin:/bin", NULL,
+};
+
+/* PRRTE 3.0.13 and 4.1 renamed these. Older ones know only the old name; newer ones take both, and
+ * the old one wins. */
+static const struct {
+    const char *old_name, *new_name, *value;
+} prrte_variables[] = {
+    {"PRTE_MCA_rmaps_default_mapping_policy", "PRTE_MCA_mapby", ":oversubscribe"},
+    {"PRTE_MCA_hwloc_default_binding_policy", "PRTE_MCA_bindto", "none"},
 };
 
 /* The parts of Open MPI that make files in /dev/shm. */
@@ -65,6 +74,10 @@ bool mpi_env_build(const char *folder, const char *name, const Bytes *step, List
 
     for (const char *const *entry = default_variables; *entry; entry++)
         env_set(env, *entry);
+    for (size_t i = 0; i < sizeof prrte_variables / sizeof *prrte_variables; i++) {
+        list_add(env, "%s=%s", prrte_variables[i].old_name, prrte_variables[i].value);
+        list_add(env, "%s=%s", prrte_variables[i].new_name, prrte_variables[i].value);
+    }
     for (char **entry = environ; *entry; entry++) {
         if (!sandboxed || is_kept(*entry))
             env_set(env, *entry);
@@ -89,4 +102,20 @@ bool mpi_env_build(const char *folder, const char *name, const Bytes *step, List
     for (size_t i = 0; i < own.count; i++)
         env_set(env, own.items[i]);
     return true;
+}
+
+void mpi_env_match_names(void)
+{
+    for (size_t i = 0; i < sizeof prrte_variables / sizeof *prrte_variables; i++) {
+        const char *names[] = {prrte_variables[i].new_name, prrte_variables[i].old_name};
+
+        for (int changed = 0; changed < 2; changed++) {
+            const char *value = getenv(names[changed]);
+
+            if (!value)
+                unsetenv(names[!changed]);
+            else if (strcmp(value, prrte_variables[i].value) != 0)
+                setenv(names[!changed], value, 1);
+        }
+    }
 }

@@ -120,9 +120,10 @@ const char *self_path(void)
     return path;
 }
 
-/* Slurm's comes last: the daemons of the other launchers are themselves started by srun. */
+/* The batch systems' come last: they start the daemons of the other launchers. */
 static const char *const rank_variables[] = {
-    "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID", "SLURM_PROCID", NULL,
+    "OMPI_COMM_WORLD_RANK", "PMI_RANK",     "PMIX_RANK", "PALS_RANKID",
+    "FLUX_TASK_RANK",       "SLURM_PROCID", NULL,
 };
 
 int rank_of(const Bytes *environment)

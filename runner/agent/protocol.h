@@ -29,6 +29,7 @@
  *                           the step builds stay in programs/ until the next such step
  *   lease_s                 how long to wait afterwards for a sign of the collector
  *   timeout_ms, unit_timeout_ms, stall_ms, log_limit
+ *   memory, processes, slots  the host's limits for a job, and how many jobs it runs
  *   outside                 start in ctl/, not in the tree
  *   sandbox, network, read*, write*, device*, hide*, cache, cache_at
  *   reset, snapshot         first go back to the snapshot of that name; then take one (retry.c)
@@ -124,6 +125,9 @@ typedef enum {
     STOP_LOG_LIMIT,
     STOP_DISK_FULL,
     STOP_FAULT, /* the agent could not do its part */
+    STOP_MEMORY,
+    STOP_PROCESSES,
+    STOP_REASON_COUNT,
 } StopReason;
 
 typedef enum {

@@ -111,7 +111,8 @@ static bool serve_follow(Server *server, const char *request)
 
         /* The state comes first: all that a dead agent wrote is then in this reply or the next. */
         server->flags = work_state();
-        read_journal(server, path, offset);
+        if (offset > 0 || ctl_has(path + strlen("ctl/")))
+            read_journal(server, path, offset);
         if (server->reply.len || server->flags != first || now_ms() >= deadline_ms)
             return true;
         if (poll(fds, 2, server->news < 0 ? 20 : TICK_MS) > 0 && fds[0].revents)

@@ -155,8 +155,11 @@ static void stacks_of_this_node(const char *mark, ino_t test_output, Bytes *out)
 
 int stacks_main(const char *folder, const char *mark)
 {
-    const char *node = getenv("SLURM_NODEID");
-    AUTO_STRING path = format_new("%s/ctl/%s.stacks", folder, node ? node : "0");
+    const char *number = getenv("SLURM_NODEID");
+    char node[256] = "";
+
+    gethostname(node, sizeof node - 1);
+    AUTO_STRING path = format_new("%s/ctl/%s-%s.stacks", folder, node, number ? number : "0");
     AUTO_BYTES text = {0};
 
     stacks_of_this_node(mark, 0, &text);

@@ -21,6 +21,19 @@ typedef struct {
     StopReason stop;
 } Loop;
 
+/* Only login shells get `module` on some systems. This stands in for it until its first use. */
+#define DEFINE_MODULE                                                                              \
+    "command -v module >/dev/null || module() {\n"                                                 \
+    "  unset -f module\n"                                                                          \
+    "  for mpitally_init in /etc/profile.d/modules.sh /etc/profile.d/*lmod.sh \\\n"                \
+    "      \"${MODULESHOME-}/init/sh\"; do\n"                                                      \
+    "    command -v module >/dev/null || [ ! -r \"$mpitally_init\" ] || . \"$mpitally_init\" || "  \
+    ":\n"                                                                                          \
+    "  done\n"                                                                                     \
+    "  unset mpitally_init\n"                                                                      \
+    "  module \"$@\"\n"                                                                            \
+    "}\n"
+
 /* Whatever setup assigns is exported, since the invocations are processes of their own. */
 static void source_setup(Run *run, const char *name)
 {
@@ -32,6 +45,7 @@ static void source_setup(Run *run, const char *name)
         die("cannot write %s: %m", path);
     shell_words(&argv);
     list_add_words(&argv,
+                   DEFINE_MODULE
                    "readonly mpitally_agent=\"$1\" mpitally_folder=\"$2\" mpitally_step=\"$3\"\n"
                    "set -a --\n"
                    ". \"$mpitally_folder/out/$mpitally_step/setup\"\n"
@@ -61,6 +75,7 @@ static void run_prepare(Run *run, const char *name)
 {
     AUTO_STRING job = mark_of(run->folder);
 
+    mpi_env_match_names();
     harness_prepare(run);
     run->mark = format_new("%s/%s", job, name);
     run->script = step_get(&run->step, "script");
@@ -270,6 +285,7 @@ int run_main(const char *folder, const char *name, bool set_up)
         if (chdir(start) != 0)
             die("cannot enter %s: %m", start);
         setenv("PWD", start, 1);
+        limits_restrict_self(&run.step);
         record_add(&run.pending, RECORD_ENTERED, 0, -1, "", 0);
         run_flush(&run);
         if (step_get(&run.step, "setup"))

@@ -20,6 +20,7 @@ typedef struct {
     int64_t began_ms, deadline_ms, output_left, journal_left;
     Bytes incoming, pending;
     DiskWatch disk;
+    Limits limits;
     bool has_failure; /* an invocation exited with one */
     StopReason stop;
     char *problem;
@@ -30,8 +31,8 @@ static void sweep_step(Supervisor *s)
     AUTO_STRING job = mark_of(s->folder);
     AUTO_STRING mark = format_new("%s/%s", job, s->name);
 
-    /* Ranks that srun started are no descendants. */
-    if (s->status != 0 || s->stop || getenv("SLURM_JOB_ID"))
+    /* Ranks that a batch system started are no descendants. */
+    if (s->status != 0 || s->stop || getenv("SLURM_JOB_ID") || getenv("MPITALLY_NODES"))
         sweep_marked(mark);
     sweep_children();
 }
@@ -100,6 +101,8 @@ static void take_record(Supervisor *s, const Record *record, const char *body)
         s->output_left -= record->len;
         disk_read_output(&s->disk, body, record->len);
     }
+    if (record->type == RECORD_EXIT && record->invocation > 0)
+        limits_take(&s->limits, record->invocation, &s->pending);
     s->has_failure |= record->type == RECORD_EXIT && record->len && *body != '0';
     if (s->journal_left < 0 || s->output_left < 0)
         give_up(s, STOP_LOG_LIMIT, NULL);
@@ -229,7 +232,12 @@ static const char *start_child(Supervisor *s)
     close(ends[1]);
     s->channel = sockets[0];
     s->output = ends[0];
-    return s->child < 0 ? "start the step" : NULL;
+    if (s->child < 0)
+        return "start the step";
+
+    AUTO_STRING job = mark_of(s->folder);
+    AUTO_STRING mark = format_new("%s/%s", job, s->name);
+    return limits_start(&s->limits, &s->step, mark, s->child) ? NULL : "watch the step's limits";
 }
 
 /* Returns false where the agent must leave. */
@@ -289,6 +297,8 @@ static void record_end(Supervisor *s)
 {
     AUTO_STRING build_out = format_new("out/%s", s->name);
 
+    if (!s->stop)
+        s->stop = limits_take(&s->limits, 0, NULL);
     check_disk(s);
     if (step_get(&s->step, "will_keep"))
         reuse_note_build(s->folder, &s->step, build_out);
@@ -334,6 +344,7 @@ bool supervise_step(const char *folder, const char *name, int signals, int news)
     close(s.journal);
     bytes_clear(&s.step);
     bytes_clear(&s.incoming);
+    limits_clear(&s.limits);
     bytes_clear(&s.pending);
     free(s.problem);
     return stays;

@@ -445,6 +445,7 @@ Suite *session_plain_step(Host *host, const Step *step, LogWriter *log, Collecto
         .listing = step->listing,
         .ranks = step->ranks,
         .log_limit_bytes = step_log_limit(host, step),
+        .host = host->spec,
         .folder = host->folder,
         .log = log,
         .recording = step->recording,

@@ -100,6 +100,9 @@ static void add_job(GString *file, const Host *host, const Step *step)
         add_sandbox(file, host);
     if (!job)
         return;
+    add_number(file, "memory", host->spec->memory_bytes);
+    add_number(file, "processes", host->spec->processes);
+    add_number(file, "slots", host->spec->slots);
     if (job->setup)
         add(file, "setup=%s", job->setup);
     add_each(file, "env", job->env);

@@ -16,6 +16,10 @@ note_if_own() {
 describe_launcher() {
     if [ "${1##*/}" = srun ]; then
         echo Slurm
+    elif [ "${1##*/}" = flux ]; then
+        echo Flux
+    elif command -v "$1" | grep -q /pals/; then
+        echo Cray PALS
     else
         "$1" --version 2>&1 </dev/null | sed -n -e 's/.*(Open *\(RTE\|MPI\)) */Open MPI /p' \
             -e 's/^HYDRA.*/MPICH/p' -e 's/^Intel(R) MPI.*/Intel MPI/p' | head -n 1 || :

@@ -174,8 +174,32 @@ static void judge_process(ExitSummary *summary, const ProcessExits *exits,
         conclude(summary, own->code, NULL, "exited with status %d", own->code);
 }
 
+gboolean stop_is_host_limit(StopReason stop)
+{
+    return stop == STOP_MEMORY || stop == STOP_PROCESSES;
+}
+
+/* "8 GiB" rather than "8.0 GiB". */
+static char *host_limit_message(StopReason stop, const HostSpec *host)
+{
+    static const char *const units[] = {"bytes", "KiB", "MiB", "GiB", "TiB"};
+    double amount = host ? (double)host->memory_bytes : 0;
+    char number[G_ASCII_DTOSTR_BUF_SIZE];
+    gsize unit = 0;
+
+    if (stop == STOP_PROCESSES)
+        return g_strdup_printf("used more than %d processes and threads",
+                               host ? host->processes : 0);
+    for (; amount >= 1024 && unit + 1 < G_N_ELEMENTS(units); unit++)
+        amount /= 1024;
+    return g_strdup_printf("used more than %s %s of memory",
+                           g_ascii_formatd(number, sizeof number, "%.4g", amount), units[unit]);
+}
+
 const char *stop_cause(StopReason stop)
 {
+    if (stop_is_host_limit(stop))
+        return stop == STOP_MEMORY ? "memory limit" : "process limit";
     return stop == STOP_LOG_LIMIT ? "log limit" : stop < STOP_LOG_LIMIT ? "timeout" : "unfinished";
 }
 
@@ -190,6 +214,8 @@ char *stop_message(StopReason stop, const JournalOptions *options)
                                                              options->ranks == 1 ? "" : "s")
                                            : g_strdup("");
 
+    if (stop_is_host_limit(stop))
+        return host_limit_message(stop, options->host);
     if (stop == STOP_LOG_LIMIT) {
         g_autofree char *size =
             g_format_size_full(options->log_limit_bytes, G_FORMAT_SIZE_IEC_UNITS);
@@ -226,7 +252,7 @@ void exit_summarize(ExitSummary *summary, const ProcessExits *exits, const Journ
     }
     g_autofree char *stopped = stop_message(exits->stop, options);
     /* Not every launcher ends the others when one dies. */
-    if ((rank = blame(summary, exits, has_crashed)))
+    if (!stop_is_host_limit(exits->stop) && (rank = blame(summary, exits, has_crashed)))
         conclude_signal(summary, rank);
     else
         conclude(summary, 124, stop_cause(exits->stop), "%s", stopped);

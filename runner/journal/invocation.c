@@ -277,7 +277,7 @@ void invocation_take(Invocation *invocation, const Record *record, const char *b
     } else if (record->type == RECORD_STOP) {
         record_numbers(body, numbers, 1);
         invocation->exits.stop =
-            numbers[0] && numbers[0] < STOP_FAULT ? (StopReason)numbers[0] : STOP_FAULT;
+            numbers[0] && numbers[0] < STOP_REASON_COUNT ? (StopReason)numbers[0] : STOP_FAULT;
     } else if (record->type == RECORD_RANK && rank >= 0) {
         record_numbers(body, numbers, 4);
         invocation->exits.each[rank] = (RankEnd){

@@ -30,6 +30,7 @@ typedef struct {
 void exit_summarize(ExitSummary *summary, const ProcessExits *exits, const JournalOptions *options);
 /* What to say of a stop, which the caller frees. */
 char *stop_message(StopReason stop, const JournalOptions *options);
+gboolean stop_is_host_limit(StopReason stop);
 const char *stop_cause(StopReason stop);
 void exit_summary_clear(ExitSummary *summary);
 

@@ -24,6 +24,7 @@ struct Journal {
     char *node;          /* the agent's machine */
     GString *idle_globs; /* that match no program */
     Suite *suite;
+    gboolean passed_limit; /* an invocation was killed for the host's memory or processes */
 };
 
 Journal *journal_new(const JournalOptions *options)
@@ -85,6 +86,7 @@ static void take_invocation_record(Journal *journal, const Record *record, const
         if (journal->options.recording && invocation->exits.ranks)
             invocation->exits.deadlocked =
                 recording_has_stopped(journal->options.recording, record->invocation);
+        journal->passed_limit |= stop_is_host_limit(invocation->exits.stop);
         invocation_finish(invocation, body, STOP_NONE, journal->suite);
         g_hash_table_remove(journal->running, key);
     } else if (invocation) {
@@ -96,7 +98,7 @@ static void take_invocation_record(Journal *journal, const Record *record, const
 
 static StopReason stop_of(gint64 number)
 {
-    return number < STOP_FAULT ? (StopReason)number : STOP_FAULT;
+    return number < STOP_REASON_COUNT ? (StopReason)number : STOP_FAULT;
 }
 
 static void take_recorder_record(Journal *journal, const Record *record, const char *body)
@@ -196,9 +198,10 @@ static void add_setup_failure(Journal *journal)
 static void add_unrun(Journal *journal, StopReason stop)
 {
     guint count = journal->planned->len - journal->started;
-    const char *why = stop == STOP_TIMEOUT     ? "the suite's timeout was reached"
-                      : stop == STOP_LOG_LIMIT ? "the step's log_limit was reached"
-                                               : "the step ended";
+    const char *why = stop == STOP_TIMEOUT       ? "the suite's timeout was reached"
+                      : stop == STOP_LOG_LIMIT   ? "the step's log_limit was reached"
+                      : stop_is_host_limit(stop) ? "a limit of the host was passed"
+                                                 : "the step ended";
     g_autofree char *message =
         g_strdup_printf("%u of %u did not run, because %s", count, journal->planned->len, why);
     g_autoptr(GString) names = g_string_new(NULL);
@@ -377,6 +380,9 @@ Suite *journal_finish(Journal *journal)
         else if (!journal->options.may_be_empty)
             add_no_tests(journal);
     }
+    /* "Cannot allocate memory" and the like are then the test's own doing. */
+    if (journal->passed_limit || stop_is_host_limit(stop))
+        g_clear_pointer(&suite->host_fault, g_free);
     scrub_suite(suite, journal->options.folder);
     note_node(suite, journal->node);
     suite_number_repeats(suite);

@@ -18,6 +18,7 @@ typedef struct {
     gboolean may_be_empty; /* it was narrowed by a pattern */
     int ranks;
     gint64 log_limit_bytes; /* for messages */
+    const HostSpec *host;   /* for messages about its limits; or NULL */
     const char *folder;     /* the agent's, to be taken out of messages */
     GString *listing;       /* gets a harness's notes as they are; or NULL */
     LogWriter *log;
