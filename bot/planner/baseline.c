@@ -171,6 +171,9 @@ void baseline_start_early(Decision *decision, const JobSnapshot *snapshot, const
     if (!baseline_is_wanted(snapshot) || baseline_own(snapshot, head, head->host) ||
         !snapshot->slot_is_free)
         return;
+    /* An incremental build has the folder in which alone the base's kept build serves. */
+    if (head->base_key && head->origin != ORIGIN_FRESH)
+        return;
     /* Another job's build of it may be kept, or its results may serve. */
     for (guint i = 0; i < snapshot->baselines->len; i++) {
         if (((const Build *)snapshot->baselines->pdata[i])->outcome == ENDED_NOT)

@@ -26,15 +26,34 @@ static void continue_build(Decision *decision, const JobSnapshot *snapshot, cons
     if (build->step >= 0 || (build->state != BUILD_READY && build->state != BUILD_FAILED))
         return;
 
+    gboolean is_only_to_keep = build->side == SIDE_BASE && !head;
     const char *fault = host_fault_suspected(snapshot, build);
     if (fault) {
         g_autofree char *message = g_strdup_printf("its log looks like a host's fault (%s)", fault);
         decision_release(decision, build, ENDED_SUSPECT, message);
     } else if (build->state == BUILD_FAILED) {
         decision_release(decision, build, ENDED_BUILD_FAILED, build->message);
-    } else if (!suite_runs_plan_next(decision, snapshot, build)) {
+    } else if (is_only_to_keep || !suite_runs_plan_next(decision, snapshot, build)) {
         decision_release(decision, build, ENDED_DONE, NULL);
     }
+}
+
+/* An incremental job has the base built first, once. Returns whether the head must wait for that.
+ */
+static gboolean build_base_first(Decision *decision, const JobSnapshot *snapshot)
+{
+    const Build *own = snapshot_latest(snapshot, SIDE_BASE);
+    const char *base = snapshot->run->base;
+
+    if (own && own->outcome != ENDED_NOT)
+        return FALSE;
+    if (!own) {
+        if (!snapshot->lacks_base_build || !placement_has_host(snapshot, SIDE_BASE, base, NULL))
+            return FALSE;
+        decision_need_build(decision, SIDE_BASE, base, NULL, plan_new());
+    }
+    decision->phase = g_strdup_printf("building %s", snapshot_triage(snapshot).base_name);
+    return TRUE;
 }
 
 static void start_head(Decision *decision, const JobSnapshot *snapshot)
@@ -64,6 +83,8 @@ static void plan_job(Decision *decision, const JobSnapshot *snapshot)
 {
     const Build *head = snapshot_latest(snapshot, SIDE_HEAD);
 
+    if (!head && build_base_first(decision, snapshot))
+        return;
     if (!head || build_outcome_is_lost(head->outcome))
         start_head(decision, snapshot);
     else if (head->outcome == ENDED_NOT)

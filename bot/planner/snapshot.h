@@ -11,11 +11,12 @@ typedef struct {
     Job *job;
     const RepoConfig *repo; /* borrowed; these two are NULL where no longer configured */
     const JobConfig *config;
-    GArray *hosts;            /* of HostState: one for each of config's */
-    GPtrArray *builds;        /* of Build *: the job's, oldest first */
-    GPtrArray *baselines;     /* of Build *, newest first: any job's, of the base commit alone */
-    GPtrArray *branch_builds; /* likewise, of the base or its branch, on any host */
-    gboolean slot_is_free;    /* on the head's host, and no build waits for one */
+    GArray *hosts;             /* of HostState: one for each of config's */
+    GPtrArray *builds;         /* of Build *: the job's, oldest first */
+    GPtrArray *baselines;      /* of Build *, newest first: any job's, of the base commit alone */
+    GPtrArray *branch_builds;  /* likewise, of the base or its branch, on any host */
+    gboolean slot_is_free;     /* on the head's host, and no build waits for one */
+    gboolean lacks_base_build; /* an incremental job, whose base nobody has built or tried lately */
     /* For a job that is not whole: the same job in earlier runs on this head. */
     GPtrArray *earlier;          /* of Job *, newest first */
     GPtrArray *earlier_failures; /* of Finding *: those of the first earlier_count() */

@@ -140,6 +140,15 @@ GPtrArray *builds_open(Store *store)
     return rows_all(rows, read_open_build, open_build_free);
 }
 
+gboolean builds_tried_since(Store *store, const char *commit, const char *key, gint64 since_ms)
+{
+    return db_int(store,
+                  "SELECT 1 FROM builds WHERE baseline AND commit_id = ? AND build_key = ? AND"
+                  " (outcome IS NULL OR (origin = 'fresh' OR outcome = 'build_failed')"
+                  "  AND ended_ms > ?)",
+                  "ssl", commit, key, since_ms) != 0;
+}
+
 gboolean builds_any_queued(Store *store)
 {
     return db_int(store, "SELECT 1 FROM builds WHERE " IS_OPEN " AND host IS NULL", "") != 0;

@@ -29,6 +29,8 @@ typedef struct {
 /* Of OpenBuild *, in the order of their runs' turns. */
 GPtrArray *builds_open(Store *store);
 gboolean builds_any_queued(Store *store);
+/* Whether a branch's commit is being built under that key, or has built or failed to since then. */
+gboolean builds_tried_since(Store *store, const char *commit, const char *key, gint64 since_ms);
 
 /* Queues a build with the job_id, side, commit, fingerprint, wanted_host, plan and keys of wanted,
  * and returns its id. */

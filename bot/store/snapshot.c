@@ -3,6 +3,7 @@
 #include "bot/store/snapshot.h"
 
 #include "bot/planner/baseline.h"
+#include "bot/planner/build_key.h"
 #include "bot/planner/earlier.h"
 #include "bot/store/builds.h"
 #include "bot/store/findings.h"
@@ -78,6 +79,27 @@ static void add_earlier(Store *store, JobSnapshot *snapshot)
     }
 }
 
+static gboolean keeps_builds(const JobSnapshot *snapshot)
+{
+    for (guint i = 0; i < snapshot->config->hosts->len; i++) {
+        const HostSpec *host = snapshot->config->hosts->pdata[i];
+        if (host->keep_builds_bytes == 0 || host_caps(host)->runs_whole_job)
+            return FALSE;
+    }
+    return snapshot->repo->base_max_age_ms > 0;
+}
+
+static gboolean lacks_base_build(Store *store, const JobSnapshot *snapshot)
+{
+    g_autofree char *key =
+        build_key_of_base(snapshot->run, snapshot->job, snapshot->config, SIDE_HEAD);
+
+    if (!key || !keeps_builds(snapshot))
+        return FALSE;
+    return !builds_tried_since(store, snapshot->run->base, key,
+                               snapshot->now_ms - snapshot->repo->base_max_age_ms);
+}
+
 JobSnapshot *snapshot_load(Store *store, const Config *config, gint64 job_id, gint64 now_ms)
 {
     g_autoptr(Job) job = jobs_load(store, job_id);
@@ -100,6 +122,7 @@ JobSnapshot *snapshot_load(Store *store, const Config *config, gint64 job_id, gi
     if (!snapshot->job->whole)
         add_earlier(store, snapshot);
     set_builds(store, &snapshot->builds, builds_of_job(store, job_id));
+    snapshot->lacks_base_build = !snapshot->builds->len && lacks_base_build(store, snapshot);
     if (!snapshot_needs_results(snapshot))
         return snapshot;
 

@@ -96,10 +96,8 @@ bool pack_add(int pack, int64_t *end, const char *path, FileEntry *entry)
     entry->offset = (*end + step - 1) / step * step;
     bool copied = copy_range(fd, 0, entry->size, pack, entry->offset);
     close(fd);
-    if (copied)
-        *end = entry->offset + entry->size;
-    else if (ftruncate(pack, *end) != 0)
-        *end = entry->offset + entry->size; /* what was written must not show in another's holes */
+    /* Also after a failure: what was written must not show in another file's holes. */
+    *end = entry->offset + entry->size;
     return copied;
 }
 

@@ -34,6 +34,27 @@ def test_a_retest_builds_nothing_and_no_pull_request_gets_anothers_build(lab):
     assert origins(lab.ask())[0] == ("head", "fresh")
 
 
+def test_an_incremental_job_builds_the_base_once_and_then_only_changes(lab):
+    lab.configure({**JOB, "incremental": True}, hosts={"here": lab.host(slots=2)})
+    lab.branch(MAIN, {"b.src": PASS + "# changed\n"})
+    run = lab.ask()
+    assert run["state"] == "passed" and origins(run) == [("base", "fresh"), ("head", "incremental")]
+    assert "the build was incremental" in lab.summary()
+    assert lab.lines("made") == ["a.t", "b.t", "b.t"]
+
+    lab.project.commit({"a.src": FAIL}, branch="other")
+    run = lab.ask(branch="other")
+    assert verdicts(run) == {"a.t": "new"} and origins(run)[0] == ("head", "incremental")
+    assert lab.lines("made")[3:] == ["a.t"] and origins(run)[1:] == [("base", "reused")]
+
+
+def test_a_base_that_does_not_build_holds_up_no_incremental_job(lab):
+    lab.configure({**JOB, "incremental": True})
+    lab.branch({"Makefile": MAKEFILE, "a.src": PASS}, {"b.src": PASS})
+    run = lab.ask()
+    assert run["state"] == "passed" and origins(run) == [("base", None), ("head", "fresh")]
+
+
 def test_a_retest_goes_to_the_free_host_that_has_its_build_until_gc_removes_that(lab):
     lab.configure(JOB, hosts={"one": lab.host(), "two": lab.host()})
     lab.branch(MAIN, {"README": "words"})

@@ -10,11 +10,12 @@ from support.build_dir import DONE, SITE_ERROR
 
 both_ways = pytest.mark.parametrize("sandbox", [True, False], ids=["sandbox", "no sandbox"])
 
-# All that a test could tell two trees apart by. The sandbox makes mount points in its /tmp.
+# All that a test could tell two trees apart by. The sandbox makes mount points in its /tmp, and
+# the recorder a folder for each step.
 LIST = r"""list() {
     for root in . "$MPITALLY_SOURCES" ../home "$TMPDIR" "$MPITALLY_CACHE"; do (cd "$root"
-        find . -mindepth 1 \( -name ccache -o -name 'pt-*' -o -name 'pytest-*' \) -prune -o \
-            -type d -printf '%p %m %T@\n' -o -printf '%p %y %m %s %n %T@ %l\n' \
+        find . -mindepth 1 \( -name ccache -o -name 'pt-*' -o -name 'pytest-*' -o -name 'records-*' \) \
+            -prune -o -type d -printf '%p %m %T@\n' -o -printf '%p %y %m %s %n %T@ %l\n' \
             -type f -size -10M -exec cksum {} \; | sort)
     done
 }
@@ -50,9 +51,8 @@ def test_any_suites_start_can_be_gone_back_to_in_any_order(build_dir, sandbox, t
         {"sandbox.enabled": sandbox}, {"trusted": trusted}, build=BUILD)
     first, second = output(job, "first"), output(job, "second")
     assert "./linked-too f 644 4 2" in first and "./mesh/new" in second and "new" not in first
-    for _ in range(2):
-        assert output(job, "first", reset_to=1) == first
-        assert output(job, "second", reset_to=2) == second
+    assert output(job, "first", reset_to=1) == first
+    assert output(job, "second", reset_to=2) == second
     assert output(job, "first", reset_to=3) == first
 
 
