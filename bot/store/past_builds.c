@@ -45,13 +45,13 @@ static void load_history(Store *store, const JobSnapshot *snapshot, const SuiteT
         " CROSS JOIN builds ON builds.id = suite_runs.build_id"
         " CROSS JOIN jobs ON jobs.id = job_id CROSS JOIN runs ON runs.id = run_id"
         " WHERE (status = 0 OR " DB_IS_BAD ") AND suite = ?2 AND ranks = ?3 AND host_fault IS NULL"
-        " AND jobs.name = ?4 AND variant = ?11 AND repo_id = ?5 AND (baseline OR kind = 'pull' AND "
-        "jobs.id != ?9)"
+        " AND jobs.name = ?4 AND variant = ?11 AND repo_id = ?5"
+        " AND (baseline OR kind = 'pull' AND jobs.id != ?9 AND NOT ?12)"
         " GROUP BY builds.id HAVING max(status = 0 AND NOT alone) OR min(alone)"
         " ORDER BY builds.id DESC LIMIT 60",
-        "lsislssslss", name_id, tries->suite, tries->ranks, snapshot->job->name, run->repo_id,
+        "lsislssslssi", name_id, tries->suite, tries->ranks, snapshot->job->name, run->repo_id,
         run->head, run->merged, first ? first : run->head, snapshot->job->id, run->branch,
-        snapshot->job->variant);
+        snapshot->job->variant, subject_policy(run->subject)->holds_other_pulls);
 
     record->history = test_history_new();
     while (rows_next(rows)) {

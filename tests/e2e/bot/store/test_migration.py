@@ -41,6 +41,14 @@ def test_it_opens_whole_and_goes_on(lab, version, database):
     assert run["id"] == assert_whole(lab, version) + 1
 
 
+def test_what_was_posted_stays_on_record(lab, version, database):
+    columns = "place, kind, name, state, digest, writes, forge_id"
+    before = query(database, f"SELECT {columns}, pr FROM sent")
+    lab.site.cli("hosts", "resume", "here")
+    after = query(database, f"SELECT {columns}, subject_id FROM published WHERE subject = 'pull'")
+    assert before and sorted(after) == sorted(before)
+
+
 def test_a_reader_shows_it_and_changes_nothing(lab, version, database):
     before = database.read_bytes()
     assert_whole(lab, version)

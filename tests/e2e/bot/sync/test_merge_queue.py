@@ -55,6 +55,20 @@ def test_a_failure_of_the_entry_ahead_is_not_excused_but_an_override_holds(githu
     assert {run["base"] for run in queue_runs(site)} == {github.git("rev-parse", "main")}
 
 
+def test_the_race_of_a_pull_request_ahead_is_no_known_flake(github, site, tmp_path):
+    once = f'#!/bin/sh\ntest -e race && mkdir {tmp_path}/"$MPITALLY_RUN" && kill -SEGV $$\nexit 0\n'
+    github.push(files={"crashes.t": once, "passes.t": "#!/bin/sh\n"})
+    github.attach(site, {"app": {"suites": {"each": {"programs": "*.t"}}}}, top=OPEN_HOST,
+                  merge_queue=True, race_tries=3)
+    racy = github.open_pull("racy", files={"race": ""})
+    innocent = github.open_pull("innocent", title="[skip ci]")
+    site.serve_until_idle()
+    github.queue.add(racy)
+    behind = github.queue.add(innocent)
+    site.serve_until_idle()
+    assert innocent.statuses(behind.head)["lab"] == "failure"
+
+
 def test_an_entry_stays_pending_through_a_retry_and_cannot_change_the_cache(github, site, tmp_path):
     script = (f'ls "$MPITALLY_CACHE" >>{tmp_path}/cached; touch "$MPITALLY_CACHE/planted"; echo 1..2;'
               f"echo ok 1; test -e change && mkdir {tmp_path}/once 2>/dev/null && printf 'not '; echo ok 2")
