@@ -127,7 +127,8 @@ static bool ancestor_is_launcher(const char *name)
         return true;
     if (strncmp(name, "mpirun", strlen("mpirun")) == 0)
         return true;
-    return !strcmp(name, "orterun") || !strcmp(name, "prterun") || !strcmp(name, "srun");
+    return !strcmp(name, "orterun") || !strcmp(name, "prterun") || !strcmp(name, "srun") ||
+           !strcmp(name, "flux");
 }
 
 /* Returns 0 for a process that needs no note. */
