@@ -37,6 +37,7 @@ typedef struct {
     char *test;    /* fits test_id() or the name alone; with regex, only names the rule */
     GRegex *regex; /* instead of test, searched for in the name of a test in folder; or NULL */
     char *folder;
+    char *list;       /* the file in that folder, such as "testlist.dtp" */
     GHashTable *jobs; /* with regex, the names of the jobs that meet its conditions; else NULL */
     int ranks;        /* 0: any */
     char *reason;

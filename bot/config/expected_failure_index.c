@@ -143,6 +143,7 @@ void known_failure_free(KnownFailure *rule)
     g_free(rule->test);
     g_clear_pointer(&rule->regex, g_regex_unref);
     g_free(rule->folder);
+    g_free(rule->list);
     g_clear_pointer(&rule->jobs, g_hash_table_unref);
     g_free(rule->reason);
     g_free(rule);

@@ -167,6 +167,31 @@ char *xfail_testlist_line(const char *name)
     return g_string_free(line, FALSE);
 }
 
+/* "dtp" of "testlist.dtp", and "" of a folder's plain list. */
+static const char *kind_of_list(const char *list)
+{
+    const char *kind = g_str_has_prefix(list, "testlist.") ? list + strlen("testlist.") : "";
+
+    if (g_str_equal(kind, "cvar"))
+        return "collalgo"; /* its former name */
+    return g_str_equal(kind, "in") || g_str_equal(kind, "def") ? "" : kind;
+}
+
+/* Only runtests' console names the list. Else the entries of each show by what they are given. */
+static const char *kind_of_test(const Test *test)
+{
+    const char *name = test->name;
+
+    if (test->evidence && test->evidence->list)
+        return kind_of_list(test->evidence->list);
+    if (strstr(name, "memtype=") || strstr(name, "mem="))
+        return "gpu";
+    if (strstr(name, " MPIR_CVAR_") &&
+        (strstr(name, "_ALGORITHM=") || strstr(name, "_COMPOSITION=")))
+        return "collalgo";
+    return strstr(name, " -type=") || strstr(name, " -types=") ? "dtp" : "";
+}
+
 gboolean known_failure_matches(const KnownFailure *rule, const Test *test)
 {
     /* "(no tests)" or "(exit status)" may stand for anything, so a rule must ask for it. */
@@ -176,7 +201,8 @@ gboolean known_failure_matches(const KnownFailure *rule, const Test *test)
         /* In a testlist the name is followed by more, which patterns like "^bcast " rely on. */
         g_autofree char *line = g_strconcat(test->name, " ", NULL);
         g_autofree char *listed = xfail_testlist_line(test->name);
-        if (strcmp(xfail_folder(test->group), rule->folder) != 0)
+        if (strcmp(xfail_folder(test->group), rule->folder) != 0 ||
+            !g_str_equal(kind_of_list(rule->list), kind_of_test(test)))
             return FALSE;
         return g_regex_match(rule->regex, listed, 0, NULL) ||
                g_regex_match(rule->regex, line, 0, NULL);

@@ -59,6 +59,7 @@ static KnownFailure *rule_new(const RepoConfig *repo, const KnownFailure *scope,
     rule->suite = g_strdup(scope->suite);
     rule->ranks = scope->ranks;
     rule->folder = g_path_get_dirname(xfail_folder(groups[GROUP_LIST]));
+    rule->list = g_path_get_basename(groups[GROUP_LIST]);
     rule->test = g_strdup_printf("%s: %s", rule->folder, groups[GROUP_PATTERN]);
     rule->reason = g_strdup(*groups[GROUP_REASON] ? groups[GROUP_REASON] : "xfail.conf");
     rule->jobs = g_hash_table_new(g_str_hash, g_str_equal);
@@ -99,8 +100,9 @@ gboolean xfail_read(SchemaWalker *walker, const Node *at, const char *path,
         return schema_fail(walker, at, "%s is not UTF-8 text", path);
 
     g_autoptr(GRegex) syntax = g_regex_new(line_pattern, 0, 0, NULL);
-    g_auto(GStrv) lines =
-        g_strsplit(text->str + (g_str_has_prefix(text->str, "\xEF\xBB\xBF") ? 3 : 0), "\n", -1);
+    g_auto(GStrv) lines = g_regex_split_simple(
+        "\\r*\\n|\\r", text->str + (g_str_has_prefix(text->str, "\xEF\xBB\xBF") ? 3 : 0),
+        G_REGEX_RAW, 0);
     for (guint i = 0; lines[i]; i++) {
         const char *line = g_strstrip(lines[i]);
         if (!*line || *line == '#')

@@ -73,7 +73,8 @@ Suite *results_load(Store *store, gint64 suite_run_id)
     g_autoptr(Rows) try =
         db_query(store,
                  "SELECT coalesce(format, 'unknown'), finished, host_fault, passed,"
-                 " failed, error, skipped, xfail, xpass, altered FROM suite_runs WHERE id = ?",
+                 " failed, error, skipped, xfail, xpass, altered, cut_short, exit_code"
+                 " FROM suite_runs WHERE id = ?",
                  "l", suite_run_id);
     if (!rows_next(try))
         return suite_new("unknown");
@@ -82,6 +83,8 @@ Suite *results_load(Store *store, gint64 suite_run_id)
     suite->finished = rows_int(try, 1);
     suite->host_fault = rows_dup(try, 2);
     suite->altered = rows_dup(try, 9);
+    suite->cut_short = rows_dup(try, 10);
+    suite->exit_code = rows_int(try, 11);
     for (int status = 0; status < TEST_STATUS_COUNT; status++)
         suite->unnamed[status] = rows_int(try, 3 + status);
 

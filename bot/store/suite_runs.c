@@ -96,10 +96,11 @@ void suite_runs_set_result(Store *store, gint64 id, const Suite *suite, gint64 s
     db_run(
         store,
         "UPDATE suite_runs SET format = ?, finished = ?, host_fault = ?, altered = ?, passed = ?,"
-        " failed = ?, error = ?, skipped = ?, xfail = ?, xpass = ? WHERE id = ?",
-        "sissiiiiiil", suite->format, suite->finished, suite->host_fault, suite->altered,
+        " failed = ?, error = ?, skipped = ?, xfail = ?, xpass = ?, cut_short = ?, exit_code = ? "
+        "WHERE id = ?",
+        "sissiiiiiisil", suite->format, suite->finished, suite->host_fault, suite->altered,
         counts[TEST_PASSED], counts[TEST_FAILED], counts[TEST_ERROR], counts[TEST_SKIPPED],
-        counts[TEST_XFAIL], counts[TEST_XPASS], id);
+        counts[TEST_XFAIL], counts[TEST_XPASS], suite->cut_short, suite->exit_code, id);
 }
 
 void suite_runs_set_state(Store *store, gint64 id, SuiteRunState state)

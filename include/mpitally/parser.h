@@ -21,6 +21,9 @@ typedef struct {
     int ranks;                  /* how many ranks write, or 0 when not known */
     gboolean all_ranks_write;   /* the user's word that none of them is silenced */
     gboolean summarizes;        /* a failure whose output is cut gets a summary; that takes time */
+    const char *fail_on;        /* regular expressions for each test's output, or NULL */
+    const char *pass_on;
+    gboolean shows_output; /* the caller knows that the harness was told to print it */
 } ParserOptions;
 
 /* How the command behind the log ended. All zero means that nothing is known. */
@@ -34,8 +37,9 @@ typedef struct {
     const char *stacks;  /* see Evidence */
     const GArray
         *culprits; /* of int: ranks that failed by themselves, not by the launcher's kill */
-    gboolean all_folders_ran; /* every folder in which automake has tests has a new summary */
-    gboolean tests_optional;  /* see parser_finish */
+    gboolean all_folders_ran;    /* every folder in which automake has tests has a new summary */
+    gboolean searches_test_logs; /* the caller applies the patterns to automake's own logs */
+    gboolean tests_optional;     /* see parser_finish */
 } ParserEnd;
 
 /* What a harness does, for those who judge its results. */

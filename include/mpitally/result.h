@@ -35,8 +35,9 @@ typedef struct {
     char *stacks;         /* of a hang: ranks grouped by call and site, or why there are none */
     int exit_code;        /* where the test is a process of its own; else 0 */
     char *selector;       /* what the harness calls this test, where that is not test_id() */
-    char *log;            /* where the test has logs of its own: the key for build_dir_log_path() */
-    char *node;           /* of a failure in a job: the first machine of those that ran it */
+    char *list; /* of a failure under MPICH's runtests: its file, such as "testlist.dtp" */
+    char *log;  /* where the test has logs of its own: the key for build_dir_log_path() */
+    char *node; /* of a failure in a job: the first machine of those that ran it */
     /* From the recorder. The arrays are NULL rather than empty, and never change once set. */
     GPtrArray *diagnoses;  /* of Diagnosis *; a test that passed may have some */
     char *frames;          /* of the rank that failed, innermost first: "solve t.c:3" a line */

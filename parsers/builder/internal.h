@@ -3,16 +3,19 @@
  */
 #pragma once
 
+#include "mpitally/output_patterns.h"
 #include "parsers/builder/bounded_buffer.h"
 #include "parsers/builder/suite_builder.h"
 
 typedef struct CaseOutput {
     BoundedBuffer buffer;
     int rank; /* that wrote last */
+    OutputMatches matches;
 } CaseOutput;
 
 typedef struct {
     BoundedBuffer output;
+    OutputMatches matches; /* in that output */
     TestCase *running;
     guint runs; /* that are open */
     gboolean has_ended;
@@ -40,8 +43,10 @@ struct SuiteBuilder {
     guint open_ranks;
     guint ended_runs;
     guint problems;
-    gboolean summarizes; /* as in ParserOptions */
-    guint64 failures;    /* results that fail a harness, repeats included */
+    gboolean summarizes;            /* as in ParserOptions */
+    guint64 failures;               /* results that fail a harness, repeats included */
+    const OutputPatterns *patterns; /* or NULL */
+    const char *hides_output;       /* as in Format, until the log shows otherwise */
     gboolean claimed;
     gboolean may_be_alone;
     char *seed;
@@ -64,8 +69,9 @@ typedef struct {
     const char *compiler_error;
     const char *make_error; /* that no test explains */
     MakeProgress make_progress;
-    gboolean damaged; /* it could not all be unpacked */
-    int sources;      /* one more than the highest rank that has a stream of its own */
+    const char *forbidden; /* the first line that fits fail_on */
+    gboolean damaged;      /* it could not all be unpacked */
+    int sources;           /* one more than the highest rank that has a stream of its own */
     gboolean all_ranks_write;
     gboolean of_programs; /* each test is a program, perhaps under a launcher of its own */
 } LogText;
@@ -77,6 +83,8 @@ BuilderRank *builder_add_rank(SuiteBuilder *builder, int rank);
 void builder_peek(const SuiteBuilder *builder, Peek *peek);
 /* The sum of builder_count(). */
 guint builder_total(const SuiteBuilder *builder);
+/* Only where it has patterns. */
+void builder_apply_patterns(SuiteBuilder *builder, const LogText *log, const ParserEnd *end);
 /* Checks all against a false green, and returns the suite, which the caller frees. */
 Suite *builder_finish(SuiteBuilder *builder, const LogText *log, const ParserEnd *end);
 

@@ -15,6 +15,7 @@ static void rank_free(gpointer data)
     g_free(own->state);
     g_clear_pointer(&own->repeats, g_hash_table_unref);
     bounded_buffer_clear(&own->output);
+    output_matches_clear(&own->matches);
     g_free(own);
 }
 
@@ -22,8 +23,10 @@ static void case_free(gpointer data)
 {
     TestCase *item = data;
 
-    if (item->output)
+    if (item->output) {
         bounded_buffer_clear(&item->output->buffer);
+        output_matches_clear(&item->output->matches);
+    }
     g_free(item->output);
     g_free(item);
 }
@@ -121,8 +124,8 @@ void builder_start(SuiteBuilder *builder, int rank, TestCase *item)
     BuilderRank *own = builder_rank(builder, rank);
 
     builder_keep_open(builder, rank);
-    bounded_buffer_reset(&own->output);
     remember_started(builder, item);
+    builder_forget_output(builder, rank);
     own->running = item;
     item->open++;
     item->dropped = FALSE;
@@ -133,6 +136,21 @@ TestCase *builder_running(SuiteBuilder *builder, int rank)
     TestCase *item = builder_rank(builder, rank)->running;
 
     return item && item->open > 0 ? item : NULL;
+}
+
+static void keep_for_patterns(SuiteBuilder *builder, int rank, TestCase *item)
+{
+    BuilderRank *own = builder_rank(builder, rank);
+
+    if (builder->patterns && (own->matches.forbidden || builder->patterns->pass_on))
+        builder_keep_output(builder, rank, item);
+    bounded_buffer_reset(&own->output);
+}
+
+void builder_leave_output(SuiteBuilder *builder, int rank, TestCase *item)
+{
+    item->shown = TRUE;
+    keep_for_patterns(builder, rank, item);
 }
 
 void builder_result(SuiteBuilder *builder, int rank, TestCase *item, TestStatus status)
@@ -157,7 +175,7 @@ void builder_result(SuiteBuilder *builder, int rank, TestCase *item, TestStatus 
         builder_blame(item, rank);
         builder_keep_output(builder, rank, item);
     }
-    bounded_buffer_reset(&own->output);
+    keep_for_patterns(builder, rank, item);
 }
 
 void builder_overrule(SuiteBuilder *builder, TestCase *item, TestStatus status)
@@ -240,7 +258,11 @@ void builder_seed(SuiteBuilder *builder, Span seed)
 
 void builder_output(SuiteBuilder *builder, const Line *line)
 {
-    bounded_buffer_add_line(&builder_rank(builder, line->rank)->output, line->text, line->len);
+    BuilderRank *own = builder_rank(builder, line->rank);
+
+    bounded_buffer_add_line(&own->output, line->text, line->len);
+    if (builder->patterns)
+        output_patterns_search(builder->patterns, line->text, line->len, &own->matches);
 }
 
 static CaseOutput *case_output(TestCase *item)
@@ -267,13 +289,34 @@ void builder_keep_output(SuiteBuilder *builder, int rank, TestCase *item)
                            g_snprintf(heading, sizeof heading, "[rank %d]\n", rank));
     }
     output->rank = rank;
+    output_matches_move(&output->matches, &builder_rank(builder, rank)->matches);
     bounded_buffer_add_buffer(&output->buffer, pending);
     bounded_buffer_reset(pending);
 }
 
 void builder_forget_output(SuiteBuilder *builder, int rank)
 {
-    bounded_buffer_reset(&builder_rank(builder, rank)->output);
+    BuilderRank *own = builder_rank(builder, rank);
+
+    bounded_buffer_reset(&own->output);
+    output_matches_clear(&own->matches);
+}
+
+gboolean builder_has_patterns(const SuiteBuilder *builder)
+{
+    return builder->patterns != NULL;
+}
+
+void builder_search_output(SuiteBuilder *builder, TestCase *item, Span text)
+{
+    item->shown = TRUE;
+    if (builder->patterns)
+        output_patterns_search(builder->patterns, text.text, text.len, &case_output(item)->matches);
+}
+
+void builder_hides_output(SuiteBuilder *builder, const char *remedy)
+{
+    builder->hides_output = remedy;
 }
 
 void builder_append(TestCase *item, Span text)

@@ -32,6 +32,7 @@ typedef struct TestCase {
     signed first_rank : 24;
     guint has_result : 1;
     guint dropped : 1;
+    guint shown : 1; /* the log has its output, even if it passed */
     struct CaseOutput *output;
 } TestCase;
 
@@ -82,6 +83,14 @@ void builder_seed(SuiteBuilder *builder, Span seed);
 void builder_output(SuiteBuilder *builder, const Line *line);
 /* Moves that rank's pending output to the end of the test's, which is bounded too. */
 void builder_keep_output(SuiteBuilder *builder, int rank, TestCase *item);
+/* The log shows all of this test's output, which that rank has pending. Keeps it only where a
+ * pattern may fail the test. */
+void builder_leave_output(SuiteBuilder *builder, int rank, TestCase *item);
+gboolean builder_has_patterns(const SuiteBuilder *builder);
+/* Searches text, which the log shows of the test whatever its result, for the patterns. */
+void builder_search_output(SuiteBuilder *builder, TestCase *item, Span text);
+/* Replaces the Format's hides_output; NULL where this log shows the output of all tests. */
+void builder_hides_output(SuiteBuilder *builder, const char *remedy);
 void builder_forget_output(SuiteBuilder *builder, int rank);
 /* Adds text, and a newline unless it ends in one, straight to the test's output. */
 void builder_append(TestCase *item, Span text);

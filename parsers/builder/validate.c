@@ -104,16 +104,18 @@ static GHashTable *visit_running(Validation *validation)
     return fatal;
 }
 
-/* Whether the culprits had got through the harness, as when one exits 1 while another lags. */
-static gboolean culprits_had_ended(const Validation *validation)
+/* Whether the culprits were in the harness but in no test, as when one exits 1 while another lags.
+ */
+static gboolean culprits_were_between_tests(const Validation *validation)
 {
     const GArray *culprits = validation->launch_error.culprits;
     const GPtrArray *by_rank = validation->builder->by_rank;
 
     for (guint i = 0; i < culprits->len; i++) {
-        guint index = g_array_index(culprits, int, i) + 1;
-        const BuilderRank *own = index < by_rank->len ? by_rank->pdata[index] : NULL;
-        if (!own || !own->has_ended || own->runs > 0)
+        int rank = g_array_index(culprits, int, i);
+        const BuilderRank *own = (guint)rank + 1 < by_rank->len ? by_rank->pdata[rank + 1] : NULL;
+        if (!own || !(own->has_ended || own->runs > 0) ||
+            builder_running(validation->builder, rank))
             return FALSE;
     }
     return culprits->len > 0;
@@ -125,21 +127,23 @@ static gboolean close_open_tests(Validation *validation)
     SuiteBuilder *builder = validation->builder;
     const GArray *culprits = validation->launch_error.culprits;
     g_autoptr(GHashTable) fatal = visit_running(validation);
-    gboolean cause_is_known = g_hash_table_size(fatal) > 0 || culprits_had_ended(validation);
+    gboolean cause_is_known =
+        g_hash_table_size(fatal) > 0 || culprits_were_between_tests(validation);
+    gboolean is_explained =
+        builder_any_bad(builder) || g_strcmp0(validation->launch_error.cause, "exit") != 0;
     gboolean any = FALSE;
 
     for (guint i = 0; i < builder->cases->len; i++) {
         TestCase *item = builder_at(builder, i);
         if (item->dropped || (item->has_result && item->open == 0))
             continue;
-        any = TRUE;
         gboolean bystander = cause_is_known && !g_hash_table_contains(fatal, item);
-        /* That another rank failed it says more than that this one was killed in it. */
-        if (bystander && item->has_result && test_status_is_bad(item->test->status))
+        /* Another rank's result says more than that a slower one was killed in it. */
+        if (bystander && item->has_result && (is_explained || g_hash_table_size(fatal) > 0)) {
+            any |= test_status_is_bad(item->test->status);
             continue;
-        /* A slower rank was still in a test that the culprit had left behind. */
-        if (bystander && item->has_result && g_hash_table_size(fatal) > 0)
-            continue;
+        }
+        any = TRUE;
         if (item->has_result && !test_status_is_bad(item->test->status) && item->test->evidence)
             g_clear_pointer(&item->test->evidence->message, g_free);
         builder_overrule(builder, item, TEST_ERROR);
@@ -408,7 +412,9 @@ static void complete_evidence(const Validation *validation, TestCase *item, cons
 {
     Test *test = item->test;
 
-    if (item->output && !test_evidence(test)->output)
+    if (item->output && validation->builder->patterns && test->status == TEST_PASSED)
+        bounded_buffer_clear(&item->output->buffer);
+    if (item->output && item->output->buffer.len > 0 && !test_evidence(test)->output)
         test->evidence->output = bounded_buffer_text(&item->output->buffer);
     if (item->output && validation->builder->summarizes && test_status_is_bad(test->status))
         test->evidence->summary =
@@ -491,6 +497,8 @@ Suite *builder_finish(SuiteBuilder *builder, const LogText *log, const ParserEnd
     Validation validation = {.builder = builder, .log = log, .end = end};
 
     add_suite_errors(&validation);
+    if (builder->patterns)
+        builder_apply_patterns(builder, log, end);
     complete_tests(&validation);
     if (builder_any_bad(builder))
         builder->suite->host_fault = g_strdup(find_host_fault(&validation));

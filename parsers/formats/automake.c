@@ -110,7 +110,10 @@ static gboolean read_logs_title(const Line *line, Span *dir)
 
 static gboolean is_check_command(const Line *line)
 {
-    return span_ends((Span){line->text, line->len}, " check-TESTS") && strstr(line->text, "make ");
+    Span text = {line->text, line->len};
+
+    return (span_ends(text, " check-TESTS") || span_ends(text, " check-TESTS check-local")) &&
+           strstr(line->text, "make ");
 }
 
 static guint count_seen(const Automake *reader)
@@ -355,6 +358,7 @@ static void take_banner(Automake *reader, int failed)
 {
     int unexpected = reader->seen[TEST_XPASS];
 
+    builder_hides_output(reader->builder, NULL);
     reader->totals[TEST_FAILED] = MAX(failed - unexpected, 0);
     builder_claim(reader->builder);
     check_totals(reader);
@@ -412,6 +416,16 @@ static Confidence automake_sniff(const Line *line)
                : CONFIDENCE_NONE;
 }
 
+/* The TAP driver may copy a program's own lines to the console. */
+static gboolean is_result_of_point(const Line *line)
+{
+    AutomakeResult result;
+
+    return g_ascii_isupper(line->text[0]) && read_result(line->text, &result) &&
+           result.name.len > result.program.len &&
+           g_ascii_isdigit(result.name.text[result.program.len + 1]);
+}
+
 static gpointer automake_create(SuiteBuilder *builder)
 {
     Automake *reader = g_new0(Automake, 1);
@@ -454,6 +468,9 @@ const Format format_automake = {
     .name = "automake",
     .traits = {.may_skip_folders = TRUE, .may_omit_details = TRUE, .has_test_logs = TRUE},
     .runs_programs = TRUE,
+    .hides_output = "the logs of automake's tests were not found",
+    .echoes = "tap",
+    .is_own_result = is_result_of_point,
     .sniff = automake_sniff,
     .create = automake_create,
     .line = automake_line,

@@ -110,7 +110,7 @@ static void take_outcome(Custom *custom, Kind kind, const GMatchInfo *match, con
         builder_keep_output(builder, line->rank, item);
         builder_keep_output(builder, PARSER_MIXED, item);
     }
-    builder_forget_output(builder, PARSER_MIXED);
+    builder_leave_output(builder, PARSER_MIXED, item);
     /* The script's own outcome is for all the ranks that announced the test. */
     do
         builder_result(builder, line->rank, item, kind_statuses[kind]);

@@ -30,6 +30,11 @@ typedef struct {
     /* Its lines keep their trailing spaces, which others lose. Terminals pad lines and editors trim
      * them, so this is for a harness that cannot be read otherwise. */
     gboolean keeps_padding;
+    /* Where it may leave out the output of tests that pass: how to make it show that. */
+    const char *hides_output;
+    /* The name of a format whose lines it may print before its own, and a test for its own. */
+    const char *echoes;
+    gboolean (*is_own_result)(const Line *line);
     /* Called for every line outside an open run, so it must be quick: no regex, no allocation. */
     Confidence (*sniff)(const Line *line);
     /* Returns the reader's state, which keeps the borrowed builder. Where this is NULL, the state

@@ -32,7 +32,9 @@ typedef struct {
     int tagged_ranks;
     gboolean crowded; /* several ranks have shared a stream */
     gboolean counts_failures;
-    gboolean any_start; /* --gtest_brief prints none, and no pass */
+    gboolean is_verbose;    /* --gtest_brief prints no start, no rule and no pass */
+    gboolean ends_in_skips; /* all without a reason since a failure, as under --gtest_fail_fast */
+    gboolean after_failure;
 } Gtest;
 
 static const char *find_marker(const char *at, Marker *marker)
@@ -139,6 +141,9 @@ static void read_result(Gtest *gtest, int number, Span text, TestStatus status)
     item->mark -= item->mark > 0;
     rank->running -= rank->running > 0;
     gtest->results++;
+    gtest->ends_in_skips = status == TEST_SKIPPED && gtest->after_failure &&
+                           span_trim(span_of_string(rank->message)).len == 0;
+    gtest->after_failure = status == TEST_FAILED || gtest->ends_in_skips;
     if (known_bad && number == PARSER_MIXED)
         builder_forget_output(gtest->builder, number);
     if (status == TEST_FAILED && !known_bad && item->test->evidence)
@@ -178,6 +183,7 @@ static void read_marker(Gtest *gtest, int number, Marker marker, Span text)
     int count = 0;
 
     rank->lines_wanted = 0;
+    gtest->is_verbose |= marker == RUN || marker == RULE;
     if (rank->noted && rank->running == 0 && marker != FAILED && marker != SKIPPED)
         fail_outside_test(gtest, number);
     if (marker == BANNER) {
@@ -185,6 +191,10 @@ static void read_marker(Gtest *gtest, int number, Marker marker, Span text)
     } else if (marker == PASSED && scan_count(text, &count)) {
         gtest->passed += count;
         gtest->summaries++;
+        if (gtest->ends_in_skips)
+            builder_cut_short(
+                gtest->builder,
+                "gtest skipped every test after a failure; leave out --gtest_fail_fast");
         builder_ran(gtest->builder, number, count > 0);
         builder_reported(gtest->builder, number, TRUE);
         builder_end(gtest->builder, number);
@@ -193,12 +203,14 @@ static void read_marker(Gtest *gtest, int number, Marker marker, Span text)
         fail_outside_test(gtest, number);
     } else if (marker == RULE || marker == PASSED || !text.len || scan_count(text, &count)) {
         gtest->counts_failures |= marker == FAILED && count > 0;
+    } else if (marker == FAILED && g_ascii_isdigit(text.text[0]) && !span_find(text, ".")) {
+        /* A listener's own, such as "1 of 2 ranks failed". */
+        builder_output(gtest->builder, &(Line){text.text, text.len, number, FALSE, FALSE});
     } else if (marker == RUN) {
         builder_ran(gtest->builder, number, TRUE);
         TestCase *item = name_case(gtest, text);
         item->mark++;
         rank->running++;
-        gtest->any_start = TRUE;
         builder_start(gtest->builder, number, item);
     } else if (marker == DISABLED) {
         TestCase *item = name_case(gtest, text);
@@ -237,6 +249,9 @@ static void read_output(Gtest *gtest, const Line *line)
         rank->lines_wanted = 0;
         if (!rank->noted)
             open_note(rank, (Span){text.text, text.len - strlen(": Failure")});
+    } else if ((span_ends(text, ": Non-fatal failure:") || span_ends(text, ": Fatal failure:")) &&
+               !rank->noted) {
+        open_note(rank, span_between(text.text, g_strrstr(text.text, ": ")));
     } else if (rank->lines_wanted > 0) {
         rank->lines_wanted--;
         g_string_append_len(rank->message, text.text, MIN(text.len, 1000));
@@ -303,10 +318,10 @@ static void gtest_finish(gpointer state)
             builder_selector(item, span_of(filter));
         }
     }
-    if (gtest->any_start && gtest->results < gtest->ran) {
+    if (gtest->is_verbose && gtest->results < gtest->ran && builder_size(gtest->builder) > 0) {
         builder_problem(gtest->builder, "(totals)", "totals",
                         "gtest counts more tests than have a result in the log");
-    } else if (!gtest->any_start && gtest->summaries > 0) {
+    } else if (!gtest->is_verbose && gtest->summaries > 0) {
         int ranks =
             CLAMP(MAX(gtest->tagged_ranks, builder_ranks(gtest->builder)), 1, gtest->summaries);
         builder_unnamed(gtest->builder, TEST_PASSED, MIN(gtest->passed / ranks, G_MAXINT));

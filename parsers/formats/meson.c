@@ -45,6 +45,7 @@ typedef struct {
 
 typedef struct {
     SuiteBuilder *builder;
+    TestCase *last;   /* that started or ended */
     TestCase *failed; /* the test whose output may follow */
     gsize rule_bytes; /* of the rule that opened quoted output; 0 outside it */
     gboolean repeating;
@@ -166,6 +167,7 @@ static void read_result(Meson *meson, const MesonLine *result)
 
     meson->planned = result->planned;
     builder_plan(meson->builder, result->planned);
+    meson->last = item;
     meson->failed = NULL;
     if (!result->outcome) {
         builder_start(meson->builder, PARSER_MIXED, item);
@@ -246,8 +248,13 @@ static void meson_line(gpointer state, const Line *line)
         return;
     if (meson->rule_bytes && meson->failed) {
         builder_append(meson->failed, (Span){line->text, line->len});
+    } else if (meson->rule_bytes && meson->last && meson->last->open == 0) {
+        builder_search_output(meson->builder, meson->last, (Span){line->text, line->len});
     } else if (meson->rule_bytes) {
         builder_output(meson->builder, line);
+    } else if (text_starts(line->text, ">>> ") && meson->last && !meson->failed) {
+        /* Its command, which only --verbose prints for a test that has not failed. */
+        builder_search_output(meson->builder, meson->last, SPAN_NONE);
     } else if (scan_result(line->text, &result)) {
         settle_run(meson);
         if (!meson->repeating)
@@ -275,6 +282,7 @@ static gpointer meson_create(SuiteBuilder *builder)
 
 const Format format_meson = {
     .name = "meson",
+    .hides_output = "run meson test with --verbose",
     .runs_programs = TRUE,
     .sniff = meson_sniff,
     .create = meson_create,

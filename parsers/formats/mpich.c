@@ -2,6 +2,7 @@
  * The plain console names only failures, and without their rank counts; -verbose names all. */
 #include "parsers/formats/mpich.h"
 
+#include "mpitally/util/text.h"
 #include "parsers/diagnose/output.h"
 #include "parsers/formats/format.h"
 
@@ -22,6 +23,7 @@ typedef enum { QUOTE_NONE, QUOTE_INDENTED, QUOTE_ALL } Quote;
 typedef struct {
     SuiteBuilder *builder;
     GString *folder;
+    char *list;       /* the file in it whose tests are running, or NULL */
     char *opening;    /* the first words of the open run, which name its first list */
     GString *program; /* of the current test */
     GString *env;     /* under -verbose: the next line is a command */
@@ -201,6 +203,8 @@ static void fail_current(Mpich *mpich)
         return;
     mpich->failed = TRUE;
     mpich->named_failed++;
+    if (!test_evidence(mpich->current->test)->list && mpich->list)
+        mpich->current->test->evidence->list = text_clean(mpich->list, -1);
     builder_result(mpich->builder, PARSER_MIXED, mpich->current, TEST_FAILED);
 }
 
@@ -242,6 +246,7 @@ static void read_command(Mpich *mpich, const char *text)
                         ranks, start + program.len, mpich->env->str);
     enter_test(mpich, program, title);
     mpich->running = TRUE;
+    builder_search_output(mpich->builder, mpich->current, SPAN_NONE);
     builder_start(mpich->builder, PARSER_MIXED, mpich->current);
 }
 
@@ -385,6 +390,9 @@ static gboolean read_progress(Mpich *mpich, const char *at)
     if (scan_list(at, &folder)) {
         leave_test(mpich);
         g_string_append_len(g_string_truncate(mpich->folder, 0), folder.text, (gssize)folder.len);
+        g_free(mpich->list);
+        at = folder.text + folder.len + 1;
+        mpich->list = g_strndup(at, strcspn(at, " \t"));
         builder_keep_open(mpich->builder, PARSER_MIXED);
     } else if (scan_text(&at, "Env includes")) {
         g_string_assign(mpich->env, at);
@@ -477,12 +485,14 @@ static void mpich_destroy(gpointer state)
     g_string_free(mpich->program, TRUE);
     g_string_free(mpich->env, TRUE);
     g_free(mpich->heading);
+    g_free(mpich->list);
     g_free(mpich->opening);
     g_free(mpich);
 }
 
 const Format format_mpich = {
     .name = "mpich",
+    .hides_output = "run runtests with -verbose",
     .runs_programs = TRUE,
     .sniff = mpich_sniff,
     .create = mpich_create,

@@ -11,6 +11,7 @@
     ROW(junit) \
     ROW(meson) \
     ROW(mpich) \
+    ROW(petsc) \
     ROW(pytest) \
     ROW(tap) \
     /* the end of the list */

@@ -26,6 +26,7 @@ static const struct {
     {"selector", offsetof(Evidence, selector)},
     {"log", offsetof(Evidence, log)},
     {"node", offsetof(Evidence, node)},
+    {"list", offsetof(Evidence, list)},
     {"frames", offsetof(Evidence, frames)},
     {"not_recorded", offsetof(Evidence, not_recorded)},
     {"shake_seed", offsetof(Evidence, shake_seed)},

@@ -65,6 +65,7 @@ void evidence_clear(Evidence *evidence)
     g_free(evidence->seed);
     g_free(evidence->stacks);
     g_free(evidence->selector);
+    g_free(evidence->list);
     g_free(evidence->log);
     g_free(evidence->node);
     g_free(evidence->frames);
@@ -91,6 +92,7 @@ void evidence_copy(Evidence *to, const Evidence *from)
         .stacks = g_strdup(from->stacks),
         .exit_code = from->exit_code,
         .selector = g_strdup(from->selector),
+        .list = g_strdup(from->list),
         .log = g_strdup(from->log),
         .node = g_strdup(from->node),
         .diagnoses = from->diagnoses ? g_ptr_array_ref(from->diagnoses) : NULL,

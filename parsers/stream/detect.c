@@ -35,9 +35,21 @@ void detector_clear(Detector *detector)
     g_free(detector->readers);
 }
 
-static gpointer create_state(const FormatReader *reader)
+static void start_builder(const Detector *detector, FormatReader *reader, const char *name)
 {
-    return reader->format->create ? reader->format->create(reader->builder) : reader->builder;
+    reader->builder = builder_new(name, detector->ranks);
+    reader->builder->summarizes = detector->summarizes;
+    reader->builder->patterns = detector->patterns;
+    reader->builder->hides_output = detector->shows_output ? NULL : reader->format->hides_output;
+}
+
+static void start_reader(const Detector *detector, FormatReader *reader)
+{
+    if (reader->builder)
+        return;
+    start_builder(detector, reader, reader->format->name);
+    reader->state =
+        reader->format->create ? reader->format->create(reader->builder) : reader->builder;
 }
 
 void detector_give(Detector *detector, const Format *format, const CustomFormat *custom)
@@ -46,10 +58,12 @@ void detector_give(Detector *detector, const Format *format, const CustomFormat 
 
     release_readers(detector);
     *reader = (FormatReader){.format = format, .confidence = CONFIDENCE_SURE};
-    reader->builder =
-        builder_new(custom && custom->name ? custom->name : format->name, detector->ranks);
-    reader->builder->summarizes = detector->summarizes;
-    reader->state = custom ? custom_create(reader->builder, custom) : create_state(reader);
+    if (custom) {
+        start_builder(detector, reader, custom->name ? custom->name : format->name);
+        reader->state = custom_create(reader->builder, custom);
+    } else {
+        start_reader(detector, reader);
+    }
     detector->count = 1;
     detector->given = reader;
     detector->owner = NULL;
@@ -64,6 +78,11 @@ void detector_list(Detector *detector, const Format *format)
 static gboolean is_open(const FormatReader *reader)
 {
     return reader->builder && reader->builder->open_ranks > 0;
+}
+
+static gboolean is_nested(const FormatReader *reader)
+{
+    return reader->outer && reader->outer->confidence == CONFIDENCE_SURE;
 }
 
 /* The line as that format takes it. The two share their text, so this moves the NUL. */
@@ -93,6 +112,26 @@ static FormatReader *find_outer(Detector *detector, const FormatReader *inner)
     return NULL;
 }
 
+static void find_echoer(Detector *detector, FormatReader *echoed)
+{
+    detector->echoed = echoed;
+    detector->echoer = NULL;
+    for (guint i = 0; i < detector->count; i++) {
+        if (g_strcmp0(detector->readers[i].format->echoes, echoed->format->name) == 0)
+            detector->echoer = &detector->readers[i];
+    }
+}
+
+/* What looked like a harness turns out to be a program under another. */
+static void hand_to_echoer(Detector *detector)
+{
+    FormatReader *echoer = g_steal_pointer(&detector->echoer);
+
+    start_reader(detector, echoer);
+    echoer->confidence = CONFIDENCE_SURE;
+    detector->echoed->outer = detector->owner = echoer;
+}
+
 /* Returns the first reader that is sure of this line, if any. */
 static FormatReader *sniff_all(Detector *detector, const Forms *line)
 {
@@ -104,16 +143,14 @@ static FormatReader *sniff_all(Detector *detector, const Forms *line)
 
         if (confidence == CONFIDENCE_NONE)
             continue;
-        if (!reader->builder) {
-            reader->builder = builder_new(reader->format->name, detector->ranks);
-            reader->builder->summarizes = detector->summarizes;
-            reader->state = create_state(reader);
-        }
+        start_reader(detector, reader);
         if (confidence == CONFIDENCE_SURE && reader->confidence != CONFIDENCE_SURE)
             reader->outer = find_outer(detector, reader);
         reader->confidence = MAX(reader->confidence, confidence);
-        if (confidence == CONFIDENCE_SURE)
+        if (confidence == CONFIDENCE_SURE) {
+            find_echoer(detector, reader);
             return reader;
+        }
     }
     return NULL;
 }
@@ -137,8 +174,11 @@ static void read_as_owner(Detector *detector, FormatReader *owner, const Forms *
 
 static void hand_out(Detector *detector, const Forms *line)
 {
-    FormatReader *owner = detector->owner ? detector->owner : detector->given;
+    if (detector->echoer &&
+        detector->echoer->format->is_own_result(line_for(detector->echoer->format, line)))
+        hand_to_echoer(detector);
 
+    FormatReader *owner = detector->owner ? detector->owner : detector->given;
     if (owner || (owner = sniff_all(detector, line))) {
         read_as_owner(detector, owner, line);
         return;
@@ -148,7 +188,7 @@ static void hand_out(Detector *detector, const Forms *line)
         if (!reader->builder)
             continue;
         read_line(reader, line);
-        if (reader->confidence == CONFIDENCE_SURE && is_open(reader))
+        if (reader->confidence == CONFIDENCE_SURE && is_open(reader) && !is_nested(reader))
             detector->owner = reader;
     }
 }
@@ -161,11 +201,6 @@ void detector_line(Detector *detector, const Line *line)
         forms.trimmed.len--;
     hand_out(detector, &forms);
     line_for(NULL, &forms);
-}
-
-static gboolean is_nested(const FormatReader *reader)
-{
-    return reader->outer && reader->outer->confidence == CONFIDENCE_SURE;
 }
 
 /* A sure format with tests or an open run has the best claim, then hints with real results, then a

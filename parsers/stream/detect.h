@@ -21,6 +21,10 @@ typedef struct {
     guint count;
     int ranks;
     gboolean summarizes;
+    const OutputPatterns *patterns; /* or NULL */
+    gboolean shows_output;          /* as in ParserOptions */
+    FormatReader *echoed; /* the last to become the owner, if echoer may be printing its lines */
+    FormatReader *echoer;
     FormatReader *given; /* no detection: it gets everything */
     FormatReader *owner; /* it is sure, and its run is open */
 } Detector;

@@ -6,6 +6,7 @@
 #include "parsers/util/span.h"
 
 #define ESC '\033'
+#define BAR "\342\224\202"
 
 /* at is just past an escape character. Returns the end of its sequence. */
 static const char *escape_end(const char *at, const char *end)
@@ -92,6 +93,89 @@ gsize prefix_timestamp(const char *text, gboolean *certain)
     return at - text;
 }
 
+gsize prefix_job_and_step(const char *text)
+{
+    const char *at = strchr(text, '\t');
+    gboolean certain = FALSE;
+
+    at = at ? strchr(at + 1, '\t') : NULL;
+    if (!at++)
+        return 0;
+    scan_text(&at, "\xef\xbb\xbf");
+    return prefix_timestamp(at, &certain) && certain ? at - text : 0;
+}
+
+/* "[  192s]" of the Open Build Service, and "[  12.345]" of others. */
+static gboolean scan_elapsed(const char **cursor)
+{
+    int number;
+
+    if (!scan_text(cursor, "["))
+        return FALSE;
+    scan_blanks(cursor);
+    if (!scan_number(cursor, &number))
+        return FALSE;
+    if (scan_text(cursor, "s]"))
+        return TRUE;
+    return scan_text(cursor, ".") && scan_number(cursor, &number) &&
+           (scan_text(cursor, "s]") || scan_text(cursor, "]"));
+}
+
+/* rattler-build has a bar for each step that is open. */
+static gboolean scan_bars(const char **cursor)
+{
+    const char *start = *cursor;
+
+    if (!scan_text(cursor, " " BAR))
+        scan_text(cursor, BAR);
+    while (*cursor > start && scan_text(cursor, " " BAR))
+        continue;
+    return *cursor > start;
+}
+
+/* "#12 3.456" of docker build. */
+static gboolean scan_build_step(const char **cursor)
+{
+    int number;
+
+    return scan_text(cursor, "#") && scan_number(cursor, &number) && scan_text(cursor, " ") &&
+           scan_number(cursor, &number) && scan_text(cursor, ".") && scan_number(cursor, &number);
+}
+
+/* "node-1  |" of docker compose. */
+static gboolean scan_service(const char **cursor)
+{
+    const char *end = *cursor + strcspn(*cursor, " ");
+    const char *digits = end;
+
+    while (digits > *cursor && g_ascii_isdigit(digits[-1]))
+        digits--;
+    if (digits == end || digits < *cursor + 2 || !strchr("-_", digits[-1]))
+        return FALSE;
+    *cursor = end;
+    return scan_blanks(cursor) && scan_text(cursor, "|");
+}
+
+/* GitLab's "01O" or "01E" follows its timestamp. */
+static gboolean scan_stream(const char **cursor)
+{
+    return scan_shape(cursor, "09O") || scan_shape(cursor, "09E");
+}
+
+gsize prefix_of_builder(const char *text)
+{
+    static gboolean (*const forms[])(const char **) = {scan_elapsed, scan_bars, scan_build_step,
+                                                       scan_service, scan_stream};
+
+    for (guint i = 0; i < G_N_ELEMENTS(forms); i++) {
+        const char *at = text;
+
+        if (forms[i](&at) && (*at == '\0' || scan_text(&at, " ")))
+            return at - text;
+    }
+    return 0;
+}
+
 static gboolean scan_rank(const char **cursor, int *rank)
 {
     return scan_number(cursor, rank) && *rank < RESULT_MAX_RANKS;
@@ -144,7 +228,10 @@ const char *prefix_srun(const char *text, int *rank)
 {
     const char *at = text;
 
-    while (*at == ' ' && at - text < 5)
+    /* PALS names the node first: "x1001c0s2b0n0 3: ". */
+    if (scan_shape(&at, "x9999c9s"))
+        at = skip_name(at);
+    while (*at == ' ' && (at - text < 5 || at[-1] != ' '))
         at++;
     return scan_rank(&at, rank) && *at == ':' ? after_space(at + 1) : NULL;
 }

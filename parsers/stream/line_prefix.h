@@ -18,6 +18,11 @@ gsize prefix_strip_escapes(char *text, gsize len);
  * CI server writes that form; programs write the others too. */
 gsize prefix_timestamp(const char *text, gboolean *certain);
 
+/* The length of the job and step that `gh run view --log` puts before a timestamp, or 0. */
+gsize prefix_job_and_step(const char *text);
+/* The length of what a package builder, Docker or GitLab puts before each line of a build, or 0. */
+gsize prefix_of_builder(const char *text);
+
 /* Each returns what follows the tag that text starts with, or NULL. */
 
 /* Leaves the space that Open MPI 5 adds. */

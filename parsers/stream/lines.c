@@ -127,6 +127,17 @@ static const char *skip_timestamp(Lines *lines, const char *text)
     return text + len + MIN(gap, lines->stamp_gap);
 }
 
+static const char *skip_prefixes(Lines *lines, const char *text)
+{
+    if (lines->any_stamp)
+        text += prefix_job_and_step(text);
+    text = skip_timestamp(lines, text);
+
+    gsize len = lines->any_stamp ? prefix_of_builder(text) : 0;
+    lines->row_stamped |= len > 0;
+    return text + len;
+}
+
 static const char *skip_open_mpi_tag(Lines *lines, const char *text, int *rank)
 {
     const char *rest = prefix_open_mpi(text, rank);
@@ -214,7 +225,7 @@ static void end_row(Lines *lines, gboolean overwritten)
     const char *end = text + lines->row_len;
 
     scan_text(&text, "\xef\xbb\xbf"); /* where saved logs were joined */
-    text = skip_first_tag(lines, skip_timestamp(lines, text), &rank);
+    text = skip_first_tag(lines, skip_prefixes(lines, text), &rank);
     if (lines->row_style == TAG_HYDRA ||
         (lines->row_style != TAG_SRUN && (lines->styles & TAG_OPEN_MPI)))
         text = split_pieces(lines, text, end, &rank);

@@ -28,6 +28,8 @@ struct Parser {
     gboolean all_ranks_write;
     BoundedBuffer all;
     Outside outside;
+    OutputPatterns patterns;
+    OutputMatches matches; /* in any line */
 };
 
 static void source_free(gpointer data)
@@ -50,6 +52,8 @@ void parser_free(Parser *parser)
     g_ptr_array_unref(parser->sources);
     bounded_buffer_clear(&parser->all);
     outside_clear(&parser->outside);
+    output_patterns_clear(&parser->patterns);
+    output_matches_clear(&parser->matches);
     g_free(parser);
 }
 
@@ -103,6 +107,11 @@ Parser *parser_new(const ParserOptions *options, GError **error)
     outside_init(&parser->outside);
     detector_init(&parser->detector, options->ranks);
     parser->detector.summarizes = options->summarizes;
+    parser->detector.shows_output = options->shows_output;
+    if (!output_patterns_init(&parser->patterns, options->fail_on, options->pass_on, error))
+        return NULL;
+    if (options->fail_on || options->pass_on)
+        parser->detector.patterns = &parser->patterns;
     if (format)
         detector_give(&parser->detector, format, options->custom);
     if (has_list && !list_formats(parser, options->format, error))
@@ -146,6 +155,8 @@ static void take_line(gpointer data, const Line *line)
     const FormatReader *was = parser->detector.owner;
 
     bounded_buffer_add_line(&parser->all, line->text, line->len);
+    if (parser->patterns.fail_on && !parser->matches.forbidden)
+        output_patterns_search(&parser->patterns, line->text, line->len, &parser->matches);
     detector_line(&parser->detector, line);
 
     const FormatReader *owner = parser->detector.owner;
@@ -295,7 +306,7 @@ static Suite *finish_listed(const Detector *detector, const FormatReader *winner
     const FormatReader *blamed = winner;
 
     quiet.after = &nothing;
-    quiet.compiler_error = quiet.make_error = NULL;
+    quiet.forbidden = quiet.compiler_error = quiet.make_error = NULL;
     quiet.make_progress = MAKE_WENT_ON;
     for (guint i = 0; i < detector->count; i++) {
         const FormatReader *reader = &detector->readers[i];
@@ -335,6 +346,7 @@ Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error)
         !check_refusal(parser, error))
         return NULL;
     outside_finish(&parser->outside, &log);
+    log.forbidden = parser->matches.forbidden;
     log.of_programs = winner && winner->format->runs_programs;
 
     if (winner && parser->has_list)

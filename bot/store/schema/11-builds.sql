@@ -51,6 +51,8 @@ CREATE TABLE suite_runs (
     format TEXT,
     finished INTEGER NOT NULL DEFAULT 0,
     host_fault TEXT,
+    cut_short TEXT,             -- why tests may not have run, although it is finished
+    exit_code INTEGER NOT NULL DEFAULT 0,
     altered TEXT,               -- how the tree of a retry was not as the first try found it
     -- With the tests that the log counts but does not name.
     passed INTEGER NOT NULL DEFAULT 0, failed INTEGER NOT NULL DEFAULT 0,

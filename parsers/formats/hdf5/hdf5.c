@@ -107,6 +107,8 @@ static void assign(GString *string, Span text)
 
 static void check_outcome(Hdf5 *hdf5)
 {
+    hdf5_frame_use_complaints(
+        &hdf5->frame, hdf5->frame.failures == hdf5->failures_before_run ? hdf5->outcome : NULL);
     if (hdf5->outcome && hdf5->frame.failures == hdf5->failures_before_run)
         builder_problem(hdf5->builder, "(totals)", "totals", "no test is shown to fail, yet: %s",
                         hdf5->outcome);
@@ -526,6 +528,7 @@ static void hdf5_destroy(gpointer state)
     Hdf5 *hdf5 = state;
 
     g_clear_pointer(&hdf5->frame.aborts, g_ptr_array_unref);
+    hdf5_frame_use_complaints(&hdf5->frame, NULL);
     g_free(hdf5->outcome);
     g_free(hdf5->launch_error);
     g_free(hdf5->frame.group);

@@ -8,11 +8,12 @@
 /* Zeroed at first, but for the builder. */
 typedef struct {
     SuiteBuilder *builder;
-    char *group;       /* the program, where make names it; or NULL */
-    gboolean titled;   /* the frame itself has named a test */
-    TestCase *last;    /* the test that any rank started last */
-    guint failures;    /* seen so far */
-    GPtrArray *aborts; /* failed checks whose test is known only at the end; may be NULL */
+    char *group;            /* the program, where make names it; or NULL */
+    gboolean titled;        /* the frame itself has named a test */
+    TestCase *last;         /* the test that any rank started last */
+    guint failures;         /* seen so far */
+    GPtrArray *aborts;      /* failed checks whose test is known only at the end; may be NULL */
+    GHashTable *complaints; /* TestCase * to its first line that speaks of a failure; may be NULL */
 } Hdf5Frame;
 
 /* One rank's part; zeroed at first. */
@@ -31,6 +32,9 @@ gboolean hdf5_frame_sniff(const Hdf5Frame *frame, const char *text);
 gboolean hdf5_frame_line(Hdf5Frame *frame, Hdf5FrameRank *own, const Line *line);
 /* The running test, if any, came to its end. */
 void hdf5_frame_leave(Hdf5Frame *frame, Hdf5FrameRank *own, int rank);
+/* The program has counted errors, in those words, that no check showed. Fails the tests that spoke
+ * of a failure, if outcome is set, and forgets them. */
+void hdf5_frame_use_complaints(Hdf5Frame *frame, const char *outcome);
 /* After the last line, for each rank and then once. */
 void hdf5_frame_finish_rank(Hdf5Frame *frame, Hdf5FrameRank *own, int rank);
 void hdf5_frame_finish(Hdf5Frame *frame);

@@ -1,6 +1,8 @@
 /* The grammar of single lines of HDF5's test programs. */
 #include "parsers/formats/hdf5/line.h"
 
+#include "parsers/diagnose/launcher_errors.h"
+
 static const struct {
     const char *word;
     TestStatus status;
@@ -48,8 +50,13 @@ const char *hdf5_title_end(Span line)
     if (end - line.text <= TITLE_COLUMNS)
         return end;
     const char *edge = line.text + TITLE_COLUMNS;
+    if (edge[-1] == ' ' && edge[-2] == ' ')
+        return edge;
+
+    const char *message = launch_error_find_start(edge, end - edge);
+    end = message ? message : end;
     const char *gap = span_find(span_between(edge - 1, end), "    ");
-    return edge[-1] == ' ' && edge[-2] == ' ' ? edge : gap ? gap : end;
+    return gap ? gap : end;
 }
 
 /* Each program words its last line in its own way: "***** 2 LINK TESTS FAILED! *****",

@@ -163,6 +163,33 @@ static void read_title(Hdf5Frame *frame, Hdf5FrameRank *own, const Line *line, S
     own->running = frame->last = item;
 }
 
+/* Some tests count an error with only a message of their own. The library's stacks are indented. */
+static void note_complaint(Hdf5Frame *frame, TestCase *item, const char *text)
+{
+    if (text[0] == ' ' || text[0] == '*' || !(strstr(text, " Failed") || strstr(text, " failed")))
+        return;
+    if (!frame->complaints)
+        frame->complaints = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    if (!g_hash_table_contains(frame->complaints, item))
+        g_hash_table_insert(frame->complaints, item, g_strdup(text));
+}
+
+void hdf5_frame_use_complaints(Hdf5Frame *frame, const char *outcome)
+{
+    g_autoptr(GHashTable) complaints = g_steal_pointer(&frame->complaints);
+    GHashTableIter iter;
+    gpointer item;
+    gpointer text;
+
+    if (!complaints || !outcome)
+        return;
+    for (g_hash_table_iter_init(&iter, complaints); g_hash_table_iter_next(&iter, &item, &text);) {
+        fail_check(frame, item, text, PARSER_MIXED);
+        builder_append(item, span_of(text));
+        builder_append(item, span_of(outcome));
+    }
+}
+
 gboolean hdf5_frame_line(Hdf5Frame *frame, Hdf5FrameRank *own, const Line *line)
 {
     const char *at = line->text;
@@ -190,6 +217,8 @@ gboolean hdf5_frame_line(Hdf5Frame *frame, Hdf5FrameRank *own, const Line *line)
                (own->reporter && (at = strstr(line->text, "Assertion ("))) ||
                (at = strstr(line->text, "*** UNEXPECTED "))) {
         read_check(frame, own, line, at + strspn(at, "* "));
+    } else if (own->running || (line->rank != PARSER_MIXED && frame->last)) {
+        note_complaint(frame, own->running ? own->running : frame->last, line->text);
     }
     return FALSE;
 }

@@ -9,6 +9,7 @@
 #include "parsers/formats/mpich.h"
 
 #define MAX_MESSAGE_BYTES 2000
+#define MAX_LINE_BYTES (64 * 1024)
 #define MAX_TIME_BYTES 40
 
 /* One rank's document. */
@@ -29,7 +30,11 @@ typedef struct {
     TestStatus status;
     gboolean from_mpich;
     gboolean from_ctest;
-    gboolean not_run; /* by its status attribute */
+    gboolean not_run;   /* by its status attribute */
+    gboolean may_fail;  /* by Catch2's tag */
+    gboolean in_output; /* system-out or system-err */
+    gboolean is_cut;
+    GString *unsearched; /* the unfinished line of that */
     GString *message;
     GString *file;
     int line;
@@ -73,7 +78,7 @@ static void begin_case(Junit *junit, TestCase *item)
     junit->has_cases = TRUE;
     junit->item_depth = junit->depth;
     junit->status = TEST_PASSED;
-    junit->not_run = FALSE;
+    junit->not_run = junit->may_fail = junit->in_output = junit->is_cut = FALSE;
     junit->line = 0;
     g_string_truncate(junit->file, 0);
     g_string_truncate(junit->message, 0);
@@ -119,6 +124,10 @@ static void open_case(Junit *junit, const XmlAttributes *attributes)
     }
     if (xml_attribute(attributes, "status", junit->value))
         read_status(junit, junit->value->str);
+    /* gtest's, where status says only whether it was disabled. */
+    if (junit->status == TEST_PASSED && xml_attribute(attributes, "result", junit->value) &&
+        (g_str_equal(junit->value->str, "skipped") || g_str_equal(junit->value->str, "suppressed")))
+        junit->status = TEST_SKIPPED;
     if (xml_attribute(attributes, "file", junit->file) &&
         xml_attribute(attributes, "line", junit->value))
         scan_number(&(const char *){junit->value->str}, &junit->line);
@@ -135,6 +144,11 @@ static void open_outcome(Junit *junit, TestStatus status, const XmlAttributes *a
 {
     gboolean was_bad = test_status_is_bad(junit->status);
 
+    /* Catch2 writes this before the failures of a test that is tagged [!mayfail]. */
+    if (status == TEST_SKIPPED && xml_attribute(attributes, "message", junit->value))
+        junit->may_fail |= g_str_equal(junit->value->str, "TEST_CASE tagged with !mayfail");
+    if (junit->may_fail && !was_bad)
+        status = TEST_XFAIL;
     if (status == TEST_SKIPPED && was_bad)
         return;
     xml_attribute(attributes, "type", junit->value);
@@ -238,6 +252,21 @@ static void give_skip(Junit *junit)
     give_message(junit, reason);
 }
 
+/* ctest keeps only the start of a passed test's output. */
+static void search_output(Junit *junit, gboolean to_end)
+{
+    GString *text = junit->unsearched;
+    const char *newline = memrchr(text->str, '\n', text->len);
+    gsize len = newline ? newline + 1 - text->str : 0;
+
+    if (to_end || text->len > MAX_LINE_BYTES)
+        len = text->len;
+    builder_search_output(junit->builder, junit->item, (Span){text->str, len});
+    junit->is_cut |= span_find((Span){text->str, len}, "test output was removed since") != NULL;
+    junit->item->shown = !junit->is_cut;
+    g_string_erase(text, 0, (gssize)len);
+}
+
 static void close_case(Junit *junit)
 {
     builder_result(junit->builder, junit->rank, junit->item, junit->status);
@@ -279,7 +308,7 @@ static void on_open(gpointer data, const char *name, const XmlAttributes *attrib
     } else if (junit->item && junit->depth == junit->item_depth + 1) {
         if (g_str_equal(name, "skipped"))
             open_outcome(junit, TEST_SKIPPED, attributes);
-        else if (g_str_has_prefix(name, "system-"))
+        else if ((junit->in_output = g_str_has_prefix(name, "system-")))
             keep_text(junit);
     }
 }
@@ -288,8 +317,12 @@ static void on_close(gpointer data, const char *name)
 {
     Junit *junit = data;
 
-    if (junit->depth == junit->text_depth)
+    if (junit->depth == junit->text_depth) {
+        if (junit->in_output && builder_has_patterns(junit->builder))
+            search_output(junit, TRUE);
+        junit->in_output = FALSE;
         junit->text_depth = 0;
+    }
     if (junit->item && junit->depth == junit->item_depth)
         close_case(junit);
     if (junit->suites->len && g_str_equal(name, "testsuite"))
@@ -303,12 +336,18 @@ static void on_text(gpointer data, Span text)
 
     if (junit->text_depth)
         bounded_buffer_add(&junit->output, text.text, text.len);
+    if (junit->text_depth && junit->in_output && builder_has_patterns(junit->builder)) {
+        g_string_append_len(junit->unsearched, text.text, (gssize)text.len);
+        if (memchr(text.text, '\n', text.len) || junit->unsearched->len > MAX_LINE_BYTES)
+            search_output(junit, FALSE);
+    }
 }
 
 static void document_clear(gpointer state)
 {
     Junit *junit = state;
-    GString *strings[] = {junit->name, junit->classname, junit->value, junit->message, junit->file};
+    GString *strings[] = {junit->name,    junit->classname, junit->value,
+                          junit->message, junit->file,      junit->unsearched};
 
     for (gsize i = 0; i < G_N_ELEMENTS(strings); i++)
         g_string_free(strings[i], TRUE);
@@ -333,6 +372,7 @@ static Junit *document_of(SuiteBuilder *builder, int rank)
     junit->value = g_string_new(NULL);
     junit->message = g_string_new(NULL);
     junit->file = g_string_new(NULL);
+    junit->unsearched = g_string_new(NULL);
     builder_begin(builder, rank);
     return junit;
 }
@@ -387,6 +427,7 @@ static void junit_finish(gpointer builder)
 const Format format_junit = {
     .name = "junit",
     .traits = {.may_omit_details = TRUE},
+    .hides_output = "the report lacks their system-out",
     .claims = junit_claims,
     .feed = junit_feed,
     .finish = junit_finish,

@@ -566,6 +566,7 @@ static void pytest_destroy(gpointer state)
 
 const Format format_pytest = {
     .name = "pytest",
+    .hides_output = "run pytest with -v -s",
     .sniff = pytest_sniff,
     .create = pytest_create,
     .line = pytest_line,

@@ -34,6 +34,8 @@ void prove_end_file(TapStream *stream)
     } else if (!has_points || problem || (bad && !stream->file_bad)) {
         TestCase *item = builder_next(builder, stream->rank, SPAN_NONE, span_of(file));
         builder_result(builder, stream->rank, item, has_points ? TEST_ERROR : stream->file_status);
+        if (!has_points && stream->file_status == TEST_PASSED)
+            builder_hides_output(builder, "run prove with -v");
         builder_message(item, span_of(problem ? problem : message));
         builder_cause(item, problem ? "plan" : has_points ? "exit" : NULL);
     }

@@ -4,11 +4,8 @@
 #define RULE_WIDTH 70
 #define MAX_WORD_BYTES 1000
 
-static gboolean is_fixture(Span name)
-{
-    return span_is(name, "setUpClass") || span_is(name, "tearDownClass") ||
-           span_is(name, "setUpModule") || span_is(name, "tearDownModule");
-}
+static const char *const fixtures[] = {"setUpClass", "tearDownClass", "setUpModule",
+                                       "tearDownModule"};
 
 /* open is at the parenthesis, and word is what stands before its space. */
 static gboolean read_dotted(Span word, const char *open, UnittestName *id)
@@ -24,10 +21,12 @@ static gboolean read_dotted(Span word, const char *open, UnittestName *id)
     const char *dot = dotted.len > word.len ? close - word.len - 1 : NULL;
     if (!dot || *dot != '.' || memcmp(dot + 1, word.text, word.len) != 0) {
         dot = memrchr(dotted.text, '.', dotted.len);
-        /* Otherwise the word may have another rank's output glued to its front. */
+        /* Otherwise the word may have another rank's output glued to its front, or its
+         * front on another line. */
         gsize len = dot ? close - dot - 1 : 0;
-        if (len < 4 || len >= word.len || !text_starts(dot + 1, "test") ||
-            memcmp(dot + 1, word.text + word.len - len, len) != 0)
+        gsize shared = MIN(len, word.len);
+        if (len < 4 || !text_starts(dot + 1, "test") ||
+            memcmp(close - shared, word.text + word.len - shared, shared) != 0)
             dot = NULL;
     }
     if (dot) {
@@ -35,7 +34,13 @@ static gboolean read_dotted(Span word, const char *open, UnittestName *id)
         id->name = span_between(dot + 1, close);
         id->group = span_between(dotted.text, dot);
     }
-    id->is_fixture = is_fixture(id->name);
+    for (guint i = 0; !dot && i < G_N_ELEMENTS(fixtures); i++) {
+        if (span_ends(word, fixtures[i])) {
+            id->name =
+                span_between(word.text + word.len - strlen(fixtures[i]), word.text + word.len);
+            id->is_fixture = TRUE;
+        }
+    }
     return TRUE;
 }
 
@@ -66,10 +71,10 @@ static gboolean read_start(const char *text, const char *open, UnittestStart *st
     if (test && (!leads || span_starts(id->name, "oktest")))
         id->name = span_between(test, id->name.text + id->name.len);
     sure |= test == id->name.text;
-    start->begin = open - 1 - id->name.len;
+    start->begin = MAX(word, open - 1 - MIN(id->name.len, (gsize)(open - 1 - text)));
     start->rest = id->end;
-    start->subtest =
-        span_ends(before, "  ") && (text_starts(id->end, " (") || text_starts(id->end, " ["));
+    start->subtest = (span_ends(before, "  ") || (id->repeated && span_ends(before, " ... "))) &&
+                     (text_starts(id->end, " (") || text_starts(id->end, " ["));
     start->doubtful = FALSE;
     if (start->subtest && !sure && !span_is(before, "  "))
         return FALSE;
@@ -83,6 +88,10 @@ static gboolean read_start(const char *text, const char *open, UnittestStart *st
         return sure || (leads && dotted);
     }
     start->doubtful = !sure;
+    /* The name and its dots are written apart, so another rank's words may come between. */
+    if (id->repeated && !span_ends(before, ": ") && span_starts(id->name, "test") &&
+        (leads || !span_ends(before, " ") || span_ends(before, ".")))
+        return TRUE;
     return *id->end == '\0' && (leads || (sure && !span_ends(before, ": ")));
 }
 

@@ -79,9 +79,29 @@ static void check_rank(gpointer data, int rank, gpointer rank_state)
             summary->unnamed[status], excess(run->totals[status], run->outcomes[status]) / writers);
 }
 
+/* The commonest outcome, since a rank whose outcome was lost is one test behind for a while. */
+static TestStatus decide_by_place(const UnittestSummary *summary, const UnittestNote *note)
+{
+    const guint *placed = note->placed;
+    TestStatus best = TEST_PASSED;
+
+    if ((summary->cut_short || summary->blocks_missing) && placed[TEST_ERROR] + placed[TEST_FAILED])
+        return placed[TEST_ERROR] ? TEST_ERROR : TEST_FAILED;
+    for (TestStatus status = TEST_SKIPPED; status < TEST_STATUS_COUNT; status++) {
+        if (placed[status] > placed[best] ||
+            (placed[status] == placed[best] && note->votes[status] > note->votes[best]))
+            best = status;
+    }
+    return best;
+}
+
 static TestStatus decide(const UnittestSummary *summary, const UnittestNote *note)
 {
     const guint *votes = note->votes;
+    guint placed = 0;
+
+    for (int status = 0; status < TEST_STATUS_COUNT; status++)
+        placed += note->placed[status];
 
     for (TestStatus status = TEST_ERROR; status >= TEST_FAILED; status--) {
         if (note->reported & (1U << status))
@@ -89,6 +109,8 @@ static TestStatus decide(const UnittestSummary *summary, const UnittestNote *not
     }
     if (note->reported)
         return TEST_XPASS;
+    if (placed > 0)
+        return decide_by_place(summary, note);
     if ((summary->cut_short || summary->blocks_missing) && votes[TEST_ERROR] + votes[TEST_FAILED])
         return votes[TEST_ERROR] ? TEST_ERROR : TEST_FAILED;
     if (votes[TEST_XFAIL] > 0 && 2 * votes[TEST_XFAIL] >= note->jumbled_starts)

@@ -4,6 +4,8 @@
  * face value for now and noted; summary.c then checks them against the report. */
 #include "parsers/formats/unittest/unittest.h"
 
+#include "parsers/diagnose/launcher_errors.h"
+
 #define MAX_OPEN 4096
 
 static void rank_clear(gpointer data)
@@ -83,6 +85,11 @@ static void close_silent_test(const UnittestLine *place)
         builder_result(place->builder, place->rank, g_ptr_array_remove_index(open, 0), TEST_PASSED);
 }
 
+static guint count_ranks(const Unittest *reader)
+{
+    return MAX(MAX(reader->tagged_ranks, (guint)builder_ranks(reader->builder)), 1);
+}
+
 static void start_test(const UnittestLine *place, const UnittestStart *start)
 {
     UnittestRank *run = place->run;
@@ -99,12 +106,15 @@ static void start_test(const UnittestLine *place, const UnittestStart *start)
         note->starts++;
         note->jumbled_starts += place->rank == PARSER_MIXED;
         run->starts += !note->is_fixture;
+        if (note->starts % count_ranks(place->reader) == 0)
+            place->reader->reached = item->mark;
         builder_start(place->builder, place->rank, item);
     }
     if (run->open->len == MAX_OPEN)
         g_ptr_array_remove_index(run->open, 0);
     g_ptr_array_add(run->open, item);
     run->newest = item;
+    place->reader->newest = item->mark;
     run->wants_docstring = !span_ends(span_between(start->id.end, start->rest), "... ") &&
                            !span_ends(span_between(start->id.end, start->rest), "...");
 }
@@ -127,6 +137,28 @@ static gboolean take_outcomes(const UnittestLine *place, Span text)
     return TRUE;
 }
 
+/* An outcome and its newline are written apart, so other output may come between. Returns
+ * the rest. */
+static Span take_outcome_before_message(const UnittestLine *place, Span text)
+{
+    TestStatus status;
+    Span reason;
+    gsize len = unittest_read_outcome(text, &status, &reason);
+
+    /* The long ones are not the start of a test's own words. */
+    if (len == 0 || (status < TEST_SKIPPED &&
+                     launch_error_find_start(text.text + len, text.len - len) != text.text + len))
+        return text;
+    give_outcome(place, status, reason);
+    return (Span){text.text + len, text.len - len};
+}
+
+/* As in "checked for MPI ERROR". */
+static gboolean is_prose(Span text)
+{
+    return (span_ends(text, " ERROR") || span_ends(text, " FAIL")) && !span_find(text, " ... ");
+}
+
 /* Takes what stands between announcements: outcomes, a docstring or the test's own output. */
 static void take_between(const UnittestLine *place, Span text, gboolean whole_line)
 {
@@ -146,9 +178,13 @@ static void take_between(const UnittestLine *place, Span text, gboolean whole_li
         run->wants_docstring = FALSE;
         whole_line = FALSE;
     }
+    while (span_starts(text, " ... "))
+        text = (Span){text.text + strlen(" ... "), text.len - strlen(" ... ")};
     if (text.len == 0 ? !whole_line : take_outcomes(place, text))
         return;
-    if (run->open->len > 0 && unittest_ends_in_outcome(text, &status, &reason)) {
+    text = take_outcome_before_message(place, text);
+    if (run->open->len > 0 && unittest_ends_in_outcome(text, &status, &reason) &&
+        !(place->rank == PARSER_MIXED && is_prose(text))) {
         if (place->rank == PARSER_MIXED && run->open->len > 1)
             give_weak_outcome(place);
         g_free(run->weak_reason);
@@ -278,11 +314,40 @@ static void take_doubtful(const UnittestLine *place, UnittestRank *own, const Li
         take_between(place, text, TRUE);
 }
 
+/* Open MPI 5 joins the ranks' unfinished lines, and gives the whole the tag of the rank that ends
+ * it. So an outcome at a line's end is that rank's, whatever name stands before it. All ranks run
+ * the same tests in the same order, so it is for the test after that rank's last. */
+static void place_outcome(Unittest *reader, UnittestRank *own, Span rest, guint announced,
+                          gboolean is_subtest)
+{
+    TestStatus status;
+    Span reason;
+    gboolean was_alone = reader->last_to_end == own && announced == 1;
+
+    reader->last_to_end = NULL;
+    if (reader->notes->len == 0 || !unittest_ends_in_outcome(rest, &status, &reason) ||
+        is_prose(rest))
+        return;
+    own->position = MAX(own->position + 1, reader->reached);
+    if (was_alone || is_subtest || own->position > reader->notes->len)
+        own->position = reader->newest;
+    reader->last_to_end = own;
+    if (own->position == 0)
+        return;
+
+    UnittestNote *note = &g_array_index(reader->notes, UnittestNote, own->position - 1);
+    note->placed[status]++;
+    if (!test_status_is_bad(note->item->test->status))
+        builder_message(note->item, reason);
+}
+
 static void take_progress(const UnittestLine *place, UnittestRank *own, const Line *line)
 {
     const char *end = line->text + line->len;
     const char *at = line->text;
     UnittestStart start;
+    guint announced = 0;
+    gboolean is_subtest = FALSE;
 
     for (const char *from = at; unittest_find_start(from, end, &start); from = start.rest) {
         /* Where tests are named in the newer form, "rate (m.s) ... " is a test's own output. */
@@ -298,7 +363,11 @@ static void take_progress(const UnittestLine *place, UnittestRank *own, const Li
         start_test(place, &start);
         own->in_report = line->mixed && own->block;
         at = start.rest;
+        announced++;
+        is_subtest = start.subtest;
     }
+    if (place->rank != line->rank)
+        place_outcome(place->reader, own, span_between(at, end), announced, is_subtest);
     take_between(place, span_between(at, end), at == line->text);
 }
 
@@ -309,6 +378,8 @@ static void unittest_line(gpointer state, const Line *line)
     UnittestLine place = {reader, reader->builder, line->rank, own};
 
     if (line->mixed && line->rank != PARSER_MIXED) {
+        reader->tagged_ranks += !own->is_counted;
+        own->is_counted = TRUE;
         place.rank = PARSER_MIXED;
         place.run = rank_of(reader, PARSER_MIXED);
     }

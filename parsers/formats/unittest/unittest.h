@@ -6,10 +6,11 @@
 /* Of one test; a TestCase's mark is its index plus one. */
 typedef struct {
     TestCase *item;
-    guint starts;                   /* on all ranks */
-    guint jumbled_starts;           /* those in lines that may mix ranks */
-    guint votes[TEST_STATUS_COUNT]; /* outcomes beside its name */
-    guint reported;                 /* a bit for each status of which it has a block */
+    guint starts;                    /* on all ranks */
+    guint jumbled_starts;            /* those in lines that may mix ranks */
+    guint votes[TEST_STATUS_COUNT];  /* outcomes beside its name */
+    guint placed[TEST_STATUS_COUNT]; /* outcomes that are its own by their rank's place */
+    guint reported;                  /* a bit for each status of which it has a block */
     int message_rank;
     gboolean is_fixture;
 } UnittestNote;
@@ -34,6 +35,8 @@ typedef struct {
 
     /* These are the rank's own even where the above are shared. */
     char *doubtful; /* the line before, if that may have been an announcement */
+    guint position; /* the mark of the last test for which it had an outcome */
+    gboolean is_counted;
     gboolean after_rule;
     gboolean in_report;
     TestCase *block;
@@ -44,6 +47,12 @@ typedef struct {
     SuiteBuilder *builder;
     GArray *notes;
     gboolean newer_form; /* see UnittestName */
+
+    /* For Open MPI 5's tags. */
+    guint tagged_ranks;
+    guint newest;                    /* the mark of the test that was announced last */
+    guint reached;                   /* and of the last that all ranks have announced */
+    const UnittestRank *last_to_end; /* whose outcome ended the line before, or NULL */
 } Unittest;
 
 static inline UnittestNote *unittest_note(const Unittest *reader, const TestCase *item)

@@ -177,6 +177,15 @@ static void test_evidence_comes_from_the_most_telling_line(void)
         {"begin\ngot 3 for 4\n-----\nPrimary job  terminated normally, but 1 "
          "process\nfailed\n-----\n",
          "got 3 for 4", NULL, 0},
+        {"./configure: line 9: tool: command not found\nchecking for error: yes\n"
+         "conftest.c:1:1: error: no y\nsrc/a.c:5:2: error: no x\n",
+         "src/a.c:5:2: error: no x", "src/a.c", 5},
+        {"[n][[7,1],0][btl_tcp_proc.c:266:create_graph] Unable to find reachable pairing\n"
+         "halo.c:31: 3 is not 4\nbye\n",
+         "halo.c:31: 3 is not 4", "halo.c", 31},
+        {"[n:7] [0] func:/lib/libopen-pal.so(opal_backtrace_buffer+0x33) [0x7f]\n"
+         "[n:7] *** An error occurred in MPI_Send\n[n:7] *** MPI_ERR_RANK: invalid rank\n",
+         "MPI_Send: MPI_ERR_RANK: invalid rank", NULL, 0},
     };
 
     for (guint i = 0; i < G_N_ELEMENTS(cases); i++) {
@@ -187,6 +196,18 @@ static void test_evidence_comes_from_the_most_telling_line(void)
         g_assert_cmpint(evidence.line, ==, cases[i].line);
         evidence_clear(&evidence);
     }
+}
+
+static void test_a_line_that_the_passing_side_has_is_no_headline(void)
+{
+    static const char passing[] = "error: no cache, going on\nsum is 4\n";
+    Evidence evidence = {.output = g_strdup("error: no cache, going on\nsum is 3\n")};
+
+    evidence_from_output(&evidence, evidence.output, strlen(evidence.output));
+    g_assert_cmpstr(evidence.message, ==, "error: no cache, going on");
+    evidence_prefer_unshared(&evidence, passing, strlen(passing));
+    g_assert_cmpstr(evidence.message, ==, "sum is 3");
+    evidence_clear(&evidence);
 }
 
 static void test_seeds_are_found_as_programs_print_them(void)
@@ -246,6 +267,7 @@ int main(int argc, char **argv)
     ADD(optional_tests_forgive_only_a_good_end);
     ADD(every_name_of_many_is_found_again);
     ADD(evidence_comes_from_the_most_telling_line);
+    ADD(a_line_that_the_passing_side_has_is_no_headline);
     ADD(seeds_are_found_as_programs_print_them);
     ADD(only_a_hosts_fault_is_called_one);
     ADD(a_wrong_custom_format_names_its_pattern);

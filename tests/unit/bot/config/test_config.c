@@ -355,13 +355,31 @@ static void test_xfail_conf(void)
         "* * * * solaris /^get/ xfail=issue3 rma/testlist\n",
         -1, NULL);
     g_autoptr(Config) config = parse(text, -1);
-    g_assert_cmpstr(excuse(config, "m/ch4/ofi/asan", "./coll", "iring 4"), ==, "issue1");
+    g_assert_cmpstr(excuse(config, "m/ch4/ofi/asan", "./coll", "iring 4 -type=MPI_INT"), ==,
+                    "issue1");
+    g_assert_null(excuse(config, "m/ch4/ofi/asan", "./coll", "iring 4"));
+    g_assert_null(excuse(config, "m/ch4/ucx/asan", "rma", "put 2 -type=MPI_INT"));
     g_assert_cmpstr(excuse(config, "m/ch4/ucx/asan", "rma", "put"), ==, "issue2");
-    g_assert_null(excuse(config, "m/ch4/ofi/asan2", "./coll", "iring 4"));
-    g_assert_null(excuse(config, "m/ch4/ucx/asan", "./coll", "iring 4"));
-    g_assert_null(excuse(config, "m/ch4/ofi/asan", "./errors/coll", "iring 4"));
-    g_assert_null(excuse(config, "m/ch4/ofi/asan", "./coll", "ring2 4"));
+    g_assert_null(excuse(config, "m/ch4/ofi/asan2", "./coll", "iring 4 -type=MPI_INT"));
+    g_assert_null(excuse(config, "m/ch4/ucx/asan", "./coll", "iring 4 -type=MPI_INT"));
+    g_assert_null(excuse(config, "m/ch4/ofi/asan", "./errors/coll", "iring 4 -type=MPI_INT"));
+    g_assert_null(excuse(config, "m/ch4/ofi/asan", "./coll", "ring2 4 -type=MPI_INT"));
     g_assert_null(excuse(config, "m/ch4/ofi/asan", "./rma", "get 2"));
+
+    /* Lines end in CR alone, and the console has named the list. */
+    files_write(path, "# Comment\r* * * * * /^reduce 10/ xfail=issue4 coll/testlist.collalgo\r", -1,
+                NULL);
+    g_autoptr(Config) listed = parse(text, -1);
+    const RepoConfig *repo = listed->repos->pdata[0];
+    Test reduce = {.group = "./coll",
+                   .name = "reduce 10",
+                   .evidence = &(Evidence){.list = "testlist.collalgo"}};
+    g_assert_true(repo_expects_failure(repo, "m/ch4/ofi/asan", "s", 0, &reduce));
+    reduce.name = "reduce 10 MPIR_CVAR_REDUCE_INTRA_ALGORITHM=binomial";
+    reduce.evidence->list = "testlist";
+    g_assert_false(repo_expects_failure(repo, "m/ch4/ofi/asan", "s", 0, &reduce));
+    reduce.evidence = NULL;
+    g_assert_true(repo_expects_failure(repo, "m/ch4/ofi/asan", "s", 0, &reduce));
 
     files_write(path, "\n* * * /^short/ xfail=x rma/testlist\n", -1, NULL);
     g_assert_null(config_parse("ci.yml", text, strlen(text), &error));

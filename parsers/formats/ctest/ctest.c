@@ -2,6 +2,7 @@
  * test's output follows its result and may be a whole other ctest run, which stays mere output.
  * With --repeat the last try decides, as it does for ctest. */
 #include "parsers/builder/bounded_buffer.h"
+#include "parsers/formats/ctest/last_test.h"
 #include "parsers/formats/format.h"
 
 typedef struct {
@@ -23,6 +24,9 @@ typedef struct {
     int failed;
     gboolean announces; /* --progress is on */
     gboolean listing;   /* in "The following tests FAILED:" */
+    LastTest last_test;
+    gboolean has_defects;
+    gboolean in_defects; /* after "Memory checking results:" */
 } Ctest;
 
 /* " 3/16 Test  #5: name ....***Failed    0.35 sec"; a repeat has no "3/16". */
@@ -66,7 +70,7 @@ static Confidence ctest_sniff(const Line *line)
 {
     CtestLine result;
 
-    if (text_starts(line->text, "Test project /"))
+    if (text_starts(line->text, "Test project /") || last_test_sniff(line->text))
         return CONFIDENCE_SURE;
     return scan_result(line->text, &result) && result.planned ? CONFIDENCE_SURE : CONFIDENCE_NONE;
 }
@@ -138,7 +142,10 @@ static void settle_run(gpointer state)
     if (ctest->total >= 0)
         check_totals(ctest, (int)g_hash_table_size(ctest->slots), named_bad);
     g_hash_table_remove_all(ctest->slots);
-    *ctest = (Ctest){.builder = ctest->builder, .slots = ctest->slots, .total = -1};
+    *ctest = (Ctest){.builder = ctest->builder,
+                     .slots = ctest->slots,
+                     .total = -1,
+                     .last_test = ctest->last_test};
 }
 
 static void read_start(Ctest *ctest, int number, const char *name)
@@ -284,6 +291,34 @@ static void read_listed(Ctest *ctest, const char *at)
     slot->bad = TRUE;
 }
 
+/* ctest -T memcheck passes such a test and exits 0. After its summary come
+ * "1/2 MemCheck: #1: name ....   Defects: 2", and then the count of each kind. */
+static void read_defects(Ctest *ctest, const char *text)
+{
+    const char *at = strstr(text, " MemCheck: #");
+    const char *count = strstr(text, "Defects: ");
+    int number = 0;
+    int defects = 0;
+
+    if (at && count && scan_text(&at, " MemCheck: #") && scan_number(&at, &number) &&
+        scan_text(&count, "Defects: ") && scan_number(&count, &defects) && defects > 0 &&
+        find_slot(ctest, number)) {
+        TestCase *item = find_slot(ctest, number)->item;
+        g_autofree char *message = g_strdup_printf("the memory checker found %d defect%s", defects,
+                                                   defects == 1 ? "" : "s");
+
+        if (!test_status_is_bad(item->test->status))
+            builder_overrule(ctest->builder, item, TEST_FAILED);
+        builder_message(item, span_of(message));
+        builder_append(item, span_of(message));
+        ctest->has_defects = TRUE;
+    } else if (ctest->in_defects && !ctest->has_defects && (at = strstr(text, " - ")) &&
+               scan_text(&at, " - ") && scan_number(&at, &defects) && !*at && defects > 0) {
+        builder_problem(ctest->builder, "(memory check)", "memcheck", "%s", text);
+    }
+    ctest->in_defects = g_str_equal(text, "Memory checking results:");
+}
+
 static gboolean read_outer_line(Ctest *ctest, const char *text)
 {
     const char *at = text;
@@ -302,9 +337,12 @@ static gboolean read_outer_line(Ctest *ctest, const char *text)
         if (!slot->running)
             return FALSE;
         at += *at == ' ';
+        builder_search_output(ctest->builder, slot->item, SPAN_NONE);
         if (!text_starts(at, "Test command: ") && !text_starts(at, "Working Directory: ") &&
-            !text_starts(at, "Test timeout computed"))
+            !text_starts(at, "Test timeout computed")) {
             bounded_buffer_add_line(&slot->output, at, strlen(at));
+            builder_search_output(ctest->builder, slot->item, span_of(at));
+        }
         return TRUE;
     }
     at = text;
@@ -325,6 +363,8 @@ static void ctest_line(gpointer state, const Line *line)
     int failed = 0;
     int total = 0;
 
+    if (!ctest->quoted && last_test_line(&ctest->last_test, ctest->builder, line))
+        return;
     if (text_starts(line->text, "Test project ")) {
         if (!ctest->quoted) {
             settle_run(ctest);
@@ -340,6 +380,7 @@ static void ctest_line(gpointer state, const Line *line)
         if (read_result(ctest, &result))
             return;
     } else if (ctest->total >= 0) {
+        read_defects(ctest, line->text);
         if (ctest->listing)
             read_listed(ctest, line->text);
         else
@@ -372,12 +413,14 @@ static void ctest_destroy(gpointer state)
     Ctest *ctest = state;
 
     g_hash_table_unref(ctest->slots);
+    g_free(ctest->last_test.remark);
     g_free(ctest);
 }
 
 const Format format_ctest = {
     .name = "ctest",
     .traits = {.may_omit_details = TRUE},
+    .hides_output = "run ctest with -V",
     .runs_programs = TRUE,
     .sniff = ctest_sniff,
     .create = ctest_create,
