@@ -1,4 +1,5 @@
-# Parallel HDF5. The host needs CMake, zlib and both MPIs, here under Debian's names.
+# Parallel HDF5. The host needs CMake 3.26 or later, and both MPIs, here under Debian's names.
+# The zlib filter is off unless you add -DHDF5_ENABLE_ZLIB_SUPPORT=ON. t_cache needs 3 ranks.
 site: lab
 forge: {kind: github, token_file: token}
 hosts:
@@ -12,20 +13,23 @@ repos:
         exclude: {mpi: mpich, mode: Debug}
         setup: export MPICC=mpicc.$mpi MPIEXEC=mpiexec.$mpi
         build: |
-          CC=$MPICC cmake -S . -B build -DCMAKE_BUILD_TYPE="$mode" \
+          CC=$MPICC CFLAGS=-g cmake -S . -B build -DCMAKE_BUILD_TYPE="$mode" \
             -DHDF5_ENABLE_PARALLEL=ON -DHDF5_BUILD_CPP_LIB=OFF -DHDF5_BUILD_JAVA=OFF \
             -DMPI_C_COMPILER="$(command -v "$MPICC")" \
-            -DMPIEXEC_EXECUTABLE="$(command -v "$MPIEXEC")" -DMPIEXEC_MAX_NUMPROCS=2 &&
+            -DMPIEXEC_EXECUTABLE="$(command -v "$MPIEXEC")" -DMPIEXEC_MAX_NUMPROCS=3 &&
             cmake --build build --parallel "$(nproc)"
         suites:
           serial:
-            run: cd build && ctest -E MPI_TEST --output-on-failure --parallel "$(nproc)"
-            format: ctest
+            harness: ctest
+            dir: build
+            args: [-E, MPI_TEST]
+            parallel: true
             timeout: 2h
           parallel:
-            run: cd build && ctest -R MPI_TEST -E testphdf5 --output-on-failure
-            format: ctest
-            stall: 25m
+            harness: ctest
+            dir: build
+            args: [-R, MPI_TEST, -E, testphdf5]
+            test_timeout: 15m
             timeout: 3h
           # Run directly, each of its cases is a test with each rank's own output.
           testphdf5:

@@ -1,4 +1,4 @@
-# mpi4py, against both MPIs. The host needs Python's headers, setuptools and Cython 3.
+# mpi4py, against both MPIs. The host needs Python's headers, setuptools 77 or later, and Cython 3.
 # The setup is for Debian's names; elsewhere, load a module there.
 site: lab
 forge: {kind: github, token_file: token}
@@ -16,6 +16,7 @@ repos:
           export MPICC=mpicc.$mpi MPIEXEC=mpiexec.$mpi PYTHONPATH=$MPITALLY_TREE/src
         build: python3 setup.py build_src build_ext --inplace
         suites:
+          # main.py sets MPI up before the tests are loaded, which harness: unittest would not.
           unit:
             run: python3 test/main.py -v
             rerun: python3 test/main.py -v "$MPITALLY_TEST"

@@ -9,28 +9,20 @@ x-job: &job
   automatic: false
   builds_mpi: true
   setup: |
+    for setting in ${MPITALLY_CUSTOM_ENV-}; do export "$setting"; done
+    if [ -n "${MPITALLY_CUSTOM_TESTLIST-}" ]; then export TESTLIST=testlist.custom; fi
     prefix=$MPITALLY_TREE/install
     export PATH=$prefix/bin:$PATH LD_LIBRARY_PATH=$prefix/lib
     export MPICC=$prefix/bin/mpicc MPIEXEC=$prefix/bin/mpiexec
     install_mpi() {
       ./autogen.sh && ./configure --prefix="$prefix" "$@" && make -j"$(nproc)" && make install &&
-        (cd test/mpi && ./configure --with-mpi="$prefix")
+        (cd test/mpi && ./configure --with-mpi="$prefix" && make -C dtpools && make -C util)
     }
   build: install_mpi --with-device="$device"
   build_timeout: 3h
   artifacts: [config.log, test/mpi/config.log]
   suites:
-    testing: &testing
-      # The console names only the failures; the TAP file names every test.
-      run: |
-        cd test/mpi
-        rm -f summary.tap
-        status=0
-        make testing >testing.out 2>&1 || status=$?
-        cat summary.tap || cat testing.out
-        exit $status
-      format: mpich
-      timeout: 6h
+    testing: {harness: mpich, dir: test/mpi, timeout: 12h}
 
 repos:
   pmodels/mpich:
@@ -57,21 +49,5 @@ repos:
         build: |
           device=$(echo "${MPITALLY_CUSTOM_NETMOD:-ch4:ofi}" | sed s/ch3:tcp/ch3:nemesis:tcp/)
           cc=$(echo "${MPITALLY_CUSTOM_COMPILER:-gcc}" | sed s/gnu/gcc/)
-          install_mpi --with-device="$device" CC="$cc" ${MPITALLY_CUSTOM_ARGS-}
-        suites:
-          testing:
-            <<: *testing
-            run: |
-              for setting in ${MPITALLY_CUSTOM_ENV-}; do export "$setting"; done
-              cd test/mpi
-              rm -f summary.tap
-              status=0
-              if [ -n "${MPITALLY_CUSTOM_TESTLIST-}" ]; then
-                printf '%s\n' "$MPITALLY_CUSTOM_TESTLIST" >testlist.custom
-                ./runtests -tests=testlist.custom -mpiexec="$MPIEXEC" -tapfile=summary.tap \
-                  >testing.out 2>&1 || status=$?
-              else
-                make testing >testing.out 2>&1 || status=$?
-              fi
-              cat summary.tap || cat testing.out
-              exit $status
+          install_mpi --with-device="$device" CC="$cc" ${MPITALLY_CUSTOM_ARGS-} || exit
+          printf '%s\n' "${MPITALLY_CUSTOM_TESTLIST-}" >test/mpi/testlist.custom

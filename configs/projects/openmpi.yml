@@ -1,6 +1,6 @@
 # Open MPI. Its developers type bot:retest, bot:SITE:retest and bot:SITE:gnu:retest.
-# The host needs the autotools, flex, Perl, gcc, gfortran and clang; for the mpi4py job also
-# Python's headers, setuptools and Cython 3.
+# The host needs the autotools, flex, Perl, Python, gcc, gfortran and clang; for the mpi4py job
+# also Python's headers, setuptools 77 or later, and Cython 3.
 site: lab
 forge: {kind: github, token_file: token}
 hosts:
@@ -35,7 +35,7 @@ repos:
         build_timeout: 3h
         artifacts: [config.log]
         suites:
-          check: {run: make -k check, format: automake, timeout: 1h}
+          check: {harness: automake, test_timeout: 10m, timeout: 1h}
           examples:
             programs: [examples/hello_c, examples/ring_c, examples/connectivity_c]
             ranks: [2]

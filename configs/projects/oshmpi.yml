@@ -1,5 +1,7 @@
 # OSHMPI. Its developers type test:oshmpi/mpich/builtin and test:oshmpi/openmpi/sos.
 # The host needs the autotools and both MPIs, here under Debian's names.
+# OSHMPI does not build the current tests-sos, so those jobs run only when asked for. Give the
+# source a ref that your OSHMPI supports.
 site: lab
 forge: {kind: github, token_file: token}
 hosts:
@@ -16,6 +18,23 @@ x-job: &job
     }
   artifacts: [config.log]
 
+x-builtin: &builtin
+  <<: *job
+  build: install_oshmpi && make -C tests -j"$(nproc)" check TESTS=
+  suites:
+    check: {harness: automake, dir: tests, ranks: [2], test_timeout: 5m}
+
+x-sos: &sos
+  <<: *job
+  automatic: false
+  sources:
+    sos: {clone: "https://github.com/openshmem-org/tests-sos.git"}
+  build: |
+    install_oshmpi && cd "$MPITALLY_SOURCES/sos" && ./autogen.sh &&
+      ./configure CC=oshcc CXX=oshc++ --disable-fortran && make -j"$(nproc)"
+  suites:
+    check: {harness: automake, dir: $MPITALLY_SOURCES/sos, ranks: [2], test_timeout: 5m}
+
 repos:
   pmodels/oshmpi:
     aliases:
@@ -23,24 +42,7 @@ repos:
       oshmpi/all: oshmpi
     watch: main
     jobs:
-      oshmpi:
-        <<: *job
-        matrix: {mpi: [mpich, openmpi], tests: [builtin, sos]}
-        sources:
-          sos: {clone: "https://github.com/openshmem-org/tests-sos.git"}
-        build: |
-          install_oshmpi || exit
-          if [ "$tests" = sos ]; then
-            cd "$MPITALLY_SOURCES/sos" && ./autogen.sh &&
-              ./configure CC=oshcc CXX=oshc++ --disable-fortran && make -j"$(nproc)"
-          fi
-        suites:
-          check:
-            run: |
-              if [ "$tests" = sos ]; then
-                make -k -C "$MPITALLY_SOURCES/sos" check TEST_RUNNER="$MPIEXEC -n 2"
-              else
-                make -k -C tests check MPIEXEC="$MPIEXEC -n 2"
-              fi
-            format: automake
-            stall: 10m
+      oshmpi/mpich/builtin: {<<: *builtin, env: {mpi: mpich}}
+      oshmpi/mpich/sos: {<<: *sos, env: {mpi: mpich}}
+      oshmpi/openmpi/builtin: {<<: *builtin, env: {mpi: openmpi}}
+      oshmpi/openmpi/sos: {<<: *sos, env: {mpi: openmpi}}

@@ -102,6 +102,20 @@ static gboolean write_new(const char *path, const GString *text, GError **error)
     return FALSE;
 }
 
+static void add_sentences(cJSON *json, const char *key, const GPtrArray *sentences)
+{
+    cJSON *array = cJSON_AddArrayToObject(json, key);
+
+    for (guint i = 0; i < sentences->len; i++)
+        cJSON_AddItemToArray(array, cJSON_CreateString(sentences->pdata[i]));
+}
+
+static void print_warnings(const DetectedBuild *build, FILE *out)
+{
+    for (guint i = 0; i < build->warnings->len; i++)
+        fprintf(out, "Check this: %s\n", (const char *)build->warnings->pdata[i]);
+}
+
 static void print_next_steps(const Cli *cli, const char *path, const DetectedBuild *build,
                              const GError *no_sandbox)
 {
@@ -118,10 +132,18 @@ static void print_next_steps(const Cli *cli, const char *path, const DetectedBui
         json_add_string(json, "path", path);
         json_add_string(json, "kind", build->kind);
         cJSON_AddBoolToObject(json, "sandbox", !no_sandbox);
+        add_sentences(json, "found", build->found);
+        add_sentences(json, "warnings", build->warnings);
         cli_print_json(json);
         return;
     }
     printf("Wrote %s for this %s project.\n", shown, build->kind);
+    for (guint i = 0; i < build->found->len; i++)
+        printf("  %s\n", (const char *)build->found->pdata[i]);
+    g_auto(GStrv) lines = g_strsplit(build->job->str, "\n", -1);
+    for (char **line = lines; *line; line++)
+        printf("%s%s%s\n", line == lines ? "\n" : "", **line ? "    " : "", *line);
+    print_warnings(build, stdout);
     if (!build->has_tests)
         puts("No tests were found, so the job only builds: add its suites there.");
     if (no_sandbox)
@@ -148,10 +170,12 @@ static ExitStatus init(const Cli *cli, GError **error)
                          : g_build_filename(cli->arg_count ? given : "", "mpitally.yml", NULL);
     g_autoptr(GString) yaml =
         compose(dir, cli->config_path ? dir : ".", build, sandbox_check(&no_sandbox));
-    if (only_print)
+    if (only_print) {
         fputs(yaml->str, stdout);
-    else if (write_new(path, yaml, error))
+        print_warnings(build, stderr);
+    } else if (write_new(path, yaml, error)) {
         print_next_steps(cli, path, build, no_sandbox);
+    }
     return EXIT_FINE;
 }
 
@@ -160,7 +184,8 @@ const CliCommand cli_init = {
     .usage = "[DIR]",
     .summary = "Write a first configuration for a project",
     .details =
-        "It knows CMake, meson, autotools, make and Python projects. The file is\n"
+        "It knows CMake, meson, autotools, make and Python projects. It shows the tests that it\n"
+        "found, and says what looks wrong. The file is\n"
         "DIR/mpitally.yml, or the one that -c names; it is never overwritten. The state goes\n"
         "under ~/.local/state/mpitally, out of the project's way.",
     .shared = CLI_CONFIG | CLI_JSON,
