@@ -73,6 +73,15 @@ static void end_in_error(SuiteBuilder *builder, TestCase *item, const char *caus
     builder_message(item, message);
 }
 
+/* Under -verbose, the reports put "mpiexec -n 2 ./program" before a test's output. */
+static gboolean is_own_command(const TestCase *item, Span text)
+{
+    const char *name = item->test->name;
+    g_autofree char *program = g_strdup_printf(" ./%.*s", (int)strcspn(name, " "), name);
+
+    return span_find(text, " -n") && span_find(text, program);
+}
+
 void mpich_add_output(SuiteBuilder *builder, TestCase *item, Span line)
 {
     const char *timeout = span_find(line, "APPLICATION TIMED OUT");
@@ -86,7 +95,7 @@ void mpich_add_output(SuiteBuilder *builder, TestCase *item, Span line)
     } else if (span_find(line, "Caught signal ") || span_find(line, " exited on signal ") ||
                span_find(line, "TERMINATED WITH THE EXIT STRING")) {
         end_in_error(builder, item, "crash", SPAN_NONE);
-    } else if (text.len && !(item->mark & MARK_EXPLAINED)) {
+    } else if (text.len && !(item->mark & MARK_EXPLAINED) && !is_own_command(item, text)) {
         /* Any line but "No Errors" fails a test, so the first is the reason. The compiler's
          * output is searched for its error instead. */
         gboolean clean = span_is(text, "No Errors");

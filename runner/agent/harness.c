@@ -205,7 +205,7 @@ static void find_tests(const LiveInvocation *invocation, const char *mark)
     for (size_t i = 0; i < count; i++) {
         ino_t output = process_output(all[i].pid);
 
-        if (!output || output == own.st_ino || !processes_get(all, count, all[i].parent))
+        if (!output || output == own.st_ino)
             continue;
         if (process_output(all[i].parent) == own.st_ino)
             bytes_add(&found, &(SeenTest){all[i].pid, seen_since_ms(all[i].pid)}, sizeof(SeenTest));

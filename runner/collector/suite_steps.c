@@ -114,7 +114,6 @@ static Suite *empty_suite(const SuiteSteps *steps, const char *complaint)
 static Suite *list_tests(const SuiteSteps *steps, TestList *list, GError **error)
 {
     const SuiteSpec *spec = steps->whole->suite;
-    g_autofree char *phase = g_strdup_printf("preparing %s", spec->name);
     g_autoptr(GString) notes = g_string_new(NULL);
     g_autoptr(GError) unread = NULL;
     g_auto(HarnessCall) call = {0};
@@ -123,7 +122,6 @@ static Suite *list_tests(const SuiteSteps *steps, TestList *list, GError **error
     start_call(steps, &call);
     steps->harness->list(&call);
     step.name = "list";
-    step.phase = phase;
     step.listing = notes;
     g_autoptr(Suite) listing = run_call(steps, &call, step, error);
     if (!listing)

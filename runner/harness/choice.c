@@ -161,15 +161,34 @@ GPtrArray *test_choice_remaining(const TestChoice *choice, gboolean longest_firs
     return tests;
 }
 
-/* A make that does not say which folder it is in leaves a result without its group. */
+/* runtests 4.0 names a test that it cannot build by its program alone. */
+static ListedTest *find_unbuilt(const TestChoice *choice, const Test *test)
+{
+    gsize len = strcspn(test->name, " ");
+
+    if (!test_status_is_bad(test->status) || (test->name[len] && test->name[len + 1] != '#'))
+        return NULL;
+    for (guint i = 0; i < choice->list->tests->len; i++) {
+        ListedTest *listed = choice->list->tests->pdata[i];
+
+        if (strncmp(listed->name, test->name, len) != 0 || listed->name[len] != ' ')
+            continue;
+        if (*listed->group && !strcmp(listed->group, test->group) && lacks_result(choice, listed))
+            return listed;
+    }
+    return NULL;
+}
+
 static ListedTest *find_listed(const TestChoice *choice, Suite *results, Test *test)
 {
     g_autofree char *id = test_id(test->group, test->name);
     ListedTest *listed = test_list_find(choice->list, id);
 
-    if (listed || *test->group)
+    if (listed)
         return listed;
-    listed = g_hash_table_lookup(choice->list->by_name, test->name);
+    /* A make that does not say which folder it is in leaves a result without its group. */
+    listed = *test->group ? find_unbuilt(choice, test)
+                          : g_hash_table_lookup(choice->list->by_name, test->name);
     if (listed)
         suite_rename(results, test, listed->group, listed->name);
     return listed;
@@ -185,12 +204,16 @@ static void set_selector(Test *test, const ListedTest *listed)
         test_evidence(test)->selector = g_strdup(listed->id);
 }
 
-/* What is not in the list, such as a fixture outside the suite's filter, counts for the first. */
-static gboolean is_of_other_shard(const TestChoice *choice, const ListedTest *listed)
+/* What is not in the list, such as a fixture outside the suite's filter, is the first shard's. */
+static gboolean is_unasked(const TestChoice *choice, const Test *test, const ListedTest *listed)
 {
-    if (choice->request->shard_count <= 1)
+    if (listed && g_hash_table_contains(choice->chosen, listed))
         return FALSE;
-    return listed ? !g_hash_table_contains(choice->chosen, listed) : choice->request->shard > 1;
+    if (listed && listed->is_load_error)
+        return TRUE;
+    if (choice->request->shard_count <= 1 || test_status_is_bad(test->status))
+        return FALSE;
+    return listed || choice->request->shard > 1;
 }
 
 gboolean test_choice_take(TestChoice *choice, Suite *results)
@@ -208,9 +231,10 @@ gboolean test_choice_take(TestChoice *choice, Suite *results)
             g_hash_table_insert(choice->results, listed,
                                 GUINT_TO_POINTER(count_results(choice, listed) + 1));
         }
-        if (is_of_other_shard(choice, listed) && !test_status_is_bad(test->status))
+        if (is_unasked(choice, test, listed))
             g_ptr_array_remove_index(results->tests, i);
     }
+    suite_number_repeats(results);
     return g_hash_table_size(choice->results) > known;
 }
 

@@ -13,7 +13,7 @@ gboolean test_choice_is_empty(const TestChoice *choice);
 /* The ListedTest * to run next, in an array that the caller frees: those that have no result yet,
  * and what they need. They are in the list's order, or the longest first. */
 GPtrArray *test_choice_remaining(const TestChoice *choice, gboolean longest_first);
-/* Notes a call's results. Gives them the list's names, and takes out what belongs to other shards.
+/* Notes a call's results. Gives them the list's names, and takes out what was not asked for.
  * Returns whether any test had its first result. */
 gboolean test_choice_take(TestChoice *choice, Suite *results);
 /* Adds what no call reported: the known hangs, and an error that names the tests with no result. */

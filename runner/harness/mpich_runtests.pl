@@ -93,7 +93,7 @@ sub run_tests {
     $ENV{MPITEST_RUN_INDIVIDUAL} = 1;
     $ENV{MPITEST_CLEANUP} //= 0;
     # Without this, Perl holds back the console's lines while a test runs.
-    exec $^X, '-e', '$| = 1; $0 = shift; do $0; die $@ if $@', '--', $runtests,
+    exec $^X, '-e', '$| = 1; do(shift); die $@ if $@', '--', $runtests,
         (grep { !/^--?testdirs=/ } @options),
         "-tests=$own_list", '-verbose', "-junitfile=$own/report.xml";
 }

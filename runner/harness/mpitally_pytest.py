@@ -30,7 +30,7 @@ class Plugin:
 
     def pytest_collectreport(self, report: Any) -> None:
         if notes.IS_LISTING and report.failed:
-            notes.list_tests([("", self.shown(report.nodeid), report.nodeid)])
+            notes.list_tests([("", self.shown(report.nodeid), "")])
 
     def pytest_collection_finish(self, session: Any) -> None:
         if notes.IS_LISTING:

@@ -44,7 +44,7 @@ static void unittest_call(HarnessCall *call)
     harness_call_add_args(call);
 }
 
-/* A line is "GROUP<TAB>NAME<TAB>HANDLE". */
+/* A line is "GROUP<TAB>NAME<TAB>HANDLE", with no handle for a file that cannot be collected. */
 static gboolean python_read_list(const GString *notes, TestList *list, GError **error G_GNUC_UNUSED)
 {
     g_auto(GStrv) lines = g_strsplit(notes->str, "\n", -1);
@@ -55,6 +55,7 @@ static gboolean python_read_list(const GString *notes, TestList *list, GError **
         if (g_strv_length(parts) != 3)
             continue;
         ListedTest *test = test_list_add(list, parts[0], parts[1], parts[2]);
+        test->is_load_error = !*parts[2];
         /* One that is collected twice gives one result. */
         g_ptr_array_set_size(test->handles, 1);
     }

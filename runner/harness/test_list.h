@@ -10,7 +10,8 @@ typedef struct {
     GPtrArray *needs;    /* of char *: the ids of tests that must run before it */
     gboolean is_fixture; /* it sets up or cleans up for others, and runs wherever they do */
     gboolean is_cleanup;
-    gint64 ms; /* how long it took before, or -1 */
+    gboolean is_load_error; /* of a file: every call reports it, whatever was chosen */
+    gint64 ms;              /* how long it took before, or -1 */
 } ListedTest;
 
 typedef struct {

@@ -130,6 +130,9 @@ static void add_python_suite(const Project *project, gboolean pytest, const char
         project_warn(project,
                      "No file is named like test_*.py. Name the tests in the suite's args.");
     project_add_harness(project, name, name, NULL);
+    if (pytest && first && !project_find(project, "(^|/)test_[^/]*\\.py$|_test\\.py$", NULL))
+        project_add(project, "    args",
+                    "-o 'python_files=test*.py *Test.py *Tests.py *_tests.py'");
     if (start_folder) {
         g_autofree char *word = text_shell_word(start_folder);
 

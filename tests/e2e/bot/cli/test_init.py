@@ -89,6 +89,39 @@ def test_a_new_configuration_finds_the_failing_test(kind, project, cli):
     assert project.git("status", "--porcelain") == "?? mpitally.yml"
 
 
+def test_it_takes_the_projects_own_tests_and_not_a_submodules(project, cli):
+    need("autoreconf")
+    script = "#!/bin/sh\n"
+    project.write({"configure.ac": """AC_INIT([app], [1])
+AM_INIT_AUTOMAKE([foreign])
+AC_CONFIG_FILES([Makefile lib/Makefile tests/Makefile])
+AC_OUTPUT
+""", "Makefile.am": "SUBDIRS = lib\nDIST_SUBDIRS = lib \\\n  tests\ndist_bin_SCRIPTS = tool\n",
+                   ".gitmodules": '[submodule "lib"]\n\tpath = lib\n', "tool": script,
+                   "lib/Makefile.am": "TESTS = theirs\n", "lib/theirs": script,
+                   "tests/Makefile.am": "TESTS = own\n", "tests/own": script + "tool\n"})
+    for name in ("tool", "lib/theirs", "tests/own"):
+        (project.path / name).chmod(0o755)
+    project.commit({})
+    assert "tests/Makefile.am has TESTS, which `make check` at the top does not" in cli("init").stdout
+    assert [test["name"] for test in results_of(json.loads(cli("run", "--json").stdout)).values()
+            ] == ["own"]
+
+
+def test_it_turns_on_mpi_tests_and_lines_and_says_what_looks_wrong(project, cli):
+    project.write({"CMakeLists.txt": """option(APP_ENABLE_MPI "Use MPI" OFF)
+option(APP_BUILD_TESTS "Build the tests")
+option(APP_NO_MPI "Never use MPI" OFF)
+option(APP_WITH_CUDA "Use CUDA" OFF)
+""", "third_party/zip/CMakeLists.txt": "add_test(zip true)\n"})
+    answer = json.loads(cli("init", "--json").stdout)
+    text = (project.path / "mpitally.yml").read_text()
+    assert "mpitally-build -DAPP_ENABLE_MPI=ON -DAPP_BUILD_TESTS=ON &&" in text
+    assert "CFLAGS: -g" in text and "harness: ctest" in text
+    no_tests, others = answer["warnings"]
+    assert "add_test" in no_tests and "third_party/zip" in others
+
+
 def test_it_works_with_the_local_forge_at_once(project, cli):
     project.commit({"Makefile": "all:\ncheck:\n\ttest -e fine\n", "fine": ""})
     project.commit({"fine": None}, "fix")

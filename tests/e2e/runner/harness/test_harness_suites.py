@@ -40,13 +40,13 @@ foreach(name other bad hang "{ODD}" ok)
   add_test(NAME "${{name}}" COMMAND ${{CMAKE_SOURCE_DIR}}/t "${{name}}")
 endforeach()
 """}, "cmake -B out", {"dir": "$MPITALLY_TREE/out", "args": ["-E", "^other$"]},
-        ["bad", "hang", ODD, "ok"]),
+              ["bad", "hang", ODD, "ok"]),
     "meson": ({"t": TEST, "meson.build": f"""project('app')
 foreach name : ['bad', 'hang', '{ODD}', 'ok']
   test(name, find_program('t'), args: name, suite: name == 'ok' ? 'x' : 'y')
 endforeach
 """}, "meson setup out", {"dir": "out"},
-        ["app:y.bad", "app:y.hang", f"app:y.{ODD}", "app:x.ok"]),
+              ["app:y.bad", "app:y.hang", f"app:y.{ODD}", "app:x.ok"]),
     "automake": ({**AUTOMAKE, "a/Makefile.am": "SUBDIRS = . b\nTESTS = bad hang.test\n",
                   "a/b/Makefile.am": "TESTS = ./odd+ c/ok\n",
                   **dict.fromkeys(["a/bad", "a/hang.test", "a/b/odd+", "a/b/c/ok"], TEST)},
@@ -60,8 +60,7 @@ endforeach
 SYSTEM_PYTHON = "export PYTHON=/usr/bin/python3"
 
 
-def ids(result):
-    """The statuses by the ends of the ids, which is all that a result has in one piece."""
+def statuses(result):
     return {name: test["status"] for name, test in result["tests"].items()}
 
 
@@ -87,21 +86,21 @@ def test_a_harness_lists_chooses_limits_and_keeps_going(harness, build_dir):
 
     whole, ran = run(job)
     assert ran == ["bad", "hang", "odd", "ok"], job.log(1)
-    assert list(ids(whole).values()) == ["failed", "error", "passed", "passed"], job.log(1)
+    assert list(statuses(whole).values()) == ["failed", "error", "passed", "passed"], job.log(1)
     failed, hung, _, passed = whole["tests"].values()
     assert whole["finished"] and whole["list_count"] == 4 and passed["seconds"] >= 0
     assert "got 3" in failed["message"]
     assert (hung["cause"], hung["message"]) == ("timeout", "hung for 3 s") and hung["stacks"]
 
     chosen, ran = run(job, tests=[odd, bad, "gone"], reset_to=1)
-    assert ran == ["bad", "odd"] and list(ids(chosen).values()) == ["failed", "passed"]
+    assert ran == ["bad", "odd"] and list(statuses(chosen).values()) == ["failed", "passed"]
     assert run(job, pattern="*ok")[1] == ["ok"]
-    assert ids(run(job, tests=["gone"])[0]) == {"(no tests)": "error"}
+    assert statuses(run(job, tests=["gone"])[0]) == {"(no tests)": "error"}
 
     shards = [run(job, shard=number, shard_count=2, times={bad: 9, hang: 2, ok: 2, odd: 2},
                   known_hangs=[hang]) for number in (1, 2)]
     assert [ran for _, ran in shards] == [["bad"], ["odd", "ok"]]
-    assert sorted(ids(shards[1][0]).values()) == ["passed", "passed", "skipped"]
+    assert sorted(statuses(shards[1][0]).values()) == ["passed", "passed", "skipped"]
     assert {result["list_digest"] for result, _ in shards} == {whole["list_digest"]}
 
     job.add("slow")
@@ -133,7 +132,7 @@ set_tests_properties(read PROPERTIES DEPENDS write)
     assert run(job, "mpi", tests=["b"])[1] == ["up", "b", "down"]
     shards = [run(job, shard=number, shard_count=4) for number in (1, 2, 3, 4)]
     assert all(result["ok"] for result, _ in shards)
-    assert sorted(name for result, _ in shards for name in ids(result)) == [
+    assert sorted(name for result, _ in shards for name in statuses(result)) == [
         "a", "b", "down", "read", "up", "write"]
     for _, ran in shards:
         assert ("read" in ran) == ("write" in ran)
@@ -174,14 +173,16 @@ class B(unittest.TestCase):
     def test_gpu(self):
         pass
 """, "broken/test_b.py": "import absent\n", "broken/test_c.py": "def test_c(): pass\n"},
-        {"s": {"harness": "unittest"}, "broken": {"harness": "pytest", "dir": "broken"}},
-        setup=f"{OPEN_MPI}; {SYSTEM_PYTHON}")
+                    {"s": {"harness": "unittest"}, "broken": {"harness": "pytest", "dir": "broken"}},
+                    setup=f"{OPEN_MPI}; {SYSTEM_PYTHON}")
 
     result = job.run("s", ranks=2)
-    assert ids(result).items() >= {"test_crash": "error", "test_size": "passed",
+    assert statuses(result).items() >= {"test_crash": "error", "test_size": "passed",
                                    "test_gpu": "skipped"}.items(), job.log(1)
     assert result["finished"] and result["tests"]["test_crash"]["ranks_failed"] == [1]
-    assert ids(job.run("broken")) == {"test_b.py": "error", "test_c": "passed"}
+    assert statuses(job.run("broken")) == {"test_b.py": "error", "test_c": "passed"}
+    assert job.run("broken", pattern="test_c")["ok"]
+    assert statuses(job.run("broken", tests=["test_b.py"])) == {"test_b.py": "error"}
 
 
 def test_mpichs_tests_are_named_by_their_arguments_and_environment(build_dir):
