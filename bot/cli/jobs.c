@@ -7,6 +7,7 @@
 #include "mpitally/util/error.h"
 
 #define MAX_REPEAT 100
+#define MAX_SEED 999999999999999
 
 static gboolean add_selected(const RepoConfig *repo, const char *branch, const char *word,
                              GPtrArray *jobs, GError **error)
@@ -34,6 +35,15 @@ GArray *jobs_select(const RepoConfig *repo, const char *branch, char *const *wor
 
     if (like->repeat < 1 || like->repeat > MAX_REPEAT) {
         error_input(error, "--repeat must be between 1 and %d", MAX_REPEAT);
+        return NULL;
+    }
+    if (like->shake < 0 || like->shake > MAX_REPEAT) {
+        error_input(error, "--shake must be between 0 and %d", MAX_REPEAT);
+        return NULL;
+    }
+    if (like->shake_seed < 0 || like->shake_seed > MAX_SEED || (like->shake_seed && !like->shake)) {
+        error_input(error,
+                    "--shake-seed takes a positive number of up to 15 digits, and needs --shake");
         return NULL;
     }
     for (; *words; words++) {

@@ -35,6 +35,10 @@ static const GOptionEntry options[] = {
     {"suite", 0, 0, G_OPTION_ARG_FILENAME, &flags.job.suite, "Only this suite", "NAME"},
     {"ranks", 0, 0, G_OPTION_ARG_INT, &flags.job.ranks, "Only with this many ranks", "N"},
     {"repeat", 0, 0, G_OPTION_ARG_INT, &flags.job.repeat, "Run each suite this many times", "N"},
+    {"shake", 0, 0, G_OPTION_ARG_INT, &flags.job.shake,
+     "Run each suite N more times with delays, to bring out races", "N"},
+    {"shake-seed", 0, 0, G_OPTION_ARG_INT64, &flags.job.shake_seed,
+     "The seed of the first of those, as a failure gives it", "SEED"},
     {"quiet", 'q', 0, G_OPTION_ARG_NONE, &flags.quiet, "Show no progress", NULL},
     {0}};
 

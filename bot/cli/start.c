@@ -19,6 +19,10 @@ static const GOptionEntry options[] = {
     {"only", 0, 0, G_OPTION_ARG_FILENAME, &flags.job.only, "Only the tests that fit this pattern",
      "TEST"},
     {"repeat", 0, 0, G_OPTION_ARG_INT, &flags.job.repeat, "Run each suite this many times", "N"},
+    {"shake", 0, 0, G_OPTION_ARG_INT, &flags.job.shake,
+     "Run each suite N more times with delays, to bring out races", "N"},
+    {"shake-seed", 0, 0, G_OPTION_ARG_INT64, &flags.job.shake_seed,
+     "The seed of the first of those, as a failure gives it", "SEED"},
     {0}};
 
 /* Inside the transaction, so that the head cannot move meanwhile. */

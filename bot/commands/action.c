@@ -63,6 +63,8 @@ char *action_meaning(const CommandAction *action)
     g_string_append_printf(meaning, "%s\n%s\n%s\n%s\n%d", parsed->command->name, folded,
                            parsed->sha ? parsed->sha : "", parsed->only ? parsed->only : "",
                            parsed->repeat);
+    if (parsed->shake)
+        g_string_append_printf(meaning, "\nshake %d", parsed->shake);
     for (guint i = 0; parsed->form && i < parsed->form->len; i++) {
         const FormValue *value = parsed->form->pdata[i];
         g_string_append_printf(meaning, "\n%s=%s", value->key, value->value);

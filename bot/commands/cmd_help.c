@@ -92,8 +92,9 @@ void decide_help(const CommandContext *context, CommandAction *action)
     if (context->pull->is_pull) {
         g_autofree char *here = g_strdup_printf("bot:%s:retest", site);
         reply_append(text,
-                     "%s is for this site alone. %s, %s and %s narrow a run.\n\nThe jobs:\n\n",
-                     here, "sha=COMMIT", "only=TEST", "repeat=N");
+                     "%s is for this site alone. %s, %s and %s narrow a run, and %s looks for "
+                     "races.\n\nThe jobs:\n\n",
+                     here, "sha=COMMIT", "only=TEST", "repeat=N", "shake=N");
         add_jobs(text, context);
     }
     action->reply = g_string_free(text, FALSE);

@@ -112,6 +112,7 @@ static void add_jobs(Effects *effects, const CommandAction *action, gint64 comma
         JobRequest job = {.name = ((const JobConfig *)action->jobs->pdata[i])->spec->name,
                           .only = action->parsed->only,
                           .repeat = action->parsed->repeat,
+                          .shake = action->parsed->shake,
                           .failed_only = action->failed_only,
                           .custom = action->custom};
         g_array_append_val(action->kind == RUN_PULL ? effects->jobs : alone, job);

@@ -21,6 +21,7 @@ typedef enum {
     FINDING_SKIPPED,
     FINDING_UNEXPECTED_PASS,
     FINDING_UNUSED_RULE,
+    FINDING_DIAGNOSIS, /* of a test that passed */
 } FindingKind;
 
 /* Its strings are owned. */

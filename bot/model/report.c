@@ -101,6 +101,7 @@ void report_finding_free(ReportFinding *finding)
     g_free(finding->suite);
     g_free(finding->label);
     g_free(finding->note);
+    g_free(finding->file);
     g_free(finding->signature);
     g_free(finding);
 }

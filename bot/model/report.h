@@ -38,6 +38,8 @@ typedef struct {
     gint64 name_id;
     char *label; /* test_id(), or a rule's pattern */
     char *note;  /* plain text, perhaps empty: "passes on main" */
+    char *file;  /* of a diagnosis, from REPORT_FAILURES on; or NULL */
+    int line;
     /* The rest is for failures only. */
     Test *test; /* the failing result, borrowed from its suite */
     Verdict verdict;
@@ -75,6 +77,7 @@ struct ReportJob {
     int only_ranks;
     gboolean failed_only;
     int repeat;
+    int shake;
     gboolean whole;
     JobState state;
     char *phase;             /* the scheduler's word: "retrying" */

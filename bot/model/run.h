@@ -43,6 +43,8 @@ typedef struct {
     int only_ranks;
     gboolean failed_only;
     int repeat;
+    int shake;
+    gint64 shake_seed;
     char *variant;
     gboolean whole;
     JobState state;

@@ -21,6 +21,8 @@ cJSON *selection_to_json(const SuiteSelection *selection)
     cJSON_AddBoolToObject(json, "singles", selection->can_run_alone);
     json_add_strv(json, "tests", selection->tests);
     json_add_string(json, "pattern", selection->pattern);
+    if (selection->shake_seed)
+        json_add_int(json, "shake_seed", selection->shake_seed);
     return json;
 }
 
@@ -31,6 +33,7 @@ SuiteSelection *selection_from_json(const cJSON *json)
 
     selection->can_run_alone = json_bool(json, "singles");
     selection->pattern = g_strdup(json_string(json, "pattern"));
+    selection->shake_seed = json_int(json, "shake_seed", 0);
     selection_set_tests(selection, json_strv(json, "tests"));
     return selection;
 }

@@ -10,6 +10,7 @@ typedef struct {
     gboolean can_run_alone; /* its tests can run apart from it */
     GStrv tests;            /* only these selectors; empty: all */
     char *pattern;          /* only the tests that fit; or NULL */
+    gint64 shake_seed;      /* or 0 */
 } SuiteSelection;
 
 /* The whole suite. The caller frees these. */

@@ -9,7 +9,8 @@ static gboolean is_of_branch(const Run *run, Side side)
 char *build_key(const Run *run, const Job *job, const JobConfig *config, Side side,
                 const char *commit)
 {
-    static const char *const not_of_the_build[] = {"suites", "artifacts", "log_limit_bytes", NULL};
+    static const char *const not_of_the_build[] = {"suites", "artifacts",  "log_limit_bytes",
+                                                   "record", "mpi_errors", NULL};
     const JobSpec *spec = config->spec;
     g_autoptr(cJSON) all = job_spec_to_json(spec);
 

@@ -7,6 +7,7 @@
 #include "bot/planner/judge.h"
 #include "bot/planner/placement.h"
 #include "bot/planner/planner.h"
+#include "bot/planner/shake.h"
 #include "bot/planner/suite_runs.h"
 
 static void continue_build(Decision *decision, const JobSnapshot *snapshot, const Build *build)
@@ -114,6 +115,7 @@ Decision *planner_next(const JobSnapshot *snapshot)
     }
     for (guint i = 0; i < snapshot->builds->len; i++)
         continue_build(decision, snapshot, snapshot->builds->pdata[i]);
+    shake_set_seeds(decision, snapshot);
     if (decision_has(decision, ACTION_RELEASE_BUILD))
         return decision;
     if (snapshot->run->kind == RUN_BISECT)

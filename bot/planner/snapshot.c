@@ -104,6 +104,8 @@ char *snapshot_fingerprint(const Run *run, const Job *job, const JobSpec *spec)
 
     json_add_string(all, "repo", run->repo);
     json_add_string(all, "variant", job->variant);
+    if (job->shake)
+        cJSON_AddTrueToObject(all, "shake");
     for (guint i = 0; i < spec->sources->len; i++) {
         const SourceSpec *source = spec->sources->pdata[i];
         g_autofree char *key = g_strjoin(" ", source->clone, source->ref, NULL);

@@ -6,6 +6,7 @@
 #include "bot/planner/bisection.h"
 #include "bot/planner/host_fault.h"
 #include "bot/planner/judge.h"
+#include "bot/planner/shake.h"
 #include "bot/triage/intermittent.h"
 #include "bot/triage/retry.h"
 
@@ -80,7 +81,8 @@ static gboolean next_of_plan(Decision *decision, const JobSnapshot *snapshot, co
     Purpose purpose = build->side == SIDE_HEAD ? PURPOSE_FIRST_TRY : PURPOSE_BISECTION;
 
     for (guint i = 0; i < build->plan->len; i++) {
-        if (tried_so_far(build, build->plan->pdata[i]).count < snapshot->job->repeat)
+        int wanted = snapshot->job->repeat + shake_extra_runs(snapshot, build->plan->pdata[i]);
+        if (tried_so_far(build, build->plan->pdata[i]).count < wanted)
             return run_suite(decision, build, i, purpose, NULL);
     }
     /* A bisection asks only about its last suite. */

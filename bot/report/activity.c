@@ -122,7 +122,8 @@ static char *whole_seconds(gint64 ms)
 
 gint64 progress_usual_ms(Store *store, const Report *report, const ReportJob *job)
 {
-    gboolean comparable = job->whole && !job->only && !job->failed_only && job->repeat == 1;
+    gboolean comparable =
+        job->whole && !job->only && !job->failed_only && job->repeat == 1 && !job->shake;
 
     return comparable && job_state_is_open(job->state)
                ? view_usual_ms(store, report->repo_id, job->name)

@@ -121,6 +121,7 @@ static cJSON *job_head(const ReportJob *job)
     json_add_string(json, "only", job->only);
     cJSON_AddBoolToObject(json, "failed_only", job->failed_only);
     json_add_int(json, "repeat", job->repeat);
+    json_add_int(json, "shake", job->shake);
     json_add_strv(json, "custom", job->variant);
     json_add_positive(json, "started_ms", job->started_ms);
     json_add_positive(json, "ended_ms", job->ended_ms);

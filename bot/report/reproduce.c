@@ -64,6 +64,8 @@ char *reproduce_command(const Report *report, const ReportFinding *finding, cons
         add_word(command, "--only", finding->label);
     if (finding->ranks)
         g_string_append_printf(command, " --ranks %d", finding->ranks);
+    if (report_evidence(finding->test)->shake_seed)
+        add_word(command, "--shake 1 --shake-seed", report_evidence(finding->test)->shake_seed);
     return g_string_free(command, FALSE);
 }
 

@@ -15,6 +15,9 @@ static char *plain_line(const char *text)
 
 const Quoting quoting_plain = {plain_line, plain_line};
 
+const RemarkKind diagnosis_remark = {FINDING_DIAGNOSIS, "test passes, but has an MPI error",
+                                     "tests pass, but have MPI errors"};
+
 const RemarkKind remark_kinds[] = {
     {FINDING_FIXED, "test is fixed", "tests are fixed"},
     {FINDING_VANISHED, "test vanished", "tests vanished"},
@@ -282,6 +285,8 @@ char *describe_scope(const ReportJob *job)
         g_string_append_printf(text, " ranks=%d", job->only_ranks);
     if (job->repeat > 1)
         g_string_append_printf(text, " repeat=%d", job->repeat);
+    if (job->shake)
+        g_string_append_printf(text, " shake=%d", job->shake);
     if (job->imported)
         g_string_append(text, " imported");
     return g_strchug(g_string_free(text, FALSE));

@@ -65,6 +65,8 @@ typedef struct {
 } RemarkKind;
 
 extern const RemarkKind remark_kinds[];
+/* Not among those, since its notes have several lines and are shown in full. */
+extern const RemarkKind diagnosis_remark;
 
 /* Of ReportFinding *, borrowed: the remarks of that kind, each name once. The caller frees it. */
 GPtrArray *jobs_remarks(const GPtrArray *jobs, FindingKind kind);

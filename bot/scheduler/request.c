@@ -148,6 +148,7 @@ gboolean request_write_suite_run(const StepContext *step, const Build *build, co
                             .tests = selection->tests[0] ? selection->tests : NULL,
                             .pattern = selection->pattern,
                             .tests_optional = build->side != SIDE_HEAD,
+                            .shake_seed = selection->shake_seed,
                             .reset_to = reset_to};
     add_past_results(step, build, &request);
     G_GNUC_UNUSED g_autoptr(GHashTable) times = request.times;

@@ -7,7 +7,7 @@
 #define SELECT_JOBS                                                                                \
     "SELECT jobs.id, run_id, name, only, only_suite, only_ranks, failed_only, repeat, variant,"    \
     " whole, jobs.state, build_id, (SELECT outcome FROM builds WHERE id = build_id), revision,"    \
-    " planned != revision FROM jobs JOIN runs ON runs.id = run_id"
+    " planned != revision, shake, shake_seed FROM jobs JOIN runs ON runs.id = run_id"
 
 static gpointer read_job(Rows *rows)
 {
@@ -27,7 +27,9 @@ static gpointer read_job(Rows *rows)
                  .build_id = rows_int(rows, 11),
                  .outcome = build_outcome_parse(rows_text(rows, 12)),
                  .revision = rows_int(rows, 13),
-                 .needs_planning = rows_int(rows, 14)};
+                 .needs_planning = rows_int(rows, 14),
+                 .shake = rows_int(rows, 15),
+                 .shake_seed = rows_int(rows, 16)};
     return job;
 }
 

@@ -93,7 +93,8 @@ GPtrArray *past_builds_of_branch(Store *store, const Run *run, const Job *job)
         "SELECT builds.id FROM (SELECT * FROM jobs WHERE name = ?1 ORDER BY id DESC LIMIT 2000) AS "
         "jobs"
         " CROSS JOIN runs ON runs.id = run_id CROSS JOIN builds ON job_id = jobs.id"
-        " WHERE variant = ?2 AND repo_id = ?3 AND outcome = 'done' AND side != 'bisect'"
+        " WHERE variant = ?2 AND NOT shake AND repo_id = ?3 AND outcome = 'done' AND side != "
+        "'bisect'"
         " AND (commit_id = ?4 OR baseline AND branch = ?5) AND (baseline OR jobs.id != ?6)"
         " AND EXISTS (SELECT 1 FROM suite_runs WHERE build_id = builds.id AND passed AND NOT alone)"
         " ORDER BY commit_id = ?4 DESC, builds.id DESC LIMIT 20",

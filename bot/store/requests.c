@@ -24,10 +24,11 @@ static gint64 find_same(Store *store, const RunRequest *request, const JobReques
                   " CROSS JOIN jobs INDEXED BY jobs_by_run ON run_id = runs.id"
                   " WHERE runs.ended_ms IS NULL AND cancel IS NULL AND jobs.ended_ms IS NULL"
                   " AND repo_id = ? AND kind = ? AND pr IS ? AND head IS ? AND branch IS ?"
-                  " AND name = ? AND only IS ? AND failed_only = ? AND repeat = ? AND variant = ?",
-                  "lsnssssiis", request->repo_id, run_kind_name(request->kind), request->pr,
+                  " AND name = ? AND only IS ? AND failed_only = ? AND repeat = ? AND variant = ?"
+                  " AND shake = ?",
+                  "lsnssssiisi", request->repo_id, run_kind_name(request->kind), request->pr,
                   request->head, request->branch, job->name, job->only, job->failed_only,
-                  MAX(job->repeat, 1), variant);
+                  MAX(job->repeat, 1), variant, job->shake);
 }
 
 /* A job that has not started can still be told of the comment that asks for it too. */
@@ -73,6 +74,10 @@ gint64 requests_add(Store *store, const RunRequest *request, gint64 now_ms)
                variant,
                !job->only && !job->failed_only && !job->suite && !job->ranks &&
                    request->kind != RUN_BISECT);
+        if (job->shake)
+            db_run(store,
+                   "UPDATE jobs SET shake = ?, shake_seed = ? WHERE id = last_insert_rowid()", "il",
+                   job->shake, job->shake_seed);
         if (job->suite || job->ranks)
             db_run(store,
                    "UPDATE jobs SET only_suite = ?, only_ranks = ? WHERE id = last_insert_rowid()",

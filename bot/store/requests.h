@@ -8,8 +8,10 @@
 /* All borrowed. */
 typedef struct {
     const char *name;
-    const char *only;     /* a pattern for tests, or NULL */
-    int repeat;           /* 0 means 1 */
+    const char *only; /* a pattern for tests, or NULL */
+    int repeat;       /* 0 means 1 */
+    int shake;
+    gint64 shake_seed;    /* or 0 */
     gboolean failed_only; /* only the suites and tests that failed last time on this head */
     GStrv custom;         /* NAME=VALUE from a custom form, or NULL */
     const char *suite;    /* of a local run: only this suite, or NULL */

@@ -19,6 +19,7 @@ typedef struct {
     Suite *scratch;
     GHashTable *signatures;      /* from each to the bits of the verdicts that it was seen with */
     guint unlike[VERDICT_COUNT]; /* failures that were like none before them */
+    guint diagnoses;
 } Overlay;
 
 static guint test_hash(gconstpointer data)
@@ -189,6 +190,21 @@ static void add_reruns(Store *store, ReportFinding *finding)
     }
 }
 
+static void add_remark(Overlay *overlay, ReportFinding *finding)
+{
+    g_ptr_array_add(overlay->job->remarks, finding);
+    if (finding->kind != FINDING_DIAGNOSIS || overlay->depth == REPORT_COUNTS)
+        return;
+    if (overlay->diagnoses++ >= MAX_WITH_EVIDENCE)
+        return;
+    const Test *test = results_load_test(overlay->store, finding->suite_run_id, finding->name_id,
+                                         overlay->scratch);
+    if (!test)
+        return;
+    finding->file = g_strdup(report_evidence(test)->file);
+    finding->line = report_evidence(test)->line;
+}
+
 static void add_failure(Overlay *overlay, Rows *rows, ReportFinding *finding)
 {
     ReportJob *job = overlay->job;
@@ -247,7 +263,7 @@ static void add_findings(Overlay *overlay, gboolean blocking)
         if (finding->kind == FINDING_FAILURE)
             add_failure(overlay, rows, finding);
         else
-            g_ptr_array_add(overlay->job->remarks, finding);
+            add_remark(overlay, finding);
     }
 }
 
@@ -276,7 +292,7 @@ void view_job_results(Store *store, ReportJob *job, ReportDepth depth)
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
     g_autoptr(Suite) scratch = suite_new("unknown");
     g_autoptr(GHashTable) signatures = g_hash_table_new(g_str_hash, g_str_equal);
-    Overlay overlay = {store, job, depth, indexes, scratch, signatures, {0}};
+    Overlay overlay = {store, job, depth, indexes, scratch, signatures, {0}, 0};
 
     add_suites(store, job, depth);
     add_findings(&overlay, TRUE);

@@ -54,7 +54,7 @@ static void set_variant(ReportJob *job, const char *text)
 #define SELECT_JOBS                                                                                \
     "SELECT jobs.id, run_id, pr, branch, base, kind = 'import', name, variant, only, only_suite,"  \
     " only_ranks, failed_only, repeat, whole, jobs.state, phase, jobs.message, base_note,"         \
-    " build_id, jobs.started_ms, jobs.ended_ms, runs.message"                                      \
+    " build_id, jobs.started_ms, jobs.ended_ms, runs.message, shake"                               \
     " FROM runs JOIN jobs ON run_id = runs.id"
 
 static ReportJob *read_job(Rows *rows)
@@ -82,6 +82,7 @@ static ReportJob *read_job(Rows *rows)
     job->build_id = rows_int(rows, 18);
     job->started_ms = rows_int(rows, 19);
     job->ended_ms = rows_int(rows, 20);
+    job->shake = rows_int(rows, 22);
     /* What ends a whole run before its jobs start, such as a conflict, is told on the run. */
     if (!job->message && !job->build_id && job->state >= STATE_FAILED)
         job->message = rows_dup(rows, 21);
@@ -222,19 +223,20 @@ gint64 view_usual_ms(Store *store, gint64 repo_id, const char *job)
 {
     /* The median, of runs that got past the build. Those with a hang or a crash count only where
      * all had one, and there are several. */
-    return db_int(store,
-                  "WITH last AS (SELECT jobs.ended_ms - jobs.started_ms AS ms,"
-                  "  (SELECT total(error) > 0 FROM suite_runs WHERE build_id = builds.id) AS odd"
-                  "  FROM jobs CROSS JOIN runs ON runs.id = run_id"
-                  "  CROSS JOIN builds ON builds.id = jobs.build_id"
-                  "  WHERE name = ? AND repo_id = ? AND kind != 'import' AND whole AND only IS NULL"
-                  "  AND NOT failed_only AND repeat = 1 AND outcome = 'done' AND ms > 0"
-                  "  AND jobs.state IN ('passed', 'failed') ORDER BY jobs.id DESC LIMIT 5),"
-                  " usual AS (SELECT ms FROM last"
-                  "  WHERE NOT odd OR (SELECT min(odd) AND count(*) >= 3 FROM last))"
-                  " SELECT ms FROM usual ORDER BY ms LIMIT 1"
-                  " OFFSET (SELECT (count(*) - 1) / 2 FROM usual)",
-                  "sl", job, repo_id);
+    return db_int(
+        store,
+        "WITH last AS (SELECT jobs.ended_ms - jobs.started_ms AS ms,"
+        "  (SELECT total(error) > 0 FROM suite_runs WHERE build_id = builds.id) AS odd"
+        "  FROM jobs CROSS JOIN runs ON runs.id = run_id"
+        "  CROSS JOIN builds ON builds.id = jobs.build_id"
+        "  WHERE name = ? AND repo_id = ? AND kind != 'import' AND whole AND only IS NULL"
+        "  AND NOT failed_only AND repeat = 1 AND NOT shake AND outcome = 'done' AND ms > 0"
+        "  AND jobs.state IN ('passed', 'failed') ORDER BY jobs.id DESC LIMIT 5),"
+        " usual AS (SELECT ms FROM last"
+        "  WHERE NOT odd OR (SELECT min(odd) AND count(*) >= 3 FROM last))"
+        " SELECT ms FROM usual ORDER BY ms LIMIT 1"
+        " OFFSET (SELECT (count(*) - 1) / 2 FROM usual)",
+        "sl", job, repo_id);
 }
 
 #define SELECT_PULLS "SELECT number, open, title, author, url, head, base_ref FROM pulls"

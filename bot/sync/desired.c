@@ -97,31 +97,50 @@ static gboolean hold_success(Builder *builder, const char *sha, const char *cont
     return FALSE;
 }
 
+/* Borrowed and still without a message; NULL where the place is not one in the tree, or is taken.
+ */
+static Annotation *add_annotation(CommitStatus *status, const ReportFinding *finding,
+                                  const char *path, int line)
+{
+    while (path && g_str_has_prefix(path, "./"))
+        path += 2;
+    if (!path || !*path || *path == '/' || strstr(path, "../") || line < 1)
+        return NULL;
+    if (status->annotations->len == FORGE_MAX_ANNOTATIONS)
+        return NULL;
+    g_autofree char *title = text_line(finding->label, -1, 200);
+    for (guint i = 0; i < status->annotations->len; i++) {
+        const Annotation *other = status->annotations->pdata[i];
+        if (other->line == line && !strcmp(other->path, path) && !strcmp(other->title, title))
+            return NULL;
+    }
+    Annotation *annotation = g_new(Annotation, 1);
+    *annotation = (Annotation){.path = g_strdup(path),
+                               .line = line,
+                               .title = g_steal_pointer(&title),
+                               .blocking = finding->blocking};
+    g_ptr_array_add(status->annotations, annotation);
+    return annotation;
+}
+
 static void add_annotations(CommitStatus *status, const ReportJob *job)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-
-    for (guint i = 0; i < job->failures->len && status->annotations->len < FORGE_MAX_ANNOTATIONS;
-         i++) {
+    for (guint i = 0; i < job->failures->len; i++) {
         const ReportFinding *finding = job->failures->pdata[i];
         const Evidence *evidence = report_evidence(finding->test);
-        const char *path = evidence->file;
-        while (path && g_str_has_prefix(path, "./"))
-            path += 2;
-        if (!path || !*path || *path == '/' || strstr(path, "../") || evidence->line < 1 ||
-            finding->verdict == VERDICT_KNOWN ||
-            !g_hash_table_add(seen,
-                              g_strdup_printf("%s:%d:%s", path, evidence->line, finding->label)))
+        if (finding->verdict == VERDICT_KNOWN)
+            continue;
+        Annotation *annotation = add_annotation(status, finding, evidence->file, evidence->line);
+        if (!annotation)
             continue;
         g_autofree char *shown = describe_evidence(finding, ANNOTATION_LINES);
-        Annotation *annotation = g_new(Annotation, 1);
-        *annotation = (Annotation){
-            .path = g_strdup(path),
-            .line = evidence->line,
-            .title = text_line(finding->label, -1, 200),
-            .message = g_strconcat(shown, *finding->note ? "\n" : NULL, finding->note, NULL),
-            .blocking = finding->blocking};
-        g_ptr_array_add(status->annotations, annotation);
+        annotation->message = g_strconcat(shown, *finding->note ? "\n" : NULL, finding->note, NULL);
+    }
+    for (guint i = 0; i < job->remarks->len; i++) {
+        const ReportFinding *remark = job->remarks->pdata[i];
+        Annotation *annotation = add_annotation(status, remark, remark->file, remark->line);
+        if (annotation)
+            annotation->message = g_strdup(remark->note);
     }
 }
 

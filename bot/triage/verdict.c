@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "bot/triage/intermittent.h"
+#include "bot/triage/mpi_errors.h"
 #include "bot/triage/not_run.h"
 #include "bot/triage/persistent.h"
 #include "bot/triage/rules.h"
@@ -102,6 +103,7 @@ Need verdict_judge_suite(const Triage *triage, const SuiteEvidence *evidence, GP
         const TestTries *record = head->records->pdata[i];
         if (!record->failures) {
             report_change(triage, evidence, record, reference, passes, findings);
+            mpi_errors_report(evidence, record, reference, findings, &need);
             continue;
         }
         Judgement judgement = judge_failure(triage, evidence, record, &need);

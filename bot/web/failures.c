@@ -109,9 +109,30 @@ void failures_add_section(Page *page, const Report *report, gboolean urgent)
     page_add(page, "</section>\n");
 }
 
+static void add_diagnoses(Page *page, const Report *report)
+{
+    g_autoptr(GPtrArray) remarks = jobs_remarks(report->jobs, FINDING_DIAGNOSIS);
+    guint shown = MIN(remarks->len, page->root ? URGENT_ITEMS : ITEMS_IN_A_FILE);
+
+    if (remarks->len)
+        page_add(page, "<h2>%u %s</h2>", remarks->len,
+                 remarks->len == 1 ? diagnosis_remark.one : diagnosis_remark.many);
+    for (guint i = 0; i < shown; i++) {
+        const ReportFinding *remark = remarks->pdata[i];
+        page_add(page, "<article class=\"warn\"><h3>");
+        widget_test(page, remark->label, remark->label);
+        page_add(page, "</h3>");
+        widget_block(page, remark->note);
+        page_add(page, "<p class=\"dim\">In ");
+        widget_link(page, widget_job_path(page, remark->job, remark->name_id), remark->job->name);
+        page_add(page, "</p></article>\n");
+    }
+}
+
 void failures_add_changes(Page *page, const Report *report)
 {
     page_add(page, "<section id=\"changes\">");
+    add_diagnoses(page, report);
     for (const RemarkKind *kind = remark_kinds; kind->kind; kind++) {
         g_autoptr(GPtrArray) remarks = jobs_remarks(report->jobs, kind->kind);
         g_autoptr(GPtrArray) names = g_ptr_array_new();

@@ -20,4 +20,4 @@ repos:
         setup: export MPICC=${MPICC:-mpicc}
         build: make -j2
         suites:
-          io: {programs: "tests/*.x", ranks: [4], program_timeout: 5s}
+          io: {programs: "tests/*.x", ranks: [4], program_timeout: 1m}

@@ -13,10 +13,11 @@ extern const char *const mpi_errors_names[];
 
 /* All borrowed. */
 typedef struct {
-    const char *root;     /* the project's tree: frames below it are its own */
-    const char *folder;   /* an MPI library below it was built by the job; or NULL */
-    gboolean builds_mpi;  /* the job says so itself */
-    gboolean lists_unrun; /* the caller names the tests that never ran */
+    const char *root;      /* the project's tree: frames below it are its own */
+    const char *folder;    /* an MPI library below it was built by the job; or NULL */
+    gboolean builds_mpi;   /* the job says so itself */
+    gboolean parses_ranks; /* each rank's output is parsed by itself */
+    gboolean lists_unrun;  /* the caller names the tests that never ran */
     MpiErrors mpi_errors;
 } RecordingOptions;
 
@@ -25,8 +26,8 @@ typedef struct Recording Recording;
 Recording *recording_new(const RecordingOptions *options);
 /* Takes one of the agent's RECORD_WATCH_ records, and ignores any other. body ends in a NUL. */
 void recording_take(Recording *recording, int type, const char *body, gsize len);
-/* Says which test the output has begun, where that is just one; else NULL. */
-void recording_note_running(Recording *recording, const char *test_id);
+/* Takes the output, in its order with the records: some harnesses say only there what they run. */
+void recording_take_output(Recording *recording, const char *bytes, gsize len);
 /* The lines for the WATCH_STOPS_FILE that end the deadlocks proven since the last call, which the
  * caller frees; or NULL. */
 char *recording_take_stops(Recording *recording);
@@ -52,8 +53,8 @@ typedef struct LocalRecorder LocalRecorder;
 LocalRecorder *local_recorder_start(MpiErrors mpi_errors);
 /* Readable when local_recorder_pump has work. */
 int local_recorder_fd(const LocalRecorder *recorder);
-/* running_test is as for recording_note_running. */
-void local_recorder_pump(LocalRecorder *recorder, const char *running_test);
+/* output is what the command has printed since the last call. */
+void local_recorder_pump(LocalRecorder *recorder, const char *output, gsize len);
 /* Once the command is over. */
 void local_recorder_explain(LocalRecorder *recorder, Suite *suite);
 /* Accepts NULL. */

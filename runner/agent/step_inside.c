@@ -192,11 +192,14 @@ static bool wait_for_invocations(Loop *loop, struct pollfd *fds, int signals, in
     fds[loop->slots + 1] = (struct pollfd){CHANNEL_FD, POLLIN, 0};
     fds[loop->slots + 2] = (struct pollfd){loop->run->watch.news, POLLIN, 0};
     poll(fds, loop->slots + 3, timeout_ms);
-    watch_tick(&loop->run->watch, fds[loop->slots + 2].revents);
     for (int i = 0; i < loop->slots; i++) {
         if (fds[i].revents)
             invocation_read_pipe(loop->run, &loop->invocations[i]);
     }
+    /* What a harness printed before it started a launch tells whose that is. */
+    if (fds[loop->slots + 2].revents && loop->run->script && !loop->run->ranks)
+        run_flush(loop->run);
+    watch_tick(&loop->run->watch, fds[loop->slots + 2].revents);
     if (fds[loop->slots].revents)
         drain(signals);
     reap_invocations(loop);

@@ -15,6 +15,7 @@ static Recording *start_recording(const Host *host, const Step *step, const char
     return recording_new(&(RecordingOptions){.root = root,
                                              .folder = host->folder,
                                              .builds_mpi = job->builds_mpi,
+                                             .parses_ranks = step->ranks > 0,
                                              .lists_unrun = suite && suite->harness,
                                              .mpi_errors = job->mpi_errors});
 }
@@ -82,7 +83,7 @@ static void note_shake_seed(Suite *suite, gint64 seed)
 Suite *session_step(Host *host, const Step *step, LogWriter *log, CollectorResult *result,
                     GError **error)
 {
-    if (!step->suite_run || !host->request->job->record)
+    if (!step->suite_run || !(host->request->job->record || step->suite_run->shake_seed))
         return session_plain_step(host, step, log, result, error);
 
     g_autofree char *root = g_build_filename(host->folder, "work", NULL);

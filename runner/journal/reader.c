@@ -103,6 +103,9 @@ static StopReason stop_of(gint64 number)
 
 static void take_recorder_record(Journal *journal, const Record *record, const char *body)
 {
+    /* Under `ranks`, the launch is the one that runs the tests. */
+    if (record->type == RECORD_OUTPUT && !journal->options.ranks)
+        recording_take_output(journal->options.recording, body, record->len);
     recording_take(journal->options.recording, record->type, body, record->len);
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     TestFinder *finder;
     const KeptLaunch *kept;
     FrameContext context;
+    gboolean has_own_test; /* a test started the launch, rather than ran in it */
 } Explainer;
 
 static void set_text(char **field, const char *text)
@@ -188,19 +189,6 @@ static void explain_errors(Explainer *explainer, Test *own, const GPtrArray *fou
     }
 }
 
-/* A rank that fails a test skips the rest of it, and waits in the next for ranks that wait for it.
- * The harness has then named the failing ranks, and they are not all. */
-static gboolean strands_others(const Explainer *explainer, const GPtrArray *tests)
-{
-    const Evidence *first = ((const Test *)tests->pdata[0])->evidence;
-
-    if (!first || !first->ranks_failed)
-        return FALSE;
-    if (first->ranks_failed->len >= (guint)explainer->kept->launch->size)
-        return FALSE;
-    return tests->len > 1 || (first->file && explainer->recording->launch_count == 1);
-}
-
 /* The tests that other ranks had gone on to. */
 static void explain_later_tests(const GPtrArray *tests)
 {
@@ -219,36 +207,89 @@ static void explain_later_tests(const GPtrArray *tests)
     }
 }
 
+/* The ranks that wait in another test than this one, or NULL where that is not known. */
+static GArray *ranks_gone_on(Explainer *explainer, const Test *test, const LaunchDiagnosis *found)
+{
+    g_autoptr(GArray) ranks = g_array_new(FALSE, FALSE, sizeof(int));
+    gboolean some_stayed = FALSE;
+
+    for (guint i = 0; i < found->calls->len; i++) {
+        const LaunchDiagnosisCall *call = found->calls->pdata[i];
+
+        if (test_finder_by_call(explainer->finder, call->test, call->place.function) == test)
+            some_stayed = TRUE;
+        else
+            g_array_append_vals(ranks, call->ranks->data, call->ranks->len);
+    }
+    g_array_sort(ranks, compare_ints);
+    return some_stayed && ranks->len ? g_steal_pointer(&ranks) : NULL;
+}
+
+/* A rank that fails a test skips the rest of it, and waits in the next for ranks that wait for it.
+ * That failure is then the news. Only where each rank has its own output has the harness named the
+ * ranks; else the launcher has named those that it saw die first. */
+static void explain_stranding(Explainer *explainer, Test *test, const LaunchDiagnosis *found)
+{
+    Evidence *evidence = test->evidence;
+
+    test->status = TEST_FAILED;
+    set_text(&evidence->cause, NULL);
+    if (!explainer->recording->options.parses_ranks) {
+        g_clear_pointer(&evidence->ranks_failed, g_array_unref);
+        evidence->ranks_failed = ranks_gone_on(explainer, test, found);
+    }
+    if (!evidence->file)
+        set_text(&evidence->message, "it failed on some ranks, which left the others waiting");
+}
+
+/* A Python test that starts a launch fails where it looks at the status, which says nothing. */
+static gboolean checks_status(const Explainer *explainer, const Test *test)
+{
+    const char *program = kept_launch_process(explainer->kept)->argv[0];
+
+    if (!g_str_has_suffix(test->evidence->file ? test->evidence->file : "", ".py"))
+        return FALSE;
+    return explainer->has_own_test || !program || !strstr(program, "python");
+}
+
+static void explain_deadlock(Explainer *explainer, Test *test, const Diagnosis *diagnosis)
+{
+    Evidence *evidence = test->evidence;
+    /* A check that failed before the hang, and printed its line, is the likely cause. */
+    Evidence said = {0};
+
+    if (evidence->file && !checks_status(explainer, test))
+        evidence_copy(&said, evidence);
+    fail_for(test, diagnosis, TEST_ERROR, "timeout");
+    evidence->exit_code = 0;
+    if (said.file) {
+        set_text(&evidence->message, said.message);
+        set_text(&evidence->file, said.file);
+        evidence->line = said.line;
+    }
+    evidence_clear(&said);
+    if (test_is_synthetic(test) && !g_str_has_prefix(test->name, "(launch"))
+        suite_rename(explainer->suite, test, NULL, "(timeout)");
+}
+
 static void explain_hang(Explainer *explainer, const GPtrArray *tests, const LaunchDiagnosis *found)
 {
     Test *test = tests->pdata[0];
-    gboolean is_stranded = strands_others(explainer, tests);
     const Diagnosis *diagnosis = add_diagnosis(explainer, test, found, TRUE);
     Evidence *evidence = test->evidence;
+    gboolean some_failed = explainer->recording->options.parses_ranks && evidence->ranks_failed;
 
     explain_later_tests(tests);
     if (found->kind == LAUNCH_DEADLOCK) {
         g_free(evidence->stacks);
         evidence->stacks = diagnosis_as_stacks(diagnosis);
     }
-    if (is_stranded) {
-        g_autofree char *ranks = text_ranks(evidence->ranks_failed);
-        g_autofree char *message =
-            g_strdup_printf("failed on rank%s %s, which left the others waiting",
-                            evidence->ranks_failed->len > 1 ? "s" : "", ranks);
-
-        test->status = TEST_FAILED;
-        set_text(&evidence->cause, NULL);
-        if (!evidence->file)
-            set_text(&evidence->message, message);
-    } else if (found->kind == LAUNCH_DEADLOCK) {
-        fail_for(test, diagnosis, TEST_ERROR, "timeout");
-        evidence->exit_code = 0;
-        if (test_is_synthetic(test) && !g_str_has_prefix(test->name, "(launch"))
-            suite_rename(explainer->suite, test, NULL, "(timeout)");
-    } else {
+    if (tests->len > 1 && (evidence->file || some_failed))
+        explain_stranding(explainer, test, found);
+    else if (found->kind == LAUNCH_DEADLOCK)
+        explain_deadlock(explainer, test, diagnosis);
+    else if (!evidence->file)
         take_place(evidence, diagnosis);
-    }
 }
 
 static gboolean is_hang(const LaunchDiagnosis *found)
@@ -344,6 +385,7 @@ static void explain_launch(Explainer *explainer)
         launch_diagnose(kept->launch, LAUNCH_ENDED, frames_resolve, &explainer->context);
     const LaunchDiagnosis *first = found->len ? found->pdata[0] : NULL;
 
+    explainer->has_own_test = own != NULL;
     if (first && first->kind == LAUNCH_WRONG_LAUNCHER) {
         Test *test = own ? own : add_launch_test(explainer, TEST_ERROR);
 
@@ -389,7 +431,7 @@ void recording_explain(Recording *recording, const char *lookup, Suite *suite)
         const KeptLaunch *kept = recording->kept->pdata[i];
 
         explain_launch(&(Explainer){recording, suite, finder, kept,
-                                    kept_launch_frame_context(kept, recording)});
+                                    kept_launch_frame_context(kept, recording), FALSE});
     }
     for (guint i = 0; !ok && i < recording->ancestors.all->len; i++)
         note_unrecorded(recording, finder, recording->ancestors.all->pdata[i]);

@@ -76,16 +76,19 @@ void fault_explain(const Launch *launch, const LaunchRank *fault, const FrameCon
         return;
     g_clear_pointer(&evidence->ranks_failed, g_array_unref);
     evidence->ranks_failed = ranks_like(launch, fault);
-    if (is_launchers_word(evidence->message)) {
-        g_free(evidence->message);
-        evidence->message = describe_fault(fault, evidence->ranks_failed);
-    }
     g_free(evidence->frames);
     evidence->frames = frames_describe(fault->ending_frames, context);
     frames_resolve((gconstpointer)fault->ending_frames->data, fault->ending_frames->len, &place,
                    (gpointer)context);
+
     /* A check that prints its own line often leaves through a function that all checks share. */
-    if (!place.file || (is_own_choice && evidence->file))
+    gboolean takes_place = place.file && !(is_own_choice && evidence->file);
+    gboolean is_about_another_line = takes_place && evidence->file && evidence->line != place.line;
+    if (is_about_another_line || is_launchers_word(evidence->message)) {
+        g_free(evidence->message);
+        evidence->message = describe_fault(fault, evidence->ranks_failed);
+    }
+    if (!takes_place)
         return;
     g_free(evidence->file);
     evidence->file = g_strdup(place.file);

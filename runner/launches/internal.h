@@ -25,7 +25,7 @@ struct Recording {
     gsize held_bytes;   /* of all these */
     guint launch_count; /* of those that are over, kept or not */
     Ancestors ancestors;
-    char *running_test; /* see recording_note_running */
+    GString *output_tail;
     GString *stops;
     GHashTable *stopped_invocations;
     gboolean is_absent; /* the host has no recorder */

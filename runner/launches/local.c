@@ -59,13 +59,13 @@ static void pass_on_stops(const LocalRecorder *recorder)
         fputs(stops, file);
 }
 
-void local_recorder_pump(LocalRecorder *recorder, const char *running_test)
+void local_recorder_pump(LocalRecorder *recorder, const char *output, gsize len)
 {
     GString *input = recorder->agent->output;
     gsize at = 0;
 
     child_pump(recorder->agent);
-    recording_note_running(recorder->recording, running_test);
+    recording_take_output(recorder->recording, output, len);
     while (input->len - at >= RECORD_HEAD_BYTES) {
         Record record = record_decode(input->str + at);
 
@@ -92,7 +92,7 @@ static gboolean wait_for_agent(LocalRecorder *recorder)
 
     if (news.fd < 0 || g_poll(&news, 1, AGENT_TIMEOUT_MS) == 0)
         return FALSE;
-    local_recorder_pump(recorder, NULL);
+    local_recorder_pump(recorder, "", 0);
     return TRUE;
 }
 

@@ -9,6 +9,7 @@
 #define MAX_FILE_BYTES (4 << 20)
 #define MAX_HELD_BYTES ((gsize)512 << 20)
 #define MAX_NAME_BYTES 255
+#define TAIL_BYTES ((gsize)8192)
 #define MAX_LIVE_RANKS 65536
 /* What a file costs besides its bytes. */
 #define OVERHEAD_BYTES 512
@@ -50,6 +51,7 @@ Recording *recording_new(const RecordingOptions *options)
     recording->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, rank_file_free);
     recording->kept = g_ptr_array_new_with_free_func(kept_launch_free);
     ancestors_init(&recording->ancestors);
+    recording->output_tail = g_string_new(NULL);
     recording->stops = g_string_new(NULL);
     recording->stopped_invocations = g_hash_table_new(NULL, NULL);
     recording->symbols = symbols_new();
@@ -146,12 +148,31 @@ static void take_program(Recording *recording, const char *name)
     file->copy = g_strdup(part->str + first + 1);
 }
 
+/* unittest and GoogleTest name a test as they begin it, and leave no sign in its processes. */
+static char *last_announced_test(const GString *output)
+{
+    g_autoptr(GRegex) start =
+        g_regex_new("^(\\w+) \\(([\\w.]+?)(?:\\.\\1)?\\)(?: \\.\\.\\. |$)|^\\[ RUN +\\] (\\S+)",
+                    G_REGEX_MULTILINE | G_REGEX_RAW, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    char *id = NULL;
+
+    g_regex_match_full(start, output->str, (gssize)output->len, 0, 0, &match, NULL);
+    for (; g_match_info_matches(match); g_match_info_next(match, NULL)) {
+        g_free(id);
+        id = g_match_info_expand_references(
+            match, g_match_info_get_match_count(match) > 3 ? "\\3" : "\\2.\\1", NULL);
+    }
+    return id;
+}
+
 static void take_ancestor(Recording *recording, const char *name)
 {
     Ancestor *ancestor =
         ancestors_add(&recording->ancestors, name, recording->part->str, recording->part->len);
 
-    ancestor->running_test = g_strdup(recording->running_test);
+    if (ancestor->kind == ANCESTOR_LAUNCHER)
+        ancestor->running_test = last_announced_test(recording->output_tail);
     recording->held_bytes += recording->part->len + OVERHEAD_BYTES;
 }
 
@@ -302,10 +323,14 @@ void recording_take(Recording *recording, int type, const char *body, gsize len)
     g_string_truncate(recording->part, 0);
 }
 
-void recording_note_running(Recording *recording, const char *test_id)
+void recording_take_output(Recording *recording, const char *bytes, gsize len)
 {
-    g_free(recording->running_test);
-    recording->running_test = g_strdup(test_id);
+    GString *tail = recording->output_tail;
+    gsize kept = MIN(len, TAIL_BYTES);
+
+    g_string_append_len(tail, bytes + len - kept, (gssize)kept);
+    if (tail->len > 2 * TAIL_BYTES)
+        g_string_erase(tail, 0, (gssize)(tail->len - TAIL_BYTES));
 }
 
 char *recording_take_stops(Recording *recording)
@@ -344,7 +369,7 @@ void recording_free(Recording *recording)
     g_hash_table_unref(recording->files);
     g_ptr_array_unref(recording->kept);
     ancestors_clear(&recording->ancestors);
-    g_free(recording->running_test);
+    g_string_free(recording->output_tail, TRUE);
     g_string_free(recording->stops, TRUE);
     g_hash_table_unref(recording->stopped_invocations);
     symbols_free(recording->symbols);

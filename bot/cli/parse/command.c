@@ -70,9 +70,9 @@ static void follow(Child *child, int copy_fd, Parser *parser, LocalRecorder *rec
         /* Past a limit the command still runs to its end. */
         if (parser && output->len && !*refusal)
             parser_feed(parser, PARSER_MIXED, output->str, output->len, refusal);
+        if (recorder)
+            local_recorder_pump(recorder, output->str, output->len);
         g_string_truncate(output, 0);
-        if (fds[1].revents)
-            local_recorder_pump(recorder, NULL);
     }
 }
 

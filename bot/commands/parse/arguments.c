@@ -12,7 +12,7 @@
 #define MAX_FORM_VALUES 200
 #define MAX_VALUE_BYTES 4096
 
-static const char *const option_keys[] = {"sha", "only", "repeat", NULL};
+static const char *const option_keys[] = {"sha", "only", "repeat", "shake", NULL};
 static const char *const courtesies[] = {"and",    "then",  "also", "please", "pls",
                                          "thanks", "thank", "you",  "thx",    NULL};
 
@@ -80,8 +80,9 @@ static void set_option(ParsedCommand *parsed, const char *key, const char *value
     gsize len = strlen(value);
     guint64 count = 0;
     gboolean is_sha = g_str_equal(key, "sha"), is_only = g_str_equal(key, "only");
+    int *number = g_str_equal(key, "shake") ? &parsed->shake : &parsed->repeat;
 
-    if (is_sha ? parsed->sha != NULL : is_only ? parsed->only != NULL : parsed->repeat != 0) {
+    if (is_sha ? parsed->sha != NULL : is_only ? parsed->only != NULL : *number != 0) {
         parsed_command_mistake(parsed, "%s is given twice.", key);
     } else if (is_sha) {
         parsed->sha = g_ascii_strdown(value, -1);
@@ -95,10 +96,10 @@ static void set_option(ParsedCommand *parsed, const char *key, const char *value
             parsed_command_mistake(parsed, "%s takes a test's name or a glob, of at most %d bytes.",
                                    "only=", MAX_VALUE_BYTES);
     } else if (g_ascii_string_to_unsigned(value, 10, 1, COMMENT_MAX_REPEAT, &count, NULL)) {
-        parsed->repeat = (int)count;
+        *number = (int)count;
     } else {
         parsed_command_mistake(parsed, "%s takes a number from 1 to %d.",
-                               "repeat=", COMMENT_MAX_REPEAT);
+                               number == &parsed->shake ? "shake=" : "repeat=", COMMENT_MAX_REPEAT);
     }
 }
 
@@ -127,8 +128,8 @@ static gboolean take_option(ParsedCommand *parsed, const char **at, gboolean str
     else if (nearest)
         parsed_command_mistake(parsed, "There is no option %s. Did you mean %s?", key, nearest);
     else
-        parsed_command_mistake(parsed, "There is no option %s, only %s, %s and %s.", key, "sha",
-                               "only", "repeat");
+        parsed_command_mistake(parsed, "There is no option %s, only %s, %s, %s and %s.", key, "sha",
+                               "only", "repeat", "shake");
     return TRUE;
 }
 

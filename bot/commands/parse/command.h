@@ -10,7 +10,7 @@ typedef enum { ROLE_ANYONE, ROLE_TEST, ROLE_MANAGE, ROLE_COUNT } Role;
 
 typedef enum {
     ARG_NOTHING,
-    ARG_OPTIONS, /* sha=, only= and repeat= */
+    ARG_OPTIONS, /* sha=, only=, repeat= and shake= */
     ARG_JOB,     /* a job's name, then options */
     ARG_LABEL,   /* a name that may hold spaces, as does a milestone's */
     ARG_MILESTONE,

@@ -24,6 +24,7 @@ typedef struct {
     char *sha;          /* lower case, perhaps abbreviated */
     char *only;
     int repeat;      /* or 0 */
+    int shake;       /* or 0 */
     GPtrArray *form; /* of FormValue *; NULL unless this is a custom form */
 } ParsedCommand;
 

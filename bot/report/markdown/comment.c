@@ -24,6 +24,7 @@
 #define REMARKS_BYTES 800  /* for each kind */
 #define EARLIER_BYTES 2000 /* for each of two commits */
 #define QUEUE_BYTES 6000   /* taken from URGENT_BYTES */
+#define DIAGNOSES_BYTES 3000
 #define END_BYTES 400
 #define MAX_UNFOLDED_JOBS 12
 #define MAX_IN_SIGHT 5 /* earlier failures */
@@ -218,6 +219,30 @@ static void add_remarks(GString *page, const GPtrArray *jobs, const RemarkKind *
             sentence_quote(piece, quoting_markdown.prose, remark->note);
         }
         g_string_append_c(piece, '\n');
+        bounded_writer_add(&writer, piece, 1);
+    }
+    bounded_writer_end(&writer, "more", "more");
+    markdown_unfold(page);
+}
+
+static void add_diagnoses(GString *page, const GPtrArray *jobs)
+{
+    g_autoptr(GPtrArray) remarks = jobs_remarks(jobs, FINDING_DIAGNOSIS);
+    g_autoptr(GString) piece = g_string_new(NULL);
+
+    if (remarks->len == 0)
+        return;
+    sentence_count(piece, remarks->len, diagnosis_remark.one, diagnosis_remark.many);
+    markdown_fold(page, piece->str, TRUE);
+    BoundedWriter writer = bounded_writer_start(page, DIAGNOSES_BYTES);
+    for (guint i = 0; i < remarks->len; i++) {
+        const ReportFinding *remark = remarks->pdata[i];
+        g_string_truncate(piece, 0);
+        sentence_quote(piece, quoting_markdown.name, remark->label);
+        g_string_append(piece, " in ");
+        sentence_quote(piece, quoting_markdown.name, remark->job->name);
+        g_string_append_c(piece, '\n');
+        markdown_block(piece, remark->note);
         bounded_writer_add(&writer, piece, 1);
     }
     bounded_writer_end(&writer, "more", "more");
@@ -442,6 +467,7 @@ char *comment_write(const CommentInput *input, gboolean *waits)
     markdown_troubles(page, TROUBLES_BYTES, pull_status->current);
     if (bisect)
         add_bisect(page, bisect);
+    add_diagnoses(page, pull_status->current);
     add_jobs(page, input);
     add_others(page, items);
     for (const RemarkKind *kind = remark_kinds; kind->kind; kind++)
@@ -463,6 +489,7 @@ char *comment_job_summary(const ReportJob *job)
     g_string_append(page, "\n\n");
     markdown_items(page, URGENT_BYTES, items, TRUE);
     markdown_troubles(page, TROUBLES_BYTES, jobs);
+    add_diagnoses(page, jobs);
     markdown_asides(page, ASIDES_BYTES, jobs);
     add_others(page, items);
     return g_string_free(page, FALSE);

@@ -161,6 +161,22 @@ static void print_items(const Term *term, const Report *report, gboolean urgent,
     }
 }
 
+static void print_diagnoses(const Term *term, const Report *report)
+{
+    g_autoptr(GPtrArray) remarks = jobs_remarks(report->jobs, FINDING_DIAGNOSIS);
+
+    for (guint i = 0; i < MIN(remarks->len, MAX_ITEMS); i++) {
+        const ReportFinding *remark = remarks->pdata[i];
+        g_autofree char *name = quoting_plain.name(remark->label);
+        term_print(term, COLOR_BOLD, "\n%s", name);
+        term_print(term, COLOR_PLAIN, " passes in %s, but has an MPI error\n", remark->job->name);
+        term_print_block(term, COLOR_PLAIN, 4, remark->note);
+    }
+    if (remarks->len > MAX_ITEMS)
+        term_print(term, COLOR_DIM, "\nand %u more; --json has them all\n",
+                   remarks->len - MAX_ITEMS);
+}
+
 static void print_remarks(const Term *term, const Report *report)
 {
     for (const RemarkKind *kind = remark_kinds; kind->kind; kind++) {
@@ -200,6 +216,7 @@ void report_print(const Report *report, const char *config_path, FILE *out)
         print_job_notes(&term, report, report->jobs->pdata[i], config_path);
     print_items(&term, report, TRUE, config_path);
     print_items(&term, report, FALSE, config_path);
+    print_diagnoses(&term, report);
     print_remarks(&term, report);
     if (*totals && (report->jobs->len > 1 || report->items->len > 0))
         term_print(&term, COLOR_BOLD, "\n%s\n", totals);

@@ -72,6 +72,8 @@ CREATE TABLE jobs (
     only_ranks INTEGER NOT NULL DEFAULT 0,
     failed_only INTEGER NOT NULL DEFAULT 0,
     repeat INTEGER NOT NULL DEFAULT 1,
+    shake INTEGER NOT NULL DEFAULT 0,   -- further suite runs, with the recorder's delays
+    shake_seed INTEGER NOT NULL DEFAULT 0,  -- of the first of those; 0: any
     variant TEXT NOT NULL DEFAULT '',   -- a custom form's values: a JSON array of NAME=VALUE
     -- Whether state speaks for the whole job: it was not narrowed, or it was narrowed on top of a
     -- whole result whose other failures it carries. Never so for a bisect.

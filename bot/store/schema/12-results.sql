@@ -31,7 +31,8 @@ CREATE TABLE findings (
     job_id INTEGER NOT NULL REFERENCES jobs,
     -- fixed, vanished and skipped are against the base. The name of an unused_rule is its pattern.
     kind TEXT NOT NULL CHECK (kind IN
-        ('failure', 'fixed', 'vanished', 'skipped', 'unexpected_pass', 'unused_rule')),
+        ('failure', 'fixed', 'vanished', 'skipped', 'unexpected_pass', 'unused_rule',
+         'diagnosis')),
     suite TEXT NOT NULL,
     ranks INTEGER NOT NULL,
     name_id INTEGER NOT NULL,

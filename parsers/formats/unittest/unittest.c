@@ -228,7 +228,7 @@ static gboolean start_block(const UnittestLine *place, UnittestRank *own, const 
         id = (UnittestName){.name = span_of(rest), .group = SPAN_NONE}; /* such as a doctest file */
     }
     end_block(own, place->reader, line->rank);
-    close_silent_test(place);
+    give_weak_outcome(place);
     builder_keep_open(place->builder, place->rank);
 
     TestCase *item = name_test(place->reader, &id);

@@ -32,8 +32,9 @@ def shown(remote):
 @pytest.mark.parametrize("mpi, launcher", [("openmpi", "srun"), ("mpich", "srun"),
                                            ("openmpi", "mpirun.openmpi"), ("mpich", "mpiexec.mpich")])
 def test_ranks_on_two_nodes_form_one_world_and_give_their_stacks(cluster, remote, mpi, launcher):
+    recorded = (mpi, launcher) != ("openmpi", "srun")
     remote.configure({"hpc": cluster.host("--nodes=2", "--ntasks-per-node=2")}, {"app": {
-        "setup": f"export MPICC=mpicc.{mpi} MPIEXEC={launcher}",
+        "setup": f"export MPICC=mpicc.{mpi} MPIEXEC={launcher}", "record": recorded,
         "build": f"echo $TMPDIR >{remote.path}/temporary; "
                  "$MPICC -g split.c -o split.x && $MPICC world.c -o world.x",
         "suites": {"world": {"programs": "world.sh", "ranks": [4]},
@@ -42,10 +43,23 @@ def test_ranks_on_two_nodes_form_one_world_and_give_their_stacks(cluster, remote
          "world.sh": f"#!/bin/sh\nuname -n >>{remote.path}/nodes\nexec ./world.x\n"})
     run = remote.run()
     tests = {name: test for (*_, name), test in results_of(run).items()}
+    assert [each["kind"] for each in tests["split.x"].get("diagnoses", [])] == ["deadlock"] * recorded
     assert_split_stacks(tests.pop("split.x"))
     assert {name: test["status"] for name, test in tests.items()} == {"world.sh": "passed"}
     assert remote.noted("nodes") == ["n1", "n1", "n2", "n2"]
     assert len(cluster.jobs()) == 1
+    remote.assert_nothing_left(cluster)
+
+
+def test_ranks_that_descend_from_slurm_are_tied_to_their_ctest_test(cluster, remote):
+    remote.configure({"hpc": cluster.host("--nodes=2", "--ntasks-per-node=2")}, {"app": {
+        "build": "mpicc.mpich -g split.c -o split.x", "suites": {"all": {"run": "ctest"}}}},
+        {"split.c": SPLIT_C, "CTestTestfile.cmake":
+         'add_test(hangs sh -c "srun --mpi=pmi2 -n 4 ./split.x")\nadd_test(fails false)\n'
+         "add_test(next true)\n"})
+    tests = {name: test for (*_, name), test in results_of(remote.run()).items()}
+    assert_split_stacks(tests["hangs"])
+    assert tests["next"]["status"] == "passed"
     remote.assert_nothing_left(cluster)
 
 

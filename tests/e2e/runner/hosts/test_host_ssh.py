@@ -33,7 +33,8 @@ def test_the_agent_is_compiled_once_and_one_connection_serves_all_jobs(sshd, rem
     run = remote.run()
     assert [(job["host"], job["state"]) for job in run["jobs"]] == [("far", "passed")] * 4
     assert sshd.logins() - before == 1
-    [agent] = sshd.home.glob(".cache/mpitally/agents/*/*")
+    [agent] = sshd.home.glob(".cache/mpitally/agents/*/mpitally-agent")
+    assert (agent.parent / "libmpitally-recorder.so").exists()
     made = agent.stat().st_ino
     assert remote.run()["state"] == "passed"
     assert agent.stat().st_ino == made

@@ -1,0 +1,223 @@
+"""Launches that a harness starts: which test, which rank, which line, and why."""
+import pytest
+
+from support.base import FIXTURES, mpitally, need
+from support.build_dir import DONE, MPICH, OPEN_MPI, SITE_ERROR
+from support.parsing import parse
+
+SOURCES = {path.name: path.read_text() for path in (FIXTURES / "launches").iterdir()}
+# The library lies outside the tree, as another project's does.
+BUILD = ("$MPICC -shared -fPIC store.c -o $MPITALLY_SOURCES/libstore.so; "
+         "$MPICC -g faults.c $MPITALLY_SOURCES/libstore.so -o faults")
+DEADLOCK = "rank 1 waits for tag 42 from rank 0, which is sending it tag 41"
+REPORT, BLOCK, IGNORE = range(3)
+PYTHON = OPEN_MPI + " MPICC=no-such-compiler PYTHON=/usr/bin/python3"
+
+
+@pytest.fixture(autouse=True)
+def tools():
+    need("mpicc.openmpi", "mpicc.mpich", "addr2line", "ctest")
+
+
+def line_of(mark, file="faults.c"):
+    """The line whose comment is that word."""
+    return next(number for number, line in enumerate(SOURCES[file].splitlines(), 1)
+                if line.rstrip(" */").endswith((f"/* {mark}", f"// {mark}", f"! {mark}")))
+
+
+def place(test):
+    return test["status"], test.get("ranks_failed"), test.get("file"), test.get("line")
+
+
+def kinds(test):
+    return [diagnosis["kind"] for diagnosis in test.get("diagnoses", [])]
+
+
+def ctest_file(faults, launcher="mpiexec.mpich", more=""):
+    """The tests have one command, and differ only in a variable."""
+    return "".join(f"add_test(t_{fault} {launcher} -n 2 ./faults)\n"
+                   f"set_tests_properties(t_{fault} PROPERTIES ENVIRONMENT FAULT={fault})\n"
+                   for fault in faults) + more
+
+
+def test_under_ctest_each_launch_is_explained_and_the_rest_still_run(build_dir):
+    faults = "deadlock segv assert abort0 abort3 exit refused unmatched library sleep2 fine"
+    job = build_dir({**SOURCES, "CTestTestfile.cmake": ctest_file(faults.split(), more="""
+        add_test(meant mpiexec.mpich -n 2 ./faults refused)
+        set_tests_properties(meant PROPERTIES WILL_FAIL 1)""")},
+        {"s": {"run": "ctest -j3"}}, setup=MPICH, build=BUILD)
+    tests = job.run("s")["tests"]
+    assert {name: place(test) for name, test in tests.items()} == {
+        "t_deadlock": ("error", [0, 1], "faults.c", line_of("send")),
+        "t_segv": ("failed", [1], "faults.c", line_of("segv")),
+        "t_assert": ("failed", [1], "faults.c", line_of("assert")),
+        "t_abort0": ("failed", [1], "faults.c", line_of("abort")),
+        "t_abort3": ("failed", [1], "faults.c", line_of("abort")),
+        "t_exit": ("failed", [1], "faults.c", line_of("exit")),
+        "t_refused": ("failed", [0], "faults.c", line_of("refused")),
+        "t_unmatched": ("passed", None, "faults.c", line_of("unmatched")),
+        "t_library": ("error", [0, 1], "faults.c", line_of("library")),
+        "t_sleep2": ("passed", None, None, None),
+        "t_fine": ("passed", None, None, None),
+        "meant": ("passed", None, None, None)}
+    deadlock = tests["t_deadlock"]
+    assert (deadlock["cause"], deadlock["message"]) == ("timeout", DEADLOCK)
+    assert deadlock["diagnoses"] == [{"kind": "deadlock", "text": DEADLOCK, "calls": [
+        {"ranks": [0], "call": "MPI_Ssend", "file": "faults.c", "line": line_of("send")},
+        {"ranks": [1], "call": "MPI_Recv", "file": "faults.c", "line": line_of("receive")}]}]
+    assert deadlock["stacks"] == (f"rank 0  MPI_Ssend  faults.c:{line_of('send')}\n"
+                                  f"rank 1  MPI_Recv   faults.c:{line_of('receive')}")
+    assert "tag 42" in deadlock["last_calls"][1]["calls"][-1]
+    assert tests["t_segv"]["message"] == "rank 1 died of SIGSEGV"
+    assert tests["t_segv"]["frames"].startswith(f"solve faults.c:{line_of('segv')}\nmain ")
+    assert tests["t_library"]["diagnoses"][0]["calls"][0]["library_call"] == "store_write"
+    assert [kinds(tests[name]) for name in ("t_refused", "t_unmatched", "meant")] == [
+        ["invalid_argument"], ["unmatched"], []]
+    assert DEADLOCK in job.log(1)
+    job.end()
+    assert not job.survivors()
+
+
+def test_a_time_out_is_explained_and_what_never_ran_is_listed(build_dir):
+    job = build_dir({**SOURCES, "CTestTestfile.cmake": ctest_file(
+        ["sleep90", "sleep91", "a", "b", "left_out"],
+        more="set_tests_properties(t_sleep90 PROPERTIES TIMEOUT 2)")},
+        {"s": {"run": "ctest -E left_out", "stall_ms": 3000}}, setup=MPICH, build=BUILD)
+    tests = job.run("s")["tests"]
+    for name in "t_sleep90", "t_sleep91":
+        assert (tests[name]["cause"], kinds(tests[name])) == ("timeout", ["stuck"])
+        assert "rank 1 is outside MPI" in tests[name]["diagnoses"][0]["text"]
+    assert tests["(unfinished)"]["message"] == "2 of 4 did not run: t_a, t_b"
+
+
+def test_the_wrong_launcher_makes_the_job_an_error(build_dir):
+    job = build_dir({**SOURCES, "a.c": "#include <mpi.h>\nint main(void) { MPI_Init(0, 0); "
+                                       "return MPI_Finalize(); }",
+                     "CTestTestfile.cmake": ctest_file(["fine"], "mpirun.openmpi")},
+                    {"s": {"run": "ctest"}}, build="mpicc.mpich a.c -o faults", mpi_errors=IGNORE)
+    result = job.run("s")
+    assert result["outcome"] == SITE_ERROR and "t_fine ran under the wrong" in result["message"]
+    assert kinds(result["tests"]["t_fine"]) == ["wrong_launcher"]
+
+
+def test_automake_ties_by_its_driver_and_leaves_an_expected_failure_alone(build_dir):
+    need("automake")
+    names = ["segv", "abort0", "unmatched", "deadlock", "sleep90", "last"]
+    job = build_dir({
+        **SOURCES, **{f"{name}.sh": f"#!/bin/sh\n$MPIEXEC -n 2 ./faults {name}\n" for name in names},
+        "configure.ac": "AC_INIT([a], [1])\nAM_INIT_AUTOMAKE([foreign])\n"
+                        "AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n",
+        "Makefile.am": f"TESTS = {'.sh '.join(names)}.sh\nXFAIL_TESTS = deadlock.sh\n"},
+        {"s": {"run": "make check", "stall_ms": 4000}}, setup=MPICH, mpi_errors=BLOCK,
+        build=BUILD + "; autoreconf -i; ./configure")
+    tests = job.run("s")["tests"]
+    assert [place(tests[f"{name}.sh"]) for name in names[:4]] == [
+        ("failed", [1], "faults.c", line_of("segv")), ("failed", [1], "faults.c", line_of("abort")),
+        ("failed", [0], "faults.c", line_of("unmatched")), ("xfail", None, None, None)]
+    assert kinds(tests["sleep90.sh"]) == ["stuck"]
+    assert tests["(unfinished)"]["message"] == "1 of 6 did not run: last.sh"
+
+
+@pytest.mark.parametrize("harness", ["unittest", "pytest"])
+def test_an_assertion_that_strands_the_other_ranks_comes_first(build_dir, harness):
+    job = build_dir({"test_a.py": """import unittest
+from mpi4py import MPI
+class A(unittest.TestCase):
+    def test_1(self):
+        self.assertEqual(MPI.COMM_WORLD.rank * 10, 0)
+        MPI.COMM_WORLD.barrier()
+    def test_2(self):
+        MPI.COMM_WORLD.recv(source=0)
+"""}, {"s": {"run": f"$PYTHON -m {harness} -v test_a.py"}}, setup=PYTHON)
+    first, second = job.run("s", ranks=2)["tests"].values()
+    assert place(first) == ("failed", [1], "test_a.py", 5) and "10 != 0" in first["message"]
+    assert [(call["file"], call["line"]) for call in first["diagnoses"][0]["calls"]] == [
+        ("test_a.py", 6), ("test_a.py", 8)]
+    assert second["status"] == "error" and "test_1" in second["message"]
+
+
+@pytest.mark.parametrize("harness", ["unittest", "pytest"])
+def test_a_python_test_gets_the_launches_that_it_starts(build_dir, harness):
+    job = build_dir({**SOURCES, "test_a.py": """import subprocess, unittest
+def launch(fault):
+    return subprocess.call(["mpiexec.mpich", "-n", "2", "./faults", fault])
+class A(unittest.TestCase):
+    def test_1(self): self.assertEqual(launch("unmatched"), 0)
+    def test_2(self): self.assertEqual(launch("segv"), 0)
+    def test_3(self): self.assertNotEqual(launch("exit"), 0)
+"""}, {"s": {"run": f"/usr/bin/python3 -m {harness} -v test_a.py"}}, setup=MPICH, build=BUILD)
+    assert [place(test) for test in job.run("s")["tests"].values()] == [
+        ("passed", None, "faults.c", line_of("unmatched")),
+        ("failed", [1], "faults.c", line_of("segv")), ("passed", None, None, None)]
+
+
+def test_fortran_and_cxx_frames_are_the_projects_own(build_dir):
+    need("gfortran", "g++")
+    job = build_dir(SOURCES, {"s": {"programs": ["*.x"]}}, setup=MPICH,
+                    build="mpif90.mpich -g crash.f90 -o f.x; mpicxx.mpich -g throw.cpp -o c.x")
+    tests = job.run("s", ranks=2)["tests"]
+    assert tests["f.x"]["frames"].startswith(f"relax crash.f90:{line_of('segv', 'crash.f90')}\n")
+    assert tests["c.x"]["frames"].startswith(
+        f"mesh::Grid::cell throw.cpp:{line_of('throw', 'throw.cpp')}\n")
+
+
+def test_a_program_that_the_suite_builds_and_removes_keeps_its_lines(build_dir):
+    script = "$MPICC -g faults.c store.c -o gone; trap 'rm gone' EXIT; $MPIEXEC -n 2 ./gone segv"
+    job = build_dir(SOURCES, {"s": {"run": script, "format": "exit"}}, setup=MPICH)
+    assert place(job.run("s")["tests"]["s"]) == ("failed", [1], "faults.c", line_of("segv"))
+
+
+def test_asan_and_a_profiler_of_the_jobs_own_go_on_working(build_dir):
+    job = build_dir({**SOURCES, "profiler.c": """#include <mpi.h>
+#include <stdio.h>
+int MPI_Barrier(MPI_Comm comm) { puts("profiled"); return PMPI_Barrier(comm); }"""},
+        {"s": {"run": "ASAN_OPTIONS=detect_leaks=0 $MPIEXEC -n 2 ./faults unmatched",
+               "format": "exit"}},
+        setup=MPICH + "; if [ -f p.so ]; then LD_PRELOAD=$PWD/p.so; fi",
+        build="$MPICC -g -fsanitize=address faults.c store.c -o faults; "
+              "$MPICC -shared -fPIC profiler.c -o p.so")
+    test = job.run("s")["tests"]["s"]
+    assert (test["status"], kinds(test)) == ("passed", ["unmatched"]), job.log(1)
+    assert job.log(1).count("profiled") == 2
+
+
+def test_a_launch_that_cannot_be_seen_says_so(build_dir):
+    job = build_dir({**SOURCES, "CTestTestfile.cmake":
+                     "add_test(bare mpiexec.mpich -n 2 env -u LD_PRELOAD ./faults exit)"},
+                    {"s": {"run": "ctest"}}, setup=MPICH, build=BUILD)
+    result = job.run("s")
+    assert result["outcome"] == DONE
+    assert "links MPI statically" in result["tests"]["bare"]["not_recorded"]
+
+
+def test_records_that_a_test_forges_change_nothing(build_dir):
+    script = """cd $MPITALLY_RECORD_DIR
+        head -c 900000 /dev/urandom >a.rec; printf mptrec01 >b.rec; mkfifo c.rec c.ancestor
+        ln -s /etc/passwd d.rec; mkdir e.rec; head -c 9000 /dev/urandom >t0.ancestor
+        printf 'parent=l0000000000000001\\0' >l0000000000000001.ancestor
+        { printf mptrec01; head -c 900000 /dev/zero; } >f.rec
+        ln -sf /dev/full ../stop-ranks; echo 1..2; echo ok 1; echo not ok 2"""
+    result = build_dir({}, {"s": {"run": script}}).run("s")
+    assert (result["counts"]["passed"], result["counts"]["failed"]) == (1, 1)
+    assert not any(kinds(test) for test in result["tests"].values())
+
+
+def test_parse_records_its_command(tmp_path, monkeypatch):
+    for name, text in {**SOURCES, "CTestTestfile.cmake":
+                       ctest_file(["deadlock", "unmatched"])}.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    built = parse("--", "sh", "-c", "mpicc.mpich -g faults.c store.c -o faults; echo 1..1; echo ok")
+    assert built["ok"]
+
+    done = mpitally("parse", "--junit", "out.xml", "--", "ctest", expect=1)
+    for text in done.stdout, (tmp_path / "out.xml").read_text():
+        assert f"deadlock: {DEADLOCK}" in text and "unmatched: rank 0 sends" in text
+        assert f"rank 1  MPI_Recv   faults.c:{line_of('receive')}" in text
+    assert "t_unmatched" in (tmp_path / "Testing/Temporary/LastTest.log").read_text()
+    only = "--", "ctest", "-R", "unmatched"
+    assert not parse("--mpi-errors", "block", *only)["ok"]
+    assert not kinds(parse("--mpi-errors", "ignore", *only)["tests"][0])
+    assert not kinds(parse("--no-record", *only)["tests"][0])
+    assert "must be report, block or ignore" in mpitally("parse", "--mpi-errors", "x", *only,
+                                                         expect=2).stderr
