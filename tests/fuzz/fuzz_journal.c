@@ -34,11 +34,13 @@ static void read_as(const char *bytes, gsize len, int ranks, char *run, char *re
     SuiteSpec spec = {
         .name = "s", .run = run, .programs = programs, .format = "auto", .reports = reports};
     g_autoptr(LogWriter) log = log_writer_new(scratch, 1);
+    g_autoptr(Recording) recording = recording_new(&(RecordingOptions){.root = "/var/tmp/work"});
     JournalOptions options = {.suite = &spec,
                               .is_test = TRUE,
                               .ranks = ranks,
                               .folder = "/var/tmp/lab/jobs/1/host",
-                              .log = log};
+                              .log = log,
+                              .recording = recording};
     g_autoptr(Journal) journal = journal_new(&options);
     g_auto(Peek) peek = {0};
 
@@ -49,6 +51,10 @@ static void read_as(const char *bytes, gsize len, int ranks, char *run, char *re
 
     g_autoptr(Suite) suite = journal_finish(journal);
     const JournalState *state = journal_state(journal);
+    gboolean was_ok = suite_ok(suite);
+    g_free(recording_lookup_script(recording, suite));
+    recording_explain(recording, bytes, suite);
+    g_assert(was_ok || !suite_ok(suite));
     g_assert(!suite_ok(suite) || (state->ready && state->done && !state->stop));
     for (guint i = 0; i < suite->tests->len; i++) {
         const Evidence *evidence = ((const Test *)suite->tests->pdata[i])->evidence;
