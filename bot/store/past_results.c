@@ -64,8 +64,10 @@ Suite *past_results_hangs(Store *store, gint64 job_id, const char *suite, int ra
         g_autofree char *group = g_strndup(label, rows_int(rows, 1));
         g_autoptr(cJSON) evidence = rows_json(rows, 3);
 
-        if (g_strcmp0(json_string(evidence, "cause"), "timeout") == 0)
-            suite_add(hangs, group, label + strlen(label) - rows_int(rows, 2), TEST_ERROR);
+        if (g_strcmp0(json_string(evidence, "cause"), "timeout") != 0)
+            continue;
+        Test *test = suite_add(hangs, group, label + strlen(label) - rows_int(rows, 2), TEST_ERROR);
+        evidence_from_json(test_evidence(test), evidence);
     }
     return hangs;
 }

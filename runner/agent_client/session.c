@@ -107,7 +107,7 @@ static gboolean persist(Host *host, Operation operation, gpointer data, GError *
             return give_up(host, runs, failure, error);
         if (tries > 1) {
             g_autofree char *phase = g_strdup_printf("trying to reach %s again", host->spec->name);
-            host_progress(host, phase, NULL);
+            host_progress(host, phase);
             session->phase_was_replaced = TRUE;
         }
         if (!host_wait(host, NULL, 0, backoff_delay_ms(tries, 100, 5000), error))
@@ -213,7 +213,7 @@ static gboolean ship_tree(Host *host, GError **error)
         return TRUE;
     if (host->ops->caps.is_this_machine && move_tree(from, host->folder))
         return TRUE;
-    host_progress(host, "copying the tree", NULL);
+    host_progress(host, "copying the tree");
     return persist(host, try_ship, from, error);
 }
 

@@ -51,7 +51,7 @@ void disk_wait_for_min_free(Host *host, GError **error)
 {
     gint64 deadline_ms = clock_steady_ms() + host->spec->lost_timeout_ms;
 
-    host_progress(host, "waiting for min_free on the state's disk", NULL);
+    host_progress(host, "waiting for min_free on the state's disk");
     while (!files_has_room(host->dir, host->spec->min_free_bytes) &&
            clock_steady_ms() < deadline_ms) {
         if (!host_wait(host, NULL, 0, ROOM_LOOK_MS, error))

@@ -188,8 +188,10 @@ static gboolean call_harness(const SuiteSteps *steps, HarnessCall *call, int num
     *go_on = test_choice_take(choice, results) && steps->harness->is_one_process &&
              time_left_ms(steps) > 0 && number < MAX_CALLS && !has_cause(results, "log limit");
     /* Where a test is known to have ended the call, the list tells whether all the others ran. */
-    if (*go_on && suite_first_failure(results) && !has_synthetic_error(results))
+    if (*go_on && suite_first_failure(results) && !has_synthetic_error(results)) {
         results->finished = TRUE;
+        g_clear_pointer(&results->cut_short, g_free);
+    }
     if (!suite->altered)
         suite->altered = g_strdup(results->altered);
     suite_merge(suite, results);

@@ -194,14 +194,20 @@ static ListedTest *find_listed(const TestChoice *choice, Suite *results, Test *t
     return listed;
 }
 
-static void set_selector(Test *test, const ListedTest *listed)
+static void add_listed_facts(Test *test, const ListedTest *listed)
 {
     g_autofree char *id = test_id(test->group, test->name);
 
     if (test->evidence)
         g_clear_pointer(&test->evidence->selector, g_free);
-    if (test_status_is_bad(test->status) && strcmp(id, listed->id) != 0)
+    if (!test_status_is_bad(test->status))
+        return;
+    if (strcmp(id, listed->id) != 0)
         test_evidence(test)->selector = g_strdup(listed->id);
+    if (listed->file) {
+        g_free(test_evidence(test)->list);
+        test->evidence->list = g_strdup(listed->file);
+    }
 }
 
 /* What is not in the list, such as a fixture outside the suite's filter, is the first shard's. */
@@ -227,7 +233,7 @@ gboolean test_choice_take(TestChoice *choice, Suite *results)
             continue;
         ListedTest *listed = find_listed(choice, results, test);
         if (listed) {
-            set_selector(test, listed);
+            add_listed_facts(test, listed);
             g_hash_table_insert(choice->results, listed,
                                 GUINT_TO_POINTER(count_results(choice, listed) + 1));
         }

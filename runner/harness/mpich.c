@@ -4,6 +4,7 @@
 
 #include "mpitally/util/embed.h"
 #include "mpitally/util/error.h"
+#include "mpitally/util/text.h"
 #include "runner/harness/harness.h"
 
 EMBED(mpich_script, "runner/harness/mpich_runtests.pl");
@@ -20,18 +21,21 @@ static void mpich_list(HarnessCall *call)
     add_script(call, "list");
 }
 
-/* A line is "NAME<TAB>FOLDER<TAB>LINE", the last being for that folder's list. */
+/* A line is "LIST<TAB>NAME<TAB>FOLDER<TAB>LINE", the last being for that folder's list. */
 static gboolean mpich_read_list(const GString *notes, TestList *list, GError **error)
 {
     g_auto(GStrv) lines = g_strsplit(notes->str, "\n", -1);
 
     for (char **line = lines; *line && **line; line++) {
-        g_auto(GStrv) parts = g_strsplit(*line, "\t", 3);
+        g_auto(GStrv) parts = g_strsplit(*line, "\t", 4);
 
-        if (g_strv_length(parts) != 3)
+        if (g_strv_length(parts) != 4)
             return error_input(error, "the testlists have something that is no test: %.200s",
                                *line);
-        test_list_add_in(list, parts[1], parts[0], strchr(*line, '\t') + 1);
+        g_autofree char *handle = g_strconcat(parts[2], "\t", parts[3], NULL);
+        ListedTest *test = test_list_add_in(list, parts[2], parts[1], handle);
+        if (!test->file)
+            test->file = text_clean(parts[0], -1);
     }
     return TRUE;
 }

@@ -30,13 +30,13 @@ my @options = (
 my %option = (np => 2, maxnp => 0, map { /^--?(\w+)=(.*)/ } @options);
 
 sub note_test {
-    my ($notes, $folder, $program, $ranks, @keys) = @_;
+    my ($notes, $list, $folder, $program, $ranks, @keys) = @_;
     ($folder, $program) = ("$folder/$1", $2) if $program =~ m{^(.+)/(.+)$};
     $ranks //= $option{np};
     return if $ENV{MPITEST_SINGLETON} && ($ranks ne '1' || grep { /^mpiexecarg=/ } @keys);
     $ranks = $option{maxnp} if $option{maxnp} && $ranks > $option{maxnp};
     my @name = ($program, $ranks, (map { /^arg=(.+)/ } @keys), (map { /^env=(.+)/ } @keys));
-    print $notes "@name\t$folder\t$program $ranks @keys\n";
+    print $notes "$list\t@name\t$folder\t$program $ranks @keys\n";
 }
 
 sub list_folder {
@@ -55,7 +55,7 @@ sub list_folder {
                 die "$path names its own folder\n" if $first =~ m{^[./]*$};
                 list_folder($notes, "$folder/$first");
             } else {
-                note_test($notes, $folder, $first, @rest);
+                note_test($notes, $name, $folder, $first, @rest);
             }
         }
     }

@@ -14,6 +14,7 @@ static void listed_test_free(gpointer data)
     g_free(test->group);
     g_free(test->name);
     g_free(test->id);
+    g_free(test->file);
     g_ptr_array_unref(test->handles);
     g_ptr_array_unref(test->needs);
     g_free(test);

@@ -7,6 +7,7 @@ typedef struct {
     char *group, *name, *id; /* as its results have them */
     /* Of char *: what the harness is told in order to run it. Several, where tests share a name. */
     GPtrArray *handles;
+    char *file;          /* the list that has it, as Evidence has that; or NULL */
     GPtrArray *needs;    /* of char *: the ids of tests that must run before it */
     gboolean is_fixture; /* it sets up or cleans up for others, and runs wherever they do */
     gboolean is_cleanup;

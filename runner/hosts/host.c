@@ -77,12 +77,10 @@ gboolean host_wait(Host *host, GPollFD *fds, guint count, gint64 timeout_ms, GEr
     return TRUE;
 }
 
-void host_progress(Host *host, const char *phase, const guint counts[TEST_STATUS_COUNT])
+void host_progress(Host *host, const char *phase)
 {
     BuildProgress progress = {.number = host->number, .phase = (char *)phase};
 
-    if (counts)
-        memcpy(progress.counts, counts, sizeof progress.counts);
     build_dir_write_progress(host->dir, &progress);
 }
 

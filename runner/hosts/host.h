@@ -93,8 +93,8 @@ gboolean host_was_interrupted(const GError *error);
 /* Every wait goes through here. Waits until one of fds is ready (count may be 0) or the time is up;
  * revents tells which. Fails with HOST_CANCELLED or HOST_INTERRUPTED. */
 gboolean host_wait(Host *host, GPollFD *fds, guint count, gint64 timeout_ms, GError **error);
-/* Says what host->number is doing; counts may be NULL. */
-void host_progress(Host *host, const char *phase, const guint counts[TEST_STATUS_COUNT]);
+/* Says what host->number is doing. */
+void host_progress(Host *host, const char *phase);
 
 typedef struct {
     int status; /* as a shell gives it */

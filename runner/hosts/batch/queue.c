@@ -113,7 +113,7 @@ static gboolean wait_for_controller(Host *host, Queue *queue, const char *compla
         return host_fail(error, HOST_UNFIT, "%s has not answered for %s (lost_timeout): %s",
                          queue->system->controller, patience, complaint);
     if (!queue->has_started)
-        host_progress(host, phase, NULL);
+        host_progress(host, phase);
     return TRUE;
 }
 
@@ -133,7 +133,7 @@ static gboolean keep_waiting(Host *host, const Queue *queue, const QueueAnswer *
                          "%s was still in the queue after %s (queue_timeout): %s", answer->job,
                          limit, reason);
     if (!queue->has_started)
-        host_progress(host, phase, NULL);
+        host_progress(host, phase);
     return TRUE;
 }
 

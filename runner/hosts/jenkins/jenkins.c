@@ -19,7 +19,7 @@ static CollectorResult *jenkins_run(Host *host, GError **error)
     gint64 pause_ms = 0;
 
     while (!(result = jenkins_build_poll(build))) {
-        host_progress(host, jenkins_build_phase(build), NULL);
+        host_progress(host, jenkins_build_phase(build));
         if (!pause_longer(host, &pause_ms, error))
             return NULL;
     }

@@ -121,7 +121,7 @@ static gboolean install(Host *host, const char *agent, GError **error)
     g_auto(HostReply) recorder_reply = {0};
     g_auto(HostReply) reply = {0};
 
-    host_progress(host, "installing the agent", NULL);
+    host_progress(host, "installing the agent");
     if (!install_file(host, recorder, recorder_source(), own_recorder, &recorder_reply, error))
         return FALSE;
     if (!install_file(host, agent, agent_source(), own, &reply, error))

@@ -173,12 +173,12 @@ class B(unittest.TestCase):
     def test_gpu(self):
         pass
 """, "broken/test_b.py": "import absent\n", "broken/test_c.py": "def test_c(): pass\n"},
-                    {"s": {"harness": "unittest"}, "broken": {"harness": "pytest", "dir": "broken"}},
+                    suites={"s": {"harness": "unittest"}, "broken": {"harness": "pytest", "dir": "broken"}},
                     setup=f"{OPEN_MPI}; {SYSTEM_PYTHON}")
 
     result = job.run("s", ranks=2)
     assert statuses(result).items() >= {"test_crash": "error", "test_size": "passed",
-                                   "test_gpu": "skipped"}.items(), job.log(1)
+                                        "test_gpu": "skipped"}.items(), job.log(1)
     assert result["finished"] and result["tests"]["test_crash"]["ranks_failed"] == [1]
     assert statuses(job.run("broken")) == {"test_b.py": "error", "test_c": "passed"}
     assert job.run("broken", pattern="test_c")["ok"]

@@ -229,6 +229,13 @@ static void test_mistakes(void)
         {SUITE("{run: x, timout: 5}"), "6:18:", "(did you mean \"timeout\"?)"},
         {SUITE("{run: x, programs: y}"), "6:9:", "not both"},
         {SUITE("{run: x, program_timeout: 5}"), "6:35:", "goes with programs"},
+        {SUITE("{harness: ctst}"), "6:19:", "\"ctest\""},
+        {SUITE("{harness: ctest, run: x}"), "6:31:", "does not go with harness"},
+        {SUITE("{harness: ctest, ranks: 2}"), "6:33:", "name their own counts"},
+        {SUITE("{harness: ctest, args: -I 1}"), "6:32:", "cannot be among the args"},
+        {SUITE("{harness: mpich, parallel: true}"), "6:36:", "use shards"},
+        {SUITE("{run: x, test_timeout: 5}"), "6:32:", "goes with harness"},
+        {SUITE("{run: x, shards: 2}"), "6:26:", "can be listed"},
         {SUITE("{run: x, ranks: [2, 2]}"), "6:29:", "twice"},
         {SUITE("{run: x, format: [tap, exit]}"), "6:26:", "unknown format among several"},
         {SUITE("{run: x, format: \"tap,\"}"), "6:26:", "no value"},
@@ -365,6 +372,12 @@ static void test_xfail_conf(void)
     g_assert_null(excuse(config, "m/ch4/ofi/asan", "./errors/coll", "iring 4 -type=MPI_INT"));
     g_assert_null(excuse(config, "m/ch4/ofi/asan", "./coll", "ring2 4 -type=MPI_INT"));
     g_assert_null(excuse(config, "m/ch4/ofi/asan", "./rma", "get 2"));
+
+    files_write(path, "* * * * * /^get [0-9]* arg=-n=16 env=A=1/ xfail=issue5 rma/testlist\n", -1,
+                NULL);
+    g_autoptr(Config) by_words = parse(text, -1);
+    g_assert_cmpstr(excuse(by_words, "m/ch4/ofi/asan", "./rma", "get 2 -n=16 A=1"), ==, "issue5");
+    g_assert_null(excuse(by_words, "m/ch4/ofi/asan", "./rma", "get 2 -n=8 A=1"));
 
     /* Lines end in CR alone, and the console has named the list. */
     files_write(path, "# Comment\r* * * * * /^reduce 10/ xfail=issue4 coll/testlist.collalgo\r", -1,

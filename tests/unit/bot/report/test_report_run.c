@@ -178,6 +178,22 @@ TEST(the_estimate_is_the_median_of_whole_runs)
     g_assert_cmpstr(text, ==, "extra: running on here (usually 7 s)\n");
 }
 
+TEST(a_hang_does_not_throw_the_estimate)
+{
+    gint64 hung = JOB(.name = "extra", .state = "failed");
+
+    db_run(scene->store, "UPDATE jobs SET ended_ms = started_ms + 900000 WHERE id = ?", "l", hung);
+    db_run(scene->store,
+           "INSERT INTO suite_runs (build_id, step, purpose, state, suite, ranks, number, alone, "
+           "error)"
+           " SELECT build_id, 9, 'first_try', 'done', 's', 0, 1, 0, 1 FROM jobs WHERE id = ?",
+           "l", hung);
+    g_assert_cmpint(view_usual_ms(scene->store, scene->repo_id, "extra"), ==, 0);
+    db_run(scene->store, "UPDATE jobs SET ended_ms = started_ms + 7000 WHERE id = ?", "l",
+           JOB(.name = "extra", .state = "passed"));
+    g_assert_cmpint(view_usual_ms(scene->store, scene->repo_id, "extra"), ==, 7000);
+}
+
 TEST(a_growing_log_is_never_cleaned_in_the_middle_of_a_character)
 {
     g_autofree char *path = g_build_filename(scene->dir, "log", NULL);
@@ -226,6 +242,7 @@ int main(int argc, char **argv)
     ADD(a_job_that_did_not_pass_never_passes_in_junit);
     ADD(junit_files_stay_in_their_folder_and_apart);
     ADD(the_estimate_is_the_median_of_whole_runs);
+    ADD(a_hang_does_not_throw_the_estimate);
     ADD(a_growing_log_is_never_cleaned_in_the_middle_of_a_character);
     g_test_add_func("/term/a_table_counts_wide_characters_and_cuts_its_widest_column",
                     a_table_counts_wide_characters_and_cuts_its_widest_column);
