@@ -3,26 +3,29 @@
 
 #include "bot/model/names.h"
 
-DEFINE_NAMES(Side, side, SIDE_BISECT, "head", "base", "bisect")
+DEFINE_NAMES(Side, side, SIDE_BISECT, "head", "base", "bisect", "extra")
 DEFINE_NAMES(BuildOrigin, build_origin, ORIGIN_FRESH, "fresh", "reused", "incremental")
 DEFINE_NAMES(Purpose, purpose, PURPOSE_RETRY, "build", "whole_job", "first_try", "retry", "sample",
-             "base", "shard", "bisection")
+             "base", "shard", "bisection", "recent", "timing")
 
 gboolean suite_run_is_of(const SuiteRun *suite_run, const char *suite, int ranks)
 {
-    return suite_run->purpose != PURPOSE_BUILD && suite_run->ranks == ranks &&
+    return suite_run->purpose != PURPOSE_BUILD && suite_run->purpose != PURPOSE_SHARD &&
+           suite_run->purpose != PURPOSE_TIMING && suite_run->ranks == ranks &&
            g_str_equal(suite_run->suite, suite);
 }
 
 gboolean suite_run_has_failures(const SuiteRun *suite_run)
 {
-    return suite_run->counts[TEST_FAILED] || suite_run->counts[TEST_ERROR];
+    return suite_run->purpose != PURPOSE_TIMING &&
+           (suite_run->counts[TEST_FAILED] || suite_run->counts[TEST_ERROR]);
 }
 
 void suite_run_free(SuiteRun *suite_run)
 {
     g_clear_pointer(&suite_run->selection, selection_free);
     g_free(suite_run->suite);
+    g_free(suite_run->list_digest);
     g_free(suite_run->host_fault);
     g_free(suite_run);
 }

@@ -8,7 +8,8 @@
 #include "mpitally/build_origin.h"
 #include "mpitally/result.h"
 
-typedef enum { SIDE_HEAD, SIDE_BASE, SIDE_BISECT } Side;
+/* An extra build is of the head's commit too, for shards or for timing. */
+typedef enum { SIDE_HEAD, SIDE_BASE, SIDE_BISECT, SIDE_EXTRA } Side;
 
 typedef enum {
     PURPOSE_BUILD,     /* the build's own script, which has a result only where it failed */
@@ -19,6 +20,8 @@ typedef enum {
     PURPOSE_BASE,
     PURPOSE_SHARD,
     PURPOSE_BISECTION,
+    PURPOSE_RECENT, /* the tests that failed lately, ahead of their suite */
+    PURPOSE_TIMING, /* gives times, and no results for a verdict */
 } Purpose;
 
 typedef struct {
@@ -34,6 +37,9 @@ typedef struct {
     int reset_to;
     gboolean has_tests;               /* a result with tests is stored, also where it was lost */
     gboolean has_provisional_failure; /* it runs, and a failure that no rule expects was seen */
+    gboolean is_joined;               /* it stands for its shards */
+    gboolean has_been_joined;         /* a shard of such a one */
+    char *list_digest;
     char *host_fault;
     gint64 started_ms;
     gint64 duration_ms;
@@ -52,6 +58,7 @@ typedef struct {
     char *wanted_host;
     char *environment;
     gboolean is_early;
+    gboolean is_for_timing;
     GPtrArray *plan; /* of SuiteSelection * */
     BuildState state;
     BuildOutcome outcome;
@@ -82,6 +89,7 @@ BuildOrigin build_origin_parse(const char *name);
 const char *purpose_name(Purpose purpose);
 Purpose purpose_parse(const char *name);
 
+/* Whether it is a try of that suite: neither a shard of one, nor a timing. */
 gboolean suite_run_is_of(const SuiteRun *suite_run, const char *suite, int ranks);
 gboolean suite_run_has_failures(const SuiteRun *suite_run);
 void suite_run_free(SuiteRun *suite_run);

@@ -5,7 +5,7 @@
 
 DEFINE_NAMES(Verdict, verdict, VERDICT_UNKNOWN, "new", "unknown", NULL, "base", "flaky", "known")
 DEFINE_NAMES(FindingKind, finding_kind, FINDING_FAILURE, "failure", "fixed", "vanished", "skipped",
-             "unexpected_pass", "unused_rule", "diagnosis")
+             "unexpected_pass", "unused_rule", "diagnosis", "slower")
 
 static void finding_free(gpointer data)
 {

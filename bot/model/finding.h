@@ -22,6 +22,7 @@ typedef enum {
     FINDING_UNEXPECTED_PASS,
     FINDING_UNUSED_RULE,
     FINDING_DIAGNOSIS, /* of a test that passed */
+    FINDING_SLOWER,
 } FindingKind;
 
 /* Its strings are owned. */

@@ -23,6 +23,9 @@ cJSON *selection_to_json(const SuiteSelection *selection)
     json_add_string(json, "pattern", selection->pattern);
     if (selection->shake_seed)
         json_add_int(json, "shake_seed", selection->shake_seed);
+    cJSON_AddBoolToObject(json, "may_be_absent", selection->may_be_absent);
+    json_add_int(json, "shard", selection->shard);
+    json_add_int(json, "shard_count", selection->shard_count);
     return json;
 }
 
@@ -34,6 +37,9 @@ SuiteSelection *selection_from_json(const cJSON *json)
     selection->can_run_alone = json_bool(json, "singles");
     selection->pattern = g_strdup(json_string(json, "pattern"));
     selection->shake_seed = json_int(json, "shake_seed", 0);
+    selection->may_be_absent = json_bool(json, "may_be_absent");
+    selection->shard = (int)json_int(json, "shard", 0);
+    selection->shard_count = (int)json_int(json, "shard_count", 0);
     selection_set_tests(selection, json_strv(json, "tests"));
     return selection;
 }

@@ -11,6 +11,8 @@ typedef struct {
     GStrv tests;            /* only these selectors; empty: all */
     char *pattern;          /* only the tests that fit; or NULL */
     gint64 shake_seed;      /* or 0 */
+    gboolean may_be_absent; /* it is no error if none of them is there */
+    int shard, shard_count; /* both 0, or only this share of them, from 1 */
 } SuiteSelection;
 
 /* The whole suite. The caller frees these. */

@@ -54,7 +54,7 @@ Build *baseline_own(const JobSnapshot *snapshot, const Build *head, const char *
 {
     for (guint i = snapshot->builds->len; i-- > 0;) {
         Build *build = snapshot->builds->pdata[i];
-        if (build->side == SIDE_BASE && build->id > head->id &&
+        if (build->side == SIDE_BASE && !build->is_for_timing && build->id > head->id &&
             g_strcmp0(build->wanted_host, host) == 0)
             return build;
     }
@@ -181,7 +181,7 @@ void baseline_start_early(Decision *decision, const JobSnapshot *snapshot, const
     }
     for (guint i = 0; i < head->suite_runs->len; i++) {
         const SuiteRun *suite_run = head->suite_runs->pdata[i];
-        if (suite_run->number != 1 || !will_need_base(snapshot, head, suite_run))
+        if (suite_run->number > 1 || !will_need_base(snapshot, head, suite_run))
             continue;
         decision_need_build(decision, SIDE_BASE, snapshot->run->base, head->host,
                             plan_whole(snapshot->config->spec, NULL, 0))

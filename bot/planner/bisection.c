@@ -15,7 +15,9 @@ static const Finding *pick_failure(const JobSnapshot *snapshot)
 
     for (guint i = 0; i < snapshot->earlier_failures->len; i++) {
         const Finding *failure = snapshot->earlier_failures->pdata[i];
-        if (failure->verdict == VERDICT_NEW &&
+        /* A branch has no base, against which a failure could be new. */
+        if ((failure->verdict == VERDICT_NEW ||
+             subject_policy(snapshot->run->subject)->is_baseline) &&
             (!only || plan_pattern_fits(only, failure->group, failure->name)))
             return failure;
     }
@@ -104,6 +106,7 @@ static GPtrArray *plan_up_to(const JobSpec *job, const Finding *failure)
     g_ptr_array_set_size(plan, (int)index + 1);
     if (failure->fails_alone && job_spec_suite(job, failure->suite)->harness)
         selection_set_tests(plan->pdata[index], g_strdupv((char *[]){failure->selector, NULL}));
+    ((SuiteSelection *)plan->pdata[index])->may_be_absent = TRUE;
     return plan;
 }
 
@@ -131,6 +134,10 @@ void bisection_plan(Decision *decision, const JobSnapshot *snapshot)
         decision->phase = g_strdup_printf("trying %.7s", latest->commit);
         return;
     }
+    if (!failure && subject_policy(snapshot->run->subject)->is_baseline) {
+        finish(decision, snapshot, STATE_CANCELLED, "the branch no longer fails that test");
+        return;
+    }
     if (!failure || count == 0) {
         finish(decision, snapshot, STATE_ERROR,
                failure ? "it adds no commit to the base" : "no new failure to bisect");
@@ -151,6 +158,10 @@ void bisection_plan(Decision *decision, const JobSnapshot *snapshot)
                    json_string(cJSON_GetArrayItem(commits, next), "id"));
         return;
     }
+    const cJSON *culprit = cJSON_GetArrayItem(commits, last);
+    g_autofree char *subject = text_line(json_string(culprit, "subject"), -1, 60);
+    decision->broken_since = g_strdup_printf("%.10s (%s)%s", json_string(culprit, "id"), subject,
+                                             first == last ? "" : " or shortly before");
     g_autofree char *answer = describe_suspects(failure, commits, first, last);
     finish(decision, snapshot, STATE_PASSED, answer);
 }

@@ -1,4 +1,4 @@
-/* A bisection: which of a pull request's commits brought a job's first new failure. */
+/* A bisection: which commit of a pull request, or of a watched branch, brought a new failure. */
 #pragma once
 
 #include "bot/planner/decision.h"

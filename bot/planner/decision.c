@@ -7,6 +7,7 @@ static void action_free(gpointer data)
 
     g_clear_pointer(&action->plan, g_ptr_array_unref);
     g_clear_pointer(&action->selection, selection_free);
+    g_clear_pointer(&action->shards, g_array_unref);
     g_free(action->commit);
     g_free(action->host);
     g_free(action->message);
@@ -25,6 +26,7 @@ void decision_free(Decision *decision)
 {
     g_clear_pointer(&decision->findings, g_ptr_array_unref);
     g_ptr_array_unref(decision->actions);
+    g_free(decision->broken_since);
     g_free(decision->phase);
     g_free(decision->base_note);
     g_free(decision->run_message);
@@ -50,13 +52,37 @@ Action *decision_need_build(Decision *decision, Side side, const char *commit, c
                                          .plan = plan});
 }
 
+static int next_step(const Build *build)
+{
+    int step = 0;
+
+    for (guint i = 0; i < build->suite_runs->len; i++)
+        step += !((const SuiteRun *)build->suite_runs->pdata[i])->is_joined;
+    return step;
+}
+
 SuiteRun *decision_run_suite(Decision *decision, const Build *build, SuiteSelection *selection)
 {
     Action *action = add_action(
         decision, (Action){.kind = ACTION_RUN_SUITE, .build = build, .selection = selection});
 
-    action->suite_run = (SuiteRun){
-        .step = (int)build->suite_runs->len, .suite = selection->suite, .ranks = selection->ranks};
+    action->suite_run =
+        (SuiteRun){.step = next_step(build), .suite = selection->suite, .ranks = selection->ranks};
+    return &action->suite_run;
+}
+
+SuiteRun *decision_join_shards(Decision *decision, const Build *build, SuiteSelection *selection,
+                               GArray *shards)
+{
+    Action *action = add_action(decision, (Action){.kind = ACTION_JOIN_SHARDS,
+                                                   .build = build,
+                                                   .selection = selection,
+                                                   .shards = shards});
+
+    action->suite_run = (SuiteRun){.purpose = PURPOSE_FIRST_TRY,
+                                   .suite = selection->suite,
+                                   .ranks = selection->ranks,
+                                   .number = 1};
     return &action->suite_run;
 }
 

@@ -6,6 +6,7 @@
 typedef enum {
     ACTION_NEED_BUILD,
     ACTION_RUN_SUITE,
+    ACTION_JOIN_SHARDS,
     ACTION_RELEASE_BUILD,
     ACTION_FINISH_JOB,
 } ActionKind;
@@ -20,9 +21,11 @@ typedef struct {
     char *host; /* the one that it must have, or NULL */
     GPtrArray *plan;
     gboolean is_early; /* a base, while its head still runs */
+    gboolean is_for_timing;
     /* A suite run. */
     SuiteRun suite_run; /* its strings are the selection's */
     SuiteSelection *selection;
+    GArray *shards; /* of gint64: the suite runs that it joins */
     /* An end. */
     BuildOutcome outcome;
     JobState state;
@@ -36,7 +39,8 @@ typedef struct {
     /* With a job's end. */
     gboolean whole;
     char *base_note;
-    char *run_message; /* a line for the run's message, or NULL */
+    char *run_message;  /* a line for the run's message, or NULL */
+    char *broken_since; /* the answer of a branch's bisection, or NULL */
 } Decision;
 
 Decision *decision_new(void);
@@ -47,6 +51,9 @@ Action *decision_need_build(Decision *decision, Side side, const char *commit, c
                             GPtrArray *plan);
 /* Takes selection. Returns the suite run to fill in, borrowed. */
 SuiteRun *decision_run_suite(Decision *decision, const Build *build, SuiteSelection *selection);
+/* Likewise, for the first try that these shards make up. Takes shards too. */
+SuiteRun *decision_join_shards(Decision *decision, const Build *build, SuiteSelection *selection,
+                               GArray *shards);
 /* message may be NULL. */
 void decision_release(Decision *decision, const Build *build, BuildOutcome outcome,
                       const char *message);

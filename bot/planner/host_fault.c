@@ -18,7 +18,8 @@ const char *host_fault_suspected(const JobSnapshot *snapshot, const Build *build
     const SuiteRun *last = last_suite_run(build);
     int moves = 0;
 
-    if (build->side == SIDE_BASE || !last->host_fault || !suite_run_has_failures(last))
+    if (build->side == SIDE_BASE || last->is_joined || !last->host_fault ||
+        !suite_run_has_failures(last))
         return NULL;
     for (guint i = 0; i < snapshot->builds->len; i++)
         moves += ((const Build *)snapshot->builds->pdata[i])->outcome == ENDED_SUSPECT;
@@ -29,8 +30,7 @@ const SuiteRun *host_fault_left_at(const JobSnapshot *snapshot, const char *host
 {
     for (guint i = 0; i < snapshot->builds->len; i++) {
         const Build *build = snapshot->builds->pdata[i];
-        if (build->side == SIDE_HEAD && build->outcome == ENDED_SUSPECT &&
-            g_strcmp0(build->host, host) == 0)
+        if (build->outcome == ENDED_SUSPECT && g_strcmp0(build->host, host) == 0)
             return last_suite_run(build);
     }
     return NULL;
@@ -69,7 +69,9 @@ gboolean host_fault_judge_lost(Decision *decision, const JobSnapshot *snapshot, 
 
     for (guint i = 0; i < snapshot->builds->len; i++) {
         const Build *left = snapshot->builds->pdata[i];
-        if (left->side != SIDE_HEAD || !build_outcome_is_lost(left->outcome))
+        /* An extra build has results of its own only where they are in no first try. */
+        if (left->side != SIDE_EXTRA &&
+            (left->side != SIDE_HEAD || !build_outcome_is_lost(left->outcome)))
             continue;
         gboolean suspect = left->outcome == ENDED_SUSPECT;
         const Build *base = baseline_own(snapshot, head, left->host);

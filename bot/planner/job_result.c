@@ -6,6 +6,7 @@
 #include "bot/planner/host_fault.h"
 #include "bot/planner/judge.h"
 #include "bot/planner/selection.h"
+#include "bot/planner/slower.h"
 #include "bot/planner/suite_runs.h"
 #include "bot/triage/rules.h"
 
@@ -31,7 +32,8 @@ static const char *find_missing_result(const JobSnapshot *snapshot, const Build 
 {
     for (guint i = 0; i < head->plan->len && !build_ran_whole_job(head); i++) {
         const SuiteSelection *selection = head->plan->pdata[i];
-        if (!tries_pick(head->results, selection->suite, selection->ranks))
+        const SuiteTries *tries = tries_pick(head->results, selection->suite, selection->ranks);
+        if (!tries || !tries->suite_tries)
             return "a suite gave no result";
     }
     for (guint i = 0; i < head->results->len; i++) {
@@ -76,6 +78,10 @@ void job_result_of_tests(Decision *decision, const JobSnapshot *snapshot, const 
         decision->phase = g_strdup_printf("comparing with %s", triage.base_name);
         return;
     }
+    if (!findings_block(decision->findings) && !slower_confirm(decision, snapshot, head)) {
+        decision->phase = g_strdup("timing the tests that were slow");
+        return;
+    }
     const char *missing = find_missing_result(snapshot, head);
     decision->whole |= !missing && plan_is_whole(head->plan, snapshot->config->spec);
     if (decision->whole) {
@@ -85,7 +91,7 @@ void job_result_of_tests(Decision *decision, const JobSnapshot *snapshot, const 
         plan_carry(head->plan, head->results, snapshot->earlier_failures, decision->findings);
     }
     if (findings_block(decision->findings))
-        decision_finish(decision, STATE_FAILED, NULL);
+        decision_finish(decision, STATE_FAILED, missing);
     else
         decision_finish(decision, missing ? STATE_ERROR : STATE_PASSED, missing);
 }

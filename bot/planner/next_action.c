@@ -8,6 +8,7 @@
 #include "bot/planner/placement.h"
 #include "bot/planner/planner.h"
 #include "bot/planner/shake.h"
+#include "bot/planner/shards.h"
 #include "bot/planner/suite_runs.h"
 
 static void continue_build(Decision *decision, const JobSnapshot *snapshot, const Build *build)
@@ -24,6 +25,10 @@ static void continue_build(Decision *decision, const JobSnapshot *snapshot, cons
         decision_release(decision, build, ENDED_CANCELLED, NULL);
         return;
     }
+    gboolean is_unfinished = build->state < BUILD_READY;
+    if (build->side == SIDE_EXTRA && !build->is_for_timing && is_unfinished &&
+        !shards_are_left(decision, snapshot, build))
+        decision_release(decision, build, ENDED_CANCELLED, "no shard was left for it");
     if (build->step >= 0 || (build->state != BUILD_READY && build->state != BUILD_FAILED))
         return;
 
@@ -69,14 +74,29 @@ static void start_head(Decision *decision, const JobSnapshot *snapshot)
     decision_finish(decision, STATE_ERROR, why);
 }
 
+static gboolean is_retrying(const Decision *decision, const Build *head)
+{
+    const SuiteRun *latest = head->suite_runs->pdata[head->suite_runs->len - 1];
+
+    for (guint i = 0; i < decision->actions->len; i++) {
+        const Action *action = decision->actions->pdata[i];
+        if (action->kind == ACTION_RUN_SUITE && action->build == head)
+            latest = &action->suite_run;
+    }
+    return latest->purpose == PURPOSE_RETRY || latest->purpose == PURPOSE_SAMPLE;
+}
+
 static void follow_head(Decision *decision, const JobSnapshot *snapshot, const Build *head)
 {
-    if (head->state == BUILD_QUEUED || !build_has_failures(head))
+    if (head->state == BUILD_QUEUED)
+        return;
+    shards_need_builds(decision, snapshot, head);
+    if (!build_has_failures(head))
         return;
     g_auto(HeadJudgement) so_far = judge_head(snapshot, head, BASE_PENDING);
     decision->findings = g_steal_pointer(&so_far.findings);
     baseline_start_early(decision, snapshot, head);
-    if (head->results->len == head->plan->len)
+    if (is_retrying(decision, head))
         decision->phase = g_strdup("retrying");
 }
 
@@ -116,7 +136,7 @@ Decision *planner_next(const JobSnapshot *snapshot)
     for (guint i = 0; i < snapshot->builds->len; i++)
         continue_build(decision, snapshot, snapshot->builds->pdata[i]);
     shake_set_seeds(decision, snapshot);
-    if (decision_has(decision, ACTION_RELEASE_BUILD))
+    if (decision_has(decision, ACTION_RELEASE_BUILD) || decision_has(decision, ACTION_JOIN_SHARDS))
         return decision;
     if (snapshot->run->kind == RUN_BISECT)
         bisection_plan(decision, snapshot);

@@ -114,6 +114,12 @@ static void take_slot(SlotUsage *usage, char *host, SlotRequest *slot)
                         GUINT_TO_POINTER(count_of(usage->by_owner, slot) + 1));
 }
 
+/* Nobody waits for the bisection of a branch, so it takes only a host that is idle. */
+static gboolean is_background(const Build *build)
+{
+    return build->side == SIDE_BISECT && subject_policy(build->subject)->is_baseline;
+}
+
 static gboolean is_held(const SlotUsage *usage, const char *key)
 {
     return key && g_hash_table_contains(usage->held_keys, key);
@@ -132,7 +138,8 @@ static void choose(SlotUsage *usage, SlotRequest *slot)
         HostPreference preference =
             preference_for(usage->ended, build->job_id, build->side, build->commit, host->name,
                            state ? *state : (HostState){0});
-        gboolean has_room = (int)count_of(usage->by_host, host->name) < host->slots;
+        gboolean has_room =
+            (int)count_of(usage->by_host, host->name) < (is_background(build) ? 1 : host->slots);
         if (build->wanted_host && strcmp(build->wanted_host, host->name) != 0)
             continue;
         if (preference < best)
@@ -153,14 +160,14 @@ void placement_assign(GArray *slots, GHashTable *states, const GPtrArray *ended)
 {
     g_autoptr(GHashTable) by_host = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) by_owner = g_hash_table_new(owner_hash, owner_equal);
-    g_autoptr(GPtrArray) waiting = g_ptr_array_new();
+    g_autoptr(GPtrArray) waiting = g_ptr_array_new(), background = g_ptr_array_new();
     g_autoptr(GHashTable) held_keys = g_hash_table_new(g_str_hash, g_str_equal);
     SlotUsage usage = {states, ended, by_host, by_owner, held_keys};
 
     for (guint i = 0; i < slots->len; i++) {
         SlotRequest *slot = &g_array_index(slots, SlotRequest, i);
         if (slot->build->state == BUILD_QUEUED)
-            g_ptr_array_add(waiting, slot);
+            g_ptr_array_add(is_background(slot->build) ? background : waiting, slot);
         else
             take_slot(&usage, slot->build->host, slot);
         if (slot->frees_kept_build && slot->build->build_key)
@@ -177,4 +184,6 @@ void placement_assign(GArray *slots, GHashTable *states, const GPtrArray *ended)
             left--;
         }
     }
+    for (guint i = 0; i < background->len; i++)
+        choose(&usage, background->pdata[i]);
 }

@@ -5,5 +5,6 @@
 #include "bot/planner/decision.h"
 #include "bot/planner/snapshot.h"
 
-/* The decision borrows from the snapshot. After one that releases a build, plan again. */
+/* The decision borrows from the snapshot. After one that releases a build or joins shards, plan
+ * again. */
 Decision *planner_next(const JobSnapshot *snapshot);

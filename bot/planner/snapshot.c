@@ -1,6 +1,30 @@
 /* Simple questions about a job's snapshot. */
 #include "bot/planner/snapshot.h"
 
+static void times_free(gpointer data)
+{
+    TestTimes *times = data;
+
+    g_free(times->suite);
+    g_free(times->group);
+    g_free(times->name);
+    g_free(times->selector);
+    g_free(times);
+}
+
+void snapshot_add_times(JobSnapshot *snapshot, const TestTimes *times, const Test *test)
+{
+    TestTimes *copy = g_new(TestTimes, 1);
+    const char *selector = test->evidence ? test->evidence->selector : NULL;
+
+    *copy = *times;
+    copy->suite = g_strdup(times->suite);
+    copy->group = g_strdup(test->group);
+    copy->name = g_strdup(test->name);
+    copy->selector = selector ? g_strdup(selector) : test_id(test->group, test->name);
+    g_ptr_array_add(snapshot->times, copy);
+}
+
 JobSnapshot *snapshot_new(Run *run, Job *job)
 {
     JobSnapshot *snapshot = g_new(JobSnapshot, 1);
@@ -12,6 +36,8 @@ JobSnapshot *snapshot_new(Run *run, Job *job)
                       .builds = g_ptr_array_new_with_free_func((GDestroyNotify)build_free),
                       .baselines = g_ptr_array_new_with_free_func((GDestroyNotify)build_free),
                       .branch_builds = g_ptr_array_new_with_free_func((GDestroyNotify)build_free),
+                      .times = g_ptr_array_new_with_free_func(times_free),
+                      .recent_failures = findings_new(),
                       .earlier = g_ptr_array_new_with_free_func((GDestroyNotify)job_free),
                       .earlier_failures = findings_new(),
                       .earlier_results = tries_array_new()};
@@ -23,6 +49,8 @@ void snapshot_free(JobSnapshot *snapshot)
     g_ptr_array_unref(snapshot->earlier_results);
     g_ptr_array_unref(snapshot->earlier_failures);
     g_ptr_array_unref(snapshot->earlier);
+    g_ptr_array_unref(snapshot->recent_failures);
+    g_ptr_array_unref(snapshot->times);
     g_ptr_array_unref(snapshot->branch_builds);
     g_ptr_array_unref(snapshot->baselines);
     g_ptr_array_unref(snapshot->builds);
@@ -57,7 +85,8 @@ gboolean snapshot_needs_results(const JobSnapshot *snapshot)
 {
     for (guint i = 0; i < snapshot->builds->len; i++) {
         const Build *build = snapshot->builds->pdata[i];
-        if (build->outcome == ENDED_DONE || build_has_failures(build))
+        if ((build->outcome == ENDED_DONE && build->side != SIDE_EXTRA) ||
+            build_has_failures(build))
             return TRUE;
     }
     return FALSE;

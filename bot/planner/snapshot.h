@@ -5,6 +5,20 @@
 #include "bot/model/run.h"
 #include "bot/triage/triage.h"
 
+/* How long a test that passed on the head takes. Its strings are owned. */
+typedef struct {
+    char *suite;
+    int ranks;
+    char *group;
+    char *name;
+    char *selector;
+    gint64 suite_ms; /* the first try of its whole suite */
+    gint64 usual_ms; /* without the change */
+    /* These are of its first try, and of this job's timings. */
+    gint64 head_fastest_ms, base_slowest_ms;
+    int head_passes, base_passes;
+} TestTimes;
+
 typedef struct {
     gint64 now_ms;
     Run *run;
@@ -17,6 +31,8 @@ typedef struct {
     GPtrArray *branch_builds;  /* likewise, of the base or its branch, on any host */
     gboolean slot_is_free;     /* on the head's host, and no build waits for one */
     gboolean lacks_base_build; /* an incremental job, whose base nobody has built or tried lately */
+    GPtrArray *times;          /* of TestTimes *, longest first */
+    GPtrArray *recent_failures; /* of Finding *: this job's in other runs, this subject's first */
     /* For a job that is not whole: the same job in earlier runs on this head. */
     GPtrArray *earlier;          /* of Job *, newest first */
     GPtrArray *earlier_failures; /* of Finding *: those of the first earlier_count() */
@@ -26,6 +42,8 @@ typedef struct {
 /* Empty but valid. Takes run and job. */
 JobSnapshot *snapshot_new(Run *run, Job *job);
 void snapshot_free(JobSnapshot *snapshot);
+/* Copies times, with the names of test. */
+void snapshot_add_times(JobSnapshot *snapshot, const TestTimes *times, const Test *test);
 
 /* Borrowed: the job's newest build on that side, or NULL. */
 Build *snapshot_latest(const JobSnapshot *snapshot, Side side);

@@ -7,8 +7,13 @@
 #include "bot/planner/host_fault.h"
 #include "bot/planner/judge.h"
 #include "bot/planner/shake.h"
+#include "bot/planner/shards.h"
+#include "bot/planner/slower.h"
 #include "bot/triage/intermittent.h"
 #include "bot/triage/retry.h"
+
+/* So many of the tests that failed lately run ahead of their suite. */
+#define MAX_RECENT 5
 
 typedef struct {
     int count;
@@ -22,11 +27,15 @@ static Tried tried_so_far(const Build *build, const SuiteSelection *selection)
 
     for (guint i = 0; i < build->suite_runs->len; i++) {
         const SuiteRun *suite_run = build->suite_runs->pdata[i];
-        if (!suite_run_is_of(suite_run, selection->suite, selection->ranks))
+        if (i == 0 || suite_run->ranks != selection->ranks ||
+            !g_str_equal(suite_run->suite, selection->suite))
+            continue;
+        tried.first_step = tried.first_step ? tried.first_step : suite_run->step;
+        if (!suite_run_is_of(suite_run, selection->suite, selection->ranks) ||
+            suite_run->purpose == PURPOSE_RECENT)
             continue;
         tried.whole += !suite_run->alone;
-        if (tried.count++ == 0)
-            tried.first_step = suite_run->step;
+        tried.count++;
     }
     return tried;
 }
@@ -40,7 +49,7 @@ static gboolean run_suite(Decision *decision, const Build *build, guint index, P
     SuiteRun *suite_run = decision_run_suite(decision, build, selection);
 
     suite_run->purpose = need && need->is_sample ? PURPOSE_SAMPLE : purpose;
-    suite_run->number = tried.count + 1;
+    suite_run->number = purpose == PURPOSE_RECENT ? 0 : tried.count + 1;
     suite_run->alone = need && !need->suite;
     suite_run->reset_to = tried.first_step;
     if (suite_run->alone) {
@@ -48,6 +57,7 @@ static gboolean run_suite(Decision *decision, const Build *build, guint index, P
         for (guint i = 0; i < need->alone->len; i++)
             tests[i] = g_strdup(need->alone->pdata[i]);
         selection_set_tests(selection, tests);
+        selection->may_be_absent = build->side != SIDE_HEAD || purpose == PURPOSE_RECENT;
     }
     return TRUE;
 }
@@ -76,13 +86,47 @@ static gboolean retry(Decision *decision, const JobSnapshot *snapshot, const Bui
     return need_is_any(&need) && run_suite(decision, build, index, PURPOSE_RETRY, &need);
 }
 
+/* Only a harness runs a test by itself just as it would in its suite. */
+static gboolean run_recent_failures(Decision *decision, const JobSnapshot *snapshot,
+                                    const Build *head, guint index)
+{
+    const SuiteSelection *selection = head->plan->pdata[index];
+    const SuiteSpec *suite = job_spec_suite(snapshot->config->spec, selection->suite);
+    g_auto(Need) need = {.alone = g_ptr_array_new()};
+
+    if (!suite || !suite->harness || selection_is_subset(selection) ||
+        tried_so_far(head, selection).first_step)
+        return FALSE;
+    for (guint i = 0; i < snapshot->recent_failures->len && need.alone->len < MAX_RECENT; i++) {
+        const Finding *failure = snapshot->recent_failures->pdata[i];
+        if (failure->blocking && failure->fails_alone &&
+            plan_find(head->plan, failure->suite, failure->ranks) == selection)
+            g_ptr_array_add(need.alone, failure->selector);
+    }
+    return need.alone->len && run_suite(decision, head, index, PURPOSE_RECENT, &need);
+}
+
+static gboolean first_try(Decision *decision, const JobSnapshot *snapshot, const Build *head,
+                          guint index)
+{
+    const SuiteSelection *selection = head->plan->pdata[index];
+
+    if (run_recent_failures(decision, snapshot, head, index))
+        return TRUE;
+    if (shards_plan_head(decision, snapshot, head, selection))
+        return TRUE;
+    return run_suite(decision, head, index, PURPOSE_FIRST_TRY, NULL);
+}
+
 static gboolean next_of_plan(Decision *decision, const JobSnapshot *snapshot, const Build *build)
 {
     Purpose purpose = build->side == SIDE_HEAD ? PURPOSE_FIRST_TRY : PURPOSE_BISECTION;
 
     for (guint i = 0; i < build->plan->len; i++) {
-        int wanted = snapshot->job->repeat + shake_extra_runs(snapshot, build->plan->pdata[i]);
-        if (tried_so_far(build, build->plan->pdata[i]).count < wanted)
+        int count = tried_so_far(build, build->plan->pdata[i]).count;
+        if (count == 0 && build->side == SIDE_HEAD)
+            return first_try(decision, snapshot, build, i);
+        if (count < snapshot->job->repeat + shake_extra_runs(snapshot, build->plan->pdata[i]))
             return run_suite(decision, build, i, purpose, NULL);
     }
     /* A bisection asks only about its last suite. */
@@ -148,7 +192,8 @@ static gboolean next_for_host_fault(Decision *decision, const Build *build, cons
 {
     for (guint i = 0; left_at && i < build->plan->len; i++) {
         const SuiteSelection *selection = build->plan->pdata[i];
-        if (suite_run_is_of(left_at, selection->suite, selection->ranks) &&
+        if (left_at->step > 0 &&
+            plan_find(build->plan, left_at->suite, left_at->ranks) == selection &&
             !tried_so_far(build, selection).count)
             return run_in_order(decision, build, i, NULL);
     }
@@ -161,8 +206,13 @@ gboolean suite_runs_plan_next(Decision *decision, const JobSnapshot *snapshot, c
 
     if (build_ran_whole_job(build))
         return FALSE;
+    if (build->is_for_timing)
+        return slower_plan_next(decision, snapshot, build);
+    if (build->side == SIDE_EXTRA)
+        return shards_plan_extra(decision, snapshot, build);
     if (build->side != SIDE_BASE)
-        return next_of_plan(decision, snapshot, build);
+        return next_of_plan(decision, snapshot, build) ||
+               slower_plan_next(decision, snapshot, build);
     /* One that was built early waits for the head. */
     if (head->outcome == ENDED_NOT)
         return TRUE;

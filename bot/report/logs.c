@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "bot/report/summary_text.h"
+#include "bot/store/builds.h"
 #include "bot/store/results.h"
 #include "bot/store/suite_runs.h"
 #include "bot/store/view.h"
@@ -48,6 +49,17 @@ void logs_free(Logs *logs)
     g_free(logs);
 }
 
+/* A shard may have run on another of the job's builds. */
+static char *log_path(const Search *search, const SuiteRun *row, const char *log, int rank)
+{
+    int step = 0;
+    g_autoptr(Build) other =
+        row->purpose == PURPOSE_SHARD ? builds_of_suite_run(search->store, row->id, &step) : NULL;
+    g_autofree char *dir = other ? store_build_dir(search->store, other->run_id, other->id) : NULL;
+
+    return build_dir_log_path(dir ? dir : search->dir, row->step, log, rank);
+}
+
 static LogSource *add_source(Search *search, const SuiteRun *row)
 {
     LogSource *source = g_new(LogSource, 1);
@@ -70,7 +82,7 @@ static void add_whole_logs(Search *search)
                               : row->number > 1 && !query->all_tries)
             continue;
         LogSource *source = add_source(search, row);
-        source->path = build_dir_log_path(search->dir, row->step, NULL, query->rank);
+        source->path = log_path(search, row, NULL, query->rank);
         source->growing = row->state == SUITE_RUN_RUNNING;
     }
 }
@@ -87,7 +99,7 @@ static void add_test_source(Search *search, const SuiteRun *row, Test *test)
         return;
     /* Only a whole log tells one rank from another; and a pass has no output of its own. */
     if (source->own || rank >= 0 || !evidence->output || test_is_synthetic(test))
-        source->path = build_dir_log_path(search->dir, row->step, evidence->log, rank);
+        source->path = log_path(search, row, evidence->log, rank);
 }
 
 /* 3: its whole name; 2: its name alone; 1: a pattern. */
@@ -205,8 +217,31 @@ GPtrArray *logs_suite_runs(Store *store, const Build *build)
     g_autofree char *dir = store_build_dir(store, build->run_id, build->id);
     GPtrArray *tries = suite_runs_of(store, build->id);
 
+    /* The logs of a suite that ran in shards are theirs. */
+    for (guint i = tries->len; i-- > 0;) {
+        if (((const SuiteRun *)tries->pdata[i])->is_joined)
+            g_ptr_array_remove_index(tries, i);
+    }
     add_unstored_try(tries, dir);
     return tries;
+}
+
+static void add_shards_of_extra_builds(Search *search, const Build *head)
+{
+    for (guint b = 0; head->id == search->job->build_id && b < search->job->builds->len; b++) {
+        const Build *extra = search->job->builds->pdata[b];
+        if (extra->side != SIDE_EXTRA || extra->id < head->id)
+            continue;
+        g_autoptr(GPtrArray) suite_runs = suite_runs_of(search->store, extra->id);
+        g_ptr_array_set_free_func(suite_runs, NULL);
+        for (guint i = 0; i < suite_runs->len; i++) {
+            SuiteRun *suite_run = suite_runs->pdata[i];
+            if (suite_run->purpose == PURPOSE_SHARD)
+                g_ptr_array_add(search->tries, suite_run);
+            else
+                suite_run_free(suite_run);
+        }
+    }
 }
 
 static gboolean pick_tries(Search *search, GError **error)
@@ -260,6 +295,7 @@ static gboolean search_build(Search *search, const Build *build, GError **error)
 
     search->dir = dir;
     search->tries = tries;
+    add_shards_of_extra_builds(search, build);
     logs->host = g_strdup(build->host);
     logs->removed =
         !search->job->imported && build->outcome && g_stat(dir, &info) != 0 && errno == ENOENT;
@@ -280,7 +316,7 @@ static const Build *own_build(const ReportJob *job, const LogQuery *query)
 
     for (guint i = 0; i < job->builds->len; i++) {
         const Build *build = job->builds->pdata[i];
-        if ((build->side == SIDE_BASE) != query->base ||
+        if ((build->side == SIDE_BASE) != query->base || build->is_for_timing ||
             (query->host && strcmp(query->host, build->host) != 0))
             continue;
         if (!found || found->id != job->build_id || job_state_is_open(job->state))

@@ -20,6 +20,7 @@ const RemarkKind diagnosis_remark = {FINDING_DIAGNOSIS, "test passes, but has an
 
 const RemarkKind remark_kinds[] = {
     {FINDING_FIXED, "test is fixed", "tests are fixed"},
+    {FINDING_SLOWER, "test is slower", "tests are slower"},
     {FINDING_VANISHED, "test vanished", "tests vanished"},
     {FINDING_SKIPPED, "test became skipped", "tests became skipped"},
     {FINDING_UNEXPECTED_PASS, "expected failure passed", "expected failures passed"},

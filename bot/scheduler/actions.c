@@ -5,10 +5,13 @@
 #include "bot/planner/job_result.h"
 #include "bot/planner/planner.h"
 #include "bot/planner/selection.h"
+#include "bot/scheduler/branch_breaks.h"
+#include "bot/store/breaks.h"
 #include "bot/store/builds.h"
 #include "bot/store/findings.h"
 #include "bot/store/jobs.h"
 #include "bot/store/runs.h"
+#include "bot/store/shards.h"
 #include "bot/store/snapshot.h"
 #include "bot/store/suite_runs.h"
 #include "bot/util/log.h"
@@ -79,12 +82,14 @@ static void need_build(Store *store, const JobSnapshot *snapshot, const Action *
                           .fingerprint = fingerprint,
                           .wanted_host = action->host,
                           .is_early = action->is_early,
+                          .is_for_timing = action->is_for_timing,
                           .build_key = key,
                           .base_key = base_key,
                           .plan = action->plan};
 
-    builds_add(store, &wanted,
-               action->side == SIDE_BASE || subject_policy(snapshot->run->subject)->is_baseline);
+    gboolean is_branch =
+        action->side == SIDE_HEAD && subject_policy(snapshot->run->subject)->is_baseline;
+    builds_add(store, &wanted, is_branch || (action->side == SIDE_BASE && !action->is_for_timing));
 }
 
 static void release_build(Store *store, const JobSnapshot *snapshot, const Action *action,
@@ -107,6 +112,8 @@ static void carry_out(Store *store, const JobSnapshot *snapshot, const Decision 
 
     if (decision->findings)
         findings_save(store, job, decision->findings);
+    if (decision->broken_since)
+        breaks_set_since(store, job->run_id, decision->broken_since);
     if (decision->run_message)
         runs_add_message(store, job->run_id, decision->run_message);
     for (guint i = 0; i < decision->actions->len; i++) {
@@ -118,10 +125,18 @@ static void carry_out(Store *store, const JobSnapshot *snapshot, const Decision 
         case ACTION_RUN_SUITE:
             suite_runs_add(store, action->build->id, &action->suite_run, action->selection);
             break;
+        case ACTION_JOIN_SHARDS:
+            shards_join(store, action->build->id, &action->suite_run, action->selection,
+                        action->shards);
+            jobs_touch(store, job->id);
+            break;
         case ACTION_RELEASE_BUILD:
             release_build(store, snapshot, action, now_ms);
             break;
         case ACTION_FINISH_JOB:
+            if (snapshot->run->kind == RUN_WATCH && decision->findings &&
+                snapshot->job->outcome == ENDED_DONE)
+                branch_breaks_update(store, snapshot, decision->findings, now_ms);
             jobs_set_scope(store, job->id, decision->whole, decision->base_note);
             actions_finish_job(store, snapshot->repo, job, action->state, action->message, now_ms);
             break;

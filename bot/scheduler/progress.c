@@ -24,7 +24,8 @@ static const Suite *failures_to_show(Store *store, const Config *config, const J
 {
     int reset_to;
 
-    if (!failures || build->side != SIDE_HEAD || build->step == 0)
+    if (!failures || build->side == SIDE_BASE || build->side == SIDE_BISECT ||
+        build->is_for_timing || build->step == 0)
         return NULL;
     g_autoptr(Run) run = runs_load(store, job->run_id);
     const RepoConfig *repo = run ? config_find_repo(config, run->repo) : NULL;

@@ -37,7 +37,7 @@ static GStrv facts(const Config *config, const BuildContext *context)
     add_number(env, "RUN", run->id);
     add_fact(env, "JOB", context->job->name);
     add_fact(env, "HOST", build->host);
-    add_fact(env, "SIDE", side_name(build->side));
+    add_fact(env, "SIDE", side_name(build->side == SIDE_EXTRA ? SIDE_HEAD : build->side));
     add_fact(env, "COMMIT", build->commit);
     add_fact(env, "HEAD", shared ? build->commit : run->head);
     add_fact(env, "BASE", run->base);
@@ -147,7 +147,9 @@ gboolean request_write_suite_run(const StepContext *step, const Build *build, co
                             .ranks = selection->ranks,
                             .tests = selection->tests[0] ? selection->tests : NULL,
                             .pattern = selection->pattern,
-                            .tests_optional = build->side != SIDE_HEAD,
+                            .tests_optional = selection->may_be_absent,
+                            .shard = selection->shard,
+                            .shard_count = selection->shard_count,
                             .shake_seed = selection->shake_seed,
                             .reset_to = reset_to};
     add_past_results(step, build, &request);

@@ -23,6 +23,7 @@ void results_finish(Store *store, const Config *config, const Build *build, gint
 
     suite_runs_set_result(store, suite_run_id, result->suite, result->started_ms,
                           result->duration_ms);
+    suite_runs_set_list(store, suite_run_id, result->list_digest);
     if (result->whole)
         suite_runs_set_whole_job(store, suite_run_id, "jenkins");
     if (loss == ENDED_HOST_ERROR)

@@ -62,6 +62,8 @@ static cJSON *resolve_request(const CheckoutRemote *remote, gconstpointer data)
     const SubjectPolicy *policy = subject_policy(run->subject);
     cJSON *request = checkout_resolve_request(remote, ref, run->head,
                                               policy->is_baseline ? NULL : run->branch, sources);
+    if (policy->is_baseline && run->base)
+        checkout_request_since(request, run->base);
     if (!policy->merges)
         checkout_request_no_merge(request);
     return request;

@@ -10,8 +10,8 @@
     "SELECT builds.id, job_id, run_id, subject, side, commit_id, fingerprint, host, wanted_host,"  \
     " plan, builds.state, outcome, builds.message, builds.ended_ms, coalesce((SELECT step"         \
     "  FROM suite_runs WHERE suite_runs.build_id = builds.id AND state = 'running'), -1),"         \
-    " build_key, base_key, origin, environment, is_early"
-#define COLUMN_COUNT 20
+    " build_key, base_key, origin, environment, is_early, is_for_timing"
+#define COLUMN_COUNT 21
 #define TABLES                                                                                     \
     " FROM builds CROSS JOIN jobs ON jobs.id = job_id CROSS JOIN runs ON runs.id = run_id"
 #define LAST_HOST_WITH(key)                                                                        \
@@ -43,7 +43,8 @@ static gpointer read_build(Rows *rows)
                      .is_built = rows_text(rows, 17) != NULL,
                      .origin = build_origin_parse(rows_text(rows, 17)),
                      .environment = rows_dup(rows, 18),
-                     .is_early = rows_int(rows, 19)};
+                     .is_early = rows_int(rows, 19),
+                     .is_for_timing = rows_int(rows, 20)};
     return build;
 }
 
@@ -170,13 +171,14 @@ static void touch_jobs_on_this_base(Store *store, gint64 id)
 gint64 builds_add(Store *store, const Build *wanted, gboolean baseline)
 {
     g_autofree char *plan = plan_print(wanted->plan);
-    gint64 id = db_insert(store,
-                          "INSERT INTO builds (job_id, side, commit_id, fingerprint, baseline,"
-                          " wanted_host, plan, build_key, base_key, is_early, state)"
-                          " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
-                          "lsssissssi", wanted->job_id, side_name(wanted->side), wanted->commit,
-                          wanted->fingerprint, baseline, wanted->wanted_host, plan,
-                          wanted->build_key, wanted->base_key, wanted->is_early);
+    gint64 id =
+        db_insert(store,
+                  "INSERT INTO builds (job_id, side, commit_id, fingerprint, baseline,"
+                  " wanted_host, plan, build_key, base_key, is_early, is_for_timing, state)"
+                  " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued')",
+                  "lsssissssii", wanted->job_id, side_name(wanted->side), wanted->commit,
+                  wanted->fingerprint, baseline, wanted->wanted_host, plan, wanted->build_key,
+                  wanted->base_key, wanted->is_early, wanted->is_for_timing);
 
     touch_jobs_on_this_base(store, id);
     return id;

@@ -2,8 +2,11 @@
  * it, so a limit never turns anything green. */
 #include "bot/store/past_builds.h"
 
+#include "bot/store/breaks.h"
 #include "bot/store/builds.h"
 #include "bot/store/db.h"
+#include "bot/store/findings.h"
+#include "bot/store/jobs.h"
 #include "bot/store/results.h"
 
 #define MAX_TESTS_WITH_HISTORY 100
@@ -45,6 +48,7 @@ static void load_history(Store *store, const JobSnapshot *snapshot, const SuiteT
         " CROSS JOIN builds ON builds.id = suite_runs.build_id"
         " CROSS JOIN jobs ON jobs.id = job_id CROSS JOIN runs ON runs.id = run_id"
         " WHERE (status = 0 OR " DB_IS_BAD ") AND suite = ?2 AND ranks = ?3 AND host_fault IS NULL"
+        " AND purpose NOT IN ('shard', 'timing')"
         " AND jobs.name = ?4 AND variant = ?11 AND repo_id = ?5"
         " AND (baseline OR kind = 'pull' AND jobs.id != ?9 AND NOT ?12)"
         " GROUP BY builds.id HAVING max(status = 0 AND NOT alone) OR min(alone)"
@@ -54,6 +58,7 @@ static void load_history(Store *store, const JobSnapshot *snapshot, const SuiteT
         snapshot->job->variant, subject_policy(run->subject)->holds_other_pulls);
 
     record->history = test_history_new();
+    record->history->broken_since = breaks_since(store, run, snapshot->job, tries->suite, name_id);
     while (rows_next(rows)) {
         PastBuild past = {.id = rows_int(rows, 0),
                           .baseline = rows_int(rows, 1),
@@ -83,6 +88,26 @@ void past_builds_load(Store *store, const JobSnapshot *snapshot, const Build *he
             }
         }
     }
+}
+
+void past_builds_recent_failures(Store *store, const Run *run, const Job *job, GPtrArray *failures)
+{
+    g_autoptr(GPtrArray) jobs = g_ptr_array_new_with_free_func((GDestroyNotify)job_free);
+    g_autoptr(GArray) ids =
+        db_ints(store,
+                "SELECT jobs.id FROM (SELECT * FROM jobs WHERE name = ?1 AND id < ?2 ORDER BY id "
+                "DESC LIMIT 20) AS jobs"
+                " CROSS JOIN runs ON runs.id = run_id WHERE repo_id = ?3 AND variant = ?4 AND "
+                "jobs.state = 'failed'"
+                " ORDER BY pr IS ?5 DESC, jobs.id DESC LIMIT 5",
+                "sllsn", job->name, job->id, run->repo_id, job->variant, run->pr);
+
+    for (guint i = 0; i < ids->len; i++) {
+        Job *failed = jobs_load(store, g_array_index(ids, gint64, i));
+        if (failed)
+            g_ptr_array_add(jobs, failed);
+    }
+    findings_load_failures(store, jobs, jobs->len, failures);
 }
 
 GPtrArray *past_builds_of_branch(Store *store, const Run *run, const Job *job)

@@ -5,6 +5,7 @@
 #include "bot/planner/baseline.h"
 #include "bot/planner/build_key.h"
 #include "bot/planner/earlier.h"
+#include "bot/store/breaks.h"
 #include "bot/store/builds.h"
 #include "bot/store/findings.h"
 #include "bot/store/hosts.h"
@@ -12,14 +13,17 @@
 #include "bot/store/past_builds.h"
 #include "bot/store/results.h"
 #include "bot/store/runs.h"
+#include "bot/store/shards.h"
 #include "bot/store/suite_runs.h"
+#include "bot/store/test_times.h"
 
 static void add_results(Store *store, gint64 build_id, const GPtrArray *suite_runs,
                         GPtrArray *results)
 {
     for (guint i = 0; i < suite_runs->len; i++) {
         const SuiteRun *suite_run = suite_runs->pdata[i];
-        if (suite_run->has_tests)
+        if (suite_run->has_tests && !suite_run->has_been_joined &&
+            suite_run->purpose != PURPOSE_TIMING)
             tries_add(results, build_id, suite_run, results_load(store, suite_run->id));
     }
 }
@@ -71,9 +75,12 @@ static void add_earlier(Store *store, JobSnapshot *snapshot)
 {
     g_ptr_array_unref(snapshot->earlier);
     snapshot->earlier = jobs_earlier(store, snapshot->run, snapshot->job);
+    Job *found_it = jobs_load(store, breaks_found_by(store, snapshot->run->id));
+    if (found_it)
+        g_ptr_array_add(snapshot->earlier, found_it);
     findings_load_failures(store, snapshot->earlier, earlier_count(snapshot),
                            snapshot->earlier_failures);
-    if (snapshot->job->only) {
+    if (snapshot->job->only && snapshot->run->kind != RUN_BISECT) {
         g_autoptr(GPtrArray) suite_runs = suite_runs_of(store, earlier_full_build(snapshot));
         add_results(store, 0, suite_runs, snapshot->earlier_results);
     }
@@ -123,6 +130,11 @@ JobSnapshot *snapshot_load(Store *store, const Config *config, gint64 job_id, gi
         add_earlier(store, snapshot);
     set_builds(store, &snapshot->builds, builds_of_job(store, job_id));
     snapshot->lacks_base_build = !snapshot->builds->len && lacks_base_build(store, snapshot);
+    const Build *head = snapshot_latest(snapshot, SIDE_HEAD);
+    if (head && head->state == BUILD_READY && !subject_policy(run->subject)->is_baseline)
+        past_builds_recent_failures(store, run, snapshot->job, snapshot->recent_failures);
+    if (head && head->step < 0 && baseline_is_wanted(snapshot))
+        test_times_load(store, snapshot, head);
     if (!snapshot_needs_results(snapshot))
         return snapshot;
 
@@ -130,11 +142,11 @@ JobSnapshot *snapshot_load(Store *store, const Config *config, gint64 job_id, gi
         Build *build = snapshot->builds->pdata[i];
         add_results(store, build->id, build->suite_runs, build->results);
     }
-    const Build *head = snapshot_latest(snapshot, SIDE_HEAD);
     if (head && head->host) {
         const HostSpec *host = config_find_host(config, head->host);
         snapshot->slot_is_free = host && hosts_slots_in_use(store, host->name) < host->slots &&
                                  !builds_any_queued(store);
+        shards_trace_failures(store, head);
         past_builds_load(store, snapshot, head);
         add_baselines(store, snapshot, head);
     }

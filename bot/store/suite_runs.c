@@ -24,18 +24,22 @@ static gpointer read_suite_run(Rows *rows)
     suite_run->has_provisional_failure = rows_int(rows, 12 + TEST_STATUS_COUNT);
     g_autoptr(cJSON) selection = rows_json(rows, 13 + TEST_STATUS_COUNT);
     suite_run->selection = selection ? selection_from_json(selection) : NULL;
+    suite_run->is_joined = rows_int(rows, 14 + TEST_STATUS_COUNT);
+    suite_run->has_been_joined = rows_int(rows, 15 + TEST_STATUS_COUNT);
+    suite_run->list_digest = rows_dup(rows, 16 + TEST_STATUS_COUNT);
     return suite_run;
 }
 
 GPtrArray *suite_runs_of(Store *store, gint64 build_id)
 {
-    Rows *rows = db_query(store,
-                          "SELECT id, step, purpose, state, suite, ranks, number, alone,"
-                          " format IS NOT NULL, host_fault, started_ms, duration_ms,"
-                          " passed, failed, error, skipped, xfail, xpass,"
-                          " provisional IS NOT NULL, selection"
-                          " FROM suite_runs WHERE build_id = ? ORDER BY id",
-                          "l", build_id);
+    Rows *rows = db_query(
+        store,
+        "SELECT id, step, purpose, state, suite, ranks, number, alone,"
+        " format IS NOT NULL, host_fault, started_ms, duration_ms,"
+        " passed, failed, error, skipped, xfail, xpass,"
+        " provisional IS NOT NULL, selection, is_joined, joined_into IS NOT NULL, list_digest"
+        " FROM suite_runs WHERE build_id = ? ORDER BY id",
+        "l", build_id);
     return rows_all(rows, read_suite_run, (GDestroyNotify)suite_run_free);
 }
 
@@ -80,6 +84,11 @@ void suite_runs_set_whole_job(Store *store, gint64 id, const char *suite)
 {
     db_run(store, "UPDATE suite_runs SET purpose = 'whole_job', suite = ? WHERE id = ?", "sl",
            suite, id);
+}
+
+void suite_runs_set_list(Store *store, gint64 id, const char *digest)
+{
+    db_run(store, "UPDATE suite_runs SET list_digest = ? WHERE id = ?", "sl", digest, id);
 }
 
 void suite_runs_set_result(Store *store, gint64 id, const Suite *suite, gint64 started_ms,

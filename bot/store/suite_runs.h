@@ -17,6 +17,8 @@ gint64 suite_runs_add(Store *store, gint64 build_id, const SuiteRun *suite_run,
                       const SuiteSelection *selection);
 /* Says that a build's script turned out to hold the whole job's tests, as this suite. */
 void suite_runs_set_whole_job(Store *store, gint64 id, const char *suite);
+/* digest may be NULL. */
+void suite_runs_set_list(Store *store, gint64 id, const char *digest);
 /* Stores all of a result but its tests; suite may be NULL. */
 void suite_runs_set_result(Store *store, gint64 id, const Suite *suite, gint64 started_ms,
                            gint64 duration_ms);

@@ -54,7 +54,7 @@ static void add_suites(Store *store, ReportJob *job, ReportDepth depth)
         store,
         "SELECT id, suite, ranks, started_ms, duration_ms, coalesce(format, 'unknown'),"
         " finished, host_fault, passed, failed, error, skipped, xfail, xpass FROM suite_runs"
-        " WHERE build_id = ? AND number = 1"
+        " WHERE build_id = ? AND number = 1 AND purpose != 'shard'"
         " AND (format IS NOT NULL OR state = 'done' AND purpose != 'build')"
         " ORDER BY id",
         "l", job->build_id);
@@ -180,7 +180,8 @@ static void add_reruns(Store *store, ReportFinding *finding)
         "SELECT other.id FROM suite_runs AS own CROSS JOIN suite_runs AS other USING (build_id, "
         "suite, ranks)"
         " CROSS JOIN results ON suite_run_id = other.id AND name_id = ?"
-        " WHERE own.id = ? AND other.id != own.id AND status IN (1, 2) ORDER BY other.id",
+        " WHERE own.id = ? AND other.id != own.id AND other.id IS NOT own.joined_into AND status "
+        "IN (1, 2) ORDER BY other.id",
         "ll", finding->name_id, finding->suite_run_id);
 
     while (rows_next(rows)) {

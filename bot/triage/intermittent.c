@@ -110,6 +110,10 @@ static Judgement judge_single(const Triage *triage, const SuiteEvidence *evidenc
 {
     int tries = test_tries_count(record);
 
+    if (record->failed_on_other_host && !past.same_way) {
+        sample_base(triage, evidence, record, need);
+        return JUDGE(UNKNOWN, "it failed in a shard on another host, and passed only here");
+    }
     if (record->crashed_or_hung && !past.same_way_anywhere) {
         sample_base(triage, evidence, record, need);
         return JUDGE(UNKNOWN,

@@ -45,6 +45,9 @@ static Judgement judge_against_failure(const Triage *triage, const SuiteEvidence
         return JUDGE(UNKNOWN, "fails on %s too, but %s", on, way.difference);
     if (evidence->head->host_fault)
         return JUDGE(UNKNOWN, "fails on %s too, but the log looks like a host's fault", on);
+    if (record->history && record->history->broken_since)
+        return JUDGE(BASE, "also fails on %s, broken there since %s", on,
+                     record->history->broken_since);
     return JUDGE(BASE, "also fails on %s", on);
 }
 

@@ -14,7 +14,8 @@ TestHistory *test_history_new(void)
 {
     TestHistory *history = g_new(TestHistory, 1);
 
-    *history = (TestHistory){g_array_new(FALSE, FALSE, sizeof(PastBuild)), suite_new("unknown")};
+    *history =
+        (TestHistory){g_array_new(FALSE, FALSE, sizeof(PastBuild)), suite_new("unknown"), NULL};
     g_array_set_clear_func(history->builds, past_build_clear);
     return history;
 }
@@ -26,6 +27,7 @@ static void record_free(gpointer data)
     if (record->history) {
         g_array_unref(record->history->builds);
         suite_free(record->history->failures);
+        g_free(record->history->broken_since);
     }
     g_clear_pointer(&record->failing, g_ptr_array_unref);
     g_free(record->history);
@@ -167,7 +169,7 @@ static void add_alone(SuiteTries *tries, const SuiteRun *suite_run, const Suite 
         record->lost_alone |= !g_hash_table_contains(heard, record) &&
                               was_asked_for(suite_run, record, record->test, record->label);
     }
-    tries->alone_tries++;
+    tries->alone_tries += suite_run->purpose != PURPOSE_RECENT;
 }
 
 static guint size_of(const Suite *tests)
@@ -249,6 +251,8 @@ void tries_add(GPtrArray *all, gint64 build_id, const SuiteRun *suite_run, Suite
         g_ptr_array_add(all, tries);
     }
     g_ptr_array_add(tries->suites, tests);
+    /* By itself, a shard vouches for no more than its own tests. */
+    tests->finished &= suite_run->purpose != PURPOSE_SHARD;
     if (suite_run->alone)
         add_alone(tries, suite_run, tests);
     else

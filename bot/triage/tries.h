@@ -15,8 +15,9 @@ typedef struct {
 } PastBuild;
 
 typedef struct {
-    GArray *builds;  /* of PastBuild, newest first */
-    Suite *failures; /* holds theirs */
+    GArray *builds;     /* of PastBuild, newest first */
+    Suite *failures;    /* holds theirs */
+    char *broken_since; /* the commit of the base's branch that broke it, or NULL */
 } TestHistory;
 
 TestHistory *test_history_new(void);
@@ -34,6 +35,7 @@ typedef struct {
     const char *altered; /* why a later pass counts as an absence; or NULL */
     gboolean lost_alone; /* a try alone was meant to run it, and gave no sound result */
     gboolean failed_last;
+    gboolean failed_on_other_host; /* its first failure was in a shard there */
     gboolean crashed_or_hung;
     gint64 hang_ms;       /* the longest that it hung */
     GPtrArray *failing;   /* of const Test *: each failure; NULL without any */

@@ -39,6 +39,8 @@ cJSON *checkout_resolve_request(const CheckoutRemote *remote, const char *head_r
                                 const char *head, const char *base_ref, const GPtrArray *sources);
 /* Changes such a request, so that "commit" is the head as it is, whatever the base. */
 void checkout_request_no_merge(cJSON *request);
+/* Changes one without a base_ref, so that "base" is this commit, and "commits" those after it. */
+void checkout_request_since(cJSON *request, const char *commit);
 
 /* Checks out a resolved commit, first merged into the commit merge_into unless that is NULL, with
  * its submodules and a .git of its own, and each source at the hash in resolved, the "sources" of

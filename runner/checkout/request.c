@@ -46,6 +46,11 @@ void checkout_request_no_merge(cJSON *request)
     cJSON_AddBoolToObject(request, "no_merge", TRUE);
 }
 
+void checkout_request_since(cJSON *request, const char *commit)
+{
+    json_add_string(request, "since", commit);
+}
+
 cJSON *checkout_tree_request(const CheckoutRemote *remote, const char *commit,
                              const char *merge_into, const GPtrArray *sources,
                              const cJSON *resolved, const char *tree_dir, const char *sources_dir)

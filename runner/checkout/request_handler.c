@@ -130,6 +130,9 @@ static gboolean resolve_main(const CheckoutRemote *remote, const cJSON *request,
     if (!mirror || !(remote->source_dir ? resolve_working(mirror, base_ref, &head, &base, error)
                                         : resolve_refs(mirror, request, &head, &base, error)))
         return FALSE;
+    const char *since = json_string(request, "since");
+    if (since && !need_commit(mirror, since, &base, error))
+        return FALSE;
     add_hash(answer, "head", &head);
     add_hash(answer, "base", &base);
     cJSON *commits = cJSON_AddArrayToObject(answer, "commits");
@@ -137,7 +140,7 @@ static gboolean resolve_main(const CheckoutRemote *remote, const cJSON *request,
     gboolean merges = base_ref && !json_bool(request, "no_merge");
     if (merges && !merge_commits(mirror, &base, &head, &merged, answer, error))
         return FALSE;
-    if (base_ref && !merge_list_commits(mirror, &base, &head, commits, error))
+    if ((base_ref || since) && !merge_list_commits(mirror, &base, &head, commits, error))
         return FALSE;
     if (!json_get(answer, "conflicts"))
         add_hash(answer, "commit", &merged);

@@ -3,7 +3,7 @@
 CREATE TABLE builds (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     job_id INTEGER NOT NULL REFERENCES jobs,
-    side TEXT NOT NULL CHECK (side IN ('head', 'base', 'bisect')),
+    side TEXT NOT NULL CHECK (side IN ('head', 'base', 'bisect', 'extra')),
     commit_id TEXT NOT NULL,
     fingerprint TEXT NOT NULL,   -- of the job's configuration and sources
     baseline INTEGER NOT NULL,   -- whether it is a branch's own commit, with no pull request in it
@@ -11,6 +11,7 @@ CREATE TABLE builds (
     wanted_host TEXT,            -- the only one that it may have; or NULL
     environment TEXT,            -- a digest of that host's settings
     is_early INTEGER NOT NULL DEFAULT 0, -- a base that was begun while its head still ran
+    is_for_timing INTEGER NOT NULL DEFAULT 0, -- it only times the tests that seem slower
     plan TEXT,                   -- plan_print(): fixed, so that a reload changes nothing halfway
     state TEXT NOT NULL CHECK (state IN
         ('queued', 'checkout', 'building', 'ready', 'failed', 'releasing', 'released')),
@@ -36,7 +37,8 @@ CREATE TABLE suite_runs (
     build_id INTEGER NOT NULL REFERENCES builds,
     step INTEGER NOT NULL,      -- its number in the build's folder
     purpose TEXT NOT NULL CHECK (purpose IN
-        ('build', 'whole_job', 'first_try', 'retry', 'sample', 'base', 'shard', 'bisection')),
+        ('build', 'whole_job', 'first_try', 'retry', 'sample', 'base', 'shard', 'bisection',
+        'recent', 'timing')),
     state TEXT NOT NULL CHECK (state IN ('running', 'done', 'lost')),
     suite TEXT NOT NULL,
     ranks INTEGER NOT NULL,     -- 0: no launcher
@@ -44,6 +46,10 @@ CREATE TABLE suite_runs (
     alone INTEGER NOT NULL,     -- single tests, apart from their suite
     selection TEXT,             -- selection_to_json()
     reset_to INTEGER NOT NULL DEFAULT 0, -- the step whose starting files it gets
+    -- Shards become one first try, which has their results too, and the first one's step.
+    is_joined INTEGER NOT NULL DEFAULT 0,
+    joined_into INTEGER REFERENCES suite_runs,
+    list_digest TEXT,           -- of all the tests that its harness listed
     -- While it runs: a line on how far it is, and in JSON the head's failures that no rule expects.
     progress TEXT,
     provisional TEXT,

@@ -32,7 +32,7 @@ CREATE TABLE findings (
     -- fixed, vanished and skipped are against the base. The name of an unused_rule is its pattern.
     kind TEXT NOT NULL CHECK (kind IN
         ('failure', 'fixed', 'vanished', 'skipped', 'unexpected_pass', 'unused_rule',
-         'diagnosis')),
+         'diagnosis', 'slower')),
     suite TEXT NOT NULL,
     ranks INTEGER NOT NULL,
     name_id INTEGER NOT NULL,
@@ -63,4 +63,13 @@ CREATE TABLE base_flakes (
     name_id INTEGER NOT NULL,
     tries INTEGER NOT NULL,
     failures INTEGER NOT NULL
+);
+
+-- Tests that passed on a watched branch and now fail there, until they are mended.
+CREATE TABLE breaks (
+    bisect_run_id INTEGER PRIMARY KEY REFERENCES runs,
+    job_id INTEGER NOT NULL REFERENCES jobs, -- the one that found it
+    suite TEXT NOT NULL,
+    name_id INTEGER NOT NULL,
+    since TEXT                               -- the commit with its subject, once that is known
 );
