@@ -123,15 +123,25 @@ INLINE int repeat_call(Repeat *repeat, const char *roles, const Word *args)
     return result;
 }
 
+/* Leaves out what the function does not take, which then need not be kept in a register. */
+#define HOT_ARG(roles, index, value) (sizeof(roles) > (index) + 1 ? (value) : 0)
+#define HOT_ARGS(r)                                                                                \
+    {                                                                                              \
+        a, b, HOT_ARG(r, 2, c), HOT_ARG(r, 3, d), HOT_ARG(r, 4, e), HOT_ARG(r, 5, f),              \
+            HOT_ARG(r, 6, g), HOT_ARG(r, 7, h), HOT_ARG(r, 8, i), HOT_ARG(r, 9, j),                \
+            HOT_ARG(r, 10, k), HOT_ARG(r, 11, l), HOT_ARG(r, 12, m)                                \
+    }
+
 #define HOT_WRAPPER(symbol, function, form, roles)                                                 \
     EXPORTED int wrapper_##symbol(WRAPPER_PARAMETERS);                                             \
     __attribute__((flatten, hot)) int wrapper_##symbol(WRAPPER_PARAMETERS)                         \
     {                                                                                              \
-        const Word *frame = __builtin_frame_address(0), values[MAX_ARGS] = WRAPPER_ARGS;           \
+        const Word *frame = __builtin_frame_address(0), values[MAX_ARGS] = HOT_ARGS(roles);        \
         Repeat *repeat = site_repeat(WRAPPER_CALLER, frame);                                       \
         if (UNLIKELY(!repeat || repeat->stamp != repeat_stamp(function, form) ||                   \
                      !repeat_fits(repeat, roles, values)))                                         \
-            return intercept(function, form, (Word[MAX_ARGS])WRAPPER_ARGS, WRAPPER_CALLER, frame); \
+            return intercept(function, form, (Word[MAX_ARGS])HOT_ARGS(roles), WRAPPER_CALLER,      \
+                             frame);                                                               \
         return repeat_call(repeat, roles, values);                                                 \
     }                                                                                              \
     EXPORT_AS(wrapper_##symbol, symbol);

@@ -160,25 +160,32 @@ void requests_line_up(const RecordCall *noted, uint32_t number, uint32_t ordinal
     request_line[line_end++] = (LinedUp){abi_handle_at(address, 0), address, request, channel};
 }
 
+/* Another request may have the same handle at the same address, as bindings use one for all. */
+static __attribute__((noinline)) bool requests_have_doubles(unsigned count)
+{
+    for (unsigned i = line_start; i < line_start + count; i++) {
+        if (map_get(&request_queues, request_line[i].handle))
+            return true;
+    }
+    for (unsigned i = line_start + count; i < line_end; i++) {
+        if (request_line[i].address == request_line[line_start].address)
+            return true;
+    }
+    return false;
+}
+
 bool requests_are_first_in_line(Word array, int count)
 {
-    if ((unsigned)count > line_end - line_start)
-        return false;
-    for (int i = 0; i < count; i++) {
-        const LinedUp *lined = &request_line[line_start + i];
+    const LinedUp *lined = &request_line[line_start];
+    unsigned waiting = line_end - line_start;
 
-        if (lined->address != array + i * abi.handle_bytes ||
-            lined->handle != abi_handle_at(array, i))
-            return false;
-        if (UNLIKELY(request_queues.count) && map_get(&request_queues, lined->handle))
-            return false;
-    }
-    /* Bindings have every handle put at one address, which then tells none apart. */
-    for (unsigned later = line_start + count; later < line_end; later++) {
-        if (request_line[later].address == array)
+    if ((unsigned)count > waiting)
+        return false;
+    for (const LinedUp *end = lined + count; lined < end; lined++, array += abi.handle_bytes) {
+        if (lined->address != array || lined->handle != abi_handle_at(array, 0))
             return false;
     }
-    return true;
+    return ((unsigned)count == waiting && !request_queues.count) || !requests_have_doubles(count);
 }
 
 void requests_await_first(int count, uint32_t number)

@@ -1,8 +1,8 @@
 /* A typical small test: relaxes a line of cells, with a halo exchange and a reduction each step. */
 #include <mpi.h>
 
-#define CELLS 20000
-#define STEPS 2000
+#define CELLS 200000
+#define STEPS 200
 
 static double cells[2][CELLS + 2];
 
