@@ -23,7 +23,7 @@ bool ending_claim(RecordEnd end, int code)
     return true;
 }
 
-/* An exit stands although later exit handlers make calls, and so does whatever led to an abort. */
+/* An exit stands although later exit handlers make calls. */
 SLOW void ending_withdraw(void)
 {
     if (!ending_is_mine || record->head.end == END_EXIT)
@@ -98,6 +98,11 @@ static const char *ending_most_telling(const char *text)
     return after_place ? after_place + 2 : text;
 }
 
+static bool ending_is_asked_for(const char *function)
+{
+    return !*function || !strcmp(function, "MPI_Abort") || strstr(function, "_call_errhandler");
+}
+
 static void ending_note_error(int code, const char *function)
 {
     char text[ERROR_TEXT_MAX] = "";
@@ -110,6 +115,12 @@ static void ending_note_error(int code, const char *function)
     const char *name = function ? strchr(function, '_') : NULL;
     if (name && !current_call)
         snprintf(record->head.end_function, sizeof record->head.end_function, "MPI%s", name);
+    /* The code is then the program's own, and MPI must not be asked what it means. */
+    if (ending_is_asked_for(record->head.end_function)) {
+        record->head.end = END_ABORT;
+        record->head.end_code = code;
+        return;
+    }
     MPI(Error_class, (Word)code, (Word)&error_class);
     MPI(Error_string, (Word)code, (Word)text, (Word)&length);
     record->head.end_code = error_class != abi.error_other && error_class != abi.error_intern;

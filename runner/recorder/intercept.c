@@ -42,6 +42,9 @@ static SLOW int intercept_handles(Call *call)
     RecordKind kind = call->entry->kind;
     Word handle = 0;
 
+    if (kind == KIND_TYPE_NEW && current_call)
+        return invoke(call->entry->real, call->args);
+
     if (kind == KIND_COMM_FREE && call_word(call, 'C'))
         handle = abi_handle_at(call_word(call, 'C'), 0);
     if (kind == KIND_COMM_NAME)
@@ -56,7 +59,7 @@ static SLOW int intercept_handles(Call *call)
     if (result != 0)
         return result;
     call_lock();
-    if (kind == KIND_TYPE_NEW && !current_call)
+    if (kind == KIND_TYPE_NEW)
         type_created(call);
     if (kind == KIND_COMM_FREE && comm)
         comm_forget(comm, handle);
@@ -91,12 +94,11 @@ static SLOW int intercept_inner(Call *call, Word caller)
     unsigned function = outer->entry->function;
     bool is_same =
         call->entry->function == function || call->entry->function == shake_function(function);
-    if (!is_same && !stack_is_mpi_code(caller) && !intercept_expects_inner_calls(outer)) {
-        call_lock();
-        if (call_has(call, 'c') ? comm_find(call_handle(call, 'c')) != NULL : kind == KIND_START)
-            record->head.gaps |= GAP_TRAFFIC;
-        call_unlock();
-    }
+    /* Without the lock: MPI may hold its own here, which the lock's holder may be waiting for. */
+    bool talks =
+        call_has(call, 'c') ? comm_find(call_handle(call, 'c')) != NULL : kind == KIND_START;
+    if (talks && !is_same && !stack_is_mpi_code(caller) && !intercept_expects_inner_calls(outer))
+        __atomic_fetch_or(&record->head.gaps, GAP_TRAFFIC, __ATOMIC_RELAXED);
     return invoke(call->entry->real, call->args);
 }
 

@@ -104,6 +104,7 @@ def test_a_correct_program_runs_as_before_and_is_followed_to_its_end(built, mpi)
 @pytest.mark.parametrize("mpi, name, kind, text", [
     ("mpich", "counts", "mismatch", "in MPI_Gatherv on MPI_COMM_WORLD, the amounts"),
     ("mpich", "buffering", "needs_buffering", "rank 0 sends tag 0 to rank 1 with MPI_Send"),
+    ("openmpi", "many-threads", "unmatched", "a message with tag 9 that rank 1 never receives"),
     ("mpich", "bad-rank", "invalid_argument", "the destination is rank 2, but the ranks are 0 to"),
     ("mpich", "bad-type", "invalid_argument", "MPI_Type_vector on rank 1: Negative count"),
     ("openmpi", "bad-type", "invalid_argument", "MPI_Type_vector on rank 1: MPI_ERR_COUNT"),

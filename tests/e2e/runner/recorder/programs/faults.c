@@ -62,6 +62,36 @@ static void receive_beside(void *(*thread)(void *))
     pthread_join(id, NULL);
 }
 
+static void *chatter(void *comm)
+{
+    MPI_Request requests[2];
+    int sent = 0, received;
+
+    for (int i = 0; i < 1000; i++) {
+        MPI_Irecv(&received, 1, MPI_INT, MPI_ANY_SOURCE, i, *(MPI_Comm *)comm, &requests[0]);
+        MPI_Isend(&sent, 1, MPI_INT, 0, i, *(MPI_Comm *)comm, &requests[1]);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    }
+    MPI_Comm_free(comm);
+    return NULL;
+}
+
+/* Correct but for its last message, which shows that nothing before it was miscounted. */
+static void crowd(void)
+{
+    MPI_Comm comms[4];
+    pthread_t ids[4];
+
+    for (int i = 0; i < 4; i++) {
+        MPI_Comm_dup(MPI_COMM_SELF, &comms[i]);
+        pthread_create(&ids[i], NULL, chatter, &comms[i]);
+    }
+    for (int i = 0; i < 4; i++)
+        pthread_join(ids[i], NULL);
+    if (rank == 0)
+        MPI_Send(out, 1, MPI_INT, 1, 9, WORLD); /* many-threads */
+}
+
 static void window(int locks)
 {
     MPI_Group all, other;
@@ -147,7 +177,9 @@ int main(int argc, char **argv)
         late();
     if (!strcmp(name, "loop"))
         loop();
-    if (strstr(name, "thread"))
+    if (!strcmp(name, "many-threads"))
+        crowd();
+    else if (strstr(name, "thread"))
         receive_beside(strcmp(name, "idle-thread") ? send_later : idle);
     if (!strcmp(name, "epoch") || !strcmp(name, "lock"))
         window(!strcmp(name, "lock"));
