@@ -5,6 +5,7 @@
 #include "bot/report/logs.h"
 #include "bot/report/report.h"
 #include "bot/report/term.h"
+#include "bot/store/view.h"
 #include "mpitally/util/files.h"
 #include "runner/build_dir_internal.h"
 #include "tests/unit/report_scene.h"
