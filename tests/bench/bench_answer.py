@@ -77,20 +77,24 @@ def measure(harness, folder):
         f"{build} && {check}", shell=True, cwd=plain_tree, check=True, capture_output=True))
     print(f"{harness}: one plain build and test pass takes {plain:.0f} s")
 
-    job = {"setup": "export MPICC=mpicc.mpich MPIEXEC=mpiexec.mpich", "build": build, "suites": {"all": suite}}
+    job = {"setup": "export MPICC=mpicc.mpich MPIEXEC=mpiexec.mpich", "build": build,
+           "suites": {"all": suite}}
     site.configure_local(project, {"app": job}, {"here": {"kind": "local"}})
     site.start()
 
+    def ended():
+        return site.logged().count("app passed") + site.logged().count("app failed")
+
     def answer(branch, text="bot:retest"):
-        ended = site.logged().count("app passed") + site.logged().count("app failed")
-        return seconds_until(lambda: site.logged().count("app passed") + site.logged().count("app failed") > ended,
-                             lambda: site.cli("comment", branch, text))
+        before = ended()
+        return seconds_until(lambda: ended() > before, lambda: site.cli("comment", branch, text))
 
     def report(case, seconds, most, verdict=None):
         latest = site.status(site.status()["runs"][0]["id"])
         assert verdict is None or [test.get("verdict") for test in results_of(latest).values()
                                    if test["status"] != "passed"] == verdict
-        timing.report(f"{harness}: {case}", f"{seconds / plain:.2f} (target: {most})", seconds / plain <= most)
+        ratio = seconds / plain
+        timing.report(f"{harness}: {case}", f"{ratio:.2f} (target: {most})", ratio <= most)
 
     project.commit({"main.c": MAIN % "/* nothing */"}, branch="green")
     report("a green change", answer("green"), 1.05, [])

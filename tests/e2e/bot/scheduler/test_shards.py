@@ -17,7 +17,7 @@ def noted(then=""):
 
 
 def two_hosts(lab):
-    lab.configure(SHARDED, hosts={"one": lab.host(), "two": lab.host()})
+    lab.configure(SHARDED, hosts={"one": lab.host(), "two": lab.host()}, race_tries=3)
 
 
 def test_every_test_runs_once_and_the_answer_has_one_suite(lab):
@@ -35,10 +35,8 @@ def test_every_test_runs_once_and_the_answer_has_one_suite(lab):
 
 def test_a_failure_on_another_host_is_not_cleared_by_passes_on_the_heads(lab):
     two_hosts(lab)
-    lab.branch({name: noted() for name in NAMES},
-               {name: noted('[ $MPITALLY_HOST = one ] || { echo "error: $0 is wrong"; exit 1; }') for name in NAMES})
-    lab.site.configure(**{**lab.site.config, "repos": {"lab/app": {
-        **lab.site.config["repos"]["lab/app"], "race_tries": 3}}})
+    wrong = noted('[ $MPITALLY_HOST = one ] || { echo "error: $0 is wrong"; exit 1; }')
+    lab.branch({name: noted() for name in NAMES}, {name: wrong for name in NAMES})
     run = lab.ask()
     assert run["state"] == "failed" and set(verdicts(run).values()) == {"unknown"}
     name = next(iter(verdicts(run)))
