@@ -142,7 +142,8 @@ static void mark_output(pid_t top)
 
     if (fd < 0)
         return;
-    dprintf(fd, "\n" TEST_STOPPED_LINE "%d\n", (int)top);
+    /* automake's TAP driver takes the last line for the exit status. */
+    dprintf(fd, "\n" TEST_STOPPED_LINE "%d\n%d\n", (int)top, 128 + SIGKILL);
     close(fd);
 }
 

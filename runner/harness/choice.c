@@ -186,11 +186,18 @@ static ListedTest *find_listed(const TestChoice *choice, Suite *results, Test *t
 
     if (listed)
         return listed;
+    if (*test->group) {
+        listed = find_unbuilt(choice, test);
+        if (listed)
+            suite_rename(results, test, listed->group, listed->name);
+        return listed;
+    }
     /* A make that does not say which folder it is in leaves a result without its group. */
-    listed = *test->group ? find_unbuilt(choice, test)
-                          : g_hash_table_lookup(choice->list->by_name, test->name);
+    g_autofree char *name = g_strdup(test->name);
+    id[choice->list->has_points ? strcspn(id, " ") : strlen(id)] = '\0';
+    listed = g_hash_table_lookup(choice->list->by_name, id);
     if (listed)
-        suite_rename(results, test, listed->group, listed->name);
+        suite_rename(results, test, listed->group, name);
     return listed;
 }
 

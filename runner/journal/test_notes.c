@@ -160,6 +160,15 @@ static void add_noted_facts(const TestNotes *notes, Test *test)
         use_log(test_evidence(test), log, is_point);
 }
 
+/* Such a point has its test's log, but failed before the test hung. */
+static gboolean is_failed_point(const TestNotes *notes, const Test *test)
+{
+    g_autofree char *id = test_id(test->group, test->name);
+
+    return test->status == TEST_FAILED && !g_hash_table_contains(notes->tests, id) &&
+           g_hash_table_size(notes->tests) && strchr(test->name, ' ');
+}
+
 /* Returns the pid in the test's output that the agent stopped, or 0. What follows that line is
  * about the killing. */
 static int mark_timeout(const TestNotes *notes, Test *test, const char *message)
@@ -170,6 +179,8 @@ static int mark_timeout(const TestNotes *notes, Test *test, const char *message)
     const char *stacks = g_hash_table_lookup(notes->stops, GINT_TO_POINTER(pid));
 
     if (!stacks || !test_status_is_bad(test->status) || test_is_synthetic(test))
+        return 0;
+    if (is_failed_point(notes, test))
         return 0;
     *line = '\0';
     if (!*g_strchomp(evidence->output))

@@ -155,6 +155,24 @@ def test_automake_launches_each_test_and_names_those_that_never_ran(build_dir):
         "1 of 2 listed tests gave no result: a/b/late")
 
 
+def test_a_tap_test_under_automake_is_chosen_by_a_point_and_can_be_stopped(build_dir):
+    need("autoreconf")
+    job = build_dir({
+        **AUTOMAKE, "a/Makefile.am": "SUBDIRS = b\n",
+        "configure.ac": AUTOMAKE["configure.ac"].replace(
+            "AC_OUTPUT", "AC_REQUIRE_AUX_FILE([tap-driver.sh])\nAC_OUTPUT"),
+        "a/b/Makefile.am": "TEST_LOG_DRIVER = $(SHELL) $(top_srcdir)/tap-driver.sh\n"
+                           "TESTS = other.test x.test\n",
+        "a/b/x.test": "#!/bin/sh\necho 1..2; echo not ok 1 - sum; sleep 600\n"},
+        {"s": {"harness": "automake", "dir": "out", "test_timeout_ms": 3000,
+               "args": ["AM_MAKEFLAGS=--no-print-directory"]}},
+        build="autoreconf -i && mkdir out && cd out && ../configure && touch a/b/other.test")
+
+    first, *rest = job.run("s", tests=["a/b/x.test 1 - sum"])["tests"].values()
+    assert (first["group"], first["name"], first["status"]) == ("a/b", "x.test 1 - sum", "failed")
+    assert {(test["selector"], test["cause"]) for test in rest} == {("a/b/x.test", "timeout")}
+
+
 def test_python_tests_go_on_after_a_crash_on_one_rank(build_dir):
     need("mpirun.openmpi")
     job = build_dir({"test_a.py": """import os, unittest
