@@ -135,6 +135,7 @@ static void usage_read_files(Usage *usage)
 void usage_measure(Usage *usage)
 {
     Bytes found = {0};
+    bool is_first = !usage->all;
     DIR *dir = opendir("/proc");
 
     for (const struct dirent *entry; dir && (entry = readdir(dir));) {
@@ -158,6 +159,9 @@ void usage_measure(Usage *usage)
     if (usage->count)
         qsort(usage->all, usage->count, sizeof(ProcessUsage), usage_compare_pids);
     usage_inherit(usage);
+    /* No launcher has been called yet. */
+    for (size_t i = 0; is_first && i < usage->count; i++)
+        usage->all[i].first_seen_ms -= usage->all[i].ours ? 0 : USAGE_SETTLE_MS;
     usage_read_files(usage);
 }
 

@@ -139,6 +139,8 @@ def test_a_script_that_is_missing_is_named(tmp_path):
 @pytest.mark.parametrize("system, command, answers", [
     ("flux", "flux", {"echo SCHED": "pending", "echo RUN": "running", "echo INACTIVE COMPLETED": "ended",
                       "echo INACTIVE CANCELED": "ended cancelled", "exit 1": None, "true": None}),
+    ("grid-engine", "qstat", {"echo 7 0.5 n u qw": "pending", "echo 7 0.5 n u r": "running",
+                              "echo 77 0.5 n u r": "ended", "exit 1": None}),
     ("pbs", "qstat", {"echo '    job_state = Q'": "pending", "echo '    job_state = R'": "running",
                       "exit 35": "ended", "exit 153": "ended", "exit 255": None, "true": None})])
 def test_the_examples_load_and_read_the_answers_that_the_manuals_give(tmp_path, system, command, answers):
@@ -150,5 +152,6 @@ def test_the_examples_load_and_read_the_answers_that_the_manuals_give(tmp_path, 
         (tmp_path / command).write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / command).chmod(0o755)
         done = subprocess.run(["sh", "-c", example["hosts"]["cluster"]["query"]], text=True,
-                              capture_output=True, env={"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+                              capture_output=True,
+                              env={"PATH": f"{tmp_path}:{os.environ['PATH']}", "MPITALLY_BATCH_ID": "7"})
         assert (done.stdout.strip() if done.returncode == 0 else None) == state, script
