@@ -17,6 +17,8 @@
  * after it says that it has ended, and without that. */
 #define WATCH_ENDED_MS 1000
 #define WATCH_SILENT_MS 60000
+/* How long a launcher gets to end the others by itself, once a rank has failed. */
+#define WATCH_LAUNCHER_MS 3600
 
 struct WatchedRank {
     char *name;
@@ -24,7 +26,7 @@ struct WatchedRank {
     uint32_t pulse; /* changes while it lives */
     int64_t pulse_ms;
     uint32_t state, sent_state; /* state changes with each call, and with its end */
-    bool is_still, is_over, ended_well;
+    bool is_still, is_over, ended_well, has_failed, has_lost_peer;
 };
 
 static bool has_suffix(const char *text, const char *suffix)
@@ -161,7 +163,10 @@ static void watch_read_rank(const Watch *watch, WatchedRank *rank)
             rank->pulse_ms = now_ms();
         rank->pulse = rank->state + head.heartbeat;
         rank->is_over = watch_has_ended(watch, rank, fd, &head);
-        rank->is_still = record_is_quiet(&head) || head.phase == PHASE_FINALIZED || head.end;
+        bool is_early = rank->has_lost_peer && head.quiet_ms < WATCH_LAUNCHER_MS;
+        rank->is_still =
+            (record_is_quiet(&head) && !is_early) || head.phase == PHASE_FINALIZED || head.end;
+        rank->has_failed = head.phase != PHASE_FINALIZED && (head.end || rank->is_over);
         rank->ended_well = head.phase == PHASE_FINALIZED && head.end <= END_EXIT && !head.end_code;
         memcpy(rank->launch, head.launch, sizeof rank->launch - 1);
     }
@@ -191,13 +196,28 @@ static void watch_send_still(Watch *watch)
     }
 }
 
+static void watch_note_failure(Watch *watch, const WatchedRank *failed)
+{
+    for (WatchedRank *rank = watch->ranks; rank < watch->ranks + watch->count; rank++) {
+        if (rank->has_lost_peer || strcmp(rank->launch, failed->launch) != 0)
+            continue;
+        rank->has_lost_peer = true;
+        rank->is_still = false;
+    }
+}
+
 static void watch_look(Watch *watch, bool is_last)
 {
     size_t kept = 0;
 
     watch_find_new(watch);
-    for (WatchedRank *rank = watch->ranks; rank < watch->ranks + watch->count; rank++) {
+    for (WatchedRank *rank = watch->ranks; rank < watch->ranks + watch->count; rank++)
         watch_read_rank(watch, rank);
+    for (WatchedRank *rank = watch->ranks; rank < watch->ranks + watch->count; rank++) {
+        if (rank->has_failed && !rank->has_lost_peer)
+            watch_note_failure(watch, rank);
+    }
+    for (WatchedRank *rank = watch->ranks; rank < watch->ranks + watch->count; rank++) {
         if (!rank->is_over && !is_last) {
             watch->ranks[kept++] = *rank;
             continue;

@@ -310,11 +310,14 @@ static void explain_failure(Explainer *explainer, const GPtrArray *tests)
     gboolean timed_out = has_timed_out(test) && !explainer->kept->was_stopped;
     g_autoptr(GPtrArray) found = launch_diagnose(
         launch, timed_out ? LAUNCH_TIMED_OUT : LAUNCH_ENDED, frames_resolve, &explainer->context);
-    const LaunchDiagnosis *first = found->len ? found->pdata[0] : NULL;
+    /* Some libraries answer a time-out's SIGTERM with MPI_Abort. */
+    gboolean died_first =
+        fault_that_strands(launch) && !(timed_out && fault->ending == ENDING_ABORT);
 
-    /* Not every launcher ends the others when one rank dies. */
-    gboolean died_first = fault && fault->ending != ENDING_EXIT && explainer->kept->was_stopped;
-    if (is_hang(first) && !died_first)
+    while (died_first && found->len && is_hang(found->pdata[0]))
+        g_ptr_array_remove_index(found, 0);
+    const LaunchDiagnosis *first = found->len ? found->pdata[0] : NULL;
+    if (is_hang(first))
         explain_hang(explainer, tests, first);
     else if (fault)
         fault_explain(launch, fault, &explainer->context, test_evidence(test));
@@ -426,7 +429,7 @@ void recording_explain(Recording *recording, const char *lookup, Suite *suite)
     g_autoptr(TestFinder) finder = test_finder_new(recording, suite);
     guint count = suite->tests->len;
     symbols_read(recording->symbols, lookup ? lookup : "");
-    ctest_lists_read(recording->ctest_lists, lookup ? lookup : "");
+    test_lists_read(recording->test_lists, lookup ? lookup : "");
     for (guint i = 0; i < recording->kept->len; i++) {
         const KeptLaunch *kept = recording->kept->pdata[i];
 

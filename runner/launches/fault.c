@@ -9,6 +9,15 @@ gboolean fault_is_orderly(const LaunchRank *rank)
     return rank->ending == ENDING_EXIT && rank->finalized;
 }
 
+const LaunchRank *fault_that_strands(const Launch *launch)
+{
+    const LaunchRank *fault = launch_first_failure(launch);
+
+    if (!fault || fault_is_orderly(fault))
+        return NULL;
+    return fault->ending == ENDING_EXIT && fault->code == 0 ? NULL : fault;
+}
+
 static gboolean ended_alike(const LaunchRank *a, const LaunchRank *b)
 {
     if (a->ending != b->ending || a->code != b->code)

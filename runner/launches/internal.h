@@ -4,8 +4,8 @@
 
 #include "mpitally/launch.h"
 #include "mpitally/recording.h"
-#include "runner/launches/ctest_list.h"
 #include "runner/launches/frames.h"
+#include "runner/launches/test_list.h"
 
 /* A launch that is over, and about which there may be something to say. */
 typedef struct {
@@ -24,13 +24,15 @@ struct Recording {
     GPtrArray *kept;    /* of KeptLaunch *, the earliest first once all are over */
     gsize held_bytes;   /* of all these */
     guint launch_count; /* of those that are over, kept or not */
+    GHashTable
+        *starts; /* when each of those began: a GArray of gint64 by program, folder and size */
     Ancestors ancestors;
     GString *output_tail;
     GString *stops;
     GHashTable *stopped_invocations;
     gboolean is_absent; /* the host has no recorder */
     Symbols *symbols;
-    CtestLists *ctest_lists;
+    TestLists *test_lists;
 };
 
 /* recording.c */
@@ -41,6 +43,8 @@ void recording_end(Recording *recording);
 const char *kept_launch_variable(const KeptLaunch *kept, const char *name);
 /* Borrowed: the process of its first rank. */
 const LaunchProcess *kept_launch_process(const KeptLaunch *kept);
+/* Its place, from 0, among the launches of the same program, folder and size; and their count. */
+guint kept_launch_ordinal(const KeptLaunch *kept, const Recording *recording, guint *count);
 FrameContext kept_launch_frame_context(const KeptLaunch *kept, const Recording *recording);
 
 /* tie.c */
@@ -68,6 +72,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TestFinder, test_finder_free)
 
 /* fault.c */
 
+/* Borrowed: the rank that failed in the middle, which is why the others wait; or NULL. */
+const LaunchRank *fault_that_strands(const Launch *launch);
 /* Whether it only returned a bad status after MPI_Finalize, as a harness does. */
 gboolean fault_is_orderly(const LaunchRank *rank);
 /* Fills ranks_failed, frames, file, line and message, where the records know better. */

@@ -1,5 +1,5 @@
-/* Works out what must be asked of the host: the source lines that may be shown, and ctest's list
- * where a test has to be named. A suite whose launches all went well asks nothing. */
+/* Works out what must be asked of the host: the source lines that may be shown, and a harness's
+ * list where a test has to be named. A suite whose launches all went well asks nothing. */
 #include "runner/launches/internal.h"
 #include "runner/recorder/ancestor.h"
 
@@ -31,15 +31,17 @@ static void want_symbols(const Recording *recording)
     }
 }
 
-static void ask_ctest(const Recording *recording, const char *ancestor_id, GString *script)
+static void ask_lists(const Recording *recording, const char *ancestor_id, GString *script)
 {
     g_autoptr(GPtrArray) chain = ancestors_chain(&recording->ancestors, ancestor_id);
 
-    for (guint i = 1; i < chain->len; i++) {
+    for (guint i = 0; i < chain->len; i++) {
         const Ancestor *ancestor = chain->pdata[i];
 
-        if (ancestor->kind == ANCESTOR_CTEST_TEST)
-            ctest_lists_ask(recording->ctest_lists, chain->pdata[i - 1], ancestor, script);
+        if (ancestor->kind == ANCESTOR_MESON_TEST)
+            test_lists_ask_meson(recording->test_lists, ancestor, script);
+        if (ancestor->kind == ANCESTOR_CTEST_TEST && i > 0)
+            test_lists_ask_ctest(recording->test_lists, chain->pdata[i - 1], ancestor, script);
     }
 }
 
@@ -50,14 +52,14 @@ char *recording_lookup_script(Recording *recording, const Suite *suite)
 
     recording_end(recording);
     for (guint i = 0; i < recording->kept->len; i++)
-        ask_ctest(recording, kept_launch_variable(recording->kept->pdata[i], ANCESTOR_VARIABLE),
+        ask_lists(recording, kept_launch_variable(recording->kept->pdata[i], ANCESTOR_VARIABLE),
                   script);
     for (guint i = 0; !ok && i < recording->ancestors.all->len; i++) {
         const Ancestor *ancestor = recording->ancestors.all->pdata[i];
         gboolean is_unrecorded = ancestor->kind == ANCESTOR_LAUNCHER && !ancestor->has_ranks;
 
         if (is_unrecorded || (!suite->finished && !recording->options.lists_unrun))
-            ask_ctest(recording, ancestor->id, script);
+            ask_lists(recording, ancestor->id, script);
     }
     want_symbols(recording);
     symbols_ask(recording->symbols, script);

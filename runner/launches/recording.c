@@ -50,12 +50,14 @@ Recording *recording_new(const RecordingOptions *options)
     recording->live = launch_set_new();
     recording->files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, rank_file_free);
     recording->kept = g_ptr_array_new_with_free_func(kept_launch_free);
+    recording->starts =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_array_unref);
     ancestors_init(&recording->ancestors);
     recording->output_tail = g_string_new(NULL);
     recording->stops = g_string_new(NULL);
     recording->stopped_invocations = g_hash_table_new(NULL, NULL);
     recording->symbols = symbols_new();
-    recording->ctest_lists = ctest_lists_new();
+    recording->test_lists = test_lists_new();
     return recording;
 }
 
@@ -71,13 +73,44 @@ const char *kept_launch_variable(const KeptLaunch *kept, const char *name)
     return launch_variable(kept->launch, name);
 }
 
-const LaunchProcess *kept_launch_process(const KeptLaunch *kept)
+static const LaunchProcess *launch_process(const Launch *launch)
 {
     static char *no_words[] = {NULL};
     static const LaunchProcess unknown = {.argv = no_words, .cwd = ""};
-    const LaunchRank *first = kept->launch->ranks->pdata[0];
+    const LaunchRank *first = launch->ranks->pdata[0];
 
     return first->processes->len ? first->processes->pdata[0] : &unknown;
+}
+
+const LaunchProcess *kept_launch_process(const KeptLaunch *kept)
+{
+    return launch_process(kept->launch);
+}
+
+/* Borrowed; made on first use. */
+static GArray *starts_like(const Recording *recording, const Launch *launch)
+{
+    const LaunchProcess *process = launch_process(launch);
+    g_autofree char *key = g_strdup_printf("%d %.200s %.1000s", launch->size,
+                                           process->argv[0] ? process->argv[0] : "", process->cwd);
+    GArray *starts = g_hash_table_lookup(recording->starts, key);
+
+    if (!starts) {
+        starts = g_array_new(FALSE, FALSE, sizeof(gint64));
+        g_hash_table_insert(recording->starts, g_steal_pointer(&key), starts);
+    }
+    return starts;
+}
+
+guint kept_launch_ordinal(const KeptLaunch *kept, const Recording *recording, guint *count)
+{
+    const GArray *starts = starts_like(recording, kept->launch);
+    guint earlier = 0;
+
+    for (guint i = 0; i < starts->len; i++)
+        earlier += g_array_index(starts, gint64, i) < kept->launch->started_us;
+    *count = starts->len;
+    return earlier;
 }
 
 FrameContext kept_launch_frame_context(const KeptLaunch *kept, const Recording *recording)
@@ -183,11 +216,13 @@ static gboolean has_diagnosis(const Launch *launch, LaunchState state)
     return diagnoses->len > 0;
 }
 
-/* The mark ends in the number of the invocation. */
+/* Where a rank has failed and its launcher does not end the others, that failure stays the launch's
+ * result. The mark ends in the number of the invocation. */
 static void ask_to_stop(Recording *recording, const Launch *launch)
 {
     const char *mark = launch_variable(launch, "MPITALLY_MARK");
     const char *slash = mark ? strrchr(mark, '/') : NULL;
+    gboolean is_deadlock = !fault_that_strands(launch);
 
     for (guint i = 0; i < launch->ranks->len; i++) {
         const LaunchRank *rank = launch->ranks->pdata[i];
@@ -195,9 +230,9 @@ static void ask_to_stop(Recording *recording, const Launch *launch)
 
         if (!file->is_over && !file->was_asked_to_stop)
             g_string_append_printf(recording->stops, "%s\n", rank->name);
-        file->was_asked_to_stop = TRUE;
+        file->was_asked_to_stop = is_deadlock;
     }
-    if (slash)
+    if (slash && is_deadlock)
         g_hash_table_add(recording->stopped_invocations,
                          GINT_TO_POINTER((int)g_ascii_strtoll(slash + 1, NULL, 10)));
 }
@@ -254,6 +289,7 @@ static void settle_launch(Recording *recording, const Launch *launch, GPtrArray 
     gboolean has_room = recording->held_bytes < MAX_HELD_BYTES / 4 * (is_well ? 1 : 3);
 
     recording->launch_count++;
+    g_array_append_val(starts_like(recording, launch), launch->started_us);
     mark_ancestors(recording, launch);
     if (has_room && (!is_well || has_diagnosis(launch, LAUNCH_ENDED)))
         keep_launch(recording, launch);
@@ -368,11 +404,12 @@ void recording_free(Recording *recording)
     launch_set_free(recording->live);
     g_hash_table_unref(recording->files);
     g_ptr_array_unref(recording->kept);
+    g_hash_table_unref(recording->starts);
     ancestors_clear(&recording->ancestors);
     g_string_free(recording->output_tail, TRUE);
     g_string_free(recording->stops, TRUE);
     g_hash_table_unref(recording->stopped_invocations);
     symbols_free(recording->symbols);
-    ctest_lists_free(recording->ctest_lists);
+    test_lists_free(recording->test_lists);
     g_free(recording);
 }

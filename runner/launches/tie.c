@@ -1,6 +1,6 @@
-/* Finds the test that a launch belongs to. What a harness itself said comes first: a note of ctest
- * or automake, or a variable. Then the program's name, which is all that MPICH's runtests and meson
- * give. Last, for a launch that went wrong, the failure that nothing else explains. */
+/* Finds the test that a launch belongs to. What a harness itself said comes first: a note of ctest,
+ * meson or automake, or a variable. Then the program's name, which is all that MPICH's runtests
+ * gives. Last, for a launch that went wrong, the failure that nothing else explains. */
 #include <string.h>
 
 #include "runner/launches/internal.h"
@@ -92,8 +92,7 @@ static int count_shared_words(const Test *test, const Clues *clues)
     return MIN(shared, 63);
 }
 
-static int rate_test(const TestFinder *finder, const Test *test, const char *key,
-                     const Clues *clues)
+static int rate_name(const Test *test, const char *key, const Clues *clues)
 {
     g_autofree char *id = test_id(test->group, test->name);
     int rate = 0;
@@ -103,9 +102,16 @@ static int rate_test(const TestFinder *finder, const Test *test, const char *key
     if (!clues->argv && strcmp(id, key) == 0)
         rate += 512;
     rate += 4 * count_shared_words(test, clues);
-    if (test_status_is_bad(test->status) == clues->failed)
-        rate += 2;
-    return rate + !g_hash_table_contains(finder->taken, test);
+    return rate;
+}
+
+/* What is left to go by among tests that fit alike. */
+static int rate_outcome(const TestFinder *finder, const Test *test, const Clues *clues)
+{
+    if (test->status == TEST_SKIPPED)
+        return 0;
+    return 2 * (test_status_is_bad(test->status) == clues->failed) +
+           !g_hash_table_contains(finder->taken, test);
 }
 
 /* Replaces best where a test of that key rates higher. */
@@ -115,7 +121,8 @@ static void consider(const TestFinder *finder, const char *key, const Clues *clu
     const GPtrArray *tests = key ? g_hash_table_lookup(finder->by_key, key) : NULL;
 
     for (guint i = 0; tests && i < tests->len; i++) {
-        int rate = rate_test(finder, tests->pdata[i], key, clues);
+        int rate =
+            rate_name(tests->pdata[i], key, clues) + rate_outcome(finder, tests->pdata[i], clues);
 
         if (*best && rate <= *best_rate)
             continue;
@@ -133,9 +140,9 @@ static Test *find(const TestFinder *finder, const char *key, const Clues *clues)
     return best;
 }
 
-static Test *find_ctest(const TestFinder *finder, const Ancestor *ancestor, gboolean failed)
+static Test *find_listed(const TestFinder *finder, const Ancestor *ancestor, gboolean failed)
 {
-    g_autoptr(GPtrArray) names = ctest_lists_match(finder->recording->ctest_lists, ancestor);
+    g_autoptr(GPtrArray) names = test_lists_match(finder->recording->test_lists, ancestor);
     Test *best = NULL;
     int rate = 0;
 
@@ -146,8 +153,8 @@ static Test *find_ctest(const TestFinder *finder, const Ancestor *ancestor, gboo
 
 static Test *find_by_note(const TestFinder *finder, const Ancestor *ancestor, gboolean failed)
 {
-    if (ancestor->kind == ANCESTOR_CTEST_TEST)
-        return find_ctest(finder, ancestor, failed);
+    if (ancestor->kind == ANCESTOR_CTEST_TEST || ancestor->kind == ANCESTOR_MESON_TEST)
+        return find_listed(finder, ancestor, failed);
     if (ancestor->kind != ANCESTOR_AUTOMAKE_TEST)
         return NULL;
     return find(finder, ancestor_option(ancestor, "--test-name"),
@@ -213,16 +220,42 @@ static gboolean runs_pytest(char **argv)
     return FALSE;
 }
 
+/* A list may run one program many times under one name. Where each of those tests has had its
+ * launch, their order tells. */
+static Test *find_by_order(const TestFinder *finder, const KeptLaunch *kept, const char *key,
+                           const Clues *clues, const Test *best)
+{
+    const GPtrArray *tests = g_hash_table_lookup(finder->by_key, key);
+    g_autoptr(GPtrArray) alike = g_ptr_array_new();
+    guint launches = 0;
+    guint ordinal = kept_launch_ordinal(kept, finder->recording, &launches);
+
+    for (guint i = 0; i < tests->len; i++) {
+        Test *test = tests->pdata[i];
+
+        if (test->status != TEST_SKIPPED &&
+            rate_name(test, key, clues) == rate_name(best, key, clues))
+            g_ptr_array_add(alike, test);
+    }
+    return alike->len == launches && ordinal < launches ? alike->pdata[ordinal] : NULL;
+}
+
 static Test *find_by_program(const TestFinder *finder, const KeptLaunch *kept)
 {
     const LaunchProcess *process = kept_launch_process(kept);
     const Clues clues = {process->cwd, process->argv, kept->launch->size, !kept->ended_well};
-    Test *test = process->argv[0] ? find(finder, base_name(process->argv[0]), &clues) : NULL;
+    const char *key = base_name(process->argv[0] ? process->argv[0] : "");
 
     /* A script comes after its interpreter. */
-    if (!test && process->argv[0] && process->argv[1] && strchr(process->argv[1], '.'))
-        test = find(finder, base_name(process->argv[1]), &clues);
-    return test;
+    if (*key && !test_finder_has(finder, key) && process->argv[1] && strchr(process->argv[1], '.'))
+        key = base_name(process->argv[1]);
+    Test *best = find(finder, key, &clues);
+    Test *in_order = best ? find_by_order(finder, kept, key, &clues, best) : NULL;
+    if (!best || in_order)
+        return in_order;
+    /* Its own test is then likely one of the passes that the log does not name. */
+    gboolean may_be_unnamed = kept->ended_well && finder->suite->unnamed[TEST_PASSED] > 0;
+    return may_be_unnamed && test_status_is_bad(best->status) ? NULL : best;
 }
 
 Test *test_finder_by_launch(TestFinder *finder, const KeptLaunch *kept)

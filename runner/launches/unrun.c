@@ -14,9 +14,9 @@ typedef struct {
     guint planned;
 } Unrun;
 
-static void add_ctest(Unrun *unrun, const CtestLists *lists, const Ancestor *ctest)
+static void add_ctest(Unrun *unrun, const TestLists *lists, const Ancestor *ctest)
 {
-    g_autoptr(GPtrArray) planned = ctest_lists_planned(lists, ctest);
+    g_autoptr(GPtrArray) planned = test_lists_planned(lists, ctest);
 
     unrun->planned += planned->len;
     for (guint i = 0; i < planned->len; i++) {
@@ -82,7 +82,7 @@ void unrun_add(const Recording *recording, const TestFinder *finder, Suite *suit
         const Ancestor *ancestor = ancestors->all->pdata[i];
 
         if (ancestor->kind == ANCESTOR_CTEST && is_outermost(ancestors, ancestor))
-            add_ctest(&unrun, recording->ctest_lists, ancestor);
+            add_ctest(&unrun, recording->test_lists, ancestor);
         if (ancestor->kind == ANCESTOR_AUTOMAKE && is_outermost(ancestors, ancestor))
             add_automake(&unrun, ancestor);
     }

@@ -57,18 +57,35 @@ static bool ancestor_read_link(const char *path, char target[PATH_MAX])
     return length > 0;
 }
 
-/* ctest's own folder changes as it starts tests, but its log tells where it began. */
-static void ancestor_add_ctest(AncestorNote *note, char **env)
+/* A harness's folder may change as it starts tests, but its log tells where they are listed. */
+static bool ancestor_find_log(const char *part, char log[PATH_MAX])
 {
-    char path[64], target[PATH_MAX];
+    char path[64];
 
     for (int fd = 3; fd < ANCESTOR_MAX_DESCRIPTORS; fd++) {
         snprintf(path, sizeof path, "/proc/%d/fd/%d", (int)getppid(), fd);
-        if (ancestor_read_link(path, target) && strstr(target, "/Testing/Temporary/Last")) {
-            ancestor_add(note, "log", target);
-            break;
-        }
+        if (ancestor_read_link(path, log) && strstr(log, part))
+            return true;
     }
+    return false;
+}
+
+/* meson gives its tests the first of these variables, and in newer versions the second. */
+static bool ancestor_is_meson_test(char **env)
+{
+    char log[PATH_MAX];
+
+    if (!ancestor_find(env, "MALLOC_PERTURB_=") && !ancestor_find(env, "MESON_TEST_ITERATION="))
+        return false;
+    return ancestor_find_log(ANCESTOR_MESON_LOG, log);
+}
+
+static void ancestor_add_harness(AncestorNote *note, const char *log, char **env)
+{
+    char path[64], target[PATH_MAX];
+
+    if (ancestor_find_log(log, target))
+        ancestor_add(note, "log", target);
     snprintf(path, sizeof path, "/proc/%d/exe", (int)getppid());
     if (ancestor_read_link(path, target))
         ancestor_add(note, "program", target);
@@ -109,7 +126,9 @@ static void ancestor_leave(int kind, char *current, char **argv, char **env)
     if (test)
         ancestor_add(&note, "test", test);
     if (kind == ANCESTOR_CTEST_TEST)
-        ancestor_add_ctest(&note, env);
+        ancestor_add_harness(&note, ANCESTOR_CTEST_LOG, env);
+    if (kind == ANCESTOR_MESON_TEST)
+        ancestor_add_harness(&note, ANCESTOR_MESON_LOG, env);
     for (; *argv; argv++)
         ancestor_add(&note, "arg", *argv);
 
@@ -157,6 +176,8 @@ static void __attribute__((constructor)) ancestor_note_process(int argc, char **
         return;
     if (*current == ANCESTOR_CTEST)
         ancestor_leave(ANCESTOR_CTEST_TEST, current, argv, env);
+    else if (*current == *ANCESTOR_NONE && ancestor_is_meson_test(env))
+        ancestor_leave(ANCESTOR_MESON_TEST, current, argv, env);
     int kind = ancestor_kind(argv);
     if (kind)
         ancestor_leave(kind, current, argv, env);

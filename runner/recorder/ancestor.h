@@ -6,8 +6,9 @@
  *   parent     the id of the note before it, or ANCESTOR_NONE
  *   cwd, arg*  of the process
  *   test       MPITALLY_TEST, where that is set
- *   log, program, env*   of a ctest test: ctest's open log, ctest itself, and ancestor_hash() of
- * each variable, in hex. The values stay on the host, since they may be secret */
+ * A test of ctest or meson has these too:
+ *   log, program  the harness's open log, and the harness itself
+ *   env*       ancestor_hash() of each variable, in hex; the values may be secret */
 #pragma once
 
 #include <stdint.h>
@@ -16,11 +17,15 @@
 /* An id is its kind and 16 hex digits, so the variable can be changed where it lies. */
 #define ANCESTOR_NONE "-0000000000000000"
 #define ANCESTOR_SUFFIX ".ancestor"
+/* What follows the build folder in the path of a log. */
+#define ANCESTOR_CTEST_LOG "/Testing/Temporary/"
+#define ANCESTOR_MESON_LOG "/meson-logs/"
 #define ANCESTOR_MAX_BYTES (60 * 1024)
 
 enum {
     ANCESTOR_CTEST = 'c',
     ANCESTOR_CTEST_TEST = 't',
+    ANCESTOR_MESON_TEST = 's',
     ANCESTOR_AUTOMAKE = 'm', /* the make that is given a folder's TEST_LOGS */
     ANCESTOR_AUTOMAKE_TEST = 'a',
     ANCESTOR_LAUNCHER = 'l',

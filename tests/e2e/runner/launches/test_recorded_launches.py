@@ -42,10 +42,11 @@ def ctest_file(faults, launcher="mpiexec.mpich", more=""):
 
 def test_under_ctest_each_launch_is_explained_and_the_rest_still_run(build_dir):
     faults = "deadlock segv assert abort0 abort3 exit refused unmatched library sleep2 fine"
-    job = build_dir({**SOURCES, "CTestTestfile.cmake": ctest_file(faults.split(), more="""
+    listing = ctest_file(faults.split(), more="""
         add_test(meant mpiexec.mpich -n 2 ./faults refused)
-        set_tests_properties(meant PROPERTIES WILL_FAIL 1)""")},
-        {"s": {"run": "ctest -j3"}}, setup=MPICH, build=BUILD)
+        set_tests_properties(meant PROPERTIES WILL_FAIL 1)""")
+    job = build_dir({**SOURCES, "CTestTestfile.cmake": listing}, {"s": {"run": "ctest -j3"}},
+                    setup=MPICH, build=BUILD)
     tests = job.run("s")["tests"]
     assert {name: place(test) for name, test in tests.items()} == {
         "t_deadlock": ("error", [0, 1], "faults.c", line_of("send")),
@@ -151,6 +152,36 @@ class A(unittest.TestCase):
         ("failed", [1], "faults.c", line_of("segv")), ("passed", None, None, None)]
 
 
+def test_meson_ties_by_its_list(build_dir):
+    need("meson")
+    job = build_dir({**SOURCES, "meson.build": """project('a')
+foreach fault : ['fine', 'unmatched', 'segv']
+  test('t_' + fault, find_program('mpiexec.mpich'), args: ['-n', '2', '../faults'],
+       env: {'FAULT': fault})
+endforeach"""}, {"s": {"run": "meson test -C b"}}, setup=MPICH, build=BUILD + "; meson setup b")
+    assert {name: test.get("line") for name, test in job.run("s")["tests"].items()} == {
+        "t_fine": None, "t_unmatched": line_of("unmatched"), "t_segv": line_of("segv")}
+
+
+def test_ranks_that_outlive_a_crash_are_ended_and_the_crash_is_the_result(build_dir):
+    script = "$MPIEXEC -disable-auto-cleanup -n 2 ./faults segv"
+    job = build_dir(SOURCES, {"s": {"run": script, "format": "exit"}}, setup=MPICH, build=BUILD)
+    test = job.run("s")["tests"]["s"]
+    assert (test["ranks_failed"], test["line"], kinds(test)) == ([1], line_of("segv"), [])
+    assert test.get("cause") != "timeout"
+
+
+def test_tests_of_one_name_get_their_launches_in_order(build_dir):
+    script = """n=0; echo 1..3
+        for fault in fine unmatched segv; do
+            $MPIEXEC -n 2 ./faults $fault >/dev/null 2>&1 || printf 'not '
+            echo "ok $((n += 1)) - faults 2"
+        done"""
+    job = build_dir(SOURCES, {"s": {"run": script}}, setup=MPICH, build=BUILD)
+    assert [test.get("line") for test in job.run("s")["tests"].values()] == [
+        None, line_of("unmatched"), line_of("segv")]
+
+
 def test_fortran_and_cxx_frames_are_the_projects_own(build_dir):
     need("gfortran", "g++")
     job = build_dir(SOURCES, {"s": {"programs": ["*.x"]}}, setup=MPICH,
@@ -168,14 +199,14 @@ def test_a_program_that_the_suite_builds_and_removes_keeps_its_lines(build_dir):
 
 
 def test_asan_and_a_profiler_of_the_jobs_own_go_on_working(build_dir):
-    job = build_dir({**SOURCES, "profiler.c": """#include <mpi.h>
+    profiler = """#include <mpi.h>
 #include <stdio.h>
-int MPI_Barrier(MPI_Comm comm) { puts("profiled"); return PMPI_Barrier(comm); }"""},
-        {"s": {"run": "ASAN_OPTIONS=detect_leaks=0 $MPIEXEC -n 2 ./faults unmatched",
-               "format": "exit"}},
-        setup=MPICH + "; if [ -f p.so ]; then LD_PRELOAD=$PWD/p.so; fi",
-        build="$MPICC -g -fsanitize=address faults.c store.c -o faults; "
-              "$MPICC -shared -fPIC profiler.c -o p.so")
+int MPI_Barrier(MPI_Comm comm) { puts("profiled"); return PMPI_Barrier(comm); }"""
+    script = "ASAN_OPTIONS=detect_leaks=0 $MPIEXEC -n 2 ./faults unmatched"
+    job = build_dir({**SOURCES, "profiler.c": profiler}, {"s": {"run": script, "format": "exit"}},
+                    setup=MPICH + "; if [ -f p.so ]; then LD_PRELOAD=$PWD/p.so; fi",
+                    build="$MPICC -g -fsanitize=address faults.c store.c -o faults; "
+                          "$MPICC -shared -fPIC profiler.c -o p.so")
     test = job.run("s")["tests"]["s"]
     assert (test["status"], kinds(test)) == ("passed", ["unmatched"]), job.log(1)
     assert job.log(1).count("profiled") == 2

@@ -1,5 +1,5 @@
-/* Asks ctest for its tests, and finds a process among them. */
-#include "runner/launches/ctest_list.h"
+/* Asks ctest or meson for its tests, and finds a process among them. */
+#include "runner/launches/test_list.h"
 
 #include <string.h>
 
@@ -8,15 +8,15 @@
 #include "runner/recorder/ancestor.h"
 
 #define MAX_LISTS 32
-#define TITLE "\n@ctest "
+#define TITLE "\n@tests "
 
 typedef struct {
     gboolean is_exact; /* it has no test that the run left out */
     cJSON *json;
-} CtestList;
+} TestList;
 
-struct CtestLists {
-    GHashTable *by_ctest; /* of CtestList *, by the id of ctest's own note */
+struct TestLists {
+    GHashTable *by_key; /* of TestList *, by key_of() */
 };
 
 /* clang-format off */
@@ -35,15 +35,15 @@ static const char *const other_choices[] = {
 
 static void list_free(gpointer data)
 {
-    cJSON_Delete(((CtestList *)data)->json);
+    cJSON_Delete(((TestList *)data)->json);
     g_free(data);
 }
 
-CtestLists *ctest_lists_new(void)
+TestLists *test_lists_new(void)
 {
-    CtestLists *lists = g_new(CtestLists, 1);
+    TestLists *lists = g_new(TestLists, 1);
 
-    lists->by_ctest = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, list_free);
+    lists->by_key = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, list_free);
     return lists;
 }
 
@@ -74,38 +74,68 @@ static gboolean add_choices(const Ancestor *ctest, GString *script)
     return is_exact;
 }
 
-/* From a folder of its own, since even a listing overwrites ctest's log of the last run. */
-void ctest_lists_ask(CtestLists *lists, const Ancestor *ctest, const Ancestor *test,
-                     GString *script)
+/* The id of ctest's own note; meson leaves none. The caller frees it. */
+static char *key_of(const Ancestor *test)
 {
-    const char *end = g_strrstr(test->log, "/Testing/Temporary/");
+    if (test->kind == ANCESTOR_CTEST_TEST)
+        return g_strdup(test->parent_id);
+    return g_compute_checksum_for_string(G_CHECKSUM_SHA1, test->log, -1);
+}
 
-    if (!end || g_hash_table_contains(lists->by_ctest, ctest->id))
-        return;
-    if (g_hash_table_size(lists->by_ctest) == MAX_LISTS)
+/* Borrowed; NULL where the script has that list already, or too many. */
+static TestList *begin_list(TestLists *lists, const Ancestor *test, GString *script)
+{
+    g_autofree char *key = key_of(test);
+
+    if (g_hash_table_contains(lists->by_key, key) || g_hash_table_size(lists->by_key) == MAX_LISTS)
+        return NULL;
+    TestList *list = g_new0(TestList, 1);
+    g_string_append(script, "printf '\\n@tests %s\\n'");
+    add_word(script, key);
+    g_string_append_c(script, '\n');
+    g_hash_table_insert(lists->by_key, g_steal_pointer(&key), list);
+    return list;
+}
+
+/* From a folder of its own, since even a listing overwrites ctest's log of the last run. */
+void test_lists_ask_ctest(TestLists *lists, const Ancestor *ctest, const Ancestor *test,
+                          GString *script)
+{
+    const char *end = g_strrstr(test->log, ANCESTOR_CTEST_LOG);
+    TestList *list = end ? begin_list(lists, test, script) : NULL;
+
+    if (!list)
         return;
     g_autofree char *top =
         g_strdup_printf("subdirs([==[%.*s]==])", (int)(end - test->log), test->log);
-    CtestList *list = g_new0(CtestList, 1);
-
-    g_string_append(script, "printf '\\n@ctest %s\\n'");
-    add_word(script, ctest->id);
-    g_string_append(script, "\nif list=$(mktemp -d); then\n  (cd \"$list\" && printf '%s\\n'");
+    g_string_append(script, "if list=$(mktemp -d); then\n  (cd \"$list\" && printf '%s\\n'");
     add_word(script, top);
     g_string_append(script, " >CTestTestfile.cmake &&");
     add_word(script, test->program);
     g_string_append(script, " --show-only=json-v1");
     list->is_exact = add_choices(ctest, script);
     g_string_append(script, ") 2>/dev/null || :\n  rm -rf \"$list\"\nfi\n");
-    g_hash_table_insert(lists->by_ctest, g_strdup(ctest->id), list);
 }
 
-void ctest_lists_read(CtestLists *lists, const char *output)
+void test_lists_ask_meson(TestLists *lists, const Ancestor *test, GString *script)
+{
+    const char *end = g_strrstr(test->log, ANCESTOR_MESON_LOG);
+
+    if (!end || !begin_list(lists, test, script))
+        return;
+    g_autofree char *path =
+        g_strdup_printf("%.*s/meson-info/intro-tests.json", (int)(end - test->log), test->log);
+    g_string_append(script, "printf '{\"meson\": '; cat");
+    add_word(script, path);
+    g_string_append(script, " 2>/dev/null || :; printf '\\n}\\n'\n");
+}
+
+void test_lists_read(TestLists *lists, const char *output)
 {
     for (const char *at = output; (at = strstr(at, TITLE));) {
         at += strlen(TITLE);
         g_autofree char *id = g_strndup(at, strcspn(at, "\n"));
-        CtestList *list = g_hash_table_lookup(lists->by_ctest, id);
+        TestList *list = g_hash_table_lookup(lists->by_key, id);
         /* A project's own CMake code may print before the list. */
         const char *start = list && !list->json ? strstr(at, "\n{") : NULL;
         const char *end = start ? strstr(start, "\n}") : NULL;
@@ -156,7 +186,8 @@ static gboolean ends_in_command(const Ancestor *ancestor, const cJSON *command)
 /* 0 where it is another test. A longer command counts most, then the folder, then variables. */
 static gint64 rate_fit(const cJSON *test, const Ancestor *ancestor)
 {
-    const cJSON *command = json_get(test, "command");
+    const cJSON *command =
+        json_get(test, ancestor->kind == ANCESTOR_MESON_TEST ? "cmd" : "command");
     const cJSON *entry = NULL;
 
     if (!ends_in_command(ancestor, command))
@@ -167,17 +198,25 @@ static gint64 rate_fit(const cJSON *test, const Ancestor *ancestor)
         fit += 1 << 24;
     cJSON_ArrayForEach (entry, property(test, "ENVIRONMENT"))
         fit += entry->valuestring && has_variable(ancestor, entry->valuestring) ? 1 : -1024;
+    cJSON_ArrayForEach (entry, json_get(test, "env")) {
+        g_autofree char *variable =
+            g_strconcat(entry->string ? entry->string : "", "=", entry->valuestring, NULL);
+
+        fit += has_variable(ancestor, variable);
+    }
     return fit;
 }
 
-GPtrArray *ctest_lists_match(const CtestLists *lists, const Ancestor *test)
+GPtrArray *test_lists_match(const TestLists *lists, const Ancestor *test)
 {
-    const CtestList *list = g_hash_table_lookup(lists->by_ctest, test->parent_id);
+    g_autofree char *key = key_of(test);
+    const TestList *list = g_hash_table_lookup(lists->by_key, key);
+    const char *member = test->kind == ANCESTOR_MESON_TEST ? "meson" : "tests";
     GPtrArray *names = g_ptr_array_new();
     const cJSON *each = NULL;
     gint64 best = 1;
 
-    cJSON_ArrayForEach (each, json_get(list ? list->json : NULL, "tests")) {
+    cJSON_ArrayForEach (each, json_get(list ? list->json : NULL, member)) {
         gint64 fit = rate_fit(each, test);
 
         if (fit < best || !json_string(each, "name"))
@@ -190,9 +229,9 @@ GPtrArray *ctest_lists_match(const CtestLists *lists, const Ancestor *test)
     return names;
 }
 
-GPtrArray *ctest_lists_planned(const CtestLists *lists, const Ancestor *ctest)
+GPtrArray *test_lists_planned(const TestLists *lists, const Ancestor *ctest)
 {
-    const CtestList *list = g_hash_table_lookup(lists->by_ctest, ctest->id);
+    const TestList *list = g_hash_table_lookup(lists->by_key, ctest->id);
     GPtrArray *names = g_ptr_array_new();
     const cJSON *each = NULL;
 
@@ -203,8 +242,8 @@ GPtrArray *ctest_lists_planned(const CtestLists *lists, const Ancestor *ctest)
     return names;
 }
 
-void ctest_lists_free(CtestLists *lists)
+void test_lists_free(TestLists *lists)
 {
-    g_hash_table_unref(lists->by_ctest);
+    g_hash_table_unref(lists->by_key);
     g_free(lists);
 }
