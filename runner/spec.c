@@ -63,6 +63,8 @@ static const Field suite_fields[] = {
     FIELD(SuiteSpec, args, STRV),
     FIELD(SuiteSpec, rerun, STRING),
     FIELD(SuiteSpec, format, STRING),
+    FIELD(SuiteSpec, fail_on, STRING),
+    FIELD(SuiteSpec, pass_on, STRING),
     FIELD(SuiteSpec, reports, STRV),
     FIELD(SuiteSpec, timeout_ms, INT64),
     FIELD(SuiteSpec, program_timeout_ms, INT64),

@@ -3,6 +3,7 @@
 
 #include "bot/config/schema.h"
 #include "mpitally/harness.h"
+#include "mpitally/output_patterns.h"
 
 #define FORMAT(field) .offset = offsetof(CustomFormat, field)
 #define SUITE(field) .offset = offsetof(SuiteSpec, field)
@@ -151,6 +152,20 @@ static gboolean bind_harness(SchemaWalker *walker, const Key *key, const Node *v
     return choice >= 0;
 }
 
+static gboolean bind_output_pattern(SchemaWalker *walker, const Key *key, const Node *value,
+                                    void *field)
+{
+    g_auto(OutputPatterns) patterns = {0};
+    g_autoptr(GError) cause = NULL;
+
+    if (!bind_text(walker, key, value, field))
+        return FALSE;
+    if (!output_patterns_init(&patterns, *(char **)field, NULL, &cause))
+        return schema_fail(walker, value, "%s is not a regular expression: %s", key->name,
+                           cause->message);
+    return TRUE;
+}
+
 const Key suite_keys[] = {
     {"run", bind_text, SUITE(run)},
     {"programs", bind_globs, SUITE(programs)},
@@ -159,6 +174,8 @@ const Key suite_keys[] = {
     {"args", bind_words, SUITE(args)},
     {"rerun", bind_text, SUITE(rerun)},
     {"format", bind_format, .keys = format_keys},
+    {"fail_on", bind_output_pattern, SUITE(fail_on)},
+    {"pass_on", bind_output_pattern, SUITE(pass_on)},
     {"ranks", bind_ranks, SUITE(ranks), .min = 1, .max = 1000000},
     {"reports", bind_globs, SUITE(reports)},
     {"timeout", bind_duration, SUITE(timeout_ms), .min = 1},

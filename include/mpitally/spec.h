@@ -78,7 +78,9 @@ typedef struct {
     char *format;         /* "auto", a name from parser_formats(), or the custom format's name */
     CustomFormat *custom; /* or NULL */
     GArray *ranks;        /* of int; empty: not started under a launcher */
-    GStrv reports;        /* globs of JUnit files that it writes */
+    char *fail_on;        /* regular expressions for each test's output; or NULL */
+    char *pass_on;
+    GStrv reports; /* globs of JUnit files that it writes */
     gint64 timeout_ms;
     gint64 program_timeout_ms; /* 0: only the suite's */
     gint64 test_timeout_ms;    /* of each test of a harness; 0: only the suite's */

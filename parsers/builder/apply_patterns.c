@@ -34,7 +34,7 @@ void builder_apply_patterns(SuiteBuilder *builder, const LogText *log, const Par
     }
     if (log->forbidden && !builder_any_bad(builder))
         builder_problem(builder, "(fail_on)", CAUSE_OUTPUT, "%s (fits fail_on)", log->forbidden);
-    if (any_hidden && !end->searches_test_logs)
+    if (any_hidden && !(end->searches_test_logs && log->has_test_logs))
         builder_problem(builder, OUTPUT_NOT_SHOWN, "not shown",
                         "fail_on and pass_on need the output of each test that passed: %s",
                         all_shown ? "make the harness name every test" : builder->hides_output);

@@ -69,9 +69,10 @@ typedef struct {
     const char *compiler_error;
     const char *make_error; /* that no test explains */
     MakeProgress make_progress;
-    const char *forbidden; /* the first line that fits fail_on */
-    gboolean damaged;      /* it could not all be unpacked */
-    int sources;           /* one more than the highest rank that has a stream of its own */
+    const char *forbidden;  /* the first line that fits fail_on */
+    gboolean has_test_logs; /* as in FormatTraits */
+    gboolean damaged;       /* it could not all be unpacked */
+    int sources;            /* one more than the highest rank that has a stream of its own */
     gboolean all_ranks_write;
     gboolean of_programs; /* each test is a program, perhaps under a launcher of its own */
 } LogText;

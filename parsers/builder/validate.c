@@ -416,7 +416,8 @@ static void complete_evidence(const Validation *validation, TestCase *item, cons
         bounded_buffer_clear(&item->output->buffer);
     if (item->output && item->output->buffer.len > 0 && !test_evidence(test)->output)
         test->evidence->output = bounded_buffer_text(&item->output->buffer);
-    if (item->output && validation->builder->summarizes && test_status_is_bad(test->status))
+    if (item->output && item->output->buffer.len > 0 && validation->builder->summarizes &&
+        test_status_is_bad(test->status))
         test->evidence->summary =
             bounded_buffer_summary(&item->output->buffer, test->evidence->output);
     if (item->output)

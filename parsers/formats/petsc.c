@@ -138,6 +138,9 @@ static void petsc_line(gpointer state, const Line *line)
         /* OUTPUT=1 names only the failures. */
         builder_keep_open(builder, PARSER_MIXED);
         builder_unnamed(builder, TEST_PASSED, MAX(count - petsc->passes, 0));
+    } else if (text_starts(at, "# FAILED ")) {
+        /* All of the summary that a run of chosen tests prints. */
+        builder_end(builder, PARSER_MIXED);
     } else if (scan_total(at, "# failed ", &count)) {
         if (count > petsc->failures)
             builder_problem(builder, "(totals)", "totals",
@@ -146,8 +149,7 @@ static void petsc_line(gpointer state, const Line *line)
         *petsc = (Petsc){.builder = builder};
         builder_end(builder, PARSER_MIXED);
     } else if (petsc->failed && scan_text(&at, "#") && !text_starts(at, " retrying ") &&
-               !text_starts(at, " -----") && !text_starts(at, "   Summary") &&
-               !text_starts(at, " FAILED ")) {
+               !text_starts(at, " -----") && !text_starts(at, "   Summary")) {
         take_output(petsc, at + (*at == '\t'));
     }
 }

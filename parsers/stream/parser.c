@@ -347,6 +347,7 @@ Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error)
         return NULL;
     outside_finish(&parser->outside, &log);
     log.forbidden = parser->matches.forbidden;
+    log.has_test_logs = winner && winner->format->traits.has_test_logs;
     log.of_programs = winner && winner->format->runs_programs;
 
     if (winner && parser->has_list)

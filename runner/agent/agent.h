@@ -517,6 +517,13 @@ bool limits_start(Limits *limits, const Bytes *step, const char *mark, pid_t roo
 StopReason limits_take(Limits *limits, int invocation, Bytes *journal);
 void limits_clear(Limits *limits);
 
+/* proof.c */
+
+/* The step's script as the shell is to get it. The caller frees it. */
+char *proof_script(const Run *run, const LiveInvocation *invocation);
+/* After a script's end: how far it came, and the logs that fail_on and pass_on need. */
+void proof_send(Run *run, const LiveInvocation *invocation);
+
 /* automake.c */
 
 /* Appends the name of the test that this process drives, if it is such a driver. */

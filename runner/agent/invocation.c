@@ -70,8 +70,10 @@ void invocation_start(Run *run, LiveInvocation *invocation, int number, const ch
     if (run->ranks)
         add_wrapper(run, invocation, &argv);
     if (script) {
+        AUTO_STRING text = proof_script(run, invocation);
+
         shell_words(&argv);
-        list_add_words(&argv, script, "script", NULL);
+        list_add_words(&argv, text, "script", NULL);
         reports_note_old(run, invocation);
     } else {
         list_add(&argv, "%s%s", *name == '/' ? "" : "./", name);
@@ -209,8 +211,10 @@ void invocation_end(Run *run, LiveInvocation *invocation, bool alone)
         record_add_text(&run->pending, RECORD_STOP, invocation->number, -1, "%d", STOP_LOG_LIMIT);
     if (run->ranks)
         report_ranks(run, invocation);
-    if (run->script)
+    if (run->script) {
         reports_send(run, invocation);
+        proof_send(run, invocation);
+    }
     if (run->script && invocation->status != 0 && step_get(&run->step, "test_logs"))
         automake_send_failed(run, invocation);
 

@@ -103,8 +103,10 @@ enum {
     RECORD_MISSING = 'M',   /* why a file or a glob gave nothing; of the step, that glob */
     RECORD_TEST_LOG = 'L',  /* the path of a failed test's log, a NUL, its text */
     RECORD_RUNNING = 'U',   /* the name of an automake test that is about to be killed */
-    RECORD_EXIT = 'X',      /* exit code, signal, ms: the invocation is over */
-    RECORD_DONE = 'Y',      /* Stop: no further invocation will start */
+    RECORD_SHOWN = 'H',  /* the path of a log with passed tests' output, a NUL, some of its lines */
+    RECORD_SCRIPT = 'C', /* the fields of a ScriptEnd */
+    RECORD_EXIT = 'X',   /* exit code, signal, ms: the invocation is over */
+    RECORD_DONE = 'Y',   /* Stop: no further invocation will start */
     /* Of the recorder, from inside too. A body is a file's name; the parts before it are its bytes.
      */
     RECORD_WATCH_PART = '1',

@@ -5,6 +5,7 @@
 #include "mpitally/util/files.h"
 #include "runner/agent_client/session.h"
 #include "runner/build_dir_internal.h"
+#include "runner/util/script.h"
 
 #define OWN_LOG_LIMIT_BYTES ((gint64)16 * 1024 * 1024)
 /* An idle agent holds a cluster's nodes, but only a folder elsewhere. */
@@ -148,6 +149,24 @@ static void add_programs(GString *file, const Host *host, const Step *step)
         add_times(file, step->suite_run->times);
 }
 
+/* With what the agent needs to tell how far it came. A harness's script is ours, and goes on. */
+static void add_script(GString *file, const SuiteSpec *suite, const char *script)
+{
+    LastCommand last =
+        suite->harness ? (LastCommand){.has_no_end = TRUE} : script_last_command(script);
+    g_autofree char *called = last.has_no_end ? NULL : script_called_file(script, &last);
+    g_autofree char *marked =
+        last.has_no_end || last.is_alone ? NULL : script_mark_end(script, &last);
+
+    add(file, "script=%s", marked ? marked : script);
+    if (marked)
+        add(file, "end_variable=" SCRIPT_END_VARIABLE);
+    if (called)
+        add(file, "called_file=%s", called);
+    if (suite->fail_on || suite->pass_on)
+        add(file, "show_output=1");
+}
+
 static void add_suite_run(GString *file, const Host *host, const Step *step)
 {
     const SuiteSpec *suite = step->suite;
@@ -172,7 +191,7 @@ static void add_suite_run(GString *file, const Host *host, const Step *step)
         return;
     }
     /* Without a rerun, the named tests are among those of the whole. */
-    add(file, "script=%s", suite_run->tests && suite->rerun ? suite->rerun : suite->run);
+    add_script(file, suite, suite_run->tests && suite->rerun ? suite->rerun : suite->run);
     add_each(file, "test", suite->rerun ? suite_run->tests : NULL);
     add_each(file, "report", suite->reports);
     if (strcmp(suite->format, "auto") == 0 || strcmp(suite->format, "automake") == 0)

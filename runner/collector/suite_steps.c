@@ -61,6 +61,8 @@ static Suite *run_call(const SuiteSteps *steps, HarnessCall *call, Step step, GE
 
     request.tests = NULL;
     request.pattern = NULL;
+    if (!call->tests)
+        suite.fail_on = suite.pass_on = NULL;
     suite.stall_ms = call->stall_ms;
     if (step.earlier && step.earlier->tests->len)
         suite.timeout_ms = time_left_ms(steps);

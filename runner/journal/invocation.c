@@ -38,6 +38,17 @@ static GHashTable *test_logs_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, test_log_free);
 }
 
+/* Nothing in pytest's output says whether it captures that of the tests. */
+static gboolean shows_pytest_output(const SuiteSpec *suite)
+{
+    /* The workers of xdist keep it to themselves. */
+    if (suite->parallel)
+        return FALSE;
+    return g_regex_match_simple(
+        "pytest[^;&|\\n]*\\s'?(?:-[vqx]*s[vqx]*|--capture[= ]no)'?(?:\\s|$)", suite->run,
+        G_REGEX_RAW, 0);
+}
+
 Invocation *invocation_new(const JournalOptions *options, int number, const char *name)
 {
     const SuiteSpec *suite = options->suite;
@@ -56,10 +67,14 @@ Invocation *invocation_new(const JournalOptions *options, int number, const char
         ParserOptions how = {.format = is_reports ? NULL : suite->format,
                              .custom = suite->custom,
                              .ranks = options->ranks,
-                             .summarizes = TRUE};
+                             .summarizes = TRUE,
+                             .fail_on = suite->fail_on,
+                             .pass_on = suite->pass_on,
+                             .shows_output = shows_pytest_output(suite)};
 
         invocation->parser = parser_new(&how, &invocation->parser_error);
     }
+    invocation->shown = options->is_test ? shown_output_new(suite) : NULL;
     if (suite->harness && options->is_test) {
         invocation->test_logs = test_logs_new();
         invocation->notes = test_notes_new(invocation->test_logs);
@@ -101,6 +116,8 @@ static void release_lines(Invocation *invocation, int rank, gsize len)
     char tag[16] = "";
 
     look_for_abort(invocation, rank, held->str, len);
+    if (invocation->shown && !invocation->parser)
+        shown_output_add(invocation->shown, held->str, len);
     if (rank >= 0 && invocation->options->ranks > 1)
         g_snprintf(tag, sizeof tag, "[%d] ", rank);
     for (const char *at = held->str, *end = at + len; invocation->options->ranks && at < end;) {
@@ -186,10 +203,13 @@ static void fail_report(Invocation *invocation, const char *why)
     suite_add_problem(reported(invocation), "(reports)", "reports", message);
 }
 
-static Suite *read_report(FILE *report, GError **error)
+static Suite *read_report(const SuiteSpec *spec, FILE *report, GError **error)
 {
-    g_autoptr(Parser) parser =
-        parser_new(&(ParserOptions){.format = "junit", .summarizes = TRUE}, NULL);
+    g_autoptr(Parser) parser = parser_new(&(ParserOptions){.format = "junit",
+                                                           .summarizes = TRUE,
+                                                           .fail_on = spec->fail_on,
+                                                           .pass_on = spec->pass_on},
+                                          NULL);
 
     if (fflush(report) != 0 || ferror(report)) {
         error_errno(error, "cannot write a temporary copy");
@@ -208,7 +228,7 @@ static void end_report(Invocation *invocation)
 
     if (!report)
         return;
-    g_autoptr(Suite) suite = read_report(report, &error);
+    g_autoptr(Suite) suite = read_report(invocation->options->suite, report, &error);
     if (!suite) {
         fail_report(invocation, error->message);
         return;
@@ -267,6 +287,29 @@ static void take_test_stop(Invocation *invocation, const char *body)
     test_notes_add_stop(invocation->notes, (int)MIN(pid, G_MAXINT), stacks);
 }
 
+static void take_shown(Invocation *invocation, const char *body, gsize len)
+{
+    gsize skip = MIN(strlen(body) + 1, len);
+    const char *format = invocation->options->suite->format;
+
+    if (!invocation->shown || !invocation->parser || invocation->parser_error)
+        return;
+    if (!g_str_has_suffix(body, "Temporary/LastTest.log"))
+        shown_output_add_log(invocation->shown, body, body + skip, len - skip);
+    else if (g_str_equal(format, "auto") || strstr(format, "ctest"))
+        parser_feed(invocation->parser, PARSER_MIXED, body + skip, len - skip,
+                    &invocation->parser_error);
+}
+
+static void take_script_end(ScriptEnd *end, const char *body)
+{
+    gint64 numbers[2];
+    const char *called = record_numbers(body, numbers, 2);
+
+    g_free(end->called);
+    *end = (ScriptEnd){numbers[0] != 0, numbers[1] != 0, *called ? g_strdup(called) : NULL};
+}
+
 void invocation_take(Invocation *invocation, const Record *record, const char *body)
 {
     int rank = record->rank >= 0 && record->rank < invocation->options->ranks ? record->rank : -1;
@@ -287,6 +330,10 @@ void invocation_take(Invocation *invocation, const Record *record, const char *b
         take_notes(invocation, body, record->len);
     } else if (record->type == RECORD_TEST_STOP) {
         take_test_stop(invocation, body);
+    } else if (record->type == RECORD_SHOWN) {
+        take_shown(invocation, body, record->len);
+    } else if (record->type == RECORD_SCRIPT) {
+        take_script_end(&invocation->script_end, body);
     } else if (record->type == RECORD_RUNNING) {
         if (invocation->parser && !invocation->parser_error)
             parser_note_running(invocation->parser, body);
@@ -372,6 +419,8 @@ void invocation_free(Invocation *invocation)
     test_notes_free(invocation->notes);
     g_clear_pointer(&invocation->test_logs, g_hash_table_unref);
     summary_free(invocation->test_log_parts);
+    shown_output_free(invocation->shown);
+    g_free(invocation->script_end.called);
     g_free(invocation->lines);
     g_free(invocation->key);
     g_free(invocation->exits.each);

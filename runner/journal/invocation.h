@@ -5,6 +5,8 @@
 
 #include "mpitally/summary.h"
 #include "runner/journal/reader.h"
+#include "runner/journal/script_end.h"
+#include "runner/journal/shown_output.h"
 #include "runner/journal/test_notes.h"
 
 /* What is known of an invocation's processes. */
@@ -58,6 +60,8 @@ typedef struct {
     GHashTable *test_logs;   /* of TestLog *, by path; or NULL */
     Summary *test_log_parts; /* of the test log that comes next */
     TestNotes *notes;        /* NULL unless it is a harness's call */
+    ScriptEnd script_end;
+    ShownOutput *shown; /* NULL where the suite has no fail_on or pass_on */
 } Invocation;
 
 /* name is its program or selector, or ""; both arguments are borrowed. */

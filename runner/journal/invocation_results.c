@@ -4,6 +4,7 @@
 
 #include "mpitally/util/text.h"
 #include "runner/journal/invocation.h"
+#include "runner/journal/join_reports.h"
 
 /* How much of a log is searched for the line that tells why. */
 #define SEARCHED_BYTES ((gsize)4 * 1024 * 1024)
@@ -19,17 +20,6 @@ Test *suite_first_failure(const Suite *suite)
     return NULL;
 }
 
-/* The stack that Open MPI prints at our request comes last, and would be taken for the message. */
-static void pick_evidence(Evidence *evidence, const char *text)
-{
-    g_autoptr(GRegex) frames =
-        strstr(text, "] func:") ? g_regex_new("^.*\\] func:.*$", G_REGEX_MULTILINE, 0, NULL) : NULL;
-    g_autofree char *rest =
-        frames ? g_regex_replace_literal(frames, text, -1, 0, "", 0, NULL) : NULL;
-
-    evidence_from_output(evidence, rest ? rest : text, strlen(rest ? rest : text));
-}
-
 /* For a failure whose output is the whole log's. */
 static void summarize_log(Evidence *evidence, LogWriter *log, const char *key, gint64 from)
 {
@@ -43,7 +33,7 @@ const char *evidence_from_log(Evidence *evidence, LogWriter *log, const char *ke
 {
     g_autofree char *text = log_writer_excerpt(log, key, -1, from, SEARCHED_BYTES);
 
-    pick_evidence(evidence, text);
+    evidence_from_output(evidence, text, strlen(text));
     if (!evidence->output && *text)
         evidence->output = log_writer_excerpt(log, key, -1, from, RESULT_MAX_OUTPUT_BYTES);
     summarize_log(evidence, log, key, from);
@@ -67,8 +57,14 @@ static const char *explain(Invocation *invocation, const ExitSummary *summary, E
     if (summary->culprits && invocation->options->is_test) {
         int rank = g_array_index(summary->culprits, int, 0);
         g_autofree char *own = log_writer_excerpt(log, invocation->key, rank, 0, SEARCHED_BYTES);
+        g_autofree char *all =
+            log_writer_excerpt(log, invocation->key, -1, invocation->log_start, SEARCHED_BYTES);
+        /* Open MPI 4 has the launcher say why it refused a call. */
+        const char *refusal = strstr(all, "*** An error occurred in ");
 
-        pick_evidence(evidence, own);
+        if (refusal && !strstr(own, "*** An error occurred in "))
+            evidence_from_output(evidence, refusal, strlen(refusal));
+        evidence_from_output(evidence, own, strlen(own));
         if (!evidence->message)
             evidence->message = g_strdup(summary->message);
     }
@@ -116,6 +112,9 @@ static Test *add_exit_test(Invocation *invocation, const ExitSummary *summary, c
         test->evidence->ranks_failed = summary->culprits ? g_array_ref(summary->culprits) : NULL;
         note_host_fault(suite, fault);
     }
+    if (invocation->shown && shown_output_check(invocation->shown, test))
+        evidence_from_log(test->evidence, invocation->options->log, invocation->key,
+                          invocation->log_start);
     if (invocation->key && invocation->has_output)
         test_evidence(test)->log = g_strdup(invocation->key);
     return test;
@@ -181,6 +180,8 @@ static Suite *parse_output(Invocation *invocation, const ExitSummary *summary, c
             summary->cause || invocation->exits.aborted || ran_several ? summary->message : NULL,
         .stacks = stacks,
         .culprits = summary->culprits,
+        .all_folders_ran = invocation->script_end.all_folders_ran,
+        .searches_test_logs = invocation->shown && shown_output_has_logs(invocation->shown),
         .tests_optional = invocation->reported != NULL,
     };
     Suite *suite = invocation->parser_error
@@ -193,6 +194,8 @@ static Suite *parse_output(Invocation *invocation, const ExitSummary *summary, c
         if (!invocation->has_report || summary->exit_code)
             suite_add_problem(suite, "(output)", "format", invocation->parser_error->message);
     }
+    if (end.searches_test_logs && parser_format_traits(suite->format)->has_test_logs)
+        shown_output_check_logs(invocation->shown, suite);
     for (guint i = 0; i < suite->tests->len; i++) {
         Test *test = suite->tests->pdata[i];
 
@@ -216,39 +219,6 @@ static Suite *parse_output(Invocation *invocation, const ExitSummary *summary, c
     return suite;
 }
 
-/* A harness that outlives a test's crash has that in its report. Any other crash must show, even
- * where the reported failures are excused. */
-static gboolean is_unreported_crash(const Test *test, const ExitSummary *summary)
-{
-    return test->evidence && g_strcmp0(test->evidence->cause, "crash") == 0 &&
-           (test_is_synthetic(test) || summary->exit_code > 128);
-}
-
-/* The output tells of the same tests as the reports, so it counts only for what they cannot know:
- * a hang or crash, and a failure of which they have none. */
-static Suite *join_reports(Invocation *invocation, Suite *printed, const ExitSummary *summary)
-{
-    Suite *suite = g_steal_pointer(&invocation->reported);
-
-    if (!invocation->has_report) {
-        suite_merge(printed, suite);
-        return printed;
-    }
-    gboolean adds = summary->cause || !suite_first_failure(suite);
-    for (guint i = 0; i < printed->tests->len; i++) {
-        const Test *test = printed->tests->pdata[i];
-        gboolean fails =
-            summary->exit_code ? test_status_is_bad(test->status) : test->status == TEST_FAILED;
-
-        if (fails && (adds || is_unreported_crash(test, summary)))
-            suite_add_copy(suite, test);
-    }
-    suite->finished &= !summary->cause;
-    note_host_fault(suite, printed->host_fault);
-    suite_free(printed);
-    return suite;
-}
-
 static void add_script_tests(Invocation *invocation, const ExitSummary *summary, const char *stacks,
                              float seconds, Suite *suite)
 {
@@ -261,8 +231,11 @@ static void add_script_tests(Invocation *invocation, const ExitSummary *summary,
         own->finished = !summary->cause;
         add_exit_test(invocation, summary, stacks, own)->seconds = seconds;
     }
-    if (invocation->reported)
-        own = join_reports(invocation, own, summary);
+    if (invocation->has_report)
+        own = join_reports(g_steal_pointer(&invocation->reported), own, summary->exit_code,
+                           summary->cause != NULL);
+    else if (invocation->reported)
+        suite_merge(own, g_steal_pointer(&invocation->reported));
     if (invocation->notes) {
         g_autofree char *message = stop_message(STOP_PROGRAM_TIMEOUT, invocation->options);
         test_notes_apply(invocation->notes, own, message);
@@ -270,6 +243,11 @@ static void add_script_tests(Invocation *invocation, const ExitSummary *summary,
     /* The last line of defence: whatever a parser made of it, this did not pass. */
     if (summary->exit_code && !suite_first_failure(own))
         suite_add_problem(own, "(exit status)", "exit", summary->message);
+    own->exit_code = summary->exit_code;
+    if (!suite_first_failure(own))
+        g_clear_pointer(&own->cut_short, g_free);
+    else if (!own->cut_short && invocation->options->is_test)
+        own->cut_short = script_end_doubt(&invocation->script_end, invocation->options, own);
     suite_merge(suite, own);
 }
 

@@ -31,8 +31,9 @@ typedef struct {
     int nested;
     int sessions;
     gboolean counted;
-    gboolean crowded; /* several sessions have shared the stream */
-    gboolean quiet;   /* under -q the totals stand without rules */
+    gboolean crowded;      /* several sessions have shared the stream */
+    gboolean quiet;        /* under -q the totals stand without rules */
+    gboolean after_banner; /* no name or outcome has come since a session began */
 } PytestRank;
 
 typedef struct {
@@ -178,6 +179,7 @@ static void read_outcome(Pytest *pytest, PytestRank *own, const Line *line, Pyte
     gboolean doubtful = jumbled || outcome->percent < 0;
     TestCase *item = take_waiting(pytest, own, outcome->percent);
 
+    own->after_banner = FALSE;
     /* Without capture the last such word before the next name is pytest's. */
     if (!item && (jumbled || !(item = own->last)))
         return;
@@ -245,7 +247,13 @@ static gboolean read_progress(Pytest *pytest, PytestRank *own, const Line *line)
     if (read_worker(pytest, own, line))
         return TRUE;
     if (pytest_scan_id(&at, &group, &name) && (*at == ' ' || own->section == IN_PROGRESS)) {
+        guint known = builder_size(pytest->builder);
+
         own->last = name_case(pytest, group, name);
+        /* A rank that begins late repeats a name. With a new one, the session before has died. */
+        if (own->after_banner && builder_size(pytest->builder) > known)
+            g_queue_clear(&own->waiting);
+        own->after_banner = FALSE;
         remember_file(pytest, group);
         builder_start(pytest->builder, line->rank, own->last);
         /* One rank has one test waiting; xdist's workers have more, but name theirs again. */
@@ -416,6 +424,7 @@ static gboolean read_start(Pytest *pytest, PytestRank *own, const Line *line)
          at && (at = strstr(at + 1, SESSION_START));)
         open_session(pytest, own, line->rank);
     own->quiet = !banner;
+    own->after_banner = banner && own->sessions == 2;
     return TRUE;
 }
 

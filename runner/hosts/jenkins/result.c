@@ -95,7 +95,9 @@ static Suite *suite_of_console(const JobSpec *job, const char *path, GError **er
     const SuiteSpec *spec = job->suites->len ? job->suites->pdata[0] : NULL;
     gboolean by_exit = spec && g_str_equal(spec->format, "exit");
     ParserOptions options = {.format = spec && !by_exit ? spec->format : NULL,
-                             .custom = spec ? spec->custom : NULL};
+                             .custom = spec ? spec->custom : NULL,
+                             .fail_on = spec ? spec->fail_on : NULL,
+                             .pass_on = spec ? spec->pass_on : NULL};
     g_autoptr(Parser) parser = parser_new(&options, error);
 
     if (!parser)

@@ -157,8 +157,8 @@ def test_gtest_counts_only_what_it_ran():
 
 
 @pytest.mark.parametrize("glued", ["-" * 74, "[n1:7] *** Process received signal ***",
-                                   "Abort(1) on node 1 (rank 1 in comm 0): x", "srun: error: n1: task 1: Killed"])
-@pytest.mark.parametrize("title", ["short", "a title that runs well past the seventy columns which it is given"])
+                                   "Abort(1) on node 1: x", "srun: error: n1: task 1: Killed"])
+@pytest.mark.parametrize("title", ["short", "a title that runs past its seventy columns, " * 2 + "too"])
 def test_a_launchers_message_is_no_part_of_an_hdf5_title(title, glued):
     log = f"{'Testing open':70} PASSED\n{'Testing ' + title:70}{glued}\n"
     assert statuses(parse(log=log)) == {"open": "passed", title: "error"}

@@ -1,0 +1,87 @@
+"""What a suite's result says about the rest of its script; fail_on and pass_on."""
+import sys
+
+import pytest
+
+from support.base import need
+
+FAIL = "#!/bin/sh\necho 1..1; echo not ok 1 - a; exit 1\n"
+PASS = "#!/bin/sh\necho 1..1; echo ok 1 - b\n"
+FILES = {"bad": FAIL, "good": PASS, "stops.sh": "#!/bin/sh\nset -e\n./bad\n./good\n",
+         "ends.sh": "#!/bin/sh\nset -e\ncd .\n./bad\n"}
+PYTEST = f"{sys.executable} -m pytest -v -p no:cacheprovider"
+
+
+def failures(result):
+    return sorted(name for name, test in result["tests"].items() if test["status"] in ("failed", "error"))
+
+
+def test_a_script_is_cut_short_unless_it_came_to_its_last_command(build_dir):
+    stopped = ["./bad\n./good", "./bad && ./good", "./bad || exit 1; ./good", "./stops.sh",
+               "for t in bad good; do ./$t; done", "all() { ./bad; ./good; }\nall",
+               "{ ./bad; ./good; } | cat", "bash -ec './bad; ./good'"]
+    whole = ["./bad", "cd . && ./bad # the tests", "./good\n./bad 2>&1 | cat\n\n# end\n", "sh ends.sh",
+             "./bad || status=$?\n./good\nexit $status", "if true; then (cd . && ./bad); fi",
+             "./bad || status=1; [[ -z $status ]]", "cat <<'END' >x\ndone; it's\nEND\nexec ./bad \"a;b\"",
+             "for t in bad good; do ./$t || true; done"]
+    scripts = dict(enumerate(stopped + whole))
+    job = build_dir(FILES, suites={f"s{n}": {"run": script} for n, script in scripts.items()})
+    for n, script in scripts.items():
+        result = job.run(f"s{n}")
+        assert failures(result) == ["a"], script
+        assert ("cut_short" in result) == (script in stopped), script
+
+
+def test_a_run_that_writes_no_report_is_not_forgotten(build_dir):
+    job = build_dir({"test_a.py": "import os\ndef test_dies(): os._exit(1)\n",
+                     "test_b.py": "def test_fails(): assert 0\n"},
+                    suites={"s": {"reports": ["*.xml"], "run": f"for t in a b; do {PYTEST} "
+                                  "--junitxml=$t.xml test_$t.py || true; done"}})
+    result = job.run("s")
+    assert {"test_dies", "test_fails"} <= set(failures(result))
+    assert not result["finished"] and result["tests"]["test_fails"]["status"] == "failed"
+
+
+SAYS = {name: f"#!/bin/sh\n{body}\n" for name, body in {
+    "fine.sh": "echo No Errors", "silent.sh": "true",
+    "wrong.sh": "seq 30000; echo Expected 3 got 4; seq 30000; echo No Errors"}.items()}
+PATTERNS = {"fail_on": "^Expected .* got", "pass_on": "^No Errors$"}
+
+
+def test_patterns_fail_programs_and_the_tests_of_ctest_and_tap(build_dir):
+    need("ctest")
+    listed = "".join(f"add_test({name} ./{name})\n" for name in SAYS)
+    points = "echo 1..3; " + "; ".join(f"./{name}; echo ok - {name}" for name in SAYS)
+    suites = {"programs": {"programs": ["*.sh"]}, "ctest": {"run": "ctest"}, "verbose": {"run": "ctest -V"},
+              "harness": {"harness": "ctest"}, "tap": {"run": points}}
+    job = build_dir({**SAYS, "CTestTestfile.cmake": listed},
+                    suites={name: {**suite, **PATTERNS} for name, suite in suites.items()})
+    for name in suites:
+        result = job.run(name)
+        assert failures(result) == ["silent.sh", "wrong.sh"], name
+        assert result["tests"]["wrong.sh"]["message"] == "Expected 3 got 4 (fits fail_on)"
+
+
+def test_patterns_need_the_output_of_passed_tests(build_dir):
+    suites = {"captured": {"run": PYTEST}, "shown": {"run": f"{PYTEST} -s"},
+              "harness": {"harness": "pytest", "args": ["-s"]},
+              "report": {"run": f"{PYTEST} --junitxml=r.xml -o junit_logging=all", "reports": ["r.xml"]}}
+    job = build_dir({"test_a.py": "def test_a(): print('Expected 3 got 4')\ndef test_b(): pass\n"},
+                    suites={name: {**suite, "fail_on": "^Expected"} for name, suite in suites.items()})
+    assert failures(job.run("captured")) == ["(output not shown)"]
+    for name in ("shown", "harness", "report"):
+        assert [name[-6:] for name in failures(job.run(name))] == ["test_a"], name
+
+
+@pytest.mark.parametrize("folders, is_whole", [("a b", False), ("b a", True)])
+def test_make_check_is_whole_where_no_folder_was_left(build_dir, folders, is_whole):
+    need("autoreconf")
+    files = {"configure.ac": "AC_INIT([x],[1])\nAM_INIT_AUTOMAKE([foreign])\nAM_MAINTAINER_MODE\n"
+             "AC_CONFIG_FILES([Makefile a/Makefile b/Makefile])\nAC_OUTPUT\n",
+             "Makefile.am": f"SUBDIRS = {folders}\n", "a/Makefile.am": "TESTS = bad.sh\n", "a/bad.sh": FAIL,
+             "b/Makefile.am": f"TESTS = {' '.join(SAYS)}\n", **{f"b/{name}": SAYS[name] for name in SAYS}}
+    job = build_dir(files, build="autoreconf -i && ./configure",
+                    suites={"s": {"run": "make check", **PATTERNS}})
+    result = job.run("s")
+    assert ("cut_short" not in result) == is_whole
+    assert failures(result) == ["bad.sh"] + ["silent.sh", "wrong.sh"] * is_whole
