@@ -199,8 +199,8 @@ typedef struct {
 
 static void consider(Pick *pick, const char *line, const char *lower)
 {
-    Span file;
-    int number;
+    Span file = SPAN_NONE;
+    int number = 0;
 
     gboolean is_rule = text_starts(line, "-----") || text_starts(line, "=====");
     if (holds_any(line, launcher_notes, G_N_ELEMENTS(launcher_notes)) ||
