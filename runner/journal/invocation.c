@@ -45,7 +45,7 @@ static gboolean shows_pytest_output(const SuiteSpec *suite)
     if (suite->parallel)
         return FALSE;
     return g_regex_match_simple(
-        "pytest[^;&|\\n]*\\s'?(?:-[vqx]*s[vqx]*|--capture[= ]no)'?(?:\\s|$)", suite->run,
+        "pytest[^;&|\\n]*\\s['\"]?(?:-[vqx]*s[vqx]*|--capture[= ]no)['\"]?(?:\\s|$)", suite->run,
         G_REGEX_RAW, 0);
 }
 
