@@ -28,6 +28,9 @@ SLOW void ending_withdraw(void)
 {
     if (!ending_is_mine || record->head.end == END_EXIT)
         return;
+    /* MPICH 5's MPI_Abort can return, and the rank runs on until the launcher kills it. */
+    if (record->head.end == END_ABORT && !strcmp(record->head.end_function, "MPI_Abort"))
+        return;
     ending_is_mine = false;
     record->head.end = END_NONE;
 }

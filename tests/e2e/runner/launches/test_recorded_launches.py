@@ -171,6 +171,15 @@ def test_ranks_that_outlive_a_crash_are_ended_and_the_crash_is_the_result(build_
     assert test.get("cause") != "timeout"
 
 
+def test_an_abort_that_returns_still_counts(build_dir):
+    # MPICH 5's does, until the launcher's kill arrives.
+    job = build_dir({**SOURCES, "a.c": "int MPI_Abort(void) { return 0; }",
+                     "CTestTestfile.cmake": ctest_file(["abort0"])}, {"s": {"run": "ctest"}},
+                    setup=MPICH, build="cc -shared -fPIC a.c -o liba.so; "
+                                       "$MPICC -g faults.c store.c $PWD/liba.so -o faults")
+    assert place(job.run("s")["tests"]["t_abort0"]) == ("failed", [1], "faults.c", line_of("abort"))
+
+
 def test_tests_of_one_name_get_their_launches_in_order(build_dir):
     script = """n=0; echo 1..3
         for fault in fine unmatched segv; do
