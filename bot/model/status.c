@@ -1,23 +1,11 @@
 /* Making and freeing statuses, and the names of their states. */
 #include "bot/model/status.h"
 
+#include "bot/model/names.h"
 #include "mpitally/util/text.h"
 
-static const char *const state_names[] = {"", "success", "pending", "error", "failure", "final"};
-
-const char *status_state_name(StatusState state)
-{
-    return state_names[state];
-}
-
-StatusState status_state_parse(const char *name)
-{
-    StatusState state = STATUS_FINAL;
-
-    while (state > STATUS_NONE && g_strcmp0(state_names[state], name) != 0)
-        state--;
-    return state;
-}
+DEFINE_NAMES(StatusState, status_state, STATUS_NONE, "", "success", "pending", "error", "failure",
+             "final")
 
 static void annotation_free(gpointer data)
 {

@@ -1,7 +1,7 @@
 /* Reads and changes jobs. */
 #include "bot/store/jobs.h"
 
-#include "bot/store/db.h"
+#include "bot/store/row_reader.h"
 #include "bot/store/runs.h"
 
 #define SELECT_JOBS                                                                                \
@@ -9,27 +9,11 @@
     " whole, jobs.state, build_id, (SELECT outcome FROM builds WHERE id = build_id), revision,"    \
     " planned != revision FROM jobs JOIN runs ON runs.id = run_id"
 
-static gpointer read_job(Rows *rows)
-{
-    Job *job = g_new(Job, 1);
-
-    *job = (Job){.id = rows_int(rows, 0),
-                 .run_id = rows_int(rows, 1),
-                 .name = rows_dup(rows, 2),
-                 .only = rows_dup(rows, 3),
-                 .only_suite = rows_dup(rows, 4),
-                 .only_ranks = rows_int(rows, 5),
-                 .failed_only = rows_int(rows, 6),
-                 .repeat = rows_int(rows, 7),
-                 .variant = rows_dup(rows, 8),
-                 .whole = rows_int(rows, 9),
-                 .state = job_state_parse(rows_text(rows, 10)),
-                 .build_id = rows_int(rows, 11),
-                 .outcome = build_outcome_parse(rows_text(rows, 12)),
-                 .revision = rows_int(rows, 13),
-                 .needs_planning = rows_int(rows, 14)};
-    return job;
-}
+DEFINE_RECORD_READER(read_job, Job, FIELD(id), FIELD(run_id), FIELD(name), FIELD(only),
+                     FIELD(only_suite), FIELD(only_ranks), FIELD(failed_only), FIELD(repeat),
+                     FIELD(variant), FIELD(whole), NAMED_FIELD(state, job_state_parse),
+                     FIELD(build_id), NAMED_FIELD(outcome, build_outcome_parse), FIELD(revision),
+                     FIELD(needs_planning))
 
 static GPtrArray *read_jobs(Rows *rows)
 {

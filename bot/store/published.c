@@ -51,31 +51,25 @@ void published_mark_clean(Store *store, const DirtySubject *subject)
            "lllsl", subject->turn, subject->revision, subject->repo_id, subject->kind, subject->id);
 }
 
+DEFINE_RECORD_READER(read_published, Published, NAMED_FIELD(state, status_state_parse),
+                     FIELD(digest), FIELD(unconfirmed), FIELD(was_green), FIELD(writes),
+                     FIELD(sent_ms), FIELD(forge_id), FIELD(job_id), FIELD(external_id),
+                     FIELD(annotations))
+
 Published *published_get(Store *store, gboolean dry, gint64 repo_id, const char *place,
                          PublishedKind kind, const char *name)
 {
-    Published *sent = g_new(Published, 1);
-    g_autoptr(Rows) rows =
-        db_query(store,
-                 "SELECT state, digest, unconfirmed, was_green, writes, sent_ms, forge_id, job_id, "
-                 "external_id,"
-                 " annotations FROM published"
-                 " WHERE dry = ? AND repo_id = ? AND place = ? AND kind = ? AND name = ?",
-                 "ilsis", dry, repo_id, place, (int)kind, name);
+    Rows *rows = db_query(store,
+                          "SELECT state, digest, unconfirmed, was_green, writes, sent_ms, forge_id,"
+                          " job_id, external_id, annotations FROM published"
+                          " WHERE dry = ? AND repo_id = ? AND place = ? AND kind = ? AND name = ?",
+                          "ilsis", dry, repo_id, place, (int)kind, name);
+    Published *sent = rows_first(rows, read_published);
 
-    if (rows_next(rows))
-        *sent = (Published){.state = status_state_parse(rows_text(rows, 0)),
-                            .digest = rows_dup(rows, 1),
-                            .unconfirmed = rows_int(rows, 2) != 0,
-                            .was_green = rows_int(rows, 3) != 0,
-                            .writes = (int)rows_int(rows, 4),
-                            .sent_ms = rows_int(rows, 5),
-                            .forge_id = rows_int(rows, 6),
-                            .job_id = rows_int(rows, 7),
-                            .external_id = rows_dup(rows, 8),
-                            .annotations = (guint)rows_int(rows, 9)};
-    else
-        *sent = (Published){.digest = g_strdup("")};
+    if (!sent) {
+        sent = g_new0(Published, 1);
+        sent->digest = g_strdup("");
+    }
     sent->place = g_strdup(place);
     sent->kind = kind;
     sent->name = g_strdup(name);

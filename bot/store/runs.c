@@ -1,8 +1,8 @@
 /* Reads and changes runs. */
 #include "bot/store/runs.h"
 
-#include "bot/store/db.h"
 #include "bot/store/published.h"
+#include "bot/store/row_reader.h"
 
 #define SELECT_RUNS                                                                                \
     "SELECT runs.id, runs.repo_id, name, clone_url, kind, subject, pr, branch, runs.head, base,"   \
@@ -14,34 +14,12 @@
     "  SELECT run_id FROM builds JOIN jobs ON jobs.id = job_id WHERE builds.state != 'released')"  \
     " AS busy CROSS JOIN runs USING (id)"
 
-static gpointer read_run(Rows *rows)
-{
-    Run *run = g_new(Run, 1);
-
-    *run = (Run){.id = rows_int(rows, 0),
-                 .repo_id = rows_int(rows, 1),
-                 .repo = rows_dup(rows, 2),
-                 .clone_url = rows_dup(rows, 3),
-                 .kind = run_kind_parse(rows_text(rows, 4)),
-                 .subject = subject_parse(rows_text(rows, 5)),
-                 .pr = rows_int(rows, 6),
-                 .branch = rows_dup(rows, 7),
-                 .head = rows_dup(rows, 8),
-                 .base = rows_dup(rows, 9),
-                 .merged = rows_dup(rows, 10),
-                 .resolved = rows_json(rows, 11),
-                 .source_dir = rows_dup(rows, 12),
-                 .requester = rows_dup(rows, 13),
-                 .comment = rows_dup(rows, 14),
-                 .cancel = rows_dup(rows, 15),
-                 .created_ms = rows_int(rows, 16),
-                 .head_ref = rows_dup(rows, 17),
-                 .head_clone_url = rows_dup(rows, 18),
-                 .url = rows_dup(rows, 19),
-                 .title = rows_dup(rows, 20),
-                 .author = rows_dup(rows, 21)};
-    return run;
-}
+DEFINE_RECORD_READER(read_run, Run, FIELD(id), FIELD(repo_id), FIELD(repo), FIELD(clone_url),
+                     NAMED_FIELD(kind, run_kind_parse), NAMED_FIELD(subject, subject_parse),
+                     FIELD(pr), FIELD(branch), FIELD(head), FIELD(base), FIELD(merged),
+                     FIELD(resolved), FIELD(source_dir), FIELD(requester), FIELD(comment),
+                     FIELD(cancel), FIELD(created_ms), FIELD(head_ref), FIELD(head_clone_url),
+                     FIELD(url), FIELD(title), FIELD(author))
 
 Run *runs_load(Store *store, gint64 id)
 {

@@ -6,6 +6,7 @@
 
 #include "bot/store/builds.h"
 #include "bot/store/db.h"
+#include "bot/store/paging.h"
 #include "bot/store/results.h"
 #include "mpitally/util/text.h"
 
@@ -163,10 +164,7 @@ static void recount(Overlay *overlay, ReportSuite *suite, const ReportFinding *f
     gint64 first = rows_is_null(rows, COLUMN_STATUS) ? -1 : rows_int(rows, COLUMN_STATUS);
 
     if (finding->suite_run_id != suite->suite_run_id)
-        first = db_int(overlay->store,
-                       "SELECT status + 1 FROM results WHERE suite_run_id = ? AND name_id = ?",
-                       "ll", suite->suite_run_id, finding->name_id) -
-                1;
+        first = paging_status(overlay->store, suite->suite_run_id, finding->name_id);
     if (first >= 0 && first < TEST_STATUS_COUNT && suite->counts[first] > 0)
         suite->counts[first]--;
     suite->counts[finding->test->status]++;
