@@ -39,7 +39,7 @@ Forge *forge_new(Config *config, struct Store *store, gboolean dry_run, GError *
             app_attach(forge->rest, settings, error);
         else
             forge->rest->token = credentials_token(settings, error);
-        if (!forge->rest->app && !forge->rest->token)
+        if (!forge->rest->app_logins && !forge->rest->token)
             return NULL;
     }
     if (store && forge->rate_limit.per_hour && !forge_load_write_times(forge, error))
@@ -51,7 +51,6 @@ void forge_free(Forge *forge)
 {
     if (!forge)
         return;
-    app_free(forge->rest ? forge->rest->app : NULL);
     rest_free(forge->rest);
     rate_limit_clear(&forge->rate_limit);
     config_unref(forge->config);

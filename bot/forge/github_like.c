@@ -6,7 +6,7 @@
 
 gboolean github_like_self(Forge *forge, ForgeUser *self, GError **error)
 {
-    gboolean is_app = forge->rest->app != NULL;
+    gboolean is_app = forge->rest->app_logins != NULL;
     g_autofree char *url = rest_url(forge, NULL, is_app ? "/app" : "/user");
     g_autoptr(cJSON) json = rest_get(forge, NULL, url, error);
 

@@ -28,6 +28,7 @@ void rest_free(Rest *rest)
     if (!rest)
         return;
     http_free(rest->http);
+    g_clear_pointer(&rest->app_logins, g_hash_table_unref);
     g_free(rest->token);
     g_free(rest->origin);
     g_hash_table_unref(rest->moved);
@@ -76,7 +77,7 @@ static char *current_token(Forge *forge, const char *repo, GError **error)
 {
     Rest *rest = forge->rest;
 
-    if (rest->app)
+    if (rest->app_logins)
         return rest->app_token(forge, repo, error);
     g_autofree char *token = credentials_token(&forge->config->forge, NULL);
     if (token && !g_str_equal(token, rest->token)) {
@@ -217,9 +218,9 @@ RestReply *rest_send(Forge *forge, const RestRequest *request, GError **error)
     }
     RestReply *reply = send_once(forge, request, &failure);
     /* A token was revoked early; or our clock is wrong, and the reply has told us the time. */
-    if (!reply && rest->app && rest->status == 401) {
+    if (!reply && rest->app_logins && rest->status == 401) {
         g_clear_error(&failure);
-        rest->app_forget_token(rest->app, request->repo);
+        rest->app_forget_token(rest->app_logins, request->repo);
         reply = send_once(forge, request, &failure);
     }
     if (reply && reply->unchanged && !request->etag) {

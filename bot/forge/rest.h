@@ -9,15 +9,13 @@
 /* Past this, a list is taken to have no end. */
 #define REST_MAX_PAGES 1000
 
-typedef struct App App;
-
 struct Rest {
     Http *http;
-    App *app; /* NULL with a plain token */
+    GHashTable *app_logins; /* app.c's, by repository; NULL with a plain token */
     /* A live token for that repository or, with NULL, one that stands for the App itself. */
     char *(*app_token)(Forge *forge, const char *repo, GError **error);
     /* After a 401: the next app_token logs in again. */
-    void (*app_forget_token)(App *app, const char *repo);
+    void (*app_forget_token)(GHashTable *logins, const char *repo);
     char *token;        /* the plain token, as last read */
     char *origin;       /* the only one that a request may go to */
     GHashTable *moved;  /* the URLs of renamed repositories, by configured name */
@@ -88,9 +86,8 @@ char *rest_next_link(const char *header);
 
 /* A GitHub App's login, in app.c. */
 
-/* Sets rest->app and its two functions, or else error. */
+/* Sets rest->app_logins and its two functions, or else error. */
 void app_attach(Rest *rest, const ForgeConfig *settings, GError **error);
-void app_free(App *app);
 /* Borrowed: "read", "write", or NULL where the installation lacks that permission. "write" too
  * until a token has told us. */
-const char *app_permission(const App *app, const char *repo, const char *name);
+const char *app_permission(GHashTable *logins, const char *repo, const char *name);

@@ -14,9 +14,7 @@ typedef struct {
     GStrv scopes; /* of a classic token, or NULL */
 } AccessCheck;
 
-static gboolean report_line(AccessCheck *check, gboolean fine, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
-
+G_GNUC_PRINTF(3, 4)
 static gboolean report_line(AccessCheck *check, gboolean fine, const char *format, ...)
 {
     va_list args;
@@ -61,7 +59,7 @@ static gboolean check_login(AccessCheck *check)
 
     g_autofree char *user_url = rest_url(forge, NULL, "/user");
     g_autoptr(RestReply) reply =
-        forge->rest->app ? NULL : rest_send(forge, &(RestRequest){.url = user_url}, NULL);
+        forge->rest->app_logins ? NULL : rest_send(forge, &(RestRequest){.url = user_url}, NULL);
     if (reply && reply->scopes)
         check->scopes = g_strsplit_set(reply->scopes, ", ", -1);
     return report_line(check, TRUE, "%s knows us as %s", url, self->login);
@@ -74,7 +72,7 @@ static gboolean has_scope(const AccessCheck *check, const char *scope)
 
 static gboolean app_may(AccessCheck *check, const char *repo, const char *name, const char *level)
 {
-    const char *has = app_permission(check->forge->rest->app, repo, name);
+    const char *has = app_permission(check->forge->rest->app_logins, repo, name);
 
     return (has && (g_str_equal(has, level) || g_str_equal(has, "write"))) ||
            report_line(check, FALSE,
@@ -131,7 +129,7 @@ static void check_role(AccessCheck *check, const char *repo, const char *role)
 
     if (!g_str_has_prefix(role, "org:") && !g_str_has_prefix(role, "team:"))
         return;
-    if (forge->rest->app)
+    if (forge->rest->app_logins)
         app_may(check, repo, "members", "read");
     else if (!has_scope(check, "read:org") && !has_scope(check, "write:org") &&
              !has_scope(check, "admin:org"))
@@ -164,7 +162,7 @@ static void check_repo(AccessCheck *check, const RepoConfig *repo)
                     name);
     if (json_bool(json, "archived"))
         report_line(check, FALSE, "%s is archived, so nothing can be written there", repo->name);
-    else if (forge->rest->app)
+    else if (forge->rest->app_logins)
         check_app_rights(check, repo->name);
     else
         check_account_rights(check, repo->name, json);

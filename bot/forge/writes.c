@@ -12,10 +12,8 @@
 #define MAX_CONTEXT_CHARS 255
 #define NUMBER "%s#%" G_GINT64_FORMAT ": "
 
-static gboolean print_if_dry(const Forge *forge, const char *body, const char *format, ...)
-    G_GNUC_PRINTF(3, 4);
-
 /* In a dry run, prints what would be written and returns TRUE. body may be NULL. */
+G_GNUC_PRINTF(3, 4)
 static gboolean print_if_dry(const Forge *forge, const char *body, const char *format, ...)
 {
     va_list args;

@@ -27,10 +27,6 @@ typedef struct {
     Backoff backoff;
 } Login;
 
-struct App {
-    GHashTable *logins; /* by repository */
-};
-
 /* Keeps OpenSSL from asking on the terminal. */
 static int no_passphrase(char *buffer G_GNUC_UNUSED, int size G_GNUC_UNUSED,
                          int writing G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
@@ -63,14 +59,6 @@ static void login_free(gpointer data)
 
     cJSON_Delete(login->grant);
     g_free(login);
-}
-
-void app_free(App *app)
-{
-    if (!app)
-        return;
-    g_hash_table_unref(app->logins);
-    g_free(app);
 }
 
 static void append_base64url(GString *text, const void *bytes, gsize len)
@@ -112,13 +100,13 @@ static char *signed_claim(const Forge *forge, GError **error)
     return g_strdup(jwt->str);
 }
 
-static Login *login_of(App *app, const char *repo)
+static Login *login_of(GHashTable *logins, const char *repo)
 {
-    Login *login = g_hash_table_lookup(app->logins, repo);
+    Login *login = g_hash_table_lookup(logins, repo);
 
     if (!login) {
         login = g_new0(Login, 1);
-        g_hash_table_insert(app->logins, g_strdup(repo), login);
+        g_hash_table_insert(logins, g_strdup(repo), login);
     }
     return login;
 }
@@ -140,12 +128,12 @@ static gboolean find_installation(Forge *forge, const char *repo, Login *login, 
 }
 
 /* One token serves all the repositories of an installation. */
-static gboolean share_grant(App *app, Login *login)
+static gboolean share_grant(GHashTable *logins, Login *login)
 {
     GHashTableIter iter;
     gpointer value = NULL;
 
-    g_hash_table_iter_init(&iter, app->logins);
+    g_hash_table_iter_init(&iter, logins);
     while (g_hash_table_iter_next(&iter, NULL, &value)) {
         const Login *other = value;
         if (other->installation == login->installation && is_fresh(other)) {
@@ -180,12 +168,12 @@ static gboolean buy_grant(Forge *forge, Login *login, GError **error)
 
 static char *repo_token(Forge *forge, const char *repo, GError **error)
 {
-    App *app = forge->rest->app;
-    Login *login = login_of(app, repo);
+    GHashTable *logins = forge->rest->app_logins;
+    Login *login = login_of(logins, repo);
 
     if (!is_fresh(login)) {
         gboolean done = (login->installation > 0 || find_installation(forge, repo, login, error)) &&
-                        (share_grant(app, login) || buy_grant(forge, login, error));
+                        (share_grant(logins, login) || buy_grant(forge, login, error));
         credentials_set_app_token(repo, done ? json_string(login->grant, "token") : NULL,
                                   login->good_until_ms);
         if (!done) {
@@ -210,13 +198,13 @@ static char *app_token(Forge *forge, const char *repo, GError **error)
     return token;
 }
 
-static void app_forget_token(App *app, const char *repo)
+static void app_forget_token(GHashTable *logins, const char *repo)
 {
-    gint64 installation = repo ? login_of(app, repo)->installation : 0;
+    gint64 installation = repo ? login_of(logins, repo)->installation : 0;
     GHashTableIter iter;
     gpointer value = NULL;
 
-    g_hash_table_iter_init(&iter, app->logins);
+    g_hash_table_iter_init(&iter, logins);
     while (installation && g_hash_table_iter_next(&iter, NULL, &value)) {
         Login *login = value;
         if (login->installation == installation)
@@ -230,16 +218,15 @@ void app_attach(Rest *rest, const ForgeConfig *settings, GError **error)
 
     if (!key)
         return;
-    rest->app = g_new0(App, 1);
-    rest->app->logins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, login_free);
+    rest->app_logins = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, login_free);
     rest->app_token = app_token;
     rest->app_forget_token = app_forget_token;
     credentials_expect_app_tokens();
 }
 
-const char *app_permission(const App *app, const char *repo, const char *name)
+const char *app_permission(GHashTable *logins, const char *repo, const char *name)
 {
-    const Login *login = g_hash_table_lookup(app->logins, repo);
+    const Login *login = g_hash_table_lookup(logins, repo);
     const cJSON *permissions = login ? json_get(login->grant, "permissions") : NULL;
 
     return permissions ? json_string(permissions, name) : "write";
@@ -249,9 +236,10 @@ gint64 forge_renew_tokens(Forge *forge)
 {
     gint64 wait_ms = WAIT_FOREVER_MS;
 
-    for (guint i = 0; forge->rest && forge->rest->app && i < forge->config->repos->len; i++) {
+    for (guint i = 0; forge->rest && forge->rest->app_logins && i < forge->config->repos->len;
+         i++) {
         const RepoConfig *repo = forge->config->repos->pdata[i];
-        Login *login = login_of(forge->rest->app, repo->name);
+        Login *login = login_of(forge->rest->app_logins, repo->name);
         gint64 due_ms = MAX(login->renew_ms, login->backoff.due_ms) - clock_steady_ms();
         g_autoptr(GError) error = NULL;
 

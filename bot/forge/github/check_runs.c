@@ -12,8 +12,8 @@
 
 gboolean forge_takes_checks(Forge *forge, const char *repo)
 {
-    return forge->rest && forge->rest->app &&
-           g_strcmp0(app_permission(forge->rest->app, repo, "checks"), "write") == 0;
+    return forge->rest && forge->rest->app_logins &&
+           g_strcmp0(app_permission(forge->rest->app_logins, repo, "checks"), "write") == 0;
 }
 
 /* Never "neutral" or "skipped": both would satisfy a required check. */
