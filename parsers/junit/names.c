@@ -18,8 +18,6 @@ struct JunitNames {
     GHashTable *by_group;     /* of Class, borrowed */
     GHashTable *by_classname; /* of Class: several groups can come to one classname */
     GStringChunk *strings;
-    const char *last_group;
-    Class *last_class;
 };
 
 static void class_free(gpointer data)
@@ -125,12 +123,7 @@ static const char *number_repeat(JunitNames *names, Class *class, char *wanted)
 
 const char *junit_names_take(JunitNames *names, const Test *test, const char **name)
 {
-    /* A suite interns its groups, so that neighbours mostly share the pointer. */
-    if (test->group != names->last_group)
-        names->last_class = find_class(names, test->group);
-    names->last_group = test->group;
-
-    Class *class = names->last_class;
+    Class *class = find_class(names, test->group);
     char *wanted = g_string_chunk_insert(names->strings, *test->name ? test->name : "unnamed");
 
     *name = g_hash_table_add(class->taken, wanted) ? wanted : number_repeat(names, class, wanted);

@@ -332,30 +332,23 @@ static Junit *document_of(SuiteBuilder *builder, int rank)
     return junit;
 }
 
-static gboolean check_limits(Junit *junit)
-{
-    const char *refusal = xml_stream_refusal(junit->xml);
-
-    if (refusal)
-        builder_refuse(junit->builder, "%s", refusal);
-    return !refusal;
-}
-
 static void junit_feed(gpointer builder, int rank, const char *bytes, gsize len)
 {
-    Junit *junit = document_of(builder, rank);
+    const char *refusal = xml_stream_feed(document_of(builder, rank)->xml, bytes, len);
 
-    xml_stream_feed(junit->xml, bytes, len);
-    check_limits(junit);
+    if (refusal)
+        builder_refuse(builder, "%s", refusal);
 }
 
 static void finish_document(gpointer builder, int rank, gpointer state)
 {
     Junit *junit = state;
+    XmlEnd end = xml_stream_finish(junit->xml);
 
-    xml_stream_finish(junit->xml);
-    if (!check_limits(junit))
+    if (end.refusal) {
+        builder_refuse(builder, "%s", end.refusal);
         return;
+    }
     if (junit->item && !test_status_is_bad(junit->status)) {
         junit->status = TEST_ERROR;
         builder_cause(junit->item, "unfinished");
@@ -363,10 +356,10 @@ static void finish_document(gpointer builder, int rank, gpointer state)
     }
     if (junit->item)
         close_case(junit);
-    if (xml_stream_damage(junit->xml))
+    if (end.damage)
         builder_problem(builder, "(malformed report)", "malformed",
-                        "the report is not well-formed XML: %s", xml_stream_damage(junit->xml));
-    if (!xml_stream_complete(junit->xml))
+                        "the report is not well-formed XML: %s", end.damage);
+    if (!end.complete)
         return;
     builder_end(builder, rank);
     builder_ran(builder, rank, junit->has_cases);

@@ -283,7 +283,7 @@ XmlStream *xml_stream_new(const XmlHandler *handler, gpointer data)
     return stream;
 }
 
-void xml_stream_feed(XmlStream *stream, const char *bytes, gsize len)
+const char *xml_stream_feed(XmlStream *stream, const char *bytes, gsize len)
 {
     while (len > 0 && !stream->refusal) {
         gsize taken = MIN(len, BLOCK_BYTES - stream->raw->len);
@@ -293,30 +293,17 @@ void xml_stream_feed(XmlStream *stream, const char *bytes, gsize len)
         if (stream->raw->len == BLOCK_BYTES)
             send_block(stream, FALSE);
     }
+    return stream->refusal;
 }
 
-void xml_stream_finish(XmlStream *stream)
+XmlEnd xml_stream_finish(XmlStream *stream)
 {
     if (!stream->refusal)
         send_block(stream, TRUE);
     /* Told that the input has ended, libxml2 would make up the rest of a tag that is cut. */
     if (!stream->refusal && stream->complete)
         xmlParseChunk(stream->parser, NULL, 0, 1);
-}
-
-gboolean xml_stream_complete(const XmlStream *stream)
-{
-    return stream->complete;
-}
-
-const char *xml_stream_damage(const XmlStream *stream)
-{
-    return stream->damage;
-}
-
-const char *xml_stream_refusal(const XmlStream *stream)
-{
-    return stream->refusal;
+    return (XmlEnd){stream->complete, stream->damage, stream->refusal};
 }
 
 void xml_stream_free(XmlStream *stream)

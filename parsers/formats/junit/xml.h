@@ -16,17 +16,18 @@ typedef struct {
     void (*text)(gpointer data, Span text);
 } XmlHandler;
 
+/* The texts are borrowed from the stream. */
+typedef struct {
+    gboolean complete;   /* the root element was closed */
+    const char *damage;  /* the first thing that is not well-formed, or NULL */
+    const char *refusal; /* the limit that stopped the reading, or NULL */
+} XmlEnd;
+
 /* handler is borrowed. */
 XmlStream *xml_stream_new(const XmlHandler *handler, gpointer data);
-/* Any chunking gives the same calls. */
-void xml_stream_feed(XmlStream *stream, const char *bytes, gsize len);
-void xml_stream_finish(XmlStream *stream);
-/* Whether the root element was closed. */
-gboolean xml_stream_complete(const XmlStream *stream);
-/* Borrowed: the first thing that is not well-formed, or NULL. */
-const char *xml_stream_damage(const XmlStream *stream);
-/* Borrowed: the limit that stopped the reading, or NULL. */
-const char *xml_stream_refusal(const XmlStream *stream);
+/* Any chunking gives the same calls. Returns the refusal so far, as in XmlEnd. */
+const char *xml_stream_feed(XmlStream *stream, const char *bytes, gsize len);
+XmlEnd xml_stream_finish(XmlStream *stream);
 void xml_stream_free(XmlStream *stream);
 
 /* Replaces value with the attribute's; FALSE, and value empty, where there is none. */
