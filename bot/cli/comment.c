@@ -31,28 +31,31 @@ static void confirm(const Config *config, const NewComment *request, gint64 numb
         puts("No daemon is running: `mpitally serve --until-idle` will act on it.");
 }
 
-static gboolean comment(const Cli *cli, const Config *config, GError **error)
+static ExitStatus run(const Cli *cli, GError **error)
 {
-    const RepoConfig *repo = config_pick_repo(config, cli->repo, error);
+    g_autoptr(Config) config = config_load(cli->config_path, error);
+    const RepoConfig *repo = config ? config_pick_repo(config, cli->repo, error) : NULL;
     g_autofree char *text = cli->arg_count > 1 ? g_strjoinv(" ", cli->args + 1) : NULL;
     NewComment request = {cli->args[0], text, base, new_labels, new_milestones};
     gboolean writes = text || base || new_labels || new_milestones;
 
     if (!repo)
-        return FALSE;
-    if (forge_caps(&config->forge)->is_remote)
-        return error_input(error,
-                           "this site's pull requests are at %s: comment there, or use "
-                           "`mpitally start --pr N`",
-                           config->forge.url);
+        return EXIT_USAGE;
+    if (forge_caps(&config->forge)->is_remote) {
+        error_input(error,
+                    "this site's pull requests are at %s: comment there, or use "
+                    "`mpitally start --pr N`",
+                    config->forge.url);
+        return EXIT_USAGE;
+    }
     g_autoptr(Store) store =
         store_open(config->state_dir, writes ? STORE_CREATE : STORE_READ, error);
     gint64 number = store && writes ? local_comment_add(store, repo, &request, error) : 0;
     if (!store || (writes && !number))
-        return FALSE;
+        return EXIT_USAGE;
     if (writes && !cli->json) {
         confirm(config, &request, number);
-        return TRUE;
+        return EXIT_FINE;
     }
 
     g_autoptr(cJSON) conversation = local_comments_read(store, repo, request.branch, error);
@@ -60,13 +63,7 @@ static gboolean comment(const Cli *cli, const Config *config, GError **error)
         cli_print_json(conversation);
     else if (conversation)
         local_comments_print(conversation, stdout);
-    return conversation != NULL;
-}
-
-static ExitStatus run(const Cli *cli, GError **error)
-{
-    g_autoptr(Config) config = config_load(cli->config_path, error);
-    return config && comment(cli, config, error) ? EXIT_FINE : EXIT_USAGE;
+    return conversation ? EXIT_FINE : EXIT_USAGE;
 }
 
 const CliCommand cli_comment = {

@@ -9,7 +9,6 @@
 #include "bot/report/report.h"
 #include "bot/store/requests.h"
 #include "bot/util/events.h"
-#include "bot/util/wake.h"
 #include "mpitally/build_dir.h"
 #include "mpitally/util/child.h"
 #include "mpitally/util/error.h"

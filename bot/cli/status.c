@@ -133,14 +133,13 @@ static cJSON *pull_to_json(const PullView *pull, const Readiness *readiness, GPt
     json_add_string(current, "summary", readiness->summary);
     for (guint i = 0; i < records->len; i++) {
         const CommandRecord *record = records->pdata[i];
-        cJSON *entry = cJSON_CreateObject();
+        cJSON *entry = json_append_object(commands);
         json_add_int(entry, "at_ms", record->at_ms);
         json_add_string(entry, "who", record->who);
         json_add_string(entry, "text", record->text);
         json_add_string(entry, "outcome", record->outcome);
         json_add_string(entry, "detail", record->detail);
         json_add_positive(entry, "run", record->run_id);
-        cJSON_AddItemToArray(commands, entry);
     }
     return json;
 }

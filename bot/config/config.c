@@ -3,7 +3,6 @@
 
 #include "bot/config/schema.h"
 #include "mpitally/util/error.h"
-#include "mpitally/util/text.h"
 
 #define SECOND_MS ((gint64)1000)
 #define MINUTE_MS (60 * SECOND_MS)

@@ -1,8 +1,6 @@
 /* Expected failures: reading the rules. */
-#include <string.h>
 
 #include "bot/config/schema.h"
-#include "mpitally/util/text.h"
 
 #define RULE(field) .offset = offsetof(KnownFailure, field)
 

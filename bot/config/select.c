@@ -1,5 +1,4 @@
 /* Finds jobs by what people type. */
-#include <string.h>
 
 #include "bot/config/schema.h"
 #include "mpitally/util/text.h"

@@ -34,8 +34,6 @@ static void node_free(gpointer data)
 
 void yaml_tree_free(YamlTree *document)
 {
-    if (!document)
-        return;
     g_ptr_array_unref(document->nodes);
     g_free(document);
 }

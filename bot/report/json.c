@@ -43,13 +43,12 @@ static cJSON *builds_to_json(const ReportJob *job)
 
     for (guint i = 0; i < job->builds->len; i++) {
         const Build *build = job->builds->pdata[i];
-        cJSON *json = cJSON_CreateObject();
+        cJSON *json = json_append_object(array);
         json_add_string(json, "side", side_name(build->side));
         json_add_string(json, "commit", build->commit);
         json_add_string(json, "host", build->host);
         json_add_string(json, "outcome", build_outcome_name(build->outcome));
         json_add_string(json, "message", build->message);
-        cJSON_AddItemToArray(array, json);
     }
     return array;
 }
@@ -60,13 +59,12 @@ static cJSON *remarks_to_json(const ReportJob *job)
 
     for (guint i = 0; i < job->remarks->len; i++) {
         const ReportFinding *remark = job->remarks->pdata[i];
-        cJSON *json = cJSON_CreateObject();
+        cJSON *json = json_append_object(array);
         json_add_string(json, "kind", finding_kind_name(remark->kind));
         json_add_string(json, "test", remark->label);
         json_add_string(json, "suite", remark->suite);
         json_add_positive(json, "ranks", remark->ranks);
         json_add_string(json, "note", remark->note);
-        cJSON_AddItemToArray(array, json);
     }
     return array;
 }

@@ -68,7 +68,7 @@ cJSON *milestone_to_json(Store *store, const RepoConfig *repo, gint64 repo_id,
     for (guint i = 0; i < pulls->len; i++) {
         const PullView *pull = pulls->pdata[i];
         g_auto(Readiness) readiness = readiness_load(store, repo, repo_id, pull);
-        cJSON *entry = cJSON_CreateObject();
+        cJSON *entry = json_append_object(list);
         json_add_int(entry, "pr", pull->number);
         json_add_string(entry, "state", readiness.state);
         json_add_string(entry, "summary", readiness.summary);
@@ -78,7 +78,6 @@ cJSON *milestone_to_json(Store *store, const RepoConfig *repo, gint64 repo_id,
         json_add_string(entry, "head", pull->head);
         json_add_string(entry, "branch", pull->base_ref);
         json_add_positive(entry, "run", readiness.run_id);
-        cJSON_AddItemToArray(list, entry);
         for (int state = 0; state < READY_COUNT; state++)
             counts[state] += readiness.state == states[state].name;
     }

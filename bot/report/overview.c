@@ -89,7 +89,7 @@ cJSON *overview_hosts_to_json(Store *store, const Config *config)
         const HostSpec *spec = config->hosts->pdata[i];
         HostState host = hosts_state(store, spec->name);
         int busy = hosts_slots_in_use(store, spec->name);
-        cJSON *json = cJSON_CreateObject();
+        cJSON *json = json_append_object(array);
         json_add_string(json, "name", spec->name);
         json_add_string(json, "kind", host_kind_name(spec->kind));
         json_add_string(json, "state", host_state(&host, busy));
@@ -102,7 +102,6 @@ cJSON *overview_hosts_to_json(Store *store, const Config *config)
         json_add_positive(json, "probe_ms", host.unhealthy ? host.probe_ms : 0);
         g_autofree char *reason = hosts_reason(store, spec->name);
         json_add_string(json, "reason", reason);
-        cJSON_AddItemToArray(array, json);
     }
     return array;
 }
@@ -137,13 +136,12 @@ static cJSON *queue_to_json(const GPtrArray *runs)
 
     for (guint i = 0; i < open->len; i++) {
         const ReportJob *job = g_array_index(open, OpenJob, i).job;
-        cJSON *json = cJSON_CreateObject();
+        cJSON *json = json_append_object(queue);
         json_add_int(json, "run", job->run_id);
         json_add_string(json, "job", job->name);
         json_add_string(json, "state", job_state_name(job->state));
         json_add_string(json, "host", job->host);
         json_add_positive(json, "place", job->queue_place);
-        cJSON_AddItemToArray(queue, json);
     }
     return queue;
 }

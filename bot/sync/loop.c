@@ -6,7 +6,6 @@
 #include "bot/sync/outbox.h"
 #include "bot/sync/poller.h"
 #include "bot/sync/publisher.h"
-#include "mpitally/util/backoff.h"
 #include "mpitally/util/clock.h"
 #include "mpitally/util/error.h"
 #include "mpitally/util/text.h"
@@ -98,8 +97,6 @@ ForgeSync *forge_sync_new(Config *config, Store *store, gboolean dry_run, GError
 
 void forge_sync_free(ForgeSync *forge_sync)
 {
-    if (!forge_sync)
-        return;
     drop_parts(forge_sync);
     g_free(forge_sync->health);
     g_free(forge_sync);

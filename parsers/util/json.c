@@ -94,6 +94,14 @@ void json_add_strv(cJSON *object, const char *key, char *const *values)
         cJSON_AddItemToArray(array, string_new(*values));
 }
 
+cJSON *json_append_object(cJSON *array)
+{
+    cJSON *object = cJSON_CreateObject();
+
+    cJSON_AddItemToArray(array, object);
+    return object;
+}
+
 void json_add_int(cJSON *object, const char *key, gint64 value)
 {
     char digits[24];

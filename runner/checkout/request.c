@@ -21,11 +21,10 @@ static cJSON *request_new(const char *action, const CheckoutRemote *remote,
     cJSON *list = cJSON_AddArrayToObject(request, "sources");
     for (guint i = 0; sources && i < sources->len; i++) {
         const SourceSpec *source = sources->pdata[i];
-        cJSON *item = cJSON_CreateObject();
+        cJSON *item = json_append_object(list);
         json_add_string(item, "name", source->name);
         json_add_string(item, "clone", source->clone);
         json_add_string(item, "ref", source->ref);
-        cJSON_AddItemToArray(list, item);
     }
     return request;
 }

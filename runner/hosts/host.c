@@ -11,10 +11,7 @@
 
 #define REPLY_MAX_BYTES ((gsize)1024 * 1024)
 
-GQuark host_error_quark(void)
-{
-    return g_quark_from_static_string("mpitally-host-error");
-}
+G_DEFINE_QUARK(mpitally_host_error, host_error)
 
 gboolean host_fail(GError **error, HostError code, const char *format, ...)
 {

@@ -64,8 +64,6 @@ void http_free(Http *http)
 
 void http_reply_free(HttpReply *reply)
 {
-    if (!reply)
-        return;
     g_string_free(reply->body, TRUE);
     g_hash_table_unref(reply->headers);
     g_free(reply);

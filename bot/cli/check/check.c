@@ -3,7 +3,6 @@
 
 #include "bot/cli/check/checks.h"
 #include "bot/cli/cli.h"
-#include "bot/report/term.h"
 #include "mpitally/util/error.h"
 
 static struct {
@@ -18,28 +17,25 @@ static const GOptionEntry options[] = {{"offline", 0, 0, G_OPTION_ARG_NONE, &fla
                                         "SECONDS"},
                                        {0}};
 
-typedef struct {
-    const Term *term; /* NULL for JSON */
-    cJSON *checks;
-    int failures;
-} Outcomes;
-
-static void record(CheckState state, const char *subject, const char *message, gpointer data)
+void check_report(CheckContext *context, CheckState state, const char *subject, const char *format,
+                  ...)
 {
     static const char *const words[] = {"ok", "warning", "failed"};
     static const Color inks[] = {COLOR_GREEN, COLOR_YELLOW, COLOR_RED};
-    Outcomes *outcomes = data;
-    cJSON *item = cJSON_CreateObject();
+    va_list args;
 
+    va_start(args, format);
+    g_autofree char *message = g_strdup_vprintf(format, args);
+    va_end(args);
+    cJSON *item = json_append_object(context->outcomes);
     json_add_string(item, "subject", subject);
     json_add_string(item, "state", words[state]);
     json_add_string(item, "message", message);
-    cJSON_AddItemToArray(outcomes->checks, item);
-    outcomes->failures += state == CHECK_FAILED;
-    if (!outcomes->term)
+    context->failures += state == CHECK_FAILED;
+    if (!context->term)
         return;
-    term_print(outcomes->term, inks[state], "%-8s ", words[state]);
-    term_print(outcomes->term, COLOR_PLAIN, "%s: %s\n", subject, message);
+    term_print(context->term, inks[state], "%-8s ", words[state]);
+    term_print(context->term, COLOR_PLAIN, "%s: %s\n", subject, message);
     fflush(stdout);
 }
 
@@ -120,23 +116,24 @@ static ExitStatus check(const Cli *cli, GError **error)
 
     g_autoptr(cJSON) json = cJSON_CreateObject();
     Term term = term_for(stdout);
-    Outcomes outcomes = {.term = cli->json ? NULL : &term};
-    const CheckContext context = {config, (gint64)flags.timeout_s * 1000, record, &outcomes};
+    CheckContext context = {.config = config,
+                            .timeout_ms = (gint64)flags.timeout_s * 1000,
+                            .term = cli->json ? NULL : &term};
 
     json_add_string(json, "config", config->path);
     json_add_string(json, "site", config->site);
-    list_jobs(config, outcomes.term, cJSON_AddArrayToObject(json, "jobs"));
-    outcomes.checks = cJSON_AddArrayToObject(json, "checks");
-    record(CHECK_OK, "configuration", config->path, &outcomes);
+    list_jobs(config, context.term, cJSON_AddArrayToObject(json, "jobs"));
+    context.outcomes = cJSON_AddArrayToObject(json, "checks");
+    check_report(&context, CHECK_OK, "configuration", "%s", config->path);
     if (!flags.offline) {
         signal(SIGPIPE, SIG_IGN);
         check_forge_access(&context);
         check_all_hosts(&context);
     }
-    cJSON_AddBoolToObject(json, "ok", outcomes.failures == 0);
+    cJSON_AddBoolToObject(json, "ok", context.failures == 0);
     if (cli->json)
         cli_print_json(json);
-    return outcomes.failures ? EXIT_SERVICE : EXIT_FINE;
+    return context.failures ? EXIT_SERVICE : EXIT_FINE;
 }
 
 const CliCommand cli_check = {

@@ -2,20 +2,22 @@
 #pragma once
 
 #include "bot/config/config.h"
+#include "bot/report/term.h"
 
 typedef enum { CHECK_OK, CHECK_WARNING, CHECK_FAILED } CheckState;
 
 typedef struct {
     Config *config;
     gint64 timeout_ms; /* of each wait for a server or a queue */
-    /* Called as each outcome is known. What is not fine says how to mend it. */
-    void (*report)(CheckState state, const char *subject, const char *message, gpointer data);
-    gpointer data;
+    const Term *term;  /* NULL for JSON */
+    cJSON *outcomes;   /* an array */
+    int failures;
 } CheckContext;
 
-void check_report(const CheckContext *context, CheckState state, const char *subject,
-                  const char *format, ...) G_GNUC_PRINTF(4, 5);
+/* Called as each outcome is known. What is not fine says how to mend it. */
+void check_report(CheckContext *context, CheckState state, const char *subject, const char *format,
+                  ...) G_GNUC_PRINTF(4, 5);
 /* The token and its rights, and each clone and source. */
-void check_forge_access(const CheckContext *context);
+void check_forge_access(CheckContext *context);
 /* The state folder, the sandbox, each host and each launcher. */
-void check_all_hosts(const CheckContext *context);
+void check_all_hosts(CheckContext *context);

@@ -8,19 +8,8 @@
 #include "bot/forge/forge.h"
 #include "mpitally/checkout.h"
 #include "mpitally/util/child.h"
-#include "mpitally/util/clock.h"
 #include "mpitally/util/error.h"
 #include "mpitally/util/text.h"
-
-void check_report(const CheckContext *context, CheckState state, const char *subject,
-                  const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    g_autofree char *message = g_strdup_vprintf(format, args);
-    va_end(args);
-    context->report(state, subject, message, context->data);
-}
 
 static void relay(gboolean fine, const char *line, gpointer context)
 {
@@ -51,7 +40,7 @@ static cJSON *ask_child(const cJSON *request, gint64 timeout_ms, GError **error)
 }
 
 /* Returns the list of branches, or NULL. */
-static cJSON *try_clone(const CheckContext *context, const RepoConfig *repo, const char *clone)
+static cJSON *try_clone(CheckContext *context, const RepoConfig *repo, const char *clone)
 {
     const ForgeConfig *forge = &context->config->forge;
     g_autofree char *token_url = credentials_git_url(forge);
@@ -92,7 +81,7 @@ static char *usual_clone(const ForgeConfig *forge, const RepoConfig *repo)
     return g_strconcat(server, g_str_has_suffix(server, "/") ? "" : "/", repo->name, ".git", NULL);
 }
 
-static void try_repo(const CheckContext *context, const RepoConfig *repo, GHashTable *tried)
+static void try_repo(CheckContext *context, const RepoConfig *repo, GHashTable *tried)
 {
     g_autofree char *clone =
         repo->clone ? g_strdup(repo->clone) : usual_clone(&context->config->forge, repo);
@@ -114,13 +103,13 @@ static void try_repo(const CheckContext *context, const RepoConfig *repo, GHashT
     }
 }
 
-void check_forge_access(const CheckContext *context)
+void check_forge_access(CheckContext *context)
 {
     Config *config = context->config;
     g_autoptr(GHashTable) tried = g_hash_table_new(g_str_hash, g_str_equal);
     g_auto(GStrv) secrets = config_secret_paths(config);
 
-    forge_verify_access(config, relay, (gpointer)context);
+    forge_verify_access(config, relay, context);
     for (char **path = secrets; *path; path++) {
         GStatBuf status;
         if (strcmp(*path, config->path) != 0 && g_stat(*path, &status) == 0 &&

@@ -11,7 +11,7 @@
 #define READABLE "mpitally: this account can read "
 
 /* Returns task 0's result and its log. Without a job, only the host is tried. */
-static CollectorResult *probe(const CheckContext *context, HostSpec host, JobSpec *job, char **log,
+static CollectorResult *probe(CheckContext *context, HostSpec host, JobSpec *job, char **log,
                               GError **error)
 {
     g_autofree char *id = g_strdup_printf("check-%d-%08x", (int)getpid(), g_random_int());
@@ -68,7 +68,7 @@ static char *preflight_with_secrets(const Config *config, const HostSpec *host)
     return g_string_free(script, script->len == 0);
 }
 
-static void warn_of_secrets(const CheckContext *context, const HostSpec *host, const char *subject,
+static void warn_of_secrets(CheckContext *context, const HostSpec *host, const char *subject,
                             const char *log)
 {
     const ForgeConfig *forge = &context->config->forge;
@@ -88,7 +88,7 @@ static void warn_of_secrets(const CheckContext *context, const HostSpec *host, c
                      "a pull request's code runs as the daemon, which has the token; %s", remedy);
 }
 
-static gboolean try_host(const CheckContext *context, const HostSpec *host)
+static gboolean try_host(CheckContext *context, const HostSpec *host)
 {
     g_autofree char *subject = g_strconcat("host ", host->name, NULL);
     g_autofree char *preflight = preflight_with_secrets(context->config, host);
@@ -143,7 +143,7 @@ static char *launcher_key(const JobSpec *job)
     return g_string_free(key, FALSE);
 }
 
-static void try_launcher(const CheckContext *context, const HostSpec *host, JobSpec *job)
+static void try_launcher(CheckContext *context, const HostSpec *host, JobSpec *job)
 {
     g_autofree char *where = g_strdup_printf("%s on %s", job->name, host->name);
     g_autofree char *log = NULL;
@@ -168,7 +168,7 @@ static void try_launcher(const CheckContext *context, const HostSpec *host, JobS
         check_report(context, CHECK_OK, "launcher", "%s: %s", where, message ? message : "works");
 }
 
-static void try_launchers(const CheckContext *context, const HostSpec *host)
+static void try_launchers(CheckContext *context, const HostSpec *host)
 {
     g_autoptr(GHashTable) tried = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
@@ -183,7 +183,7 @@ static void try_launchers(const CheckContext *context, const HostSpec *host)
     }
 }
 
-void check_all_hosts(const CheckContext *context)
+void check_all_hosts(CheckContext *context)
 {
     const Config *config = context->config;
     g_autofree char *dir = g_build_filename(config->state_dir, "checks", NULL);

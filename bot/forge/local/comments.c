@@ -118,7 +118,7 @@ static cJSON *comments_json(Store *store, gint64 repo_id, gint64 number)
 
     for (guint i = 0; i < comments->len; i++) {
         const LocalComment *comment = comments->pdata[i];
-        cJSON *json = cJSON_CreateObject();
+        cJSON *json = json_append_object(array);
         json_add_int(json, "id", comment->id);
         json_add_string(json, "author", comment->author ? comment->author : "mpitally");
         cJSON_AddBoolToObject(json, "bot", !comment->author);
@@ -126,7 +126,6 @@ static cJSON *comments_json(Store *store, gint64 repo_id, gint64 number)
         json_add_int(json, "created_ms", comment->created_ms);
         json_add_int(json, "updated_ms", comment->updated_ms);
         add_marks(json, "reactions", store, repo_id, comment->id, "reaction");
-        cJSON_AddItemToArray(array, json);
     }
     return array;
 }
@@ -138,12 +137,11 @@ static cJSON *statuses_json(Store *store, gint64 repo_id, const char *sha)
 
     for (guint i = 0; i < statuses->len; i++) {
         const LocalStatus *status = statuses->pdata[i];
-        cJSON *json = cJSON_CreateObject();
+        cJSON *json = json_append_object(array);
         json_add_string(json, "context", status->context);
         json_add_string(json, "state", status->state);
         json_add_string(json, "description", status->description);
         json_add_string(json, "url", status->url);
-        cJSON_AddItemToArray(array, json);
     }
     return array;
 }

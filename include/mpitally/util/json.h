@@ -23,6 +23,8 @@ GStrv json_strv(const cJSON *object, const char *key);
 /* Invalid UTF-8 is replaced. A NULL string is written as null, a NULL vector as []. */
 void json_add_string(cJSON *object, const char *key, const char *value);
 void json_add_strv(cJSON *object, const char *key, char *const *values);
+/* Borrowed: a new, empty object at the end of the array. */
+cJSON *json_append_object(cJSON *array);
 /* Written digit for digit, never with an exponent. Exact when read back up to 2^53. */
 void json_add_int(cJSON *object, const char *key, gint64 value);
 /* The same, but null unless the value is above 0. */

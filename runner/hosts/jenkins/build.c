@@ -101,8 +101,6 @@ JenkinsBuild *jenkins_build_new(const char *dir, const BuildRequest *request)
 
 void jenkins_build_free(JenkinsBuild *build)
 {
-    if (!build)
-        return;
     jenkins_free(build->jenkins);
     g_free(build->record_path);
     g_free(build->log_path);
