@@ -17,10 +17,7 @@ char *host_keep_dir(const char *state_dir, const HostSpec *spec)
     return g_build_filename(state_dir, "hosts", name, NULL);
 }
 
-GQuark host_error_quark(void)
-{
-    return g_quark_from_static_string("mpitally-host-error");
-}
+G_DEFINE_QUARK(mpitally_host_error, host_error)
 
 gboolean host_fail(GError **error, HostError code, const char *format, ...)
 {
