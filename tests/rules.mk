@@ -56,7 +56,7 @@ lint: all $(TIDY_C:%.c=$(B)/tidy/%.ok)
 	@$(PYTHON) tests/lint/check_layers.py $(B)/obj
 	@clang-format --dry-run -Werror $(FORMAT_C)
 	@shellcheck $(LINT_SH)
-	@$(PYTHON) -m flake8 configs tests
+	@$(PYTHON) -m flake8 configs runner tests
 	@echo 'lint: clean'
 
 format:

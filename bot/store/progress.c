@@ -4,9 +4,13 @@
 #include <string.h>
 
 #include "bot/store/db.h"
+#include "mpitally/util/clock.h"
 #include "mpitally/util/text.h"
 
 #define MESSAGE_CHARS 300
+/* Each new line costs writes to the forge, so it stands for a tenth of its build's age, up to this.
+ */
+#define LONGEST_GAP_MS (10 * 60 * 1000)
 
 static char *print_failures(const Suite *failures)
 {
@@ -38,9 +42,12 @@ gboolean progress_store(Store *store, gint64 suite_run_id, const char *line, con
     *is_first = text && db_int(store, "SELECT provisional IS NULL FROM suite_runs WHERE id = ?",
                                "l", suite_run_id);
     return db_run(store,
-                  "UPDATE suite_runs SET progress = ?1, provisional = ?2 WHERE id = ?3"
-                  " AND state = 'running' AND (progress IS NOT ?1 OR provisional IS NOT ?2)",
-                  "ssl", line, text, suite_run_id) > 0;
+                  "UPDATE suite_runs SET progress = ?1, provisional = ?2, progress_due_ms = ?4 +"
+                  " (SELECT min((?4 - coalesce(started_ms, ?4)) / 10, ?5) FROM builds WHERE id = "
+                  "build_id)"
+                  " WHERE id = ?3 AND state = 'running'"
+                  " AND (provisional IS NOT ?2 OR (progress IS NOT ?1 AND progress_due_ms <= ?4))",
+                  "sslli", line, text, suite_run_id, clock_now_ms(), LONGEST_GAP_MS) > 0;
 }
 
 static gboolean is_told(const ReportJob *job, const char *suite, int ranks, const char *label)

@@ -5,8 +5,8 @@
 #include "bot/store/store.h"
 
 /* Replaces a running suite run's line of progress and its provisional failures, of which there may
- * be none (NULL). Returns whether either was different; is_first tells whether it had no failure
- * until now. */
+ * be none (NULL). A line alone is replaced less often as the build grows older. Returns whether
+ * anything was replaced; is_first tells whether it had no failure until now. */
 gboolean progress_store(Store *store, gint64 suite_run_id, const char *line, const Suite *failures,
                         gboolean *is_first);
 /* Sets an unfinished job's activity, waits_for_slot and provisional. Its findings must be loaded.

@@ -16,7 +16,7 @@ x-job: &job
     export MPICC=$prefix/bin/mpicc MPIEXEC=$prefix/bin/mpiexec
     install_mpi() {
       ./autogen.sh && ./configure --prefix="$prefix" "$@" && make -j"$(nproc)" && make install &&
-        (cd test/mpi && ./configure --with-mpi="$prefix" && make -C dtpools && make -C util)
+        (cd test/mpi && ./configure --with-mpi="$prefix")
     }
   build: install_mpi --with-device="$device"
   build_timeout: 3h

@@ -57,14 +57,19 @@ static void draw(Progress *progress, Store *store, const Report *report)
     screen_show(progress->screen);
 }
 
+/* The stored line has the counts, and changes seldom enough for a log. */
+static char *plain_phase(Store *store, const ReportJob *job)
+{
+    return job->activity ? g_strdup(job->activity) : progress_phase_or_results(store, job, FALSE);
+}
+
 static void tell_changes(Progress *progress, const Term *term, Store *store, const Report *report)
 {
     for (guint i = 0; i < report->jobs->len; i++) {
         const ReportJob *job = report->jobs->pdata[i];
         const char *before = g_hash_table_lookup(progress->told, GUINT_TO_POINTER(i));
-        g_autofree char *phase = job->state == STATE_QUEUED && !job->waits_for_slot
-                                     ? NULL
-                                     : progress_phase_or_results(store, job, FALSE);
+        g_autofree char *phase =
+            job->state == STATE_QUEUED && !job->waits_for_slot ? NULL : plain_phase(store, job);
         g_autofree char *text =
             g_strconcat(job->name, ": ", job_state_name(job->state), job->host ? " on " : "",
                         job->host ? job->host : "", phase && *phase ? ": " : NULL, phase, NULL);

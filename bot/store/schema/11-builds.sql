@@ -52,6 +52,7 @@ CREATE TABLE suite_runs (
     list_digest TEXT,           -- of all the tests that its harness listed
     -- While it runs: a line on how far it is, and in JSON the head's failures that no rule expects.
     progress TEXT,
+    progress_due_ms INTEGER NOT NULL DEFAULT 0, -- until then, only other failures replace the line
     provisional TEXT,
     -- The rest is its result. format is NULL where it has no tests.
     format TEXT,
