@@ -92,7 +92,7 @@ class Program(unittest.TestProgram):
         if chosen is not None:
             keep_chosen(self.test, chosen)
         Result.tests = list(each_test(self.test))
-        self.verbosity, self.failfast = 2, False
+        self.verbosity, self.failfast, self.buffer = 2, False, False
         super().runTests()
 
 

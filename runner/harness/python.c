@@ -33,6 +33,8 @@ static void pytest_call(HarnessCall *call)
     harness_call_add_args(call);
     harness_call_add(call, " --maxfail=0 --continue-on-collection-errors -o "
                            "cache_dir=\"$MPITALLY_HARNESS/cache\"");
+    if (call->tests && (call->suite->fail_on || call->suite->pass_on))
+        harness_call_add(call, " --capture=no");
     harness_call_add(call, call->tests ? " --verbosity=1" : " --collect-only --verbosity=-2");
 }
 

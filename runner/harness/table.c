@@ -65,5 +65,9 @@ gboolean harness_check(const SuiteSpec *suite, const char **key, GError **error)
     if (suite->parallel && suite->ranks->len && harness->ranks == RANKS_EACH_RANK)
         return error_input(error, "with ranks, %s runs one test at a time; use shards instead",
                            harness->name);
+    if (suite->parallel && harness->is_one_process && (suite->fail_on || suite->pass_on))
+        return error_input(error,
+                           "in parallel, %s hides the output that fail_on and pass_on search",
+                           harness->name);
     return TRUE;
 }

@@ -156,6 +156,8 @@ static void add_noted_facts(const TestNotes *notes, Test *test)
 
     const TestLog *log = noted && noted->log ? g_hash_table_lookup(notes->logs, noted->log) : NULL;
     /* A log has all of a test's output; any other file only stands in for the harness's report. */
+    if (log && g_strcmp0(test_evidence(test)->output, log->text) == 0)
+        return;
     if (log && (!test_evidence(test)->output || g_str_has_suffix(noted->log, ".log")))
         use_log(test_evidence(test), log, is_point);
 }

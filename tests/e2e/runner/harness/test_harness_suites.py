@@ -13,6 +13,7 @@ echo "$name" >>"$MPITALLY_TREE/ran"
 case $name in
 bad*) echo "sum.c:7: error: got 3"; exit 1 ;;
 hang*) echo "about to wait"; sleep 600 ;;
+ok) echo "Expected 4, got 5" ;;
 esac
 """
 PYTHON = """import os, time, unittest
@@ -23,7 +24,7 @@ class T(unittest.TestCase):
     def test_1_bad(self): note("bad"); self.fail("got 3")
     def test_2_hang(self): note("hang"); time.sleep(600)
     def test_3_odd(self): note("odd")
-    def test_4_ok(self): note("ok")
+    def test_4_ok(self): note("ok"); print("Expected 4, got 5")
 """
 AUTOMAKE = {"configure.ac": """AC_INIT([app], [1])
 AM_INIT_AUTOMAKE([foreign])
@@ -81,7 +82,8 @@ def test_a_harness_lists_chooses_limits_and_keeps_going(harness, build_dir):
     need("cmake", "meson", "autoreconf")
     files, build, keys, (bad, hang, odd, ok) = PROJECTS[harness]
     job = build_dir(files, {"s": {"harness": harness, "test_timeout_ms": 3000, **keys},
-                            "slow": {"harness": harness, **keys}},
+                            "slow": {"harness": harness, **keys},
+                            "strict": {"harness": harness, "fail_on": "Expected .* got", **keys}},
                     build=build, setup=SYSTEM_PYTHON)
 
     whole, ran = run(job)
@@ -94,7 +96,8 @@ def test_a_harness_lists_chooses_limits_and_keeps_going(harness, build_dir):
 
     chosen, ran = run(job, tests=[odd, bad, "gone"], reset_to=1)
     assert ran == ["bad", "odd"] and list(statuses(chosen).values()) == ["failed", "passed"]
-    assert run(job, pattern="*ok")[1] == ["ok"]
+    strict, ran = run(job, "strict", pattern="*ok")
+    assert ran == ["ok"] and list(statuses(strict).values()) == ["failed"], job.log(job.tasks)
     assert statuses(run(job, tests=["gone"])[0]) == {"(no tests)": "error"}
 
     shards = [run(job, shard=number, shard_count=2, times={bad: 9, hang: 2, ok: 2, odd: 2},
