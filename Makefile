@@ -9,9 +9,9 @@ WERROR ?=
 # A folder for conda-forge's libraries, which "make setup" fills without root.
 CONDA ?=
 CONDA_DIR := $(abspath $(patsubst ~/%,$(HOME)/%,$(CONDA)))
-PKG_CONFIG ?= $(if $(CONDA),PKG_CONFIG_LIBDIR=$(CONDA_DIR)/lib/pkgconfig $(CONDA_DIR)/bin/)pkg-config
-# conda's pkg-config would take it for the folder of the libraries.
-unexport PREFIX
+# conda's pkg-config would take PREFIX for the folder of the libraries.
+PKG_CONFIG ?= env -u PREFIX \
+	$(if $(CONDA),PKG_CONFIG_LIBDIR=$(CONDA_DIR)/lib/pkgconfig $(CONDA_DIR)/bin/)pkg-config
 
 .DEFAULT_GOAL := all
 .DELETE_ON_ERROR:

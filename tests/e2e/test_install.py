@@ -49,6 +49,14 @@ def test_an_installed_copy_stands_alone_and_is_removed_whole(lab, tmp_path):
     assert [path for path in top.rglob("*") if path.is_file()] == []
 
 
+@pytest.mark.parametrize("env, prefix", [({}, "usr/local"), ({"PREFIX": "/opt/ci"}, "opt/ci")])
+def test_the_prefix_is_usr_local_unless_the_environment_has_one(tmp_path, env, prefix):
+    plain = {name: value for name, value in os.environ.items() if name != "PREFIX"}
+    shell("make", "-C", ROOT, "-o", "all", f"B={BUILD}", "install", f"DESTDIR={tmp_path}",
+          env={**plain, **env})
+    assert (tmp_path / prefix / "bin/mpitally").exists()
+
+
 def test_a_tilde_that_the_shell_left_in_the_prefix_is_the_home_folder(tmp_path):
     said = shell("make", "-C", ROOT, "-o", "all", f"B={BUILD}", "install", "PREFIX=~/my tools",
                  env={**os.environ, "HOME": str(tmp_path)}).stdout
