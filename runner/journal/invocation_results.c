@@ -46,6 +46,24 @@ static void note_host_fault(Suite *suite, const char *kind)
         suite->host_fault = g_strdup(kind);
 }
 
+/* Open MPI 4 often loses its message about a call that it refused. The stack that it prints at our
+ * request names the call, and the exit status is the error's class. Returns NULL if there is none.
+ */
+static char *describe_refusal(const char *output, int exit_code)
+{
+    static const char *const classes[] = {
+        NULL,   "BUFFER", "COUNT", "TYPE",     "TAG",  "COMM", "RANK",    "REQUEST",
+        "ROOT", "GROUP",  "OP",    "TOPOLOGY", "DIMS", "ARG",  "UNKNOWN", "TRUNCATE"};
+    const char *handler = strstr(output, "(ompi_mpi_errors_are_fatal_");
+    const char *call = handler ? strstr(handler, "MPI_") : NULL;
+
+    if (!call || exit_code <= 0 || exit_code >= (int)G_N_ELEMENTS(classes))
+        return NULL;
+    return g_strdup_printf("%.*s: MPI_ERR_%s",
+                           (int)strspn(call, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"), call,
+                           classes[exit_code]);
+}
+
 /* The culprit's own words tell more than the launcher's, or those of ranks that it took along.
  * Returns the kind of host fault that the output looks like, or NULL. */
 static const char *explain(Invocation *invocation, const ExitSummary *summary, Evidence *evidence)
@@ -62,6 +80,8 @@ static const char *explain(Invocation *invocation, const ExitSummary *summary, E
         /* Open MPI 4 has the launcher say why it refused a call. */
         const char *refusal = strstr(all, "*** An error occurred in ");
 
+        if (!evidence->message)
+            evidence->message = describe_refusal(own, summary->exit_code);
         if (refusal && !strstr(own, "*** An error occurred in "))
             evidence_from_output(evidence, refusal, strlen(refusal));
         evidence_from_output(evidence, own, strlen(own));
