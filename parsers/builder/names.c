@@ -8,6 +8,9 @@
 /* Names are clean, on one line, and of bounded length. */
 static const char *clean_name(GString *clean, Span raw)
 {
+    /* Most groups are those of the test before. */
+    if (raw.len == clean->len && (raw.len == 0 || memcmp(raw.text, clean->str, raw.len) == 0))
+        return clean->str;
     g_string_append_len(g_string_truncate(clean, 0), raw.text, (gssize)raw.len);
     if (raw.len > MAX_NAME_BYTES || !text_is_clean(raw.text, (gssize)raw.len)) {
         g_autofree char *text = text_clean(raw.text, (gssize)raw.len);

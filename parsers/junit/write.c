@@ -14,6 +14,8 @@
 /* Jenkins never cuts a failure's text, and GitLab refuses a file over 30 MB. */
 #define MAX_REASON_OUTPUT_BYTES (16 * 1024)
 #define MAX_MESSAGE_CHARS 1000
+#define TIME_BYTES 32
+#define NEEDS_ESCAPING "<>&\"\t\n"
 #define MAX_SECONDS (365.0 * 24 * 3600)
 
 typedef enum {
@@ -31,6 +33,7 @@ typedef struct {
     JunitNames *names;
     guint outcomes[OUTCOME_COUNT];
     double seconds;
+    gboolean has_cases;
 } Writer;
 
 typedef void (*CaseFunc)(Writer *writer, const Test *test, const JunitNote *note);
@@ -56,12 +59,19 @@ static void write_count(Writer *writer, const char *name, guint count)
     xmlTextWriterWriteFormatAttribute(writer->xml, BAD_CAST name, "%u", count);
 }
 
+static const char *format_time(char text[TIME_BYTES], double seconds)
+{
+    guint64 ms = seconds > 0 ? (guint64)(MIN(seconds, MAX_SECONDS) * 1000 + 0.5) : 0;
+
+    snprintf(text, TIME_BYTES, "%u.%03u", (guint)(ms / 1000), (guint)(ms % 1000));
+    return text;
+}
+
 static void write_time(Writer *writer, double seconds)
 {
-    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    char text[TIME_BYTES];
 
-    g_ascii_formatd(text, sizeof text, "%.3f", seconds > 0 ? MIN(seconds, MAX_SECONDS) : 0);
-    write_attribute(writer, "time", text);
+    write_attribute(writer, "time", format_time(text, seconds));
 }
 
 static void write_text(Writer *writer, const char *text)
@@ -222,6 +232,18 @@ static void write_case(Writer *writer, const Test *test, const JunitNote *note)
     const char *name = NULL;
     const char *classname = junit_names_take(writer->names, test, &name);
 
+    /* Nearly every case. The writer's twenty calls for one would halve the speed. */
+    if (writer->has_cases && test->status == TEST_PASSED && !test->evidence && !note->skip_reason &&
+        !note->reruns && !strpbrk(classname, NEEDS_ESCAPING) && !strpbrk(name, NEEDS_ESCAPING)) {
+        char time[TIME_BYTES];
+        g_autofree char *line =
+            g_strconcat(" <testcase classname=\"", classname, "\" name=\"", name, "\" time=\"",
+                        format_time(time, test->seconds), "\"/>\n", NULL);
+
+        xmlTextWriterWriteRaw(writer->xml, BAD_CAST line);
+        return;
+    }
+    writer->has_cases = TRUE;
     open_element(writer, "testcase");
     write_attribute(writer, "classname", classname);
     write_attribute(writer, "name", name);

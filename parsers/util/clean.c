@@ -31,7 +31,7 @@ static const char *skip_clean(const char *at, const char *end)
 {
     while (at < end) {
         guchar byte = *at;
-        if ((byte >= ' ' && byte < 0x7F) || byte == '\n' || byte == '\t') {
+        if (G_LIKELY(byte >= ' ' && byte < 0x7F) || byte == '\n' || byte == '\t') {
             at++;
             continue;
         }

@@ -215,6 +215,13 @@ static gsize follow_sections(XmlStream *stream, const char *at)
     return 1;
 }
 
+static gboolean is_plain(guchar byte)
+{
+    if (byte >= 'a')
+        return byte <= '~';
+    return byte >= ' ' && byte != '&' && byte != '<' && byte != ']' && byte != '-' && byte != '?';
+}
+
 /* Takes about len pending bytes, cutting nothing in two. Returns them as legal UTF-8, which the
  * caller frees. */
 static char *take_legal(XmlStream *stream, gsize len)
@@ -222,10 +229,20 @@ static char *take_legal(XmlStream *stream, gsize len)
     char *start = stream->pending->str;
     char *out = start;
     const char *at = start;
+    const char *end = start + len;
 
-    while (at < start + len || ((guchar)*at & 0xC0) == 0x80) {
-        const char *rest = *at >= ' ' && *at <= '~' && *at != '&' ? at : skip_illegal(stream, at);
+    while (at < end || ((guchar)*at & 0xC0) == 0x80) {
+        const char *plain = at;
 
+        /* Nearly all bytes are neither illegal nor the start of a mark. */
+        while (at < end && is_plain(*at))
+            at++;
+        out = (char *)memmove(out, plain, at - plain) + (at - plain);
+        stream->nuls = at > plain ? 0 : stream->nuls;
+        if (at == end && at > plain)
+            continue;
+
+        const char *rest = skip_illegal(stream, at);
         stream->nuls = *at ? 0 : stream->nuls + 1;
         if (stream->nuls == HOLE_BYTES && !stream->damage)
             stream->damage = g_strdup("a part of it is overwritten with NULs");
