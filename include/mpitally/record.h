@@ -242,7 +242,7 @@ typedef struct {
             sizeof(((RecordFile *)0)->member) / sizeof(((RecordFile *)0)->member[0])               \
     }
 
-static inline RecordTableShape record_table_shape(int table)
+__attribute__((unused)) static inline RecordTableShape record_table_shape(int table)
 {
     static const RecordTableShape shapes[TABLE_COUNT] = {
         RECORD_SHAPE(calls), RECORD_SHAPE(requests), RECORD_SHAPE(channels),
