@@ -26,7 +26,7 @@
 /* A call that has lasted this long is taken to be blocked. */
 #define RECORD_QUIET_MS 1000
 /* A living rank advances `heartbeat` this often, up to the end of MPI_Finalize. */
-#define RECORD_TICK_MS 200
+#define RECORD_TICK_MS 100
 
 #define RECORD_CALLS 2048 /* a ring; a power of two */
 #define RECORD_REQUESTS 2048

@@ -4,6 +4,8 @@
 #include "parsers/launch/describe.h"
 #include "parsers/launch/set.h"
 
+/* After a time-out there is no launch left to stop too early. */
+#define TIMED_OUT_QUIET_MS 200
 /* Ranks that one launcher kills all die within this time. */
 #define KILLED_TOGETHER_US (2 * G_USEC_PER_SEC)
 
@@ -98,9 +100,9 @@ static void check_hang(Diagnoser *diagnoser, LaunchState state)
 {
     const Launch *launch = diagnoser->world->launch;
     gboolean has_timed_out = state == LAUNCH_TIMED_OUT || was_killed_waiting(launch);
-    /* After a time-out there is no launch left to stop too early. */
-    gboolean may_be_deadlock =
-        deadlock_is_possible(launch, state == LAUNCH_TIMED_OUT ? RECORD_TICK_MS : RECORD_QUIET_MS);
+
+    gboolean may_be_deadlock = deadlock_is_possible(
+        launch, state == LAUNCH_TIMED_OUT ? TIMED_OUT_QUIET_MS : RECORD_QUIET_MS);
 
     if (!has_timed_out && !may_be_deadlock)
         return;

@@ -3,6 +3,8 @@
 #include "runner/recorder/recorder.h"
 
 #define ERROR_TEXT_MAX 4096
+/* MPICH cuts its text at 512 bytes, or later. */
+#define ERROR_TEXT_CUT 500
 
 static PER_THREAD bool ending_is_mine;
 
@@ -92,13 +94,19 @@ void ending_start(void)
     on_exit(ending_at_exit, NULL);
 }
 
-/* MPICH's text is a class and then a stack of lines, of which the last says the most. */
-static const char *ending_most_telling(const char *text)
+/* MPICH's text is a class and then a stack of lines, "function(line): reason", of which the last
+ * says the most. Where that has no reason, or the text was cut, the class must do. */
+static const char *ending_most_telling(char *text)
 {
-    const char *last = strrchr(text, '\n');
-    const char *after_place = last ? strstr(last, ": ") : NULL;
+    char *stack = strstr(text, ", error stack:");
 
-    return after_place ? after_place + 2 : text;
+    if (!stack)
+        return text;
+    const char *last = strrchr(stack, '\n');
+    const char *reason = last ? strstr(last, ": ") : NULL;
+    *stack = '\0';
+    return reason && reason[2] && strlen(stack + 1) + (stack - text) < ERROR_TEXT_CUT ? reason + 2
+                                                                                      : text;
 }
 
 static bool ending_is_asked_for(const char *function)

@@ -4,7 +4,7 @@
 #include "runner/recorder/recorder.h"
 
 /* Also the time that the other ranks get to notice the stop, before the launcher kills them. */
-#define PYTHON_FAILURES_MS (3 * RECORD_TICK_MS)
+#define PYTHON_FAILURES_MS (6 * RECORD_TICK_MS)
 
 static const char python_failures_script[] =
     "import gc, sys\n"

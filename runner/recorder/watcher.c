@@ -4,7 +4,7 @@
 
 #include <linux/futex.h>
 
-#define TICKS_BETWEEN_FLUSHES 5
+#define TICKS_BETWEEN_FLUSHES 10
 
 static pthread_t watcher_thread;
 static bool watcher_runs;

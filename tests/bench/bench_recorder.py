@@ -1,7 +1,7 @@
 """What the recorder costs a message and a suite, and how soon it explains a large deadlock.
 
-RANKS in the environment changes the 256. Ranks that wait spin, so with far fewer cores than ranks
-the last figure is mostly the wait for a turn on a core.
+Ranks that wait spin, so the real deadlock has eight ranks for each core, up to 256. RANKS in the
+environment changes that.
 """
 import json
 import os
@@ -11,10 +11,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from timing import PROGRAM, finish, report
+from timing import PROGRAM, finish, measure, report
 
 SOURCES = Path(__file__).parent / "programs"
-RANKS = int(os.environ.get("RANKS", 256))
+RANKS = int(os.environ.get("RANKS", min(256, 8 * os.cpu_count())))
 LAUNCHES, ROUNDS = 10, 7
 os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
 
@@ -54,9 +54,16 @@ def bench_suite():
            f"{recorded / plain:.3f} times (target: 1.02)", recorded / plain <= 1.02)
 
 
+def bench_reading():
+    cost = measure(PROGRAM.parent / "unit/parsers/test_launch", "-m", "perf", "-p",
+                   "/launch/many-ranks")
+    report("making, reading and diagnosing 256 full records",
+           f"{cost.seconds:.2f} s of CPU time, {cost.peak_mib:.0f} MiB", cost.seconds < 1)
+
+
 def bench_deadlock():
     """Rank 0 vanishes as soon as the proof is there."""
-    command = ["nice", "-n", "19", "mpiexec.openmpi", "--oversubscribe", "-n", str(RANKS),
+    command = ["mpiexec.openmpi", "--oversubscribe", "-n", str(RANKS),
                build("openmpi", "circle"), "3000"]
     parse = subprocess.Popen([PROGRAM, "parse", "--json", "--", *command], text=True,
                              stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
@@ -79,5 +86,6 @@ with tempfile.TemporaryDirectory() as folder:
     for flavour in "mpich", "openmpi":
         bench_exchange(flavour)
     bench_suite()
+    bench_reading()
     bench_deadlock()
 finish()

@@ -3,7 +3,7 @@
 
 BENCH ?= *
 
-bench: all
+bench: all $(B)/unit/parsers/test_launch
 	@status=0; for script in tests/bench/bench_$(BENCH).py; do \
 		MPITALLY_BUILD=$(abspath $(B)) tests/private-net $(PYTHON) -B $$script || status=1; \
 	done; exit $$status

@@ -185,7 +185,7 @@ static void add_state(RecordHead *head, const char *word)
     } else if (g_str_equal(word, "threads")) {
         head->quiet_ms = 0;
     } else if (g_str_equal(word, "brief")) {
-        head->quiet_ms = head->idle_ms = RECORD_TICK_MS;
+        head->quiet_ms = head->idle_ms = RECORD_QUIET_MS / 2;
     } else {
         g_assert_cmpstr(word, ==, "alone");
         head->rank = 0;

@@ -1,4 +1,4 @@
-/* Fills every rank's ring with messages and collectives, then deadlocks in one circle. Rank 0
+/* Fills every rank's ring with messages, then deadlocks in one circle. Rank 0
  * writes the time at which the last rank got there, and its pid, to the file "blocked". */
 #include <mpi.h>
 #include <stdio.h>
@@ -17,8 +17,6 @@ int main(int argc, char **argv)
     for (int i = 0; i < atoi(argv[1]); i++) {
         MPI_Sendrecv_replace(&value, 1, MPI_INT, rank, i % 16, rank, i % 16, MPI_COMM_WORLD,
                              MPI_STATUS_IGNORE);
-        if (i % 512 == 0)
-            MPI_Allreduce(&value, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
     }
     MPI_Reduce(&value, &sum, 1, MPI_INT, MPI_SUM, 0, MPI_COMM_WORLD);
     if (rank == 0) {

@@ -259,6 +259,21 @@ static void test_correct_or_unproven_is_left_alone(void)
     check_cases(cases, G_N_ELEMENTS(cases), LAUNCH_ENDED);
 }
 
+/* The benchmark runs this with -m perf, which fills the ring of every rank. */
+static void test_many_ranks(void)
+{
+    int times = g_test_perf() ? RECORD_CALLS / 2 : 2;
+    g_autoptr(GString) script = g_string_new(NULL);
+
+    for (int rank = 0; rank < 256; rank++)
+        g_string_append_printf(
+            script, "%sSendrecv to=%d from=%d times=%d; Allreduce times=%d; Recv from=%d ...",
+            rank ? "|" : "", (rank + 255) % 256, (rank + 1) % 256, times, times, (rank + 1) % 256);
+    g_autoptr(LaunchSet) set = launch_scene(script->str);
+    g_autofree char *text = diagnose(set, LAUNCH_ENDED, NULL, FALSE);
+    g_assert_true(g_str_has_suffix(text, "and so on in a circle of 256 ranks"));
+}
+
 static void test_a_library_call_is_named(void)
 {
     g_autoptr(LaunchSet) set = launch_scene("Allreduce ... | Finalize");
@@ -345,6 +360,7 @@ int main(int argc, char **argv)
     g_test_add_func("/launch/time-outs", test_time_outs);
     g_test_add_func("/launch/errors-that-pass", test_errors_that_pass);
     g_test_add_func("/launch/left-alone", test_correct_or_unproven_is_left_alone);
+    g_test_add_func("/launch/many-ranks", test_many_ranks);
     g_test_add_func("/launch/library-call", test_a_library_call_is_named);
     g_test_add_func("/launch/last-calls", test_last_calls);
     g_test_add_func("/launch/grouping", test_ranks_are_grouped);
