@@ -118,7 +118,7 @@ LocalRecorder *local_recorder_start(MpiErrors mpi_errors)
 void local_recorder_explain(LocalRecorder *recorder, Suite *suite)
 {
     recorder->agent->input_is_whole = TRUE;
-    child_pump(recorder->agent);
+    local_recorder_pump(recorder, "", 0);
     while (wait_for_agent(recorder))
         continue;
 
