@@ -73,6 +73,14 @@ def test_an_abort_with_zero_is_seen_every_time(build_dir, setup):
     assert counts["failed"] == sum(counts.values()) == 10
 
 
+def test_a_refused_call_is_the_headline_even_where_open_mpi_loses_its_message(build_dir):
+    source = ('#include <mpi.h>\n#include <stdio.h>\nint main(void) { MPI_Init(0, 0); puts("starting"); '
+              "return MPI_Send(0, 0, MPI_INT, 7, 0, MPI_COMM_WORLD); }\n")
+    job = build_dir({"a.c": source}, {"s": {"programs": ["a.x"]}}, HOST, setup=OPEN_MPI, record=False,
+                    build="$MPICC a.c -o a.x")
+    assert job.run("s", ranks=1)["tests"]["a.x"]["message"].startswith("MPI_Send: MPI_ERR_RANK")
+
+
 def test_a_spawned_process_is_not_taken_for_a_rank(build_dir):
     need("eu-stack")
     job = build_dir({**PATIENT, "a.c": """#include <mpi.h>
