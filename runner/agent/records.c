@@ -272,6 +272,7 @@ bool watch_start(Watch *watch, const char *dir, const char *own_dir, int out, Li
     }
     gethostname(host, sizeof host - 1);
     watch->dir = format_new("%s", dir);
+    watch->ranks = grow(NULL, 0);
     watch->local_prefix = format_new("%s.", host);
     watch->stops_path = format_new("%s/" WATCH_STOPS_FILE, own_dir);
     watch->news = tree_watch(dir, IN_CREATE | IN_MOVED_TO);

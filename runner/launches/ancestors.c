@@ -44,6 +44,8 @@ static void take_entry(Ancestor *ancestor, const char *entry)
     take_string(&ancestor->test, entry, "test=");
     take_string(&ancestor->log, entry, "log=");
     take_string(&ancestor->program, entry, "program=");
+    if (g_str_has_prefix(entry, "count="))
+        ancestor->count = (guint)g_ascii_strtoull(entry + strlen("count="), NULL, 10);
     if (g_str_has_prefix(entry, "arg="))
         g_ptr_array_add(ancestor->args, g_strdup(entry + strlen("arg=")));
     if (g_str_has_prefix(entry, "env=")) {

@@ -15,6 +15,7 @@ struct Ancestor {
     char *running_test;  /* the one that the output had begun when the note came */
     char *log, *program; /* of a ctest test: ctest's */
     GArray *env;         /* of guint32 */
+    guint count;         /* of the tests left, not all of which need fit into args */
     gboolean has_ranks;  /* a recorded rank descends from it */
 };
 

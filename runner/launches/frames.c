@@ -176,7 +176,9 @@ static GArray *read_frames(const LaunchFrame *frames, guint count, const FrameCo
     GArray *all = g_array_new(FALSE, FALSE, sizeof(Frame));
 
     g_array_set_clear_func(all, frame_clear);
-    for (const LaunchFrame *frame = frames; frame < frames + count; frame++) {
+    for (guint at = 0; at < count; at++) {
+        const LaunchFrame *frame = &frames[at];
+
         if (frame->function) {
             add_python(all, frame, context);
             continue;
@@ -215,7 +217,9 @@ void frames_want(const LaunchFrame *frames, guint count, LaunchPlace *place G_GN
 {
     const FrameContext *context = data;
 
-    for (const LaunchFrame *frame = frames; frame < frames + count; frame++) {
+    for (guint at = 0; at < count; at++) {
+        const LaunchFrame *frame = &frames[at];
+
         if (frame->function)
             continue;
         if (below(context->root, frame->file) || !contains_any(frame->file, plumbing))

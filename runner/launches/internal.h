@@ -88,5 +88,5 @@ GPtrArray *last_calls_collect(const Launch *launch, FrameContext *context);
 
 /* unrun.c */
 
-/* Adds an error that names the tests which ctest or automake was to run and never started. */
+/* Adds an error that names the tests which a harness was to run and never started. */
 void unrun_add(const Recording *recording, const TestFinder *finder, Suite *suite);

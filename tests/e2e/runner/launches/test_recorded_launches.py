@@ -129,12 +129,14 @@ class A(unittest.TestCase):
         MPI.COMM_WORLD.barrier()
     def test_2(self):
         MPI.COMM_WORLD.recv(source=0)
+    def test_3(self): pass
 """}, {"s": {"run": f"$PYTHON -m {harness} -v test_a.py"}}, setup=PYTHON)
-    first, second = job.run("s", ranks=2)["tests"].values()
+    first, second, rest = job.run("s", ranks=2)["tests"].values()
     assert place(first) == ("failed", [1], "test_a.py", 5) and "10 != 0" in first["message"]
     assert [(call["file"], call["line"]) for call in first["diagnoses"][0]["calls"]] == [
         ("test_a.py", 6), ("test_a.py", 8)]
     assert second["status"] == "error" and "test_1" in second["message"]
+    assert rest["message"].startswith("1 did not run: test_a") and rest["message"].endswith("test_3")
 
 
 @pytest.mark.parametrize("harness", ["unittest", "pytest"])
