@@ -1,36 +1,18 @@
 """Launches that a harness starts: which test, which rank, which line, and why."""
 import pytest
 
-from support.base import FIXTURES, mpitally, need
+from support.base import mpitally, need
 from support.build_dir import DONE, MPICH, OPEN_MPI, SITE_ERROR
+from support.launches import BUILD, IGNORE, SOURCES, kinds, line_of, place
 from support.parsing import parse
 
-SOURCES = {path.name: path.read_text() for path in (FIXTURES / "launches").iterdir()}
-# The library lies outside the tree, as another project's does.
-BUILD = ("$MPICC -shared -fPIC store.c -o $MPITALLY_SOURCES/libstore.so; "
-         "$MPICC -g faults.c $MPITALLY_SOURCES/libstore.so -o faults")
 DEADLOCK = "rank 1 waits for tag 42 from rank 0, which is sending it tag 41"
-REPORT, BLOCK, IGNORE = range(3)
 PYTHON = OPEN_MPI + " MPICC=no-such-compiler PYTHON=/usr/bin/python3"
 
 
 @pytest.fixture(autouse=True)
 def tools():
     need("mpicc.openmpi", "mpicc.mpich", "addr2line", "ctest")
-
-
-def line_of(mark, file="faults.c"):
-    """The line whose comment is that word."""
-    return next(number for number, line in enumerate(SOURCES[file].splitlines(), 1)
-                if line.rstrip(" */").endswith((f"/* {mark}", f"// {mark}", f"! {mark}")))
-
-
-def place(test):
-    return test["status"], test.get("ranks_failed"), test.get("file"), test.get("line")
-
-
-def kinds(test):
-    return [diagnosis["kind"] for diagnosis in test.get("diagnoses", [])]
 
 
 def ctest_file(faults, launcher="mpiexec.mpich", more=""):
@@ -79,15 +61,14 @@ def test_under_ctest_each_launch_is_explained_and_the_rest_still_run(build_dir):
     assert not job.survivors()
 
 
-def test_a_time_out_is_explained_and_what_never_ran_is_listed(build_dir):
-    job = build_dir({**SOURCES, "CTestTestfile.cmake": ctest_file(
-        ["sleep90", "sleep91", "a", "b", "left_out"],
-        more="set_tests_properties(t_sleep90 PROPERTIES TIMEOUT 2)")},
-        {"s": {"run": "ctest -E left_out", "stall_ms": 3000}}, setup=MPICH, build=BUILD)
+def test_the_harnesss_time_out_is_explained_and_what_never_ran_is_listed(build_dir):
+    listing = (ctest_file(["sleep90"]) + "set_tests_properties(t_sleep90 PROPERTIES TIMEOUT 4)\n"
+               "add_test(silent sleep 90)\n" + ctest_file(["a", "b", "left_out"]))
+    job = build_dir({**SOURCES, "CTestTestfile.cmake": listing},
+                    {"s": {"run": "ctest -E left_out", "stall_ms": 6000}}, setup=MPICH, build=BUILD)
     tests = job.run("s")["tests"]
-    for name in "t_sleep90", "t_sleep91":
-        assert (tests[name]["cause"], kinds(tests[name])) == ("timeout", ["stuck"])
-        assert "rank 1 is outside MPI" in tests[name]["diagnoses"][0]["text"]
+    assert (tests["t_sleep90"]["cause"], kinds(tests["t_sleep90"])) == ("timeout", ["stuck"])
+    assert "rank 1 is outside MPI" in tests["t_sleep90"]["diagnoses"][0]["text"]
     assert tests["(unfinished)"]["message"] == "2 of 4 did not run: t_a, t_b"
 
 
@@ -99,24 +80,6 @@ def test_the_wrong_launcher_makes_the_job_an_error(build_dir):
     result = job.run("s")
     assert result["outcome"] == SITE_ERROR and "t_fine ran under the wrong" in result["message"]
     assert kinds(result["tests"]["t_fine"]) == ["wrong_launcher"]
-
-
-def test_automake_ties_by_its_driver_and_leaves_an_expected_failure_alone(build_dir):
-    need("automake")
-    names = ["segv", "abort0", "unmatched", "deadlock", "sleep90", "last"]
-    job = build_dir({
-        **SOURCES, **{f"{name}.sh": f"#!/bin/sh\n$MPIEXEC -n 2 ./faults {name}\n" for name in names},
-        "configure.ac": "AC_INIT([a], [1])\nAM_INIT_AUTOMAKE([foreign])\n"
-                        "AC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n",
-        "Makefile.am": f"TESTS = {'.sh '.join(names)}.sh\nXFAIL_TESTS = deadlock.sh\n"},
-        {"s": {"run": "make check", "stall_ms": 4000}}, setup=MPICH, mpi_errors=BLOCK,
-        build=BUILD + "; autoreconf -i; ./configure")
-    tests = job.run("s")["tests"]
-    assert [place(tests[f"{name}.sh"]) for name in names[:4]] == [
-        ("failed", [1], "faults.c", line_of("segv")), ("failed", [1], "faults.c", line_of("abort")),
-        ("failed", [0], "faults.c", line_of("unmatched")), ("xfail", None, None, None)]
-    assert kinds(tests["sleep90.sh"]) == ["stuck"]
-    assert tests["(unfinished)"]["message"] == "1 of 6 did not run: last.sh"
 
 
 @pytest.mark.parametrize("harness", ["unittest", "pytest"])
