@@ -9,7 +9,7 @@ demo='openmpi-bin libopenmpi-dev openssh-client bubblewrap elfutils'
 python='python3-pytest python3-pytest-xdist python3-yaml git iproute2 libxml2-utils'
 test="$demo $python python3-mpi4py mpich libmpich-dev cmark-gfm sqlite3 openssl procps
     libfaketime cmake dpkg-dev man-db automake meson python3-jenkins python3-junitparser
-    gdb ccache sshfs
+    gdb ccache sshfs gfortran g++
     task-spooler environment-modules tcsh openssh-server slurmctld slurmd slurm-client munge curl chromium chromium-driver python3-selenium"
 conformance="$demo $python python3-jsonschema"
 lint='clang-format clang-tidy shellcheck flake8'
