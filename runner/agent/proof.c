@@ -120,7 +120,7 @@ void proof_send(Run *run, const LiveInvocation *invocation)
         send_new(run, invocation, "**/*.trs", ".log");
         send_new(run, invocation, "**/Testing/Temporary/LastTest.log", ".log");
     }
-    if (invocation->status == 0 && !run->ranks)
+    if (invocation->status == 0 && !run->ranks && !step_get(&run->step, "end_variable"))
         return;
     if (called && stat(called, &file) == 0 && S_ISREG(file.st_mode) &&
         file.st_size < RECORD_MAX_BYTES / 2)

@@ -26,17 +26,19 @@ char *script_end_doubt(const ScriptEnd *end, const JournalOptions *options, cons
         g_regex_match_simple("\\s--failfast\\b|python[^;&|\\n]*\\s-[vqbc]*f[vqbc]*(?:\\s|$)",
                              script, G_REGEX_RAW, 0))
         return g_strdup("unittest stops at a failure; leave out --failfast");
-    if (spec->harness || suite->exit_code == 0)
+    if (spec->harness)
         return NULL;
-    if (last.has_no_end)
+    if (last.has_no_end && suite->exit_code != 0)
         return g_strdup(
             "the script may have stopped at the failure, in a loop or a function; " REMEDY);
-    if (!last.is_alone && !end->came_to_end)
+    if (!last.has_no_end && !last.is_alone && !end->came_to_end)
         return g_strdup("the script stopped before its last command; " REMEDY);
+    if (script_may_pass_over(script, suite->format))
+        return g_strdup("the script may have left out what follows the failure; " REMEDY);
 
     g_autofree char *path = script_called_file(script, &last);
     if (path && end->called && is_shell_script(end->called) &&
-        script_may_stop_early(end->called, suite->format))
+        script_may_stop_early(end->called, suite->format, script_hands_on_errexit(script, &last)))
         return g_strdup_printf("%s may have stopped at the failure; " REMEDY, path);
     return NULL;
 }

@@ -7,6 +7,7 @@
 #include "parsers/util/span.h"
 
 #define MAX_NESTING 64
+#define ANY_TEST_COMMAND "(?i)mpiexec|mpirun|srun|prove|python|(?<![\\w.])\\./(?!configure|autogen)"
 #define WORD_ENDS " \t\r\n;&|()"
 
 typedef struct {
@@ -233,7 +234,14 @@ char *script_called_file(const char *script, const LastCommand *last)
     return g_match_info_expand_references(match, "\\1\\2", NULL);
 }
 
-gboolean script_may_stop_early(const char *script, const char *format)
+gboolean script_hands_on_errexit(const char *script, const LastCommand *last)
+{
+    return matches("\\A(?:\\w+=\\S* +)*(?:exec +)?(?:source |\\. |(?:ba)?sh +(?:-\\w+ +)*-\\w*e)",
+                   script + last->start, last->end - last->start);
+}
+
+/* Static: a pattern for the commands that may print tests in that format. */
+static const char *command_of(const char *format)
 {
     static const struct {
         const char *format;
@@ -241,20 +249,41 @@ gboolean script_may_stop_early(const char *script, const char *format)
     } harnesses[] = {{"ctest", "ctest|make.* test"},       {"pytest", "pytest"},
                      {"unittest", "python|PYTHON"},        {"automake", "(?i)make.* check"},
                      {"meson", "meson test|ninja.* test"}, {"mpich", "runtests|testing"}};
-    const char *command =
-        "(?i)mpiexec|mpirun|srun|prove|python|(?<![\\w.])\\./(?!configure|autogen)";
-    LastCommand last = script_last_command(script);
 
     for (guint i = 0; i < G_N_ELEMENTS(harnesses); i++) {
         if (g_str_equal(harnesses[i].format, format))
-            command = harnesses[i].command;
+            return harnesses[i].command;
     }
+    return ANY_TEST_COMMAND;
+}
+
+static gboolean matches_before_end(const char *pattern, const char *script)
+{
+    LastCommand last = script_last_command(script);
+
+    return matches(pattern, script, last.has_no_end ? strlen(script) : last.start);
+}
+
+gboolean script_may_pass_over(const char *script, const char *format)
+{
+    const char *command = command_of(format);
+    g_autofree char *pattern = g_strdup_printf(
+        "^[^#\\n]*?(?:%s)(?:[^;\\n]*&&(?:\\\\\\n|\\s)*[^;\\n]*(?:(?:%s)|" ANY_TEST_COMMAND
+        ")[^;\\n]*(?<![&|\\\\ ]) *[;\\n]|(?s:.*)\\bbreak\\b)",
+        command, command);
+
+    return matches_before_end(pattern, script);
+}
+
+gboolean script_may_stop_early(const char *script, const char *format, gboolean has_errexit)
+{
     /* Without -e, only "exit" and "&&" leave anything out. */
-    gboolean stops =
-        matches("^\\s*set +(?:-\\w*e|-o errexit)|\\A#!.*sh +-\\w*e", script, strlen(script));
+    gboolean stops = has_errexit || matches("^\\s*set +(?:-\\w*e|-o errexit)|\\A#!.*sh +-\\w*e",
+                                            script, strlen(script));
     g_autofree char *pattern =
         g_strdup_printf(stops ? "^[^#\\n]*?(?:%s)(?!.*\\|\\| *(?!exit|\\s|\\{))"
                               : "^[^#\\n]*?(?:%s).*(?:&&|\\|\\|.*\\bexit\\b)",
-                        command);
-    return matches(pattern, script, last.has_no_end ? strlen(script) : last.start);
+                        command_of(format));
+
+    return matches_before_end(pattern, script) || script_may_pass_over(script, format);
 }

@@ -21,6 +21,11 @@ char *script_mark_end(const char *script, const LastCommand *last);
 /* The path of the file that the last command runs, if that may be a script; else NULL. The caller
  * frees it. */
 char *script_called_file(const char *script, const LastCommand *last);
+/* Whether that file runs under -e, whatever it says itself. */
+gboolean script_hands_on_errexit(const char *script, const LastCommand *last);
+/* Whether it may come to its end and yet leave out tests behind a failure of the harness of that
+ * format, as "a && b" and "break" do. */
+gboolean script_may_pass_over(const char *script, const char *format);
 /* For a script that cannot be marked: whether it may leave at a failure of the harness of that
  * format with more still to do. */
-gboolean script_may_stop_early(const char *script, const char *format);
+gboolean script_may_stop_early(const char *script, const char *format, gboolean has_errexit);

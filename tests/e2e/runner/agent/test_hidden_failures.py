@@ -8,7 +8,7 @@ from support.base import need
 FAIL = "#!/bin/sh\necho 1..1; echo not ok 1 - a; exit 1\n"
 PASS = "#!/bin/sh\necho 1..1; echo ok 1 - b\n"
 FILES = {"bad": FAIL, "good": PASS, "stops.sh": "#!/bin/sh\nset -e\n./bad\n./good\n",
-         "ends.sh": "#!/bin/sh\nset -e\ncd .\n./bad\n"}
+         "ends.sh": "#!/bin/sh\nset -e\ncd .\n./bad\n", "goes-on.sh": "./bad\n./good\n"}
 PYTEST = f"{sys.executable} -m pytest -v -p no:cacheprovider"
 
 
@@ -19,11 +19,16 @@ def failures(result):
 def test_a_script_is_cut_short_unless_it_came_to_its_last_command(build_dir):
     stopped = ["./bad\n./good", "./bad && ./good", "./bad || exit 1; ./good", "./stops.sh",
                "for t in bad good; do ./$t; done", "all() { ./bad; ./good; }\nall",
-               "{ ./bad; ./good; } | cat", "bash -ec './bad; ./good'"]
+               "{ ./bad; ./good; } | cat", "bash -ec './bad; ./good'", "sh -e goes-on.sh",
+               ". ./goes-on.sh", "./bad && ./good\necho done", "./bad &&\n  ./good || status=1\nexit $status",
+               "./bad || exit 0\n./good", "if ./bad; then ./good; fi",
+               "for t in bad good; do ./$t || break; done",
+               "for t in bad good; do\nif ! ./$t; then\nstatus=1\nbreak\nfi\ndone\nexit $status"]
     whole = ["./bad", "cd . && ./bad # the tests", "./good\n./bad 2>&1 | cat\n\n# end\n", "sh ends.sh",
              "./bad || status=$?\n./good\nexit $status", "if true; then (cd . && ./bad); fi",
              "./bad || status=1; [[ -z $status ]]", "cat <<'END' >x\ndone; it's\nEND\nexec ./bad \"a;b\"",
-             "for t in bad good; do ./$t || true; done"]
+             "for t in bad good; do ./$t || true; done", "./bad || true\n./good", "./good && ./good &&\n./bad",
+             "./bad && echo fine || status=1\n./good\nexit $status", "sh goes-on.sh"]
     scripts = dict(enumerate(stopped + whole))
     job = build_dir(FILES, suites={f"s{n}": {"run": script} for n, script in scripts.items()})
     for n, script in scripts.items():
