@@ -8,6 +8,8 @@
 static List build_notes;
 /* That of the base's build, where it starts from that; else 0. */
 static time_t inherited_expiry;
+/* What the job's folder held before the build. */
+static List names_before;
 
 /* The path up to and with its ".git", which the caller frees; or NULL. */
 static char *git_folder_of(const char *path)
@@ -191,6 +193,8 @@ BuildOrigin reuse_start(const Workspace *workspace, char **remark, char **fault)
     AUTO_STRING build_pack = pack_path(PACK_BUILD);
 
     tree_list(KEPT_OWN_DIR, &names);
+    list_clear(&names_before);
+    tree_list(".", &names_before);
     note_sources();
     if (!names.count || !kept_text("key"))
         return ORIGIN_FRESH;
@@ -241,10 +245,34 @@ static bool is_whole(const Manifest *files)
     return !files->partial;
 }
 
+/* The name, which the caller frees, of what the build has put beside the tree, as `cmake -B
+ * ../build` does; or NULL. No manifest has that. */
+static char *made_beside_tree(void)
+{
+    static const char *const own[] = {"home", "tmp", "cache", "out", "programs", NULL};
+    AUTO_LIST names = {0};
+
+    tree_list(".", &names);
+    for (size_t i = 0; i < names.count; i++) {
+        bool is_known = false;
+
+        for (const char *const *name = own; *name; name++)
+            is_known |= strcmp(names.items[i], *name) == 0;
+        for (size_t n = 0; n < names_before.count; n++)
+            is_known |= strcmp(names.items[i], names_before.items[n]) == 0;
+        if (!is_known)
+            return format_new("%s", names.items[i]);
+    }
+    return NULL;
+}
+
 char *reuse_keep(const char *folder, const Workspace *workspace)
 {
     if (!kept_text("key"))
         return NULL;
+    AUTO_STRING beside = made_beside_tree();
+    if (beside)
+        return format_new("this build is not kept: ../%s is outside the tree", beside);
 
     const Manifest *files = snapshot_take(workspace, PACK_BUILD, &build_notes);
     AUTO_STRING name = format_new("%s%s", kept_text("key"), strrchr(folder, '/') + 1);

@@ -147,6 +147,11 @@ def test_a_sandboxed_job_cannot_see_kept_builds_even_in_a_workdir_that_it_may_wr
     assert job.log(0).split() == ["home", "out", "sources", "work"]
 
 
+def test_a_build_beside_the_tree_is_not_kept(start):
+    beside = {"host": {"sandbox": False}, "build": "make -s; mkdir ../build"}
+    assert [finish(start("base", **beside))[0] for _ in range(2)] == [FRESH, FRESH]
+
+
 def test_the_longest_unused_go_first_and_none_outlives_its_age(start, tmp_path):
     def origin_of(key, limit=5 << 19):
         return finish(start(key, build="make; head -c 1M /dev/urandom >large",
