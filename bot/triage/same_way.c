@@ -168,14 +168,19 @@ static void check_fact(Comparison *c, Describe describe)
 
 static void check_frames(Comparison *c)
 {
-    gboolean crashed = FALSE;
+    gboolean crashed = FALSE, recorded = TRUE;
 
     for (guint i = 0; i < c->tests->len; i++) {
         const Evidence *evidence = evidence_of(c->tests->pdata[i]);
         c->has_frames[side_of(c, i)] |= evidence->frames != NULL;
         crashed |= side_of(c, i) == SIDE_HEAD && g_strcmp0(evidence->cause, "crash") == 0;
+        recorded &= evidence->last_calls != NULL;
     }
     check_fact(c, describe_frames);
+    /* A recorded rank has frames unless it returned from main. */
+    if (recorded && !crashed && c->has_frames[SIDE_HEAD] != c->has_frames[SIDE_BASE])
+        note(c, WEIGHT_DOUBT, RETRY_BASE, "a rank ends in the middle of the program only %s%s",
+             c->has_frames[SIDE_HEAD] ? "here" : "on ", c->has_frames[SIDE_HEAD] ? "" : c->on);
     if (!crashed || c->has_frames[SIDE_HEAD] == c->has_frames[SIDE_BASE])
         return;
     if (c->has_frames[SIDE_HEAD])

@@ -61,6 +61,7 @@ static const Mark marks[] = {
     {"exited on signal", SCORE_LAUNCH_ERROR},
     {"EXIT STRING: ", SCORE_LAUNCH_ERROR},
     {"MPI_ABORT was invoked", SCORE_ECHO},
+    {"util/show_help.c at line", SCORE_ECHO},
     {"application called MPI_Abort", SCORE_ECHO},
     {"End of error message", SCORE_NOTHING},
     {"Traceback (most recent", SCORE_NOTHING},

@@ -321,6 +321,9 @@ static void explain_failure(Explainer *explainer, const GPtrArray *tests)
         explain_hang(explainer, tests, first);
     else if (fault)
         fault_explain(launch, fault, &explainer->context, test_evidence(test));
+    if (fault && !is_hang(first) && !timed_out && explainer->has_own_test &&
+        !explainer->recording->options.parses_ranks)
+        fault_add_exits(launch, fault, test->evidence);
     for (guint i = 0; i < found->len; i++) {
         const Diagnosis *diagnosis = add_diagnosis(explainer, test, found->pdata[i], FALSE);
 

@@ -20,6 +20,8 @@ const LaunchRank *fault_that_strands(const Launch *launch)
 
 static gboolean ended_alike(const LaunchRank *a, const LaunchRank *b)
 {
+    if (fault_is_orderly(a) && fault_is_orderly(b))
+        return (a->code != 0) == (b->code != 0);
     if (a->ending != b->ending || a->code != b->code)
         return FALSE;
     if (fault_is_orderly(a) || !a->ending_frames->len || !b->ending_frames->len)
@@ -73,6 +75,19 @@ static gboolean is_launchers_word(const char *message)
                                 "\\] Signal: |received signal |application called MPI_Abort|"
                                 "^Fatal Python error: (Segm|Abort|Bus|Float|Illegal)",
                                 message, 0, 0);
+}
+
+/* A launcher names only the first rank that exits badly, and ctest does not tell the status. */
+void fault_add_exits(const Launch *launch, const LaunchRank *fault, Evidence *evidence)
+{
+    g_autoptr(GArray) ranks = ranks_like(launch, fault);
+
+    if (!evidence->exit_code && (fault->ending == ENDING_EXIT || fault->ending == ENDING_ABORT))
+        evidence->exit_code = fault->code & 255;
+    if (!evidence->ranks_failed || evidence->ranks_failed->len >= ranks->len)
+        return;
+    g_array_unref(evidence->ranks_failed);
+    evidence->ranks_failed = g_steal_pointer(&ranks);
 }
 
 void fault_explain(const Launch *launch, const LaunchRank *fault, const FrameContext *context,

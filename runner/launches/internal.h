@@ -76,6 +76,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TestFinder, test_finder_free)
 const LaunchRank *fault_that_strands(const Launch *launch);
 /* Whether it only returned a bad status after MPI_Finalize, as a harness does. */
 gboolean fault_is_orderly(const LaunchRank *rank);
+/* For a test that is the whole launch: completes ranks_failed and exit_code. */
+void fault_add_exits(const Launch *launch, const LaunchRank *fault, Evidence *evidence);
 /* Fills ranks_failed, frames, file, line and message, where the records know better. */
 void fault_explain(const Launch *launch, const LaunchRank *fault, const FrameContext *context,
                    Evidence *evidence);

@@ -186,6 +186,9 @@ static void test_evidence_comes_from_the_most_telling_line(void)
         {"[n:7] [0] func:/lib/libopen-pal.so(opal_backtrace_buffer+0x33) [0x7f]\n"
          "[n:7] *** An error occurred in MPI_Send\n[n:7] *** MPI_ERR_RANK: invalid rank\n",
          "MPI_Send: MPI_ERR_RANK: invalid rank", NULL, 0},
+        {"sum is 3\n[n:7] [[11089,0],0] ORTE_ERROR_LOG: Out of resource in file "
+         "../../../orte/util/show_help.c at line 507\n",
+         "sum is 3", NULL, 0},
     };
 
     for (guint i = 0; i < G_N_ELEMENTS(cases); i++) {

@@ -22,6 +22,14 @@ def ctest_file(faults, launcher="mpiexec.mpich", more=""):
                    for fault in faults) + more
 
 
+def test_under_ctest_every_rank_that_exits_badly_counts_and_so_does_the_status(build_dir):
+    source = "#include <mpi.h>\nint main(void) { MPI_Init(0, 0); MPI_Finalize(); return 3; }\n"
+    job = build_dir({"t.c": source, "CTestTestfile.cmake": "add_test(t mpiexec.openmpi -n 2 ./t)\n"},
+                    {"s": {"run": "ctest"}}, setup=OPEN_MPI, build="$MPICC t.c -o t")
+    test = job.run("s")["tests"]["t"]
+    assert (test["ranks_failed"], test["exit_code"]) == ([0, 1], 3)
+
+
 def test_under_ctest_each_launch_is_explained_and_the_rest_still_run(build_dir):
     faults = "deadlock segv assert abort0 abort3 exit refused unmatched library sleep2 fine"
     listing = ctest_file(faults.split(), more="""

@@ -292,6 +292,19 @@ static void test_a_crash_must_be_in_the_same_place(void)
     assert_answer(&tries, "different, retry base: in solve t.c:3 < main t.c:8 here, in setup");
 }
 
+static void test_a_recorded_rank_that_leaves_early_on_one_side_is_a_doubt(void)
+{
+    g_auto(Tries) tries = tries_of("bad", "bad");
+    Evidence *head = evidence_at(tries.head, 0), *base = evidence_at(tries.base, 0);
+
+    head->frames = g_strdup("main t.c:6");
+    assert_answer(&tries, "same");
+    head->last_calls = g_ptr_array_new();
+    base->last_calls = g_ptr_array_new();
+    assert_answer(&tries,
+                  "cannot tell, retry base: a rank ends in the middle of the program only here");
+}
+
 static void diagnose(Evidence *evidence, const char *kind, int rank, const char *call)
 {
     g_autofree char *text = g_strdup_printf(
@@ -423,5 +436,7 @@ int main(int argc, char **argv)
     ADD(changing_a_value_changes_the_answer);
     ADD(a_line_amid_long_output_counts);
     ADD(a_harness_that_says_nothing_proves_nothing);
+    g_test_add_func("/same-way/a-recorded-rank-that-leaves-early-on-one-side-is-a-doubt",
+                    test_a_recorded_rank_that_leaves_early_on_one_side_is_a_doubt);
     return g_test_run();
 }
