@@ -64,3 +64,9 @@ gboolean findings_block(const GPtrArray *findings)
     }
     return FALSE;
 }
+
+gboolean finding_is_race(const Finding *finding)
+{
+    return finding->blocking && finding->failures < finding->tries &&
+           (finding->failures > 1 || finding->verdict == VERDICT_NEW);
+}

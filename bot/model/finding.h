@@ -59,4 +59,6 @@ Finding *findings_add(GPtrArray *findings, FindingKind kind, const char *suite, 
                       const char *group, const char *name, char *note);
 /* Likewise, with a copy of another. */
 Finding *findings_add_copy(GPtrArray *findings, const Finding *other);
+/* Whether it is a test that blocks, though it passed some of its tries. */
+gboolean finding_is_race(const Finding *finding);
 gboolean findings_block(const GPtrArray *findings);

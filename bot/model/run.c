@@ -25,3 +25,9 @@ void job_free(Job *job)
     g_free(job->variant);
     g_free(job);
 }
+
+gboolean job_has_whole_result(const Job *job)
+{
+    return job->whole && (job->state == STATE_PASSED || job->state == STATE_FAILED) &&
+           job->outcome == ENDED_DONE;
+}

@@ -58,6 +58,8 @@ const char *run_kind_name(RunKind kind);
 RunKind run_kind_parse(const char *name);
 void run_free(Run *run);
 void job_free(Job *job);
+/* Whether it has ended with a result for each of its suites. */
+gboolean job_has_whole_result(const Job *job);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)

@@ -5,6 +5,7 @@
 #include "bot/planner/placement.h"
 #include "bot/planner/selection.h"
 #include "bot/triage/bisect.h"
+#include "bot/triage/not_run.h"
 #include "mpitally/util/text.h"
 
 #define SUSPECTS_NAMED 10
@@ -15,6 +16,9 @@ static const Finding *pick_failure(const JobSnapshot *snapshot)
 
     for (guint i = 0; i < snapshot->earlier_failures->len; i++) {
         const Finding *failure = snapshot->earlier_failures->pdata[i];
+        /* What is found only by comparing with the base shows in no commit's own results. */
+        if (!failure->suite_run_id && !g_str_equal(failure->name, NOT_RUN_ALL_SKIPPED))
+            continue;
         /* A branch has no base, against which a failure could be new. */
         if ((failure->verdict == VERDICT_NEW ||
              subject_policy(snapshot->run->subject)->is_baseline) &&
@@ -59,6 +63,8 @@ static CommitMark mark_of(const Build *build, const Finding *failure)
     const SuiteTries *tries = tries_pick(build->results, failure->suite, failure->ranks);
     g_autofree char *label = test_id(failure->group, failure->name);
     const TestTries *record = tries ? tries_find(tries, label) : NULL;
+    if (tries && g_str_equal(failure->name, NOT_RUN_ALL_SKIPPED))
+        return tries_all_skipped(tries) ? COMMIT_BAD : COMMIT_GOOD;
     if (record && record->failures)
         return !record->passes || is_race(failure) ? COMMIT_BAD : COMMIT_GOOD;
     if (record)
@@ -140,7 +146,8 @@ void bisection_plan(Decision *decision, const JobSnapshot *snapshot)
     }
     if (!failure || count == 0) {
         finish(decision, snapshot, STATE_ERROR,
-               failure ? "it adds no commit to the base" : "no new failure to bisect");
+               failure ? "it adds no commit to the base"
+                       : "no new failure of a test or build to bisect");
         return;
     }
     g_autofree CommitMark *marks = g_new0(CommitMark, count);

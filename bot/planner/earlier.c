@@ -24,9 +24,7 @@ static gboolean is_complete(const GPtrArray *earlier, guint start)
         if (job_state_is_open(((const Job *)earlier->pdata[i])->state))
             return FALSE;
     }
-    const Job *whole = earlier->pdata[place];
-    return (whole->state == STATE_PASSED || whole->state == STATE_FAILED) &&
-           whole->outcome == ENDED_DONE;
+    return job_has_whole_result(earlier->pdata[place]);
 }
 
 guint earlier_count(const JobSnapshot *snapshot)

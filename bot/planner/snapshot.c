@@ -38,6 +38,7 @@ JobSnapshot *snapshot_new(Run *run, Job *job)
                       .branch_builds = g_ptr_array_new_with_free_func((GDestroyNotify)build_free),
                       .times = g_ptr_array_new_with_free_func(times_free),
                       .recent_failures = findings_new(),
+                      .races = findings_new(),
                       .earlier = g_ptr_array_new_with_free_func((GDestroyNotify)job_free),
                       .earlier_failures = findings_new(),
                       .earlier_results = tries_array_new()};
@@ -50,6 +51,7 @@ void snapshot_free(JobSnapshot *snapshot)
     g_ptr_array_unref(snapshot->earlier_failures);
     g_ptr_array_unref(snapshot->earlier);
     g_ptr_array_unref(snapshot->recent_failures);
+    g_ptr_array_unref(snapshot->races);
     g_ptr_array_unref(snapshot->times);
     g_ptr_array_unref(snapshot->branch_builds);
     g_ptr_array_unref(snapshot->baselines);
@@ -89,7 +91,7 @@ gboolean snapshot_needs_results(const JobSnapshot *snapshot)
             build_has_failures(build))
             return TRUE;
     }
-    return FALSE;
+    return snapshot->races->len > 0;
 }
 
 static gint64 time_sampled_ms(const JobSnapshot *snapshot)
@@ -117,7 +119,8 @@ Triage snapshot_triage(const JobSnapshot *snapshot)
                     .is_baseline = subject_policy(run->subject)->is_baseline,
                     .commits = {run->merged, run->head, run->base},
                     .host = head ? head->host : NULL,
-                    .sampled_ms = time_sampled_ms(snapshot)};
+                    .sampled_ms = time_sampled_ms(snapshot),
+                    .races = snapshot->races};
 }
 
 static char *digest_of(const cJSON *json)

@@ -33,6 +33,7 @@ typedef struct {
     gboolean lacks_base_build; /* an incremental job, whose base nobody has built or tried lately */
     GPtrArray *times;          /* of TestTimes *, longest first */
     GPtrArray *recent_failures; /* of Finding *: this job's in other runs, this subject's first */
+    GPtrArray *races; /* of Finding *: those that block since this pull request's last whole job */
     /* For a job that is not whole: the same job in earlier runs on this head. */
     GPtrArray *earlier;          /* of Job *, newest first */
     GPtrArray *earlier_failures; /* of Finding *: those of the first earlier_count() */

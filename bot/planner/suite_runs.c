@@ -68,21 +68,30 @@ gboolean build_ran_whole_job(const Build *build)
            ((const SuiteRun *)build->suite_runs->pdata[0])->purpose == PURPOSE_WHOLE_JOB;
 }
 
+static Alone how_alone(const JobSnapshot *snapshot, const SuiteSelection *selection)
+{
+    const SuiteSpec *suite = job_spec_suite(snapshot->config->spec, selection->suite);
+
+    if (!selection->can_run_alone || selection_is_subset(selection))
+        return ALONE_NEVER;
+    return suite && suite->harness && !suite->parallel ? ALONE_AS_IN_SUITE : ALONE_POSSIBLE;
+}
+
 static gboolean retry(Decision *decision, const JobSnapshot *snapshot, const Build *build,
                       guint index)
 {
     const Triage triage = snapshot_triage(snapshot);
     const SuiteSelection *selection = build->plan->pdata[index];
     const SuiteTries *tries = tries_pick(build->results, selection->suite, selection->ranks);
-    gboolean can_run_alone = selection->can_run_alone && !selection_is_subset(selection);
+    Alone alone = how_alone(snapshot, selection);
 
     if (!tries || !tries->suite_tries)
         return FALSE;
-    g_auto(Need) need = retry_next(&triage, tries, can_run_alone);
+    g_auto(Need) need = retry_next(&triage, tries, alone != ALONE_NEVER);
     if (!need_is_any(&need) && build->side == SIDE_HEAD)
-        need = intermittent_next_sample(&triage, tries, can_run_alone);
+        need = intermittent_next_sample(&triage, tries, alone);
     if (!need_is_any(&need) && build->side == SIDE_BISECT)
-        need = bisection_next_sample(snapshot, tries, can_run_alone);
+        need = bisection_next_sample(snapshot, tries, alone != ALONE_NEVER);
     return need_is_any(&need) && run_suite(decision, build, index, PURPOSE_RETRY, &need);
 }
 

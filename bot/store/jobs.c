@@ -52,6 +52,21 @@ GPtrArray *jobs_earlier(Store *store, const Run *run, const Job *job)
                               job->variant, job->id));
 }
 
+GPtrArray *jobs_since_whole_result(Store *store, const Run *run, const Job *job)
+{
+    GPtrArray *jobs = read_jobs(
+        db_query(store,
+                 SELECT_JOBS " WHERE repo_id = ? AND pr = ? AND kind = 'pull' AND +name = ?"
+                             " AND variant = ? AND +jobs.id < ? ORDER BY +jobs.id DESC LIMIT 100",
+                 "llssl", run->repo_id, run->pr, job->name, job->variant, job->id));
+
+    for (guint i = 0; i < jobs->len; i++) {
+        if (job_has_whole_result(jobs->pdata[i]))
+            g_ptr_array_set_size(jobs, (int)i + 1);
+    }
+    return jobs;
+}
+
 void jobs_touch(Store *store, gint64 job_id)
 {
     db_run(store, "UPDATE jobs SET revision = revision + 1 WHERE id = ?", "l", job_id);

@@ -12,6 +12,8 @@ GPtrArray *jobs_of_run(Store *store, gint64 run_id);
 GPtrArray *jobs_to_plan(Store *store);
 /* Newest first: those before it with its name and variant, pull request, head and base branch. */
 GPtrArray *jobs_earlier(Store *store, const Run *run, const Job *job);
+/* Likewise on any head of its pull request, back to the latest that has a whole result. */
+GPtrArray *jobs_since_whole_result(Store *store, const Run *run, const Job *job);
 
 /* Has the job planned again, and refuses any decision that is being made for it now. */
 void jobs_touch(Store *store, gint64 job_id);

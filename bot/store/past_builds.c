@@ -110,6 +110,18 @@ void past_builds_recent_failures(Store *store, const Run *run, const Job *job, G
     findings_load_failures(store, jobs, jobs->len, failures);
 }
 
+void past_builds_races(Store *store, const Run *run, const Job *job, GPtrArray *races)
+{
+    g_autoptr(GPtrArray) jobs = jobs_since_whole_result(store, run, job);
+    g_autoptr(GPtrArray) failures = findings_new();
+
+    findings_load_failures(store, jobs, jobs->len, failures);
+    for (guint i = 0; i < failures->len; i++) {
+        if (finding_is_race(failures->pdata[i]))
+            findings_add_copy(races, failures->pdata[i]);
+    }
+}
+
 GPtrArray *past_builds_of_branch(Store *store, const Run *run, const Job *job)
 {
     GPtrArray *builds = g_ptr_array_new_with_free_func((GDestroyNotify)build_free);

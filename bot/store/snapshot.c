@@ -133,6 +133,8 @@ JobSnapshot *snapshot_load(Store *store, const Config *config, gint64 job_id, gi
     const Build *head = snapshot_latest(snapshot, SIDE_HEAD);
     if (head && head->state == BUILD_READY && !subject_policy(run->subject)->is_baseline)
         past_builds_recent_failures(store, run, snapshot->job, snapshot->recent_failures);
+    if (head && run->pr)
+        past_builds_races(store, run, snapshot->job, snapshot->races);
     if (head && head->step < 0 && baseline_is_wanted(snapshot))
         test_times_load(store, snapshot, head);
     if (!snapshot_needs_results(snapshot))

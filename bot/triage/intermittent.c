@@ -2,6 +2,8 @@
  * often; or if it failed only once in race_tries. */
 #include "bot/triage/intermittent.h"
 
+#include <string.h>
+
 #include "bot/triage/rates.h"
 #include "bot/triage/rules.h"
 
@@ -11,6 +13,10 @@
 #define PLAINLY_ALIKE 0.2
 /* So many suite runs that each fail another test are one race, and not that many flakes. */
 #define SCATTERED_TRIES 3
+/* Failures that are this unlikely beside a base that never fails are not excused by its past. */
+#define MAY_BE_MENDED 0.05
+/* The share of race_budget for sampling a whole suite where the test could run alone. */
+#define SUITE_SHARE_PERCENT 33
 
 /* What the test does without the change. */
 typedef struct {
@@ -65,29 +71,82 @@ static gboolean samples_alone(const TestTries *record, gboolean can_run_alone)
            (record->failures_alone || record->failures == 1);
 }
 
-Need intermittent_next_sample(const Triage *triage, const SuiteTries *head, gboolean can_run_alone)
+static Rate rate_of(const TestTries *record)
 {
-    Need need = {.is_sample = TRUE};
+    return (Rate){record->failures, test_tries_count(record)};
+}
+
+/* Passes alone say nothing of a race that needs the test's neighbours. */
+static gboolean samples_head_alone(const Triage *triage, const SuiteTries *head,
+                                   const TestTries *record, Alone alone)
+{
+    gint64 share_ms = triage->repo->race_budget_ms * SUITE_SHARE_PERCENT / 100;
+
+    if (!samples_alone(record, alone != ALONE_NEVER))
+        return FALSE;
+    return record->failures_alone || alone == ALONE_AS_IN_SUITE ||
+           triage->sampled_ms + head->suite_ms > share_ms;
+}
+
+static gboolean is_of_suite(const Finding *race, const SuiteTries *head)
+{
+    return race->ranks == head->ranks && strcmp(race->suite, head->suite) == 0;
+}
+
+static const Finding *earlier_race(const Triage *triage, const SuiteTries *head, const Test *test)
+{
+    for (guint i = 0; triage->races && i < triage->races->len; i++) {
+        const Finding *race = triage->races->pdata[i];
+        if (is_of_suite(race, head) && strcmp(race->name, test->name) == 0 &&
+            strcmp(race->group, test->group) == 0)
+            return race;
+    }
+    return NULL;
+}
+
+/* A race passes most of its tries, so one pass does not show that it is gone. */
+static gboolean has_open_race(const Triage *triage, const SuiteTries *head)
+{
+    if (!may_sample(triage, head, FALSE) || head->suite_tries >= triage->repo->race_tries)
+        return FALSE;
+    for (guint i = 0; triage->races && i < triage->races->len; i++) {
+        const Finding *race = triage->races->pdata[i];
+        g_autofree char *label = test_id(race->group, race->name);
+        const TestTries *record = tries_find(head, label);
+        if (is_of_suite(race, head) && (!record || !record->failures))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean needs_sample(const Triage *triage, const SuiteTries *head, const TestTries *record)
+{
+    Past past = recall(triage, head, record, NULL);
+
+    /* A flake can fail all of its retries by chance. */
+    if (!record->passes)
+        return (past.same_way || (record->passes_alone && record->failures_alone)) &&
+               !record->altered && !record->absences;
+    if (record->failures > 1 || !past.same_way || earlier_race(triage, head, record->test))
+        return TRUE;
+    /* The change may have made a rare flake a frequent one. */
+    return rate_chance_if_alike(rate_of(record), past.rate) < PLAINLY_ALIKE;
+}
+
+Need intermittent_next_sample(const Triage *triage, const SuiteTries *head, Alone alone)
+{
+    Need need = {.is_sample = TRUE, .suite = has_open_race(triage, head)};
 
     for (guint i = 0; !triage->is_baseline && i < head->records->len; i++) {
         const TestTries *record = head->records->pdata[i];
         if (!record->failures || test_tries_count(record) >= triage->repo->race_tries ||
             !may_sample(triage, head, record->failures > 1) ||
-            rules_find(triage, head, record->test))
+            rules_find(triage, head, record->test) || !needs_sample(triage, head, record))
             continue;
-        Past past = recall(triage, head, record, NULL);
-        if (record->passes && !(record->failures == 1 && past.same_way))
-            need_try(&need, record, samples_alone(record, can_run_alone));
-        /* A known flake can fail all of its retries by chance. */
-        if (!record->passes && past.same_way && !record->altered && !record->absences)
-            need_try(&need, record, !record->passes_alone && samples_alone(record, can_run_alone));
+        gboolean needs_suite = !record->passes && record->passes_alone;
+        need_try(&need, record, !needs_suite && samples_head_alone(triage, head, record, alone));
     }
     return need;
-}
-
-static Rate rate_of(const TestTries *record)
-{
-    return (Rate){record->failures, test_tries_count(record)};
 }
 
 static gboolean sample_base(const Triage *triage, const SuiteEvidence *evidence,
@@ -124,6 +183,10 @@ static Judgement judge_single(const Triage *triage, const SuiteEvidence *evidenc
     if (past.flakes && past.same_way_anywhere)
         return JUDGE(FLAKY, "it has flaked %d time%s without this change", past.flakes,
                      past.flakes == 1 ? "" : "s");
+    if (tries >= triage->repo->race_tries && record->passes_alone > 1)
+        return JUDGE(
+            FLAKY, "only once in %d tries, %d of them alone; not seen to flake without this change",
+            tries, record->passes_alone + record->failures_alone);
     if (tries >= triage->repo->race_tries)
         return JUDGE(FLAKY, "only once in %d tries; not seen to flake without this change", tries);
     if (record->failed_last)
@@ -143,16 +206,33 @@ static gboolean is_in_doubt(const Triage *triage, Rate here, Past past)
     return here.failures * 3 > here.tries && past.rate.tries < triage->repo->race_tries;
 }
 
+/* The base's branch may have mended a race that the change brings back. */
+static gboolean may_be_mended(const Triage *triage, const SuiteEvidence *evidence,
+                              const TestTries *record, Rate here)
+{
+    const TestTries *now = tries_find(evidence->now, record->label),
+                    *stored = tries_find(evidence->stored, record->label);
+
+    if (evidence->base_state == BASE_NONE || (now && now->failures) || (stored && stored->failures))
+        return FALSE;
+    return rate_chance_if_alike(here, (Rate){0, 2 * triage->repo->race_tries}) < MAY_BE_MENDED;
+}
+
 static Judgement judge_repeated(const Triage *triage, const SuiteEvidence *evidence,
                                 const TestTries *record, Past past, Need *need)
 {
-    Rate here = rate_of(record);
+    const Finding *race = earlier_race(triage, evidence->head, record->test);
     const TestTries *now = tries_find(evidence->now, record->label);
+    Rate here = rate_of(record);
     Rate base_now = {now ? now->failures : 0, tries_count_of(evidence->now, record)};
+
+    here.failures += race ? race->failures : 0;
+    here.tries += race ? race->tries : 0;
+    past.same_way &= !may_be_mended(triage, evidence, record, here);
     Rate there = past.same_way ? past.rate : base_now;
-    g_autofree char *rates =
-        g_strdup_printf("failed %d of %d here, %d of %d on %s", here.failures, here.tries,
-                        there.failures, there.tries, triage->base_name);
+    g_autofree char *rates = g_strdup_printf(
+        "failed %d of %d here%s, %d of %d on %s", here.failures, here.tries,
+        race ? " and in the run before" : "", there.failures, there.tries, triage->base_name);
 
     if (!is_in_doubt(triage, here, past))
         return JUDGE(FLAKY, "%s", rates);
@@ -230,7 +310,7 @@ Judgement intermittent_judge(const Triage *triage, const SuiteEvidence *evidence
                          triage->base_name);
     }
     Past past = recall(triage, head, record, evidence->now);
-    if (record->failures > 1)
+    if (record->failures > 1 || earlier_race(triage, head, record->test))
         return judge_repeated(triage, evidence, record, past, need);
     if (!past.same_way && is_scattered(triage, evidence, need, &judgement))
         return judgement;

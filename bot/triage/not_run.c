@@ -76,24 +76,35 @@ guint not_run_report_missing(const Triage *triage, const SuiteEvidence *evidence
     return missing;
 }
 
+static gboolean has_expected_failure(const SuiteTries *head)
+{
+    for (guint i = 0; i < head->records->len; i++) {
+        if (((const TestTries *)head->records->pdata[i])->test->status == TEST_XFAIL)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static void report_all_skipped(const Triage *triage, const SuiteEvidence *evidence,
                                GPtrArray *findings, Need *need)
 {
     const SuiteTries *base = evidence_whole_base(evidence);
     const char *on = triage->base_name;
+    const char *all = has_expected_failure(evidence->head)
+                          ? "every test skipped or was expected to fail"
+                          : "every test skipped";
     Judgement judgement;
 
     if (triage->is_baseline || (base && tries_all_skipped(base)))
         return;
     if (base && tries_passing(base))
-        judgement = JUDGE(NEW, "every test skipped, where %u pass on %s", tries_passing(base), on);
+        judgement = JUDGE(NEW, "%s, where %u pass on %s", all, tries_passing(base), on);
     else if (base)
-        judgement = JUDGE(UNKNOWN, "every test skipped, and the suite fails on %s", on);
+        judgement = JUDGE(UNKNOWN, "%s, and the suite fails on %s", all, on);
     else
-        judgement =
-            JUDGE(UNKNOWN, "every test skipped, and no result of a base shows that to be usual");
+        judgement = JUDGE(UNKNOWN, "%s, and no result of a base shows that to be usual", all);
     need->suite |= !base && evidence->base_state != BASE_NONE;
-    judgement_add_problem(triage, evidence->head, "(all skipped)", judgement, findings);
+    judgement_add_problem(triage, evidence->head, NOT_RUN_ALL_SKIPPED, judgement, findings);
 }
 
 void not_run_report_hidden(const Triage *triage, const SuiteEvidence *evidence, guint cut_off,

@@ -3,6 +3,8 @@
 
 #include "bot/triage/judgement.h"
 
+#define NOT_RUN_ALL_SKIPPED "(all skipped)"
+
 /* Appends the tests that vanished. Returns how many others pass on the base, and may have been kept
  * from running by a failure. */
 guint not_run_report_missing(const Triage *triage, const SuiteEvidence *evidence,

@@ -18,6 +18,7 @@ typedef struct {
     const char *commits[4]; /* those that a test may print; ends with NULL */
     const char *host;       /* or NULL */
     gint64 sampled_ms;      /* how much of race_budget is used */
+    const GPtrArray *races; /* of Finding *: those that the pull request's last run left; or NULL */
 } Triage;
 
 typedef enum {

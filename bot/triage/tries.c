@@ -230,6 +230,7 @@ static void add_in_suite(SuiteTries *tries, const SuiteRun *suite_run, const Sui
     }
     account_for_silence(tries, tests, heard);
     tries->suite_tries++;
+    tries->suite_ms = MAX(tries->suite_ms, suite_run->duration_ms);
     tries->ok = tries->ok_tries > 0;
     tries->finished |= tests->finished;
     tries->complete |= tests->finished && !tests->cut_short;
@@ -326,8 +327,10 @@ gboolean tries_all_skipped(const SuiteTries *tries)
     for (guint i = 0; i < tries->suites->len; i++) {
         guint counts[TEST_STATUS_COUNT] = {0};
         suite_count(tries->suites->pdata[i], counts);
-        if (counts[TEST_PASSED] || counts[TEST_FAILED] || counts[TEST_ERROR] ||
-            counts[TEST_XFAIL] || counts[TEST_XPASS])
+        if (counts[TEST_PASSED] || counts[TEST_FAILED] || counts[TEST_ERROR] || counts[TEST_XPASS])
+            return FALSE;
+        /* One that is expected to fail does so whatever made the others skip. */
+        if (counts[TEST_XFAIL] && !counts[TEST_SKIPPED])
             return FALSE;
     }
     return tries->size > 0;

@@ -49,6 +49,7 @@ typedef struct {
     const char *format; /* of its first try */
     int suite_tries;
     int alone_tries;
+    gint64 suite_ms; /* the longest try of the suite */
     /* These are about the tries of the suite. */
     gboolean finished;     /* in some, the harness reached its end */
     gboolean complete;     /* and so did all that is around it */

@@ -40,6 +40,8 @@ static Judgement judge_failure(const Triage *triage, const SuiteEvidence *eviden
         return (Judgement){VERDICT_UNDECIDED, g_strdup("")};
     if (!record->passes && record->altered)
         return JUDGE(UNKNOWN, "it passed on a retry, but %s", record->altered);
+    if (!record->passes && record->passes_alone && record->failures_alone)
+        return JUDGE(UNKNOWN, "passes alone at times, but never in its suite");
     if (!record->passes && record->passes_alone)
         return JUDGE(UNKNOWN, "passes alone, but fails in its suite");
     if (!record->passes && record->absences)

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define LETTERS ".FGCs-"
+#define LETTERS ".FGCsx-"
 
 Suite *tries_text_suite(const char *word)
 {
@@ -11,8 +11,8 @@ Suite *tries_text_suite(const char *word)
 
     for (gsize i = 0; i < strspn(word, LETTERS); i++) {
         const char name[] = {(char)('a' + i), 0};
-        static const TestStatus statuses[] = {TEST_PASSED, TEST_FAILED, TEST_FAILED, TEST_ERROR,
-                                              TEST_SKIPPED};
+        static const TestStatus statuses[] = {TEST_PASSED, TEST_FAILED,  TEST_FAILED,
+                                              TEST_ERROR,  TEST_SKIPPED, TEST_XFAIL};
         if (word[i] == '-')
             continue;
         Test *test = suite_add(suite, "", name, statuses[strchr(LETTERS, word[i]) - LETTERS]);

@@ -1,6 +1,7 @@
 /* Tries written as text, for tables. A try is a word with a letter for each of the tests a, b,
  * c...:
- * "." passed, "F" and "G" failed in two ways, "C" crashed, "s" skipped, "-" absent. After those,
+ * "." passed, "F" and "G" failed in two ways, "C" crashed, "s" skipped, "x" an expected failure,
+ * "-" absent. After those,
  * "!" is unfinished, "~" cut short, "H" like a host's fault, and "X" a crash after the last test.
  * "@" in front runs the tests that are not absent alone. "*N" at the end repeats it. */
 #pragma once

@@ -26,7 +26,7 @@ def test_new_base_flaky_and_known_failures_are_told_apart(lab, tmp_path):
     run = lab.ask()
     assert verdicts(run) == {"bug.t": "new", "old.t": "base", "flaky.t": "flaky", "known.t": "known"}
     assert [(result(run, name)["failures"], result(run, name)["tries"])
-            for name in ("bug.t", "flaky.t")] == [(3, 3), (1, 10)]
+            for name in ("bug.t", "flaky.t")] == [(10, 10), (1, 10)]
     assert result(run, "bug.t")["node"] == socket.gethostname()
     assert "failed 1 of 10" in lab.summary()
     assert lab.statuses() == {"lab": "failure", "lab/app": "failure"}
@@ -342,6 +342,28 @@ def test_bisect_runs_the_suites_before_the_failing_one(lab):
     lab.ask()
     lab.ask("bot:bisect")
     assert f"first fails at {commits[1][:10]}" in lab.summary()
+
+
+def test_bisect_names_the_commit_from_which_all_tests_skip(lab):
+    lab.configure()
+    lab.project.commit({"a.t": PASS})
+    commits = [lab.project.commit(change, branch="work")
+               for change in ({"1": ""}, {"a.t": "#!/bin/sh\nexit 77\n"}, {"2": ""})]
+    lab.ask()
+    lab.ask("bot:bisect")
+    assert f"first fails at {commits[1][:10]}" in lab.summary()
+
+
+def test_a_race_outlasts_a_lucky_retest_but_not_a_push_that_mends_it(lab):
+    lab.configure(race_tries=4)
+    races = '#!/bin/sh\necho >>"$LAB/tries"\ncase $(wc -l <"$LAB/tries") in 1|4|7) echo late; exit 1; esac\n'
+    lab.branch({"a.t": PASS}, {"a.t": races})
+    assert verdicts(lab.ask()) == {"a.t": "new"}
+    assert verdicts(lab.ask("bot:retest:failed")) == {"a.t": "new"}
+    for change, tries in (({"mended": ""}, 12), ({"more": ""}, 13)):
+        lab.project.commit(change, branch="work")
+        lab.site.serve_until_idle()
+        assert (lab.statuses()["lab"], len(lab.lines("tries"))) == ("success", tries)
 
 
 def test_a_stored_failure_of_the_base_excuses_nothing_once_the_host_is_mended(lab):

@@ -10,7 +10,18 @@
 
 #define JOBS "jobs: {app: {suites: {s: {programs: '*'}}}}"
 
-enum { NO_BASE = 1, HARNESS = 2, BUDGET_USED = 4, WATCHED = 8, WHOLE_ONLY = 16, UNAVAILABLE = 32 };
+enum {
+    NO_BASE = 1,
+    HARNESS = 2,
+    BUDGET_USED = 4,
+    WATCHED = 8,
+    WHOLE_ONLY = 16,
+    UNAVAILABLE = 32,
+    LONG_SUITE = 64,
+    RACED = 128,        /* a failed 4 of 10 in the pull request's run before */
+    OFTEN_FLAKED = 256, /* a failed 6 of 20 on the base's branch */
+    ONCE_FLAKED = 512,  /* or 1 of 200 */
+};
 
 typedef struct {
     const char *title;
@@ -71,6 +82,20 @@ static const VerdictRow verdict_rows[] = {
      .note = "clearly more"},
     {"the base flakes in another way", "F.*3 ..*7", "G.*6 ..*14", NULL, "a:unknown", "",
      .flags = 0},
+    {"how many of the tries were alone", "F. @. .. @.*7", "..", NULL, "a:flaky", "",
+     .note = "8 of them alone"},
+    {"passes alone at times", "F. @F @. F.*7", "..", NULL, "a:unknown", "", .note = "at times"},
+    {"a known flake needs no base run", "F.*2 ..*8", NULL, "..", "a:flaky", "",
+     .flags = OFTEN_FLAKED},
+    {"unless main may have mended it", "F.*4 ..*6", NULL, "..", "a:unknown", "sample suite",
+     .flags = OFTEN_FLAKED},
+    {"it has", "F.*4 ..*6", "..*20", NULL, "a:new", "", .flags = OFTEN_FLAKED, .note = "0 of 20"},
+    {"it has not", "F.*4 ..*6", "..*2 F.", NULL, "a:flaky", "", .flags = OFTEN_FLAKED},
+    {"a stored flake of the base shows that", "F.*4 ..*6", NULL, "F. ..", "a:flaky", "",
+     .flags = OFTEN_FLAKED},
+    {"an earlier race that fails once more", "F. ..*9", "..*20", NULL, "a:new", "", .flags = RACED,
+     .note = "5 of 20 here and in the run before"},
+    {"one that is gone", "..*10", NULL, NULL, "", "", .flags = RACED},
     {"one crash", "C. ..*9", "..*20", NULL, "a:unknown", "", .note = "race"},
     {"one crash that the base shows", "C. ..*9", "..*5 C.", NULL, "a:flaky", "", .flags = 0},
     {"a crash on a watched branch", "C. ..", NULL, NULL, "a:flaky", "", .flags = WATCHED | NO_BASE},
@@ -91,6 +116,9 @@ static const VerdictRow verdict_rows[] = {
     {"all skip", "ss", "..", NULL, "(all skipped):new", "", .flags = 0},
     {"all skip, and the base is not known", "ss", NULL, NULL, "(all skipped):unknown", "suite",
      .flags = 0},
+    {"all skip but one that is expected to fail", "sx", NULL, NULL, "(all skipped):unknown", "suite",
+     .note = "expected to fail"},
+    {"a suite of expected failures", "xx", NULL, NULL, "", "", .flags = 0},
     {"all skip on the base too", "ss", NULL, "ss", "", "", .flags = 0},
     {"all skip, as the site expects", "ss", NULL, NULL, "(all skipped):known", "", .flags = NO_BASE,
      "expected_failures: [{test: (all skipped), reason: no GPU}], "},
@@ -104,14 +132,42 @@ static const VerdictRow verdict_rows[] = {
     {"with no result, no base run", ".", NULL, NULL, "", "", .flags = 0},
 };
 
-static Triage triage_for(const Config *config, int flags)
+static GPtrArray *races_for(int flags)
+{
+    GPtrArray *races = findings_new();
+
+    if (flags & RACED) {
+        Finding *race = findings_add(races, FINDING_FAILURE, "s", 0, "", "a", NULL);
+        race->failures = 4;
+        race->tries = 10;
+    }
+    return races;
+}
+
+static void set_the_past(SuiteTries *head, int flags)
+{
+    head->suite_ms = flags & LONG_SUITE ? 600000 : 0;
+    if (!(flags & (OFTEN_FLAKED | ONCE_FLAKED)))
+        return;
+    TestTries *record = head->records->pdata[0];
+    PastBuild past = {.id = 9,
+                      .baseline = TRUE,
+                      .failures = flags & OFTEN_FLAKED ? 6 : 1,
+                      .tries = flags & OFTEN_FLAKED ? 20 : 200,
+                      .failing = g_ptr_array_ref(record->failing)};
+    record->history = test_history_new();
+    g_array_append_val(record->history->builds, past);
+}
+
+static Triage triage_for(const Config *config, int flags, const GPtrArray *races)
 {
     const RepoConfig *repo = config->repos->pdata[0];
     return (Triage){.repo = repo,
                     .job = "app",
                     .base_name = "main",
                     .is_baseline = (flags & WATCHED) != 0,
-                    .sampled_ms = flags & BUDGET_USED ? repo->race_budget_ms : 0};
+                    .sampled_ms = flags & BUDGET_USED ? repo->race_budget_ms : 0,
+                    .races = races};
 }
 
 static void test_verdict(gconstpointer data)
@@ -124,7 +180,8 @@ static void test_verdict(gconstpointer data)
                          latest = tries_text_parse(row->latest, 4);
     g_autoptr(GPtrArray) findings = findings_new();
     g_autoptr(GArray) suites = g_array_new(FALSE, FALSE, sizeof(SuiteEvidence));
-    const Triage triage = triage_for(config, row->flags);
+    g_autoptr(GPtrArray) races = races_for(row->flags);
+    const Triage triage = triage_for(config, row->flags, races);
     const SuiteEvidence evidence = {.head = head->pdata[0],
                                     .can_run_alone = TRUE,
                                     .lists_tests = (row->flags & HARNESS) != 0,
@@ -135,8 +192,9 @@ static void test_verdict(gconstpointer data)
                                     .stored = tries_pick(stored, "s", 0),
                                     .latest = tries_pick(latest, "s", 0),
                                     .latest_commit = "0123456789"};
-    g_auto(Need) need = verdict_judge_suite(&triage, &evidence, findings);
 
+    set_the_past(head->pdata[0], row->flags);
+    g_auto(Need) need = verdict_judge_suite(&triage, &evidence, findings);
     g_array_append_val(suites, evidence);
     if (!findings_block(findings))
         whole_job_report_lost_tests(&triage, suites, 0, findings, &need);
@@ -169,7 +227,16 @@ static const RetryRow retry_rows[] = {
     {"a pass alone earns the suite a try", "F. @.", "suite", .flags = 0},
     {"and one more", "F. @. F.", "suite", .flags = 0},
     {"but no third", "F. @. F.*2", "", .flags = 0},
-    {"a pass there starts the sampling", "F. @. ..", "sample a", .flags = 0},
+    {"unless it has failed alone too", "F. @F @. F.*2", "sample suite", .flags = 0},
+    {"a pass there starts the sampling", "F. @. ..", "sample suite", .flags = 0},
+    {"alone once it has failed alone", "F. @F @. ..", "sample a", .flags = 0},
+    {"or under a harness", "F. @. ..", "sample a", .flags = HARNESS},
+    {"or where the suite takes too long", "F. @. ..", "sample a", .flags = LONG_SUITE},
+    {"a known flake is not sampled", "F. @. ..", "", .flags = OFTEN_FLAKED},
+    {"a rare one is", "F. @. ..", "sample suite", .flags = ONCE_FLAKED},
+    {"one pass does not end a race", "..", "sample suite", .flags = RACED},
+    {"ten do", "..*10", "", .flags = RACED},
+    {"nor does a known flake", "F. @. ..", "sample suite", .flags = RACED | OFTEN_FLAKED},
     {"until race_tries", "F. @. .. @.*7", "", .flags = 0},
     {"which the site sets", "F. @. ..", "", .flags = 0, "race_tries: 3, "},
     {"or the budget's end", "F. @. ..", "", .flags = BUDGET_USED},
@@ -185,11 +252,16 @@ static void test_retry(gconstpointer data)
     g_autofree char *keys = g_strconcat(row->keys ? row->keys : "", JOBS, NULL);
     g_autoptr(Config) config = tries_text_config(keys);
     g_autoptr(GPtrArray) all = tries_text_parse(row->tries, 1);
-    const Triage triage = triage_for(config, row->flags);
-    g_auto(Need) need = retry_next(&triage, all->pdata[0], !(row->flags & WHOLE_ONLY));
+    g_autoptr(GPtrArray) races = races_for(row->flags);
+    const Triage triage = triage_for(config, row->flags, races);
+    Alone alone = row->flags & WHOLE_ONLY ? ALONE_NEVER
+                  : row->flags & HARNESS  ? ALONE_AS_IN_SUITE
+                                          : ALONE_POSSIBLE;
 
+    set_the_past(all->pdata[0], row->flags);
+    g_auto(Need) need = retry_next(&triage, all->pdata[0], alone != ALONE_NEVER);
     if (!need_is_any(&need))
-        need = intermittent_next_sample(&triage, all->pdata[0], !(row->flags & WHOLE_ONLY));
+        need = intermittent_next_sample(&triage, all->pdata[0], alone);
     g_autofree char *next = tries_text_need(&need);
     g_assert_cmpstr(next, ==, row->next);
 }
