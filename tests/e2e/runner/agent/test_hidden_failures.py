@@ -27,7 +27,8 @@ def test_a_script_is_cut_short_unless_it_came_to_its_last_command(build_dir):
     whole = ["./bad", "cd . && ./bad # the tests", "./good\n./bad 2>&1 | cat\n\n# end\n", "sh ends.sh",
              "./bad || status=$?\n./good\nexit $status", "if true; then (cd . && ./bad); fi",
              "./bad || status=1; [[ -z $status ]]", "cat <<'END' >x\ndone; it's\nEND\nexec ./bad \"a;b\"",
-             "for t in bad good; do ./$t || true; done", "./bad || true\n./good", "./good && ./good &&\n./bad",
+             "for t in bad good; do ./$t || true; done", "./bad || true\n./good",
+             "./good && ./good &&\n./bad",
              "./bad && echo fine || status=1\n./good\nexit $status", "sh goes-on.sh"]
     scripts = dict(enumerate(stopped + whole))
     job = build_dir(FILES, suites={f"s{n}": {"run": script} for n, script in scripts.items()})

@@ -144,11 +144,11 @@ def test_a_sandboxed_job_cannot_see_kept_builds_even_in_a_workdir_that_it_may_wr
     finish(start("base", host=host))
     job = start("head", host=host, build=f"make -s >/dev/null; ls -A {tmp_path}/work/builds; ls ..")
     finish(job)
-    assert job.log(0).split() == ["home", "out", "sources", "work"]
+    assert job.log(0).split() == ["home", "out", "programs", "sources", "work"]
 
 
 def test_a_build_beside_the_tree_is_not_kept(start):
-    beside = {"host": {"sandbox": False}, "build": "make -s; mkdir ../build"}
+    beside = {"host": {"sandbox.enabled": False}, "build": "make -s; mkdir ../build"}
     assert [finish(start("base", **beside))[0] for _ in range(2)] == [FRESH, FRESH]
 
 
