@@ -64,7 +64,7 @@ def test_the_documents_agree_with_the_command_line(lab, site, web):
         [("b.t", "new"), ("c.t", "flaky"), ("a.t", None)]
     tries = web.json(f"/{rows[0]['results'][0]['path']}.json")["tries"]
     assert [(each["side"], each["result"]["status"]) for each in tries] == \
-        [("head", "failed")] * 3 + [("base", "passed")]
+        [("head", "failed")] * 10 + [("base", "passed")]
     assert "size is 10" in web.get("/" + tries[0]["logs"][0]["path"])
 
     metrics = web.get("/metrics").splitlines()
