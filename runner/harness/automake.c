@@ -12,6 +12,13 @@ EMBED(automake_test_script, "runner/harness/automake_test.sh");
 /* The older harness, whose tests write to make's own output. */
 #define SERIAL "serial"
 
+static void add_log_compiler(HarnessCall *call)
+{
+    if (call->ranks)
+        harness_call_add(call,
+                         " LOG_COMPILER=\"${MPIEXEC:-mpiexec} -n %d\" AM_LOG_FLAGS=", call->ranks);
+}
+
 static void add_make(HarnessCall *call, const char *chosen)
 {
     harness_call_add_file(call, "mpitally.mk", automake_rules);
@@ -23,9 +30,7 @@ static void add_make(HarnessCall *call, const char *chosen)
         harness_call_add(call, " -j");
         harness_call_add_cores(call);
     }
-    if (call->ranks)
-        harness_call_add(call,
-                         " LOG_COMPILER=\"${MPIEXEC:-mpiexec} -n %d\" AM_LOG_FLAGS=", call->ranks);
+    add_log_compiler(call);
     harness_call_add_args(call);
     harness_call_add(call, "\n");
 }
@@ -107,6 +112,26 @@ static void automake_run(HarnessCall *call)
     harness_call_add(call, "exec make \"$@\" -k -w check");
 }
 
+/* With no TESTS, `make check` only builds. check-TESTS stays out of the subfolders, which lack the
+ * test. */
+static void automake_by_hand(HarnessCall *call, const WantedTest *test)
+{
+    if (test) {
+        g_autofree char *setting = g_strconcat("TESTS=", test->name, NULL);
+        harness_call_add(call, "make check TESTS=");
+        harness_call_add_args(call);
+        harness_call_add(call, "\nmake -C");
+        harness_call_add_word(call, *test->group ? test->group : ".");
+        harness_call_add(call, " check-TESTS");
+        harness_call_add_word(call, setting);
+    } else {
+        harness_call_add(call, "make -k check");
+    }
+    harness_call_add(call, " VERBOSE=1");
+    add_log_compiler(call);
+    harness_call_add_args(call);
+}
+
 const Harness harness_automake = {
     .name = "automake",
     .format = "automake",
@@ -117,4 +142,5 @@ const Harness harness_automake = {
     .list = automake_list,
     .read_list = automake_read_list,
     .run = automake_run,
+    .by_hand = automake_by_hand,
 };

@@ -77,10 +77,21 @@ void harness_call_add_word(HarnessCall *call, const char *word)
     harness_call_add(call, " %s", quoted);
 }
 
+void harness_call_add_arg(HarnessCall *call, const char *arg)
+{
+    add_word_with_variables(call->script, arg);
+}
+
 void harness_call_add_args(HarnessCall *call)
 {
     for (char **arg = call->suite->args; *arg; arg++)
-        add_word_with_variables(call->script, *arg);
+        harness_call_add_arg(call, *arg);
+}
+
+void harness_call_add_launcher(HarnessCall *call, int ranks)
+{
+    if (ranks)
+        harness_call_add(call, "${MPIEXEC:-mpiexec} -n %d ", ranks);
 }
 
 void harness_call_add_cores(HarnessCall *call)

@@ -97,6 +97,24 @@ static void ctest_run(HarnessCall *call)
         add_places(call);
 }
 
+void ctest_add_name(HarnessCall *call, const char *name)
+{
+    g_autoptr(GString) pattern = g_string_new("^");
+
+    for (const char *at = name; *at; at++)
+        g_string_append_printf(pattern, strchr("^$.[]|()*+?\\", *at) ? "\\%c" : "%c", *at);
+    harness_call_add(call, " -R");
+    harness_call_add_word(call, g_string_append_c(pattern, '$')->str);
+}
+
+static void ctest_by_hand(HarnessCall *call, const WantedTest *test)
+{
+    harness_call_add(call, "ctest --output-on-failure");
+    harness_call_add_args(call);
+    if (test)
+        ctest_add_name(call, test->name);
+}
+
 const Harness harness_ctest = {
     .name = "ctest",
     .format = "ctest",
@@ -107,4 +125,5 @@ const Harness harness_ctest = {
     .list = ctest_list,
     .read_list = ctest_read_list,
     .run = ctest_run,
+    .by_hand = ctest_by_hand,
 };

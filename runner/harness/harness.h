@@ -22,6 +22,13 @@ typedef struct {
     gint64 stall_ms;
 } HarnessCall;
 
+/* A test that a person wants to run. */
+typedef struct {
+    const char *id; /* as the list has it: its group, then its name */
+    const char *group;
+    const char *name;
+} WantedTest;
+
 typedef enum {
     RANKS_OWN,       /* its tests name their own rank counts */
     RANKS_EACH_TEST, /* it puts the launcher before each test */
@@ -43,10 +50,16 @@ typedef struct {
     void (*list)(HarnessCall *call);
     gboolean (*read_list)(const GString *notes, TestList *list, GError **error);
     void (*run)(HarnessCall *call);
+    /* What a person types to run that test, or with NULL all: a script that needs no file of ours.
+     */
+    void (*by_hand)(HarnessCall *call, const WantedTest *test);
 } Harness;
 
 extern const Harness harness_automake, harness_ctest, harness_meson, harness_mpich,
     harness_programs, harness_pytest, harness_unittest;
+
+/* Adds the option that has ctest run only that test. */
+void ctest_add_name(HarnessCall *call, const char *name);
 
 /* The row of a suite that has harness or programs; NULL for a name that this version lacks. */
 const Harness *harness_of(const SuiteSpec *suite);
@@ -57,7 +70,11 @@ void harness_call_clear(HarnessCall *call);
 void harness_call_add(HarnessCall *call, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Adds a word to the script. */
 void harness_call_add_word(HarnessCall *call, const char *word);
+/* Adds one of the suite's args, or all. */
+void harness_call_add_arg(HarnessCall *call, const char *arg);
 void harness_call_add_args(HarnessCall *call);
+/* Adds the launcher and a space, unless ranks is 0. */
+void harness_call_add_launcher(HarnessCall *call, int ranks);
 /* Adds how many tests may run at once. */
 void harness_call_add_cores(HarnessCall *call);
 void harness_call_add_entry(HarnessCall *call, const char *key, const char *value);

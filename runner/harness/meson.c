@@ -62,6 +62,12 @@ static void add_names(HarnessCall *call)
     harness_call_add(call, "set -f\nIFS='\n'\nset -- $(cat \"$MPITALLY_HARNESS/chosen\")\n");
 }
 
+static void add_wrapper(HarnessCall *call)
+{
+    if (call->ranks)
+        harness_call_add(call, " --wrapper \"${MPIEXEC:-mpiexec} -n %d\"", call->ranks);
+}
+
 /* Only under --verbose does it say that a test has started. */
 static void meson_run(HarnessCall *call)
 {
@@ -69,10 +75,21 @@ static void meson_run(HarnessCall *call)
         add_names(call);
     harness_call_add(call, "exec meson test --verbose --num-processes");
     harness_call_add_cores(call);
-    if (call->ranks)
-        harness_call_add(call, " --wrapper \"${MPIEXEC:-mpiexec} -n %d\"", call->ranks);
+    add_wrapper(call);
     harness_call_add_args(call);
     harness_call_add(call, " \"$@\"");
+}
+
+static void meson_by_hand(HarnessCall *call, const WantedTest *test)
+{
+    harness_call_add(call, "meson test --print-errorlogs");
+    add_wrapper(call);
+    harness_call_add_args(call);
+    if (test) {
+        const char *colon = strchr(test->name, ':');
+        g_autofree char *name = g_strconcat(":", colon ? colon + 1 : test->name, NULL);
+        harness_call_add_word(call, name);
+    }
 }
 
 const Harness harness_meson = {
@@ -84,4 +101,5 @@ const Harness harness_meson = {
     .list = meson_list,
     .read_list = meson_read_list,
     .run = meson_run,
+    .by_hand = meson_by_hand,
 };

@@ -46,6 +46,39 @@ static void mpich_run(HarnessCall *call)
     add_script(call, "run");
 }
 
+static gboolean is_setting(const char *word)
+{
+    return g_regex_match_simple("^[A-Z_][A-Z0-9_]*=", word, 0, 0);
+}
+
+/* A name is the program, its rank count, its arguments and then its variables. */
+static void mpich_by_hand(HarnessCall *call, const WantedTest *test)
+{
+    g_auto(GStrv) words = g_strsplit(test ? test->name : "", " ", -1);
+
+    if (g_strv_length(words) < 2) {
+        harness_call_add(call, "make testing");
+        return;
+    }
+    g_autofree char *program = g_strconcat("./", words[0], NULL);
+    harness_call_add(call, "cd --");
+    harness_call_add_word(call, *test->group ? test->group : ".");
+    harness_call_add(call, "\nmake");
+    harness_call_add_word(call, program);
+    harness_call_add(call, "\nenv");
+    for (char **word = words + 2; *word; word++) {
+        if (is_setting(*word))
+            harness_call_add_word(call, *word);
+    }
+    harness_call_add(call, " ${MPIEXEC:-mpiexec} -n");
+    harness_call_add_word(call, words[1]);
+    harness_call_add_word(call, program);
+    for (char **word = words + 2; *word; word++) {
+        if (!is_setting(*word))
+            harness_call_add_word(call, *word);
+    }
+}
+
 const Harness harness_mpich = {
     .name = "mpich",
     .format = "mpich",
@@ -54,4 +87,5 @@ const Harness harness_mpich = {
     .list = mpich_list,
     .read_list = mpich_read_list,
     .run = mpich_run,
+    .by_hand = mpich_by_hand,
 };

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "mpitally/util/error.h"
+#include "mpitally/util/text.h"
 #include "runner/harness/harness.h"
 
 static void programs_list(HarnessCall *call)
@@ -37,6 +38,23 @@ static void programs_run(HarnessCall *call)
     }
 }
 
+static void programs_by_hand(HarnessCall *call, const WantedTest *test)
+{
+    if (test) {
+        g_autofree char *path = g_strconcat(*test->id == '/' ? "" : "./", test->id, NULL);
+        g_autofree char *word = text_shell_word(path);
+        harness_call_add_launcher(call, call->ranks);
+        harness_call_add(call, "%s", word);
+        return;
+    }
+    harness_call_add(call, "for program in");
+    for (char **glob = call->suite->programs; *glob; glob++)
+        harness_call_add(call, " %s%s", **glob == '/' ? "" : "./", *glob);
+    harness_call_add(call, "; do ");
+    harness_call_add_launcher(call, call->ranks);
+    harness_call_add(call, "\"$program\"; done");
+}
+
 const Harness harness_programs = {
     .name = "programs",
     .ranks = RANKS_EACH_TEST,
@@ -44,4 +62,5 @@ const Harness harness_programs = {
     .list = programs_list,
     .read_list = programs_read_list,
     .run = programs_run,
+    .by_hand = programs_by_hand,
 };

@@ -64,6 +64,51 @@ static gboolean python_read_list(const GString *notes, TestList *list, GError **
     return TRUE;
 }
 
+static void add_module(HarnessCall *call, const char *module)
+{
+    harness_call_add_launcher(call, call->ranks);
+    harness_call_add(call, "\"${PYTHON:-python3}\" -m %s", module);
+}
+
+/* Whether an argument names tests, which would run too: it is no option, nor an option's value. */
+static gboolean is_path_argument(GStrv args, guint at, const char *id)
+{
+    if (*args[at] == '-')
+        return FALSE;
+    if (g_str_has_prefix(id, args[at]) &&
+        strchr("/:", id[strlen(args[at]) - g_str_has_suffix(args[at], "/")]))
+        return TRUE;
+    return at == 0 || *args[at - 1] != '-' || strchr(args[at - 1], '=');
+}
+
+static void pytest_by_hand(HarnessCall *call, const WantedTest *test)
+{
+    GStrv args = call->suite->args;
+
+    add_module(call, "pytest");
+    for (guint i = 0; args[i]; i++) {
+        if (!test || !is_path_argument(args, i, test->id))
+            harness_call_add_arg(call, args[i]);
+    }
+    if (test)
+        harness_call_add_word(call, test->id);
+}
+
+/* A subtest runs with its test, and a fixture such as setUpClass with all of its group. */
+static void unittest_by_hand(HarnessCall *call, const WantedTest *test)
+{
+    add_module(call, "unittest");
+    harness_call_add_args(call);
+    if (!test)
+        return;
+    g_autofree char *pattern =
+        g_str_has_prefix(test->name, "test")
+            ? g_strdup_printf("*%s.%.*s", test->group, (int)strcspn(test->name, " "), test->name)
+            : g_strconcat("*", test->group, "*", NULL);
+    harness_call_add(call, " -k");
+    harness_call_add_word(call, pattern);
+}
+
 const Harness harness_pytest = {
     .name = "pytest",
     .format = "pytest",
@@ -73,6 +118,7 @@ const Harness harness_pytest = {
     .list = pytest_call,
     .read_list = python_read_list,
     .run = pytest_call,
+    .by_hand = pytest_by_hand,
 };
 
 const Harness harness_unittest = {
@@ -83,4 +129,5 @@ const Harness harness_unittest = {
     .list = unittest_call,
     .read_list = python_read_list,
     .run = unittest_call,
+    .by_hand = unittest_by_hand,
 };
