@@ -15,12 +15,12 @@ static ExitStatus flaky_run(const Cli *cli, GError **error)
     if (!reader)
         return EXIT_USAGE;
 
-    g_autoptr(GPtrArray) flakes = history_flakes(reader->store, reader->repo_id, days);
+    filter.repo_id = reader->repo_id;
+    g_autoptr(GPtrArray) flakes = history_flakes(reader->store, &filter, days);
     if (!store_check(reader->store, error))
         return EXIT_SERVICE;
 
     const Term term = term_for(stdout);
-    history_filter(flakes, &filter);
     if (cli->json) {
         g_autoptr(cJSON) json = history_flaky_to_json(flakes, limit);
         cli_print_json(json);
@@ -34,7 +34,7 @@ static ExitStatus flaky_run(const Cli *cli, GError **error)
 }
 
 static const GOptionEntry entries[] = {
-    FILTER_OPTIONS(filter),
+    FILTER_OPTIONS(filter, "Only on that branch, and in pull requests into it"),
     {"days", 0, 0, G_OPTION_ARG_INT, &days, "How far to look back (default: 30)", "N"},
     {"limit", 'L', 0, G_OPTION_ARG_INT, &limit, "How many tests to list (default: 50)", "N"},
     {0},

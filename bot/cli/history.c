@@ -7,6 +7,7 @@
 #define MAX_CANDIDATES 11
 
 static HistoryFilter filter;
+static gboolean with_pulls;
 static int limit = 20;
 
 static gboolean check_found(const char *text, GStrv labels, GError **error)
@@ -32,26 +33,28 @@ static ExitStatus history_run(const Cli *cli, GError **error)
     if (!reader)
         return EXIT_USAGE;
 
+    filter.repo_id = reader->repo_id;
+    filter.baseline_only = filter.branch && !with_pulls;
     store_begin_read(reader->store);
-    g_auto(GStrv) labels = test_history_find(reader->store, cli->args[0], MAX_CANDIDATES);
-    g_autoptr(GPtrArray) occurrences =
-        test_history_load(reader->store, reader->repo_id, labels[0], HISTORY_MAX_TRIES);
+    g_auto(GStrv) labels = test_history_find(reader->store, cli->args[0], TRUE, MAX_CANDIDATES);
+    g_autoptr(GPtrArray) records = history_load(reader->store, labels[0], &filter);
     if (!store_commit(reader->store, error) || !check_found(cli->args[0], labels, error))
         return EXIT_USAGE;
 
-    history_filter(occurrences, &filter);
     if (cli->json) {
-        g_autoptr(cJSON) json = history_to_json(labels[0], occurrences, limit);
+        g_autoptr(cJSON) json = history_to_json(records, limit);
         cli_print_json(json);
     } else {
         const Term term = term_for(stdout);
-        history_print(&term, labels[0], occurrences, limit);
+        history_print(&term, records, limit);
     }
     return EXIT_FINE;
 }
 
 static const GOptionEntry entries[] = {
-    FILTER_OPTIONS(filter),
+    FILTER_OPTIONS(filter, "Only that branch's own commits"),
+    {"pulls", 0, 0, G_OPTION_ARG_NONE, &with_pulls, "With --branch, also the pull requests into it",
+     NULL},
     {"limit", 'L', 0, G_OPTION_ARG_INT, &limit, "How many results to list (default: 20)", "N"},
     {0},
 };
@@ -61,7 +64,8 @@ const CliCommand cli_history = {
     .usage = "TEST",
     .summary = "Show a test's record by branch, job and host",
     .details = "TEST is a test's whole name, or a part or pattern that fits one test. Its latest\n"
-               "2,000 tries are counted.\n\n"
+               "2,000 tries are counted, apart for each repository. If it broke on a branch, this\n"
+               "says since which commit and on which hosts.\n\n"
                "Examples:\n"
                "  mpitally history testPreallocate\n"
                "  mpitally history split_comm --branch main --job oshmpi/mpich\n",

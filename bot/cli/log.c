@@ -7,6 +7,7 @@
 #include "bot/cli/reader.h"
 #include "bot/report/logs.h"
 #include "bot/report/term.h"
+#include "bot/report/whole_log.h"
 #include "mpitally/util/error.h"
 
 #define FOLLOW_GAP_US (G_USEC_PER_SEC / 4)
@@ -18,6 +19,7 @@
 static LogQuery query = {.rank = RANK_UNSET};
 static gboolean follow;
 static gboolean raw;
+static gboolean all;
 
 /* By its name, else the only one that fits as a pattern or by its leading parts. */
 static const ReportJob *find_job(const Report *report, const char *word, GError **error)
@@ -282,21 +284,56 @@ static gboolean show(const Cli *cli, Reader *reader, GError **error)
     }
 }
 
+static gboolean is_narrowed(void)
+{
+    return query.test || query.suite || query.host || query.ranks || query.rank >= 0 ||
+           query.try_number || query.base;
+}
+
+static gboolean show_all(const Cli *cli, Reader *reader, GError **error)
+{
+    g_autoptr(Report) report = reader_run(reader, cli->args[0], REPORT_COUNTS, error);
+    g_autoptr(WholeLog) log = whole_log_new(raw);
+    g_autoptr(GString) text = g_string_new(NULL);
+    const ReportJob *only = NULL;
+
+    if (!report || (cli->args[1] && !(only = find_job(report, cli->args[1], error))))
+        return FALSE;
+    store_begin_read(reader->store);
+    for (guint i = 0; i < report->jobs->len; i++) {
+        if (!only || only == report->jobs->pdata[i])
+            whole_log_add_job(log, reader->store, report->jobs->pdata[i]);
+    }
+    if (!store_commit(reader->store, error))
+        return FALSE;
+    do {
+        if (!whole_log_read(log, g_string_truncate(text, 0), error))
+            return FALSE;
+    } while (fwrite(text->str, 1, text->len, stdout) > 0);
+    return !ferror(stdout) || error_errno(error, "cannot write the output");
+}
+
 static ExitStatus log_run(const Cli *cli, GError **error)
 {
+    if (!all && cli->arg_count < 2)
+        return error_input(error, "give a JOB, or --all for the whole run");
     if (query.rank < 0 && query.rank != RANK_UNSET)
         return error_input(error, "--rank counts from 0");
     if (query.ranks < 0 || query.try_number < 0)
         return error_input(error, "--ranks and --try count from 1");
     query.rank = MAX(query.rank, -1);
-    query.test = cli->args[2];
+    query.test = cli->arg_count > 2 ? cli->args[2] : NULL;
     query.all_tries = follow;
+    if (all && (is_narrowed() || follow || cli->json))
+        return error_input(error, "--all prints everything; only a JOB and --raw go with it");
 
     g_autoptr(Reader) reader = reader_open(cli, FALSE, error);
-    return reader && show(cli, reader, error) ? EXIT_FINE : EXIT_USAGE;
+    return reader && (all ? show_all : show)(cli, reader, error) ? EXIT_FINE : EXIT_USAGE;
 }
 
 static const GOptionEntry entries[] = {
+    {"all", 0, 0, G_OPTION_ARG_NONE, &all, "Every step and try of the run or JOB, the base's too",
+     NULL},
     {"rank", 0, 0, G_OPTION_ARG_INT, &query.rank, "Only what that rank printed", "R"},
     {"follow", 'f', 0, G_OPTION_ARG_NONE, &follow, "Print it as it grows, until the job ends",
      NULL},
@@ -313,17 +350,18 @@ static const GOptionEntry entries[] = {
 
 const CliCommand cli_log = {
     .name = "log",
-    .usage = "RUN JOB [TEST]",
-    .summary = "Show what a job, a test or one rank printed",
+    .usage = "RUN [JOB [TEST]]",
+    .summary = "Show what a run, a job, a test or one rank printed",
     .details =
         "Without TEST it shows the build and each suite's first try. With TEST it shows the\n"
         "try in which that test failed. Artifacts are listed on standard error.\n\n"
         "Examples:\n"
+        "  mpitally log 7 --all >run-7.log\n"
         "  mpitally log 7 oshmpi/mpich/builtin --follow\n"
         "  mpitally log 7 oshmpi/mpich/builtin testPreallocate --rank 1\n"
         "  mpitally log 7 oshmpi/mpich/builtin split_comm --base\n",
     .shared = CLI_CONFIG | CLI_REPO | CLI_JSON,
-    .min_args = 2,
+    .min_args = 1,
     .max_args = 3,
     .options = entries,
     .run = log_run,

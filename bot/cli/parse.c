@@ -8,6 +8,7 @@
 
 #include "bot/cli/cli.h"
 #include "bot/config/config.h"
+#include "bot/report/markdown/suite.h"
 #include "mpitally/junit.h"
 #include "mpitally/util/error.h"
 #include "mpitally/util/files.h"
@@ -17,6 +18,7 @@
 static struct {
     char *format;
     char *junit;
+    char *markdown;
     char *name;
     int exit_code;
     int ranks;
@@ -32,8 +34,10 @@ static const GOptionEntry options[] = {
     {"ranks", 0, 0, G_OPTION_ARG_INT, &flags.ranks, "How many ranks wrote to the log", "N"},
     {"junit", 0, 0, G_OPTION_ARG_FILENAME, &flags.junit,
      "Write JUnit XML to FILE, or with - to standard output", "FILE"},
+    {"markdown", 0, 0, G_OPTION_ARG_FILENAME, &flags.markdown,
+     "Write the answer as Markdown to FILE, or with - to standard output", "FILE"},
     {"name", 0, 0, G_OPTION_ARG_FILENAME, &flags.name,
-     "The suite's name in the JUnit file (default: the format's)", "NAME"},
+     "The suite's name in those files (default: the format's)", "NAME"},
     {"no-record", 0, 0, G_OPTION_ARG_NONE, &flags.no_record,
      "Run COMMAND without the recorder, which explains MPI hangs and crashes", NULL},
     {"mpi-errors", 0, 0, G_OPTION_ARG_FILENAME, &flags.mpi_errors,
@@ -69,6 +73,11 @@ static gboolean choose_format(const Cli *cli, Config **config, ParserOptions *ch
     return error_input(error, "%s", unknown->message);
 }
 
+static gboolean is_stdout(const char *path)
+{
+    return g_strcmp0(path, "-") == 0;
+}
+
 static gboolean check_flags(const Cli *cli, GError **error)
 {
     if (flags.ranks != UNSET && flags.ranks < 1)
@@ -77,60 +86,82 @@ static gboolean check_flags(const Cli *cli, GError **error)
         return error_input(error, "a command must follow \"--\"");
     if (cli->tail && flags.exit_code != UNSET)
         return error_input(error, "--exit-code is for a saved log; a command has its own");
-    if (cli->json && g_strcmp0(flags.junit, "-") == 0)
+    if (cli->json && is_stdout(flags.junit))
         return error_input(error, "--json and \"--junit -\" both need standard output");
+    if (cli->json && is_stdout(flags.markdown))
+        return error_input(error, "--json and \"--markdown -\" both need standard output");
+    if (flags.junit && g_strcmp0(flags.junit, flags.markdown) == 0)
+        return error_input(error, "--junit and --markdown need a file each");
     if (!cli->tail && cli->arg_count == 0 && isatty(STDIN_FILENO))
         return error_input(error, "give a FILE, a log on standard input, or \"-- COMMAND\"");
     return TRUE;
 }
 
-/* Whether --junit names something to write through, such as /dev/stdout, and not to replace. */
-static gboolean junit_is_stream(void)
+/* Whether a report goes through something, such as /dev/stdout, and does not replace it. */
+static gboolean is_stream(const char *path)
 {
     struct stat status;
 
-    return strcmp(flags.junit, "-") == 0 || g_str_has_prefix(flags.junit, "/dev/std") ||
-           (stat(flags.junit, &status) == 0 && !S_ISREG(status.st_mode));
+    return is_stdout(path) || g_str_has_prefix(path, "/dev/std") ||
+           (stat(path, &status) == 0 && !S_ISREG(status.st_mode));
 }
 
 /* Done first, so that however this run fails, Jenkins cannot take the last one's report. */
-static gboolean remove_old_junit(const Cli *cli, GError **error)
+static gboolean remove_old_report(const Cli *cli, const char *option, const char *path,
+                                  GError **error)
 {
     struct stat old;
     struct stat input;
 
-    if (!flags.junit || junit_is_stream())
+    if (!path || is_stream(path))
         return TRUE;
 
-    gboolean exists = stat(flags.junit, &old) == 0;
+    gboolean exists = stat(path, &old) == 0;
     for (int i = 0; i <= cli->arg_count; i++) {
         const char *name = cli->args[i];
-        if (g_strcmp0(name, flags.junit) == 0 ||
+        if (g_strcmp0(name, path) == 0 ||
             (exists && (name ? stat(name, &input) : fstat(STDIN_FILENO, &input)) == 0 &&
              input.st_dev == old.st_dev && input.st_ino == old.st_ino))
-            return error_input(error, "--junit %s would overwrite an input", flags.junit);
+            return error_input(error, "%s %s would overwrite an input", option, path);
     }
-    return !exists || unlink(flags.junit) == 0 ||
-           error_errno(error, "cannot remove %s", flags.junit);
+    return !exists || unlink(path) == 0 || error_errno(error, "cannot remove %s", path);
 }
 
-static gboolean write_junit(const Suite *suite, GError **error)
+static const char *name_of(const Suite *suite)
 {
-    const JunitOptions junit = {.name = flags.name ? flags.name : suite->format, .seconds = -1};
+    return flags.name ? flags.name : suite->format;
+}
 
-    if (strcmp(flags.junit, "-") == 0)
-        return junit_write(suite, &junit, stdout, error);
-    if (junit_is_stream()) {
-        g_autoptr(FILE) out = fopen(flags.junit, "ae");
+static gboolean write_junit(const Suite *suite, FILE *out, GError **error)
+{
+    return junit_write(suite, &(JunitOptions){.name = name_of(suite), .seconds = -1}, out, error);
+}
+
+static gboolean write_markdown(const Suite *suite, FILE *out, GError **error)
+{
+    g_autofree char *text = markdown_of_suite(suite, name_of(suite));
+
+    return fputs(text, out) >= 0 || error_errno(error, "cannot write %s", flags.markdown);
+}
+
+/* path may be NULL. */
+static gboolean write_report(const char *path, gboolean (*writer)(const Suite *, FILE *, GError **),
+                             const Suite *suite, GError **error)
+{
+    if (!path)
+        return TRUE;
+    if (is_stdout(path))
+        return writer(suite, stdout, error);
+    if (is_stream(path)) {
+        g_autoptr(FILE) out = fopen(path, "ae");
         if (!out)
-            return error_input(error, "cannot write %s: %s", flags.junit, g_strerror(errno));
-        return junit_write(suite, &junit, out, error) &&
-               (fflush(out) == 0 || error_errno(error, "cannot write %s", flags.junit));
+            return error_input(error, "cannot write %s: %s", path, g_strerror(errno));
+        return writer(suite, out, error) &&
+               (fflush(out) == 0 || error_errno(error, "cannot write %s", path));
     }
-    g_autofree char *folder = g_path_get_dirname(flags.junit);
-    g_autoptr(NewFile) file =
-        files_make_dir(folder, error) ? new_file_open(flags.junit, error) : NULL;
-    return file && junit_write(suite, &junit, file->stream, error) && new_file_commit(file, error);
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autoptr(NewFile) file = files_make_dir(folder, error) ? new_file_open(path, error) : NULL;
+    return file && writer(suite, file->stream, error) && new_file_commit(file, error);
 }
 
 static Suite *read_command(const Cli *cli, const ParserOptions *chosen, int copy_fd, GError **error)
@@ -154,12 +185,13 @@ static ExitStatus parse_run(const Cli *cli, GError **error)
 {
     static char dash[] = "-";
     g_autoptr(Config) config = NULL;
-    gboolean stdout_taken = cli->json || g_strcmp0(flags.junit, "-") == 0;
+    gboolean stdout_taken = cli->json || is_stdout(flags.junit) || is_stdout(flags.markdown);
     ParserOptions chosen = {.ranks = MAX(flags.ranks, 0), .all_ranks_write = flags.ranks > 0};
     const ParserEnd end = {.exit_known = flags.exit_code != UNSET,
                            .exit_code = flags.exit_code != UNSET ? flags.exit_code : 0};
 
-    if (!remove_old_junit(cli, error) || !check_flags(cli, error) ||
+    if (!remove_old_report(cli, "--junit", flags.junit, error) ||
+        !remove_old_report(cli, "--markdown", flags.markdown, error) || !check_flags(cli, error) ||
         !choose_format(cli, &config, &chosen, error))
         return EXIT_USAGE;
 
@@ -168,7 +200,8 @@ static ExitStatus parse_run(const Cli *cli, GError **error)
         cli->tail ? read_command(cli, &chosen, copy_fd, error)
                   : parse_read_files(cli->arg_count ? cli->args : (char *[]){dash, NULL}, &chosen,
                                      &end, error);
-    if (!suite || (flags.junit && !write_junit(suite, error)))
+    if (!suite || !write_report(flags.junit, write_junit, suite, error) ||
+        !write_report(flags.markdown, write_markdown, suite, error))
         return EXIT_USAGE;
 
     gboolean ok = suite_ok(suite);
@@ -193,6 +226,7 @@ const CliCommand cli_parse = {
         "Exits 0 only if the harness finished and all is well, 1 if not, and 2 on bad input.\n\n"
         "Examples:\n"
         "  mpitally parse --junit results.xml -- make check\n"
+        "  mpitally parse --markdown \"$GITHUB_STEP_SUMMARY\" -- ctest --output-on-failure\n"
         "  mpitally parse --exit-code 1 --ranks 4 console.log.gz\n"
         "  mpitally parse out.xml -- ctest --output-junit out.xml\n",
     .shared = CLI_CONFIG | CLI_JSON,

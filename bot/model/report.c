@@ -78,6 +78,8 @@ void report_job_free(ReportJob *job)
     g_strfreev(job->variant);
     g_free(job->branch);
     g_free(job->base);
+    g_free(job->head);
+    g_free(job->clone_url);
     g_free(job->name);
     g_free(job->only);
     g_free(job->only_suite);

@@ -67,8 +67,11 @@ struct ReportJob {
     gint64 id;
     gint64 run_id;
     gint64 pr;
-    char *branch; /* of its run, as are base and imported */
+    char *branch; /* of its run, as are the next five */
     char *base;
+    char *head;      /* NULL for a working tree */
+    gboolean merges; /* what is built is head merged into base */
+    char *clone_url; /* as the forge has it */
     gboolean imported;
     char *name;
     GStrv variant; /* NAME=VALUE from a custom form; never NULL */

@@ -8,6 +8,17 @@
 #define MAX_LINE_CHARS 200
 #define MAX_NOTES 2
 
+const char *describe_verdict(const ReportFinding *finding)
+{
+    const ReportJob *job = finding->job;
+
+    if (finding->verdict == VERDICT_UNDECIDED)
+        return "checking";
+    if (finding->verdict == VERDICT_UNKNOWN && (!job->base || g_strcmp0(job->base, job->head) == 0))
+        return "failed";
+    return verdict_name(finding->verdict);
+}
+
 char *describe_test(const ReportFinding *finding)
 {
     if (!finding->test || !test_is_synthetic(finding->test) ||

@@ -285,20 +285,37 @@ static int compare_paths(gconstpointer a, gconstpointer b)
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+char *logs_step_title(const SuiteRun *row)
+{
+    const char *purpose = row->purpose == PURPOSE_SHARD    ? ", a shard"
+                          : row->purpose == PURPOSE_RECENT ? ", the tests that failed lately"
+                          : row->purpose == PURPOSE_TIMING ? ", for timing"
+                                                           : NULL;
+    g_autofree char *title = describe_try(row->suite, row->ranks, purpose ? 1 : row->number);
+
+    return g_strconcat(title, purpose, NULL);
+}
+
+gboolean logs_were_removed(Store *store, const ReportJob *job, const Build *build)
+{
+    g_autofree char *dir = store_build_dir(store, build->run_id, build->id);
+    GStatBuf info;
+
+    return !job->imported && build->outcome && g_stat(dir, &info) != 0 && errno == ENOENT;
+}
+
 static gboolean search_build(Search *search, const Build *build, GError **error)
 {
     g_autofree char *dir = store_build_dir(search->store, build->run_id, build->id);
     g_autofree char *artifacts = build_dir_artifacts(dir);
     g_autoptr(GPtrArray) tries = logs_suite_runs(search->store, build);
     Logs *logs = search->logs;
-    GStatBuf info;
 
     search->dir = dir;
     search->tries = tries;
     add_shards_of_extra_builds(search, build);
     logs->host = g_strdup(build->host);
-    logs->removed =
-        !search->job->imported && build->outcome && g_stat(dir, &info) != 0 && errno == ENOENT;
+    logs->removed = logs_were_removed(search->store, search->job, build);
     add_artifacts(logs->artifacts, artifacts);
     g_ptr_array_sort(logs->artifacts, compare_paths);
     if (!pick_tries(search, error))
@@ -380,7 +397,7 @@ static gsize whole_part(const char *bytes, gsize length, gboolean final)
     return end;
 }
 
-gboolean logs_copy(const char *path, gint64 *offset, gboolean final, gboolean raw, FILE *out,
+gboolean logs_read(const char *path, gint64 *offset, gboolean final, gboolean raw, GString *text,
                    GError **error)
 {
     g_autoptr(FILE) file = fopen(path, "re");
@@ -388,20 +405,32 @@ gboolean logs_copy(const char *path, gint64 *offset, gboolean final, gboolean ra
     if (!file)
         return errno == ENOENT || error_errno(error, "cannot read %s", path);
     g_autofree char *bytes = g_malloc(CHUNK_BYTES);
-    while (!ferror(out) && fseeko(file, *offset, SEEK_SET) == 0) {
-        gsize length = fread(bytes, 1, CHUNK_BYTES, file);
-        gsize taken = raw ? length : whole_part(bytes, length, final);
-        if (taken == 0)
-            break;
-        *offset += (gint64)taken;
-        if (raw) {
-            fwrite(bytes, 1, taken, out);
-            continue;
-        }
-        g_autofree char *clean = text_clean(bytes, (gssize)taken);
-        fputs(clean, out);
-        if (length < CHUNK_BYTES && bytes[taken - 1] != '\n')
-            fputc('\n', out);
+    gsize length = fseeko(file, *offset, SEEK_SET) == 0 ? fread(bytes, 1, CHUNK_BYTES, file) : 0;
+    if (ferror(file))
+        return error_errno(error, "cannot read %s", path);
+    gsize taken = raw ? length : whole_part(bytes, length, final);
+    *offset += (gint64)taken;
+    if (raw || taken == 0) {
+        g_string_append_len(text, bytes, (gssize)taken);
+        return TRUE;
     }
-    return !ferror(file) || error_errno(error, "cannot read %s", path);
+    g_autofree char *clean = text_clean(bytes, (gssize)taken);
+    g_string_append(text, clean);
+    if (length < CHUNK_BYTES && bytes[taken - 1] != '\n')
+        g_string_append_c(text, '\n');
+    return TRUE;
+}
+
+gboolean logs_copy(const char *path, gint64 *offset, gboolean final, gboolean raw, FILE *out,
+                   GError **error)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    for (gint64 before = -1; *offset != before && !ferror(out);) {
+        before = *offset;
+        if (!logs_read(path, offset, final, raw, g_string_truncate(text, 0), error))
+            return FALSE;
+        fwrite(text->str, 1, text->len, out);
+    }
+    return TRUE;
 }

@@ -47,9 +47,17 @@ void logs_free(Logs *logs);
  * log and no row: it comes last, with an id of 0. */
 GPtrArray *logs_suite_runs(Store *store, const Build *build);
 
+/* "py at 4 ranks, try 2" or "py, a shard". The caller frees it. */
+char *logs_step_title(const SuiteRun *row);
+/* Whether the folder of one of a job's builds is gone. */
+gboolean logs_were_removed(Store *store, const ReportJob *job, const Build *build);
+
 /* Copies a file from *offset to its end, cleaned unless raw, and moves *offset. Unless final, the
  * start of a line that may yet grow is left for the next call. An absent file is empty. */
 gboolean logs_copy(const char *path, gint64 *offset, gboolean final, gboolean raw, FILE *out,
+                   GError **error);
+/* The same for one piece of it, which is appended to text. At the end *offset stays. */
+gboolean logs_read(const char *path, gint64 *offset, gboolean final, gboolean raw, GString *text,
                    GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Logs, logs_free)

@@ -28,6 +28,9 @@ const ReportJob *jobs_latest_override(const GPtrArray *jobs);
 
 /* What happened, without the tests' names: "failed 3 of 3 in 2 jobs, on rank 1; passes on main". */
 char *describe_item(const ReportItem *item, const Quoting *quoting);
+/* Static: a failure's verdict as people are shown it. Without a base there is no verdict to find,
+ * so what would be "unknown" is just "failed". */
+const char *describe_verdict(const ReportFinding *finding);
 /* The test's name, with its suite where it stands for one. Not quoted. */
 char *describe_test(const ReportFinding *finding);
 /* A few lines that show a failure: its place and message, stacks or last output. Clean but not

@@ -47,3 +47,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rows, rows_free)
 #define DB_IS_BAD "status IN (1, 2)"
 /* Runs get their next slot in this order. */
 #define DB_RUN_TURN "coalesce(runs.turn_ms, runs.created_ms)"
+/* Whether the text has that part, in any ASCII case. */
+#define DB_CONTAINS(text, part)                                                                    \
+    text " LIKE '%' || replace(replace(replace(" part ", '!', '!!'), '%', '!%'), '_', '!_')"       \
+         " || '%' ESCAPE '!'"

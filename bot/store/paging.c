@@ -41,19 +41,31 @@ void paging_try_range(Store *store, gint64 suite_run_id, gint64 *first_id, gint6
 void paging_names(Store *store, const char *text, gint64 after_id, gint64 last_id, int limit,
                   GArray *ids)
 {
-    g_autoptr(GString) pattern = g_string_new("%");
-
-    for (const char *at = text; *at; at++) {
-        if (*at == '%' || *at == '_' || *at == '!')
-            g_string_append_c(pattern, '!');
-        g_string_append_c(pattern, *at);
-    }
-    g_string_append_c(pattern, '%');
     append_ids(db_ints(store,
-                       "SELECT id FROM names WHERE id > ? AND id <= ? AND label LIKE ? ESCAPE '!'"
-                       " ORDER BY id LIMIT ?",
-                       "llsi", after_id, last_id, pattern->str, limit),
+                       "SELECT id FROM names WHERE id > ? AND id <= ? AND " DB_CONTAINS(
+                           "label", "?") " ORDER BY id LIMIT ?",
+                       "llsi", after_id, last_id, text, limit),
                ids);
+}
+
+GArray *paging_find_runs(Store *store, const char *text, int limit)
+{
+    return db_ints(
+        store,
+        "SELECT max(runs.id) FROM pulls CROSS JOIN runs INDEXED BY runs_by_pull"
+        " ON runs.repo_id = pulls.repo_id AND pr = number"
+        " WHERE CAST(number AS TEXT) = ltrim(?1, '#') OR url = ?1 OR " DB_CONTAINS(
+            "author",
+            "ltrim(?1, '@')") " OR " DB_CONTAINS("title",
+                                                 "?1") " OR head_ref = ?1 COLLATE NOCASE"
+                                                       " GROUP BY pulls.repo_id, number"
+                                                       " UNION SELECT runs.id FROM repos CROSS "
+                                                       "JOIN runs INDEXED BY runs_by_head"
+                                                       " ON repo_id = repos.id AND head BETWEEN "
+                                                       "lower(?1) AND lower(?1) || 'g' WHERE "
+                                                       "length(?1) >= 7"
+                                                       " ORDER BY 1 DESC LIMIT ?2",
+        "si", text, limit);
 }
 
 char *paging_label(Store *store, gint64 name_id)

@@ -16,6 +16,9 @@ void paging_try_range(Store *store, gint64 suite_run_id, gint64 *first_id, gint6
 /* Appends the first ids in (after_id, last_id] of names that contain text, in any ASCII case. */
 void paging_names(Store *store, const char *text, gint64 after_id, gint64 last_id, int limit,
                   GArray *ids);
+/* Of gint64, newest first: the latest run of each pull request that text stands for, by its number,
+ * address, branch, author or title; and the runs of a commit that starts with it. */
+GArray *paging_find_runs(Store *store, const char *text, int limit);
 /* NULL where there is no such name. */
 char *paging_label(Store *store, gint64 name_id);
 /* A TestStatus, or -1 where the try lacks that test. */

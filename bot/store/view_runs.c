@@ -54,7 +54,9 @@ static void set_variant(ReportJob *job, const char *text)
 #define SELECT_JOBS                                                                                \
     "SELECT jobs.id, run_id, pr, branch, base, kind = 'import', name, variant, only, only_suite,"  \
     " only_ranks, failed_only, repeat, whole, jobs.state, phase, jobs.message, base_note,"         \
-    " build_id, jobs.started_ms, jobs.ended_ms, runs.message, shake"                               \
+    " build_id, jobs.started_ms, jobs.ended_ms, runs.message, shake,"                              \
+    " CASE WHEN subject != 'working_tree' THEN head END, merged != head,"                          \
+    " (SELECT clone_url FROM repos WHERE id = repo_id)"                                            \
     " FROM runs JOIN jobs ON run_id = runs.id"
 
 static ReportJob *read_job(Rows *rows)
@@ -83,6 +85,9 @@ static ReportJob *read_job(Rows *rows)
     job->started_ms = rows_int(rows, 19);
     job->ended_ms = rows_int(rows, 20);
     job->shake = rows_int(rows, 22);
+    job->head = rows_dup(rows, 23);
+    job->merges = rows_int(rows, 24);
+    job->clone_url = rows_dup(rows, 25);
     /* What ends a whole run before its jobs start, such as a conflict, is told on the run. */
     if (!job->message && !job->build_id && job->state >= STATE_FAILED)
         job->message = rows_dup(rows, 21);

@@ -175,8 +175,8 @@ static void add_job_status(Builder *builder, const char *sha, const Worst *worst
     status->job_id = job->id;
     status->has_failure = !history->stale && shows_failure(job);
     builder->desired->has_failure |= status->has_failure;
-    status->summary =
-        history->stale ? quoting_markdown.prose(status->description) : comment_job_summary(job);
+    status->summary = history->stale ? quoting_markdown.prose(status->description)
+                                     : comment_job_summary(builder->repo, job);
     if (!history->stale && !job_state_is_open(job->state))
         add_annotations(status, job);
     g_ptr_array_add(builder->desired->statuses, status);

@@ -2,11 +2,11 @@
 #include "bot/web/failures.h"
 
 #include "bot/report/failure_groups.h"
-#include "bot/report/reproduce.h"
 #include "bot/store/builds.h"
 #include "bot/store/view.h"
 #include "bot/web/last_calls.h"
 #include "bot/web/log.h"
+#include "bot/web/reproduce.h"
 #include "bot/web/widgets.h"
 #include "mpitally/util/text.h"
 
@@ -32,7 +32,6 @@ static void add_example(Page *page, const Report *report, const ReportFinding *f
     LogPlace place = {.ranks = finding->ranks, .evidence = evidence};
     g_autoptr(Build) build = builds_of_suite_run(page->store, finding->suite_run_id, &place.task);
     g_autofree char *suite = describe_suite(finding->suite, finding->ranks);
-    g_autofree char *command = reproduce_command(report, finding, NULL);
 
     widget_block(page, page_keep(page, describe_evidence(finding, lines)));
     page_add(page, "<p class=\"dim\">In %s, %s", finding->job->name, suite);
@@ -40,6 +39,8 @@ static void add_example(Page *page, const Report *report, const ReportFinding *f
         page_add(page, " · ");
         widget_link(page, widget_job_path(page, finding->job, finding->name_id),
                     "every try in full");
+        page_add(page, " · ");
+        widget_link(page, widget_history_path(page, report->repo, finding->label), "history");
     }
     page_add(page, "</p>");
     last_calls_add_table(page, evidence, FALSE);
@@ -48,8 +49,7 @@ static void add_example(Page *page, const Report *report, const ReportFinding *f
     place.build = build;
     if (build)
         log_add_links(page, &place, MAX_RANKS);
-    if (command)
-        page_add(page, "<p class=\"hint\">Reproduce: <code>%s</code></p>", command);
+    reproduce_add(page, report, finding);
 }
 
 static void add_names(Page *page, const char *title, const GPtrArray *names)
@@ -62,6 +62,24 @@ static void add_names(Page *page, const char *title, const GPtrArray *names)
     page_add(page, "</p>");
 }
 
+/* An item's labels are those of the findings in which each first appears. */
+static void add_tests(Page *page, const ReportItem *item)
+{
+    guint shown = 0;
+
+    page_add(page, "<p>Tests: ");
+    for (guint i = 0; i < item->findings->len && shown < MIN(item->labels->len, MAX_NAMES); i++) {
+        const ReportFinding *finding = item->findings->pdata[i];
+        if (finding->label != item->labels->pdata[shown])
+            continue;
+        page_add(page, "%s", shown++ ? ", " : "");
+        widget_test(page, widget_job_path(page, finding->job, finding->name_id), finding->label);
+    }
+    if (shown < item->labels->len)
+        page_add(page, " and %s more", page_keep(page, text_count(item->labels->len - shown)));
+    page_add(page, "</p>");
+}
+
 static void add_item(Page *page, const Report *report, const ReportItem *item)
 {
     g_autoptr(GPtrArray) examples = item_examples(item, MAX_EXAMPLES);
@@ -69,16 +87,17 @@ static void add_item(Page *page, const Report *report, const ReportItem *item)
     const char *tone = widget_verdict_tone(item->verdict, item->urgent);
 
     page_add(page, "<article class=\"%s\"><h3>", tone);
-    widget_badge(page, tone, widget_verdict_word(item->verdict));
+    widget_badge(page, tone, describe_verdict(first));
     page_add(page, " ");
-    widget_test(page, first->label, page_keep(page, describe_test(first)));
+    widget_test(page, widget_job_path(page, first->job, first->name_id),
+                page_keep(page, describe_test(first)));
     if (item->labels->len > 1)
         page_add(page, " and %s more", page_keep(page, text_count(item->labels->len - 1)));
     page_add(page, "</h3><p>");
     page_add_html(page, describe_item(item, &quoting_html));
     page_add(page, "</p>");
     if (item->labels->len > 1)
-        add_names(page, "Tests", item->labels);
+        add_tests(page, item);
     if (item->jobs->len > 1)
         add_names(page, "Jobs", item->jobs);
     for (guint i = 0; i < examples->len; i++)
@@ -120,7 +139,7 @@ static void add_diagnoses(Page *page, const Report *report)
     for (guint i = 0; i < shown; i++) {
         const ReportFinding *remark = remarks->pdata[i];
         page_add(page, "<article class=\"warn\"><h3>");
-        widget_test(page, remark->label, remark->label);
+        widget_test(page, widget_job_path(page, remark->job, remark->name_id), remark->label);
         page_add(page, "</h3>");
         widget_block(page, remark->note);
         page_add(page, "<p class=\"dim\">In ");

@@ -34,17 +34,16 @@ static void add_health(Page *page)
 
 static void add_queued_job(Page *page, const ReportJob *job)
 {
-    g_autofree char *phase = progress_phase(page->store, job, TRUE);
-
-    page_add(page, "<tr><td><a href=\"%sruns/" ID "\">" ID "</a></td><td>", page->root, job->run_id,
-             job->run_id);
+    page_add(page,
+             "<tr id=\"job-" ID "\"><td class=\"tight\"><a href=\"%sruns/" ID "\">Run " ID
+             "</a></td><td>",
+             job->id, page->root, job->run_id, job->run_id);
     widget_job(page, job);
     page_add(page, "</td><td>");
     widget_state(page, job->state);
-    page_add(page, "</td><td>%s</td><td class=\"dim\">%s</td><td>", job->host,
+    page_add(page, "</td><td>%s</td><td class=\"dim\">%s</td><td class=\"wide\">", job->host,
              widget_elapsed(page, job->started_ms, 0));
-    page_add_html(page,
-                  phase ? quoting_html.prose(phase) : describe_job(job, &quoting_html, FALSE));
+    widget_progress(page, job, FALSE);
     page_add(page, "</td></tr>\n");
 }
 
@@ -59,6 +58,8 @@ static void add_queue(Page *page, const GPtrArray *runs)
         page_add(page, "<p class=\"dim\">The queue is empty.</p></section>\n");
         return;
     }
+    for (guint i = 0; i < runs->len; i++)
+        progress_refine(page->store, runs->pdata[i], TRUE);
     widget_table(page, "Run|Job|State|Host|Time|Progress");
     for (guint i = 0; i < shown; i++)
         add_queued_job(page, g_array_index(jobs, OpenJob, i).job);
@@ -73,7 +74,7 @@ static void add_hosts(Page *page)
     const cJSON *host = NULL;
 
     page_add(page, "<section id=\"hosts\"><h2>Hosts</h2>");
-    widget_table(page, "Host|State|Kind|Slots in use|Labels|Fault");
+    widget_table(page, "Host|State|Kind|Slots|Labels|Fault");
     cJSON_ArrayForEach (host, hosts) {
         g_auto(GStrv) labels = json_strv(host, "labels");
         gboolean benched = json_bool(host, "benched");
@@ -85,7 +86,7 @@ static void add_hosts(Page *page)
                                                  : "good",
                      json_string(host, "state"));
         page_add(page,
-                 "</td><td class=\"dim\">%s</td><td>" ID " of " ID "</td><td>%s</td>"
+                 "</td><td class=\"dim\">%s</td><td>" ID " of " ID " in use</td><td>%s</td>"
                  "<td>%s</td></tr>\n",
                  json_string(host, "kind"), json_int(host, "busy", 0), json_int(host, "slots", 0),
                  page_keep(page, g_strjoinv(", ", labels)),
@@ -93,22 +94,6 @@ static void add_hosts(Page *page)
     }
     widget_table_end(page);
     page_add(page, "</section>\n");
-}
-
-static void add_run(Page *page, const Report *run)
-{
-    page_add(page, "<tr><td class=\"tight\"><a href=\"%sruns/" ID "\">Run " ID "</a></td><td>",
-             page->root, run->id, run->id);
-    widget_state(page, run->state);
-    page_add(page, "</td><td>");
-    widget_subject(page, run);
-    page_add(page, "</td><td class=\"dim\"><code>%s</code></td><td>",
-             page_keep(page, g_strndup(run->head, 7)));
-    page_add_html(page, describe_run(run, &quoting_html));
-    page_add(page, "</td><td class=\"dim\">%s</td><td class=\"dim\">",
-             widget_elapsed(page, run->started_ms, run->ended_ms));
-    widget_time(page, run->created_ms);
-    page_add(page, "</td></tr>\n");
 }
 
 static void add_runs(Page *page, const GPtrArray *runs)
@@ -120,10 +105,7 @@ static void add_runs(Page *page, const GPtrArray *runs)
         page_add(page, "<p class=\"dim\">There are no runs yet.</p></section>\n");
         return;
     }
-    widget_table(page, "Run|State|For|Commit|Result|Time|Asked for");
-    for (guint i = 0; i < shown; i++)
-        add_run(page, runs->pdata[i]);
-    widget_table_end(page);
+    widget_runs(page, runs, shown);
 
     gint64 last_id = ((Report *)runs->pdata[shown - 1])->id;
     g_autoptr(GArray) older = paging_runs(page->store, last_id, 1);

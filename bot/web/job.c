@@ -4,7 +4,6 @@
 #include "bot/report/activity.h"
 #include "bot/report/logs.h"
 #include "bot/report/report.h"
-#include "bot/report/reproduce.h"
 #include "bot/store/builds.h"
 #include "bot/store/paging.h"
 #include "bot/store/results.h"
@@ -12,6 +11,7 @@
 #include "bot/store/view.h"
 #include "bot/web/last_calls.h"
 #include "bot/web/log.h"
+#include "bot/web/reproduce.h"
 #include "bot/web/routes.h"
 #include "bot/web/widgets.h"
 #include "mpitally/build_dir.h"
@@ -72,10 +72,9 @@ static void add_other(JobView *view, Build *build)
 
 static const char *title_of(Page *page, const JobView *view, const Build *build)
 {
-    const char *side = build->side == SIDE_HEAD   ? "The head"
-                       : build->side == SIDE_BASE ? "The base"
-                                                  : "Commit";
-    const char *commit = build->side == SIDE_HEAD ? view->run->head : build->commit;
+    gboolean is_head = build->side == SIDE_HEAD || build->side == SIDE_EXTRA;
+    const char *side = is_head ? "The head" : build->side == SIDE_BASE ? "The base" : "Commit";
+    const char *commit = is_head ? view->run->head : build->commit;
 
     return page_format(
         page, "%s %.7s on %s%s", side, commit ? commit : "", build->host,
@@ -84,7 +83,7 @@ static const char *title_of(Page *page, const JobView *view, const Build *build)
 
 static const char *name_of(Page *page, const SuiteRun *row)
 {
-    return page_keep(page, describe_try(row->suite, row->ranks, row->number));
+    return page_keep(page, logs_step_title(row));
 }
 
 static cJSON *add_try_json(Page *page, JobView *view, const SuiteRun *row, const LogPlace *place)
@@ -109,6 +108,7 @@ static void add_heading(Page *page, const JobView *view)
     page_add(page, " · ");
     widget_subject(page, view->run);
     page_add(page, "</p>");
+    log_add_removal_note(page, &view->job, 1);
 }
 
 static cJSON *start_json(JobView *view)
@@ -137,7 +137,7 @@ static void add_step(Page *page, JobView *view, const Build *build, const SuiteR
             page_add(page, "<span class=\"mark %s\">%s %s</span>", widget_status_tone(status),
                      page_keep(page, text_count(row->counts[status])), test_status_name(status));
     }
-    page_add(page, "</td><td class=\"dim\">%s</td><td>",
+    page_add(page, "</td><td class=\"dim\">%s</td><td class=\"wide\">",
              row->state == SUITE_RUN_DONE ? page_keep(page, text_duration(row->duration_ms))
              : build->outcome             ? "cut short"
                                           : "running");
@@ -177,8 +177,6 @@ static void add_artifacts(Page *page, const JobView *view, const Logs *logs, cJS
     cJSON *list = json ? cJSON_AddObjectToObject(json, "artifacts") : NULL;
 
     page_add(page, "<section id=\"artifacts\">");
-    if (logs->removed)
-        page_add(page, "<p class=\"dim\">This job's logs have been removed.</p>");
     if (logs->artifacts->len > 0)
         page_add(page, "<h2>Artifacts</h2>");
     for (guint i = 0; i < logs->artifacts->len; i++) {
@@ -208,9 +206,11 @@ gboolean job_page(Page *page, GError **error)
     add_heading(page, &view);
     page_add(page, "<h1>%s ", job->name);
     widget_state(page, job->state);
-    page_add(page, "</h1><p>");
-    page_add_html(page, describe_job(job, &quoting_html, FALSE));
-    page_add(page, "</p>");
+    page_add(page, "</h1>");
+    widget_progress(page, job, FALSE);
+    if (logs->host && !logs->removed && !job->imported)
+        page_add(page, "<p><a href=\"%s%s/log.txt\">Save the whole log</a></p>", page->root,
+                 widget_job_path(page, job, 0));
     widget_block(page, job->message);
     page_add(page, "</section><div>");
     store_begin_read(page->store);
@@ -234,7 +234,7 @@ gboolean job_artifact_page(Page *page, GError **error)
     for (guint i = 0; logs && i < logs->artifacts->len; i++) {
         const char *path = logs->artifacts->pdata[i];
         if (g_strcmp0(artifact_name(page, path), page_text(page, "name")) == 0)
-            return log_send_file(page, path, error);
+            return log_send_file(page, path, page_keep(page, g_path_get_basename(path)), error);
     }
     return logs && error_input(error, "%s has no such artifact", view.job->name);
 }
@@ -273,7 +273,8 @@ static void add_result(Page *page, JobView *view, const Build *build, const Suit
         cJSON_AddItemToObject(add_try_json(page, view, row, &place), "result", test_to_json(test));
         return;
     }
-    page_add(page, "<article class=\"%s\"><h3>", widget_status_tone(test->status));
+    page_add(page, "<article class=\"%s\" id=\"try-" ID "\"><h3>", widget_status_tone(test->status),
+             row->id);
     widget_badge(page, widget_status_tone(test->status), test_status_name(test->status));
     page_add(page, " %s</h3><p class=\"dim\">%s", name_of(page, row), title_of(page, view, build));
     if (test->seconds >= 0)
@@ -282,7 +283,10 @@ static void add_result(Page *page, JobView *view, const Build *build, const Suit
         page_add(page, " · %s", evidence->cause);
     page_add(page, "</p>");
     add_evidence(page, evidence);
-    log_add_links(page, &place, MAX_RANKS);
+    if (test_status_is_bad(test->status))
+        log_add_links(page, &place, MAX_RANKS);
+    else
+        log_add_pass_links(page, &place, MAX_RANKS);
     page_add(page, "</article>\n");
 }
 
@@ -297,6 +301,8 @@ static guint add_results(Page *page, JobView *view, gint64 name_id, gboolean bad
         g_autoptr(Suite) scratch = suite_new("unknown");
         for (guint j = 0; j < tries->len; j++) {
             const SuiteRun *row = tries->pdata[j];
+            if (row->is_joined || row->purpose == PURPOSE_TIMING)
+                continue;
             const Test *test = results_load_test(page->store, row->id, name_id, scratch);
             if (test && test_status_is_bad(test->status) == bad) {
                 add_result(page, view, build, row, test);
@@ -305,6 +311,17 @@ static guint add_results(Page *page, JobView *view, gint64 name_id, gboolean bad
         }
     }
     return count;
+}
+
+/* The run was loaded without evidence, which has the harness's name for the test. */
+static void add_reproduce(Page *page, const JobView *view, ReportFinding finding)
+{
+    g_autoptr(Suite) scratch = suite_new("unknown");
+    Test *test = results_load_test(page->store, finding.suite_run_id, finding.name_id, scratch);
+
+    if (test)
+        finding.test = test;
+    reproduce_add(page, view->run, &finding);
 }
 
 static guint add_verdicts(Page *page, JobView *view, gint64 name_id)
@@ -316,15 +333,12 @@ static guint add_verdicts(Page *page, JobView *view, gint64 name_id)
         int task = 0;
         if (finding->name_id != name_id)
             continue;
-        const char *command = page_keep(page, reproduce_command(view->run, finding, NULL));
         page_add(page, "<p>");
-        widget_badge(page, widget_result_tone(finding, TEST_FAILED),
-                     widget_verdict_word(finding->verdict));
+        widget_badge(page, widget_result_tone(finding, TEST_FAILED), describe_verdict(finding));
         page_add(page, " %s: failed %d of %d%s%s</p>",
                  page_keep(page, describe_suite(finding->suite, finding->ranks)), finding->failures,
                  finding->tries, *finding->note ? "; " : "", finding->note);
-        if (command)
-            page_add(page, "<p class=\"hint\">Reproduce: <code>%s</code></p>", command);
+        add_reproduce(page, view, *finding);
         add_other(view, builds_of_suite_run(page->store, finding->suite_run_id, &task));
         add_other(view, view_base_build(page->store, view->job));
         count++;
@@ -348,7 +362,7 @@ gboolean job_test_page(Page *page, GError **error)
     page_add(page, "<h1><code>%s</code></h1><p>In ", label);
     widget_job(page, view.job);
     page_add(page, " · ");
-    widget_link(page, page_format(page, "test?name=%s", page_escape(page, label)), "History");
+    widget_link(page, widget_history_path(page, view.run->repo, label), "History");
     page_add(page, "</p>");
     guint count = add_verdicts(page, &view, name_id);
     page_add(page, "</section><section id=\"tries\">");

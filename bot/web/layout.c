@@ -6,7 +6,7 @@
 #include "mpitally/util/embed.h"
 
 EMBED(frame_style, "bot/web/style.css");
-EMBED(frame_script, "bot/web/live.js");
+EMBED(frame_script, "bot/web/page.js");
 
 static char *hash_of(const char *text)
 {
@@ -71,8 +71,9 @@ static void add_bar(Page *page)
              "<header><a class=\"site\" href=\"%s\">%s</a><nav><a href=\"%s\">Runs</a>"
              "<a href=\"%s#hosts\">Hosts</a>"
              "<a href=\"%sflaky\">Flaky tests</a></nav><form action=\"%stest\">"
-             "<input type=\"search\" name=\"name\" placeholder=\"Find a test\""
-             " aria-label=\"Find a test\"></form></header>\n",
+             "<input type=\"search\" name=\"name\" size=\"28\" placeholder=\"Test, pull request or "
+             "author\""
+             " aria-label=\"Find a test, pull request, author or commit\"></form></header>\n",
              root, page->config->site, root, root, root, root);
 }
 
@@ -82,6 +83,10 @@ void layout_wrap(Page *page)
 
     page->body = g_string_sized_new(content->len + strlen(frame_style) * 2);
     add_head(page);
+    if (page->bare) {
+        g_string_append_printf(page->body, "<body class=\"log\">%s</body></html>\n", content->str);
+        return;
+    }
     page_add(page, "<body>");
     add_bar(page);
     page_add(page, page->live ? "<main data-live>" : "<main>");
@@ -91,9 +96,9 @@ void layout_wrap(Page *page)
         page_add(page, " · <a href=\"%s%s\">JSON</a>", page->root, page->json_link);
     page_add(page, "</footer>");
     if (page->live)
-        g_string_append_printf(page->body,
-                               "<p id=\"stale\" role=\"status\" hidden>The server does not answer, "
-                               "so this page may be out of date.</p><script>%s</script>",
-                               frame_script);
+        page_add(page, "<p id=\"stale\" role=\"status\" hidden>The server does not answer, "
+                       "so this page may be out of date.</p>");
+    if (page->root)
+        g_string_append_printf(page->body, "<script>%s</script>", frame_script);
     page_add(page, "</body></html>\n");
 }

@@ -13,7 +13,12 @@ typedef struct {
 
 /* All output, and each rank's. Past max_ranks only those that failed are added. */
 void log_add_links(Page *page, const LogPlace *place, int max_ranks);
-/* The same as [{"rank", "bytes", "path"}], which the caller frees. */
+/* The same for a test that did not fail. Its suite's ranks would show other tests' errors. */
+void log_add_pass_links(Page *page, const LogPlace *place, int max_ranks);
+/* The links as [{"rank", "bytes", "path"}], which the caller frees. */
 cJSON *log_links_to_json(Page *page, const LogPlace *place);
-/* Answers with part of a regular file as clean plain text. Follows no link. */
-gboolean log_send_file(Page *page, const char *path, GError **error);
+/* Says so if gc has removed the logs of any of these jobs. */
+void log_add_removal_note(Page *page, const ReportJob *const *jobs, guint count);
+/* Answers with a regular file as clean text: a part, or with the argument "all" the whole, to be
+ * saved as name. Follows no link. */
+gboolean log_send_file(Page *page, const char *path, const char *name, GError **error);

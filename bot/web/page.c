@@ -27,6 +27,7 @@ Page *page_new(Store *store, const Config *config)
 void page_free(Page *page)
 {
     g_clear_pointer(&page->file, fclose);
+    whole_log_free(page->log);
     g_string_free(page->body, TRUE);
     g_ptr_array_unref(page->kept);
     g_free(page);
@@ -135,6 +136,9 @@ const Quoting quoting_html = {quote_name, quote_prose};
 static void replace_body(Page *page, const char *type, char *text)
 {
     g_clear_pointer(&page->file, fclose);
+    g_clear_pointer(&page->log, whole_log_free);
+    page->header = NULL;
+    page->bare = FALSE;
     page->type = type;
     g_string_printf(page->body, "%s\n", text);
     g_free(text);
@@ -165,4 +169,13 @@ FILE *page_spool(Page *page, const char *type, GError **error)
     }
     page->type = type;
     return page->file;
+}
+
+void page_save_as(Page *page, const char *name)
+{
+    g_autofree char *plain =
+        g_strcanon(g_strdup(name), G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "._", '-');
+
+    page->header = "Content-Disposition";
+    page->header_value = page_format(page, "attachment; filename=\"%s\"", plain);
 }

@@ -6,6 +6,7 @@
 #include "bot/config/config.h"
 #include "bot/model/report.h"
 #include "bot/report/summary_text.h"
+#include "bot/report/whole_log.h"
 #include "bot/store/store.h"
 
 #define ID "%" G_GINT64_FORMAT
@@ -21,21 +22,24 @@ typedef struct {
     gpointer request;
     gint64 ids[3]; /* the numbers in its path */
     gboolean json;
+    gboolean for_browser; /* the request asks for HTML */
     /* The way from here to the top, "./" or "../../", so that links work under any prefix. NULL in
      * a file that stands alone, which links to nothing of ours. */
     const char *root;
-    const char *refusal;     /* what is wrong with an argument */
-    gsize local_forge_bytes; /* of logs, in a file that stands alone */
+    const char *refusal;  /* what is wrong with an argument */
+    gsize embedded_bytes; /* of logs, in a file that stands alone */
 
     guint status;
     const char *type;
     const char *header; /* one more, or NULL */
     const char *header_value;
     GString *body;
-    FILE *file; /* instead of body, up to its position */
+    FILE *file;    /* instead of body, up to its position */
+    WholeLog *log; /* instead of body */
     const char *title;
     const char *json_link; /* from the top */
     gboolean live;
+    gboolean bare; /* without the bar and the footer */
     GPtrArray *kept;
 } Page;
 
@@ -64,5 +68,7 @@ extern const Quoting quoting_html;
 void page_say(Page *page, guint status, const char *line);
 void page_set_json(Page *page, cJSON *json);
 FILE *page_spool(Page *page, const char *type, GError **error);
+/* Has a browser save the answer under this name, in which odd characters are replaced. */
+void page_save_as(Page *page, const char *name);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Page, page_free)

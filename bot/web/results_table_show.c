@@ -37,10 +37,12 @@ static guint choice_of(Page *page)
 static ResultsQuery query_of(Page *page, const Report *report)
 {
     guint rows = page->root ? ROWS_A_PAGE : ROWS_IN_A_FILE, suites = 0;
+    char *text = g_strdup(page_text(page, "q"));
 
+    page_keep(page, text);
     for (guint i = 0; i < report->jobs->len; i++)
         suites += ((ReportJob *)report->jobs->pdata[i])->suites->len;
-    return (ResultsQuery){.text = page_text(page, "q"),
+    return (ResultsQuery){.text = text && *g_strstrip(text) ? text : NULL,
                           .statuses = choices[choice_of(page)].statuses,
                           .skip = page_number(page, "skip", 0),
                           .after_id = page_number(page, "after", 0),
@@ -73,7 +75,7 @@ static void add_mark(Page *page, const ReportJob *job, const ResultsRow *row,
                      const ResultsCell *mark)
 {
     const char *status = test_status_name(mark->status);
-    const char *word = mark->finding                 ? widget_verdict_word(mark->finding->verdict)
+    const char *word = mark->finding                 ? describe_verdict(mark->finding)
                        : mark->status == TEST_PASSED ? "✓"
                                                      : status;
     g_autofree char *suite = describe_suite(mark->suite->name, mark->suite->ranks);
@@ -88,24 +90,60 @@ static void add_mark(Page *page, const ReportJob *job, const ResultsRow *row,
         page_add(page, ">%s</a>", word);
 }
 
+/* A test that failed leads to its failure, and any other to its history. */
+static const char *path_of(Page *page, const Report *report, const ResultsRow *row)
+{
+    const ResultsCell *failure = NULL;
+
+    for (guint i = row->marks->len; i-- > 0;) {
+        const ResultsCell *mark = &g_array_index(row->marks, ResultsCell, i);
+        if (mark->finding && (!failure || mark->finding->blocking >= failure->finding->blocking))
+            failure = mark;
+    }
+    if (failure)
+        return widget_job_path(page, report->jobs->pdata[failure->job], row->name_id);
+    return widget_history_path(page, report->repo, row->label);
+}
+
 static void add_row(Page *page, const Report *report, const ResultsRow *row)
 {
     const ResultsCell *marks = &g_array_index(row->marks, ResultsCell, 0);
     guint next = 0;
 
     page_add(page, "<tr><td>");
-    widget_test(page, row->label, row->label);
+    widget_test(page, path_of(page, report, row), row->label);
     for (guint i = 0; i < report->jobs->len; i++) {
-        page_add(page, "</td><td>");
+        const ReportJob *job = report->jobs->pdata[i];
+        page_add(page, report->jobs->len > 1 ? "</td><td data-job=\"%s\">" : "</td><td>",
+                 job->name);
         for (; next < row->marks->len && marks[next].job == i; next++)
-            add_mark(page, report->jobs->pdata[i], row, &marks[next]);
+            add_mark(page, job, row, &marks[next]);
     }
     page_add(page, "</td></tr>\n");
 }
 
+static void add_key(Page *page)
+{
+    static const char *const marks[][3] = {
+        {"good", "✓", "passed"},
+        {"bad", "new", "is the change's own failure"},
+        {"warn", "base", "fails without the change too"},
+        {"warn", "flaky", "failed and then passed"},
+        {"warn", "known", "is expected to fail"},
+        {"bad", "unknown", "has no proven cause"},
+        {"mute", "np 4", "ran with 4 ranks"},
+    };
+
+    page_add(page, "<p class=\"key\">");
+    for (guint i = 0; i < G_N_ELEMENTS(marks); i++)
+        page_add(page, "<span><span class=\"badge %s\">%s</span> %s</span> ", marks[i][0],
+                 marks[i][1], marks[i][2]);
+    page_add(page, "</p>");
+}
+
 static void add_table(Page *page, const Report *report, const ResultsTable *grid)
 {
-    page_add(page, "<div class=\"scroll\"><table class=\"grid\"><thead><tr><th>Test</th>");
+    page_add(page, "<div class=\"scroll\"><table class=\"list grid\"><thead><tr><th>Test</th>");
     for (guint i = 0; i < report->jobs->len; i++) {
         const ReportJob *job = report->jobs->pdata[i];
         g_auto(GStrv) parts = g_strsplit(job->name, "/", -1);
@@ -118,6 +156,7 @@ static void add_table(Page *page, const Report *report, const ResultsTable *grid
     for (guint i = 0; i < grid->rows->len; i++)
         add_row(page, report, grid->rows->pdata[i]);
     widget_table_end(page);
+    add_key(page);
 }
 
 static void add_paging(Page *page, const Report *report, const ResultsQuery *query,

@@ -17,6 +17,8 @@ static const Route routes[] = {
     {"/runs/#", run_page, TRUE},
     {"/runs/#/grid.json", run_results_page, FALSE},
     {"/runs/#/junit.xml", run_junit_page, FALSE},
+    {"/runs/#/log.txt", run_log_page, FALSE},
+    {"/runs/#/jobs/#/log.txt", run_log_page, FALSE},
     {"/runs/#/jobs/#", job_page, TRUE},
     {"/runs/#/jobs/#/tests/#", job_test_page, TRUE},
     {"/runs/#/jobs/#/artifact", job_artifact_page, FALSE},
@@ -29,7 +31,7 @@ static const Route routes[] = {
 
 static gboolean route_fits(const Route *route, const char *path, Page *page)
 {
-    gint64 *id = page->ids;
+    gint64 *id = memset(page->ids, 0, sizeof page->ids);
 
     for (const char *at = route->pattern; *at; at++) {
         gsize digits = strspn(path, G_CSET_DIGITS);
@@ -110,7 +112,7 @@ void routes_answer(Page *page, const char *path)
         return;
     }
     const Route *route = find_route(path, page);
-    gboolean as_html = !route || route->has_json || !*route->pattern;
+    gboolean as_html = !route || route->has_json || !*route->pattern || page->for_browser;
 
     page->root = page_keep(page, root_of(path));
     if (!route)

@@ -17,6 +17,8 @@ const char *layout_policy(const Page *page);
 gboolean home_page(Page *page, GError **error);
 gboolean run_page(Page *page, GError **error);
 gboolean run_junit_page(Page *page, GError **error);
+/* Of the run, or of one job where the path has a second number. */
+gboolean run_log_page(Page *page, GError **error);
 gboolean run_results_page(Page *page, GError **error);
 gboolean job_page(Page *page, GError **error);
 gboolean job_test_page(Page *page, GError **error);

@@ -1,1 +1,1 @@
-$(B)/obj/bot/web/layout.o: bot/web/style.css bot/web/live.js
+$(B)/obj/bot/web/layout.o: bot/web/style.css bot/web/page.js

@@ -1,9 +1,8 @@
 /* A run: as a page, as a file that stands alone, as JSON and as JUnit. */
-#include <string.h>
-
 #include "bot/report/activity.h"
 #include "bot/report/report.h"
 #include "bot/web/failures.h"
+#include "bot/web/log.h"
 #include "bot/web/results_table.h"
 #include "bot/web/routes.h"
 #include "bot/web/web.h"
@@ -13,6 +12,8 @@
 static void add_origin(Page *page, const Report *run)
 {
     page_add(page, "<p>");
+    widget_state(page, run->state);
+    page_add(page, " ");
     widget_subject(page, run);
     page_add(page, "</p><p class=\"dim\">");
     if (run->head)
@@ -30,7 +31,9 @@ static void add_origin(Page *page, const Report *run)
     if (run->started_ms && run->ended_ms)
         page_add(page, " · took %s", widget_elapsed(page, run->started_ms, run->ended_ms));
     if (page->root) {
-        page_add(page, " · ");
+        page_add(page, " · save the ");
+        widget_link(page, page_format(page, "runs/" ID "/log.txt", run->id), "whole log");
+        page_add(page, " or ");
         widget_link(page, page_format(page, "runs/" ID "/junit.xml", run->id), "JUnit");
     }
     page_add(page, "</p>");
@@ -40,19 +43,19 @@ static void add_summary(Page *page, const Report *run)
 {
     g_autofree char *headline = jobs_headline(run->jobs);
     const char *state = job_state_name(run->state);
-    gboolean says_more =
-        run->jobs->len > 0 && strcmp(headline, state) != 0 && run->kind != RUN_BISECT;
+    gboolean says_more = run->jobs->len > 0 && run->kind != RUN_BISECT;
 
     page->title = page_format(page, "Run " ID " %s", run->id, state);
-    page_add(page, "<section id=\"summary\"><h1>Run " ID "%s%s ", run->id, says_more ? ": " : "",
-             says_more ? headline : "");
-    widget_state(page, run->state);
-    page_add(page, "</h1>");
+    page_add(page, "<section id=\"summary\"><h1>Run " ID ": %s</h1>", run->id,
+             says_more ? headline : state);
     add_origin(page, run);
-    page_add(page, "<p>");
-    page_add_html(page, describe_counts(run->jobs, &quoting_html));
+    char *counts = describe_counts(run->jobs, &quoting_html);
+    page_add(page, "<p>%s",
+             *counts && job_state_is_open(run->state) ? "In suites that have ended: " : "");
+    page_add_html(page, counts);
     page_add(page, "</p>");
     widget_block(page, run->message);
+    log_add_removal_note(page, (const ReportJob *const *)run->jobs->pdata, run->jobs->len);
     page_add(page, "</section>\n");
 }
 
@@ -64,9 +67,9 @@ static void add_job(Page *page, const ReportJob *job)
     widget_job(page, job);
     page_add(page, "</td><td>");
     widget_state(page, job->state);
-    page_add(page, "</td><td>%s</td><td class=\"dim\">%s</td><td>", job->host,
+    page_add(page, "</td><td>%s</td><td class=\"dim\">%s</td><td class=\"wide\">", job->host,
              widget_elapsed(page, job->started_ms, job->ended_ms));
-    page_add_html(page, describe_job(job, &quoting_html, TRUE));
+    widget_progress(page, job, TRUE);
     for (guint i = 0; i < moves->len; i++)
         page_add_html(page, g_strdup_printf("<p class=\"dim\">%s</p>", (char *)moves->pdata[i]));
     if (job->base_note && job->failures->len > 0)
@@ -136,7 +139,10 @@ gboolean run_junit_page(Page *page, GError **error)
         report_load(page->store, page->config, page->ids[0], REPORT_TESTS, error);
     FILE *out = run ? page_spool(page, "application/xml", error) : NULL;
 
-    return out && report_write_junit_stream(run, out, error);
+    if (!out)
+        return FALSE;
+    page_save_as(page, page_format(page, "%s-run-" ID "-junit.xml", run->repo, run->id));
+    return report_write_junit_stream(run, out, error);
 }
 
 char *web_render_run(Store *store, const Config *config, gint64 run_id, GError **error)

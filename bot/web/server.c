@@ -15,6 +15,7 @@
 
 #define MAX_CONNECTIONS 128
 #define IDLE_SECONDS 20
+#define DOWNLOAD_BLOCK_BYTES ((gsize)64 * 1024)
 #define MAX_WEBHOOK_BYTES ((gsize)1024 * 1024)
 
 #if MHD_VERSION < 0x00097002
@@ -34,8 +35,56 @@ struct Web {
     Config *config;
 };
 
+/* A log on its way. Other requests are answered between its pieces. */
+typedef struct {
+    WholeLog *log;
+    GString *piece;
+    gsize sent;
+} Download;
+
+static ssize_t download_read(void *data, G_GNUC_UNUSED uint64_t position, char *bytes, size_t max)
+{
+    Download *download = data;
+    g_autoptr(GError) error = NULL;
+
+    if (download->sent == download->piece->len) {
+        download->sent = 0;
+        if (!whole_log_read(download->log, g_string_truncate(download->piece, 0), &error)) {
+            log_line("%s", error->message);
+            return MHD_CONTENT_READER_END_WITH_ERROR;
+        }
+    }
+    gsize count = MIN(max, download->piece->len - download->sent);
+    memcpy(bytes, download->piece->str + download->sent, count);
+    download->sent += count;
+    return count > 0 ? (ssize_t)count : MHD_CONTENT_READER_END_OF_STREAM;
+}
+
+static void download_free(void *data)
+{
+    Download *download = data;
+
+    whole_log_free(download->log);
+    g_string_free(download->piece, TRUE);
+    g_free(download);
+}
+
+static struct MHD_Response *download_new(WholeLog *log)
+{
+    Download *download = g_new(Download, 1);
+
+    *download = (Download){.log = log, .piece = g_string_new(NULL)};
+    struct MHD_Response *response = MHD_create_response_from_callback(
+        MHD_SIZE_UNKNOWN, DOWNLOAD_BLOCK_BYTES, download_read, download, download_free);
+    if (!response)
+        download_free(download);
+    return response;
+}
+
 static struct MHD_Response *response_of(Page *page)
 {
+    if (page->log)
+        return download_new(g_steal_pointer(&page->log));
     if (!page->file)
         return MHD_create_response_from_buffer(page->body->len, page->body->str,
                                                MHD_RESPMEM_MUST_COPY);
@@ -53,7 +102,8 @@ static Handled send_page(struct MHD_Connection *connection, Page *page)
     const char *const headers[][2] = {
         {"Content-Type", page->type},          {"Content-Security-Policy", layout_policy(page)},
         {"X-Content-Type-Options", "nosniff"}, {"Referrer-Policy", "no-referrer"},
-        {"Cache-Control", "no-cache"},         {page->header, page->header_value},
+        {"Cache-Control", "no-cache"},         {"Vary", "Accept"},
+        {page->header, page->header_value},
     };
 
     if (!response)
@@ -133,9 +183,11 @@ static Handled on_request(void *data, struct MHD_Connection *connection, const c
     g_autoptr(Page) page = page_new(web->store, config);
     const char *path = routes_strip_prefix(config, url);
     gboolean is_webhook = strcmp(path, "/webhook") == 0;
+    const char *accepted = header_of(connection, "Accept");
 
     page->argument = argument_of;
     page->request = connection;
+    page->for_browser = accepted && strstr(accepted, "text/html");
     if (!body && !refuse(web, page, connection, method, is_webhook)) {
         *state = g_string_new(NULL);
         return MHD_YES;

@@ -22,11 +22,6 @@ const char *widget_verdict_tone(Verdict verdict, gboolean urgent)
     return urgent || verdict == VERDICT_NEW || verdict == VERDICT_UNKNOWN ? "bad" : "warn";
 }
 
-const char *widget_verdict_word(Verdict verdict)
-{
-    return verdict == VERDICT_UNDECIDED ? "checking" : verdict_name(verdict);
-}
-
 const char *widget_result_tone(const ReportFinding *finding, TestStatus status)
 {
     return finding ? widget_verdict_tone(finding->verdict, finding_is_urgent(finding))
@@ -70,11 +65,17 @@ void widget_link(Page *page, const char *path, const char *text)
         page_add(page, "%s", text);
 }
 
-void widget_test(Page *page, const char *label, const char *text)
+void widget_test(Page *page, const char *path, const char *text)
 {
     page_add(page, "<code>");
-    widget_link(page, page_format(page, "test?name=%s", page_escape(page, label)), text);
+    widget_link(page, path, text);
     page_add(page, "</code>");
+}
+
+const char *widget_history_path(Page *page, const char *repo, const char *label)
+{
+    return page_format(page, "test?name=%s%s%s", page_escape(page, label), repo ? "&repo=" : "",
+                       page_escape(page, repo));
 }
 
 const char *widget_job_path(Page *page, const ReportJob *job, gint64 name_id)
@@ -109,11 +110,64 @@ void widget_subject(Page *page, const Report *run)
         page_add(page, "#" ID " <bdi>%s</bdi>", run->pr, title);
 }
 
+void widget_runs(Page *page, const GPtrArray *runs, guint count)
+{
+    widget_table(page, "Run|State|For|Commit|Result|Time|Asked for");
+    for (guint i = 0; i < count; i++) {
+        const Report *run = runs->pdata[i];
+        page_add(page, "<tr><td class=\"tight\"><a href=\"%sruns/" ID "\">Run " ID "</a></td><td>",
+                 page->root, run->id, run->id);
+        widget_state(page, run->state);
+        page_add(page, "</td><td>");
+        widget_subject(page, run);
+        page_add(page, "</td><td class=\"dim\"><code>%s</code></td><td>",
+                 page_keep(page, g_strndup(run->head, 7)));
+        page_add_html(page, describe_run(run, &quoting_html));
+        page_add(page, "</td><td class=\"dim\">%s</td><td class=\"dim\">",
+                 widget_elapsed(page, run->started_ms, run->ended_ms));
+        widget_time(page, run->created_ms);
+        page_add(page, "</td></tr>\n");
+    }
+    widget_table_end(page);
+}
+
+static void add_activity(Page *page, const ReportJob *job)
+{
+    if (job->tests_planned >= MAX(job->tests_done, 1))
+        page_add(
+            page,
+            "<progress value=\"%u\" max=\"%u\" aria-label=\"Tests that have ended\"></progress> ",
+            job->tests_done, job->tests_planned);
+    page_add_html(page, quoting_html.prose(job->activity));
+
+    g_autoptr(GPtrArray) one = g_ptr_array_new();
+    g_ptr_array_add(one, (gpointer)job);
+    g_autofree char *counts = describe_counts(one, &quoting_html);
+    if (*counts)
+        page_add_html(
+            page, g_strdup_printf("<p class=\"hint\">In suites that have ended: %s</p>", counts));
+}
+
+void widget_progress(Page *page, const ReportJob *job, gboolean with_reason)
+{
+    page_add(page, "<div>");
+    if (job->state == STATE_RUNNING && job->activity)
+        add_activity(page, job);
+    else
+        page_add_html(page, describe_job(job, &quoting_html, with_reason));
+    for (guint i = 0; i < job->provisional->len; i++) {
+        page_add(page, "<p class=\"alert\">");
+        page_add_html(page, words_provisional(job->provisional->pdata[i], &quoting_html));
+        page_add(page, "</p>");
+    }
+    page_add(page, "</div>");
+}
+
 void widget_table(Page *page, const char *titles)
 {
     g_auto(GStrv) each = g_strsplit(titles, "|", -1);
 
-    page_add(page, "<div class=\"scroll\"><table><thead><tr>");
+    page_add(page, "<div class=\"scroll\"><table class=\"list\"><thead><tr>");
     for (char **title = each; *title; title++)
         page_add(page, "<th>%s</th>", *title);
     page_add(page, "</tr></thead><tbody>\n");

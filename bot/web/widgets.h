@@ -5,7 +5,6 @@
 
 const char *widget_status_tone(TestStatus status);
 const char *widget_verdict_tone(Verdict verdict, gboolean urgent);
-const char *widget_verdict_word(Verdict verdict);
 /* A failure's tone, or where finding is NULL the status's. */
 const char *widget_result_tone(const ReportFinding *finding, TestStatus status);
 
@@ -17,14 +16,20 @@ void widget_time(Page *page, gint64 at_ms);
 const char *widget_elapsed(Page *page, gint64 started_ms, gint64 ended_ms);
 /* text in a link to one of our paths, or bare in a file that stands alone. */
 void widget_link(Page *page, const char *path, const char *text);
-/* A test's name, which leads to its history. */
-void widget_test(Page *page, const char *label, const char *text);
+/* The same for a test's name. */
+void widget_test(Page *page, const char *path, const char *text);
+/* Kept by the page. repo may be NULL. */
+const char *widget_history_path(Page *page, const char *repo, const char *label);
 /* Kept by the page: the path of a job's page, or with a name_id of that test's result there. */
 const char *widget_job_path(Page *page, const ReportJob *job, gint64 name_id);
 /* A job's name and scope, which lead to its page. */
 void widget_job(Page *page, const ReportJob *job);
 /* What a run is for: its pull request, branch or folder. */
 void widget_subject(Page *page, const Report *run);
+/* A table of the first count of runs, which is of Report *. */
+void widget_runs(Page *page, const GPtrArray *runs, guint count);
+/* How far a job is, after progress_refine; or else its results, as describe_job has them. */
+void widget_progress(Page *page, const ReportJob *job, gboolean with_reason);
 /* A table's start and end. titles is "Run|State". */
 void widget_table(Page *page, const char *titles);
 void widget_table_end(Page *page);

@@ -26,7 +26,9 @@ UPDATE suite_runs SET (passed, failed, skipped) = (SELECT sum(status = 0), sum(s
 """
 PAGES = ["", "runs/500", f"runs/{LARGE}", f"runs/{LARGE}?after=99000", f"runs/{LARGE}?q=test99999",
          f"runs/{LARGE}?show=skipped", f"runs/{LARGE}/jobs/{LARGE * JOBS}/tests/1", f"runs/{BROKEN}",
-         "test?name=test_io.File.test1", "test?name=test99999", "flaky", "metrics"]
+         "test?name=test_io.File.test1", "test?name=test_io.File.test1&branch=main",
+         "test?name=test_io.File.test1&before=600", "test?name=TEST99999", "test?name=%23500",
+         "flaky", "metrics"]
 DOCUMENTS = [f"runs/{LARGE}/junit.xml", f"runs/{LARGE}.json"]
 
 

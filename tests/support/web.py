@@ -1,14 +1,10 @@
-"""The results page of a site: plain requests to it, and a real browser."""
+"""The results page of a site, and plain requests to it."""
 import http.client
 import json
-import os
 import re
-import shutil
 from types import SimpleNamespace
 
 import pytest
-
-from support.base import need
 
 
 class Web:
@@ -50,38 +46,6 @@ class Web:
         return json.loads(self.get(path, expect))
 
 
-def start_browser(folder):
-    need("chromium", "chromedriver")
-    webdriver = pytest.importorskip("selenium.webdriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    # Chromium's sandbox does not start as root or in most containers.
-    for flag in ("--headless=new", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage",
-                 "--disable-background-networking", "--disable-component-update",
-                 "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-                 "--window-size=1280,900", f"--user-data-dir={folder}/profile"):
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    service = webdriver.chrome.service.Service(shutil.which("chromedriver"),
-                                               env={**os.environ, "HOME": str(folder)})
-    return webdriver.Chrome(service=service, options=options)
-
-
 @pytest.fixture
 def web(site):
     return Web(site)
-
-
-@pytest.fixture(scope="module")
-def chromium(tmp_path_factory):
-    driver = start_browser(tmp_path_factory.mktemp("chromium"))
-    yield driver
-    driver.quit()
-
-
-@pytest.fixture
-def browser(chromium):
-    """A test fails if a page breaks its own policy, or its script throws."""
-    yield chromium
-    chromium.get("about:blank")
-    assert [entry for entry in chromium.get_log("browser") if entry["source"] != "network"] == []

@@ -27,7 +27,6 @@
 #define DIAGNOSES_BYTES 3000
 #define END_BYTES 400
 #define MAX_UNFOLDED_JOBS 12
-#define MAX_IN_SIGHT 5 /* earlier failures */
 /* No line in the list of every test is shorter. */
 #define MIN_TEST_BYTES 10
 
@@ -71,7 +70,7 @@ static void add_queue_entry(GString *page, const CommentInput *input, const Repo
     sentence_quote(page, quoting_markdown.name, entry->branch);
     g_string_append(page, " and whatever was ahead in the queue.\n\n");
     g_autoptr(GPtrArray) items = failure_groups_of_jobs(input->store, input->repo, failed);
-    markdown_items(page, QUEUE_BYTES * 3 / 4, items, TRUE);
+    markdown_items(page, QUEUE_BYTES * 3 / 4, items, TRUE, input->repo);
     markdown_troubles(page, QUEUE_BYTES / 4, failed);
     g_string_append(page, "---\n\n");
 }
@@ -196,7 +195,7 @@ static void add_others(GString *page, const GPtrArray *items)
     else
         sentence_count(summary, tests, "failure that does not block", "failures that do not block");
     markdown_fold(page, summary->str, FALSE);
-    markdown_items(page, OTHERS_BYTES, items, FALSE);
+    markdown_items(page, OTHERS_BYTES, items, FALSE, NULL);
     markdown_unfold(page);
 }
 
@@ -277,19 +276,14 @@ static void collect_untold(GPtrArray *found, const GPtrArray *jobs, GHashTable *
     }
 }
 
-typedef struct {
-    GHashTable *told;
-    gboolean red; /* then the present failures need all of the reader's attention */
-} EarlierFailures;
-
-static void add_earlier(GString *page, const EarlierFailures *past, const GPtrArray *jobs,
-                        int least, const char *where)
+static void add_earlier(GString *page, GHashTable *told, const GPtrArray *jobs, int least,
+                        const char *where)
 {
     g_autoptr(GPtrArray) findings = g_ptr_array_new();
     g_autoptr(GPtrArray) troubled = g_ptr_array_new();
     g_autoptr(GString) summary = g_string_new(NULL);
 
-    collect_untold(findings, jobs, past->told, least);
+    collect_untold(findings, jobs, told, least);
     for (guint i = 0; i < jobs->len; i++) {
         ReportJob *job = jobs->pdata[i];
         if (job->state != STATE_CANCELLED && job_has_own_cause(job))
@@ -304,7 +298,7 @@ static void add_earlier(GString *page, const EarlierFailures *past, const GPtrAr
 
     sentence_count(summary, count, "earlier failure", "earlier failures");
     g_string_append_printf(summary, " on %s", where);
-    markdown_fold(page, summary->str, !past->red && items->len + troubled->len <= MAX_IN_SIGHT);
+    markdown_fold(page, summary->str, FALSE);
     markdown_item_lines(page, troubled->len ? EARLIER_BYTES * 2 / 3 : EARLIER_BYTES, items);
     markdown_troubles(page, items->len ? EARLIER_BYTES / 3 : EARLIER_BYTES, troubled);
     markdown_unfold(page);
@@ -314,10 +308,9 @@ static void add_history(GString *page, const CommentInput *input, const char *pr
 {
     const PullStatus *pull_status = input->pull_status;
     g_autoptr(GHashTable) told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    EarlierFailures past = {told, pull_status->state == STATUS_FAILURE};
 
     collect_untold(NULL, pull_status->current, told, TOLD_CLEARED);
-    add_earlier(page, &past, pull_status->earlier, TOLD_CLEARED, "this commit");
+    add_earlier(page, told, pull_status->earlier, TOLD_CLEARED, "this commit");
     if (!previous)
         return;
 
@@ -331,13 +324,7 @@ static void add_history(GString *page, const CommentInput *input, const char *pr
         if (((ReportJob *)all->pdata[i])->pr == pull_status->pr)
             g_ptr_array_add(own, all->pdata[i]);
     }
-    add_earlier(page, &past, own, TOLD_URGENT, where);
-}
-
-static void add_test_line(GString *list, const char *status, const char *label)
-{
-    g_autofree char *line = text_line(label, -1, 200);
-    g_string_append_printf(list, "%-8s%s\n", status, line);
+    add_earlier(page, told, own, TOLD_URGENT, where);
 }
 
 /* The failures first, as the report has them, and then the first try's other tests. */
@@ -356,11 +343,11 @@ static void write_suite(GString *piece, Store *store, const ReportJob *job,
             const ReportFinding *finding = g_hash_table_lookup(suite->failures, test);
             g_autofree char *label = test_id(test->group, test->name);
             if (g_hash_table_add(listed, g_strdup(label)))
-                add_test_line(list,
-                              finding && finding->verdict == VERDICT_FLAKY
-                                  ? "flaky"
-                                  : test_status_name(test->status),
-                              label);
+                markdown_test_line(list,
+                                   finding && finding->verdict == VERDICT_FLAKY
+                                       ? "flaky"
+                                       : test_status_name(test->status),
+                                   label);
         }
     }
     for (int status = 0; status < TEST_STATUS_COUNT; status++) {
@@ -462,7 +449,7 @@ char *comment_write(const CommentInput *input, gboolean *waits)
     add_override(page, pull_status->current);
     if (entry)
         add_queue_entry(page, input, entry, failed_in_queue);
-    markdown_items(page, URGENT_BYTES - (entry ? QUEUE_BYTES : 0), items, TRUE);
+    markdown_items(page, URGENT_BYTES - (entry ? QUEUE_BYTES : 0), items, TRUE, input->repo);
     add_provisional(page, pull_status->current);
     markdown_troubles(page, TROUBLES_BYTES, pull_status->current);
     if (bisect)
@@ -478,7 +465,7 @@ char *comment_write(const CommentInput *input, gboolean *waits)
     return g_string_free(page, FALSE);
 }
 
-char *comment_job_summary(const ReportJob *job)
+char *comment_job_summary(const RepoConfig *repo, const ReportJob *job)
 {
     g_autoptr(GPtrArray) jobs = g_ptr_array_new();
     g_autoptr(GPtrArray) items = failure_groups_new(job->failures);
@@ -487,7 +474,7 @@ char *comment_job_summary(const ReportJob *job)
 
     g_ptr_array_add(jobs, (gpointer)job);
     g_string_append(page, "\n\n");
-    markdown_items(page, URGENT_BYTES, items, TRUE);
+    markdown_items(page, URGENT_BYTES, items, TRUE, repo);
     markdown_troubles(page, TROUBLES_BYTES, jobs);
     add_diagnoses(page, jobs);
     markdown_asides(page, ASIDES_BYTES, jobs);

@@ -21,4 +21,4 @@ typedef struct {
  * Sets *bisecting to whether a bisect or an entry of a merge queue is queued or running. */
 char *comment_write(const CommentInput *input, gboolean *waits);
 /* One job's failures; the caller frees it. */
-char *comment_job_summary(const ReportJob *job);
+char *comment_job_summary(const RepoConfig *repo, const ReportJob *job);

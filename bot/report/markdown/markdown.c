@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "bot/report/failure_groups.h"
+#include "bot/report/reproduce_script.h"
 #include "mpitally/util/text.h"
 
 #define MAX_NAME_CHARS 240
@@ -142,6 +143,12 @@ void markdown_block(GString *page, const char *text)
     g_string_append(page, fence);
 }
 
+void markdown_test_line(GString *list, const char *status, const char *label)
+{
+    g_autofree char *line = text_line(label, -1, 200);
+    g_string_append_printf(list, "%-8s%s\n", status, line);
+}
+
 /* "**`name`** and 2 more tests failed 3 of 3 in ...". */
 static void add_sentence(GString *piece, const ReportItem *item, gboolean bold)
 {
@@ -191,6 +198,21 @@ static void write_full_item(GString *piece, const ReportItem *item)
     }
 }
 
+/* A forge puts a copy button on each block. A script is whole or absent; room is what all may take.
+ */
+static void add_script(GString *piece, const RepoConfig *repo, const ReportItem *item, gsize *room)
+{
+    g_autofree char *script = reproduce_script(repo, item->findings->pdata[0]);
+    g_autofree char *fence = text_markdown_fence(script, -1);
+
+    if (!script || strlen(fence) > *room)
+        return;
+    *room -= strlen(fence);
+    markdown_fold(piece, "Reproduce it in your clone", FALSE);
+    g_string_append(piece, fence);
+    markdown_unfold(piece);
+}
+
 static void add_item_line(BoundedWriter *writer, const ReportItem *item)
 {
     g_autoptr(GString) piece = g_string_new("- ");
@@ -219,13 +241,15 @@ void markdown_item_lines(GString *page, gsize budget, const GPtrArray *items)
 /* What a fold takes, with its longest summary. */
 #define FOLD_BYTES 120
 
-void markdown_items(GString *page, gsize budget, const GPtrArray *items, gboolean urgent)
+void markdown_items(GString *page, gsize budget, const GPtrArray *items, gboolean urgent,
+                    const RepoConfig *repo)
 {
     gsize end = page->len + budget;
     BoundedWriter writer = bounded_writer_start(page, budget * 2 / 3);
     g_autoptr(GString) piece = g_string_new(NULL);
     g_autoptr(GPtrArray) rest = g_ptr_array_new();
     guint shown = 0, rest_tests = 0;
+    gsize script_room = budget / 4;
 
     for (guint i = 0; i < items->len; i++) {
         ReportItem *item = items->pdata[i];
@@ -233,6 +257,7 @@ void markdown_items(GString *page, gsize budget, const GPtrArray *items, gboolea
             continue;
         if (rest->len == 0 && shown++ < MAX_FULL_ITEMS) {
             write_full_item(piece, item);
+            add_script(piece, repo, item, &script_room);
             if (bounded_writer_fits(&writer, piece) && bounded_writer_add(&writer, piece, 1))
                 continue;
         }

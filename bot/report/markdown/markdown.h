@@ -1,6 +1,7 @@
 /* Markdown that stays within a size, and in which quoted text can do nothing. */
 #pragma once
 
+#include "bot/config/config.h"
 #include "bot/report/summary_text.h"
 
 /* For running text, and for the cells of a table. */
@@ -10,8 +11,10 @@ extern const Quoting quoting_markdown_cell;
 /* Each of these appends at most budget bytes to page, and says how much it left out. Arrays of jobs
  * are of ReportJob *, and those of items of ReportItem *. */
 
-/* Those of the items that are urgent, or those that are not: in full, then a line each. */
-void markdown_items(GString *page, gsize budget, const GPtrArray *items, gboolean urgent);
+/* Those of the items that are urgent, or those that are not: in full, then a line each. With a
+ * repo, the first have the script that reproduces them. */
+void markdown_items(GString *page, gsize budget, const GPtrArray *items, gboolean urgent,
+                    const RepoConfig *repo);
 /* A line for each item, whether urgent or not. */
 void markdown_item_lines(GString *page, gsize budget, const GPtrArray *items);
 /* Why jobs did not pass, where no test shows it. */
@@ -39,3 +42,5 @@ void markdown_fold(GString *page, const char *summary, gboolean open);
 void markdown_unfold(GString *page);
 /* Appends text that may have several lines, as a fenced block of a bounded size. */
 void markdown_block(GString *page, const char *text);
+/* Appends a line of the list of every test, which goes into a fenced block. */
+void markdown_test_line(GString *list, const char *status, const char *label);

@@ -122,7 +122,8 @@ static void print_item(const Term *term, const Report *report, const ReportItem 
 
     fputc('\n', term->out);
     term_print(term, term_verdict_color(item->verdict), "[%s] ",
-               item->verdict == VERDICT_UNDECIDED ? "undecided" : verdict_name(item->verdict));
+               item->verdict == VERDICT_UNDECIDED ? "undecided"
+                                                  : describe_verdict(examples->pdata[0]));
     term_print(term, COLOR_BOLD, "%s", name);
     if (item->labels->len > 1)
         term_print(term, COLOR_PLAIN, " and %u more", item->labels->len - 1);

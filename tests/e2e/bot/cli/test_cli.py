@@ -170,6 +170,7 @@ def test_log_says_when_the_logs_were_removed(copy):
     ("log 1 app z*", "no test"), ("log 1 app *e*", "several tests"),
     ("log 1 app io.x --rank 7", "no output of rank 7"), ("log 1 app --rank -1", "from 0"),
     ("log 1 app --suite py", "mpi at 2 ranks"), ("log 1 app --try 9", "no try 9"),
+    ("log 1", "or --all"), ("log 1 --all --rank 0", "only a JOB"), ("log 1 apq --all", "did you mean"),
     ("history nothing", "no test like"), ("history e", "several tests"),
     ("flaky --days 0", "at least 1"), ("junit 1 --json", "--out"),
     ("hosts drain hree", 'did you mean "here"'), ("hosts drian here", 'did you mean "drain"'),

@@ -208,3 +208,20 @@ def test_a_sites_own_format_comes_from_the_configuration():
 def test_a_sites_own_format_shows_no_false_green(log, blamed):
     write({"site.yml": SITE})
     assert list(failures(parse("-c", "site.yml", "--format", "nightly", log=log))) == [blamed]
+
+
+def test_markdown_has_the_comments_answer_and_never_an_old_one():
+    write({"log": "1..3\nok 1 - a\nnot ok 2 - @all `b`\n# sum.c:7: got 3\nok 3 - c # SKIP\n",
+           "good": GOOD, "cut": "1..2\nok 1 - a\n"})
+    mpitally("parse", "log", "--name", "unit", "--markdown", "out/answer.md", "--junit", "r.xml", expect=1)
+    with open("out/answer.md") as file:
+        text = file.read()
+    assert text.startswith("### unit: 1 failure\n1 passed · 1 failed · 1 skipped\n\n**`` @all `b` ``**")
+    assert "got 3" in text and "Every test: 3 results" in text and os.path.exists("r.xml")
+
+    assert mpitally("parse", "good", "--markdown", "-").stdout.startswith("### tap: passed\n1 passed")
+    assert "passed\n1" not in mpitally("parse", "cut", "--markdown", "-", expect=1).stdout[:20]
+    mpitally("parse", "absent", "--markdown", "out/answer.md", expect=2)
+    assert not os.path.exists("out/answer.md")
+    for args in ["good"], ["-", "--json"], ["r.xml", "--junit", "r.xml"]:
+        mpitally("parse", "good", "--markdown", *args, expect=2)

@@ -31,6 +31,8 @@ def test_every_test_runs_once_and_the_answer_has_one_suite(lab):
     assert (run["state"], suite["counts"]["passed"], len(suite["tests"])) == ("passed", 6, 6)
     for name in NAMES:
         assert name in lab.site.cli("log", 1, "app", name).stdout
+    assert lab.site.cli("log", 1, "--all").stdout.count("I am") == len(NAMES)
+    assert lab.site.json("history", NAMES[0])["tries"] == 1
 
 
 def test_a_failure_on_another_host_is_not_cleared_by_passes_on_the_heads(lab):

@@ -3,6 +3,7 @@ import hashlib
 import hmac
 import html
 import re
+import shutil
 import signal
 import socket
 import sqlite3
@@ -143,6 +144,21 @@ def test_logs_and_artifacts_are_plain_text_a_window_at_a_time(lab, web):
     assert "regular file" in web.get("/" + job["artifacts"]["out/x.html"], 404)
 
 
+def test_a_failed_build_has_a_plain_heading_and_its_logs_do_not_vanish_without_a_word(lab, site, web):
+    lab.branch({"a.t": PASS}, {"README": "x"})
+    lab.configure({"build": "echo 'error: no compiler'; exit 1"}, compare_base=False)
+    lab.ask()
+    web.start()
+    test = web.json("/runs/1/grid.json")["tests"][0]["results"][0]["path"]
+    pages = ["/runs/1", "/runs/1/jobs/1", f"/{test}", "/runs/1/log.txt"]
+    assert "<h1>Run 1: the build fails</h1>" in web.get("/runs/1")
+    assert not any("removed by" in web.get(page) for page in pages)
+
+    shutil.rmtree(site.state / "runs")
+    assert all("removed by" in web.get(page) for page in pages)
+    assert "no compiler" in web.get("/runs/1")
+
+
 def test_bad_requests_are_told_what_is_wrong(idle, lab):
     lab.ask()
     idle.start()
@@ -151,6 +167,8 @@ def test_bad_requests_are_told_what_is_wrong(idle, lab):
             ("/runs/2.json", 404, '{"error"'), ("/runs/" + "9" * 30, 404, "no such page"),
             ("/runs/1/jobs/7", 404, "no such job"), ("/runs/1/jobs/1/tests/99", 404, "no such test"),
             ("/runs/1/logs/1/9", 404, "no such log"), ("/runs/1?after=-1", 400, "whole number"),
+            ("/runs/1/jobs/7/log.txt", 404, "no such job"), ("/runs/2/log.txt", 404, "no run 2"),
+            ("/test?name=a.t&repo=x", 400, "no repository"), ("/test?name=+", 400, "name"),
             ("/runs/1?show=x", 400, "show takes"), ("/test", 400, "name"),
             ("/test?name=%ff%3Cb%3E", 404, "\ufffd&lt;b&gt;"), ("/../mpitally.yml", 404, "no such")]:
         assert words in idle.get(path, status), path

@@ -133,7 +133,7 @@ TEST(it_shows_the_queue_and_verdicts_to_come)
     LACKS(comment, "bot:retest");
 }
 
-TEST(earlier_failures_stay_in_sight_after_a_pass)
+TEST(earlier_failures_are_folded_after_a_pass)
 {
     tell_story(scene, SCENE_OLD_HEAD);
     HAS(comment_of(scene), "### lab: not tested\n");
@@ -145,7 +145,7 @@ TEST(earlier_failures_stay_in_sight_after_a_pass)
     const char *comment = comment_of(scene);
     g_test_message("%s", comment);
     HAS(comment, "### lab: passed\n");
-    HAS(comment, "<details open><summary>1 earlier failure on this commit</summary>\n\n- `once` "
+    HAS(comment, "<details><summary>1 earlier failure on this commit</summary>\n\n- `once` "
                  "failed 3 of 3");
     HAS(strstr(comment, "on the previous head, 0ddc0de"), "AssertionError: 10 != 100");
 }
@@ -335,7 +335,7 @@ int main(int argc, char **argv)
     ADD(tests_that_share_a_signature_are_one_item);
     ADD(a_job_without_the_test_says_nothing_about_the_matrix);
     ADD(it_shows_the_queue_and_verdicts_to_come);
-    ADD(earlier_failures_stay_in_sight_after_a_pass);
+    ADD(earlier_failures_are_folded_after_a_pass);
     ADD(trouble_without_a_test_and_a_bisect_are_told);
     ADD(a_build_that_fails_on_the_base_too_is_not_laid_at_the_authors_door);
     ADD(ten_thousand_failures_fit_and_the_rest_is_counted);
