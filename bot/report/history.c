@@ -464,7 +464,8 @@ static char *places_of(const HistoryGroup *test, char *(*name_of)(const Occurren
 static gboolean has_several_repos(const GPtrArray *flakes)
 {
     for (guint i = 1; i < flakes->len; i++) {
-        if (strcmp(((Occurrence *)flakes->pdata[i])->repo, ((Occurrence *)flakes->pdata[0])->repo))
+        if (strcmp(((Occurrence *)flakes->pdata[i])->repo,
+                   ((Occurrence *)flakes->pdata[0])->repo) != 0)
             return TRUE;
     }
     return FALSE;
