@@ -59,6 +59,7 @@ typedef struct {
     GPtrArray *processes; /* LaunchProcess: the rank itself */
     char **variables;     /* NAME=value: PYTEST_CURRENT_TEST, MPITALLY_{ANCESTOR,TEST,MARK} */
     char *library;        /* the path of its MPI library, or NULL */
+    guint32 call_count;   /* of the calls that it began */
     gboolean finalized;   /* MPI_Finalize returned */
     LaunchEnding ending;
     int code;

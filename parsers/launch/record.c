@@ -193,6 +193,7 @@ static void read_ending(LaunchRank *rank)
         [END_ABORT] = ENDING_ABORT, [END_REFUSED] = ENDING_REFUSED, [END_STOPPED] = ENDING_STOPPED};
     const RecordHead *head = &rank->record->head;
 
+    rank->call_count = head->last_call;
     rank->finalized = head->phase == PHASE_FINALIZED;
     rank->ending = endings[head->end];
     rank->ending_frames = record_frames(rank->record, head->end ? &head->end_site : NULL);

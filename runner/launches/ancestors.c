@@ -87,6 +87,23 @@ GPtrArray *ancestors_chain(const Ancestors *ancestors, const char *id)
     return chain;
 }
 
+gboolean ancestors_launcher_succeeded(const Ancestors *ancestors, const char *id)
+{
+    g_autoptr(GPtrArray) chain = ancestors_chain(ancestors, id);
+
+    for (guint i = 0; i < chain->len; i++) {
+        const Ancestor *launcher = chain->pdata[i];
+
+        for (guint j = 0; launcher->kind == ANCESTOR_LAUNCHER && j < ancestors->all->len; j++) {
+            const Ancestor *end = ancestors->all->pdata[j];
+
+            if (end->kind == ANCESTOR_LAUNCHER_END && strcmp(end->parent_id, launcher->id) == 0)
+                return end->args->len == 1 && strcmp(end->args->pdata[0], "0") == 0;
+        }
+    }
+    return FALSE;
+}
+
 const char *ancestor_option(const Ancestor *ancestor, const char *option)
 {
     gsize len = strlen(option);

@@ -30,6 +30,8 @@ Ancestor *ancestors_add(Ancestors *ancestors, const char *file_name, const char 
 /* The note of that id and those before it, the outermost first. id may be NULL. The caller frees
  * the array. */
 GPtrArray *ancestors_chain(const Ancestors *ancestors, const char *id);
+/* Whether the outermost launcher of that chain that was seen to exit did so with 0. */
+gboolean ancestors_launcher_succeeded(const Ancestors *ancestors, const char *id);
 /* Borrowed: the value of an option of its command line, or NULL. */
 const char *ancestor_option(const Ancestor *ancestor, const char *option);
 void ancestors_clear(Ancestors *ancestors);

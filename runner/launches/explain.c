@@ -1,6 +1,7 @@
 /* Gives each test what its launches show. The harness's word on a test stands, but for a deadlock
- * that we ended, MPI_Abort with the status 0, the wrong launcher, and `mpi_errors: block`. A test
- * that passed or was expected to fail although its launch went wrong meant that to happen. */
+ * that we ended, MPI_Abort with the status 0, ranks that a launcher killed without saying so, the
+ * wrong launcher, and `mpi_errors: block`. A test that passed or was expected to fail although its
+ * launch went wrong meant that to happen. */
 #include <string.h>
 
 #include "mpitally/util/text.h"
@@ -242,12 +243,29 @@ static void explain_stranding(Explainer *explainer, Test *test, const LaunchDiag
         set_text(&evidence->message, "it failed on some ranks, which left the others waiting");
 }
 
+/* Whether the output has a traceback through the script that the ranks run. */
+static gboolean shows_traceback_of_rank(const Explainer *explainer, const Test *test)
+{
+    const char *output = test->evidence->output ? test->evidence->output : "";
+
+    for (char **word = kept_launch_process(explainer->kept)->argv; *word; word++) {
+        g_autofree char *base = g_path_get_basename(*word);
+        g_autofree char *frame = g_strconcat(base, "\", line ", NULL);
+
+        if (g_str_has_suffix(base, ".py") && strstr(output, frame))
+            return TRUE;
+    }
+    return FALSE;
+}
+
 /* A Python test that starts a launch fails where it looks at the status, which says nothing. */
 static gboolean checks_status(const Explainer *explainer, const Test *test)
 {
     const char *program = kept_launch_process(explainer->kept)->argv[0];
 
     if (!g_str_has_suffix(test->evidence->file ? test->evidence->file : "", ".py"))
+        return FALSE;
+    if (shows_traceback_of_rank(explainer, test))
         return FALSE;
     return explainer->has_own_test || !program || !strstr(program, "python");
 }
@@ -342,6 +360,16 @@ static gboolean aborted_with_zero(const Launch *launch)
     return fault && fault->ending == ENDING_ABORT && fault->code % 256 == 0;
 }
 
+/* When a rank exits with 0 before MPI_Finalize, Hydra kills the others and exits with 0 itself. */
+static const LaunchRank *killed_unsaid(const Explainer *explainer)
+{
+    const LaunchRank *killed = fault_cut_off(explainer->kept->launch);
+    const char *id = kept_launch_variable(explainer->kept, ANCESTOR_VARIABLE);
+
+    return killed && ancestors_launcher_succeeded(&explainer->recording->ancestors, id) ? killed
+                                                                                        : NULL;
+}
+
 /* own is the launch's test, or NULL. */
 static void explain_bad_launch(Explainer *explainer, Test *own)
 {
@@ -359,7 +387,8 @@ static void explain_bad_launch(Explainer *explainer, Test *own)
     }
     if (own && own->status == TEST_SKIPPED && !kept->was_stopped)
         return;
-    if (!kept->was_stopped && !aborted_with_zero(kept->launch))
+    const LaunchRank *killed = killed_unsaid(explainer);
+    if (!kept->was_stopped && !aborted_with_zero(kept->launch) && !killed)
         return;
     if (!own)
         g_ptr_array_add(tests, add_launch_test(explainer, TEST_FAILED));
@@ -367,6 +396,9 @@ static void explain_bad_launch(Explainer *explainer, Test *own)
     test->status = TEST_FAILED;
     set_text(&test_evidence(test)->message, NULL);
     explain_failure(explainer, tests);
+    if (killed && !test->evidence->message)
+        test->evidence->message = g_strdup_printf(
+            "rank %d was killed before its end, though the launcher's status is 0", killed->rank);
 }
 
 /* A harness that reports a failure exits badly, and its launch is no worse for that. */
@@ -383,6 +415,13 @@ static gboolean came_to_its_end(const KeptLaunch *kept)
     return TRUE;
 }
 
+/* Which ranks of such a program get to exit before they are killed is chance. */
+static gboolean only_lacks_finalize(const Explainer *explainer)
+{
+    return killed_unsaid(explainer) &&
+           fault_is_missing_finalize(explainer->kept->launch, &explainer->context);
+}
+
 static void explain_launch(Explainer *explainer)
 {
     const KeptLaunch *kept = explainer->kept;
@@ -396,7 +435,8 @@ static void explain_launch(Explainer *explainer)
         Test *test = own ? own : add_launch_test(explainer, TEST_ERROR);
 
         fail_for(test, add_diagnosis(explainer, test, first, TRUE), TEST_ERROR, "launcher");
-    } else if (kept->ended_well || (!own && came_to_its_end(kept))) {
+    } else if (kept->ended_well || (!own && came_to_its_end(kept)) ||
+               only_lacks_finalize(explainer)) {
         explain_errors(explainer, own, found);
     } else {
         explain_bad_launch(explainer, own);

@@ -18,6 +18,48 @@ const LaunchRank *fault_that_strands(const Launch *launch)
     return fault->ending == ENDING_EXIT && fault->code == 0 ? NULL : fault;
 }
 
+static gboolean is_in_call(const LaunchRank *rank)
+{
+    g_autoptr(GPtrArray) calls = launch_rank_last_calls(rank, 1);
+
+    return calls->len && !((const LaunchCall *)calls->pdata[0])->returned;
+}
+
+/* A rank that leaves by _exit has no ending either, but is outside MPI. */
+const LaunchRank *fault_cut_off(const Launch *launch)
+{
+    gboolean one_failed = launch_first_failure(launch) != NULL;
+
+    for (guint i = 0; i < launch->ranks->len; i++) {
+        const LaunchRank *rank = launch->ranks->pdata[i];
+
+        if (rank->ending == ENDING_NONE && !rank->finalized && (one_failed || is_in_call(rank)))
+            return rank;
+    }
+    return NULL;
+}
+
+static gboolean left_early(const LaunchRank *rank)
+{
+    return rank->ending == ENDING_EXIT && rank->code == 0 && !rank->finalized;
+}
+
+gboolean fault_is_missing_finalize(const Launch *launch, const FrameContext *context)
+{
+    const LaunchRank *fault = launch_first_failure(launch);
+
+    if (!fault || !left_early(fault))
+        return FALSE;
+    for (guint i = 0; i < launch->ranks->len; i++) {
+        const LaunchRank *rank = launch->ranks->pdata[i];
+
+        if (rank->ending == ENDING_NONE ? rank->call_count != fault->call_count : !left_early(rank))
+            return FALSE;
+    }
+    g_autofree char *own_frames = frames_describe(fault->ending_frames, context);
+    return !own_frames;
+}
+
 static gboolean ended_alike(const LaunchRank *a, const LaunchRank *b)
 {
     if (fault_is_orderly(a) && fault_is_orderly(b))
@@ -58,6 +100,8 @@ static char *describe_fault(const LaunchRank *fault, const GArray *ranks)
         g_string_append_printf(text, "called MPI_Abort with code %d", fault->code);
     else if (fault->ending == ENDING_REFUSED)
         g_string_append(text, "ended on an error");
+    else if (left_early(fault))
+        g_string_append(text, "exited before MPI_Finalize, though with the status 0");
     else
         g_string_append_printf(text, "exited with status %d", fault->code);
     if (fault->ending_function && fault->ending != ENDING_ABORT)
@@ -73,6 +117,7 @@ static gboolean is_launchers_word(const char *message)
     return !message ||
            g_regex_match_simple("^(a )?rank |^a process died|^the command ended|Caught signal |"
                                 "\\] Signal: |received signal |application called MPI_Abort|"
+                                " noticed that process rank |"
                                 "^Fatal Python error: (Segm|Abort|Bus|Float|Illegal)",
                                 message, 0, 0);
 }
@@ -108,7 +153,9 @@ void fault_explain(const Launch *launch, const LaunchRank *fault, const FrameCon
     /* A check that prints its own line often leaves through a function that all checks share. */
     gboolean takes_place = place.file && !(is_own_choice && evidence->file);
     gboolean is_about_another_line = takes_place && evidence->file && evidence->line != place.line;
-    if (is_about_another_line || is_launchers_word(evidence->message)) {
+    /* Open MPI answers an early exit with a page of advice, no line of which says why. */
+    gboolean is_advice = left_early(fault) && !evidence->file;
+    if (is_about_another_line || is_advice || is_launchers_word(evidence->message)) {
         g_free(evidence->message);
         evidence->message = describe_fault(fault, evidence->ranks_failed);
     }

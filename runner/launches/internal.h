@@ -74,6 +74,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TestFinder, test_finder_free)
 
 /* Borrowed: the rank that failed in the middle, which is why the others wait; or NULL. */
 const LaunchRank *fault_that_strands(const Launch *launch);
+/* Borrowed: a rank that was killed before its end, and cannot have meant that; or NULL. */
+const LaunchRank *fault_cut_off(const Launch *launch);
+/* Whether a rank returned from main without MPI_Finalize, and any that was killed for that had made
+ * as many calls. */
+gboolean fault_is_missing_finalize(const Launch *launch, const FrameContext *context);
 /* Whether it only returned a bad status after MPI_Finalize, as a harness does. */
 gboolean fault_is_orderly(const LaunchRank *rank);
 /* For a test that is the whole launch: completes ranks_failed and exit_code. */

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -140,6 +141,35 @@ static void ancestor_leave(int kind, char *current, char **argv, char **env)
         memcpy(current, id, sizeof id - 1);
 }
 
+/* A copy, since a launcher changes its own variables. */
+static struct {
+    pid_t pid;
+    char id[sizeof ANCESTOR_NONE], dir[PATH_MAX];
+} ancestor_launcher;
+
+static void ancestor_note_end(int status, void *unused)
+{
+    char text[16];
+
+    (void)unused;
+    snprintf(text, sizeof text, "%d", status & 0xff);
+    if (getpid() == ancestor_launcher.pid)
+        ancestor_leave(ANCESTOR_LAUNCHER_END, ancestor_launcher.id, (char *[]){text, NULL},
+                       (char *[]){ancestor_launcher.dir, NULL});
+}
+
+static void ancestor_follow_launcher(const char *id, char **env)
+{
+    const char *dir = ancestor_find(env, RECORD_DIR_VARIABLE "=");
+
+    if (!dir)
+        return;
+    ancestor_launcher.pid = getpid();
+    snprintf(ancestor_launcher.id, sizeof ancestor_launcher.id, "%s", id);
+    snprintf(ancestor_launcher.dir, sizeof ancestor_launcher.dir, RECORD_DIR_VARIABLE "=%s", dir);
+    on_exit(ancestor_note_end, NULL);
+}
+
 static bool ancestor_is_launcher(const char *name)
 {
     if (strncmp(name, "mpiexec", strlen("mpiexec")) == 0)
@@ -181,5 +211,7 @@ static void __attribute__((constructor)) ancestor_note_process(int argc, char **
     int kind = ancestor_kind(argv);
     if (kind)
         ancestor_leave(kind, current, argv, env);
+    if (kind == ANCESTOR_LAUNCHER)
+        ancestor_follow_launcher(current, env);
     errno = saved_errno;
 }

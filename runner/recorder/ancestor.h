@@ -29,6 +29,8 @@ enum {
     ANCESTOR_AUTOMAKE = 'm', /* the make that is given a folder's TEST_LOGS */
     ANCESTOR_AUTOMAKE_TEST = 'a',
     ANCESTOR_LAUNCHER = 'l',
+    /* From a launcher that exits: its status is the one arg. */
+    ANCESTOR_LAUNCHER_END = 'e',
     /* From a Python rank that is stopped: count, and an arg for each test that it had left. */
     ANCESTOR_TESTS_LEFT = 'u',
 };

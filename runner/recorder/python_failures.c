@@ -61,11 +61,13 @@ static const char python_failures_script[] =
 
 static void *python_failures_run(void *unused)
 {
-    int (*take_lock)(void), (*run)(const char *, void *);
+    int (*is_up)(void), (*take_lock)(void), (*run)(const char *, void *);
 
+    *(void **)&is_up = dlsym(RTLD_DEFAULT, "Py_IsInitialized");
     *(void **)&take_lock = dlsym(RTLD_DEFAULT, "PyGILState_Ensure");
     *(void **)&run = dlsym(RTLD_DEFAULT, "PyRun_SimpleStringFlags");
-    if (take_lock && run) {
+    /* mpi4py calls MPI_Finalize after the interpreter has gone. */
+    if (is_up && take_lock && run && is_up()) {
         take_lock();
         run(python_failures_script, NULL);
     }

@@ -1,8 +1,10 @@
 /* Decides whether another thread of the program could still make a call. One cannot if it waits on
- * a futex of this process without a time-out, as an idle pool of OpenMP or BLAS does. */
+ * a futex of this process without a time-out, as an idle pool of OpenMP or BLAS does, and no
+ * timer's handler is yet to run. */
 #include "runner/recorder/recorder.h"
 
 #include <linux/futex.h>
+#include <sys/time.h>
 
 #define THREADS_MAX 1024
 
@@ -86,11 +88,28 @@ static clockid_t thread_cpu_clock(pid_t id)
     return (clockid_t)(~(unsigned)id << 3 | 6);
 }
 
+/* A handler may wake a thread, as with sem_post. An alarm without one only ends the rank. */
+static bool threads_await_timer(void)
+{
+    struct itimerval alarm_timer = {0};
+    struct sigaction action = {0};
+    char timers[16];
+
+    process_read(timers, sizeof timers, "/proc/%d/timers", (int)getpid());
+    if (*timers)
+        return true;
+    getitimer(ITIMER_REAL, &alarm_timer);
+    sigaction(SIGALRM, NULL, &action);
+    return timerisset(&alarm_timer.it_value) && action.sa_handler != SIG_DFL &&
+           action.sa_handler != SIG_IGN;
+}
+
 bool threads_are_asleep(void)
 {
     static uint64_t earlier_digest;
     pid_t self = (pid_t)syscall(SYS_gettid);
     uint64_t digest = 0;
+    bool has_sleeper = false;
     ThreadList all;
 
     if (!threads_list(&all))
@@ -102,9 +121,10 @@ bool threads_are_asleep(void)
             continue;
         if (!thread_waits_for_others(id, &all))
             return false;
+        has_sleeper = true;
         digest = record_mix(digest, (uint64_t)clock_us(thread_cpu_clock(id)) + (uint64_t)id);
     }
     bool is_same = digest == earlier_digest;
     earlier_digest = digest;
-    return is_same;
+    return is_same && !(has_sleeper && threads_await_timer());
 }

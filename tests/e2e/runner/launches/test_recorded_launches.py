@@ -69,6 +69,30 @@ def test_under_ctest_each_launch_is_explained_and_the_rest_still_run(build_dir):
     assert not job.survivors()
 
 
+def test_ranks_that_the_launcher_kills_without_saying_so_fail_their_test(build_dir):
+    listing = ctest_file(["leave", "vanish", "unfinalized"], more="""
+        add_test(meant mpiexec.openmpi -n 2 ./other leave)
+        set_tests_properties(meant PROPERTIES WILL_FAIL 1)""")
+    job = build_dir({**SOURCES, "CTestTestfile.cmake": listing}, {"s": {"run": "ctest"}},
+                    setup=MPICH, build=BUILD + "; mpicc.openmpi faults.c store.c -o other")
+    tests = job.run("s")["tests"]
+    assert place(tests["t_leave"]) == ("failed", [1], "faults.c", line_of("leave"))
+    assert tests["t_leave"]["message"].startswith("rank 1 exited before MPI_Finalize")
+    assert tests["t_vanish"]["status"] == "failed"
+    assert (tests["t_unfinalized"]["status"], kinds(tests["t_unfinalized"])) == ("passed", ["unmatched"])
+    assert tests["meant"]["status"] == "passed"
+
+
+def test_an_exception_that_ends_one_python_rank_comes_before_the_deadlock(build_dir):
+    job = build_dir({"a.py": "from mpi4py import MPI\nif MPI.COMM_WORLD.rank:\n    raise ValueError('boom')\n"
+                             "MPI.COMM_WORLD.barrier()\n",
+                     "CTestTestfile.cmake": "add_test(a mpiexec.openmpi -n 2 /usr/bin/python3 a.py)"},
+                    {"s": {"run": "ctest --output-on-failure"}}, setup=PYTHON)
+    test = job.run("s")["tests"]["a"]
+    assert (test["message"], test["line"], kinds(test)) == ("ValueError: boom", 3, ["deadlock"])
+    assert "signal 11" not in job.log(1)
+
+
 def test_the_harnesss_time_out_is_explained_and_what_never_ran_is_listed(build_dir):
     listing = (ctest_file(["sleep90"]) + "set_tests_properties(t_sleep90 PROPERTIES TIMEOUT 4)\n"
                "add_test(silent sleep 90)\n" + ctest_file(["a", "b", "left_out"]))

@@ -77,14 +77,15 @@ def test_deadlocks_are_proven_and_a_thread_that_may_send_prevents_that(built):
         in_fortran = [start(mpi, "./tags.{}") for mpi in MPIS]
         in_python = start("openmpi", "/usr/bin/python3", PROGRAMS / "tags.py")
         locked = start("mpich", "./faults.{}", "lock")
-        slow = start("mpich", "./faults.{}", "slow-thread")
+        slow = [start("mpich", "./faults.{}", name) for name in ("slow-thread", "alarm-thread")]
     for (_, name, text), test in zip(cases, in_c):
         assert_diagnosed(test.result(), "deadlock", text, name)
     for test in in_fortran:
         assert_diagnosed(test.result(), "deadlock", tags, "sender", "tags.F90")
     assert_diagnosed(in_python.result(), "deadlock", tags, "receiver", "tags.py")
     assert "the lock at rank 1 held by rank 1" in locked.result()["diagnoses"][0]["text"]
-    assert slow.result()["status"] == "passed" and "diagnoses" not in slow.result()
+    for test in slow:
+        assert test.result()["status"] == "passed" and "diagnoses" not in test.result()
 
 
 @pytest.mark.parametrize("mpi", MPIS)

@@ -4,6 +4,7 @@
 #include <mpi.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -47,6 +48,24 @@ static void *idle(void *never)
 {
     sem_wait(never);
     return NULL;
+}
+
+static sem_t rung;
+
+static void ring(int number)
+{
+    sem_post(&rung);
+}
+
+static void *send_on_alarm(void *unused)
+{
+    sem_init(&rung, 0, 0);
+    signal(SIGALRM, ring);
+    alarm(3);
+    while (sem_wait(&rung))
+        continue;
+    MPI_Send(out, 1, MPI_INT, rank, 0, WORLD);
+    return unused;
 }
 
 static void receive_beside(void *(*thread)(void *))
@@ -179,6 +198,8 @@ int main(int argc, char **argv)
         loop();
     if (!strcmp(name, "many-threads"))
         crowd();
+    else if (!strcmp(name, "alarm-thread"))
+        receive_beside(send_on_alarm);
     else if (strstr(name, "thread"))
         receive_beside(strcmp(name, "idle-thread") ? send_later : idle);
     if (!strcmp(name, "epoch") || !strcmp(name, "lock"))
