@@ -58,6 +58,7 @@ def lab():
                           "tap": {"run": "./tap", "format": "tap"}}}
         hosts = {"bad": {**HERE["here"], "preflight": "echo no fabric; false"}, **HERE}
         site.configure_local(project, {"app": {**job, "hosts": ["bad", "here"]}}, hosts, retries=1,
+                             race_tries=2,
                              expected_failures=[{"test": "expected", "reason": "see the FAQ"}])
         site.cli("comment", "fix", "bot:retest bot:milestone:v2", "--new-milestone", "v2")
         site.cli("comment", "fix", "bot:milestome:v3")
