@@ -170,26 +170,34 @@ char *xfail_testlist_line(const char *name)
 /* "dtp" of "testlist.dtp", and "" of a folder's plain list. */
 static const char *kind_of_list(const char *list)
 {
-    const char *kind = g_str_has_prefix(list, "testlist.") ? list + strlen("testlist.") : "";
+    if (!g_str_has_prefix(list, "testlist."))
+        return g_str_equal(list, "testlist") ? "" : list;
 
+    const char *kind = list + strlen("testlist.");
     if (g_str_equal(kind, "cvar"))
         return "collalgo"; /* its former name */
     return g_str_equal(kind, "in") || g_str_equal(kind, "def") ? "" : kind;
 }
 
-/* Only runtests' console names the list. Else the entries of each show by what they are given. */
-static const char *kind_of_test(const Test *test)
+/* The entries of each list mostly show by what they are given. */
+static const char *guess_kind(const char *name)
 {
-    const char *name = test->name;
-
-    if (test->evidence && test->evidence->list)
-        return kind_of_list(test->evidence->list);
     if (strstr(name, "memtype=") || strstr(name, "mem="))
         return "gpu";
     if (strstr(name, " MPIR_CVAR_") &&
         (strstr(name, "_ALGORITHM=") || strstr(name, "_COMPOSITION=")))
         return "collalgo";
     return strstr(name, " -type=") || strstr(name, " -types=") ? "dtp" : "";
+}
+
+/* Several lists may have one name, so a failure whose list is not known is in none. A guess will do
+ * for any other result, of which a match only makes a remark. */
+static gboolean is_in_list(const Test *test, const char *list)
+{
+    if (test->evidence && test->evidence->list)
+        return g_str_equal(kind_of_list(test->evidence->list), kind_of_list(list));
+    return !test_status_is_bad(test->status) &&
+           g_str_equal(guess_kind(test->name), kind_of_list(list));
 }
 
 gboolean known_failure_matches(const KnownFailure *rule, const Test *test)
@@ -201,8 +209,7 @@ gboolean known_failure_matches(const KnownFailure *rule, const Test *test)
         /* In a testlist the name is followed by more, which patterns like "^bcast " rely on. */
         g_autofree char *line = g_strconcat(test->name, " ", NULL);
         g_autofree char *listed = xfail_testlist_line(test->name);
-        if (strcmp(xfail_folder(test->group), rule->folder) != 0 ||
-            !g_str_equal(kind_of_list(rule->list), kind_of_test(test)))
+        if (strcmp(xfail_folder(test->group), rule->folder) != 0 || !is_in_list(test, rule->list))
             return FALSE;
         return g_regex_match(rule->regex, listed, 0, NULL) ||
                g_regex_match(rule->regex, line, 0, NULL);

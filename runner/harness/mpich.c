@@ -34,8 +34,12 @@ static gboolean mpich_read_list(const GString *notes, TestList *list, GError **e
                                *line);
         g_autofree char *handle = g_strconcat(parts[2], "\t", parts[3], NULL);
         ListedTest *test = test_list_add_in(list, parts[2], parts[1], handle);
-        if (!test->file)
-            test->file = text_clean(parts[0], -1);
+        g_autofree char *own = text_clean(parts[0], -1);
+        g_autofree char *others = test->file;
+
+        /* A name that several lists have is in no one of them. */
+        test->file = others && !g_str_equal(others, own) ? g_strconcat(others, ",", own, NULL)
+                                                         : g_strdup(own);
     }
     return TRUE;
 }

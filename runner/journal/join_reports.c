@@ -59,23 +59,39 @@ static gboolean adds_something(const Reports *reports, const Suite *printed, con
     return reports->same_names && !g_hash_table_contains(reports->by_name, test->name);
 }
 
-/* runtests names a test's list only on its console, and there the test by its program alone. */
-static void copy_list(const Suite *printed, Test *test)
+/* Borrowed: the one list of the printed failures that have the test's name, or its program; or
+ * NULL. */
+static const char *find_list(const Suite *printed, const Test *test, gboolean by_program)
 {
-    gsize len = strcspn(test->name, " ");
+    const char *ends = by_program ? " " : "#";
+    gsize len = strcspn(test->name, ends);
     const char *list = NULL;
 
+    len -= len > 0 && test->name[len] == '#';
     for (guint i = 0; i < printed->tests->len; i++) {
         const Test *other = printed->tests->pdata[i];
         const char *own = other->evidence ? other->evidence->list : NULL;
 
-        if (!own || strcmp(other->group, test->group) != 0 || strcspn(other->name, " ") != len ||
+        if (!own || strcmp(other->group, test->group) != 0 ||
             strncmp(other->name, test->name, len) != 0)
             continue;
+        if (other->name[len] && !g_str_has_prefix(other->name + len, by_program ? " " : " #"))
+            continue;
         if (list && strcmp(list, own) != 0)
-            return;
+            return NULL;
         list = own;
     }
+    return list;
+}
+
+/* runtests names a test's list only on its console, and there, without -verbose, the test by its
+ * program alone. */
+static void copy_list(const Suite *printed, Test *test)
+{
+    const char *list = find_list(printed, test, FALSE);
+
+    if (!list)
+        list = find_list(printed, test, TRUE);
     /* That one is ours, and holds tests of any list. */
     if (list && !g_str_has_suffix(list, ".mpitally") && !test_evidence(test)->list)
         test->evidence->list = g_strdup(list);

@@ -220,6 +220,18 @@ def test_mpichs_tests_are_named_by_their_arguments_and_environment(build_dir):
         "bcast 4 env=ALGO=tree timeLimit=9 arg=-n=1\n")
 
 
+def test_a_name_that_two_of_mpichs_lists_have_is_in_neither(build_dir):
+    cases = "".join(f'<testcase name="{n} - ./{name} 2"><failure message="no"/></testcase>'
+                    for n, name in enumerate(["own", "both", "both"], 1))
+    report = f'<testsuites><testsuite name="summary_junit_xml">{cases}</testsuite></testsuites>'
+    runtests = f'open F, ">", "$ENV{{MPITALLY_HARNESS}}/report.xml"; print F q({report}); close F;\n'
+    job = build_dir({"testlist": "both 2\n", "testlist.dtp": "own 2\nboth 2\n", "runtests": runtests},
+                    {"s": {"harness": "mpich", "args": ["-tests=testlist,testlist.dtp"]}})
+
+    assert {name: test.get("list") for name, test in job.run("s")["tests"].items()} == {
+        "own 2": "testlist.dtp", "both 2": "testlist,testlist.dtp", "both 2 #2": "testlist,testlist.dtp"}
+
+
 def test_programs_have_shards_and_rerun_takes_a_pattern(build_dir):
     job = build_dir(dict.fromkeys(["t/a", "t/b", "t/c d"], TEST), {
         "s": {"programs": ["t/*"]}, "typo": {"programs": ["t/*", "u/*"]},

@@ -386,13 +386,16 @@ static void test_xfail_conf(void)
     const RepoConfig *repo = listed->repos->pdata[0];
     Test reduce = {.group = "./coll",
                    .name = "reduce 10",
+                   .status = TEST_FAILED,
                    .evidence = &(Evidence){.list = "testlist.collalgo"}};
     g_assert_true(repo_expects_failure(repo, "m/ch4/ofi/asan", "s", 0, &reduce));
     reduce.name = "reduce 10 MPIR_CVAR_REDUCE_INTRA_ALGORITHM=binomial";
     reduce.evidence->list = "testlist";
     g_assert_false(repo_expects_failure(repo, "m/ch4/ofi/asan", "s", 0, &reduce));
+    reduce.evidence->list = "testlist.collalgo,testlist";
+    g_assert_false(repo_expects_failure(repo, "m/ch4/ofi/asan", "s", 0, &reduce));
     reduce.evidence = NULL;
-    g_assert_true(repo_expects_failure(repo, "m/ch4/ofi/asan", "s", 0, &reduce));
+    g_assert_false(repo_expects_failure(repo, "m/ch4/ofi/asan", "s", 0, &reduce));
 
     files_write(path, "\n* * * /^short/ xfail=x rma/testlist\n", -1, NULL);
     g_assert_null(config_parse("ci.yml", text, strlen(text), &error));
