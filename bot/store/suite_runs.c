@@ -122,3 +122,9 @@ void suite_runs_set_state(Store *store, gint64 id, SuiteRunState state)
            "UPDATE suite_runs SET state = ?, progress = NULL, provisional = NULL WHERE id = ?",
            "sl", suite_run_state_name(state), id);
 }
+
+gboolean suite_runs_passed(Store *store, gint64 id)
+{
+    return db_int(store, "SELECT finished AND failed + error = 0 FROM suite_runs WHERE id = ?", "l",
+                  id) != 0;
+}

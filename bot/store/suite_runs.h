@@ -24,3 +24,5 @@ void suite_runs_set_result(Store *store, gint64 id, const Suite *suite, gint64 s
                            gint64 duration_ms);
 /* The one way to change a suite run's state. An illegal step fails the transaction. */
 void suite_runs_set_state(Store *store, gint64 id, SuiteRunState state);
+/* Whether it is finished, with no failure. */
+gboolean suite_runs_passed(Store *store, gint64 id);

@@ -7,6 +7,7 @@
 
 #include "bot/forge/statuses.h"
 #include "bot/report/failure_groups.h"
+#include "bot/report/headlines.h"
 #include "bot/report/markdown/comment.h"
 #include "bot/report/markdown/markdown.h"
 #include "bot/report/status_text.h"
@@ -303,6 +304,7 @@ static void add_current_head(Builder *builder, const PullView *pull)
                           builder->repo_id, pull->head,      pull_status};
     gboolean waits = FALSE;
 
+    headlines_choose(builder->store, jobs);
     add_statuses(builder, pull->head, jobs);
     builder->desired->comment = comment_write(&input, &waits);
     builder->desired->final = !pull_status->unfinished && !waits;
@@ -312,6 +314,8 @@ static void add_commit(Builder *builder, const char *sha)
 {
     g_autoptr(GPtrArray) jobs =
         view_commit_jobs(builder->store, builder->repo_id, sha, REPORT_FAILURES);
+
+    headlines_choose(builder->store, jobs);
     add_statuses(builder, sha, jobs);
 }
 

@@ -311,10 +311,14 @@ void evidence_prefer_unshared(Evidence *evidence, const char *passing, gsize len
     }
     if (message_is_shared)
         evidence_from_output(&better, rest->str, rest->len);
-    if (better.message) {
+    gboolean has_better = better.message != NULL;
+    if (has_better) {
         g_free(evidence->message);
-        g_free(evidence->file);
         evidence->message = g_steal_pointer(&better.message);
+    }
+    /* A place from the recorder's frames did not come from the message. */
+    if (has_better && !evidence->frames) {
+        g_free(evidence->file);
         evidence->file = g_steal_pointer(&better.file);
         evidence->line = better.line;
     }

@@ -2,6 +2,7 @@
  * has a share of the size, so that no part can crowd out another; the list of every test gets what
  * is left. */
 #include "bot/report/markdown/comment.h"
+#include "bot/report/headlines.h"
 
 #include <string.h>
 
@@ -69,6 +70,7 @@ static void add_queue_entry(GString *page, const CommentInput *input, const Repo
         entry->id, headline);
     sentence_quote(page, quoting_markdown.name, entry->branch);
     g_string_append(page, " and whatever was ahead in the queue.\n\n");
+    headlines_choose(input->store, failed);
     g_autoptr(GPtrArray) items = failure_groups_of_jobs(input->store, input->repo, failed);
     markdown_items(page, QUEUE_BYTES * 3 / 4, items, TRUE, input->repo);
     markdown_troubles(page, QUEUE_BYTES / 4, failed);
