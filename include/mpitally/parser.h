@@ -50,6 +50,14 @@ typedef struct {
     gboolean has_test_logs;    /* each test's output is in a file, and not in the harness's own */
 } FormatTraits;
 
+/* A target that make gave up. */
+typedef struct {
+    char *target;
+    char *file;         /* the makefile, or NULL where make does not say */
+    int line;           /* of the recipe; never past the line that failed */
+    gboolean never_ran; /* a goal, of which a prerequisite failed */
+} MakeFailure;
+
 #define PARSER_MIXED (-1)
 
 typedef struct Parser Parser;
@@ -79,6 +87,8 @@ void parser_peek(const Parser *parser, Peek *peek);
  * well: it is then finished and empty. NULL with error set where detection is ambiguous or a limit
  * was passed. */
 Suite *parser_finish(Parser *parser, const ParserEnd *end, GError **error);
+/* Borrowed, of MakeFailure *; complete after parser_finish. */
+const GPtrArray *parser_make_failures(const Parser *parser);
 /* Accepts NULL. */
 void parser_free(Parser *parser);
 

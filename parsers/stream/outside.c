@@ -13,10 +13,22 @@
 /* A launcher's message of several lines may lie across two stretches. */
 #define OVERLAP_BYTES 1024
 #define MAX_MESSAGE_CHARS 500
+#define MAX_MAKE_FAILURES 1000
+
+static void make_failure_free(gpointer data)
+{
+    MakeFailure *failure = data;
+
+    g_free(failure->target);
+    g_free(failure->file);
+    g_free(failure);
+}
 
 void outside_init(Outside *outside)
 {
-    *outside = (Outside){.recent = g_string_new(NULL), .make_level = -1};
+    *outside = (Outside){.recent = g_string_new(NULL),
+                         .make_level = -1,
+                         .make_failures = g_ptr_array_new_with_free_func(make_failure_free)};
 }
 
 static void search_recent(Outside *outside)
@@ -68,6 +80,24 @@ static MakeProgress progress_at(const Outside *outside, Span target)
                : MAKE_STOPPED;
 }
 
+/* place is "Makefile:12: ", or empty for a make that gives none; NULL if the recipe never ran. */
+static void add_make_failure(Outside *outside, Span target, const char *place)
+{
+    if (outside->make_failures->len == MAX_MAKE_FAILURES) {
+        outside->left_folders = TRUE;
+        return;
+    }
+    MakeFailure *failure = g_new(MakeFailure, 1);
+    const char *colon = place && place < target.text ? strchr(place, ':') : NULL;
+
+    *failure =
+        (MakeFailure){.target = text_line(target.text, (gssize)target.len, MAX_MESSAGE_CHARS),
+                      .never_ran = !place};
+    if (colon && scan_text(&colon, ":") && scan_number(&colon, &failure->line))
+        failure->file = text_line(place, (gssize)strcspn(place, ":"), MAX_MESSAGE_CHARS);
+    g_ptr_array_add(outside->make_failures, failure);
+}
+
 static void take_make_error(Outside *outside, const Line *line, const char *at, guint64 failures)
 {
     const char *digits = memchr(line->text, '[', at - line->text);
@@ -85,17 +115,22 @@ static void take_make_error(Outside *outside, const Line *line, const char *at, 
         g_free(outside->first_target);
         outside->first_target = g_strndup(target.text, target.len);
     }
+    if (target.len > 0)
+        add_make_failure(outside, target, at + 1);
     outside->make_level = level;
     outside->progress = progress_at(outside, target);
 }
 
 static void take_make_line(Outside *outside, const Line *line, const char *at, guint64 failures)
 {
-    if (text_starts(at, "Target ") && strstr(at, " not remade because"))
+    const char *rest = text_starts(at, "Target ") ? strstr(at, "' not remade because") : NULL;
+
+    if (rest && rest > at + strlen("Target '")) {
         outside->progress = MAKE_WENT_ON; /* only -k says so */
-    else if (scan_text(&at, "*** ") &&
-             (*at == '[' || text_starts(at, "No rule") || g_str_has_suffix(at, "Stop.")) &&
-             !g_str_has_suffix(at, "(ignored)"))
+        add_make_failure(outside, span_between(at + strlen("Target '"), rest), NULL);
+    } else if (scan_text(&at, "*** ") &&
+               (*at == '[' || text_starts(at, "No rule") || g_str_has_suffix(at, "Stop.")) &&
+               !g_str_has_suffix(at, "(ignored)"))
         take_make_error(outside, line, at, failures);
 }
 
@@ -138,4 +173,5 @@ void outside_clear(Outside *outside)
     g_free(outside->first_target);
     g_free(outside->compiler_error);
     g_free(outside->make_error);
+    g_ptr_array_unref(outside->make_failures);
 }

@@ -18,6 +18,7 @@ typedef struct {
     MakeProgress progress; /* by the last error */
     gboolean left_folders; /* a recursive make gave up, whatever came later */
     gboolean has_more_goals;
+    GPtrArray *make_failures; /* of MakeFailure * */
 } Outside;
 
 void outside_init(Outside *outside);

@@ -269,6 +269,11 @@ void parser_note_running(Parser *parser, const char *name)
     }
 }
 
+const GPtrArray *parser_make_failures(const Parser *parser)
+{
+    return parser->outside.make_failures;
+}
+
 void parser_peek(const Parser *parser, Peek *peek)
 {
     const FormatReader *leader = detector_leader(&parser->detector);

@@ -517,6 +517,10 @@ bool limits_start(Limits *limits, const Bytes *step, const char *mark, pid_t roo
 StopReason limits_take(Limits *limits, int invocation, Bytes *journal);
 void limits_clear(Limits *limits);
 
+/* called.c */
+
+void called_send(Run *run, const LiveInvocation *invocation);
+
 /* proof.c */
 
 /* The step's script as the shell is to get it. The caller frees it. */

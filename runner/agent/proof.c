@@ -110,9 +110,9 @@ static void send_new(Run *run, const LiveInvocation *invocation, const char *glo
 
 void proof_send(Run *run, const LiveInvocation *invocation)
 {
-    const char *called = step_get(&run->step, "called_file");
     AUTO_STRING end = end_path(run, invocation);
     bool came_to_end = unlink(end) == 0;
+    AUTO_STRING ran = format_new("%s.ran", end);
     AUTO_BYTES text = {0};
     struct stat file;
 
@@ -120,12 +120,15 @@ void proof_send(Run *run, const LiveInvocation *invocation)
         send_new(run, invocation, "**/*.trs", ".log");
         send_new(run, invocation, "**/Testing/Temporary/LastTest.log", ".log");
     }
-    if (invocation->status == 0 && !run->ranks && !step_get(&run->step, "end_variable"))
+    if (!step_get(&run->step, "send_called") && invocation->status == 0)
         return;
-    if (called && stat(called, &file) == 0 && S_ISREG(file.st_mode) &&
-        file.st_size < RECORD_MAX_BYTES / 2)
-        bytes_load(&text, called);
+    if (step_get(&run->step, "send_called") && !invocation->stop)
+        called_send(run, invocation);
+    if (lstat(ran, &file) == 0 && S_ISREG(file.st_mode) && file.st_size < RECORD_MAX_BYTES / 2)
+        bytes_load(&text, ran);
+    unlink(ran);
     record_add_text(&run->pending, RECORD_SCRIPT, invocation->number, -1, "%d %d %s", came_to_end,
-                    step_get(&run->step, "test_logs") && !run->ranks && all_folders_ran(run),
+                    invocation->status != 0 && step_get(&run->step, "test_logs") && !run->ranks &&
+                        all_folders_ran(run),
                     text.data ? text.data : "");
 }

@@ -24,6 +24,7 @@
  *   ranks                   start each invocation under $MPIEXEC
  *   cores, took*            run side by side (0: on all cores); "MS PATH" of earlier runs
  *   report*                 globs of files to send after each invocation
+ *   send_called             send the scripts and makefiles that the script may run
  *   test_logs               send the logs of automake's failed and hung tests
  *   record                  preload the recorder, and send its records. Copies of programs that
  *                           the step builds stay in programs/ until the next such step
@@ -55,7 +56,9 @@
 
 /* Requests, replies and journals are all made of records: a head, then len bytes. */
 #define RECORD_HEAD_BYTES 13
-#define RECORD_MAX_BYTES (64 * 1024)         /* in a journal */
+#define RECORD_MAX_BYTES (64 * 1024) /* in a journal */
+/* What parts the words of a script, where they are searched for the names of files. */
+#define CALLED_WORD_ENDS " \t\r\n\"'`;|&()<>=,"
 #define REQUEST_MAX_BYTES (64 * 1024 * 1024) /* on the link */
 #define AGENT_MAX_INVOCATIONS 5000000
 /* The recorder, which lies beside the agent. */
@@ -104,6 +107,7 @@ enum {
     RECORD_TEST_LOG = 'L',  /* the path of a failed test's log, a NUL, its text */
     RECORD_RUNNING = 'U',   /* the name of an automake test that is about to be killed */
     RECORD_SHOWN = 'H',  /* the path of a log with passed tests' output, a NUL, some of its lines */
+    RECORD_CALLED = 'c', /* a file that the script may run: its path, NUL, its text (called.c) */
     RECORD_SCRIPT = 'C', /* the fields of a ScriptEnd */
     RECORD_EXIT = 'X',   /* exit code, signal, ms: the invocation is over */
     RECORD_DONE = 'Y',   /* Stop: no further invocation will start */

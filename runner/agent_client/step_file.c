@@ -152,17 +152,13 @@ static void add_programs(GString *file, const Host *host, const Step *step)
 /* With what the agent needs to tell how far it came. A harness's script is ours, and goes on. */
 static void add_script(GString *file, const SuiteSpec *suite, const char *script)
 {
-    LastCommand last =
-        suite->harness ? (LastCommand){.has_no_end = TRUE} : script_last_command(script);
-    g_autofree char *called = last.has_no_end ? NULL : script_called_file(script, &last);
-    g_autofree char *marked =
-        last.has_no_end || last.is_alone ? NULL : script_mark_end(script, &last);
+    g_autofree char *marked = suite->harness ? NULL : script_mark(script);
 
     add(file, "script=%s", marked ? marked : script);
     if (marked)
         add(file, "end_variable=" SCRIPT_END_VARIABLE);
-    if (called)
-        add(file, "called_file=%s", called);
+    if (!suite->harness)
+        add(file, "send_called=1");
     if (suite->fail_on || suite->pass_on)
         add(file, "show_output=1");
 }

@@ -301,15 +301,6 @@ static void take_shown(Invocation *invocation, const char *body, gsize len)
                     &invocation->parser_error);
 }
 
-static void take_script_end(ScriptEnd *end, const char *body)
-{
-    gint64 numbers[2];
-    const char *called = record_numbers(body, numbers, 2);
-
-    g_free(end->called);
-    *end = (ScriptEnd){numbers[0] != 0, numbers[1] != 0, *called ? g_strdup(called) : NULL};
-}
-
 void invocation_take(Invocation *invocation, const Record *record, const char *body)
 {
     int rank = record->rank >= 0 && record->rank < invocation->options->ranks ? record->rank : -1;
@@ -333,7 +324,9 @@ void invocation_take(Invocation *invocation, const Record *record, const char *b
     } else if (record->type == RECORD_SHOWN) {
         take_shown(invocation, body, record->len);
     } else if (record->type == RECORD_SCRIPT) {
-        take_script_end(&invocation->script_end, body);
+        script_end_take(&invocation->script_end, body);
+    } else if (record->type == RECORD_CALLED) {
+        script_end_take_file(&invocation->script_end, body, record->len);
     } else if (record->type == RECORD_RUNNING) {
         if (invocation->parser && !invocation->parser_error)
             parser_note_running(invocation->parser, body);
@@ -420,7 +413,7 @@ void invocation_free(Invocation *invocation)
     g_clear_pointer(&invocation->test_logs, g_hash_table_unref);
     summary_free(invocation->test_log_parts);
     shown_output_free(invocation->shown);
-    g_free(invocation->script_end.called);
+    script_end_clear(&invocation->script_end);
     g_free(invocation->lines);
     g_free(invocation->key);
     g_free(invocation->exits.each);

@@ -267,7 +267,9 @@ static void add_script_tests(Invocation *invocation, const ExitSummary *summary,
     if (!suite_first_failure(own))
         g_clear_pointer(&own->cut_short, g_free);
     else if (!own->cut_short && invocation->options->is_test)
-        own->cut_short = script_end_doubt(&invocation->script_end, invocation->options, own);
+        own->cut_short =
+            script_end_doubt(&invocation->script_end, invocation->options, own,
+                             invocation->parser ? parser_make_failures(invocation->parser) : NULL);
     suite_merge(suite, own);
 }
 

@@ -3,19 +3,52 @@
 
 #include <string.h>
 
+#include "runner/journal/make_recipes.h"
 #include "runner/util/script.h"
 
-#define REMEDY                                                                                     \
-    "give each harness a suite of its own, or let the script go on, as with `|| status=1`"
+/* A job can write what the agent sends. */
+#define MAX_FILES 5001
 
-static gboolean is_shell_script(const char *text)
+static void called_file_free(gpointer data)
 {
-    return !g_str_has_prefix(text, "\177ELF") &&
-           (!g_str_has_prefix(text, "#!") ||
-            g_regex_match_simple("\\A#!.*\\b(?:ba|da|k|z)?sh\\b", text, G_REGEX_RAW, 0));
+    CalledFile *file = data;
+
+    g_free(file->path);
+    g_free(file->text);
+    g_free(file);
 }
 
-char *script_end_doubt(const ScriptEnd *end, const JournalOptions *options, const Suite *suite)
+void script_end_take(ScriptEnd *end, const char *body)
+{
+    gboolean is_whole = strlen(body) >= strlen("0 0 ");
+
+    g_free(end->ran);
+    end->came_to_end = is_whole && body[0] == '1';
+    end->all_folders_ran = is_whole && body[2] == '1';
+    end->ran = g_strconcat("\n", is_whole ? body + strlen("0 0 ") : "", NULL);
+}
+
+void script_end_take_file(ScriptEnd *end, const char *body, gsize len)
+{
+    gsize head = MIN(strlen(body) + 1, len);
+
+    if (!end->files)
+        end->files = g_ptr_array_new_with_free_func(called_file_free);
+    if (end->files->len == MAX_FILES)
+        return;
+    CalledFile *file = g_new(CalledFile, 1);
+    *file = (CalledFile){g_strdup(body), g_strndup(body + head, len - head)};
+    g_ptr_array_add(end->files, file);
+}
+
+void script_end_clear(ScriptEnd *end)
+{
+    g_clear_pointer(&end->ran, g_free);
+    g_clear_pointer(&end->files, g_ptr_array_unref);
+}
+
+char *script_end_doubt(const ScriptEnd *end, const JournalOptions *options, const Suite *suite,
+                       const GPtrArray *make_failures)
 {
     const SuiteSpec *spec = options->suite;
     const char *script = options->is_rerun && spec->rerun ? spec->rerun : spec->run;
@@ -30,15 +63,11 @@ char *script_end_doubt(const ScriptEnd *end, const JournalOptions *options, cons
         return NULL;
     if (last.has_no_end && suite->exit_code != 0)
         return g_strdup(
-            "the script may have stopped at the failure, in a loop or a function; " REMEDY);
+            "the script may have stopped at the failure, in a loop or a function; " SCRIPT_REMEDY);
     if (!last.has_no_end && !last.is_alone && !end->came_to_end)
-        return g_strdup("the script stopped before its last command; " REMEDY);
-    if (script_may_pass_over(script, suite->format))
-        return g_strdup("the script may have left out what follows the failure; " REMEDY);
+        return g_strdup("the script stopped before its last command; " SCRIPT_REMEDY);
 
-    g_autofree char *path = script_called_file(script, &last);
-    if (path && end->called && is_shell_script(end->called) &&
-        script_may_stop_early(end->called, suite->format, script_hands_on_errexit(script, &last)))
-        return g_strdup_printf("%s may have stopped at the failure; " REMEDY, path);
-    return NULL;
+    g_autoptr(CalledFiles) called = called_files_new(end->files, suite->format);
+    char *doubt = called_files_check_script(called, script, end->ran);
+    return doubt ? doubt : make_recipes_doubt(called, end->files, make_failures, script);
 }

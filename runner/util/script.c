@@ -7,8 +7,16 @@
 #include "parsers/util/span.h"
 
 #define MAX_NESTING 64
-#define ANY_TEST_COMMAND "(?i)mpiexec|mpirun|srun|prove|python|(?<![\\w.])\\./(?!configure|autogen)"
 #define WORD_ENDS " \t\r\n;&|()"
+
+typedef enum {
+    BLOCK_CONDITION = 'c',
+    BLOCK_BRANCH = 'b', /* of an if, or a group that only runs after a success */
+    BLOCK_CASE = 's',
+    BLOCK_FOR = 'l', /* or a function, which may also run many times */
+    BLOCK_WHILE = 'w',
+    BLOCK_GROUP = 'g',
+} Block;
 
 typedef struct {
     const char *text;
@@ -20,6 +28,14 @@ typedef struct {
     GPtrArray
         *documents; /* of char *: the last lines of the here-documents that follow this line */
     GHashTable *functions;
+    GArray *list;  /* of ScriptCommand */
+    GString *open; /* a Block for each that is open, the innermost last */
+    guint chain;   /* the first command of those that "&&" and "||" join to this one */
+    gboolean after_and;
+    gboolean after_or;
+    gboolean after_pipe;
+    gboolean negates; /* a "!" was seen, so "||" may follow a success */
+    gboolean defines; /* the next group is a function's body */
 } ScriptReader;
 
 static const char *skip_part(const char *at, int depth);
@@ -106,6 +122,121 @@ static void skip_documents(ScriptReader *reader)
     g_ptr_array_set_size(reader->documents, 0);
 }
 
+static gboolean matches(const char *pattern, const char *text, gsize len)
+{
+    g_autofree char *part = g_strndup(text, len);
+
+    return g_regex_match_simple(pattern, part, G_REGEX_RAW | G_REGEX_MULTILINE, 0);
+}
+
+static ScriptCommand *command_at(const ScriptReader *reader, guint index)
+{
+    return &g_array_index(reader->list, ScriptCommand, index);
+}
+
+static CommandRole role_of(Span word)
+{
+    if (is_one_of(word, " exit return break continue "))
+        return COMMAND_LEAVES;
+    if (is_one_of(word, " [ test grep egrep cmp diff false ") || span_starts(word, "[[") ||
+        span_starts(word, "(("))
+        return COMMAND_ASKS;
+    if (is_one_of(word,
+                  " : true echo printf cat tee head tail ls pwd date sleep cd pushd popd set"
+                  " unset export local declare readonly shift shopt trap ulimit umask wait read"
+                  " mkdir rm rmdir cp mv ln touch chmod tar gzip sed awk sort wc seq kill"
+                  " which type hostname uname module for case function "))
+        return COMMAND_IS_PLAIN;
+    if (matches("\\A(?:\\w+\\+?=|\\d*[<>])", word.text, word.len) &&
+        !matches("(?i)(?:\\$\\(|`)\\s*(?:\\./|\\S*(?:test|make|mpiexec|mpirun|srun)|(?:ba)?sh )",
+                 word.text, word.len))
+        return COMMAND_SETS;
+    return COMMAND_WORKS;
+}
+
+/* Whether what comes now runs only if an earlier command of its chain, which may fail, did not. */
+static gboolean follows_a_condition(const ScriptReader *reader)
+{
+    for (guint i = reader->chain; i < reader->list->len; i++) {
+        CommandRole role = command_at(reader, i)->role;
+
+        if (reader->after_and && role == COMMAND_WORKS)
+            return TRUE;
+        if ((reader->after_and || reader->after_or) && role == COMMAND_ASKS)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static Block innermost(const ScriptReader *reader)
+{
+    return reader->open->len ? (Block)reader->open->str[reader->open->len - 1] : BLOCK_GROUP;
+}
+
+static void close_block(ScriptReader *reader)
+{
+    g_string_truncate(reader->open, reader->open->len - (reader->open->len > 0));
+}
+
+static void open_group(ScriptReader *reader)
+{
+    g_string_append_c(reader->open, reader->defines               ? BLOCK_FOR
+                                    : follows_a_condition(reader) ? BLOCK_BRANCH
+                                                                  : BLOCK_GROUP);
+}
+
+static void take_keyword(ScriptReader *reader, Span word)
+{
+    if (is_one_of(word, " then fi done esac } "))
+        close_block(reader);
+    if (span_is(word, "if"))
+        g_string_append_c(reader->open,
+                          follows_a_condition(reader) ? BLOCK_BRANCH : BLOCK_CONDITION);
+    else if (span_is(word, "then"))
+        g_string_append_c(reader->open, BLOCK_BRANCH);
+    else if (span_is(word, "case"))
+        g_string_append_c(reader->open, BLOCK_CASE);
+    else if (span_is(word, "for"))
+        g_string_append_c(reader->open, follows_a_condition(reader) ? BLOCK_WHILE : BLOCK_FOR);
+    else if (is_one_of(word, " while until "))
+        g_string_append_c(reader->open, BLOCK_WHILE);
+    else if (span_is(word, "{"))
+        open_group(reader);
+    reader->negates |= span_is(word, "!");
+    reader->defines &= !span_is(word, "{");
+}
+
+static void list_command(ScriptReader *reader, Span word, gboolean is_call)
+{
+    const char *open = reader->open->str;
+    ScriptCommand command = {.start = word.text - reader->text,
+                             .role = reader->defines ? COMMAND_IS_PLAIN : role_of(word),
+                             .is_conditional = follows_a_condition(reader) || strpbrk(open, "bsw"),
+                             .is_compound = strchr(open, BLOCK_CASE) != NULL,
+                             .is_nested = *open != '\0',
+                             .is_handler = reader->after_or && !reader->negates &&
+                                           !follows_a_condition(reader),
+                             .is_checked = innermost(reader) == BLOCK_CONDITION,
+                             .repeats = strpbrk(open, "lw") != NULL,
+                             .is_call = is_call};
+
+    if (!reader->after_and && !reader->after_or)
+        reader->chain = reader->list->len;
+    g_array_append_val(reader->list, command);
+}
+
+/* A group stands in a chain for all of its commands, so the chain begins with the first of them. */
+static void join_commands(ScriptReader *reader, char operator)
+{
+    reader->after_and = operator== '&';
+    reader->after_or = operator== '|';
+    while (reader->after_group && reader->chain > 0 && reader->chain < reader->list->len &&
+           command_at(reader, reader->chain - 1)->is_nested)
+        reader->chain--;
+    for (guint i = reader->chain; i < reader->list->len; i++)
+        command_at(reader, i)->is_checked = TRUE;
+}
+
 static void start_command(ScriptReader *reader, Span word)
 {
     const char *after = word.text + word.len;
@@ -116,6 +247,8 @@ static void start_command(ScriptReader *reader, Span word)
         g_hash_table_add(reader->functions, g_strndup(after, strcspn(after, WORD_ENDS)));
     else if (text_starts(after, "()"))
         g_hash_table_add(reader->functions, g_strdup(name));
+    reader->defines = span_is(word, "function") || text_starts(after, "()");
+    list_command(reader, word, g_hash_table_contains(reader->functions, name));
     reader->last.has_no_end =
         span_is(word, "eval") || g_hash_table_contains(reader->functions, name);
     reader->last.start = word.text - reader->text;
@@ -128,6 +261,8 @@ static void take_word(ScriptReader *reader, Span word)
     note_document(reader, word);
     if (reader->after_group)
         return;
+    if (!reader->in_command)
+        take_keyword(reader, word);
     if (!reader->in_command && is_one_of(word, " if then elif else while until do { ! time "))
         return;
     if (!reader->in_command && is_one_of(word, " fi } done esac ")) {
@@ -135,12 +270,30 @@ static void take_word(ScriptReader *reader, Span word)
         reader->after_group = TRUE;
         return;
     }
-    if (!reader->in_command)
+    gboolean is_first = !reader->in_command;
+    if (is_first)
         start_command(reader, word);
+
+    ScriptCommand *command = command_at(reader, reader->list->len - 1);
+    if (command->role == COMMAND_SETS || (reader->after_pipe && command->role != COMMAND_WORKS))
+        command->role = role_of(word);
+    if (!is_first && (reader->after_pipe || reader->defines) &&
+        is_one_of(word, " { while until for if case ")) {
+        take_keyword(reader, word);
+        command->is_compound = TRUE;
+    }
+    reader->after_pipe = FALSE;
+    command->end = word.text + word.len - reader->text;
     /* A group or a loop at the end of a pipe. */
     if (is_one_of(word, " { while "))
         reader->last.has_no_end = TRUE;
     reader->last.end = word.text + word.len - reader->text;
+}
+
+/* Of a case, behind its optional parenthesis. */
+static gboolean is_pattern(const char *at)
+{
+    return matches("\\A *[^\\s()]+(?: *\\| *[^\\s()]+)* *\\)", at, strcspn(at, "\n"));
 }
 
 static void take_operator(ScriptReader *reader)
@@ -149,13 +302,33 @@ static void take_operator(ScriptReader *reader)
     gboolean is_pipe = first == '|' && !scan_text(&reader->at, "|");
 
     if (is_pipe) {
+        reader->after_pipe = reader->in_command;
         scan_text(&reader->at, "&");
         reader->at += strspn(reader->at, reader->documents->len ? " \t" : " \t\r\n");
         return;
     }
     /* A job in the background tells nothing by being started. */
-    if (first == '&' && !scan_text(&reader->at, "&"))
+    if (first == '&' && !scan_text(&reader->at, "&")) {
         reader->last.has_no_end = TRUE;
+        first = ';';
+    }
+    if (first == '&' || first == '|')
+        join_commands(reader, first);
+    else if (first == '(' && (innermost(reader) != BLOCK_CASE || !is_pattern(reader->at)))
+        open_group(reader);
+    else if (reader->in_command || reader->after_group)
+        reader->after_and = reader->after_or = FALSE;
+    if (first == '(' && reader->in_command)
+        command_at(reader, reader->list->len - 1)->is_compound = TRUE;
+    reader->after_pipe = FALSE;
+    if (first == ')' && innermost(reader) == BLOCK_CASE) {
+        if (reader->in_command) /* it was a pattern */
+            command_at(reader, reader->list->len - 1)->role = COMMAND_IS_PLAIN;
+        reader->in_command = reader->after_group = FALSE;
+        return;
+    }
+    if (first == ')')
+        close_block(reader);
     if (first == '\n')
         skip_documents(reader);
     /* The parentheses of "name()" close no group. */
@@ -180,25 +353,25 @@ static void read_token(ScriptReader *reader)
     }
 }
 
-static gboolean matches(const char *pattern, const char *text, gsize len)
-{
-    g_autofree char *part = g_strndup(text, len);
-
-    return g_regex_match_simple(pattern, part, G_REGEX_RAW | G_REGEX_MULTILINE, 0);
-}
-
-LastCommand script_last_command(const char *script)
+static LastCommand read_script(const char *script, GArray *list)
 {
     g_autoptr(GPtrArray) documents = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GHashTable) functions = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    ScriptReader reader = {
-        .text = script, .at = script, .documents = documents, .functions = functions};
+    g_autoptr(GString) open = g_string_new(NULL);
+    ScriptReader reader = {.text = script,
+                           .at = script,
+                           .documents = documents,
+                           .functions = functions,
+                           .list = list,
+                           .open = open};
     LastCommand *last = &reader.last;
 
     while (reader.at && *reader.at)
         read_token(&reader);
     /* A case in a substitution has parentheses that do not pair. */
-    if (!reader.at || reader.commands == 0 || matches("\\$\\(\\s*case ", script, strlen(script)))
+    if (!reader.at || matches("\\$\\(\\s*case ", script, strlen(script)))
+        return (LastCommand){.has_no_end = TRUE, .is_unread = TRUE};
+    if (reader.commands == 0)
         return (LastCommand){.has_no_end = TRUE};
     /* A script inside it, of several commands. */
     last->has_no_end |= matches("\\b(?:ba)?sh +-\\w*c +['\"](?s:.*)(?:;|&&|\\n\\s*[^\\s'\"])",
@@ -207,83 +380,55 @@ LastCommand script_last_command(const char *script)
     return *last;
 }
 
-char *script_mark_end(const char *script, const LastCommand *last)
+LastCommand script_last_command(const char *script)
 {
-    /* An empty word leaves the shell free to exec the command, so that a signal is seen as one.
-     * Some commands take no further word, or depend on the status of the one before. */
-    gboolean takes_word =
-        !matches("\\A(?:exit\\b|\\w+=\\S*\\z)|(?:\\]\\]|\\)\\))\\z|\\$\\?|PIPESTATUS",
-                 script + last->start, last->end - last->start);
-    const char *mark =
-        takes_word ? "$(: >>\"$" SCRIPT_END_VARIABLE "\")" : "9>>\"$" SCRIPT_END_VARIABLE "\" 9>&-";
+    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(ScriptCommand));
 
-    return g_strdup_printf("%.*s %s%s", (int)last->end, script, mark, script + last->end);
+    return read_script(script, list);
 }
 
-char *script_called_file(const char *script, const LastCommand *last)
+GArray *script_commands(const char *script)
 {
-    g_autofree char *command = g_strndup(script + last->start, last->end - last->start);
-    g_autoptr(GRegex) regex =
-        g_regex_new("\\A(?:\\w+=\\S* +)*(?:exec +)?(?:(?:bash|sh|source|\\.) +(?:-\\w+ "
-                    "+)*([\\w./+-]+)|([\\w.+-]*/[\\w./+-]+))(?: |\\z)",
-                    G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
+    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(ScriptCommand));
 
-    if (!g_regex_match(regex, command, 0, &match))
+    return read_script(script, list).is_unread ? NULL : g_steal_pointer(&list);
+}
+
+/* A function or a handler may read the status of the command before, which a mark would change. */
+gboolean script_command_is_marked(const ScriptCommand *command)
+{
+    return command->role == COMMAND_WORKS && (command->is_conditional || command->is_nested) &&
+           !command->repeats && !command->is_compound && !command->is_handler && !command->is_call;
+}
+
+/* An empty word leaves the shell free to exec the command, so that a signal is seen as one. Some
+ * commands take no further word, or depend on the status of the one before. */
+static gboolean takes_word(const char *script, gsize start, gsize end)
+{
+    return !matches("\\A(?:exit\\b|\\w+=\\S*\\z)|(?:\\]\\]|\\)\\))\\z|\\$\\?|PIPESTATUS",
+                    script + start, end - start);
+}
+
+char *script_mark(const char *script)
+{
+    g_autoptr(GArray) list = g_array_new(FALSE, FALSE, sizeof(ScriptCommand));
+    LastCommand last = read_script(script, list);
+
+    if (last.is_unread || last.is_alone)
         return NULL;
-    return g_match_info_expand_references(match, "\\1\\2", NULL);
-}
+    GString *marked = g_string_new(script);
+    if (!last.has_no_end)
+        g_string_insert(marked, (gssize)last.end,
+                        takes_word(script, last.start, last.end)
+                            ? " $(: >>\"$" SCRIPT_END_VARIABLE "\")"
+                            : " 9>>\"$" SCRIPT_END_VARIABLE "\" 9>&-");
+    for (guint i = list->len; i-- > 0;) {
+        const ScriptCommand *command = &g_array_index(list, ScriptCommand, i);
+        g_autofree char *mark =
+            g_strdup_printf(" $(echo %u >>\"$" SCRIPT_END_VARIABLE ".ran\")", i);
 
-gboolean script_hands_on_errexit(const char *script, const LastCommand *last)
-{
-    return matches("\\A(?:\\w+=\\S* +)*(?:exec +)?(?:source |\\. |(?:ba)?sh +(?:-\\w+ +)*-\\w*e)",
-                   script + last->start, last->end - last->start);
-}
-
-/* Static: a pattern for the commands that may print tests in that format. */
-static const char *command_of(const char *format)
-{
-    static const struct {
-        const char *format;
-        const char *command;
-    } harnesses[] = {{"ctest", "ctest|make.* test"},       {"pytest", "pytest"},
-                     {"unittest", "python|PYTHON"},        {"automake", "(?i)make.* check"},
-                     {"meson", "meson test|ninja.* test"}, {"mpich", "runtests|testing"}};
-
-    for (guint i = 0; i < G_N_ELEMENTS(harnesses); i++) {
-        if (g_str_equal(harnesses[i].format, format))
-            return harnesses[i].command;
+        if (script_command_is_marked(command) && takes_word(script, command->start, command->end))
+            g_string_insert(marked, (gssize)command->end, mark);
     }
-    return ANY_TEST_COMMAND;
-}
-
-static gboolean matches_before_end(const char *pattern, const char *script)
-{
-    LastCommand last = script_last_command(script);
-
-    return matches(pattern, script, last.has_no_end ? strlen(script) : last.start);
-}
-
-gboolean script_may_pass_over(const char *script, const char *format)
-{
-    const char *command = command_of(format);
-    g_autofree char *pattern = g_strdup_printf(
-        "^[^#\\n]*?(?:%s)(?:[^;\\n]*&&(?:\\\\\\n|\\s)*[^;\\n]*(?:(?:%s)|" ANY_TEST_COMMAND
-        ")[^;\\n]*(?<![&|\\\\ ]) *[;\\n]|(?s:.*)\\bbreak\\b)",
-        command, command);
-
-    return matches_before_end(pattern, script);
-}
-
-gboolean script_may_stop_early(const char *script, const char *format, gboolean has_errexit)
-{
-    /* Without -e, only "exit" and "&&" leave anything out. */
-    gboolean stops = has_errexit || matches("^\\s*set +(?:-\\w*e|-o errexit)|\\A#!.*sh +-\\w*e",
-                                            script, strlen(script));
-    g_autofree char *pattern =
-        g_strdup_printf(stops ? "^[^#\\n]*?(?:%s)(?!.*\\|\\| *(?!exit|\\s|\\{))"
-                              : "^[^#\\n]*?(?:%s).*(?:&&|\\|\\|.*\\bexit\\b)",
-                        command_of(format));
-
-    return matches_before_end(pattern, script) || script_may_pass_over(script, format);
+    return g_string_free(marked, FALSE);
 }

@@ -38,6 +38,115 @@ def test_a_script_is_cut_short_unless_it_came_to_its_last_command(build_dir):
         assert ("cut_short" in result) == (script in stopped), script
 
 
+def check_cut_short(build_dir, files, stopped, whole, **job_keys):
+    scripts = dict(enumerate(stopped + whole))
+    job = build_dir(files, suites={f"s{n}": {"run": script} for n, script in scripts.items()}, **job_keys)
+    wrong = {}
+    for n, script in scripts.items():
+        result = job.run(f"s{n}")
+        assert len(failures(result)) == 1, script
+        if ("cut_short" in result) != (script in stopped):
+            wrong[script] = result.get("cut_short")
+    assert not wrong
+
+
+def test_a_command_behind_a_condition_must_have_run(build_dir):
+    check_cut_short(build_dir, FILES, stopped=[
+        "./bad && { cd .; ./good; }\necho done", "(./bad || exit 1; ./good) || s=1\nexit $s",
+        "./bad || s=1\n[ -n \"$s\" ] || ./good\nexit $s", "(cd . && ./bad) && ./good; true",
+        "./bad || s=1\nif [ -z $s ]; then\n./good\nfi\nexit $s",
+        "./bad || s=1\ncase $s in\n1) ;;\n*) ./good ;;\nesac\nexit $s",
+        "all() { ./bad || return; ./good; }\nall || s=1\nexit $s",
+    ], whole=[
+        "./good && ./bad || s=1\nexit $s", "[ -e absent ] && ./good\n./bad", "./good || ./good\n./bad",
+        "for t in bad good; do (cd . && ./$t) || s=1; done\nexit $s",
+        "if ./good; then ./bad || s=1; fi\nexit $s",
+    ])
+
+
+def test_wrappers_are_followed_to_any_depth(build_dir):
+    files = {**FILES, "ci/outer.sh": '#!/bin/sh\ncd "$(dirname "$0")/.."\nexec sh "$1"\n',
+             "to-stops.sh": "#!/bin/sh\n./stops.sh\n", "to-ends.sh": "#!/bin/sh\nT=ends.sh\n./$T\n",
+             "asks.sh": "#!/bin/sh\n./bad\nif [ $? != 0 ]; then\nexit 1\nfi\n./good\n",
+             "counts.sh": "#!/bin/sh\nset -e\nfor t in bad good; do ./$t || s=1; done\nexit $s\n",
+             "plan.sh": "#!/bin/sh\necho 1..2\nenv true && echo ok 1\nenv false || echo not ok 2\nexit 1\n",
+             "drive.py": "import subprocess\nfor t in 'bad', 'good': subprocess.check_call('./' + t)\n",
+             "plan.py": "print('1..1'); print('not ok 1')\n"}
+    check_cut_short(build_dir, files, stopped=[
+        "./to-stops.sh", "cd ci && ./outer.sh to-stops.sh", "./stops.sh || s=1\n./good\nexit $s",
+        "timeout 60 ./stops.sh", "./asks.sh", f"{sys.executable} drive.py", "./$(echo stops).sh",
+    ], whole=["./to-ends.sh", "ci/outer.sh to-ends.sh", "./counts.sh", "./plan.sh",
+              f"{sys.executable} plan.py"])
+
+
+MAKEFILE = """\
+ONE = one
+lines: first good.run
+first:
+\t@./bad
+\t@./good
+chain: joined
+joined:
+\t./bad && \\
+\t  ./good
+after: $(ONE)
+\t./good
+through: middle
+middle: $(ONE)
+\t./good
+wrapped: wrapper
+wrapper: ; ./stops.sh
+nested: outer
+outer:
+\t$(MAKE) one
+\t$(MAKE) good.run
+each: bad.run good.run
+\t@echo all passed
+%.run:
+\t@echo running $*
+\t./$*
+\t@rm -f junk
+quiet:
+\t./bad && ./good; true
+ignored:
+\t-./bad
+\t./good
+stem: stops.sh.run
+ends: last
+last:
+\t./good
+\t./bad
+one:
+\t./bad
+"""
+
+
+def test_make_k_is_whole_only_if_no_recipe_was_left(build_dir):
+    check_cut_short(build_dir, {**FILES, "Makefile": MAKEFILE},
+                    stopped=[f"make -k {goal}"
+                             for goal in "lines chain after through wrapped nested quiet stem".split()],
+                    whole=["make -k each", "make -k ends", "make ignored"])
+
+
+def test_a_harness_as_the_last_command_is_whole(build_dir):
+    need("ctest")
+    files = {**FILES, "CTestTestfile.cmake": "add_test(a ./bad)\nadd_test(b ./good)\n",
+             "test_a.py": "import subprocess\ndef test_a(): assert 0\n",
+             "ci.sh": "#!/bin/sh\nset -eu\nnproc\ncmake --version\nctest\n",
+             "twice.sh": "#!/bin/sh\nset -eu\nctest -R a\nctest -R b\n"}
+    check_cut_short(build_dir, files, stopped=["./twice.sh", "ctest -R a && ctest -R b\necho done"],
+                    whole=["ctest", "nproc || true\nctest -j$(nproc)", "./ci.sh", f"{PYTEST} test_a.py"])
+
+
+def test_a_target_of_cmake_is_whole_if_ctest_is_its_last_command(build_dir):
+    need("cmake")
+    lists = ("cmake_minimum_required(VERSION 3.10)\nproject(x NONE)\nenable_testing()\n"
+             "add_test(a ./bad)\nadd_test(b ./good)\nadd_custom_target(check COMMAND ctest)\n"
+             "add_custom_target(twice COMMAND ctest -R a COMMAND ctest -R b)\n")
+    check_cut_short(build_dir, {**FILES, "CMakeLists.txt": lists}, build="cmake .",
+                    stopped=["make -k twice"], whole=["make check", "make test"])
+
+
 def test_a_run_that_writes_no_report_is_not_forgotten(build_dir):
     job = build_dir({"test_a.py": "import os\ndef test_dies(): os._exit(1)\n",
                      "test_b.py": "def test_fails(): assert 0\n"},
@@ -79,15 +188,16 @@ def test_patterns_need_the_output_of_passed_tests(build_dir):
         assert [name[-6:] for name in failures(job.run(name))] == ["test_a"], name
 
 
-@pytest.mark.parametrize("folders, is_whole", [("a b", False), ("b a", True)])
-def test_make_check_is_whole_where_no_folder_was_left(build_dir, folders, is_whole):
+@pytest.mark.parametrize("folders, make, is_whole",
+                         [("a b", "make", False), ("b a", "make", True), ("a b", "make -k", True)])
+def test_make_check_is_whole_where_no_folder_was_left(build_dir, folders, make, is_whole):
     need("autoreconf")
     files = {"configure.ac": "AC_INIT([x],[1])\nAM_INIT_AUTOMAKE([foreign])\nAM_MAINTAINER_MODE\n"
              "AC_CONFIG_FILES([Makefile a/Makefile b/Makefile])\nAC_OUTPUT\n",
              "Makefile.am": f"SUBDIRS = {folders}\n", "a/Makefile.am": "TESTS = bad.sh\n", "a/bad.sh": FAIL,
              "b/Makefile.am": f"TESTS = {' '.join(SAYS)}\n", **{f"b/{name}": SAYS[name] for name in SAYS}}
     job = build_dir(files, build="autoreconf -i && ./configure",
-                    suites={"s": {"run": "make check", **PATTERNS}})
+                    suites={"s": {"run": f"{make} check", **PATTERNS}})
     result = job.run("s")
     assert ("cut_short" not in result) == is_whole
     assert failures(result) == ["bad.sh"] + ["silent.sh", "wrong.sh"] * is_whole
