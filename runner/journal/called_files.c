@@ -14,7 +14,8 @@
 #define STARTS_PROGRAMS                                                                            \
     "\\b(?:subprocess|child_process|execute_process|ctest_test|qx)\\b|\\b(?:system|[Pp]open|"      \
     "spawn\\w*) *[(\"'$]|(?s:pytest\\.main.*pytest\\.main)"
-#define ERREXIT "^\\s*set +(?:\\S+ +)*?(?:-\\w*e|-o errexit)|\\A#!.*sh +-\\w*e"
+#define ERREXIT_OPTION " +(?:[^\\s;]+ +)*?(?:-\\w*e|-o +errexit)"
+#define ERREXIT "^[^#\\n]*\\b(?:set" ERREXIT_OPTION "|trap .* ERR\\b)|\\A#!.*sh" ERREXIT_OPTION
 
 struct CalledFiles {
     const GPtrArray *files;
@@ -164,13 +165,15 @@ static GStrv words_of(const char *command, const char *script)
 
 static gboolean is_harness(const char *word)
 {
-    return has(name_of(word), "(?i)^(?:\\$\\{?)?(?:ctest|py\\.?test(?:-3)?|unittest|g?make|meson|"
-                              "prove|bats|runtests)(?:_command)?\\}?$");
+    return has(name_of(word),
+               "(?i)^(?:\\$\\{?(?:\\w+:?-)?)?(?:ctest|py\\.?test(?:-3)?|unittest|g?make|meson|"
+               "prove|bats|runtests)(?:_command)?\\}?$");
 }
 
-static gboolean only_builds(const char *command)
+static gboolean only_prepares(const char *command)
 {
-    return has(command,
+    return has(command, "\\A(?:command +-v |hash |[\\w-]+ +--version\\z)") ||
+           has(command,
                "\\A(?:\\w+=\\S* +)*(?:\\S*/)?(?:(?:configure|autogen\\.sh|autoreconf|pip3?|git|"
                "gcc|g\\+\\+|cc|gfortran|mpi(?:cc|cxx|fort|f90)\\S*|meson "
                "+(?:setup|compile))(?:\\s|\\z)|"
@@ -250,11 +253,13 @@ static Runs check_command(CalledFiles *called, const Script *script, const Scrip
     gboolean is_sourced = has(text, "\\A(?:source|\\.) ");
     Script as = {
         .name = script->name,
-        .has_errexit = is_sourced ? script->has_errexit : has(text, "sh +(?:-\\w+ +)*-\\w*e"),
+        .has_errexit =
+            is_sourced ? script->has_errexit
+                       : has(text, "\\b(?:ba|da|k|z)?sh +(?:-\\S+ +)*(?:-\\w*e|-\\w*o +errexit)"),
         .went_well = script->went_well || (script->ran && !is_last && !command->is_checked &&
                                            !has(script->text, "\\bset +\\+"))};
 
-    if (command->role != COMMAND_WORKS || only_builds(text))
+    if (command->role != COMMAND_WORKS || only_prepares(text))
         return RUNS_NO_TESTS;
     Runs runs = check_words(called, text, script->text, &as);
     if (runs != RUNS_UNKNOWN)
@@ -292,23 +297,53 @@ static gboolean may_leave_out(const Script *script, const ScriptCommand *command
            (script->has_errexit && !script->went_well && !command->is_checked);
 }
 
+/* Whether a function that was defined before the first test, and may exit, is called after it. */
+static gboolean may_exit_in_call(const Script *script, const ScriptCommand *all, guint first_test,
+                                 guint last_work)
+{
+    gboolean exits = FALSE, calls = FALSE;
+
+    for (guint i = 0; i < first_test; i++)
+        exits |= all[i].repeats && g_str_has_prefix(script->text + all[i].start, "exit");
+    for (guint i = first_test; i <= last_work; i++)
+        calls |= all[i].is_call && (i < last_work || all[i].repeats);
+    return exits && calls && !script->ran;
+}
+
 static void check_flow(CalledFiles *called, const Script *script, const GArray *commands,
-                       guint first_test, guint last_test)
+                       guint first_test, guint last_work)
 {
     const ScriptCommand *all = (const ScriptCommand *)(gconstpointer)commands->data;
     guint from = first_test;
     gboolean repeats = FALSE;
 
+    if (may_exit_in_call(script, all, first_test, last_work))
+        add_doubt(called, script->name, "may have stopped at the failure; " SCRIPT_REMEDY);
     while (from > 0 && all[from].repeats && all[from - 1].repeats)
         from--;
     for (guint i = from; i < commands->len; i++) {
-        repeats = all[i].repeats && (repeats || i <= last_test);
-        if (i > last_test && all[i].role == COMMAND_WORKS && !repeats)
+        repeats = all[i].repeats && (repeats || i <= last_work);
+        if (i > last_work && all[i].role == COMMAND_WORKS && !repeats)
             continue;
-        if (may_leave_out(script, &all[i], i, i > first_test || repeats, i < last_test || repeats))
+        if (may_leave_out(script, &all[i], i, i > first_test || repeats, i < last_work || repeats))
             add_doubt(called, script->name,
                       "may have left out what follows the failure; " SCRIPT_REMEDY);
     }
+}
+
+static gboolean sources_errexit(const CalledFiles *called, const char *script)
+{
+    for (guint i = 0; called->files && i < called->files->len; i++) {
+        const CalledFile *file = called->files->pdata[i];
+
+        if (!strstr(script, name_of(file->path)))
+            continue;
+        g_autofree char *name = g_regex_escape_string(name_of(file->path), -1);
+        g_autofree char *pattern = g_strconcat("(?<![^\\s;])(?:source|\\.) [^;&|\\n]*", name, NULL);
+        if (has(script, pattern) && has(file->text, ERREXIT))
+            return TRUE;
+    }
+    return FALSE;
 }
 
 static Runs check_script(CalledFiles *called, const Script *given)
@@ -323,7 +358,7 @@ static Runs check_script(CalledFiles *called, const Script *given)
                       "is too intricate to tell whether all tests ran; " SCRIPT_REMEDY);
         return script.went_well ? RUNS_NO_TESTS : RUNS_TESTS;
     }
-    script.has_errexit |= has(script.text, ERREXIT);
+    script.has_errexit |= has(script.text, ERREXIT) || sources_errexit(called, script.text);
     called->depth++;
     for (guint i = 0; i < commands->len; i++) {
         const ScriptCommand *command = &g_array_index(commands, ScriptCommand, i);
@@ -332,10 +367,11 @@ static Runs check_script(CalledFiles *called, const Script *given)
         if (first == G_MAXUINT && script.ran && script_command_is_marked(command) &&
             !has_run(&script, command, i) && !has(script.text, "\\$\\?|PIPESTATUS"))
             continue;
-        if (check_command(called, &script, command, i + 1 == commands->len) != RUNS_TESTS)
-            continue;
-        first = MIN(first, i);
-        last = i;
+        if (check_command(called, &script, command, i + 1 == commands->len) == RUNS_TESTS)
+            first = MIN(first, i);
+        /* What follows a test may check something too, whether or not it prints tests. */
+        if (command->role == COMMAND_WORKS && (i == first || !command->is_handler))
+            last = i;
     }
     called->depth--;
     if (first == G_MAXUINT)

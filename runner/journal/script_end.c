@@ -47,6 +47,12 @@ void script_end_clear(ScriptEnd *end)
     g_clear_pointer(&end->files, g_ptr_array_unref);
 }
 
+static gboolean ends_with_make(const char *script, const LastCommand *last)
+{
+    return !last->has_no_end && g_regex_match_simple("\\A(?:\\w+=\\S* +)*(?:exec +)?g?make\\b",
+                                                     script + last->start, G_REGEX_RAW, 0);
+}
+
 char *script_end_doubt(const ScriptEnd *end, const JournalOptions *options, const Suite *suite,
                        const GPtrArray *make_failures)
 {
@@ -66,6 +72,11 @@ char *script_end_doubt(const ScriptEnd *end, const JournalOptions *options, cons
             "the script may have stopped at the failure, in a loop or a function; " SCRIPT_REMEDY);
     if (!last.has_no_end && !last.is_alone && !end->came_to_end)
         return g_strdup("the script stopped before its last command; " SCRIPT_REMEDY);
+
+    if (suite->exit_code != 0 && (!make_failures || make_failures->len == 0) &&
+        ends_with_make(script, &last))
+        return g_strdup("make may have stopped at the failure, and its messages were not seen; "
+                        "use make -k, with its errors shown and a format other than exit");
 
     g_autoptr(CalledFiles) called = called_files_new(end->files, suite->format);
     char *doubt = called_files_check_script(called, script, end->ran);

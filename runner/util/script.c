@@ -138,7 +138,7 @@ static CommandRole role_of(Span word)
 {
     if (is_one_of(word, " exit return break continue "))
         return COMMAND_LEAVES;
-    if (is_one_of(word, " [ test grep egrep cmp diff false ") || span_starts(word, "[[") ||
+    if (is_one_of(word, " [ test grep egrep false ") || span_starts(word, "[[") ||
         span_starts(word, "(("))
         return COMMAND_ASKS;
     if (is_one_of(word,

@@ -47,7 +47,7 @@ def check_cut_short(build_dir, files, stopped, whole, **job_keys):
         assert len(failures(result)) == 1, script
         if ("cut_short" in result) != (script in stopped):
             wrong[script] = result.get("cut_short")
-    assert not wrong
+    assert not wrong, str(wrong)
 
 
 def test_a_command_behind_a_condition_must_have_run(build_dir):
@@ -70,11 +70,16 @@ def test_wrappers_are_followed_to_any_depth(build_dir):
              "asks.sh": "#!/bin/sh\n./bad\nif [ $? != 0 ]; then\nexit 1\nfi\n./good\n",
              "counts.sh": "#!/bin/sh\nset -e\nfor t in bad good; do ./$t || s=1; done\nexit $s\n",
              "plan.sh": "#!/bin/sh\necho 1..2\nenv true && echo ok 1\nenv false || echo not ok 2\nexit 1\n",
+             "traps.sh": "#!/bin/bash\ntrap 'exit 1' ERR\n./bad\n./good\n",
+             "dies.sh": "#!/bin/sh\ndie() { exit 1; }\n./bad || die\n./good\n",
+             "strict.sh": "cd .; set -e\n", "sources.sh": ". ./strict.sh\n./bad\n./good\n",
+             "compares.sh": "#!/bin/sh -e\n./bad\ndiff bad good\n",
              "drive.py": "import subprocess\nfor t in 'bad', 'good': subprocess.check_call('./' + t)\n",
              "plan.py": "print('1..1'); print('not ok 1')\n"}
     check_cut_short(build_dir, files, stopped=[
         "./to-stops.sh", "cd ci && ./outer.sh to-stops.sh", "./stops.sh || s=1\n./good\nexit $s",
         "timeout 60 ./stops.sh", "./asks.sh", f"{sys.executable} drive.py", "./$(echo stops).sh",
+        "./dies.sh", "./traps.sh", "sh sources.sh", "./compares.sh", "bash -o errexit goes-on.sh",
     ], whole=["./to-ends.sh", "ci/outer.sh to-ends.sh", "./counts.sh", "./plan.sh",
               f"{sys.executable} plan.py"])
 
@@ -124,7 +129,8 @@ one:
 def test_make_k_is_whole_only_if_no_recipe_was_left(build_dir):
     check_cut_short(build_dir, {**FILES, "Makefile": MAKEFILE},
                     stopped=[f"make -k {goal}"
-                             for goal in "lines chain after through wrapped nested quiet stem".split()],
+                             for goal in "lines chain after through wrapped nested quiet stem".split()]
+                    + ["make -s lines 2>/dev/null"],
                     whole=["make -k each", "make -k ends", "make ignored"])
 
 
@@ -132,7 +138,7 @@ def test_a_harness_as_the_last_command_is_whole(build_dir):
     need("ctest")
     files = {**FILES, "CTestTestfile.cmake": "add_test(a ./bad)\nadd_test(b ./good)\n",
              "test_a.py": "import subprocess\ndef test_a(): assert 0\n",
-             "ci.sh": "#!/bin/sh\nset -eu\nnproc\ncmake --version\nctest\n",
+             "ci.sh": "#!/bin/sh\nset -eu\nnproc\ncommand -v ctest\nctest\n",
              "twice.sh": "#!/bin/sh\nset -eu\nctest -R a\nctest -R b\n"}
     check_cut_short(build_dir, files, stopped=["./twice.sh", "ctest -R a && ctest -R b\necho done"],
                     whole=["ctest", "nproc || true\nctest -j$(nproc)", "./ci.sh", f"{PYTEST} test_a.py"])
