@@ -213,7 +213,7 @@ static bool give_back_folder(const char *link_path, const char *folder, const ch
     AUTO_LIST names = {0};
 
     if (chdir(folder) == 0 && kept_text("dir")) {
-        if (work_left_in_order())
+        if (work_left_in_order() && !file_exists("ctl/sweep.due"))
             give_back_packs();
         else
             drop_all_made_in(strrchr(folder, '/') + 1);

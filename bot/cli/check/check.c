@@ -17,28 +17,6 @@ static const GOptionEntry options[] = {{"offline", 0, 0, G_OPTION_ARG_NONE, &fla
                                         "SECONDS"},
                                        {0}};
 
-void check_report(CheckContext *context, CheckState state, const char *subject, const char *format,
-                  ...)
-{
-    static const char *const words[] = {"ok", "warning", "failed"};
-    static const Color inks[] = {COLOR_GREEN, COLOR_YELLOW, COLOR_RED};
-    va_list args;
-
-    va_start(args, format);
-    g_autofree char *message = g_strdup_vprintf(format, args);
-    va_end(args);
-    cJSON *item = json_append_object(context->outcomes);
-    json_add_string(item, "subject", subject);
-    json_add_string(item, "state", words[state]);
-    json_add_string(item, "message", message);
-    context->failures += state == CHECK_FAILED;
-    if (!context->term)
-        return;
-    term_print(context->term, inks[state], "%-8s ", words[state]);
-    term_print(context->term, COLOR_PLAIN, "%s: %s\n", subject, message);
-    fflush(stdout);
-}
-
 static GStrv host_names(const JobConfig *job)
 {
     GStrv names = g_new0(char *, job->hosts->len + 1);

@@ -49,6 +49,15 @@ static char *prose(const char *text, gboolean in_table)
     if (strstr(lower, "please") || strstr(lower, "to test") || strstr(lower, "bot:") ||
         strstr(lower, "test:"))
         return code(line, in_table);
+    /* A quotation from a test's output is one span. */
+    const char *open = strstr(line, " \""), *close = strrchr(line, '"');
+    if (open && close > open + 2) {
+        g_autofree char *before = g_strndup(line, open - line),
+                        *inside = g_strndup(open + 2, close - open - 2);
+        g_autofree char *start = prose(before, in_table), *span = code(inside, in_table);
+        g_autofree char *end = prose(close + 1 + (close[1] == ' '), in_table);
+        return g_strconcat(start, " ", span, *end ? " " : "", end, NULL);
+    }
     GString *out = g_string_new(NULL);
     for (char **word = words; *word; word++) {
         const char *start = *word + strspn(*word, "(");

@@ -127,14 +127,16 @@ static gboolean slurm_submit(Host *host, gboolean again, GError **error)
 
 /* A job that Slurm is ending can start nothing on its other nodes, and a killed agent cleans not
  * even its own. A small job of its own does so when they are free; nobody waits for it. After a
- * crash here it may be submitted twice, which does no harm. */
+ * crash here it may be submitted twice, which does no harm. sweep.due keeps the folder's path from
+ * being used again for a kept build, whose processes the sweep would take for this job's. */
 static gboolean slurm_sweep(Host *host, GError **error)
 {
     g_autoptr(GString) script = script_new(host);
     g_auto(HostReply) reply = {0};
 
     g_string_append(script, "cd \"$ctl\" && read -r count nodes <slurm.nodes || exit 0\n"
-                            "[ \"$count\" != 1 ] || [ ! -e gone ] || exit 0\n");
+                            "[ \"$count\" != 1 ] || [ ! -e gone ] || exit 0\n"
+                            ": >sweep.due\n");
     add_sbatch(script, host,
                "exec srun --mpi=none --ntasks=\"$SLURM_JOB_NUM_NODES\" --ntasks-per-node=1",
                "sweep");

@@ -12,7 +12,7 @@ def test_one_comment_sorts_five_troubles_and_the_fix_turns_it_green(tmp_path):
     assert "ranks 1,3  MPI_Barrier    tests/split_comm.c:" in ours
     assert "deadlock: ranks 0,2 call MPI_File_open on MPI_COMM_WORLD where" in ours
     assert "InfiniBand port 1 is down" in ours
-    assert "also fails on main" in others and "failed 1 of 3" in others
+    assert "also fails on main" in others and "failed 1 of 10" in others
     assert "failure  demo:" in red and "success  demo:" in green
     assert "earlier failures" in green and "preallocate" in green
     assert list((tmp_path / "demo" / "junit" / "1").glob("*.xml"))

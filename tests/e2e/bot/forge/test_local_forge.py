@@ -5,8 +5,8 @@ import pytest
 
 from support.base import wait_for
 
-JOBS = {"app": {"suites": {"check": {"run": "echo 1..1; test -e broken && printf 'not '; "
-                                            "echo 'ok 1 works'", "format": "tap"}}}}
+JOBS = {"app": {"suites": {"check": {"run": "echo 1..2; test -e broken && printf 'not '; "
+                                            "echo 'ok 1 works'; echo ok 2", "format": "tap"}}}}
 
 
 @pytest.fixture

@@ -235,7 +235,7 @@ def test_state_on_a_network_file_system_is_refused(lab, sshd):
 def test_a_clock_that_jumps_in_mid_job_changes_nothing(github, lab, jump):
     offset = lab.folder / "offset"
     lab.project.commit({"a.t": PASS})
-    github.attach(lab.site, {"app": GATED}, top={"hosts": {"here": lab.host()}})
+    github.attach(lab.site, {"app": GATED}, top={"hosts": {"here": lab.host(keep_builds=0)}})
     start_with_own_clock(lab.site, offset)
     lab.project.commit({"other": ""}, branch="work")
     pull = github.open_pull(branch="work")

@@ -29,7 +29,7 @@ def test_all_output_counts_but_for_what_is_random(lab):
     assert verdicts(run) == {"random.t": "base", "long.t": "base", "longer.t": "base",
                              "line.t": "unknown", "value.t": "unknown", "beside.t": "unknown"}
     assert "buf[3] = 0, should be 9" in lab.summary()
-    assert '"summary"' not in lab.site.cli("results", 1, "--json").stdout
+    assert '"summary"' not in str(run["jobs"])
 
 
 def test_the_whole_of_a_log_that_automake_keeps_to_itself_counts(lab):
