@@ -1,4 +1,4 @@
-# Builds mpitally into build/. The README says which goals a user needs; docs/development.md has all.
+# Builds mpitally into build/. The README says which goals a user needs; docs/internals/testing.md has all.
 VERSION := 0.1.0
 B ?= build
 CFLAGS ?= -O2 -g
@@ -59,7 +59,7 @@ all: $(B)/mpitally
 $(B)/packages.ok:
 	@$(PKG_CONFIG) --print-errors --exists '$(subst >=, >= ,$(NEEDED))' || { echo \
 		'Libraries are missing or too old. "make setup" installs them; without root, add CONDA=FOLDER' \
-		'to each make. See docs/deployment.md.' >&2; exit 1; }
+		'to each make. See docs/admin/install.md.' >&2; exit 1; }
 	@mkdir -p $(@D) && touch $@
 
 $(B)/obj/%.o: %.c | $(B)/packages.ok

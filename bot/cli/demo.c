@@ -153,7 +153,7 @@ static ExitStatus run(const Cli *cli, GError **error)
 const CliCommand cli_demo = {
     .name = "demo",
     .usage = "[DIR]",
-    .summary = "Show a pull request's whole story, with no account or network",
+    .summary = "Test a sample pull request, with no account or network",
     .details = "It makes a small MPI project and a site in DIR, or in a new temporary folder, and\n"
                "leaves them there for you to look at.",
     .max_args = 1,

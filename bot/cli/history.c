@@ -22,7 +22,7 @@ static gboolean check_found(const char *text, GStrv labels, GError **error)
         g_string_append(list, "\n  ");
         sentence_quote(list, quoting_plain.name, i + 1 < MAX_CANDIDATES ? labels[i] : "and more");
     }
-    return error_input(error, "\"%s\" fits several tests; name one of them:%s", text, list->str);
+    return error_input(error, "\"%s\" matches several tests; name one of them:%s", text, list->str);
 }
 
 static ExitStatus history_run(const Cli *cli, GError **error)
@@ -63,12 +63,13 @@ const CliCommand cli_history = {
     .name = "history",
     .usage = "TEST",
     .summary = "Show a test's record by branch, job and host",
-    .details = "TEST is a test's whole name, or a part or pattern that fits one test. Its latest\n"
-               "2,000 tries are counted, apart for each repository. If it broke on a branch, this\n"
-               "says since which commit and on which hosts.\n\n"
-               "Examples:\n"
-               "  mpitally history testPreallocate\n"
-               "  mpitally history split_comm --branch main --job oshmpi/mpich\n",
+    .details =
+        "TEST is a test's whole name, or a part or pattern that matches one test. Its latest\n"
+        "2,000 tries are counted, apart for each repository. If it broke on a branch, this\n"
+        "says since which commit and on which hosts.\n\n"
+        "Examples:\n"
+        "  mpitally history testPreallocate\n"
+        "  mpitally history split_comm --branch main --job oshmpi/mpich\n",
     .shared = CLI_CONFIG | CLI_REPO | CLI_JSON,
     .min_args = 1,
     .max_args = 1,

@@ -66,7 +66,7 @@ const CliCommand cli_hosts = {
     .usage = "[drain|resume NAME]",
     .summary = "List the hosts, or drain or resume one",
     .details = "A drained host finishes its jobs and gets no new one. Resuming a host also brings\n"
-               "back one that was benched as unfit, without waiting for its next probe.\n\n"
+               "back an unhealthy (benched) one, without waiting for its next probe.\n\n"
                "Examples:\n"
                "  mpitally hosts\n"
                "  mpitally hosts drain build1\n"

@@ -30,7 +30,7 @@ static const GOptionEntry options[] = {
     {"base", 0, 0, G_OPTION_ARG_FILENAME, &flags.base,
      "Merge into this revision, and compare failures with it", "REF"},
     {"junit", 0, 0, G_OPTION_ARG_FILENAME, &flags.junit, "Write JUnit XML into this folder", "DIR"},
-    {"only", 0, 0, G_OPTION_ARG_FILENAME, &flags.job.only, "Only the tests that fit this pattern",
+    {"only", 0, 0, G_OPTION_ARG_FILENAME, &flags.job.only, "Only the tests that match this pattern",
      "TEST"},
     {"suite", 0, 0, G_OPTION_ARG_FILENAME, &flags.job.suite, "Only this suite", "NAME"},
     {"ranks", 0, 0, G_OPTION_ARG_INT, &flags.job.ranks, "Only with this many ranks", "N"},

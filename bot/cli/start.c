@@ -16,7 +16,7 @@ static struct {
 static const GOptionEntry options[] = {
     {"pr", 0, 0, G_OPTION_ARG_INT64, &flags.pr, "The pull request", "N"},
     {"sha", 0, 0, G_OPTION_ARG_FILENAME, &flags.sha, "Only if this is its head", "COMMIT"},
-    {"only", 0, 0, G_OPTION_ARG_FILENAME, &flags.job.only, "Only the tests that fit this pattern",
+    {"only", 0, 0, G_OPTION_ARG_FILENAME, &flags.job.only, "Only the tests that match this pattern",
      "TEST"},
     {"repeat", 0, 0, G_OPTION_ARG_INT, &flags.job.repeat, "Run each suite this many times", "N"},
     {"shake", 0, 0, G_OPTION_ARG_INT, &flags.job.shake,

@@ -136,7 +136,7 @@ void decide_bisect(const CommandContext *context, CommandAction *action)
     if (failed->len == 0)
         action_refuse(action, "This head has no new failure to look for.");
     else if (action->jobs->len == 0)
-        action_refuse(action, "No new failure on this head fits %s.", only);
+        action_refuse(action, "No new failure on this head matches %s.", only);
     else if (approval_check(context, action))
         accept_run(action);
 }

@@ -56,7 +56,7 @@ static const char *resolve(CommandAction *action, char *const *choices, const ch
         found = find_choice(choices, readings->pdata[i]);
         const char *left = parsed->name + strlen(readings->pdata[i]);
         if (found && parsed->ends_line && !parsed->quoted && left[strspn(left, " .,;:!?)")]) {
-            action_ignore(action, "It stands in mid-sentence.");
+            action_ignore(action, "It is in the middle of a sentence.");
             return NULL;
         }
         nearest = nearest ? nearest : text_nearest(readings->pdata[i], (const char **)choices);

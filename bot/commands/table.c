@@ -6,7 +6,7 @@ const Command command_table[] = {
      ROLE_TEST, ARG_OPTIONS, .pulls_only = TRUE, .decide = decide_retest},
     {"retest:failed", FALSE, "bot:retest:failed", "Run only what failed last time", ROLE_TEST,
      ARG_OPTIONS, .pulls_only = TRUE, .decide = decide_retest_failed},
-    {"test", FALSE, "test:NAME", "Run a job, an alias, or the jobs that fit a prefix or a glob",
+    {"test", FALSE, "test:NAME", "Run a job, an alias, or the jobs that match a prefix or a glob",
      ROLE_TEST, ARG_JOB, .pulls_only = TRUE, .decide = decide_test},
     {"test:?", FALSE, "test:?", "List the jobs", ROLE_TEST, ARG_NOTHING, .decide = decide_list},
     {"bisect", TRUE, "bot:bisect", "Find the commit that brought a new failure", ROLE_TEST,

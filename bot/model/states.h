@@ -1,5 +1,5 @@
 /* The states of runs, jobs, builds and suite runs, and the steps between them. The names are those
- * of the database and of the JSON; docs/architecture.md has the diagram. */
+ * of the database and of the JSON; docs/internals/state-machines.md has the diagram. */
 #pragma once
 
 #include <glib.h>

@@ -46,7 +46,7 @@ static const char *find_missing_result(const JobSnapshot *snapshot, const Build 
             return "a suite did not end well, and named no failure";
     }
     if (snapshot->job->only && !matched_anything(head, snapshot->job->only))
-        return "no test fits the pattern that was asked for";
+        return "no test matches the pattern that was asked for";
     return NULL;
 }
 

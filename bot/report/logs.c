@@ -119,7 +119,7 @@ static gboolean no_one_test(const char *text, const GPtrArray *fitting, GHashTab
 
     if (fitting->len > 1) {
         sentence_list(list, fitting, MAX_CANDIDATES, &quoting_plain);
-        return error_input(error, "\"%s\" fits several tests: %s", text, list->str);
+        return error_input(error, "\"%s\" matches several tests: %s", text, list->str);
     }
     g_autofree gpointer *names = g_hash_table_get_keys_as_array(all, NULL);
     const char *nearest = text_nearest(text, (const char *const *)names);
@@ -261,7 +261,7 @@ static gboolean pick_tries(Search *search, GError **error)
     if (search->tries->len > 0 || names->len == 0)
         return TRUE;
     sentence_list(list, names, MAX_CANDIDATES, &quoting_plain);
-    return error_input(error, "no suite fits --suite and --ranks; the job has %s", list->str);
+    return error_input(error, "no suite matches --suite and --ranks; the job has %s", list->str);
 }
 
 /* Links are listed, never followed: the job made them. */

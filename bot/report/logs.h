@@ -8,7 +8,7 @@
 
 /* Strings are borrowed, and NULL for any. */
 typedef struct {
-    const char *test; /* its whole name, its name alone, or a pattern that fits one test */
+    const char *test; /* its whole name, its name alone, or a pattern that matches one test */
     const char *suite;
     const char *host;   /* the job's build on that host, instead of the one that counts */
     int ranks;          /* 0: any */

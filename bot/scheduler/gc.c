@@ -13,7 +13,7 @@ static void watch_disk(const char *dir, Gc *gc)
     gboolean low = !files_has_room(dir, 0);
 
     if (low && !gc->disk_low)
-        log_line("the disk of %s is full, or nearly so; what does not fit waits for room", dir);
+        log_line("the disk of %s is full, or nearly so; jobs wait for free space", dir);
     else if (!low && gc->disk_low)
         log_line("the disk of %s has room again", dir);
     gc->disk_low = low;

@@ -30,7 +30,7 @@ static gboolean record_probe(StepContext *step, const char *host, const char *pr
     store_begin(step->store);
     if (!problem) {
         hosts_set_healthy(step->store, host);
-        log_line("host %s is fit again", host);
+        log_line("host %s is healthy again", host);
     } else if (hosts_state(step->store, host).unhealthy) {
         hosts_set_unhealthy(step->store, host, problem, step->now_ms,
                             step->now_ms + step->config->host_retry_ms);

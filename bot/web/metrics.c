@@ -55,7 +55,7 @@ static void add_host_gauges(Page *page)
         {"slots", {"host_slots", "How many jobs a host takes at once", {"host"}, NULL}},
         {"busy", {"host_slots_busy", "How many jobs a host has", {"host"}, NULL}},
         {"drained", {"host_drained", "Whether a host was told to take no jobs", {"host"}, NULL}},
-        {"benched", {"host_benched", "Whether a host is unfit for work", {"host"}, NULL}},
+        {"benched", {"host_benched", "Whether a host is unhealthy", {"host"}, NULL}},
     };
     g_autoptr(cJSON) hosts = overview_hosts_to_json(page->store, page->config);
     const cJSON *host = NULL;

@@ -191,7 +191,7 @@ void results_table_add_section(Page *page, const Report *report)
         add_table(page, report, grid);
     else
         page_add(page, "<p class=\"dim\">%s</p>",
-                 narrowed                           ? "No test fits."
+                 narrowed                           ? "No test matches."
                  : job_state_is_open(report->state) ? "No suite has ended yet."
                                                     : "This run has no named tests.");
     add_paging(page, report, &query, grid);

@@ -96,7 +96,7 @@ static void add_totals(Page *page, const HistoryRecord *record)
     if (tries > 0)
         page_add(page, "<p>Failed %d of %d %s. ", failures, tries, tries == 1 ? "try" : "tries");
     else
-        page_add(page, "<p>No result fits.");
+        page_add(page, "<p>No result matches.");
     if (failure) {
         add_try_link(page, failure, page_format(page, "Last failure, in run " ID, failure->run_id));
         page_add(page, ", ");
@@ -293,6 +293,6 @@ gboolean test_history_page(Page *page, GError **error)
     if (!store_commit(page->store, error))
         return FALSE;
     if (!labels[0] && run_ids->len == 0)
-        return error_input(error, "no test, pull request, author or commit fits \"%s\"", bare);
+        return error_input(error, "no test, pull request, author or commit matches \"%s\"", bare);
     return TRUE;
 }

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Prints a page of the manual as the body of a man page. Its tables are too wide for a terminal, so
-# each row becomes a paragraph that starts with its first cell. A link that is its own text is said once.
+# each row becomes a paragraph that starts with its first cell. Links keep only their text.
 set -eu
 
 awk '
@@ -17,4 +17,4 @@ awk '
         next
     }
     { rows = 0; print }
-' "$1" | sed -E 's/\[([^]]+)\]\(\1\)/\1/g' | cmark-gfm --to man | sed 's/\\f\[C\]/\\f[B]/g'
+' "$1" | sed -E 's/\[([^]]+)\]\([^)]+\)/\1/g' | cmark-gfm --to man | sed 's/\\f\[C\]/\\f[B]/g'

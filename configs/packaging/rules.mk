@@ -20,13 +20,14 @@ install: all
 	$(B)/mpitally manual | put share/man/man1/mpitally.1; \
 	for pair in $(COMPLETIONS); do $(B)/mpitally completion $${pair%:*} | put share/$${pair#*:}; done; \
 	sed 's|@BINDIR@|$(WHOLE_PREFIX)/bin|' configs/packaging/mpitally.service | put $(UNIT_DIR)/mpitally.service; \
-	for file in README.md configs/packaging/apparmor-bwrap docs/*.md $$(find configs -name '*.yml' ! -path '*/demo/*' -o -type f -path '*/jenkins/*'); do \
+	for file in README.md configs/packaging/apparmor-bwrap $$(find docs -type f) \
+		$$(find configs -name '*.yml' ! -path '*/demo/*' -o -type f -path '*/jenkins/*'); do \
 		put share/doc/mpitally/$$file <$$file; done; \
 	if command -v cmark-gfm >/dev/null; then \
 		{ printf '%s\n' '.TH MPITALLY.YML 5 "" "mpitally $(VERSION)"' .nh '.ad l' '.SH NAME' \
 			'mpitally.yml \- the configuration of mpitally'; \
-		  configs/packaging/man-page.sh docs/configuration.md; } | put share/man/man5/mpitally.yml.5; \
-	else echo 'Without cmark-gfm there is no mpitally.yml(5); docs/configuration.md has the same text.'; fi
+		  configs/packaging/man-page.sh docs/reference/configuration.md; } | put share/man/man5/mpitally.yml.5; \
+	else echo 'Without cmark-gfm there is no mpitally.yml(5); docs/reference/configuration.md has the same text.'; fi
 	@echo 'Installed $(TO)/bin/mpitally'
 	@[ -n '$(DESTDIR)' ] || case ":$$PATH:" in *':$(TO)/bin:'*) ;; \
 		*) echo 'It is not on your PATH yet: export PATH="$(TO)/bin:$$PATH"';; esac

@@ -33,7 +33,7 @@ void builder_apply_patterns(SuiteBuilder *builder, const LogText *log, const Par
             any_hidden |= !check_case(builder, item, all_shown);
     }
     if (log->forbidden && !builder_any_bad(builder))
-        builder_problem(builder, "(fail_on)", CAUSE_OUTPUT, "%s (fits fail_on)", log->forbidden);
+        builder_problem(builder, "(fail_on)", CAUSE_OUTPUT, "%s (matches fail_on)", log->forbidden);
     if (any_hidden && !(end->searches_test_logs && log->has_test_logs))
         builder_problem(builder, OUTPUT_NOT_SHOWN, "not shown",
                         "fail_on and pass_on need the output of each test that passed: %s",

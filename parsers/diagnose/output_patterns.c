@@ -70,11 +70,11 @@ void output_matches_clear(OutputMatches *matches)
 char *output_patterns_explain(const OutputPatterns *patterns, const OutputMatches *matches)
 {
     if (matches->forbidden)
-        return g_strdup_printf("%s (fits fail_on)", matches->forbidden);
+        return g_strdup_printf("%s (matches fail_on)", matches->forbidden);
     if (!patterns->pass_on || matches->has_wanted)
         return NULL;
 
     g_autofree char *pattern =
         text_line(g_regex_get_pattern(patterns->pass_on), -1, MAX_MESSAGE_CHARS);
-    return g_strdup_printf("no line of its output fits pass_on: %s", pattern);
+    return g_strdup_printf("no line of its output matches pass_on: %s", pattern);
 }

@@ -42,7 +42,8 @@ def test_an_installed_copy_stands_alone_and_is_removed_whole(lab, tmp_path):
     assert [page.stderr for page in pages] == ["", ""]
     assert all(f"   {name}" in pages[0].stdout for name in commands())
     assert "--until-idle" in pages[0].stdout and "program_timeout" in pages[1].stdout
-    assert "setup.md (setup.md)" not in pages[1].stdout
+    assert ".md" not in pages[1].stdout
+    assert (top / "share/doc/mpitally/docs/reference/configuration.md").exists()
     assert not any("\u2010\n" in page.stdout for page in pages)
 
     make("uninstall", *where)

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import subprocess
+import textwrap
 
 import pytest
 import yaml
@@ -11,7 +12,8 @@ import yaml
 from support.base import BUILD, ROOT, mpitally, need
 
 README = ROOT / "README.md"
-PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+DOCS = ROOT / "docs"
+PAGES = [README, *sorted(DOCS.rglob("*.md"))]
 FENCE = re.compile(r"^[ >]*(`{3,})(\w*)\n(.*?)^[ >]*\1$", re.M | re.S)
 COMMAND = re.compile(r"(?:^|[$(&|:] *|/)mpitally ([a-z]+)([^#|&;)]*)")
 JOB = {"build": "make"}
@@ -45,11 +47,11 @@ int main(int argc, char **argv)
     return rank == 1;
 }
 """}
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def blocks(text, *languages):
-    return [found[3] for found in FENCE.finditer(text) if found[2] in languages]
+    return [textwrap.dedent(found[3]) for found in FENCE.finditer(text) if found[2] in languages]
 
 
 def prose(page):
@@ -85,8 +87,39 @@ def test_every_link_leads_somewhere(page):
         assert not anchor or anchor in anchors(file), target
 
 
-def test_the_readme_lists_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(links(README))
+def test_the_index_lists_every_page():
+    index = DOCS / "README.md"
+    assert {str(page.relative_to(DOCS)) for page in PAGES if page not in (README, index)} <= set(links(index))
+
+
+def test_the_readme_is_short():
+    assert len(README.read_text().split()) < 600
+
+
+@each_page
+def test_every_page_has_an_example(page):
+    assert FENCE.search(page.read_text())
+
+
+@functools.cache
+def sources():
+    """The program's text, with neighbouring string literals joined."""
+    files = [file for top in ("bot", "runner", "parsers") for file in (ROOT / top).rglob("*.[ch]")]
+    return re.sub(r'"\s+"', "", "".join(file.read_text() for file in files))
+
+
+def test_every_page_that_the_sources_name_exists():
+    others = (ROOT / "Makefile").read_text() + (ROOT / "configs/packaging/rules.mk").read_text()
+    named = set(re.findall(r"docs/[\w/-]+\.md", sources() + others))
+    assert named and [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_troubleshooting_has_the_programs_own_messages():
+    page = (DOCS / "troubleshooting.md").read_text()
+    messages = re.findall("^### `(.*)`$", page, re.M) + re.findall(r"^\| `(\(.*?\))`", page, re.M)
+    assert len(messages) > 40
+    assert [message for message in messages
+            if not re.search("%[a-z]".join(map(re.escape, message.split("..."))), sources())] == []
 
 
 @each_page
@@ -121,20 +154,48 @@ def test_every_yaml_example_loads(page, tmp_path):
         assert done.returncode == 0, example + done.stderr
 
 
-def test_the_readme_takes_a_cmake_project_to_the_failing_rank(project, tmp_path):
+@pytest.fixture
+def type_in(tmp_path):
+    """Runs a script as a reader would, in an empty home. The packages are there, and mpitally is built."""
+    env = {**os.environ, "HOME": str(tmp_path), "PATH": f"{tmp_path}/.local/bin:{os.environ['PATH']}"}
+    env.pop("XDG_STATE_HOME", None)
+    (tmp_path / ".gitconfig").write_text("[user]\nname = ci\nemail = ci@example.org\n")
+    prepared = f"""sudo() {{ :; }}
+        make() {{ [ "$1" != setup ] || shift; command make -o all B={shlex.quote(str(BUILD))} "$@"; }}\n"""
+    return lambda script, cwd: subprocess.run(
+        ["sh", "-ec", prepared + script], cwd=cwd, env=env, text=True, stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=600)
+
+
+def without_what_varies(text):
+    for pattern, name in ((r"\d{4}-\S+Z", "DATE"), (r"\b[0-9a-f]{7}\b", "COMMIT"),
+                          (r"\b[\d.]+ (ms|s|min)( \d+ s)?\b", "TIME"), (" +", " ")):
+        text = re.sub(pattern, name, text)
+    return text.strip()
+
+
+def test_the_tutorial_works_and_shows_real_output(type_in, tmp_path):
+    need("cmake", "mpicc")
+    tutorial = (DOCS / "tutorial.md").read_text()
+    ran = type_in("".join(blocks(tutorial, "sh")), ROOT)
+    assert ran.returncode == 0, ran.stdout
+
+    steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks(tutorial, "console")), re.M)
+    assert len(steps) > 10
+    for command, shown in steps:
+        ran = type_in(command, tmp_path / "ring")
+        assert ran.returncode == 0, command + "\n" + ran.stdout
+        printed = without_what_varies(ran.stdout.replace(str(tmp_path), "/home/ci"))
+        parts = [re.escape(without_what_varies(part)) for part in re.split(r"(?m)^\.\.\.$", shown)]
+        assert re.fullmatch(".*".join(parts), printed, re.S), command + "\n" + ran.stdout
+
+
+def test_the_readme_takes_a_cmake_project_to_the_failing_rank(project, tmp_path, type_in):
     need("cmake", "mpicc")
     project.commit(CMAKE_PROJECT)
     (tmp_path / "my-project").symlink_to(project.path)
-    env = {**os.environ, "HOME": str(tmp_path), "PATH": f"{tmp_path}/.local/bin:{os.environ['PATH']}"}
-    env.pop("XDG_STATE_HOME", None)
-
-    def type_in(script, cwd):
-        built_already = f'make() {{ command make -o all B={shlex.quote(str(BUILD))} "$@"; }}\n'
-        return subprocess.run(["sh", "-ec", built_already + script], cwd=cwd, env=env, text=True,
-                              stdin=subprocess.DEVNULL, capture_output=True, timeout=600)
-
     ran = type_in(blocks(README.read_text().split("## On your project")[1], "sh")[0], ROOT)
-    assert ran.returncode == 1 and "1 passed · 1 failed" in ran.stdout, ran.stdout + ran.stderr
+    assert ran.returncode == 1 and "1 passed · 1 failed" in ran.stdout, ran.stdout
     assert re.search("pair failed .* on rank 1.*\n +sum is 5, expected 6\n +reproduce: ", ran.stdout)
     hint = re.search("log: +(.*)", ran.stdout)[1]
     for command in (hint, hint + " --rank 1"):

@@ -109,7 +109,7 @@ static gboolean try_host(CheckContext *context, const HostSpec *host)
     } else {
         const char *message = result ? result->message : error->message;
         check_report(context, CHECK_FAILED, subject, "%s; %s", message,
-                     strstr(message, "preflight") ? "mend the host, or its preflight"
+                     strstr(message, "preflight") ? "repair the host, or correct its preflight"
                                                   : host_caps(host)->remedy);
     }
     if (!host_caps(host)->runs_whole_job)

@@ -423,7 +423,7 @@ static void add_next_steps(GString *page, const PullStatus *pull_status)
     else if (incomplete)
         g_string_append(page, "Comment `bot:retest` to run every job.\n");
     if (custom)
-        g_string_append(page, "A custom run stands until the same form is posted again.\n");
+        g_string_append(page, "A custom run counts until the same form is posted again.\n");
 }
 
 char *comment_write(const CommentInput *input, gboolean *waits)

@@ -21,6 +21,6 @@ char *tap_check_plan(const TapCount *count)
         return g_strdup_printf("planned %" G_GUINT64_FORMAT " tests but ran %" G_GUINT64_FORMAT,
                                count->planned, count->points);
     if (!count->unnumbered && count->numbers != count->planned_numbers)
-        return g_strdup("the tests' numbers do not fit the plan: one is missing or repeated");
+        return g_strdup("the tests' numbers do not match the plan: one is missing or repeated");
     return NULL;
 }

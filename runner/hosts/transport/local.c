@@ -71,8 +71,8 @@ char *sandbox_describe_failure(const char *where, const char *cause)
                            where, cause,
                            restricted ? "AppArmor does this on Ubuntu 24.04 and later: have root "
                                         "install mpitally's profile configs/packaging/"
-                                        "apparmor-bwrap (see docs/deployment.md)"
-                                      : "mend that");
+                                        "apparmor-bwrap (see docs/admin/install.md)"
+                                      : "fix that");
 }
 
 gboolean sandbox_check(GError **error)

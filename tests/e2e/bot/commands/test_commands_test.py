@@ -159,7 +159,7 @@ def test_bisect_searches_in_the_job_that_has_the_named_failure(github, site, pro
     pull = github.open_pull(files={"notes": "x"})
     site.serve_until_idle()
     say(site, pull, "bot:bisect only=three*\nbot:bisect only=two*")
-    assert "No new failure on this head fits `three*`" in only_reply(pull)
+    assert "No new failure on this head matches `three*`" in only_reply(pull)
     assert [job_names(run) for run in runs(site)[1:]] == [["two"]]
     assert culprit[:7] in pull.summary()
 
@@ -254,7 +254,7 @@ def test_a_schedule_reruns_one_tip_and_a_missing_branch_stops_nothing(github, si
     assert "cannot watch a branch" in site.logged()
 
 
-@pytest.mark.parametrize("page", ["commands.md", "ghprb.md"])
+@pytest.mark.parametrize("page", ["reference/commands.md", "guides/migrating-from-ghprb.md"])
 def test_the_manuals_configurations_load(github, site, page):
     examples = re.findall("```yaml\n(.*?)```", (ROOT / "docs" / page).read_text(), re.S)
     assert examples

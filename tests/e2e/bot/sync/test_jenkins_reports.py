@@ -145,6 +145,6 @@ def test_runs_from_before_notify_was_set_are_not_told(lab, site, jenkins, job):
 
 
 def test_the_manuals_configuration_loads(tmp_path):
-    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs" / "jenkins.md").read_text(), re.S)[1]
+    example = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/guides/jenkins.md").read_text(), re.S)[1]
     (tmp_path / "mpitally.yml").write_text(example)
     assert "no runs yet" in mpitally("status", cwd=tmp_path).stdout

@@ -261,7 +261,7 @@ def test_health_follows_the_scheduler(idle, site):
 
 def test_the_manual_lists_the_metrics_that_there_are(idle):
     idle.start()
-    table = (ROOT / "docs" / "web.md").read_text().split("## Metrics")[1].split("##")[0]
+    table = (ROOT / "docs/admin/monitoring.md").read_text().split("## Metrics")[1].split("##")[0]
     listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\|[^|]*", table, re.M)))
     assert sorted(listed) == sorted(re.findall(r"# TYPE mpitally_(\w+)", idle.get("/metrics")))
 

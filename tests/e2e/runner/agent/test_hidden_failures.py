@@ -180,7 +180,7 @@ def test_patterns_fail_programs_and_the_tests_of_ctest_and_tap(build_dir):
     for name in suites:
         result = job.run(name)
         assert failures(result) == ["silent.sh", "wrong.sh"], name
-        assert result["tests"]["wrong.sh"]["message"] == "Expected 3 got 4 (fits fail_on)"
+        assert result["tests"]["wrong.sh"]["message"] == "Expected 3 got 4 (matches fail_on)"
 
 
 def test_patterns_need_the_output_of_passed_tests(build_dir):

@@ -329,9 +329,9 @@ static void test_the_manual_has_the_table_and_no_other_rows_in_it(void)
         g_string_append(table, row);
     }
     g_string_append_c(table, '\n');
-    g_assert_true(g_file_get_contents("docs/commands.md", &manual, NULL, NULL));
+    g_assert_true(g_file_get_contents("docs/reference/commands.md", &manual, NULL, NULL));
     if (!strstr(manual, table->str)) {
-        g_printerr("docs/commands.md should hold:\n%s", table->str);
+        g_printerr("docs/reference/commands.md should hold:\n%s", table->str);
         g_test_fail();
     }
 }

@@ -409,7 +409,7 @@ static void cross_off(GHashTable *documented, const char *prefix, const Key *key
         g_autofree char *path = g_strconcat(prefix, key->name, NULL);
         g_autofree char *inside = g_strconcat(path, key->named ? ".*." : ".", NULL);
         if (!g_hash_table_remove(documented, path))
-            g_error("docs/configuration.md lacks the key %s", path);
+            g_error("docs/reference/configuration.md lacks the key %s", path);
         /* The patterns of a format are described once, under "formats". */
         if (key->keys && (key->named || key->keys != format_keys))
             cross_off(documented, inside, key->keys);
@@ -418,7 +418,7 @@ static void cross_off(GHashTable *documented, const char *prefix, const Key *key
 
 static void test_manual(void)
 {
-    g_autofree char *page = read_text("docs/configuration.md");
+    g_autofree char *page = read_text("docs/reference/configuration.md");
     g_auto(GStrv) lines = g_strsplit(page, "\n", -1);
     g_autoptr(GHashTable) documented = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GString) prefix = g_string_new(NULL);
