@@ -6,9 +6,13 @@ void __tsan_acquire(volatile void *address);
 void __tsan_release(volatile void *address);
 
 void __real_g_mutex_lock(GMutex *mutex);
+void __wrap_g_mutex_lock(GMutex *mutex);
 void __real_g_mutex_unlock(GMutex *mutex);
+void __wrap_g_mutex_unlock(GMutex *mutex);
 gboolean __real_g_cond_wait_until(GCond *cond, GMutex *mutex, gint64 end_time);
+gboolean __wrap_g_cond_wait_until(GCond *cond, GMutex *mutex, gint64 end_time);
 void __real_g_once_init_leave(volatile void *location, gsize result);
+void __wrap_g_once_init_leave(volatile void *location, gsize result);
 
 void __wrap_g_mutex_lock(GMutex *mutex)
 {

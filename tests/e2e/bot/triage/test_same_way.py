@@ -1,5 +1,5 @@
 """Tests that fail on the base too, with the output that the runner really stores."""
-from support.lab import PASS, verdicts
+from support.lab import PASS, result, verdicts
 
 STEPS = "seq -f 'step %g of the solver has converged' {} {}\n"
 
@@ -29,7 +29,7 @@ def test_all_output_counts_but_for_what_is_random(lab):
     assert verdicts(run) == {"random.t": "base", "long.t": "base", "longer.t": "base",
                              "line.t": "unknown", "value.t": "unknown", "beside.t": "unknown"}
     assert "buf[3] = 0, should be 9" in lab.summary()
-    assert '"summary"' not in str(run["jobs"])
+    assert "summary" not in result(run, "line.t")
 
 
 def test_the_whole_of_a_log_that_automake_keeps_to_itself_counts(lab):

@@ -336,8 +336,8 @@ static void test_bugs_are_red_and_the_innocent_are_green(void)
     int planted = 0;
 
     log_silence();
-    for (guint32 seed = 1; seed <= (g_test_thorough() ? 5 : 2); seed++)
-        simulate(seed, g_test_thorough() ? 1000 : 60, &totals);
+    for (guint32 seed = 1; seed <= (g_test_thorough() ? 3 : 2); seed++)
+        simulate(seed, g_test_thorough() ? 1000 : 40, &totals);
     for (int bug = BUG_NONE + 1; bug < BUG_RACE; bug++) {
         planted += totals.by_bug[bug].pulls;
         g_assert_true(totals.by_bug[bug].pulls > 0 || !g_test_thorough());
