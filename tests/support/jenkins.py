@@ -1,6 +1,7 @@
 """A strict stand-in for Jenkins's remote API, with the traps of the real one: undeclared parameters
 are dropped, equal requests merge, queue items are forgotten, its URLs name another root, the
-log's offsets are not its byte counts, and following a running build's log loses text. A test plays the part of the executor."""
+log's offsets are not its byte counts, and following a running build's log loses text. A test plays the
+part of the executor."""
 import base64
 import json
 import re
