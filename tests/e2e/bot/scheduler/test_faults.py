@@ -118,7 +118,7 @@ def test_a_full_disk_under_the_state_is_named_and_waited_out(lab, small_disk, tm
     lab.configure({**GATED, "build": GATED["build"] + "; seq 20000"}, compare_base=False,
                   hosts={"here": lab.host(min_free=0, **place)})
     filler = fill_in_mid_job(lab, small_disk)
-    wait_for(lambda: "waits for room" in lab.site.logged(), "the complaint")
+    wait_for(lambda: "wait for free space" in lab.site.logged(), "the complaint")
     assert "disk is full" in lab.site.cli("status").stdout
     if restart:
         lab.site.stop(signal.SIGKILL)
@@ -151,7 +151,7 @@ def test_a_disk_without_inodes_is_waited_out_too(lab, early, spare):
             wait_for(lambda: lab.lines("starts"), "the build")
             subprocess.run([*inside, "sh", "-c", fill], check=True)
         lab.open_gate()
-        wait_for(lambda: "waits for room" in lab.site.logged() and lab.statuses(), "the complaint", 30)
+        wait_for(lambda: "wait for free space" in lab.site.logged() and lab.statuses(), "the complaint", 30)
         assert "disk is full" in lab.site.cli("status").stdout
         subprocess.run([*inside, "rm", "-r", filler], check=True)
         assert lab.site.wait_for_run()["state"] == "passed"
@@ -181,7 +181,7 @@ def test_room_that_stays_under_min_free_leaves_no_job_pending(lab, small_disk, e
     lab.configure({**GATED, "build": GATED["build"] + "; seq 20000"},
                   hosts={"here": lab.host(min_free="5MiB", lost_timeout=patience)})
     filler = fill_in_mid_job(lab, small_disk)
-    wait_for(lambda: "waits for room" in lab.site.logged(), "the complaint")
+    wait_for(lambda: "wait for free space" in lab.site.logged(), "the complaint")
     subprocess.run([*small_disk, "truncate", "-s4M", filler], check=True)
     if ending == "cancelled":
         wait_for(lambda: "waiting for min_free" in lab.site.cli("status", 1).stdout, "the reason")
