@@ -7,7 +7,8 @@ include mpitally-chosen.mk
 # The test's driver follows this variable.
 %.log: private override TESTS_ENVIRONMENT += /bin/sh '$(MPITALLY_HARNESS)/test.sh' '$(mpitally_folder)' "$$f" '$@'
 
-mpitally_tests = $(if $(am__cd),$(TESTS))
+# In a folder without tests, TESTS may be a variable of the environment.
+mpitally_tests = $(if $(am__cd),$(if $(filter-out environment,$(origin TESTS)),$(TESTS)))
 mpitally_kind = $(if $(TEST_SUITE_LOG),parallel,serial)
 mpitally_name = $(if $(TEST_SUITE_LOG),$(patsubst ./%,%,$(patsubst $(srcdir)/%,%,$1)),$1)
 mpitally_programs = $(strip $(check_LTLIBRARIES) $(check_LIBRARIES) $(check_PROGRAMS))

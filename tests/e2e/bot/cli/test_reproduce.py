@@ -63,8 +63,9 @@ def test_each_harness_runs_just_the_failed_test_in_a_clone(lab, tmp_path):
     notes = tmp_path / "notes"
     lab.branch({"README": "app"}, FILES)
     lab.configure(jobs={name: {"setup": "module load site || :; export PYTHON=/usr/bin/python3",
-                               "env": {"NOTES": str(notes)}, "record": False, "build": build,
-                               "suites": {"s": suite}} for name, (build, suite, _) in JOBS.items()},
+                               "env": {"NOTES": str(notes), "TESTS": "not automake's"},
+                               "record": False, "build": build, "suites": {"s": suite}}
+                        for name, (build, suite, _) in JOBS.items()},
                   retries=0, compare_base=False)
     lab.ask()
     lab.project.git("clone", "-q", "-b", "main", ".", tmp_path / "clone")

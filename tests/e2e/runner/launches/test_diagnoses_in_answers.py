@@ -3,7 +3,7 @@ import pytest
 
 from support.base import need
 from support.lab import result
-from support.launches import EXCHANGE, JOB, SOURCES, branch_with_a_second_error, runs
+from support.launches import EXCHANGE, JOB, SOURCES, branch_with_a_second_error, line_of, runs
 
 UNMATCHED = "unmatched: rank 0 sends a message with tag 7 that rank 1 never receives"
 
@@ -19,7 +19,8 @@ def test_an_error_that_passes_shows_only_where_the_base_lacks_it(lab, web):
     assert run["state"] == "passed" and result(run, "old.t")["diagnoses"]
     assert [(change["kind"], change["test"]) for change in run["jobs"][0]["changes"]] == [
         ("diagnosis", "new.t")]
-    assert f"`new.t` in `app`\n```\n{UNMATCHED}\n  rank 0  MPI_Send  faults.c:49" in lab.summary()
+    call = f"rank 0  MPI_Send  faults.c:{line_of('unmatched') + 1}"
+    assert f"`new.t` in `app`\n```\n{UNMATCHED}\n  {call}" in lab.summary()
     assert lab.summary().count(UNMATCHED) == 1
     assert UNMATCHED in lab.site.cli("status", 1).stdout
 
@@ -39,7 +40,7 @@ def test_checks_annotate_a_deadlock_and_an_error_that_passes(github, site):
     check, = pull.checks()
     assert [(each["path"], each["start_line"], each["message"].split(":")[0])
             for each in check.annotations] == [("faults.c", 24, "deadlock"),
-                                               ("faults.c", 48, "unmatched")]
+                                               ("faults.c", line_of("unmatched"), "unmatched")]
 
 
 def test_shake_fails_what_needs_buffering_with_the_seed_that_it_is_given(lab):
