@@ -18,9 +18,12 @@ static SuiteEvidence evidence_for(const JobSnapshot *snapshot, const Build *head
     const SuiteSelection *selection = plan_find(head->plan, tries->suite, tries->ranks);
     const SuiteSpec *spec = job_spec_suite(snapshot->config->spec, tries->suite);
     BaseBuilds base = baseline_find(snapshot, head, tries->suite, tries->ranks);
+    gboolean subset = selection && selection_is_subset(selection);
+    gboolean reruns_failures = snapshot->job->failed_only && !snapshot->job->only;
 
     return (SuiteEvidence){.head = tries,
-                           .subset = selection && selection_is_subset(selection),
+                           .subset = subset,
+                           .each_alone = subset && (reruns_failures || tries->size == 1),
                            .can_run_alone = selection && selection->can_run_alone,
                            .lists_tests = selection && spec && spec->harness,
                            .base_state = state,

@@ -75,7 +75,7 @@ Judgement persistent_judge(const Triage *triage, const SuiteEvidence *evidence,
     const TestTries *now = tries_find(evidence->now, record->label);
     const TestTries *before = now ? now : tries_find(base, record->label);
     /* Where the harness runs a test as it would in the suite, that is enough to show a pass. */
-    gboolean alone = evidence->lists_tests && record->failures_alone;
+    gboolean alone = evidence->lists_tests && evidence_failed_alone(evidence, record);
 
     if (base && test_is_synthetic(record->test))
         return judge_suite_fault(triage, head, base, before);

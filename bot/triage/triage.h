@@ -33,6 +33,7 @@ typedef enum {
 typedef struct {
     const SuiteTries *head;
     gboolean subset;        /* only some of its tests were run */
+    gboolean each_alone;    /* those are one test, or tests that have each failed alone before */
     gboolean can_run_alone; /* its tests can run apart from it */
     gboolean lists_tests;   /* its harness says which tests there are, and runs each of them */
     BaseState base_state;
@@ -67,6 +68,11 @@ static inline void need_try(Need *need, const TestTries *test, gboolean alone)
     if (alone)
         g_ptr_array_add(need->alone, test_tries_selector(test));
     need->suite |= !alone || need->alone->len > TRIAGE_MAX_ALONE;
+}
+
+static inline gboolean evidence_failed_alone(const SuiteEvidence *evidence, const TestTries *test)
+{
+    return test->failures_alone || (evidence->each_alone && test_tries_can_be_alone(test));
 }
 
 /* Borrowed: the best whole result of the base commit, or NULL. */

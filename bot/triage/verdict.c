@@ -55,7 +55,7 @@ static gboolean fails_alone(const SuiteEvidence *evidence, const TestTries *reco
     const SuiteTries *head = evidence->head;
     const FormatTraits *traits = parser_format_traits(head->format);
 
-    if (!record->failures_alone || record->failures < test_tries_count(record) || !head->complete)
+    if (!evidence_failed_alone(evidence, record) || record->failures < test_tries_count(record) || !head->complete)
         return FALSE;
     if (evidence->lists_tests || traits->runs_every_test)
         return TRUE;

@@ -36,7 +36,7 @@ int main(int argc, char **argv) {
     return sum != 2;
 }
 """
-WRONG = "if (test == 50) one = %d;"
+WRONG = "if (test == %d) one = %d;"
 DEADLOCK = "if (test == 50) MPI_Recv(&sum, 1, MPI_INT, !rank, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);"
 HARNESSES = {
     "ctest": ("CC=mpicc.mpich cmake -S . -B b -DCMAKE_C_FLAGS='-O2 -g' && cmake --build b",
@@ -100,7 +100,7 @@ def measure(harness, folder):
     report("a green change", answer("green"), 1.05, [])
     project.commit({"main.c": MAIN % DEADLOCK}, branch="first")
     answer("first")  # This one has the base built.
-    project.commit({"main.c": MAIN % (WRONG % 2)}, branch="wrong")
+    project.commit({"main.c": MAIN % (WRONG % (50, 2))}, branch="wrong")
     report("one new failure, with the base's build kept", answer("wrong"), 1.15, ["new"])
     report("bot:retest:failed", answer("wrong", "bot:retest:failed"), 0.1, ["new"])
     project.commit({"main.c": MAIN % (DEADLOCK + " /* again */")}, branch="deadlock")
@@ -108,12 +108,15 @@ def measure(harness, folder):
 
     site.stop()
     site.configure_local(project, {"app": {**job, "incremental": True}}, {"here": {"kind": "local"}})
-    project.commit({"main.c": MAIN % (WRONG % 3)}, branch="small")
     site.start()
-    report("a one-file change, incremental, to its first failure", seconds_until(
-        lambda: "the sum is 6" in site.cli("comment", "small").stdout,
-        lambda: site.cli("comment", "small", "bot:retest")), 0.15)
-    site.close()
+    for case, test in (("failed lately", 50), ("is halfway through the suite", 49)):
+        branch, before = f"small-{test}", ended()
+        project.commit({"main.c": MAIN % (WRONG % (test, 3))}, branch=branch)
+        report(f"a one-file change, incremental, to the failure of a test that {case}", seconds_until(
+            lambda: "the sum is 6" in site.cli("comment", branch).stdout,
+            lambda: site.cli("comment", branch, "bot:retest")), 0.15)
+        wait_for(lambda: ended() > before, timeout=1800)
+    site.stop()
 
 
 for name in os.environ.get("BENCH_HARNESS", "ctest automake").split():

@@ -33,6 +33,18 @@ def test_tests_that_failed_lately_run_first_and_then_in_their_suite(lab):
     assert lab.site.status(2)["counts"]["passed"] == 3 and lab.statuses()["lab"] == "success"
 
 
+def test_a_rerun_of_a_failure_runs_that_test_alone_on_both_sides(lab):
+    lab.configure({"suites": {"all": {"harness": "ctest"}}}, retries=1)
+    noted = '#!/bin/sh\necho "$1" >>"$LAB/calls"\ntest ! -e "broken-$1"\n'
+    lab.branch({"CTestTestfile.cmake": "".join(f"add_test({name} ./noted {name})\n" for name in "abc"),
+                "noted": noted}, {"broken-c": ""})
+    lab.ask()
+    before = len(lab.lines("calls"))
+    for text in ("bot:retest:failed", "bot:retest:failed", "test:app only=c", "bot:retest:failed"):
+        assert verdicts(lab.ask(text)) == {"c": "new"}
+    assert set(lab.lines("calls")[before:]) == {"c"}
+
+
 def reports(seconds):
     """The harness states the time, so the test neither waits nor depends on the machine's load."""
     return ('#!/bin/sh\necho "$MPITALLY_SIDE" >>"$LAB/calls"\necho "<testsuite><testcase name=\'solve\' '
