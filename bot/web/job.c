@@ -205,7 +205,7 @@ gboolean job_page(Page *page, GError **error)
     page->json_link = page_format(page, "%s.json", widget_job_path(page, job, 0));
     add_heading(page, &view);
     page_add(page, "<h1>%s ", job->name);
-    widget_state(page, job->state);
+    widget_run_state(page, view.run, job->state);
     page_add(page, "</h1>");
     widget_progress(page, job, FALSE);
     if (logs->host && !logs->removed && !job->imported)

@@ -12,7 +12,7 @@
 static void add_origin(Page *page, const Report *run)
 {
     page_add(page, "<p>");
-    widget_state(page, run->state);
+    widget_run_state(page, run, run->state);
     page_add(page, " ");
     widget_subject(page, run);
     page_add(page, "</p><p class=\"dim\">");
@@ -42,7 +42,7 @@ static void add_origin(Page *page, const Report *run)
 static void add_summary(Page *page, const Report *run)
 {
     g_autofree char *headline = jobs_headline(run->jobs);
-    const char *state = job_state_name(run->state);
+    const char *state = widget_run_state_name(run, run->state);
     gboolean says_more = run->jobs->len > 0 && run->kind != RUN_BISECT;
 
     page->title = page_format(page, "Run " ID " %s", run->id, state);
@@ -59,14 +59,14 @@ static void add_summary(Page *page, const Report *run)
     page_add(page, "</section>\n");
 }
 
-static void add_job(Page *page, const ReportJob *job)
+static void add_job(Page *page, const Report *run, const ReportJob *job)
 {
     g_autoptr(GPtrArray) moves = describe_moves(job, &quoting_html);
 
     page_add(page, "<tr><td>");
     widget_job(page, job);
     page_add(page, "</td><td>");
-    widget_state(page, job->state);
+    widget_run_state(page, run, job->state);
     page_add(page, "</td><td>%s</td><td class=\"dim\">%s</td><td class=\"wide\">", job->host,
              widget_elapsed(page, job->started_ms, job->ended_ms));
     widget_progress(page, job, TRUE);
@@ -82,7 +82,7 @@ static void add_jobs(Page *page, const Report *run)
     page_add(page, "<section id=\"jobs\">");
     widget_table(page, "Job|State|Host|Time|Results");
     for (guint i = 0; i < run->jobs->len; i++)
-        add_job(page, run->jobs->pdata[i]);
+        add_job(page, run, run->jobs->pdata[i]);
     widget_table_end(page);
     page_add(page, "</section>\n");
 }
@@ -117,7 +117,8 @@ gboolean run_page(Page *page, GError **error)
     failures_add_section(page, run, TRUE);
     failures_add_section(page, run, FALSE);
     failures_add_changes(page, run);
-    results_table_add_section(page, run);
+    if (run->kind != RUN_BISECT)
+        results_table_add_section(page, run);
     return store_commit(page->store, error);
 }
 

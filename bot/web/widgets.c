@@ -42,6 +42,25 @@ void widget_state(Page *page, JobState state)
     widget_badge(page, tones[state], job_state_name(state));
 }
 
+/* It is listed at the commit that fails, where "passed" would read as that commit's result. */
+static gboolean is_bisected(const Report *run, JobState state)
+{
+    return run->kind == RUN_BISECT && state == STATE_PASSED;
+}
+
+const char *widget_run_state_name(const Report *run, JobState state)
+{
+    return is_bisected(run, state) ? "bisected" : job_state_name(state);
+}
+
+void widget_run_state(Page *page, const Report *run, JobState state)
+{
+    if (is_bisected(run, state))
+        widget_badge(page, "mute", widget_run_state_name(run, state));
+    else
+        widget_state(page, state);
+}
+
 void widget_time(Page *page, gint64 at_ms)
 {
     g_autoptr(GDateTime) time = g_date_time_new_from_unix_utc(at_ms / 1000);
@@ -117,7 +136,7 @@ void widget_runs(Page *page, const GPtrArray *runs, guint count)
         const Report *run = runs->pdata[i];
         page_add(page, "<tr><td class=\"tight\"><a href=\"%sruns/" ID "\">Run " ID "</a></td><td>",
                  page->root, run->id, run->id);
-        widget_state(page, run->state);
+        widget_run_state(page, run, run->state);
         page_add(page, "</td><td>");
         widget_subject(page, run);
         page_add(page, "</td><td class=\"dim\"><code>%s</code></td><td>",

@@ -10,6 +10,9 @@ const char *widget_result_tone(const ReportFinding *finding, TestStatus status);
 
 void widget_badge(Page *page, const char *tone, const char *word);
 void widget_state(Page *page, JobState state);
+/* For the state of run or of one of its jobs. A bisection that has ended is "bisected". */
+const char *widget_run_state_name(const Report *run, JobState state);
+void widget_run_state(Page *page, const Report *run, JobState state);
 /* "3 min ago"; the date itself in a file that stands alone. */
 void widget_time(Page *page, gint64 at_ms);
 /* Kept by the page. Up to now where ended_ms is 0, and empty where started_ms is. */

@@ -162,6 +162,15 @@ def test_history_says_since_when_and_where_a_test_fails_in_each_repository(share
     assert history("write.x", "--branch", "main", "--pulls")["failures"] == 2
 
 
+def test_a_bisection_does_not_call_the_broken_commit_passed(shared, browser):
+    browser.open(shared.url("/?before=4"))
+    assert browser.texts("#runs tbody tr")[0].startswith("Run 3 bisected")
+    for link in "Run 3", "clang":
+        browser.click(link)
+        assert "bisected" in browser.text("h1") and "first fails at" in browser.text()
+        assert "passed" not in browser.text() and "no named tests" not in browser.text()
+
+
 def test_a_flake_leads_to_its_try_and_a_search_finds_pull_requests(shared, browser):
     browser.open(shared.url("/flaky"))
     assert browser.texts("tbody td:first-child") == ["port.t lab/app", "port.t lab/lib"]
