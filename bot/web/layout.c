@@ -72,7 +72,7 @@ static void add_bar(Page *page)
              "<a href=\"%s#hosts\">Hosts</a>"
              "<a href=\"%sflaky\">Flaky tests</a></nav><form action=\"%stest\">"
              "<input type=\"search\" name=\"name\" size=\"28\" placeholder=\"Test, pull request or "
-             "author\""
+             "author\" required"
              " aria-label=\"Find a test, pull request, author or commit\"></form></header>\n",
              root, page->config->site, root, root, root, root);
 }

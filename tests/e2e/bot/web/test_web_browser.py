@@ -180,6 +180,7 @@ def test_a_flake_leads_to_its_try_and_a_search_finds_pull_requests(shared, brows
     browser.click("Last failure, in run 1")
     assert "port is busy" in browser.text("article:target")
 
+    assert browser.find("header input:invalid"), "an empty search must not be sent"
     head = shared.site.status(PULL_RUN)["head"]
     for text in "#1", " 1 ", "WOR", head[:8]:
         browser.open(shared.url("/flaky"))
