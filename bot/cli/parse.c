@@ -90,6 +90,8 @@ static gboolean check_flags(const Cli *cli, GError **error)
         return error_input(error, "--json and \"--junit -\" both need standard output");
     if (cli->json && is_stdout(flags.markdown))
         return error_input(error, "--json and \"--markdown -\" both need standard output");
+    if (g_strcmp0(flags.junit, "") == 0 || g_strcmp0(flags.markdown, "") == 0)
+        return error_input(error, "--junit and --markdown need a file's name, not an empty one");
     if (flags.junit && g_strcmp0(flags.junit, flags.markdown) == 0)
         return error_input(error, "--junit and --markdown need a file each");
     if (!cli->tail && cli->arg_count == 0 && isatty(STDIN_FILENO))
@@ -139,7 +141,9 @@ static gboolean write_junit(const Suite *suite, FILE *out, GError **error)
 
 static gboolean write_markdown(const Suite *suite, FILE *out, GError **error)
 {
-    g_autofree char *text = markdown_of_suite(suite, name_of(suite));
+    /* In an answer, "unknown" would read as the verdict. */
+    gboolean is_nameless = !flags.name && strcmp(suite->format, "unknown") == 0;
+    g_autofree char *text = markdown_of_suite(suite, is_nameless ? "log" : name_of(suite));
 
     return fputs(text, out) >= 0 || error_errno(error, "cannot write %s", flags.markdown);
 }

@@ -225,3 +225,11 @@ def test_markdown_has_the_comments_answer_and_never_an_old_one():
     assert not os.path.exists("out/answer.md")
     for args in ["good"], ["-", "--json"], ["r.xml", "--junit", "r.xml"]:
         mpitally("parse", "good", "--markdown", *args, expect=2)
+    nameless = mpitally("parse", "--markdown", "-", "--", "true", expect=1)
+    assert nameless.stdout.startswith("### log: 1 failure")
+
+
+def test_an_empty_name_for_a_report_is_refused_before_the_command_runs():
+    for option in "--junit", "--markdown":
+        assert "empty" in mpitally("parse", option, "", "--", "touch", "ran", expect=2).stderr
+    assert not os.path.exists("ran")
