@@ -3,8 +3,8 @@
 
 #include <fnmatch.h>
 
-/* For the build that will be kept: "source PATH" for what was checked out, and those of outside.c.
- */
+/* For the build that will be kept: "source PATH" for what was checked out, "word WORD" for what its
+ * scripts say, and those of outside.c. */
 static List build_notes;
 /* That of the base's build, where it starts from that; else 0. */
 static time_t inherited_expiry;
@@ -83,15 +83,56 @@ static char *read_kept(const Workspace *workspace, const char *name, int number,
     return changed ? format_new("%s has changed since", changed) : NULL;
 }
 
-/* make rebuilds what is older than its sources, but not what was made by other rules. */
-static bool holds_make_rules(const char *path)
+static bool name_fits(const char *path, const char *const *patterns)
 {
-    static const char *const patterns[] = {"*[Mm]akefile*", "*.mk", "*.mak",        "*.make",
-                                           "*.am",          "*.m4", "configure.ac", "configure.in",
-                                           "configure",     NULL};
+    for (; *patterns; patterns++) {
+        if (fnmatch(*patterns, strrchr(path, '/') + 1, 0) == 0)
+            return true;
+    }
+    return false;
+}
 
-    for (const char *const *pattern = patterns; *pattern; pattern++) {
-        if (fnmatch(*pattern, strrchr(path, '/') + 1, 0) == 0)
+/* make rebuilds what is older than its sources, but not what was made by other rules. CMake and
+ * Meson keep their options' first defaults, their checks' results and the programs of old targets.
+ */
+static bool holds_build_rules(const char *path)
+{
+    return name_fits(
+        path, (const char *const[]){"*[Mm]akefile*", "*.mk", "*.mak", "*.make", "*.am", "*.m4",
+                                    "configure.ac", "configure.in", "configure", "CMakeLists.txt",
+                                    "*.cmake", "CMake*Presets.json", "meson.build", "meson.options",
+                                    "meson_options.txt", "*.wrap", NULL});
+}
+
+static bool is_header(const char *path)
+{
+    return name_fits(path, (const char *const[]){"*.[hH]", "*.h[hp]", "*.hpp", "*.hxx", "*.cuh",
+                                                 "*.in[cl]", "*.fh", NULL});
+}
+
+/* A script that `setup` or `build` runs, or a file of options, is as much a rule as they are. */
+static bool is_named_by_script(const Manifest *base, const char *path)
+{
+    static const char *const sources[] = {"*.[cCfF]", "*.c[cu]",          "*.cpp",
+                                          "*.cxx",    "*.[fF][0-9][0-9]", NULL};
+    AUTO_STRING word = format_new("word %s", strrchr(path, '/') + 1);
+
+    if (is_header(path) || name_fits(path, sources))
+        return false;
+    for (size_t i = 0; i < base->notes.count; i++) {
+        if (strcmp(base->notes.items[i], word) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Nothing depends on a new header yet, though a compiler may find it ahead of an old one. */
+static bool may_hide_header(const Manifest *base, const char *path)
+{
+    for (size_t i = 0; is_header(path) && i < base->count; i++) {
+        const char *name = strrchr(base->items[i].path, '/');
+
+        if (name && strcmp(name, strrchr(path, '/')) == 0)
             return true;
     }
     return false;
@@ -123,9 +164,11 @@ static char *add_checkout(const Manifest *checkout, const Manifest *base, Manife
             refusal = format_new("%s is another kind of file, or link", shown_path(path));
         else if (old && (!entry_has_contents(entry) || pack_contents_equal(readers, entry, old)))
             entry->mtime_ns = old->mtime_ns;
-        else if (old && holds_make_rules(path))
-            refusal = format_new("%s has changed, and make may not see what that affects",
+        else if (holds_build_rules(path) || (old && is_named_by_script(base, path)))
+            refusal = format_new("%s has changed, and the build may not see what that affects",
                                  shown_path(path));
+        else if (!old && may_hide_header(base, path))
+            refusal = format_new("%s is new, and may hide a header of that name", shown_path(path));
         else
             entry->mtime_ns = now_ns;
     }
@@ -225,6 +268,16 @@ char *reuse_undo(const Workspace *workspace)
     return snapshot_restore(&own, &checkout);
 }
 
+static void note_words(const char *script)
+{
+    static const char ends[] = " \t\n/=;&|<>()`\"'";
+
+    while (script && *(script += strspn(script, ends))) {
+        list_add(&build_notes, "word %.*s", (int)strcspn(script, ends), script);
+        script += strcspn(script, ends);
+    }
+}
+
 void reuse_note_build(const char *folder, const Bytes *step, const char *out_dir)
 {
     AUTO_STRING path = format_new("%s/environment", out_dir);
@@ -232,6 +285,8 @@ void reuse_note_build(const char *folder, const Bytes *step, const char *out_dir
 
     while (build_notes.count && starts_with(build_notes.items[build_notes.count - 1], "outside "))
         string_clear(&build_notes.items[--build_notes.count]);
+    note_words(step_get(step, "setup"));
+    note_words(step_get(step, "script"));
     bytes_load(&environment, path);
     outside_note(folder, step, &environment, &build_notes);
 }

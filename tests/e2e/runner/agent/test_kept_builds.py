@@ -98,6 +98,18 @@ def test_what_an_incremental_build_could_get_wrong_is_built_clean(start):
         job.end()
 
 
+def test_a_change_to_how_it_is_built_is_built_clean(start):
+    files = {"CMakeLists.txt": "1", "sub/meson.build": "1", "ci/build.sh": "make", "ci/env": ":",
+             "inc/v.h": "1", "test.sh": "1"}
+    spec = {"setup": ". ./ci/env", "build": "sh ci/build.sh; test -e a.c"}
+    finish(start("base", files, **spec))
+    for name in "CMakeLists.txt", "sub/meson.build", "new.mk", "ci/build.sh", "ci/env", "v.h":
+        job = start(name, {**files, name: "make -s"}, "base", **spec)
+        assert finish(job)[0] == FRESH and f"the base: {name} " in job.log(0)
+    change = dict.fromkeys(["a.c", "inc/v.h", "inc/new.h", "test.sh"], "2\n")
+    assert finish(start("head", {**files, **change}, "base", **spec))[0] == INCREMENTAL
+
+
 def test_a_variable_counts_where_a_script_or_the_tree_names_it(start):
     def origin_with(key, files, *env, base_key=None):
         order = {"env": [f"MPITALLY_{entry}" for entry in env]}
