@@ -72,7 +72,8 @@ static void print_evidence(const LogSource *source, gboolean log_shown)
         term_print_block(&term, COLOR_PLAIN, 0, evidence->output);
     if (query.rank >= 0 && log_shown)
         return;
-    if (evidence->message && !(evidence->output && strstr(evidence->output, evidence->message)))
+    if (evidence->message && !evidence_message_is_diagnosis(evidence) &&
+        !(evidence->output && strstr(evidence->output, evidence->message)))
         term_print_block(&term, COLOR_BOLD, 0, evidence->message);
     g_autofree char *recorded = evidence_describe_launch(evidence);
     term_print_block(&term, COLOR_PLAIN, 0, recorded);

@@ -45,6 +45,14 @@ static const char *shared_cause(const ReportItem *item)
     return cause;
 }
 
+/* Whether its note begins with the same rate, to set the base's beside it. */
+static gboolean note_has_rate(const ReportFinding *finding)
+{
+    g_autofree char *rate = g_strdup_printf("failed %d of %d", finding->failures, finding->tries);
+
+    return g_str_has_prefix(finding->note, rate) && !g_ascii_isdigit(finding->note[strlen(rate)]);
+}
+
 /* "failed 1 of 3": each place's own numbers where they agree, else their sums. */
 static void add_tries(GString *text, const ReportItem *item)
 {
@@ -60,7 +68,7 @@ static void add_tries(GString *text, const ReportItem *item)
     }
     if (!alike)
         g_string_append_printf(text, " %d of %d", failures, tries);
-    else if (first->tries > 1)
+    else if (first->tries > 1 && !note_has_rate(first))
         g_string_append_printf(text, " %d of %d", first->failures, first->tries);
 }
 
@@ -68,20 +76,22 @@ static void add_verb(GString *text, const ReportItem *item)
 {
     const Test *test = finding_at(item, 0)->test;
     const char *cause = shared_cause(item);
+    g_autoptr(GString) tries = g_string_new(NULL);
 
+    add_tries(tries, item);
     if (g_strcmp0(cause, "timeout") == 0 || g_strcmp0(cause, "stall") == 0) {
         g_autofree char *time = text_duration((gint64)(test->seconds * 1000));
         g_string_append(text, "hung");
         if (test->seconds >= 1)
             g_string_append_printf(text, " for %s", time);
-        if (finding_at(item, 0)->tries > 1)
+        if (tries->len)
             g_string_append(text, ", failed");
     } else if (g_strcmp0(cause, "crash") == 0) {
-        g_string_append(text, finding_at(item, 0)->tries > 1 ? "crashed, failed" : "crashed");
+        g_string_append(text, tries->len ? "crashed, failed" : "crashed");
     } else {
         g_string_append(text, "failed");
     }
-    add_tries(text, item);
+    g_string_append(text, tries->str);
 }
 
 static void add_ranks(GString *text, const ReportItem *item)

@@ -33,6 +33,9 @@ void recording_take_output(Recording *recording, const char *bytes, gsize len);
 char *recording_take_stops(Recording *recording);
 /* Whether it has ever asked that for a launch of the invocation with this number. */
 gboolean recording_has_stopped(const Recording *recording, int invocation);
+/* For the provisional failures so far: says "deadlock" where the launcher tells only of our kill.
+ */
+void recording_explain_early(const Recording *recording, Suite *failures);
 /* Ends the input. Returns a shell script that looks up source lines and ctest's names, which the
  * caller frees; or NULL where none is needed. The same input gives the same script. */
 char *recording_lookup_script(Recording *recording, const Suite *suite);

@@ -317,6 +317,8 @@ void journal_peek(const Journal *journal, Peek *peek)
         invocation_peek(invocation, peek);
     if (!journal->options.suite->run || journal->planned->len > 1)
         peek->planned = journal->planned->len;
+    if (journal->options.recording)
+        recording_explain_early(journal->options.recording, peek->failures);
     scrub_suite(peek->failures, journal->options.folder);
 }
 

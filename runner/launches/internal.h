@@ -30,6 +30,7 @@ struct Recording {
     GString *output_tail;
     GString *stops;
     GHashTable *stopped_invocations;
+    char *deadlock;     /* what can be said of each launch that was stopped; or NULL */
     gboolean is_absent; /* the host has no recorder */
     Symbols *symbols;
     TestLists *test_lists;

@@ -2,6 +2,7 @@
  * launches about which there is something to say. */
 #include <string.h>
 
+#include "mpitally/util/text.h"
 #include "runner/agent/protocol.h"
 #include "runner/launches/internal.h"
 #include "runner/recorder/ancestor.h"
@@ -216,6 +217,17 @@ static gboolean has_diagnosis(const Launch *launch, LaunchState state)
     return diagnoses->len > 0;
 }
 
+static void note_deadlock(Recording *recording, const Launch *launch)
+{
+    g_autoptr(GPtrArray) found = launch_diagnose(launch, LAUNCH_RUNNING, NULL, NULL);
+    g_autofree char *line = text_line(((LaunchDiagnosis *)found->pdata[0])->text, -1, 300);
+    g_autofree char *text = g_strconcat("deadlock: ", line, NULL);
+    gboolean is_alike = !recording->deadlock || strcmp(recording->deadlock, text) == 0;
+
+    g_free(recording->deadlock);
+    recording->deadlock = g_strdup(is_alike ? text : "stopped in a deadlock");
+}
+
 /* Where a rank has failed and its launcher does not end the others, that failure stays the launch's
  * result. The mark ends in the number of the invocation. */
 static void ask_to_stop(Recording *recording, const Launch *launch)
@@ -232,6 +244,8 @@ static void ask_to_stop(Recording *recording, const Launch *launch)
             g_string_append_printf(recording->stops, "%s\n", rank->name);
         file->was_asked_to_stop = is_deadlock;
     }
+    if (is_deadlock)
+        note_deadlock(recording, launch);
     if (slash && is_deadlock)
         g_hash_table_add(recording->stopped_invocations,
                          GINT_TO_POINTER((int)g_ascii_strtoll(slash + 1, NULL, 10)));
@@ -382,6 +396,20 @@ gboolean recording_has_stopped(const Recording *recording, int invocation)
     return g_hash_table_contains(recording->stopped_invocations, GINT_TO_POINTER(invocation));
 }
 
+/* Which test a launch belongs to is known only after the lookup. */
+void recording_explain_early(const Recording *recording, Suite *failures)
+{
+    for (guint i = 0; recording->deadlock && i < failures->tests->len; i++) {
+        Evidence *evidence = test_evidence(failures->tests->pdata[i]);
+
+        if (evidence->file || !evidence->message ||
+            !g_regex_match_simple("signal 9\\b|SIGKILL", evidence->message, G_REGEX_RAW, 0))
+            continue;
+        g_free(evidence->message);
+        evidence->message = g_strdup(recording->deadlock);
+    }
+}
+
 static int compare_kept(gconstpointer a, gconstpointer b)
 {
     gint64 x = (*(KeptLaunch *const *)a)->launch->started_us;
@@ -409,6 +437,7 @@ void recording_free(Recording *recording)
     g_string_free(recording->output_tail, TRUE);
     g_string_free(recording->stops, TRUE);
     g_hash_table_unref(recording->stopped_invocations);
+    g_free(recording->deadlock);
     symbols_free(recording->symbols);
     test_lists_free(recording->test_lists);
     g_free(recording);

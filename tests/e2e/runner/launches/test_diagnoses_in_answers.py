@@ -1,8 +1,8 @@
 """Diagnoses in the comment, the checks, the terminal and the page; and `shake`."""
 import pytest
 
-from support.base import need
-from support.lab import result
+from support.base import need, wait_for
+from support.lab import GATE, result
 from support.launches import EXCHANGE, JOB, SOURCES, branch_with_a_second_error, line_of, runs
 
 UNMATCHED = "unmatched: rank 0 sends a message with tag 7 that rank 1 never receives"
@@ -43,10 +43,23 @@ def test_checks_annotate_a_deadlock_and_an_error_that_passes(github, site):
                                                ("faults.c", line_of("unmatched"), "unmatched")]
 
 
+def test_a_deadlock_is_told_while_its_suite_runs_and_once_in_its_log(lab):
+    lab.configure({**JOB, "suites": {"all": {"harness": "ctest"}}}, retries=0, compare_base=False)
+    lab.branch(SOURCES, {"gate": f"#!/bin/sh\n{GATE}\n", "CTestTestfile.cmake":
+                         "add_test(a mpiexec.mpich -n 2 ./faults deadlock)\nadd_test(b ./gate)\n"})
+    lab.site.start()
+    lab.site.cli("comment", "work", "bot:retest")
+    wait_for(lambda: "(provisional): deadlock: rank " in lab.site.cli("comment", "work").stdout)
+    lab.open_gate()
+    sentence = result(lab.site.wait_for_run(), "a")["diagnoses"][0]["text"]
+    assert lab.site.cli("log", 1, "app", "a").stdout.count(sentence) == 1
+
+
 def test_shake_fails_what_needs_buffering_with_the_seed_that_it_is_given(lab):
     lab.configure({**JOB, "build": "$MPICC -g -DSEND_FIRST=1 a.c -o a.t"}, retries=0)
     lab.project.commit({"a.c": EXCHANGE})
     shown = lab.site.cli("run", "--shake", 1, "--shake-seed", 77, cwd=lab.project.path, expect=1)
     assert "deadlock: " in shown.stdout and "--shake 1 --shake-seed 77" in shown.stdout
+    assert shown.stdout.count("failed 1 of 2") == 1
     assert "needs --shake" in lab.site.cli("run", "--shake-seed", 1, cwd=lab.project.path,
                                            expect=2).stderr
