@@ -129,6 +129,36 @@ static void try_commit(Decision *decision, const JobSnapshot *snapshot, const Fi
     decision->phase = g_strdup_printf("trying %.7s", commit);
 }
 
+static CommitMark mark_of_commit(const JobSnapshot *snapshot, const Finding *failure,
+                                 const char *commit)
+{
+    CommitMark mark = COMMIT_UNTRIED;
+
+    for (guint i = 0; i < snapshot->builds->len; i++) {
+        const Build *build = snapshot->builds->pdata[i];
+        if (g_strcmp0(commit, build->commit) == 0)
+            mark = mark_of(build, failure);
+    }
+    return mark;
+}
+
+/* Where no commit has passed, the host may have changed, or the test may not work by itself. */
+static gboolean doubts_base(Decision *decision, const JobSnapshot *snapshot, const Finding *failure)
+{
+    const char *base = snapshot->run->base;
+    CommitMark mark = mark_of_commit(snapshot, failure, base);
+
+    if (mark == COMMIT_UNTRIED)
+        try_commit(decision, snapshot, failure, base);
+    if (mark != COMMIT_BAD)
+        return mark == COMMIT_UNTRIED;
+    g_autofree char *label = test_id(failure->group, failure->name);
+    g_autofree char *text = g_strdup_printf(
+        "%s now fails at %.10s too, before these commits, so none is named", label, base);
+    finish(decision, snapshot, STATE_PASSED, text);
+    return TRUE;
+}
+
 void bisection_plan(Decision *decision, const JobSnapshot *snapshot)
 {
     const Build *latest = snapshot_latest(snapshot, SIDE_BISECT);
@@ -151,20 +181,19 @@ void bisection_plan(Decision *decision, const JobSnapshot *snapshot)
         return;
     }
     g_autofree CommitMark *marks = g_new0(CommitMark, count);
-    for (int i = 0; i < count; i++) {
-        const char *commit = json_string(cJSON_GetArrayItem(commits, i), "id");
-        for (guint b = 0; b < snapshot->builds->len; b++) {
-            const Build *build = snapshot->builds->pdata[b];
-            if (g_strcmp0(commit, build->commit) == 0)
-                marks[i] = mark_of(build, failure);
-        }
-    }
+    for (int i = 0; i < count; i++)
+        marks[i] =
+            mark_of_commit(snapshot, failure, json_string(cJSON_GetArrayItem(commits, i), "id"));
     int next = triage_bisect(marks, count, &first, &last);
     if (next >= 0) {
         try_commit(decision, snapshot, failure,
                    json_string(cJSON_GetArrayItem(commits, next), "id"));
         return;
     }
+    /* The verdict has compared a pull request's only commit with the base. */
+    gboolean is_compared = count == 1 && !subject_policy(snapshot->run->subject)->is_baseline;
+    if (first == 0 && !is_compared && doubts_base(decision, snapshot, failure))
+        return;
     const cJSON *culprit = cJSON_GetArrayItem(commits, last);
     g_autofree char *subject = text_line(json_string(culprit, "subject"), -1, 60);
     decision->broken_since = g_strdup_printf("%.10s (%s)%s", json_string(culprit, "id"), subject,

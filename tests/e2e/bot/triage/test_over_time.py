@@ -19,6 +19,26 @@ def test_a_failure_of_the_base_names_the_commit_that_broke_it(lab):
     assert f"broken there since {commits[1][:10]} (Step 1)" in result(run, "a.t")["note"]
 
 
+def test_no_commit_is_named_for_what_broke_on_the_host(lab):
+    lab.configure(watch=["main"])
+    lab.project.commit({"a.t": '#!/bin/sh\n! ls "$LAB/go"\n', "fine.t": PASS})
+    lab.site.serve_until_idle()
+    lab.open_gate()
+    lab.project.commit({"README": ""})
+    lab.site.serve_until_idle()
+    lab.project.commit({"other": ""}, branch="work")
+    assert result(lab.ask(), "a.t")["note"] == "also fails on main"
+
+
+def test_bisect_names_the_first_commit_once_the_base_has_passed(lab):
+    lab.configure()
+    first = lab.branch({"a.t": PASS}, {"a.t": fails()})
+    lab.project.commit({"other": ""}, branch="work")
+    lab.ask()
+    lab.ask("bot:bisect")
+    assert f"first fails at {first[:10]}" in lab.summary()
+
+
 def test_tests_that_failed_lately_run_first_and_then_in_their_suite(lab):
     lab.configure({"suites": {"all": {"harness": "ctest"}}}, retries=1)
     noted = '#!/bin/sh\necho "$MPITALLY_SIDE $1" >>"$LAB/calls"\ntest ! -e "broken-$1"\n'
