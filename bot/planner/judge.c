@@ -24,6 +24,7 @@ static SuiteEvidence evidence_for(const JobSnapshot *snapshot, const Build *head
     return (SuiteEvidence){.head = tries,
                            .subset = subset,
                            .each_alone = subset && (reruns_failures || tries->size == 1),
+                           .by_pattern = subset && snapshot->job->only,
                            .can_run_alone = selection && selection->can_run_alone,
                            .lists_tests = selection && spec && spec->harness,
                            .base_state = state,

@@ -55,6 +55,13 @@ static void narrow(GPtrArray *plan, guint index, GPtrArray *selectors, gboolean 
     }
 }
 
+/* Such a test ran in the retries too, so another that failed "alone" may have needed it to fail. */
+static gboolean is_excused_beside(const Finding *other, const SuiteSelection *selection)
+{
+    return other->verdict == VERDICT_BASE && other->ranks == selection->ranks &&
+           strcmp(other->suite, selection->suite) == 0;
+}
+
 void plan_keep_failed(GPtrArray *plan, const GPtrArray *failures)
 {
     for (guint t = plan->len; t-- > 0;) {
@@ -68,6 +75,13 @@ void plan_keep_failed(GPtrArray *plan, const GPtrArray *failures)
                 continue;
             g_ptr_array_add(selectors, failure->selector);
             separable &= failure->fails_alone;
+        }
+        for (guint i = 0; selectors->len && i < failures->len; i++) {
+            const Finding *other = failures->pdata[i];
+            if (other->blocking || !is_excused_beside(other, selection))
+                continue;
+            g_ptr_array_add(selectors, other->selector);
+            separable &= other->fails_alone;
         }
         narrow(plan, t, selectors, separable);
     }
@@ -107,18 +121,31 @@ void plan_keep_matching(GPtrArray *plan, const JobSpec *job, const char *pattern
     }
 }
 
-static gboolean is_settled(const GPtrArray *plan, const GPtrArray *results, const Finding *failure)
+static gboolean has_run(const SuiteTries *series, const Finding *failure)
+{
+    g_autofree char *label = test_id(failure->group, failure->name);
+    const TestTries *record = tries_find(series, label);
+
+    return record && test_tries_count(record) > 0;
+}
+
+static gboolean is_settled(const GPtrArray *plan, const GPtrArray *results,
+                           const GPtrArray *earlier, const Finding *failure)
 {
     const SuiteSelection *selection = plan_find(plan, failure->suite, failure->ranks);
     const SuiteTries *series = tries_pick(results, failure->suite, failure->ranks);
-    g_autofree char *label = test_id(failure->group, failure->name);
 
     if (!series)
         return FALSE;
     if (!selection || !selection_is_subset(selection))
         return TRUE;
-    const TestTries *record = tries_find(series, label);
-    return record && test_tries_count(record) > 0 && failure->fails_alone;
+    if (!failure->fails_alone || !has_run(series, failure))
+        return FALSE;
+    for (guint i = 0; failure->blocking && i < earlier->len; i++) {
+        if (is_excused_beside(earlier->pdata[i], selection) && !has_run(series, earlier->pdata[i]))
+            return FALSE;
+    }
+    return TRUE;
 }
 
 /* Where both are there, the one that blocks is the one to keep. */
@@ -129,6 +156,7 @@ static gboolean displaces(GPtrArray *findings, guint own, const Finding *failure
         if (other->ranks == failure->ranks && strcmp(other->name, failure->name) == 0 &&
             strcmp(other->group, failure->group) == 0 &&
             strcmp(other->suite, failure->suite) == 0 && other->kind == FINDING_FAILURE) {
+            other->fails_alone &= failure->fails_alone || !failure->blocking;
             if (failure->blocking && !other->blocking) {
                 other->blocking = TRUE;
                 g_free(other->note);
@@ -148,7 +176,7 @@ void plan_carry(const GPtrArray *plan, const GPtrArray *results, const GPtrArray
 
     for (guint i = 0; i < earlier->len; i++) {
         const Finding *failure = earlier->pdata[i];
-        if (is_settled(plan, results, failure) || displaces(findings, own, failure))
+        if (is_settled(plan, results, earlier, failure) || displaces(findings, own, failure))
             continue;
         findings_add_copy(findings, failure)->carried = TRUE;
     }

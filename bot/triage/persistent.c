@@ -22,6 +22,11 @@ static Judgement judge_against_failure(const Triage *triage, const SuiteEvidence
         always_fails_in_suite(stored) &&
         judgement_is_same_way(triage, evidence->head, record->failing, stored->failing);
 
+    if (evidence->subset && test_tries_fail_only_alone(now))
+        return JUDGE(
+            UNKNOWN,
+            "fails alone on %s too, but passes in its suite there: it may need an earlier test",
+            on);
     if (now->failures < test_tries_count(now) || now->absences)
         return JUDGE(UNKNOWN, "fails on %s only at times (%d of %d)", on, now->failures,
                      test_tries_count(now) + now->absences);
@@ -84,6 +89,11 @@ Judgement persistent_judge(const Triage *triage, const SuiteEvidence *evidence,
     if (before && before->failures) {
         need_try(need, record, alone && !evidence->now);
         return JUDGE(UNKNOWN, "failed on %s before, but was not seen to fail there now", on);
+    }
+    if (before && before->passes && !before->passes_alone && !evidence->now &&
+        evidence->by_pattern && evidence->lists_tests) {
+        need_try(need, record, TRUE);
+        return JUDGE(UNKNOWN, "was not run alone on %s", on);
     }
     if (before && (before->passes || (alone && before->passes_alone)))
         return JUDGE(NEW, "passes on %s", on);

@@ -47,6 +47,10 @@ Need retry_next(const Triage *triage, const SuiteTries *tries, gboolean can_run_
         if (((const TestTries *)tests->pdata[i])->passes_alone)
             return (Need){.suite = suite_retries < limit};
     }
+    for (guint i = 0; i < tests->len && suite_retries < MIN(limit, 1); i++) {
+        if (((const TestTries *)tests->pdata[i])->needs_suite)
+            return (Need){.suite = TRUE};
+    }
     for (guint i = 0; i < tests->len && suite_retries + tries->alone_tries < limit; i++) {
         const TestTries *record = tests->pdata[i];
         need_try(&need, record,

@@ -34,6 +34,7 @@ typedef struct {
     const SuiteTries *head;
     gboolean subset;        /* only some of its tests were run */
     gboolean each_alone;    /* those are one test, or tests that have each failed alone before */
+    gboolean by_pattern;    /* somebody chose those, so they may lack a test that they need */
     gboolean can_run_alone; /* its tests can run apart from it */
     gboolean lists_tests;   /* its harness says which tests there are, and runs each of them */
     BaseState base_state;

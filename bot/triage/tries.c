@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "bot/triage/same_way.h"
 #include "bot/triage/signature.h"
 
 static void past_build_clear(gpointer build)
@@ -30,6 +31,7 @@ static void record_free(gpointer data)
         g_free(record->history->broken_since);
     }
     g_clear_pointer(&record->failing, g_ptr_array_unref);
+    g_clear_pointer(&record->failing_alone, g_ptr_array_unref);
     g_free(record->history);
     g_free(record->label);
     g_free(record);
@@ -87,13 +89,48 @@ static TestTries *record_for(SuiteTries *tries, const Test *test, gint64 suite_r
     return record;
 }
 
-static void count_failure(TestTries *record, const Test *test, const SuiteRun *suite_run)
+/* A test that needs what an earlier one leaves always fails alone, which says nothing of its
+ * failure in the suite. Two tries alone show which of its words are random. */
+static void compare_with_alone(const SuiteTries *tries, TestTries *record)
 {
+    g_autoptr(GPtrArray) in_suite = g_ptr_array_new();
+
+    for (guint i = 0; i < record->failing->len; i++) {
+        if (!g_ptr_array_find(record->failing_alone, record->failing->pdata[i], NULL))
+            g_ptr_array_add(in_suite, record->failing->pdata[i]);
+    }
+    if (!in_suite->len || record->passes || record->passes_alone)
+        return;
+    g_auto(WayComparison) way =
+        same_way_compare(in_suite, record->failing_alone, &(WayContext){.format = tries->format});
+    record->differs_alone = way.way == WAY_DIFFERENT;
+    if (!record->differs_alone || record->failures_alone < 2)
+        return;
+    record->needs_suite = TRUE;
+    record->failures = (int)in_suite->len;
+    record->failures_alone = 0;
+    g_ptr_array_set_size(record->failing_alone, 0);
+    g_ptr_array_unref(record->failing);
+    record->failing = g_steal_pointer(&in_suite);
+    record->test = record->failing->pdata[0];
+    record->suite_run_id = record->first_in_suite_id;
+}
+
+static void count_failure(const SuiteTries *tries, TestTries *record, const Test *test,
+                          const SuiteRun *suite_run)
+{
+    if (record->needs_suite && suite_run->alone)
+        return;
+    if (!record->first_in_suite_id && !suite_run->alone)
+        record->first_in_suite_id = suite_run->id;
     if (record->failures++ == 0) {
         record->test = test;
         record->suite_run_id = suite_run->id;
         record->failing = g_ptr_array_new();
+        record->failing_alone = g_ptr_array_new();
     }
+    if (suite_run->alone)
+        g_ptr_array_add(record->failing_alone, (gpointer)test);
     g_ptr_array_add(record->failing, (gpointer)test);
     record->failures_alone += suite_run->alone;
     record->failed_last = TRUE;
@@ -102,6 +139,9 @@ static void count_failure(TestTries *record, const Test *test, const SuiteRun *s
         record->hang_ms =
             MAX(MAX(record->hang_ms, 1),
                 test->seconds > 0 ? (gint64)(test->seconds * 1000) : suite_run->duration_ms);
+    if (record->failures_alone && record->failures_alone <= 2 &&
+        (suite_run->alone || suite_run->id == record->first_in_suite_id))
+        compare_with_alone(tries, record);
 }
 
 /* After a failure, a pass in another tree may be that failure's own doing. */
@@ -155,7 +195,7 @@ static void add_alone(SuiteTries *tries, const SuiteRun *suite_run, const Suite 
             continue;
         TestTries *record = record_for(tries, test, suite_run->id);
         if (test_status_is_bad(test->status)) {
-            count_failure(record, test, suite_run);
+            count_failure(tries, record, test, suite_run);
         } else if (test->status == TEST_PASSED && sound) {
             record->passes_alone++;
             record->failed_last = FALSE;
@@ -220,7 +260,7 @@ static void add_in_suite(SuiteTries *tries, const SuiteRun *suite_run, const Sui
         TestTries *record = record_for(tries, test, suite_run->id);
 
         if (test_status_is_bad(test->status))
-            count_failure(record, test, suite_run);
+            count_failure(tries, record, test, suite_run);
         else if (test->status == TEST_PASSED)
             count_pass(record, tests);
         else
@@ -349,5 +389,11 @@ char *test_tries_selector(const TestTries *record)
 
 gboolean test_tries_can_be_alone(const TestTries *record)
 {
-    return !record->lost_alone && !test_is_synthetic(record->test);
+    return !record->lost_alone && !record->needs_suite && !test_is_synthetic(record->test);
+}
+
+gboolean test_tries_fail_only_alone(const TestTries *record)
+{
+    return record && record->passes && !record->passes_alone && record->failures_alone &&
+           record->failures == record->failures_alone;
 }

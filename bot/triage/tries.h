@@ -24,22 +24,26 @@ TestHistory *test_history_new(void);
 
 /* One test across the tries. Its pointers are borrowed from the suite's tries. */
 typedef struct {
-    char *label;         /* test_id() */
-    const Test *test;    /* its first failure, or else its first result */
-    gint64 suite_run_id; /* where that is */
-    int failures;        /* in its suite or alone */
-    int passes;          /* in its suite */
+    char *label;              /* test_id() */
+    const Test *test;         /* its first failure, or else its first result */
+    gint64 suite_run_id;      /* where that is */
+    gint64 first_in_suite_id; /* where it first failed in its suite, or 0 */
+    int failures;             /* in its suite or alone */
+    int passes;               /* in its suite */
     int passes_alone;
     int failures_alone;
-    int absences;        /* later tries of the suite in which it gave no pass or failure */
-    const char *altered; /* why a later pass counts as an absence; or NULL */
-    gboolean lost_alone; /* a try alone was meant to run it, and gave no sound result */
+    int absences;           /* later tries of the suite in which it gave no pass or failure */
+    const char *altered;    /* why a later pass counts as an absence; or NULL */
+    gboolean lost_alone;    /* a try alone was meant to run it, and gave no sound result */
+    gboolean differs_alone; /* by itself it failed in another way than in its suite */
+    gboolean needs_suite;   /* it did so twice, and those failures are not counted */
     gboolean failed_last;
     gboolean failed_on_other_host; /* its first failure was in a shard there */
     gboolean crashed_or_hung;
-    gint64 hang_ms;       /* the longest that it hung */
-    GPtrArray *failing;   /* of const Test *: each failure; NULL without any */
-    TestHistory *history; /* owned; of a failing test of the head, or NULL */
+    gint64 hang_ms;           /* the longest that it hung */
+    GPtrArray *failing;       /* of const Test *: each failure; NULL without any */
+    GPtrArray *failing_alone; /* likewise, those of failures_alone */
+    TestHistory *history;     /* owned; of a failing test of the head, or NULL */
 } TestTries;
 
 typedef struct {
@@ -95,3 +99,5 @@ int test_tries_count(const TestTries *record);
 /* Borrowed: what names the test in a rerun. */
 char *test_tries_selector(const TestTries *record);
 gboolean test_tries_can_be_alone(const TestTries *record);
+/* Whether it passes in its suite, and fails every try by itself. record may be NULL. */
+gboolean test_tries_fail_only_alone(const TestTries *record);

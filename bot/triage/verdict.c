@@ -55,7 +55,11 @@ static gboolean fails_alone(const SuiteEvidence *evidence, const TestTries *reco
     const SuiteTries *head = evidence->head;
     const FormatTraits *traits = parser_format_traits(head->format);
 
-    if (!evidence_failed_alone(evidence, record) || record->failures < test_tries_count(record) || !head->complete)
+    if (!evidence_failed_alone(evidence, record) || record->failures < test_tries_count(record) ||
+        !head->complete)
+        return FALSE;
+    if (record->differs_alone ||
+        test_tries_fail_only_alone(tries_find(evidence->now, record->label)))
         return FALSE;
     if (evidence->lists_tests || traits->runs_every_test)
         return TRUE;
