@@ -59,3 +59,21 @@ def test_nothing_is_lost_or_doubled(released, github, lab):
     assert len(github.sent("POST", r"/issues/\d+/comments$")) == 4
     assert summary.splitlines()[:3] == answered.summary().splitlines()[:3]
     assert not processes_of(lab)
+
+
+@pytest.mark.parametrize("build, expected", [("true", {"old.t": "base"}),
+                                             ("test ! -e change", {"(build)": "new"})])
+def test_a_job_that_waits_for_its_base_gets_its_verdict(released, lab, build, expected):
+    site = lab.site
+    site.program = released
+    lab.configure({"build": f'[ $MPITALLY_SIDE != base ] || {{ touch "$LAB/base"; {GATE}; }}; {build}',
+                   **PROGRAMS})
+    lab.branch({"old.t": fails(), "fine.t": PASS}, {"change": ""})
+    site.cli("comment", "work", "bot:retest")
+    site.start()
+    wait_for((lab.folder / "base").exists, "the base's build")
+    site.stop()
+    site.program = PROGRAM
+    lab.open_gate()
+    site.serve_until_idle()
+    assert verdicts(site.status(1)) == expected

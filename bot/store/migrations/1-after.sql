@@ -23,6 +23,12 @@ SELECT id, job_id, side, commit_id, fingerprint, baseline, host, plan,
     started_ms, coalesce(ended_ms, strftime('%s', 'now') * 1000)
 FROM attempts;
 
+-- A head that waits for its base is made again too: what the old version kept of it cannot be
+-- compared with a base that the new one runs.
+UPDATE builds SET outcome = 'restarted', message = 'mpitally was upgraded'
+WHERE side = 'head' AND outcome IN ('done', 'build_failed')
+    AND job_id IN (SELECT id FROM jobs WHERE ended_ms IS NULL);
+
 INSERT INTO suite_runs (id, build_id, step, purpose, state, suite, ranks, number, alone, format,
     finished, host_fault, altered, passed, failed, error, skipped, xfail, xpass, started_ms,
     duration_ms)
