@@ -19,6 +19,7 @@ typedef struct {
     int slots, busy;
     int64_t deadline_ms;
     StopReason stop;
+    bool is_limited;
 } Loop;
 
 /* Only login shells get `module` on some systems. This stands in for it until its first use. */
@@ -105,6 +106,9 @@ static void start_invocations(Loop *loop)
         invocation_start(loop->run, &loop->invocations[i], (int)loop->started, name,
                          loop->slots > 1 ? i : -1);
         loop->busy++;
+        /* A limit may kill this process too, and the journal must then show what was running. */
+        if (loop->is_limited)
+            run_flush(loop->run);
     }
 }
 
@@ -238,6 +242,7 @@ static int run_invocations(Run *run)
     AUTO_LIST idle_globs = {0};
 
     loop.deadline_ms = step_number(&run->step, "deadline_ms");
+    loop.is_limited = step_number(&run->step, "memory") || step_number(&run->step, "processes");
     loop.invocations = memset(grow(NULL, loop.slots * sizeof(LiveInvocation)), 0,
                               loop.slots * sizeof(LiveInvocation));
     fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC);

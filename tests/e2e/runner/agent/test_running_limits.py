@@ -120,6 +120,12 @@ def test_the_limit_holds_for_all_that_a_job_does(lab, hog, job, name):
     assert done["state"] == "failed" and MEMORY[2] in result(done, name)["message"]
 
 
+def test_a_program_that_has_passed_is_not_blamed_for_the_files_of_the_next(lab, hog):
+    done = run(lab, hog, {"suites": {"all": {"programs": "*.t"}}},
+               {"a.t": PASS, "b.t": "#!/bin/sh\nhead -c 200M /dev/zero >/dev/shm/big; sleep 60\n"}, sandbox=True)
+    assert result(done, "a.t")["status"] == "passed" and ending(result(done, "b.t")) == MEMORY
+
+
 def test_mpi_and_asan_work_within_the_limits_and_one_rank_can_pass_them(lab, hog):
     need("mpicc")
     done = run(lab, hog, {
