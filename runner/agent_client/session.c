@@ -22,6 +22,7 @@
 #define PROGRESS_GAP_MS 300
 #define SLOW_MS ((gint64)10 * 60 * 1000) /* for removing a large tree, or shipping one */
 #define OPEN_MS 60000                    /* for dropping kept builds */
+#define OVERTIME_MS 300000               /* for ending a step that is late, with its stacks */
 #define TAR_FAILED "mpitally: the tree could not be read"
 
 struct AgentSession {
@@ -271,7 +272,8 @@ static gboolean try_watch(Host *host, gpointer state, GError **error)
 typedef struct {
     GError *gone; /* why; the journal is read to its end before this counts */
     gint64 watch_at_ms, watch_gap_ms;
-    gint64 left_ms; /* when it was first seen to have left, or 0 */
+    gint64 left_ms;  /* when it was first seen to have left, or 0 */
+    gint64 heard_ms; /* when the journal last grew, or the job was last seen to wait */
 } AgentWatch;
 
 static void watch_clear(AgentWatch *watch)
@@ -290,8 +292,24 @@ static void agent_is_lost(Host *host, AgentWatch *watch)
                   host->spec->name);
 }
 
+/* A queue can go on saying that a job runs when its node has died. An agent that lives ends every
+ * step at its time-out. */
+static void check_silence(Host *host, const Step *step, int flags, AgentWatch *watch)
+{
+    gboolean has_started = flags & AGENT_STARTED;
+    gint64 limit_ms = step->suite->timeout_ms + OVERTIME_MS + host->spec->lost_timeout_ms;
+
+    if (!has_started)
+        limit_ms = MIN(limit_ms, host->spec->queue_timeout_ms);
+    if (watch->gone || clock_steady_ms() - watch->heard_ms <= limit_ms)
+        return;
+    g_autofree char *limit = text_duration(limit_ms);
+    host_fail(&watch->gone, HOST_SITE, "the job is said to run on %s, but its agent %s %s",
+              host->spec->name, has_started ? "has been silent for" : "has not started in", limit);
+}
+
 /* Called when the journal had nothing new. */
-static void watch_agent(Host *host, AgentWatch *watch)
+static void watch_agent(Host *host, const Step *step, AgentWatch *watch)
 {
     int flags = host->session->record.invocation;
     HostAgent state = HOST_AGENT_RUNS;
@@ -311,6 +329,9 @@ static void watch_agent(Host *host, AgentWatch *watch)
     if (persist(host, try_watch, &state, &watch->gone) && watch->left_ms &&
         clock_steady_ms() - watch->left_ms > 60000)
         agent_is_lost(host, watch);
+    if (state == HOST_AGENT_WAITS)
+        watch->heard_ms = clock_steady_ms();
+    check_silence(host, step, flags, watch);
     watch->watch_at_ms = clock_steady_ms() + watch->watch_gap_ms;
     watch->watch_gap_ms = MIN(watch->watch_gap_ms * 5 / 4, 15000);
 }
@@ -332,7 +353,9 @@ static gboolean follow_step(Host *host, const char *name, const Step *step, Jour
                             GError **error)
 {
     GString *reply = host->session->reply;
-    g_auto(AgentWatch) watch = {.watch_at_ms = clock_steady_ms() + 300, .watch_gap_ms = 1000};
+    g_auto(AgentWatch) watch = {.watch_at_ms = clock_steady_ms() + 300,
+                                .watch_gap_ms = 1000,
+                                .heard_ms = clock_steady_ms()};
     gint64 offset = 0, shown_ms = 0;
     gboolean unshown = FALSE;
     StepProgress progress;
@@ -351,6 +374,8 @@ static gboolean follow_step(Host *host, const char *name, const Step *step, Jour
             !journal_feed(journal, reply->str, reply->len, error))
             return FALSE;
         offset += (gint64)reply->len;
+        if (reply->len)
+            watch.heard_ms = clock_steady_ms();
         unshown |= reply->len > 0 || (offset && host->session->phase_was_replaced);
         host->session->phase_was_replaced = FALSE;
         if (!reply->len && watch.gone) {
@@ -364,7 +389,7 @@ static gboolean follow_step(Host *host, const char *name, const Step *step, Jour
         }
         step_progress_tick(&progress, host);
         if (!reply->len)
-            watch_agent(host, &watch);
+            watch_agent(host, step, &watch);
         else if (!stop_deadlocks(host, name, journal, error))
             return FALSE;
         if (host_was_interrupted(watch.gone))

@@ -8,8 +8,8 @@ waits=0
 while :; do
     said=$(cat batch.turn) || exit 0
     case $said in
-    "$turn $name accepted") break ;;
-    "$turn $name asked" | '') [ $((waits += 1)) -lt 3000 ] || exit 0 ;;
+    "$turn $name asked"*accepted) break ;;
+    "$turn $name asked"* | '') [ $((waits += 1)) -lt 3000 ] || exit 0 ;;
     *) exit 0 ;;
     esac
     sleep 0.2

@@ -51,7 +51,8 @@ submit_once() {
     flock -w 120 9 2>/dev/null
     read -r turn _ 2>/dev/null <"$ctl/batch.turn"
     read_id || submit_anew
-    echo "$turn $MPITALLY_BATCH_NAME accepted" >"$ctl/batch.turn"
+    # Appended, because a job that reads the file while it is rewritten gets a mixture.
+    echo accepted >>"$ctl/batch.turn"
 }
 
 report_state() {

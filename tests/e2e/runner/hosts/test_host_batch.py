@@ -64,6 +64,18 @@ def test_a_job_whose_id_was_lost_does_nothing(spooler, remote, queued):
     assert spooler.states() == ["finished"] * (2 + queued)
 
 
+def test_a_job_that_starts_in_the_moment_of_its_acceptance_runs(spooler, remote):
+    # Between its two reads of a file, this cat lets the submission end.
+    cat = remote.path / "cat"
+    cat.write_text('#!/bin/sh\nexec <"$1"; dd bs=1k count=1 status=none; touch "$0.read"\n'
+                   'until grep -q accepted "$1"; do sleep 0.05; done; exec /bin/cat\n')
+    cat.chmod(0o755)
+    remote.configure({"hpc": spooler.host(
+        submit=f"PATH={remote.path}:$PATH {SUBMIT}; until rm {cat}.read; do sleep 0.05; done")}, QUICK)
+    assert remote.run()["state"] == "passed"
+    assert spooler.states() == ["finished"]
+
+
 def test_a_daemon_that_dies_while_submit_runs_does_not_submit_again(spooler, remote):
     remote.configure({"hpc": spooler.host(
         submit=f"{SUBMIT}; {remote.note('sent')}; until [ -e {remote.path}/go ]; do sleep 0.1; done")}, QUICK)
@@ -98,6 +110,15 @@ def test_a_job_that_cannot_start_ends_with_the_cause_and_leaves_the_queue(spoole
     [job] = remote.run()["jobs"]
     assert job["state"] == "error" and cause in job["message"]
     assert spooler.states() == ["running"]
+    remote.assert_nothing_left()
+
+
+def test_a_job_that_is_only_said_to_run_is_given_up(spooler, remote):
+    ended = f"{remote.path}/ended-$MPITALLY_BATCH_NAME"
+    remote.configure({"hpc": spooler.host(submit="echo 7", cancel=f"touch {ended}", queue_timeout="1s",
+                                          query=f"test -e {ended} && echo ended || echo running")}, QUICK)
+    [job] = remote.run()["jobs"]
+    assert job["state"] == "error" and "its agent has not started in 1 s" in job["message"]
     remote.assert_nothing_left()
 
 
