@@ -6,10 +6,12 @@
 #include "bot/planner/planner.h"
 #include "bot/planner/selection.h"
 #include "bot/scheduler/branch_breaks.h"
+#include "bot/scheduler/entries_ahead.h"
 #include "bot/store/breaks.h"
 #include "bot/store/builds.h"
 #include "bot/store/findings.h"
 #include "bot/store/jobs.h"
+#include "bot/store/queue_entries.h"
 #include "bot/store/runs.h"
 #include "bot/store/shards.h"
 #include "bot/store/snapshot.h"
@@ -63,6 +65,7 @@ void actions_finish_job(Store *store, const RepoConfig *repo, const Job *job, Jo
                        now_ms);
     jobs_set_state(store, job->id, state, message, now_ms);
     findings_set_undecided(store, job->id, VERDICT_UNKNOWN);
+    queue_entries_touch_jobs(store, job->run_id, job->name);
     log_line("run %" G_GINT64_FORMAT ": %s %s%s%s", job->run_id, job->name, job_state_name(state),
              message ? ": " : "", message ? message : "");
     finish_run(store, repo, job->run_id, now_ms);
@@ -158,6 +161,7 @@ gboolean actions_plan_job(Store *store, const Config *config, gint64 job_id, GEr
             return TRUE;
 
         g_autoptr(Decision) decision = planner_next(snapshot);
+        entries_ahead_review(store, snapshot, decision);
         store_begin(store);
         if (jobs_mark_planned(store, snapshot->job, decision->phase))
             carry_out(store, snapshot, decision, clock_now_ms());

@@ -11,6 +11,7 @@
 #include "bot/report/markdown/comment.h"
 #include "bot/report/markdown/markdown.h"
 #include "bot/report/status_text.h"
+#include "bot/store/queue_entries.h"
 #include "bot/store/view.h"
 #include "mpitally/util/text.h"
 
@@ -19,8 +20,8 @@
 /* A subject that has runs on a commit. */
 typedef struct {
     PullStatus *pull_status;
-    /* Open, and still at that commit. Others count only where no live one speaks: nobody can rerun
-     * their jobs, so a cancelled one would keep the commit red for good. */
+    /* Open or queued, and still at that commit. Others count only where no live one speaks: nobody
+     * can rerun their jobs, so a cancelled one would keep the commit red for good. */
     gboolean live;
 } SubjectStatus;
 
@@ -285,7 +286,7 @@ static void add_statuses(Builder *builder, const char *sha, const GPtrArray *job
     if (entry) {
         SubjectStatus subject = {
             pull_status_new(entry->jobs, builder->repo, entry->pr, entry->branch),
-            entry->state != STATE_CANCELLED};
+            queue_entries_is_present(builder->store, entry->id)};
         g_array_append_val(subjects, subject);
     }
     if (subjects->len == 0)

@@ -1,6 +1,7 @@
 /* Keeps one run for each entry of a repository's merge queues. An entry is a branch at a commit, so
  * one that the forge rebuilds on another entry is a new one. */
 #include "bot/store/queue_entries.h"
+#include "bot/store/runs.h"
 #include "bot/store/view.h"
 #include "bot/sync/poller_internal.h"
 #include "bot/util/wake.h"
@@ -36,11 +37,33 @@ static gboolean start_run(const RepoContext *site, const ForgeQueueEntry *entry,
     return TRUE;
 }
 
+/* False also where the run's base was not settled before the merge, and so would excuse anything.
+ */
+static gboolean was_merged(const RepoContext *site, gint64 run_id)
+{
+    g_autoptr(Run) run = runs_load(site->store, run_id);
+
+    if (!run || !run->base)
+        return FALSE;
+    g_autofree char *tip = forge_branch_tip(site->forge, site->repo->name, run->branch, NULL);
+    g_autoptr(GArray) merged = queue_entries_stack(site->store, site->repo_id, tip, run->base);
+    for (guint i = 0; i < merged->len; i++) {
+        if (g_array_index(merged, gint64, i) == run_id)
+            return TRUE;
+    }
+    return FALSE;
+}
+
 static gboolean end_run(const RepoContext *site, gint64 run_id, GError **error)
 {
+    /* Cancelling the jobs that the queue did not wait for would turn the base branch red. */
+    gboolean goes_on = runs_is_busy(site->store, run_id) && was_merged(site, run_id);
+
     store_begin(site->store);
     queue_entries_mark_gone(site->store, run_id);
-    requests_cancel_run(site->store, run_id, "its entry left the merge queue");
+    if (!goes_on)
+        requests_cancel_run(site->store, run_id, "its entry left the merge queue");
+    runs_touch(site->store, run_id);
     if (!store_commit(site->store, error))
         return FALSE;
     wake_send(site->config->state_dir, WAKE_SCHEDULER);

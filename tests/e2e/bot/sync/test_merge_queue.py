@@ -4,6 +4,7 @@ from support.commands import runs, say
 from support.github import STRANGER
 
 OPEN_HOST = {"hosts": {"here": {"kind": "local", "sandbox": False}}}
+TWO_SLOTS = {"hosts": {"here": {"kind": "local", "sandbox": False, "slots": 2}}}
 # Each of the files "left" and "right" is fine alone.
 CLASH = "echo 1..2; echo ok 1; test -e left -a -e right && printf 'not '; echo ok 2 together"
 
@@ -53,6 +54,51 @@ def test_a_failure_of_the_entry_ahead_is_not_excused_but_an_override_holds(githu
     assert broken.statuses(ahead.head)["lab"] == "success"
     assert innocent.statuses(behind.head)["lab"] == "failure"
     assert {run["base"] for run in queue_runs(site)} == {github.git("rev-parse", "main")}
+
+
+def test_a_test_that_an_entry_ahead_mends_must_not_be_broken_again(github, site, tmp_path):
+    gate = f"until test -e again -o ! -e mend -o -e {tmp_path}/go; do sleep 0.05; done"
+    github.push(files={"broken": ""})
+    script = f"{gate}; echo 1..2; echo ok 1; test -e broken -o -e again && printf 'not '; echo ok 2 io"
+    github.attach(site, {"app": job(script)}, top=TWO_SLOTS, merge_queue=True, retries=0)
+    pulls = [github.open_pull(name, files={name: "", **more}, title="[skip ci]") for name, more in (
+        ("first", {}), ("second", {}), ("mend", {"broken": None}), ("again", {}), ("last", {}))]
+    entries = [github.queue.add(pull) for pull in pulls]
+    site.start()
+    wait_for(lambda: "waiting for the entries ahead" in site.cli("status").stdout, "a failure's excuse")
+    (tmp_path / "go").touch()
+    site.stop()
+    site.serve_until_idle()
+    assert [each.pull.statuses(each.head)["lab"] for each in entries] == ["success"] * 3 + ["failure"] * 2
+    assert "passes on an entry ahead" in pulls[3].summary()
+
+
+def test_a_merged_entry_is_tested_to_the_end_and_then_yields_its_commit(github, site, tmp_path):
+    slow = (f"until test -e {tmp_path}/go; do sleep 0.05; done; echo 1..1;"
+            f"test -e two -a ! -e {tmp_path}/repaired && printf 'not '; echo ok 1")
+    github.attach(site, {"app": job("echo 1..1; echo ok 1"), "slow": job(slow)}, merge_queue=True,
+                  top={"hosts": {"here": {**OPEN_HOST["hosts"]["here"], "slots": 3}}}, retries=0)
+    github.push()
+    github.push("release", files={})
+    pulls = [github.open_pull(name, files={name: ""}, title="[skip ci]") for name in ("one", "two")]
+    first, second = map(github.queue.add, pulls)
+    site.start()
+    wait_for(lambda: all(each.pull.statuses(each.head).get("lab/app") == "success"
+                         for each in (first, second)), "the required job")
+    with github.lock:
+        github.queue.required = ["lab/app"]
+        github.queue.react()
+    wait_for(lambda: github.sent("GET", "/commits/heads"), "the merge to be noticed")
+    (tmp_path / "go").touch()
+    site.stop()
+    site.serve_until_idle()
+    assert [each.pull.statuses(each.head)["lab/slow"] for each in (first, second)] == ["success", "failure"]
+
+    (tmp_path / "repaired").touch()
+    github.project.git("fetch", "-q", github.repo.path, "main:ship")
+    ship = github.open_pull("ship", base="release")
+    site.serve_until_idle()
+    assert ship.head == second.head and set(ship.statuses().values()) == {"success"}
 
 
 def test_the_race_of_a_pull_request_ahead_is_no_known_flake(github, site, tmp_path):
