@@ -3,6 +3,7 @@
 #include "bot/triage/persistent.h"
 
 #include "bot/triage/retry.h"
+#include "mpitally/parser.h"
 
 /* Further tries of the base, to tell a random word from a changed one. */
 #define EXTRA_TRIES 6
@@ -48,7 +49,7 @@ static Judgement judge_against_failure(const Triage *triage, const SuiteEvidence
         return JUDGE(UNKNOWN, "fails on %s too, but in another way: %s", on, way.difference);
     if (way.way == WAY_CANNOT_TELL)
         return JUDGE(UNKNOWN, "fails on %s too, but %s", on, way.difference);
-    if (evidence->head->host_fault)
+    if (evidence->head->host_fault || host_fault_may_explain(record->test))
         return JUDGE(UNKNOWN, "fails on %s too, but the log looks like a host's fault", on);
     if (record->history && record->history->broken_since)
         return JUDGE(BASE, "also fails on %s, broken there since %s", on,
@@ -64,6 +65,8 @@ static Judgement judge_suite_fault(const Triage *triage, const SuiteTries *head,
 
     if (base->ok && !(before && before->failures))
         return JUDGE(NEW, "passes on %s", on);
+    if (!before && head->size == 0 && tries_passing(base))
+        return JUDGE(NEW, "no test ran, where %u pass on %s", tries_passing(base), on);
     if (!before)
         return JUDGE(UNKNOWN, "the suite fails on %s in another way", on);
     if (head->size == 0)

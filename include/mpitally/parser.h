@@ -94,6 +94,8 @@ void parser_free(Parser *parser);
 
 /* Borrowed: the kind of host fault that this output looks like, or NULL. */
 const char *host_fault_find(const char *bytes, gsize len);
+/* Whether this test's own output looks like a host's fault, or says that MPI did not start. */
+gboolean host_fault_may_explain(const Test *test);
 /* Fills message, file, line and seed, where they are unset, from the most telling lines of output
  * that no harness wrote: a build's or a single program's. */
 void evidence_from_output(Evidence *evidence, const char *bytes, gsize len);

@@ -1,4 +1,7 @@
 /* Tells a host's fault from the code's, by what launchers, schedulers and the system print. */
+#include <limits.h>
+#include <string.h>
+
 #include "mpitally/parser.h"
 #include "parsers/util/span.h"
 
@@ -60,14 +63,23 @@ static const HostErrorPattern patterns[] = {
     {"executable_not_found", "was unable to find the specified executable", NULL, TRUE},
     {"executable_not_found", "execvp error on file", NULL, TRUE},
     {"executable_not_found", "error: execve(): ", NULL, TRUE},
-    {"executable_not_found", "mpirun: command not found", NULL, FALSE},
-    {"executable_not_found", "mpiexec: command not found", NULL, FALSE},
-    {"executable_not_found", "mpicc: command not found", NULL, FALSE},
-    {"executable_not_found", "mpirun: not found", NULL, FALSE},
-    {"executable_not_found", "mpiexec: not found", NULL, FALSE},
-    {"executable_not_found", "mpicc: not found", NULL, FALSE},
-    {"executable_not_found", "mpicc: No such file or directory", NULL, FALSE},
 };
+
+/* How shells, ctest and Python say that a program is not there, and MPI's own programs. */
+static const char *const missing_texts[] = {"not found", "No such file or directory",
+                                            "Unable to find executable: "};
+#define MPI_PROGRAM                                                                                \
+    "\\b(mpiexec|mpirun|mpicc|oshrun|srun|aprun|jsrun|MPIEXEC_EXECUTABLE)\\b[.\\w-]*"
+#define MISSING_PROGRAM                                                                            \
+    MPI_PROGRAM "['\"]?: ((command )?not found|No such file or directory)\\s*$|"                   \
+                "(find executable: |such file or directory: ')\\S*" MPI_PROGRAM "'?\\s*$"
+
+/* What Open MPI, and MPICH and its derivatives, say when MPI_Init fails. */
+static const char *const init_failures[] = {
+    "An error occurred in MPI_Init",  "It looks like MPI_INIT failed",
+    "It looks like orte_init failed", "It looks like opal_init failed",
+    "Fatal error in MPI_Init",        "Fatal error in PMPI_Init",
+    "Fatal error in internal_Init"};
 
 static Span line_around(Span all, const char *at)
 {
@@ -101,6 +113,24 @@ static gboolean has_line(Span all, const char *text, const char *also)
     return FALSE;
 }
 
+static gboolean lacks_mpi_program(Span all)
+{
+    const char *end = all.text + all.len;
+
+    for (guint i = 0; all.len > 0 && i < G_N_ELEMENTS(missing_texts); i++) {
+        for (const char *at = all.text;
+             (at = span_find(span_between(at, end), missing_texts[i]));) {
+            Span line = line_around(all, at);
+            g_autofree char *text = g_strndup(line.text, MIN(line.len, PATH_MAX));
+            if (g_regex_match_simple(MISSING_PROGRAM, text, G_REGEX_RAW, 0) &&
+                !is_quoted_source(line))
+                return TRUE;
+            at = line.text + line.len;
+        }
+    }
+    return FALSE;
+}
+
 static gboolean has_build_error(Span all)
 {
     static const char *const places[] = {".c:", ".h:", ".cc:", ".cpp:", ".cxx:", ".hpp:", ".cu:"};
@@ -120,5 +150,21 @@ const char *host_fault_find(const char *bytes, gsize len)
         if (has_line(all, patterns[i].text, patterns[i].also))
             return patterns[i].symptom && has_build_error(all) ? NULL : patterns[i].kind;
     }
-    return NULL;
+    return lacks_mpi_program(all) ? "executable_not_found" : NULL;
+}
+
+gboolean host_fault_may_explain(const Test *test)
+{
+    const char *texts[] = {test->evidence ? test->evidence->output : NULL,
+                           test->evidence ? test->evidence->message : NULL};
+
+    for (guint t = 0; t < G_N_ELEMENTS(texts); t++) {
+        if (texts[t] && host_fault_find(texts[t], strlen(texts[t])))
+            return TRUE;
+        for (guint i = 0; texts[t] && i < G_N_ELEMENTS(init_failures); i++) {
+            if (strstr(texts[t], init_failures[i]))
+                return TRUE;
+        }
+    }
+    return FALSE;
 }

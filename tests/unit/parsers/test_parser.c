@@ -238,6 +238,15 @@ static void test_only_a_hosts_fault_is_called_one(void)
         {"a.o: undefined reference to `f'\nmpirun was unable to find the specified executable\n",
          NULL},
         {"a.c:1:10: fatal error: typo.h: No such file or directory\n", NULL},
+        {"Unable to find executable: /opt/mpi/bin/mpiexec\n", "executable_not_found"},
+        {"Unable to find executable: MPIEXEC_EXECUTABLE-NOTFOUND\r\n", "executable_not_found"},
+        {"./t.sh: line 2: /opt/bin/mpirun.mpich: No such file or directory\n",
+         "executable_not_found"},
+        {"./t.sh: 2: exec: srun: not found\n", "executable_not_found"},
+        {"FileNotFoundError: [Errno 2] No such file or directory: 'mpiexec'\n",
+         "executable_not_found"},
+        {"Unable to find executable: /src/mpiexec/build/ring\n", NULL},
+        {"mpiexec: cannot open hosts: No such file or directory\n", NULL},
         {"test_connect: Connection refused\n", NULL}};
 
     for (guint i = 0; i < G_N_ELEMENTS(cases); i++)
