@@ -166,3 +166,10 @@ ReportSuite *report_job_add_suite(ReportJob *job, const char *name, int ranks);
 const Evidence *report_evidence(const Test *test);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_free)
+
+/* A bisection is listed at the commit that fails, where "passed" would read as that commit's
+ * result. state is the run's, or that of one of its jobs. */
+static inline gboolean report_is_bisected(const Report *run, JobState state)
+{
+    return run->kind == RUN_BISECT && state == STATE_PASSED;
+}

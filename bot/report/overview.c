@@ -274,7 +274,7 @@ static void print_runs(const Term *term, const Config *config, const GPtrArray *
         const Report *run = runs->pdata[i];
         g_autofree char *subject = subject_of(run);
         table_add(table, COLOR_CYAN, "%" G_GINT64_FORMAT, run->id);
-        table_add(table, term_state_color(run->state), "%s", term_state_word(run->state));
+        table_add(table, term_run_color(run, run->state), "%s", term_run_word(run, run->state));
         table_add(table, COLOR_PLAIN, "%s", config->repos->len > 1 ? run->repo : "");
         table_take(table, COLOR_PLAIN, text_line(subject, -1, 60));
         table_add(table, COLOR_DIM, "%.7s", run->head ? run->head : "");

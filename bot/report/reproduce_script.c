@@ -47,7 +47,8 @@ static void add_checkout(GString *script, const ReportJob *job)
     add_words(script, "", job->head, base);
     add_words(script, "\ngit checkout --detach", job->head, NULL);
     if (base)
-        add_words(script, " &&\n  git merge --no-edit", base, NULL);
+        add_words(script, " &&\n  git -c user.name=me -c user.email=me merge --no-edit", base,
+                  NULL);
     g_string_append(script, " &&\n  git submodule update --init --recursive || exit\n");
 }
 

@@ -79,6 +79,16 @@ const char *term_state_word(JobState state)
     return words[state];
 }
 
+Color term_run_color(const Report *run, JobState state)
+{
+    return report_is_bisected(run, state) ? COLOR_DIM : term_state_color(state);
+}
+
+const char *term_run_word(const Report *run, JobState state)
+{
+    return report_is_bisected(run, state) ? "- bisected" : term_state_word(state);
+}
+
 Color term_verdict_color(Verdict verdict)
 {
     return verdict <= VERDICT_UNKNOWN ? COLOR_RED

@@ -33,6 +33,9 @@ void term_print_block(const Term *term, Color color, int indent, const char *tex
 Color term_state_color(JobState state);
 /* Static: "✓ passed". */
 const char *term_state_word(JobState state);
+/* The same for a run or one of its jobs, which may be a bisection. */
+Color term_run_color(const Report *run, JobState state);
+const char *term_run_word(const Report *run, JobState state);
 Color term_verdict_color(Verdict verdict);
 /* "3 min ago", "in 2 h". The caller frees it. */
 char *term_ago(gint64 then_ms, gint64 now_ms);

@@ -42,20 +42,14 @@ void widget_state(Page *page, JobState state)
     widget_badge(page, tones[state], job_state_name(state));
 }
 
-/* It is listed at the commit that fails, where "passed" would read as that commit's result. */
-static gboolean is_bisected(const Report *run, JobState state)
-{
-    return run->kind == RUN_BISECT && state == STATE_PASSED;
-}
-
 const char *widget_run_state_name(const Report *run, JobState state)
 {
-    return is_bisected(run, state) ? "bisected" : job_state_name(state);
+    return report_is_bisected(run, state) ? "bisected" : job_state_name(state);
 }
 
 void widget_run_state(Page *page, const Report *run, JobState state)
 {
-    if (is_bisected(run, state))
+    if (report_is_bisected(run, state))
         widget_badge(page, "mute", widget_run_state_name(run, state));
     else
         widget_state(page, state);

@@ -73,6 +73,7 @@ static const Mark marks[] = {
 
 /* Open MPI frames its help between rules; these open the ones that follow any failure. */
 static const char *const launcher_notes[] = {"Primary job ", "detected that one or more processes",
+                                             "has exited due to process rank",
                                              "MPI_ABORT was invoked", "BAD TERMINATION"};
 
 #define FATAL_CALL "*** An error occurred in "

@@ -89,6 +89,8 @@ static const char *explain(Invocation *invocation, const ExitSummary *summary, E
             evidence->message = g_strdup(summary->message);
     }
     const char *fault = evidence_from_log(evidence, log, invocation->key, invocation->log_start);
+    if (!invocation->options->ranks && !summary->culprits)
+        evidence_blame_from_launcher(evidence);
     if (!evidence->message)
         evidence->message = g_strdup(summary->message);
     evidence->cause = g_strdup(summary->cause);
@@ -129,7 +131,8 @@ static Test *add_exit_test(Invocation *invocation, const ExitSummary *summary, c
     if (test_status_is_bad(status)) {
         add_how_it_ended(invocation, summary, test->evidence);
         test->evidence->stacks = g_strdup(stacks);
-        test->evidence->ranks_failed = summary->culprits ? g_array_ref(summary->culprits) : NULL;
+        if (summary->culprits)
+            test->evidence->ranks_failed = g_array_ref(summary->culprits);
         note_host_fault(suite, fault);
     }
     if (invocation->shown && shown_output_check(invocation->shown, test))

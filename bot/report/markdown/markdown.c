@@ -50,13 +50,14 @@ static char *prose(const char *text, gboolean in_table)
         strstr(lower, "test:"))
         return code(line, in_table);
     /* A quotation from a test's output is one span. */
-    const char *open = strstr(line, " \""), *close = strrchr(line, '"');
+    const char *open = strstr(line, " \""), *next = open ? strstr(open, "\"; ") : NULL;
+    const char *close = next ? next : strrchr(line, '"');
     if (open && close > open + 2) {
         g_autofree char *before = g_strndup(line, open - line),
                         *inside = g_strndup(open + 2, close - open - 2);
         g_autofree char *start = prose(before, in_table), *span = code(inside, in_table);
         g_autofree char *end = prose(close + 1 + (close[1] == ' '), in_table);
-        return g_strconcat(start, " ", span, *end ? " " : "", end, NULL);
+        return g_strconcat(start, " ", span, *end && *end != ';' ? " " : "", end, NULL);
     }
     GString *out = g_string_new(NULL);
     for (char **word = words; *word; word++) {

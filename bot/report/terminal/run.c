@@ -57,7 +57,8 @@ static void print_jobs(const Term *term, const Report *report)
         g_autofree char *scope = describe_scope(job);
         gint64 end_ms = job->ended_ms ? job->ended_ms : clock_now_ms();
         table_add(table, COLOR_PLAIN, *scope ? "%s (%s)" : "%s%s", job->name, scope);
-        table_add(table, term_state_color(job->state), "%s", term_state_word(job->state));
+        table_add(table, term_run_color(report, job->state), "%s",
+                  term_run_word(report, job->state));
         table_take(table, COLOR_PLAIN, g_strdup(job->host));
         table_take(table, COLOR_DIM,
                    job->started_ms && !job->imported ? text_duration(end_ms - job->started_ms)
@@ -203,8 +204,9 @@ void report_print(const Report *report, const char *config_path, FILE *out)
     const char *state = job_state_name(report->state);
 
     term_print(&term, COLOR_BOLD, "Run %" G_GINT64_FORMAT " ", report->id);
-    term_print(&term, term_state_color(report->state), "%s", term_state_word(report->state));
-    if (g_str_has_prefix(headline, state))
+    term_print(&term, term_run_color(report, report->state), "%s",
+               term_run_word(report, report->state));
+    if (report->kind != RUN_BISECT && g_str_has_prefix(headline, state))
         term_print(&term, COLOR_PLAIN, "%s", headline + strlen(state));
     else if (report->jobs->len > 0 && report->kind != RUN_BISECT)
         term_print(&term, COLOR_PLAIN, ": %s", headline);

@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support.base import need
 from support.lab import PROGRAMS, result, verdicts
 
 NOISE = "error: no cache, going on"
@@ -26,3 +27,19 @@ def test_a_line_that_the_base_prints_too_is_no_headline(lab, tmp_path, job, name
     messages = [problem.get("message") for path in (tmp_path / "junit").glob("*.xml")
                 for problem in ElementTree.parse(path).iterfind(".//testcase/*[@message]")]
     assert messages and all("sum is 3" in message for message in messages)
+
+
+def test_an_early_exit_is_not_headed_by_the_middle_of_open_mpis_notice(lab):
+    need("mpicc.openmpi")
+    source = "#include <mpi.h>\nint main(void) { MPI_Init(0, 0); %s return MPI_Finalize(); }\n"
+    lab.configure({"build": "mpicc.openmpi -g a.c", **PROGRAMS}, retries=0)
+    lab.branch({"a.c": source % "", "a.t": "#!/bin/sh\nexec mpiexec.openmpi -n 2 ./a.out\n"},
+               {"a.c": source % "return 0;"})
+    assert "MPI_Finalize" in result(lab.ask(), "a.t")["message"], lab.summary()
+
+
+def test_two_quotations_stay_apart_in_the_comment(lab):
+    lab.configure(PROGRAMS, retries=1)
+    lab.branch({"a.t": script(3), "b.t": script(4)}, {"a.t": script(5)})
+    lab.ask()
+    assert "only here: `sum is 5`; on main: `sum is 3`" in lab.summary()

@@ -332,6 +332,7 @@ def test_bisect_names_the_commit_and_skips_one_that_does_not_build(lab):
     lab.ask()
     lab.ask("bot:bisect")
     assert f"first fails at {commits[4][:10]} (Step 4)" in lab.summary()
+    assert "Run 2 - bisected" in lab.site.cli("status", 2).stdout
     assert lab.statuses()["lab"] == "failure"
 
 
