@@ -8,6 +8,7 @@
 
 #define INCOMPLETE "incomplete"
 #define MAX_SHAPE_BYTES (SUMMARY_MAX_BYTES / 4)
+#define MAX_FED_BYTES ((gsize)128 * 1024 * 1024) /* it takes seconds to normalize so much */
 #define MAX_LINES_OF_SHAPE 8
 #define ENTRY_BYTES 4 /* for a count, a tab and a newline */
 
@@ -21,6 +22,7 @@ struct Summary {
     GHashTable *shapes; /* to Shape *, from then on; both are NULL when it is incomplete */
     gsize bytes;        /* of the keys of either */
     gsize shape_lines_bytes;
+    gsize fed_bytes;
     GString *unended;
     GString *line;
     GString *shape;
@@ -181,6 +183,9 @@ static void end_line(Summary *summary)
 
 void summary_feed(Summary *summary, const char *bytes, gsize len)
 {
+    summary->fed_bytes += len;
+    if (summary->fed_bytes > MAX_FED_BYTES)
+        give_up(summary);
     while (len > 0 && is_complete(summary)) {
         const char *newline = memchr(bytes, '\n', len);
         gsize part = newline ? (gsize)(newline - bytes) : len;
