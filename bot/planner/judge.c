@@ -51,17 +51,66 @@ static guint passes_elsewhere(const JobSnapshot *snapshot, const Build *head)
     return count;
 }
 
+static gboolean must_rerun_whole(const SuiteTries *suite, const GPtrArray *findings)
+{
+    for (guint i = 0; i < findings->len; i++) {
+        const Finding *finding = findings->pdata[i];
+        if (finding->blocking && !finding->fails_alone && finding->ranks == suite->ranks &&
+            g_str_equal(finding->suite, suite->suite))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+/* Also beside failures, since a rerun of just those would not show the loss. A suite that will be
+ * run whole again is left until then: its failure may have cut it short. */
+static void judge_lost_tests(const JobSnapshot *snapshot, const Build *head, const GArray *suites,
+                             HeadJudgement *judgement)
+{
+    const Triage triage = snapshot_triage(snapshot);
+    g_autoptr(GArray) counted = g_array_new(FALSE, FALSE, sizeof(SuiteEvidence));
+    guint elsewhere = passes_elsewhere(snapshot, head);
+
+    for (guint i = 0; i < suites->len; i++) {
+        SuiteEvidence suite = g_array_index(suites, SuiteEvidence, i);
+        if (!suite.subset && must_rerun_whole(suite.head, judgement->findings)) {
+            suite.subset = TRUE;
+            elsewhere += tries_passing(suite.head);
+        }
+        g_array_append_val(counted, suite);
+    }
+    whole_job_report_lost_tests(&triage, counted, elsewhere, judgement->findings,
+                                (Need *)judgement->needs->data);
+}
+
+/* Whether a narrowed job may rest on the whole one before it for a test that passes. */
+static gboolean has_pass_elsewhere(const JobSnapshot *snapshot, const Build *head,
+                                   const GArray *suites)
+{
+    if (plan_is_whole(head->plan, snapshot->config->spec) || !earlier_is_complete(snapshot))
+        return FALSE;
+    /* Then that one has been through this rule. */
+    if (!findings_block(snapshot->earlier_failures))
+        return TRUE;
+    for (guint i = 0; i < snapshot->earlier_results->len; i++) {
+        if (tries_passing(snapshot->earlier_results->pdata[i]))
+            return TRUE;
+    }
+    for (guint i = 0; i < suites->len; i++) {
+        const SuiteTries *base = evidence_whole_base(&g_array_index(suites, SuiteEvidence, i));
+        if (base && tries_passing(base))
+            return TRUE;
+    }
+    return passes_elsewhere(snapshot, head) > 0;
+}
+
 static void judge_whole_job(const JobSnapshot *snapshot, const Build *head, const GArray *suites,
                             HeadJudgement *judgement)
 {
     const Triage triage = snapshot_triage(snapshot);
 
-    if (!findings_block(judgement->findings))
-        whole_job_report_lost_tests(&triage, suites, passes_elsewhere(snapshot, head),
-                                    judgement->findings, (Need *)judgement->needs->data);
-    /* What a narrowed job rests on has been through this rule. */
-    if (!findings_block(judgement->findings) &&
-        (plan_is_whole(head->plan, snapshot->config->spec) || !earlier_is_complete(snapshot)))
+    judge_lost_tests(snapshot, head, suites, judgement);
+    if (!findings_block(judgement->findings) && !has_pass_elsewhere(snapshot, head, suites))
         whole_job_report_no_pass(&triage, suites, judgement->findings);
 }
 

@@ -1,5 +1,7 @@
 """A test that runs by itself may lack what an earlier test leaves, and then proves nothing."""
-from support.lab import PASS, result, verdicts
+import pytest
+
+from support.lab import PASS, fails, result, verdicts
 
 READS = "cat data && grep -q 1 data"
 
@@ -62,3 +64,24 @@ def test_a_test_that_cannot_run_alone_gets_no_innocent_commit_blamed(lab):
     second = result(lab.ask("test:app only=second", branch="innocent"), "second")
     assert second["verdict"] == "unknown" and "may need an earlier test" in second["note"]
     assert lab.ask("bot:retest:failed", branch="innocent")["state"] == "passed"
+
+
+@pytest.mark.parametrize("lost_in", ["one", "two"])
+def test_a_rerun_that_passes_does_not_hide_lost_tests(lab, lost_in):
+    lab.configure({"suites": {name: {"programs": f"*.{name}"} for name in ("one", "two")}}, watch=["main"])
+    extra = [f"{number}.{lost_in}" for number in range(5)]
+    lab.project.commit({"a.one": '#!/bin/sh\n! ls "$LAB/go"\n', "b.two": PASS, **dict.fromkeys(extra, PASS)})
+    lab.site.serve_until_idle()
+    lab.project.commit(dict.fromkeys(extra), branch="work")
+    lab.open_gate()
+    lab.ask()
+    (lab.folder / "go").unlink()
+    assert verdicts(lab.ask("bot:retest:failed")) == {"(tests lost)": "new"}
+
+
+def test_a_rerun_that_excuses_every_test_is_not_green(lab):
+    lab.configure({"build": 'test -e other || test -e "$LAB/go"', "suites": {"all": {"programs": "*.t"}}})
+    lab.branch({"a.t": fails()}, {"other": ""})
+    assert verdicts(lab.ask()) == {"a.t": "unknown"}
+    lab.open_gate()
+    assert "(no test passed)" in verdicts(lab.ask("bot:retest:failed"))
