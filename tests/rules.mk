@@ -25,7 +25,8 @@ test: test-programs
 	@$(PYTEST) -n $$(($(JOBS) + 1)) --dist loadgroup tests/unit tests/lint tests/e2e $(TESTS)
 
 # ThreadSanitizer cannot see GLib's locks, which tests/soak/tsan_glib.c makes up for.
-TSAN_WRAPPED := g_mutex_lock g_mutex_unlock g_cond_wait_until g_once_init_leave
+TSAN_WRAPPED := g_mutex_lock g_mutex_unlock g_cond_wait_until g_once_init_leave \
+	g_async_queue_push g_async_queue_try_pop g_thread_pool_new g_thread_pool_push
 $(B)/tsan/glib.o: tests/soak/tsan_glib.c
 	@mkdir -p $(@D) && $(CC) $(OUR_CFLAGS) -c $< -o $@
 
