@@ -123,7 +123,8 @@ class Site:
             self.cli("cancel", run, expect=None)
         if unfinished:
             self.configure(**{**self.config, "forge": {"kind": "local"}, "repos": {
-                name: {"clone": str(self.path), **repo}
+                name: {"clone": str(self.path),
+                       **{key: it for key, it in repo.items() if key != "merge_queue"}}
                 for name, repo in self.config["repos"].items()}})
             self.serve_until_idle(expect=None)
 

@@ -122,7 +122,8 @@ def test_the_limit_holds_for_all_that_a_job_does(lab, hog, job, name):
 
 def test_a_program_that_has_passed_is_not_blamed_for_the_files_of_the_next(lab, hog):
     done = run(lab, hog, {"suites": {"all": {"programs": "*.t"}}},
-               {"a.t": PASS, "b.t": "#!/bin/sh\nhead -c 200M /dev/zero >/dev/shm/big; sleep 60\n"}, sandbox=True)
+               {"a.t": PASS, "b.t": "#!/bin/sh\nhead -c 200M /dev/zero >/dev/shm/big; sleep 60\n"},
+               sandbox=True)
     assert result(done, "a.t")["status"] == "passed" and ending(result(done, "b.t")) == MEMORY
 
 
