@@ -106,6 +106,7 @@ static gint64 request_run(const Effects *effects, RunKind kind, const char *caus
 
 static void add_jobs(Effects *effects, const CommandAction *action, gint64 command_id)
 {
+    const CommandContext *context = effects->context;
     g_autoptr(GArray) alone = g_array_new(FALSE, FALSE, sizeof(JobRequest));
 
     for (guint i = 0; i < action->jobs->len; i++) {
@@ -115,6 +116,10 @@ static void add_jobs(Effects *effects, const CommandAction *action, gint64 comma
                           .shake = action->parsed->shake,
                           .failed_only = action->failed_only,
                           .custom = action->custom};
+        /* Without its seed, a failure that `shake` brought out would pass. */
+        if (job.failed_only && !job.shake)
+            requests_find_shake(effects->store, context->item->repo_id, context->item->number,
+                                context->pull->head, &job);
         g_array_append_val(action->kind == RUN_PULL ? effects->jobs : alone, job);
     }
     if (action->kind != RUN_PULL) {

@@ -63,3 +63,10 @@ gboolean job_has_whole_result(const Job *job);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
+
+/* The seed of a job's first shaken suite run. Unless one was asked for, jobs' seeds lie far apart.
+ */
+static inline gint64 job_first_seed(gint64 job_id, gint64 asked_for)
+{
+    return asked_for ? asked_for : job_id * 1000;
+}

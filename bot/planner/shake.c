@@ -2,9 +2,6 @@
  * without it they would pass, and a race would be taken for a flake. */
 #include "bot/planner/shake.h"
 
-/* Keeps one job's seeds apart from the next one's. */
-#define SEEDS_A_JOB 1000
-
 static gint64 failing_seed(const Build *head, const SuiteSelection *selection)
 {
     const SuiteTries *tries = tries_pick(head->results, selection->suite, selection->ranks);
@@ -29,7 +26,7 @@ int shake_extra_runs(const JobSnapshot *snapshot, const SuiteSelection *selectio
 static gint64 choose_seed(const JobSnapshot *snapshot, const Action *action)
 {
     const Job *job = snapshot->job;
-    gint64 first = job->shake_seed ? job->shake_seed : job->id * SEEDS_A_JOB;
+    gint64 first = job_first_seed(job->id, job->shake_seed);
     int shaken_before = action->suite_run.number - 1 - job->repeat;
 
     if (action->build->side != SIDE_HEAD || shaken_before >= job->shake)

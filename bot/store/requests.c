@@ -129,6 +129,22 @@ GStrv requests_failed_jobs(Store *store, gint64 repo_id, gint64 pr, const char *
                    "llsi", repo_id, pr, head, only_new);
 }
 
+void requests_find_shake(Store *store, gint64 repo_id, gint64 pr, const char *head, JobRequest *job)
+{
+    g_autoptr(Rows) last =
+        db_query(store,
+                 "SELECT jobs.id, shake, shake_seed FROM runs JOIN jobs ON run_id = runs.id"
+                 " WHERE repo_id = ? AND pr = ? AND head = ? AND kind = 'pull' AND name = ?"
+                 " AND variant = '' AND (shake AND jobs.state = 'failed'"
+                 "  OR whole AND jobs.state IN ('passed', 'failed')) ORDER BY jobs.id DESC LIMIT 1",
+                 "llss", repo_id, pr, head, job->name);
+
+    if (!rows_next(last) || !rows_int(last, 1))
+        return;
+    job->shake = (int)rows_int(last, 1);
+    job->shake_seed = job_first_seed(rows_int(last, 0), rows_int(last, 2));
+}
+
 gboolean requests_watch_due(Store *store, gint64 repo_id, const char *branch, const char *tip,
                             gint64 every_ms, gint64 now_ms)
 {

@@ -50,6 +50,10 @@ GStrv requests_asked_jobs(Store *store, gint64 repo_id, gint64 pr, const char *h
  * with the verdict "new". */
 GStrv requests_failed_jobs(Store *store, gint64 repo_id, gint64 pr, const char *head,
                            gboolean only_new);
+/* Gives job the shake and the seeds of the latest shaken job of its name that failed on that head,
+ * unless the whole job has run since. */
+void requests_find_shake(Store *store, gint64 repo_id, gint64 pr, const char *head,
+                         JobRequest *job);
 /* Whether a watched branch should be tested now: at a tip that it was not tested at or, with
  * every_ms, once that long has passed since its last run. */
 gboolean requests_watch_due(Store *store, gint64 repo_id, const char *branch, const char *tip,

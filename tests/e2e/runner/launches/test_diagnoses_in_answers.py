@@ -63,3 +63,11 @@ def test_shake_fails_what_needs_buffering_with_the_seed_that_it_is_given(lab):
     assert shown.stdout.count("failed 1 of 2") == 1
     assert "needs --shake" in lab.site.cli("run", "--shake-seed", 1, cwd=lab.project.path,
                                            expect=2).stderr
+
+
+def test_a_rerun_of_what_shake_brought_out_is_shaken_too(lab):
+    lab.configure({**JOB, "build": "$MPICC -g -DSEND_FIRST=1 a.c -o a.t"}, retries=0, compare_base=False)
+    lab.branch({"a.c": EXCHANGE}, {"new": "file"})
+    assert lab.ask("test:app shake=1")["state"] == "failed"
+    assert lab.ask("bot:retest:failed")["state"] == "failed"
+    assert lab.statuses()["lab"] == "failure"
