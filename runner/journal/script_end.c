@@ -53,6 +53,20 @@ static gboolean ends_with_make(const char *script, const LastCommand *last)
                                                      script + last->start, G_REGEX_RAW, 0);
 }
 
+/* The last command may be in a branch that is not taken, as in "else echo ok; fi". */
+static gboolean ended_in_other_branch(const char *script, int exit_code)
+{
+    g_autoptr(GArray) commands = exit_code == 0 ? script_commands(script) : NULL;
+    CommandRole role = COMMAND_WORKS;
+
+    for (guint i = 0; commands && i < commands->len; i++) {
+        role = g_array_index(commands, ScriptCommand, i).role;
+        if (role == COMMAND_LEAVES)
+            return FALSE;
+    }
+    return role != COMMAND_WORKS && !strstr(script, "exec ");
+}
+
 char *script_end_doubt(const ScriptEnd *end, const JournalOptions *options, const Suite *suite,
                        const GPtrArray *make_failures)
 {
@@ -70,7 +84,8 @@ char *script_end_doubt(const ScriptEnd *end, const JournalOptions *options, cons
     if (last.has_no_end && suite->exit_code != 0)
         return g_strdup(
             "the script may have stopped at the failure, in a loop or a function; " SCRIPT_REMEDY);
-    if (!last.has_no_end && !last.is_alone && !end->came_to_end)
+    if (!last.has_no_end && !last.is_alone && !end->came_to_end &&
+        !ended_in_other_branch(script, suite->exit_code))
         return g_strdup("the script stopped before its last command; " SCRIPT_REMEDY);
 
     if (suite->exit_code != 0 && (!make_failures || make_failures->len == 0) &&

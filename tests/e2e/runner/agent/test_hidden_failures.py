@@ -56,11 +56,13 @@ def test_a_command_behind_a_condition_must_have_run(build_dir):
         "./bad || s=1\n[ -n \"$s\" ] || ./good\nexit $s", "(cd . && ./bad) && ./good; true",
         "./bad || s=1\nif [ -z $s ]; then\n./good\nfi\nexit $s",
         "./bad || s=1\ncase $s in\n1) ;;\n*) ./good ;;\nesac\nexit $s",
+        "if ./bad; then ./good; echo fine; fi", "./bad || exit 0\n./good\necho done",
         "all() { ./bad || return; ./good; }\nall || s=1\nexit $s",
     ], whole=[
         "./good && ./bad || s=1\nexit $s", "[ -e absent ] && ./good\n./bad", "./good || ./good\n./bad",
         "for t in bad good; do (cd . && ./$t) || s=1; done\nexit $s",
         "if ./good; then ./bad || s=1; fi\nexit $s",
+        "./good\nif ! ./bad; then echo '# oh'; else echo '# fine'; fi",
     ])
 
 
