@@ -5,6 +5,11 @@
 
 #include "mpitally/summary.h"
 
+/* Bounds on the search for glued lines. A shorter part could be a digit of a changed value. */
+#define MAX_GLUED_LINES 32
+#define MAX_GLUED_BYTES 600
+#define MIN_PART_BYTES 4
+
 typedef struct {
     SeenLines *seen;
     guint try;
@@ -117,4 +122,63 @@ gboolean failure_lines_add(SeenLines *seen, guint try, const Evidence *evidence,
         add_place(&reader, evidence);
     add_text(&reader, evidence->stacks, LINE_FACT);
     return TRUE;
+}
+
+/* Borrowed: the program's own line that this text is, or NULL. */
+static SeenLine *find_known(const LineReader *reader, const char *text, gsize len)
+{
+    g_autofree char *part = g_strndup(text, len);
+
+    line_normalize(reader->line, part);
+    line_hide_names(reader->line, reader->hosts, reader->commits);
+    SeenLine *line = g_hash_table_lookup(reader->seen->by_text, reader->line->str);
+    return line && line->kind == LINE_OWN ? line : NULL;
+}
+
+/* Adds the known lines that text is made of, taking the shortest each time. starts says which bytes
+ * begin a line. */
+static gboolean find_parts(const LineReader *reader, const char *text, const gboolean *starts,
+                           GPtrArray *parts)
+{
+    const char *from = text;
+
+    for (const char *at = text + 1; at[-1]; at++) {
+        gboolean may_end =
+            at - from >= MIN_PART_BYTES && (*at ? starts[(guchar)*at] : from != text);
+        SeenLine *part = may_end ? find_known(reader, from, at - from) : NULL;
+
+        if (part) {
+            g_ptr_array_add(parts, part);
+            from = at;
+        }
+    }
+    return !*from;
+}
+
+void failure_lines_part_glued(SeenLines *seen, const char *const *hosts, const char *const *commits)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    const LineReader reader = {seen, 0, hosts, commits, text};
+    guint tries = seen->tries[SIDE_HEAD] + seen->tries[SIDE_BASE], tried = 0;
+    gboolean starts[256] = {['['] = TRUE};
+
+    for (guint i = 0; i < seen->lines->len; i++)
+        starts[(guchar)((const SeenLine *)seen->lines->pdata[i])->shown[0]] = TRUE;
+    for (guint i = 0; i < seen->lines->len && tried < MAX_GLUED_LINES; i++) {
+        SeenLine *line = seen->lines->pdata[i];
+        guint seen_in = seen_lines_spread(seen, line->counts, SIDE_HEAD).tries +
+                        seen_lines_spread(seen, line->counts, SIDE_BASE).tries;
+
+        if (line->kind != LINE_OWN || seen_in == tries || strlen(line->shown) > MAX_GLUED_BYTES)
+            continue;
+        tried++;
+        g_autoptr(GPtrArray) parts = g_ptr_array_new();
+        if (!find_parts(&reader, line->shown, starts, parts) || g_ptr_array_find(parts, line, NULL))
+            continue;
+        for (guint p = 0; p < parts->len; p++) {
+            for (guint try = 0; try < tries; try++)
+                ((SeenLine *)parts->pdata[p])->counts[try] += line->counts[try];
+        }
+        seen_lines_remove(seen, line);
+    }
 }

@@ -8,3 +8,7 @@
  * are as for line_hide_names. FALSE where a part of the output is not known. */
 gboolean failure_lines_add(SeenLines *seen, guint try, const Evidence *evidence,
                            const char *const *hosts, const char *const *commits);
+/* Ranks with unbuffered output write a line and its end apart, so two lines can come out as one.
+ * Once all tries are added, this counts such a line as the lines that it is made of. */
+void failure_lines_part_glued(SeenLines *seen, const char *const *hosts,
+                              const char *const *commits);

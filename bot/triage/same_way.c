@@ -357,6 +357,7 @@ static gboolean read_lines(Comparison *c, const WayContext *context)
                                (const char *const *)hosts->pdata, context->commits))
             return FALSE;
     }
+    failure_lines_part_glued(c->seen, (const char *const *)hosts->pdata, context->commits);
     return TRUE;
 }
 

@@ -52,6 +52,11 @@ void seen_lines_rename(SeenLines *seen, SeenLine *line, const char *text)
     for (guint i = 0; i < seen->tries[SIDE_HEAD] + seen->tries[SIDE_BASE]; i++)
         other->counts[i] += line->counts[i];
     other->is_merged = TRUE;
+    seen_lines_remove(seen, line);
+}
+
+void seen_lines_remove(SeenLines *seen, SeenLine *line)
+{
     g_hash_table_remove(seen->by_text, line->text);
     g_clear_pointer(&line->text, g_free);
 }

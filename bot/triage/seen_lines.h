@@ -32,6 +32,7 @@ void seen_lines_free(SeenLines *seen);
 SeenLine *seen_lines_get(SeenLines *seen, const char *text, const char *shown, LineKind kind);
 /* Adds the counts of line to the line with that text, and takes line out. */
 void seen_lines_rename(SeenLines *seen, SeenLine *line, const char *text);
+void seen_lines_remove(SeenLines *seen, SeenLine *line);
 /* counts has one number for each try, as in a SeenLine. */
 Spread seen_lines_spread(const SeenLines *seen, const guint *counts, Side side);
 

@@ -230,7 +230,7 @@ void varying_words_hide(SeenLines *seen)
 
     for (guint i = 0; i < seen->lines->len; i++) {
         SeenLine *line = seen->lines->pdata[i];
-        if (line->kind != LINE_OWN && line->kind != LINE_FACT)
+        if (!line->text || (line->kind != LINE_OWN && line->kind != LINE_FACT))
             continue;
         if (is_in_every_try(seen, line))
             continue;
