@@ -2,7 +2,7 @@
 import pytest
 
 from support.base import need, wait_for
-from support.lab import GATE, result
+from support.lab import GATE, PASS, result
 from support.launches import EXCHANGE, JOB, SOURCES, branch_with_a_second_error, line_of, runs
 
 UNMATCHED = "unmatched: rank 0 sends a message with tag 7 that rank 1 never receives"
@@ -67,7 +67,15 @@ def test_shake_fails_what_needs_buffering_with_the_seed_that_it_is_given(lab):
 
 def test_a_rerun_of_what_shake_brought_out_is_shaken_too(lab):
     lab.configure({**JOB, "build": "$MPICC -g -DSEND_FIRST=1 a.c -o a.t"}, retries=0, compare_base=False)
-    lab.branch({"a.c": EXCHANGE}, {"new": "file"})
+    lab.branch({"a.c": EXCHANGE, "ok.t": PASS}, {"new": "file"})
     assert lab.ask("test:app shake=1")["state"] == "failed"
-    assert lab.ask("bot:retest:failed")["state"] == "failed"
-    assert lab.statuses()["lab"] == "failure"
+    for comment in "test:app only=ok.t", "bot:retest:failed", "bot:retest":
+        assert lab.ask(comment)["state"] == "failed"
+        assert lab.statuses()["lab"] == "failure"
+
+
+def test_a_run_after_a_shaken_one_that_passed_is_not_shaken(lab):
+    lab.configure(compare_base=False)
+    lab.branch({"ok.t": PASS}, {"new": "file"})
+    assert lab.ask("test:app shake=1")["jobs"][0]["shake"] == 1
+    assert not lab.ask()["jobs"][0].get("shake")
