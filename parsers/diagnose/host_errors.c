@@ -74,12 +74,30 @@ static const char *const missing_texts[] = {"not found", "No such file or direct
     MPI_PROGRAM "['\"]?: ((command )?not found|No such file or directory)\\s*$|"                   \
                 "(find executable: |such file or directory: ')\\S*" MPI_PROGRAM "'?\\s*$"
 
-/* What Open MPI, and MPICH and its derivatives, say when MPI_Init fails. */
-static const char *const init_failures[] = {
-    "An error occurred in MPI_Init",  "It looks like MPI_INIT failed",
-    "It looks like orte_init failed", "It looks like opal_init failed",
-    "Fatal error in MPI_Init",        "Fatal error in PMPI_Init",
-    "Fatal error in internal_Init"};
+/* What Open MPI, and MPICH and its derivatives, say when MPI_Init fails; its frame in a crash; and
+ * what Python says when it cannot load MPI. */
+static const char *const init_failures[] = {"An error occurred in MPI_Init",
+                                            "It looks like MPI_INIT failed",
+                                            "It looks like orte_init failed",
+                                            "It looks like opal_init failed",
+                                            "Fatal error in MPI_Init",
+                                            "Fatal error in PMPI_Init",
+                                            "Fatal error in internal_Init",
+                                            "MPI_Init+0x",
+                                            "MPI_Init_thread+0x",
+                                            "No module named 'mpi4py'",
+                                            "ImportError: libmpi",
+                                            "cannot load MPI library"};
+
+/* How Hydra, Open MPI's launcher and srun begin a message of their own. */
+#define LAUNCHER_SPEAKS                                                                            \
+    "^\\[(mpiexec|mpirun|proxy)[\\w.:]*@|"                                                         \
+    "^(\\S*/)?(mpiexec|mpirun|orterun|prterun|srun)[.\\w-]*: |"                                    \
+    "^\\[\\S+\\] .*(ORTE_ERROR_LOG|PRTE ERROR|PMIX ERROR)|^-{74}$"
+/* What they say only once a program has run. */
+#define PROGRAM_RAN                                                                                \
+    "BAD TERMINATION|Primary job +terminated|exited with non-zero status|exited on signal|"        \
+    "MPI_ABORT was invoked|called MPI_Abort|: tasks? [-,\\d]+: "
 
 static Span line_around(Span all, const char *at)
 {
@@ -153,6 +171,17 @@ const char *host_fault_find(const char *bytes, gsize len)
     return lacks_mpi_program(all) ? "executable_not_found" : NULL;
 }
 
+/* Launchers refuse in too many ways to list. Here one spoke, and nothing shows that a rank ran. */
+static gboolean launcher_refused(const Evidence *evidence)
+{
+    const GRegexCompileFlags flags = G_REGEX_RAW | G_REGEX_MULTILINE;
+
+    if (!evidence || !evidence->not_recorded || evidence->ranks_failed || !evidence->output)
+        return FALSE;
+    return g_regex_match_simple(LAUNCHER_SPEAKS, evidence->output, flags, 0) &&
+           !g_regex_match_simple(PROGRAM_RAN, evidence->output, flags, 0);
+}
+
 gboolean host_fault_may_explain(const Test *test)
 {
     const char *texts[] = {test->evidence ? test->evidence->output : NULL,
@@ -166,5 +195,5 @@ gboolean host_fault_may_explain(const Test *test)
                 return TRUE;
         }
     }
-    return FALSE;
+    return launcher_refused(test->evidence);
 }
