@@ -87,7 +87,8 @@ GPtrArray *ancestors_chain(const Ancestors *ancestors, const char *id)
     return chain;
 }
 
-gboolean ancestors_launcher_succeeded(const Ancestors *ancestors, const char *id)
+/* Borrowed: the status of the outermost launcher that was seen to exit, or NULL. */
+static const char *launcher_status(const Ancestors *ancestors, const char *id)
 {
     g_autoptr(GPtrArray) chain = ancestors_chain(ancestors, id);
 
@@ -98,10 +99,22 @@ gboolean ancestors_launcher_succeeded(const Ancestors *ancestors, const char *id
             const Ancestor *end = ancestors->all->pdata[j];
 
             if (end->kind == ANCESTOR_LAUNCHER_END && strcmp(end->parent_id, launcher->id) == 0)
-                return end->args->len == 1 && strcmp(end->args->pdata[0], "0") == 0;
+                return end->args->len == 1 ? end->args->pdata[0] : NULL;
         }
     }
-    return FALSE;
+    return NULL;
+}
+
+gboolean ancestors_launcher_succeeded(const Ancestors *ancestors, const char *id)
+{
+    return g_strcmp0(launcher_status(ancestors, id), "0") == 0;
+}
+
+gboolean ancestors_launcher_failed(const Ancestors *ancestors, const char *id)
+{
+    const char *status = launcher_status(ancestors, id);
+
+    return status && strcmp(status, "0") != 0;
 }
 
 const char *ancestor_option(const Ancestor *ancestor, const char *option)

@@ -32,6 +32,8 @@ Ancestor *ancestors_add(Ancestors *ancestors, const char *file_name, const char 
 GPtrArray *ancestors_chain(const Ancestors *ancestors, const char *id);
 /* Whether the outermost launcher of that chain that was seen to exit did so with 0. */
 gboolean ancestors_launcher_succeeded(const Ancestors *ancestors, const char *id);
+/* Whether it did so with another status. */
+gboolean ancestors_launcher_failed(const Ancestors *ancestors, const char *id);
 /* Borrowed: the value of an option of its command line, or NULL. */
 const char *ancestor_option(const Ancestor *ancestor, const char *option);
 void ancestors_clear(Ancestors *ancestors);

@@ -1,7 +1,8 @@
 /* Gives each test what its launches show. The harness's word on a test stands, but for a deadlock
  * that we ended, MPI_Abort with the status 0, ranks that a launcher killed without saying so, the
- * wrong launcher, and `mpi_errors: block`. A test that passed or was expected to fail although its
- * launch went wrong meant that to happen. */
+ * wrong launcher, a crash that a pipe or a pattern hid, and `mpi_errors: block`. A test that passed
+ * although a rank aborted or exited badly may check just that. */
+#include <signal.h>
 #include <string.h>
 
 #include "mpitally/util/text.h"
@@ -370,8 +371,34 @@ static const LaunchRank *killed_unsaid(const Explainer *explainer)
                                                                                         : NULL;
 }
 
+/* ctest, unlike other harnesses, reports an expected failure as a pass. */
+static gboolean passed_unawares(const Explainer *explainer, const Test *own)
+{
+    const Recording *recording = explainer->recording;
+    const char *id = kept_launch_variable(explainer->kept, ANCESTOR_VARIABLE);
+    g_autoptr(GPtrArray) chain = ancestors_chain(&recording->ancestors, id);
+
+    if (!own || own->status != TEST_PASSED || recording->options.mpi_errors == MPI_ERRORS_IGNORE)
+        return FALSE;
+    for (guint i = 0; i < chain->len; i++) {
+        const Ancestor *ancestor = chain->pdata[i];
+
+        if (ancestor->kind == ANCESTOR_CTEST_TEST &&
+            test_lists_may_expect_failure(recording->test_lists, ancestor))
+            return FALSE;
+    }
+    /* Some runtimes recover from a signal, so the launcher must have seen the failure too. */
+    return ancestors_launcher_failed(&recording->ancestors, id);
+}
+
+/* Not SIGABRT, which is how a program gives up on purpose. */
+static gboolean has_crashed(const LaunchRank *fault)
+{
+    return fault->ending == ENDING_SIGNAL && fault->code != SIGABRT;
+}
+
 /* own is the launch's test, or NULL. */
-static void explain_bad_launch(Explainer *explainer, Test *own)
+static void explain_bad_launch(Explainer *explainer, Test *own, const GPtrArray *found)
 {
     const KeptLaunch *kept = explainer->kept;
     g_autoptr(GPtrArray) tests =
@@ -388,8 +415,16 @@ static void explain_bad_launch(Explainer *explainer, Test *own)
     if (own && own->status == TEST_SKIPPED && !kept->was_stopped)
         return;
     const LaunchRank *killed = killed_unsaid(explainer);
-    if (!kept->was_stopped && !aborted_with_zero(kept->launch) && !killed)
-        return;
+    if (!kept->was_stopped && !aborted_with_zero(kept->launch) && !killed) {
+        const LaunchRank *fault = launch_first_failure(kept->launch);
+
+        if (!fault || !passed_unawares(explainer, own))
+            return;
+        if (fault->ending == ENDING_REFUSED)
+            explain_errors(explainer, own, found);
+        if (!has_crashed(fault))
+            return;
+    }
     if (!own)
         g_ptr_array_add(tests, add_launch_test(explainer, TEST_FAILED));
     Test *test = tests->pdata[0];
@@ -439,7 +474,7 @@ static void explain_launch(Explainer *explainer)
                only_lacks_finalize(explainer)) {
         explain_errors(explainer, own, found);
     } else {
-        explain_bad_launch(explainer, own);
+        explain_bad_launch(explainer, own, found);
     }
 }
 

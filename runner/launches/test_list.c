@@ -9,6 +9,10 @@
 
 #define MAX_LISTS 32
 #define TITLE "\n@tests "
+/* In a pattern that a test must print, these show that it is about a crash or an error of MPI's. */
+#define FAILURE_WORDS                                                                              \
+    "(?i)segv|segmentation|segfault|signal|sigfpe|sigbus|sigill|floating|crash|trace|"             \
+    "termination|MPI_ERR|invalid|fatal"
 
 typedef struct {
     gboolean is_exact; /* it has no test that the run left out */
@@ -207,12 +211,13 @@ static gint64 rate_fit(const cJSON *test, const Ancestor *ancestor)
     return fit;
 }
 
-GPtrArray *test_lists_match(const TestLists *lists, const Ancestor *test)
+/* The caller frees the array, whose entries are borrowed. */
+static GPtrArray *best_fits(const TestLists *lists, const Ancestor *test)
 {
     g_autofree char *key = key_of(test);
     const TestList *list = g_hash_table_lookup(lists->by_key, key);
     const char *member = test->kind == ANCESTOR_MESON_TEST ? "meson" : "tests";
-    GPtrArray *names = g_ptr_array_new();
+    GPtrArray *fits = g_ptr_array_new();
     const cJSON *each = NULL;
     gint64 best = 1;
 
@@ -222,11 +227,38 @@ GPtrArray *test_lists_match(const TestLists *lists, const Ancestor *test)
         if (fit < best || !json_string(each, "name"))
             continue;
         if (fit > best)
-            g_ptr_array_set_size(names, 0);
+            g_ptr_array_set_size(fits, 0);
         best = fit;
-        g_ptr_array_add(names, (char *)json_string(each, "name"));
+        g_ptr_array_add(fits, (gpointer)each);
     }
+    return fits;
+}
+
+GPtrArray *test_lists_match(const TestLists *lists, const Ancestor *test)
+{
+    GPtrArray *names = best_fits(lists, test);
+
+    for (guint i = 0; i < names->len; i++)
+        names->pdata[i] = (char *)json_string(names->pdata[i], "name");
     return names;
+}
+
+gboolean test_lists_may_expect_failure(const TestLists *lists, const Ancestor *test)
+{
+    g_autoptr(GPtrArray) fits = best_fits(lists, test);
+
+    for (guint i = 0; i < fits->len; i++) {
+        const cJSON *pattern = NULL;
+
+        if (cJSON_IsTrue(property(fits->pdata[i], "WILL_FAIL")))
+            return TRUE;
+        cJSON_ArrayForEach (pattern, property(fits->pdata[i], "PASS_REGULAR_EXPRESSION")) {
+            if (pattern->valuestring &&
+                g_regex_match_simple(FAILURE_WORDS, pattern->valuestring, G_REGEX_RAW, 0))
+                return TRUE;
+        }
+    }
+    return fits->len == 0;
 }
 
 GPtrArray *test_lists_planned(const TestLists *lists, const Ancestor *ctest)

@@ -16,6 +16,8 @@ void test_lists_read(TestLists *lists, const char *output);
 /* The names that fit the test best: more than one where ctest runs the same thing twice. The caller
  * frees the array, whose strings are borrowed. */
 GPtrArray *test_lists_match(const TestLists *lists, const Ancestor *test);
+/* Whether ctest's list says that this test is to fail or to print a crash, or does not have it. */
+gboolean test_lists_may_expect_failure(const TestLists *lists, const Ancestor *test);
 /* All that this ctest was to run, in the same way; empty where that is not known. */
 GPtrArray *test_lists_planned(const TestLists *lists, const Ancestor *ctest);
 void test_lists_free(TestLists *lists);

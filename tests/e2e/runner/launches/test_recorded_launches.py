@@ -83,6 +83,29 @@ def test_ranks_that_the_launcher_kills_without_saying_so_fail_their_test(build_d
     assert tests["meant"]["status"] == "passed"
 
 
+@pytest.mark.parametrize("setup, launcher", [(MPICH, "mpiexec.mpich"), (OPEN_MPI, "mpiexec.openmpi")])
+def test_a_crash_that_a_pipe_or_a_pattern_hides_fails_its_test(build_dir, setup, launcher):
+    start = f"{launcher} -n 2 ./faults"
+    listing = f"""
+        add_test(pipe sh -c "{start} segv | cat")
+        add_test(pattern {start} 1 segv)
+        add_test(meant {start} 2 segv)
+        add_test(printed {start} 3 segv)
+        add_test(refused sh -c "{start} refused | cat")
+        add_test(checked sh -c "! {start} abort3")
+        set_tests_properties(pattern PROPERTIES PASS_REGULAR_EXPRESSION ".")
+        set_tests_properties(meant PROPERTIES WILL_FAIL 1)
+        set_tests_properties(printed PROPERTIES PASS_REGULAR_EXPRESSION "Segmentation fault")"""
+    job = build_dir({**SOURCES, "CTestTestfile.cmake": listing}, {"s": {"run": "ctest"}},
+                    setup=setup, build=BUILD)
+    tests = job.run("s")["tests"]
+    for name in "pipe", "pattern":
+        assert place(tests.pop(name)) == ("failed", [1], "faults.c", line_of("segv"))
+    assert {name: (test["status"], kinds(test)) for name, test in tests.items()} == {
+        "meant": ("passed", []), "printed": ("passed", []), "checked": ("passed", []),
+        "refused": ("passed", ["invalid_argument"])}
+
+
 def test_an_exception_that_ends_one_python_rank_comes_before_the_deadlock(build_dir):
     job = build_dir({"a.py": "from mpi4py import MPI\nif MPI.COMM_WORLD.rank:\n    raise ValueError('boom')\n"
                              "MPI.COMM_WORLD.barrier()\n",
