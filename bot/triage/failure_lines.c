@@ -10,6 +10,10 @@
 #define MAX_GLUED_BYTES 600
 #define MIN_PART_BYTES 4
 
+/* libstdc++ writes these, the type, a quote and the reason each by itself. */
+#define THROWN_TYPE "terminate called after throwing an instance of '"
+#define THROWN_REASON "what():"
+
 typedef struct {
     SeenLines *seen;
     guint try;
@@ -155,6 +159,74 @@ static gboolean find_parts(const LineReader *reader, const char *text, const gbo
     return !*from;
 }
 
+static const char *skip_spaces(const char *text)
+{
+    return text + strspn(text, " ");
+}
+
+/* Borrowed: the base's most usual line that has this start and more, or NULL. */
+static SeenLine *find_usual(const SeenLines *seen, const char *start)
+{
+    SeenLine *best = NULL;
+    guint most = 0;
+
+    for (guint i = 0; i < seen->lines->len; i++) {
+        SeenLine *line = seen->lines->pdata[i];
+        const char *text = skip_spaces(line->shown);
+
+        if (!line->text || !g_str_has_prefix(text, start) || !*skip_spaces(text + strlen(start)))
+            continue;
+        guint tries = seen_lines_spread(seen, line->counts, SIDE_BASE).tries;
+        if (tries > most) {
+            best = line;
+            most = tries;
+        }
+    }
+    return best;
+}
+
+/* Whether text is made of those pieces alone; uses gets how often it has each. */
+static gboolean is_made_of(const char *text, const char *const *pieces, guint *uses)
+{
+    for (text = skip_spaces(text); *text;) {
+        guint i = 0;
+
+        while (pieces[i] && (!*pieces[i] || !g_str_has_prefix(text, pieces[i])))
+            i++;
+        if (!pieces[i])
+            return FALSE;
+        uses[i]++;
+        text = skip_spaces(text + strlen(pieces[i]));
+    }
+    return TRUE;
+}
+
+/* Ranks that end on the same C++ exception mix the pieces of its two lines. */
+static void sort_out_exceptions(SeenLines *seen)
+{
+    SeenLine *type = find_usual(seen, THROWN_TYPE), *reason = find_usual(seen, THROWN_REASON);
+
+    if (!type || !reason)
+        return;
+    const char *quoted = skip_spaces(type->shown) + strlen(THROWN_TYPE);
+    g_autofree char *name = g_strndup(quoted, strcspn(quoted, "'"));
+    const char *why = skip_spaces(skip_spaces(reason->shown) + strlen(THROWN_REASON));
+    const char *const pieces[] = {THROWN_TYPE, THROWN_REASON, name, why, "'", NULL};
+
+    for (guint i = 0; i < seen->lines->len; i++) {
+        SeenLine *line = seen->lines->pdata[i];
+        guint uses[G_N_ELEMENTS(pieces)] = {0};
+
+        if (!line->text || line == type || line == reason || !is_made_of(line->shown, pieces, uses))
+            continue;
+        for (guint try = 0; try < seen->tries[SIDE_HEAD] + seen->tries[SIDE_BASE]; try++) {
+            type->counts[try] += uses[0] * line->counts[try];
+            reason->counts[try] += uses[1] * line->counts[try];
+        }
+        seen_lines_remove(seen, line);
+    }
+}
+
 void failure_lines_part_glued(SeenLines *seen, const char *const *hosts, const char *const *commits)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -162,6 +234,7 @@ void failure_lines_part_glued(SeenLines *seen, const char *const *hosts, const c
     guint tries = seen->tries[SIDE_HEAD] + seen->tries[SIDE_BASE], tried = 0;
     gboolean starts[256] = {['['] = TRUE};
 
+    sort_out_exceptions(seen);
     for (guint i = 0; i < seen->lines->len; i++)
         starts[(guchar)((const SeenLine *)seen->lines->pdata[i])->shown[0]] = TRUE;
     for (guint i = 0; i < seen->lines->len && tried < MAX_GLUED_LINES; i++) {
@@ -169,7 +242,8 @@ void failure_lines_part_glued(SeenLines *seen, const char *const *hosts, const c
         guint seen_in = seen_lines_spread(seen, line->counts, SIDE_HEAD).tries +
                         seen_lines_spread(seen, line->counts, SIDE_BASE).tries;
 
-        if (line->kind != LINE_OWN || seen_in == tries || strlen(line->shown) > MAX_GLUED_BYTES)
+        if (!line->text || line->kind != LINE_OWN || seen_in == tries ||
+            strlen(line->shown) > MAX_GLUED_BYTES)
             continue;
         tried++;
         g_autoptr(GPtrArray) parts = g_ptr_array_new();

@@ -177,6 +177,9 @@ static void test_all_else_counts(void)
     }
 }
 
+#define THROWN "terminate called after throwing an instance of '"
+#define THROWS THROWN "E'\n  what():  no mesh"
+
 static void test_tries_show_what_varies(void)
 {
     static const char *const rows[][3] = {
@@ -196,6 +199,10 @@ static void test_tries_show_what_varies(void)
         {"error: xerror: x\n|error: x\nerror: x", "error: x\nerror: x|error: x\nerror: x", "same"},
         {"bad on rank 0bad on rank 1bad on rank 2|bad on rank 2\nbad on rank 1bad on rank 0",
          "bad on rank 0\nbad on rank 1\nbad on rank 2", "same"},
+        {THROWN THROWN "E'\n  what():  no mesh\nE'\n  what():  no mesh|" THROWS "\n" THROWS,
+         THROWS "\n" THROWS "|" THROWS "\n" THROWS, "same"},
+        {THROWN "  what():  no grid\nE'|" THROWN "  what():  no grid\nE'", THROWS "|" THROWS,
+         "different"},
         {"error: xerror: y|error: xerror: y", "error: x|error: x", "different"},
         {"error: xerror: x|error: xerror: x", "error: x|error: x", "different"},
         {"got 12\n2|got 12\n2", "got 1\n2\n2|got 1\n2\n2", "different"},
