@@ -12,6 +12,9 @@
 #define BUILD_DIR "mpitally-build"
 #define CMAKE_FILES "CMakeLists\\.txt$|\\.cmake$"
 #define PYTHON_TESTS "(^|/)test[^/]*\\.py$|(_t|T)ests?\\.py$"
+#define PYTEST_FILES "(^|/)test_[^/]*\\.py$|_test\\.py$"
+#define UNITTEST_FILES "(^|/)test[^/]*\\.py$"
+#define PYTHON_TEST_METHOD "^[ \\t]*def test"
 /* The names of options that turn on MPI or the tests. */
 #define OPTION_NAME                                                                                \
     "(?:\\w+[_-])?(?:(?:enable|use|with|build)[_-])(?:mpi|parallel|(?:unit[_-]?)?test(?:s|ing))|"  \
@@ -119,27 +122,100 @@ static void guess_meson(const Project *project)
     warn_of_others_tests(project, files, adds, "give the suite args: [--suite, PROJECT]");
 }
 
-static void add_python_suite(const Project *project, gboolean pytest, const char *start_folder)
+static void add_python_ranks(const Project *project)
 {
-    const char *name = pytest ? "pytest" : "unittest";
+    if (project_find(project, "\\.py$", "^\\s*(import|from) mpi4py"))
+        g_string_append(project->build->job, "    ranks: [1, 2]\n");
+}
+
+static gboolean is_package(const Project *project, const char *folder)
+{
+    g_autofree char *marker = g_strconcat(folder, "/__init__.py", NULL);
+
+    return g_ptr_array_find_with_equal_func(project->files, marker, g_str_equal, NULL);
+}
+
+/* Where unittest must start to find that file, since it enters only packages. */
+static char *discovery_start(const Project *project, const char *path)
+{
+    char *folder = g_path_get_dirname(path);
+
+    while (is_package(project, folder)) {
+        g_autofree char *package = folder;
+
+        folder = g_path_get_dirname(package);
+    }
+    return folder;
+}
+
+static void add_unittest_suite(const Project *project, const char *name, const char *start)
+{
+    g_autofree char *word = text_shell_word(start);
+
+    project_add_harness(project, name, "unittest", NULL);
+    if (strcmp(start, ".") != 0)
+        project_add(project, "    args", "discover -s %s", word);
+    add_python_ranks(project);
+}
+
+static void add_unittest_suites(const Project *project, const char *first_start)
+{
+    g_autoptr(GPtrArray) files =
+        project_find_all(project, project->files, UNITTEST_FILES, PYTHON_TEST_METHOD);
+    g_autoptr(GHashTable) starts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    g_hash_table_add(starts, g_strdup(first_start));
+    add_unittest_suite(project, "unittest", first_start);
+    for (guint i = 0; i < files->len; i++) {
+        g_autofree char *start = discovery_start(project, files->pdata[i]);
+
+        if (!g_hash_table_add(starts, g_strdup(start)))
+            continue;
+        g_autofree char *name = g_strdup_printf("unittest-%u", g_hash_table_size(starts));
+        project_tell(project, "%s is out of that suite's reach, and gets one of its own.",
+                     (const char *)files->pdata[i]);
+        add_unittest_suite(project, name, start);
+    }
+}
+
+static void warn_of_unmatched_tests(const Project *project, const char *matched, const char *remedy)
+{
+    g_autoptr(GPtrArray) files =
+        project_find_all(project, project->files, PYTHON_TESTS, PYTHON_TEST_METHOD);
+
+    for (guint i = 0; i < files->len; i++) {
+        if (g_regex_match_simple(matched, files->pdata[i], 0, 0))
+            continue;
+        project_warn(project, "%s has tests, but is not named so that they run. %s",
+                     (const char *)files->pdata[i], remedy);
+        return;
+    }
+}
+
+/* start is unittest's, and NULL for pytest. */
+static void add_python_suites(const Project *project, const char *start)
+{
     const char *first = project_find(project, PYTHON_TESTS, NULL);
 
     if (first)
-        project_tell(project, "%s and the like are run with %s.", first, name);
+        project_tell(project, "%s and the like are run with %s.", first,
+                     start ? "unittest" : "pytest");
     else
         project_warn(project,
                      "No file is named like test_*.py. Name the tests in the suite's args.");
-    project_add_harness(project, name, name, NULL);
-    if (pytest && first && !project_find(project, "(^|/)test_[^/]*\\.py$|_test\\.py$", NULL))
-        project_add(project, "    args",
-                    "-o 'python_files=test*.py *Test.py *Tests.py *_tests.py'");
-    if (start_folder) {
-        g_autofree char *word = text_shell_word(start_folder);
-
-        project_add(project, "    args", "discover -s %s", word);
+    if (start) {
+        add_unittest_suites(project, start);
+        warn_of_unmatched_tests(project, UNITTEST_FILES,
+                                "Add a suite with discover -p PATTERN in its args.");
+    } else {
+        project_add_harness(project, "pytest", "pytest", NULL);
+        if (first && !project_find(project, PYTEST_FILES, NULL))
+            project_add(project, "    args",
+                        "-o 'python_files=test*.py *Test.py *Tests.py *_tests.py'");
+        else if (!project_find(project, "\\.(toml|cfg|ini)$", "^python_files"))
+            warn_of_unmatched_tests(project, PYTEST_FILES, "Set pytest's python_files.");
+        add_python_ranks(project);
     }
-    if (project_find(project, "\\.py$", "^\\s*(import|from) mpi4py"))
-        g_string_append(project->build->job, "    ranks: [1, 2]\n");
     if (project_find(project, PYTHON_TESTS, "[\"']mpi(exec|run)\\b"))
         project_warn(project, "Some tests start mpiexec themselves, which cannot be done from "
                               "within a launch. Give those a suite without ranks.");
@@ -148,16 +224,14 @@ static void add_python_suite(const Project *project, gboolean pytest, const char
 
 static void guess_python(const Project *project)
 {
-    const char *unit = project_find(project, "(^|/)test[^/]*\\.py$", "\\bunittest\\b");
+    const char *unit = project_find(project, UNITTEST_FILES, "\\bunittest\\b");
     gboolean pytest = !unit || project_find(project, "(^|/)(conftest\\.py|pytest\\.ini)$", NULL) ||
                       project_find(project, "^(pyproject\\.toml|setup\\.cfg|tox\\.ini)$",
                                    "^\\[(tool[.:])?pytest") ||
                       project_find(project, PYTHON_TESTS, "^(import|from) pytest|^def test");
-    g_autofree char *folder = g_path_get_dirname(unit ? unit : ".");
+    g_autofree char *folder = discovery_start(project, unit ? unit : ".");
     g_autofree char *word = text_shell_word(folder);
-    g_autofree char *escaped = g_regex_escape_string(folder, -1);
-    g_autofree char *marker = g_strdup_printf("^%s/__init__\\.py$", escaped);
-    gboolean apart = !pytest && strcmp(folder, ".") != 0 && !project_find(project, marker, NULL);
+    gboolean apart = !pytest && strcmp(folder, ".") != 0;
 
     project_add(project, "setup", "export PYTHONPATH=$MPITALLY_TREE%s%s%s",
                 project_find(project, "^src/.*\\.py$", NULL) ? ":$MPITALLY_TREE/src" : "",
@@ -170,7 +244,7 @@ static void guess_python(const Project *project)
                      "Installing this package makes files that its tests may import. If so, "
                      "add build: pip install --no-deps --target site . and put site "
                      "first in PYTHONPATH.");
-    add_python_suite(project, pytest, apart ? folder : NULL);
+    add_python_suites(project, pytest ? NULL : folder);
 }
 
 /* Without a target for tests, each source among the tests is taken to build a program. */

@@ -108,6 +108,18 @@ AC_OUTPUT
             ] == ["own"]
 
 
+def test_it_reaches_unittests_in_every_folder_and_names_a_file_that_is_left_out(project, cli):
+    case = "import unittest\nclass T(unittest.TestCase):\n    def test_{}(self): pass\n"
+    project.commit({"setup.py": "", "tests/test_a.py": case.format("a"),
+                    "tests/coll/test_b.py": case.format("b"),
+                    "tests/io_tests/__init__.py": "", "tests/io_tests/test_c.py": case.format("c"),
+                    "tests/d_test.py": case.format("d")})
+    warning, = json.loads(cli("init", "--json").stdout)["warnings"]
+    assert "tests/d_test.py" in warning
+    tests = results_of(json.loads(cli("run", "--json").stdout)).values()
+    assert sorted(test["name"] for test in tests) == ["test_a", "test_b", "test_c"]
+
+
 def test_it_turns_on_mpi_tests_and_lines_and_says_what_looks_wrong(project, cli):
     project.write({"CMakeLists.txt": """option(APP_ENABLE_MPI "Use MPI" OFF)
 option(APP_BUILD_TESTS "Build the tests")
