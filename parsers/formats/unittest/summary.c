@@ -20,10 +20,13 @@ static guint64 excess(guint64 more, guint64 less)
 
 static gboolean is_cut_short(const UnittestRank *run)
 {
+    guint64 tests = run->starts - run->repeats;
+
     /* Python 3.12.1 leaves skipped tests out of "Ran N". */
     return run->awaited > 0 || (run->summaries == 0 && run->blocks > 0) ||
            (run->starts > run->ran &&
-            (run->open->len > 0 || run->starts != run->ran + run->totals[TEST_SKIPPED]));
+            (run->open->len > 0 ||
+             (tests > run->ran && tests != run->ran + run->totals[TEST_SKIPPED])));
 }
 
 /* How many ranks wrote the summaries of a log without tags. */
@@ -215,6 +218,9 @@ static void check_totals(const UnittestSummary *summary)
     else if (summary->said_failed && counts[TEST_XPASS] > 0)
         builder_problem(builder, "(unexpected passes)", "xpass",
                         "unittest says FAILED, since a test passed that is expected to fail");
+    else if (summary->cut_short && counts[TEST_XPASS] > 0)
+        builder_problem(builder, "(unexpected passes)", "xpass",
+                        "a test passed that is expected to fail, which unittest does not allow");
     else if (summary->said_failed && !builder_any_bad(builder))
         builder_problem(builder, "(totals)", "totals",
                         "unittest says FAILED, but names no failure");

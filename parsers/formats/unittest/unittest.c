@@ -61,6 +61,7 @@ static void give_outcome(const UnittestLine *place, TestStatus status, Span reas
     /* A skip follows its announcement at once, even if another rank's "ok" slips in between. */
     TestCase *meant = status == TEST_SKIPPED && place->rank == PARSER_MIXED ? run->newest : item;
     run->outcomes[status]++;
+    run->unpassed = status == TEST_PASSED ? NULL : item;
     unittest_note(place->reader, meant)->votes[status]++;
     builder_result(place->builder, place->rank, item, status);
     if (!test_status_is_bad(meant->test->status))
@@ -106,6 +107,10 @@ static void start_test(const UnittestLine *place, const UnittestStart *start)
         note->starts++;
         note->jumbled_starts += place->rank == PARSER_MIXED;
         run->starts += !note->is_fixture;
+        /* A test that fails again, as in its tearDown, is announced again. */
+        run->repeats += !note->is_fixture && item == run->unpassed &&
+                        (place->rank != PARSER_MIXED || count_ranks(place->reader) == 1);
+        run->unpassed = NULL;
         if (note->starts % count_ranks(place->reader) == 0)
             place->reader->reached = item->mark;
         builder_start(place->builder, place->rank, item);
@@ -264,6 +269,7 @@ static gboolean take_summary(const UnittestLine *place, UnittestRank *own, const
         run->rans_differ |= ran != run->first_ran;
         run->ran += ran;
         run->awaited++;
+        run->unpassed = NULL;
     }
     while (run->awaited > 0 && unittest_find_totals(&at, &totals)) {
         for (int status = 0; status < TEST_STATUS_COUNT; status++)

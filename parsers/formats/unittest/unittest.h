@@ -19,10 +19,12 @@ typedef struct {
 typedef struct {
     GPtrArray *open; /* of TestCase *: announced and without an outcome, the newest last */
     TestCase *newest;
+    TestCase *unpassed;     /* the test that has just had an outcome other than "ok", or NULL */
     TestStatus weak_status; /* an outcome glued to output: it counts if no better one follows */
     char *weak_reason;      /* set while there is one */
     gboolean wants_docstring;
-    guint64 starts; /* of real tests */
+    guint64 starts;  /* of real tests */
+    guint64 repeats; /* those of them that may only bring a test's second outcome */
     guint64 outcomes[TEST_STATUS_COUNT];
     guint64 blocks; /* of failures and errors */
     guint64 ran;
