@@ -28,7 +28,9 @@ static gboolean meson_read_list(const GString *notes, TestList *list, GError **e
         g_autofree char *own = g_strndup(name.text, name.len);
         /* Newer versions put the project first. No test's own name has a colon. */
         const char *colon = strchr(own, ':');
-        test_list_add(list, group, own, colon ? colon + 1 : own);
+        ListedTest *test = test_list_add(list, group, own, colon ? colon + 1 : own);
+        /* Tests of one name give one result, the worst. */
+        g_ptr_array_set_size(test->handles, 1);
     }
     return TRUE;
 }
