@@ -170,6 +170,74 @@ static void keep_seen(Host *host, const Suite *earlier)
         suite_add_copy(host->seen, earlier->tests->pdata[i]);
 }
 
+/* The test in which the harness's process died. A hang is not waited for a second time. */
+static Test *find_fatal_test(const Suite *results)
+{
+    static const char *const causes[] = {"crash", "abort", "exit", "unfinished", NULL};
+
+    for (guint i = 0; !results->finished && i < results->tests->len; i++) {
+        Test *test = results->tests->pdata[i];
+        const char *cause = test->evidence ? test->evidence->cause : NULL;
+
+        if (cause && g_strv_contains(causes, cause) && !test_is_synthetic(test))
+            return test;
+    }
+    return NULL;
+}
+
+/* Puts the lines of output that the evidence lacks before its own. */
+static void add_new_lines(Evidence *evidence, const char *output)
+{
+    g_auto(GStrv) known = g_strsplit(evidence->output ? evidence->output : "", "\n", -1);
+    g_auto(GStrv) lines = g_strsplit(output, "\n", -1);
+    g_autoptr(GString) text = g_string_new(NULL);
+
+    for (char **line = lines; *line; line++) {
+        if (**line && !g_strv_contains((const char *const *)known, *line))
+            g_string_append_printf(text, "%s\n", *line);
+    }
+    if (!text->len)
+        return;
+    g_string_append(text, evidence->output ? evidence->output : "");
+    g_free(evidence->output);
+    g_clear_pointer(&evidence->summary, g_free);
+    evidence->output = text_clip(text->str, (gssize)text->len, RESULT_MAX_OUTPUT_BYTES);
+}
+
+/* What a test printed before it died tells one death from another, and the harness has lost it. So
+ * that test runs once more, only for its output. */
+static gboolean recover_output(const SuiteSteps *steps, const TestList *list, int number,
+                               Test *fatal, const Suite *earlier, GError **error)
+{
+    const SuiteSpec *spec = steps->whole->suite;
+
+    if (spec->parallel || !steps->harness->captures_output || spec->fail_on || spec->pass_on)
+        return TRUE;
+    g_autofree char *id = test_id(fatal->group, fatal->name);
+    ListedTest *listed = test_list_find(list, id);
+    if (!listed || time_left_ms(steps) <= 0)
+        return TRUE;
+
+    g_autofree char *name = g_strdup_printf("output-%d", number);
+    g_autoptr(GPtrArray) tests = g_ptr_array_new();
+    g_auto(HarnessCall) call = {.list = list, .tests = tests, .shows_output = TRUE};
+    Step step = *steps->whole;
+
+    g_ptr_array_add(tests, listed);
+    start_call(steps, &call);
+    steps->harness->run(&call);
+    step.name = name;
+    step.earlier = earlier;
+    step.planned = earlier->tests->len;
+    g_autoptr(Suite) again = run_call(steps, &call, step, error);
+    if (!again)
+        return FALSE;
+    const Test *repeat = find_fatal_test(again);
+    if (repeat && repeat->evidence->output)
+        add_new_lines(fatal->evidence, repeat->evidence->output);
+    return TRUE;
+}
+
 /* Adds the results to suite. go_on says whether another call could run what is left. */
 static gboolean call_harness(const SuiteSteps *steps, HarnessCall *call, int number,
                              TestChoice *choice, Suite *suite, gboolean *go_on, GError **error)
@@ -189,6 +257,7 @@ static gboolean call_harness(const SuiteSteps *steps, HarnessCall *call, int num
 
     *go_on = test_choice_take(choice, results) && steps->harness->is_one_process &&
              time_left_ms(steps) > 0 && number < MAX_CALLS && !has_cause(results, "log limit");
+    Test *fatal = find_fatal_test(results);
     /* Where a test is known to have ended the call, the list tells whether all the others ran. */
     if (*go_on && suite_first_failure(results) && !has_synthetic_error(results)) {
         results->finished = TRUE;
@@ -197,6 +266,10 @@ static gboolean call_harness(const SuiteSteps *steps, HarnessCall *call, int num
     if (!suite->altered)
         suite->altered = g_strdup(results->altered);
     suite_merge(suite, results);
+    if (fatal && !recover_output(steps, call->list, number, fatal, suite, error)) {
+        keep_seen(steps->host, suite);
+        return FALSE;
+    }
     return TRUE;
 }
 

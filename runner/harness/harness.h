@@ -16,6 +16,7 @@ typedef struct {
     int cores; /* 0: all */
     const TestList *list;
     const GPtrArray *tests; /* of ListedTest *: those to run, in order; NULL for a listing */
+    gboolean shows_output;
 
     GString *script;
     GPtrArray *entries; /* of KEY=VALUE for the step's file */
@@ -42,6 +43,8 @@ typedef struct {
     gboolean can_be_parallel;
     /* The tests share its process, so one that hangs or crashes ends the call. */
     gboolean is_one_process;
+    /* What a test printed is lost if it takes the process down, unless the call shows_output. */
+    gboolean captures_output;
     /* A test may give several results, each named as the test is, then a space and more. */
     gboolean has_points;
     /* The beginnings of options that would defeat the choice of tests; NULL, or ending in NULL. */

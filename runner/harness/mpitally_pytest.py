@@ -46,7 +46,8 @@ class Plugin:
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.failed:
-            notes.note_failure(self.shown(report.nodeid), report.longreprtext)
+            printed = [text for _, text in report.sections]
+            notes.note_failure(self.shown(report.nodeid), "\n".join([report.longreprtext] + printed))
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         notes.note("end", self.shown(nodeid))

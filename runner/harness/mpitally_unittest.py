@@ -49,8 +49,10 @@ class Result(unittest.TextTestResult):
         super().stopTest(test)
         notes.note("end", test.id())
 
-    def note_failure(self, test: Any, error: Any) -> None:
-        notes.note_failure(test.id(), "".join(traceback.format_exception(*error)))
+    def note_failure(self, test: Any, error: Any, heading: str = "") -> None:
+        # A fixture's id() is "setUpClass (group)".
+        name = test.id() if isinstance(test, unittest.TestCase) else ".".join(listed(test)[:2])
+        notes.note_failure(name, heading + "".join(traceback.format_exception(*error)))
 
     def addFailure(self, test: Any, error: Any) -> None:
         self.note_failure(test, error)
@@ -62,7 +64,7 @@ class Result(unittest.TextTestResult):
 
     def addSubTest(self, test: Any, subtest: Any, error: Any) -> None:
         if error:
-            self.note_failure(test, error)
+            self.note_failure(test, error, f"{subtest}\n")
         super().addSubTest(test, subtest, error)
 
     def stopTestRun(self) -> None:

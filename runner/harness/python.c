@@ -33,7 +33,7 @@ static void pytest_call(HarnessCall *call)
     harness_call_add_args(call);
     harness_call_add(call, " --maxfail=0 --continue-on-collection-errors -o "
                            "cache_dir=\"$MPITALLY_HARNESS/cache\"");
-    if (call->tests && (call->suite->fail_on || call->suite->pass_on))
+    if (call->tests && (call->shows_output || call->suite->fail_on || call->suite->pass_on))
         harness_call_add(call, " --capture=no");
     harness_call_add(call, call->tests ? " --verbosity=1" : " --collect-only --verbosity=-2");
 }
@@ -115,6 +115,7 @@ const Harness harness_pytest = {
     .ranks = RANKS_EACH_RANK,
     .can_be_parallel = TRUE,
     .is_one_process = TRUE,
+    .captures_output = TRUE,
     .list = pytest_call,
     .read_list = python_read_list,
     .run = pytest_call,

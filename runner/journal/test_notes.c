@@ -13,7 +13,7 @@
 
 typedef struct {
     double start, seconds; /* the latter is negative until it ends */
-    char *log;             /* a path, or NULL */
+    GPtrArray *logs;       /* of paths, or NULL */
 } NotedTest;
 
 struct TestNotes {
@@ -26,7 +26,7 @@ struct TestNotes {
 
 static void noted_test_free(gpointer test)
 {
-    g_free(((NotedTest *)test)->log);
+    g_clear_pointer(&((NotedTest *)test)->logs, g_ptr_array_unref);
     g_free(test);
 }
 
@@ -77,8 +77,11 @@ static void take_output(TestNotes *notes, char *id)
         g_hash_table_remove(notes->running, id);
     }
     NotedTest *test = g_hash_table_lookup(notes->tests, id);
-    if (test && !test->log)
-        test->log = g_strconcat("/", tab + 1, NULL);
+    if (!test)
+        return;
+    if (!test->logs)
+        test->logs = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(test->logs, g_strconcat("/", tab + 1, NULL));
 }
 
 static void take_line(TestNotes *notes, const char *bytes, gssize len)
@@ -154,12 +157,46 @@ static void add_noted_facts(const TestNotes *notes, Test *test)
     if (is_point)
         noted = g_hash_table_lookup(notes->tests, id);
 
-    const TestLog *log = noted && noted->log ? g_hash_table_lookup(notes->logs, noted->log) : NULL;
+    const char *path = noted && noted->logs ? noted->logs->pdata[0] : NULL;
+    const TestLog *log = path ? g_hash_table_lookup(notes->logs, path) : NULL;
     /* A log has all of a test's output; any other file only stands in for the harness's report. */
     if (log && g_strcmp0(test_evidence(test)->output, log->text) == 0)
         return;
-    if (log && (!test_evidence(test)->output || g_str_has_suffix(noted->log, ".log")))
+    if (log && (!test_evidence(test)->output || g_str_has_suffix(path, ".log")))
         use_log(test_evidence(test), log, is_point);
+}
+
+/* Where either part is cut, so is the whole, and no summary then stands for it. */
+static void append_output(Evidence *evidence, const char *text)
+{
+    g_autofree char *earlier = evidence->output;
+    g_autofree char *whole = earlier ? g_strconcat(earlier, "\n", text, NULL) : g_strdup(text);
+
+    g_clear_pointer(&evidence->summary, g_free);
+    evidence->output = text_clip(whole, -1, RESULT_MAX_OUTPUT_BYTES);
+}
+
+/* A harness that ends early has not printed why its tests failed. Each rank, subtest and tear-down
+ * has noted its own reason, and all of them count when the failure is compared. */
+static void add_unprinted_reasons(const TestNotes *notes, Test *test)
+{
+    g_autofree char *id = test_id(test->group, test->name);
+    const NotedTest *noted = g_hash_table_lookup(notes->tests, id);
+
+    if (!noted || !noted->logs || !test_status_is_bad(test->status))
+        return;
+    Evidence *evidence = test_evidence(test);
+    for (guint i = 0; i < noted->logs->len; i++) {
+        const char *path = noted->logs->pdata[i];
+        const TestLog *log = g_hash_table_lookup(notes->logs, path);
+
+        if (g_str_has_suffix(path, ".log"))
+            continue;
+        if (!log)
+            append_output(evidence, "[... further bytes cut ...]");
+        else if (i > 0 || g_strcmp0(evidence->output, log->text) != 0)
+            append_output(evidence, log->text);
+    }
 }
 
 /* Such a point has its test's log, but failed before the test hung. */
@@ -210,6 +247,8 @@ void test_notes_apply(const TestNotes *notes, Suite *suite, const char *timeout_
 
         add_noted_facts(notes, test);
         g_hash_table_add(placed, GINT_TO_POINTER(mark_timeout(notes, test, timeout_message)));
+        if (!suite->finished)
+            add_unprinted_reasons(notes, test);
     }
     /* To a harness that expects a test to fail, being killed will do. */
     for (g_hash_table_iter_init(&iter, notes->stops);

@@ -2,7 +2,7 @@
  *
  *   start SECONDS ID        by any one clock
  *   end SECONDS ID
- *   output ID<TAB>PATH      why it failed; the agent sends that file as a test's log
+ *   output ID<TAB>PATH      why it failed, once or more; the agent sends that file as a test's log
  *
  * The agent adds the tests that it stopped at the time limit. */
 #pragma once

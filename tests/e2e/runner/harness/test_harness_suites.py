@@ -206,6 +206,68 @@ class B(unittest.TestCase):
     assert statuses(job.run("broken", tests=["test_b.py"])) == {"test_b.py": "error"}
 
 
+@pytest.mark.parametrize("harness", ["pytest", "unittest"])
+def test_a_python_test_that_dies_takes_no_output_with_it(harness, build_dir):
+    job = build_dir({"test_a.py": """import os, unittest
+class A(unittest.TestCase):
+    def tearDown(self):
+        raise OSError("still open")
+    def test_sum(self):
+        print("buf[3] is 0", flush=True)
+        self.fail("got 3")
+class B(unittest.TestCase):
+    def test_dies(self):
+        os.write(2, b"no lustre\\n")
+        os._exit(1)
+"""}, {"s": {"harness": harness}}, setup=SYSTEM_PYTHON)
+
+    tests = job.run("s")["tests"]
+    assert set(tests) == {"test_sum", "test_dies"}, job.log(1)
+    for words in ("buf[3] is 0", "AssertionError: got 3", "OSError: still open"):
+        assert words in tests["test_sum"]["output"]
+    assert "no lustre" in tests["test_dies"]["output"]
+
+
+def test_unittests_subtests_fixtures_and_unexpected_passes_outlive_a_crash(build_dir):
+    job = build_dir({"test_a.py": """import os, unittest
+class A(unittest.TestCase):
+    @classmethod
+    def tearDownClass(cls):
+        raise OSError("still open")
+    def test_sizes(self):
+        for size in (1, 2):
+            with self.subTest(size=size):
+                self.fail()
+        self.fail("at the end")
+class B(unittest.TestCase):
+    @unittest.expectedFailure
+    def test_broken(self):
+        pass
+    def test_crash(self):
+        os.abort()
+"""}, {"s": {"harness": "unittest"}}, setup=SYSTEM_PYTHON)
+
+    tests = job.run("s")["tests"]
+    assert "size=2" in tests["test_sizes"]["output"], job.log(1)
+    assert "still open" in tests["tearDownClass"]["output"]
+    assert "(unexpected passes)" in tests
+    # Its last failure announces the test a second time.
+    alone = job.run("s", pattern="test_sizes")
+    assert alone["finished"] and set(alone["tests"]) == {"test_sizes", "tearDownClass"}
+
+
+def test_mesons_tests_of_one_name_give_the_worst_result(build_dir):
+    need("meson")
+    job = build_dir({"t": TEST, "meson.build": """project('app')
+test('good', find_program('t'), args: 'one')
+test('good', find_program('t'), args: 'two')
+test('mixed', find_program('t'), args: 'bad')
+test('mixed', find_program('t'), args: 'three')
+"""}, {"s": {"harness": "meson", "dir": "out"}}, build="meson setup out")
+
+    assert statuses(job.run("s")) == {"good": "passed", "mixed": "failed"}
+
+
 def test_mpichs_tests_are_named_by_their_arguments_and_environment(build_dir):
     job = build_dir({"testlist": "coll # the collectives\nhello\n", "runtests": "exit 0;\n",
                      "coll/testlist": "bcast 4 env=ALGO=tree timeLimit=9 arg=-n=1\n"
