@@ -1,6 +1,7 @@
 /* The daemon's threads: how they start, reload and stop. */
 #include "bot/daemon.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -257,6 +258,8 @@ gboolean daemon_serve(Config *config, DaemonOptions options, GError **error)
         .options = options, .state_dir = g_strdup(config->state_dir), .config = config_ref(config)};
 
     events_catch_signals();
+    /* With an arena for each worker, each would keep the most that it ever used. */
+    mallopt(M_ARENA_MAX, 1);
     g_mutex_init(&daemon.lock);
     if (!open_all(&daemon, error))
         return FALSE;

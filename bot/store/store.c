@@ -37,6 +37,8 @@ static gboolean connect_to(Store *store, const char *path, int flags, GError **e
     sqlite3_busy_handler(store->db, wait_for_lock, NULL);
     /* Until it is known to be ours and whole, not even closing it may write to it. */
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    /* In KiB. SQLite's own 2 MiB for each of the daemon's connections would fill, and stay. */
+    store_script(store, "PRAGMA cache_size = -192");
     return store_check(store, error);
 }
 
