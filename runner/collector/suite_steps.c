@@ -170,19 +170,22 @@ static void keep_seen(Host *host, const Suite *earlier)
         suite_add_copy(host->seen, earlier->tests->pdata[i]);
 }
 
-/* The test in which the harness's process died. A hang is not waited for a second time. */
-static Test *find_fatal_test(const Suite *results)
+/* Of Test *, borrowed: those in which a process of the harness died, or was killed. Without workers
+ * that ends the harness. */
+static GPtrArray *find_fatal_tests(const Suite *results, gboolean has_workers)
 {
-    static const char *const causes[] = {"crash", "abort", "exit", "unfinished", NULL};
+    static const char *const causes[] = {"crash", "abort", "exit", "unfinished", "timeout", NULL};
+    guint most = has_workers ? MAX_CALLS : !results->finished;
+    GPtrArray *fatal = g_ptr_array_new();
 
-    for (guint i = 0; !results->finished && i < results->tests->len; i++) {
+    for (guint i = 0; fatal->len < most && i < results->tests->len; i++) {
         Test *test = results->tests->pdata[i];
         const char *cause = test->evidence ? test->evidence->cause : NULL;
 
         if (cause && g_strv_contains(causes, cause) && !test_is_synthetic(test))
-            return test;
+            g_ptr_array_add(fatal, test);
     }
-    return NULL;
+    return fatal;
 }
 
 /* Puts the lines of output that the evidence lacks before its own. */
@@ -206,19 +209,18 @@ static void add_new_lines(Evidence *evidence, const char *output)
 
 /* What a test printed before it died tells one death from another, and the harness has lost it. So
  * that test runs once more, only for its output. */
-static gboolean recover_output(const SuiteSteps *steps, const TestList *list, int number,
+static gboolean recover_output(const SuiteSteps *steps, const TestList *list, const char *name,
                                Test *fatal, const Suite *earlier, GError **error)
 {
     const SuiteSpec *spec = steps->whole->suite;
 
-    if (spec->parallel || !steps->harness->captures_output || spec->fail_on || spec->pass_on)
+    if (!steps->harness->captures_output || spec->fail_on || spec->pass_on)
         return TRUE;
     g_autofree char *id = test_id(fatal->group, fatal->name);
     ListedTest *listed = test_list_find(list, id);
     if (!listed || time_left_ms(steps) <= 0)
         return TRUE;
 
-    g_autofree char *name = g_strdup_printf("output-%d", number);
     g_autoptr(GPtrArray) tests = g_ptr_array_new();
     g_auto(HarnessCall) call = {.list = list, .tests = tests, .shows_output = TRUE};
     Step step = *steps->whole;
@@ -232,7 +234,8 @@ static gboolean recover_output(const SuiteSteps *steps, const TestList *list, in
     g_autoptr(Suite) again = run_call(steps, &call, step, error);
     if (!again)
         return FALSE;
-    const Test *repeat = find_fatal_test(again);
+    g_autoptr(GPtrArray) repeats = find_fatal_tests(again, FALSE);
+    const Test *repeat = repeats->len ? repeats->pdata[0] : NULL;
     if (repeat && repeat->evidence->output)
         add_new_lines(fatal->evidence, repeat->evidence->output);
     return TRUE;
@@ -257,7 +260,7 @@ static gboolean call_harness(const SuiteSteps *steps, HarnessCall *call, int num
 
     *go_on = test_choice_take(choice, results) && steps->harness->is_one_process &&
              time_left_ms(steps) > 0 && number < MAX_CALLS && !has_cause(results, "log limit");
-    Test *fatal = find_fatal_test(results);
+    g_autoptr(GPtrArray) fatal = find_fatal_tests(results, steps->whole->suite->parallel);
     /* Where a test is known to have ended the call, the list tells whether all the others ran. */
     if (*go_on && suite_first_failure(results) && !has_synthetic_error(results)) {
         results->finished = TRUE;
@@ -266,9 +269,13 @@ static gboolean call_harness(const SuiteSteps *steps, HarnessCall *call, int num
     if (!suite->altered)
         suite->altered = g_strdup(results->altered);
     suite_merge(suite, results);
-    if (fatal && !recover_output(steps, call->list, number, fatal, suite, error)) {
-        keep_seen(steps->host, suite);
-        return FALSE;
+    for (guint i = 0; i < fatal->len; i++) {
+        g_autofree char *name = g_strdup_printf("output-%d-%u", number, i);
+
+        if (!recover_output(steps, call->list, name, fatal->pdata[i], suite, error)) {
+            keep_seen(steps->host, suite);
+            return FALSE;
+        }
     }
     return TRUE;
 }

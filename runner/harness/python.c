@@ -26,7 +26,7 @@ static void pytest_call(HarnessCall *call)
     harness_call_add_file(call, "mpitally_pytest.py", python_pytest_module);
     add_python(call);
     harness_call_add(call, " pytest -p mpitally_pytest");
-    if (call->tests && call->suite->parallel) {
+    if (call->tests && call->suite->parallel && !call->shows_output) {
         harness_call_add(call, " -n");
         harness_call_add_cores(call);
     }

@@ -228,6 +228,24 @@ class B(unittest.TestCase):
     assert "no lustre" in tests["test_dies"]["output"]
 
 
+@pytest.mark.parametrize("parallel", [False, True])
+def test_pytest_gives_what_a_test_printed_before_it_hung_or_crashed(parallel, build_dir):
+    job = build_dir({"test_a.py": """import os, signal
+def test_hangs():
+    os.write(2, b"no lustre\\n")
+    signal.pause()
+def test_dies():
+    os.write(2, b"wrong sum\\n")
+    os.abort()
+def test_fine():
+    pass
+"""}, {"s": {"harness": "pytest", "parallel": parallel, "test_timeout": "2s"}}, setup=SYSTEM_PYTHON)
+
+    tests = job.run("s")["tests"]
+    assert set(tests) == {"test_hangs", "test_dies", "test_fine"}, job.log(1)
+    assert "no lustre" in tests["test_hangs"]["output"] and "wrong sum" in tests["test_dies"]["output"]
+
+
 def test_unittests_subtests_fixtures_and_unexpected_passes_outlive_a_crash(build_dir):
     job = build_dir({"test_a.py": """import os, unittest
 class A(unittest.TestCase):
