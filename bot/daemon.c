@@ -18,6 +18,7 @@
 #include "mpitally/util/clock.h"
 #include "mpitally/util/error.h"
 
+#define TRIM_GAP_MS 1000
 #define LONGEST_SLEEP_MS 60000
 
 typedef struct {
@@ -86,7 +87,7 @@ static gpointer forge_thread(gpointer data)
 {
     Daemon *daemon = data;
 
-    for (;;) {
+    for (gint64 trim_at_ms = 0;;) {
         g_autoptr(GError) error = NULL;
         wake_take(daemon->publisher_fd);
         g_mutex_lock(&daemon->lock);
@@ -106,6 +107,11 @@ static gpointer forge_thread(gpointer data)
         gint64 wait_ms = forge_sync_step(daemon->forge_sync, clock_now_ms());
         if (daemon->options.until_idle)
             answer_if_idle(daemon, question);
+        if (wait_ms > 0 && clock_steady_ms() >= trim_at_ms) {
+            /* A page of pull requests takes megabytes, which malloc would keep for good. */
+            malloc_trim(0);
+            trim_at_ms = clock_steady_ms() + TRIM_GAP_MS;
+        }
 
         struct pollfd fds[] = {{daemon->publisher_fd, POLLIN, 0}, {daemon->poller_fd, POLLIN, 0}};
         poll(fds, G_N_ELEMENTS(fds), (int)CLAMP(wait_ms, 0, LONGEST_SLEEP_MS));
