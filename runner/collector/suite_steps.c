@@ -170,19 +170,22 @@ static void keep_seen(Host *host, const Suite *earlier)
         suite_add_copy(host->seen, earlier->tests->pdata[i]);
 }
 
-/* Of Test *, borrowed: those in which a process of the harness died, or was killed. Without workers
- * that ends the harness. */
-static GPtrArray *find_fatal_tests(const Suite *results, gboolean has_workers)
+/* Of Test *, borrowed: those in which a process of the harness died, or was killed. worker_death is
+ * NULL for a call without workers, which such a test ends. */
+static GPtrArray *find_fatal_tests(const Suite *results, const char *worker_death)
 {
     static const char *const causes[] = {"crash", "abort", "exit", "unfinished", "timeout", NULL};
-    guint most = has_workers ? MAX_CALLS : !results->finished;
+    guint most = worker_death ? MAX_CALLS : !results->finished;
     GPtrArray *fatal = g_ptr_array_new();
 
     for (guint i = 0; fatal->len < most && i < results->tests->len; i++) {
         Test *test = results->tests->pdata[i];
-        const char *cause = test->evidence ? test->evidence->cause : NULL;
+        const Evidence *evidence = test->evidence;
 
-        if (cause && g_strv_contains(causes, cause) && !test_is_synthetic(test))
+        if (!evidence || test_is_synthetic(test))
+            continue;
+        if ((evidence->cause && g_strv_contains(causes, evidence->cause)) ||
+            (worker_death && evidence->output && strstr(evidence->output, worker_death)))
             g_ptr_array_add(fatal, test);
     }
     return fatal;
@@ -234,7 +237,7 @@ static gboolean recover_output(const SuiteSteps *steps, const TestList *list, co
     g_autoptr(Suite) again = run_call(steps, &call, step, error);
     if (!again)
         return FALSE;
-    g_autoptr(GPtrArray) repeats = find_fatal_tests(again, FALSE);
+    g_autoptr(GPtrArray) repeats = find_fatal_tests(again, NULL);
     const Test *repeat = repeats->len ? repeats->pdata[0] : NULL;
     if (repeat && repeat->evidence->output)
         add_new_lines(fatal->evidence, repeat->evidence->output);
@@ -260,7 +263,8 @@ static gboolean call_harness(const SuiteSteps *steps, HarnessCall *call, int num
 
     *go_on = test_choice_take(choice, results) && steps->harness->is_one_process &&
              time_left_ms(steps) > 0 && number < MAX_CALLS && !has_cause(results, "log limit");
-    g_autoptr(GPtrArray) fatal = find_fatal_tests(results, steps->whole->suite->parallel);
+    g_autoptr(GPtrArray) fatal = find_fatal_tests(
+        results, steps->whole->suite->parallel ? steps->harness->worker_death : NULL);
     /* Where a test is known to have ended the call, the list tells whether all the others ran. */
     if (*go_on && suite_first_failure(results) && !has_synthetic_error(results)) {
         results->finished = TRUE;
@@ -270,9 +274,9 @@ static gboolean call_harness(const SuiteSteps *steps, HarnessCall *call, int num
         suite->altered = g_strdup(results->altered);
     suite_merge(suite, results);
     for (guint i = 0; i < fatal->len; i++) {
-        g_autofree char *name = g_strdup_printf("output-%d-%u", number, i);
+        g_autofree char *step_name = g_strdup_printf("output-%d-%u", number, i);
 
-        if (!recover_output(steps, call->list, name, fatal->pdata[i], suite, error)) {
+        if (!recover_output(steps, call->list, step_name, fatal->pdata[i], suite, error)) {
             keep_seen(steps->host, suite);
             return FALSE;
         }

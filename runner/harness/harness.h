@@ -45,6 +45,8 @@ typedef struct {
     gboolean is_one_process;
     /* What a test printed is lost if it takes the process down, unless the call shows_output. */
     gboolean captures_output;
+    /* What it says in the output of a test that took a parallel worker down; or NULL. */
+    const char *worker_death;
     /* A test may give several results, each named as the test is, then a space and more. */
     gboolean has_points;
     /* The beginnings of options that would defeat the choice of tests; NULL, or ending in NULL. */

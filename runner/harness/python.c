@@ -116,6 +116,7 @@ const Harness harness_pytest = {
     .can_be_parallel = TRUE,
     .is_one_process = TRUE,
     .captures_output = TRUE,
+    .worker_death = "' crashed while running '",
     .list = pytest_call,
     .read_list = python_read_list,
     .run = pytest_call,

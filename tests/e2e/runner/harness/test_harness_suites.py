@@ -87,7 +87,8 @@ def test_a_harness_lists_chooses_limits_and_keeps_going(harness, build_dir):
                     build=build, setup=SYSTEM_PYTHON)
 
     whole, ran = run(job)
-    assert ran == ["bad", "hang", "odd", "ok"], job.log(1)
+    for_its_output = ["hang"] * (harness == "pytest")
+    assert ran == ["bad", "hang", *for_its_output, "odd", "ok"], job.log(1)
     assert list(statuses(whole).values()) == ["failed", "error", "passed", "passed"], job.log(1)
     failed, hung, _, passed = whole["tests"].values()
     assert whole["finished"] and whole["list_count"] == 4 and passed["seconds"] >= 0
@@ -239,7 +240,7 @@ def test_dies():
     os.abort()
 def test_fine():
     pass
-"""}, {"s": {"harness": "pytest", "parallel": parallel, "test_timeout": "2s"}}, setup=SYSTEM_PYTHON)
+"""}, {"s": {"harness": "pytest", "parallel": parallel, "test_timeout_ms": 3000}}, setup=SYSTEM_PYTHON)
 
     tests = job.run("s")["tests"]
     assert set(tests) == {"test_hangs", "test_dies", "test_fine"}, job.log(1)
