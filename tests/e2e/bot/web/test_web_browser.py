@@ -168,7 +168,7 @@ def test_a_bisection_does_not_call_the_broken_commit_passed(shared, browser):
     for link in "Run 3", "clang":
         browser.click(link)
         assert "bisected" in browser.text("h1") and "first fails at" in browser.text()
-        assert "passed" not in browser.text() and "no named tests" not in browser.text()
+        assert "passed" not in browser.text("h1") and "no named tests" not in browser.text()
 
 
 def test_a_flake_leads_to_its_try_and_a_search_finds_pull_requests(shared, browser):

@@ -14,7 +14,8 @@ both_ways = pytest.mark.parametrize("sandbox", [True, False], ids=["sandbox", "n
 # the recorder a folder for each step.
 LIST = r"""list() {
     for root in . "$MPITALLY_SOURCES" ../home "$TMPDIR" "$MPITALLY_CACHE"; do (cd "$root"
-        find . -mindepth 1 \( -name ccache -o -name 'pt-*' -o -name 'pytest-*' -o -name 'records-*' \) \
+        find . -mindepth 1 \( -name ccache -o -name 'pytest-*' -o -name 'records-*' \
+            -o -type d -exec mountpoint -q {} \; \) \
             -prune -o -type d -printf '%p %m %T@\n' -o -printf '%p %y %m %s %n %T@ %l\n' \
             -type f -size -10M -exec cksum {} \; | sort)
     done
