@@ -97,6 +97,7 @@ def test_requests_and_replies_fit_the_description(github, site):
     use_every_endpoint(github, site)
     github.queue.remove(github.queue.entries[0])
     github.use_app()
+    github.write_times.clear()  # An App has a limit of its own.
     site.state.rename(site.path / "earlier-state")
     use_every_endpoint(github, site)
 
