@@ -109,18 +109,17 @@ static void keep_failing_seeds(const Effects *effects, JobRequest *job)
 {
     const InboxItem *item = effects->context->item;
     const char *head = effects->context->pull->head;
-    g_auto(GStrv) failed =
-        requests_failed_jobs(effects->store, item->repo_id, item->number, head, FALSE);
     int asked_for = job->shake;
 
-    if (!g_strv_contains((const char *const *)failed, job->name))
-        return;
     requests_find_shake(effects->store, item->repo_id, item->number, head, job);
     job->shake = MAX(job->shake, asked_for);
 }
 
 static void add_jobs(Effects *effects, const CommandAction *action, gint64 command_id)
 {
+    const CommandContext *context = effects->context;
+    g_auto(GStrv) failed = requests_failed_jobs(effects->store, context->item->repo_id,
+                                                context->item->number, context->pull->head, FALSE);
     g_autoptr(GArray) alone = g_array_new(FALSE, FALSE, sizeof(JobRequest));
 
     for (guint i = 0; i < action->jobs->len; i++) {
@@ -130,7 +129,8 @@ static void add_jobs(Effects *effects, const CommandAction *action, gint64 comma
                           .shake = action->parsed->shake,
                           .failed_only = action->failed_only,
                           .custom = action->custom};
-        if (action->kind == RUN_PULL && !(job.custom && *job.custom))
+        if (action->kind == RUN_PULL && !(job.custom && *job.custom) &&
+            g_strv_contains((const char *const *)failed, job.name))
             keep_failing_seeds(effects, &job);
         g_array_append_val(action->kind == RUN_PULL ? effects->jobs : alone, job);
     }

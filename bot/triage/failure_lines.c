@@ -219,10 +219,8 @@ static void sort_out_exceptions(SeenLines *seen)
 
         if (!line->text || line == type || line == reason || !is_made_of(line->shown, pieces, uses))
             continue;
-        for (guint try = 0; try < seen->tries[SIDE_HEAD] + seen->tries[SIDE_BASE]; try++) {
-            type->counts[try] += uses[0] * line->counts[try];
-            reason->counts[try] += uses[1] * line->counts[try];
-        }
+        seen_lines_add_counts(seen, type, line, uses[0]);
+        seen_lines_add_counts(seen, reason, line, uses[1]);
         seen_lines_remove(seen, line);
     }
 }
@@ -249,10 +247,8 @@ void failure_lines_part_glued(SeenLines *seen, const char *const *hosts, const c
         g_autoptr(GPtrArray) parts = g_ptr_array_new();
         if (!find_parts(&reader, line->shown, starts, parts) || g_ptr_array_find(parts, line, NULL))
             continue;
-        for (guint p = 0; p < parts->len; p++) {
-            for (guint try = 0; try < tries; try++)
-                ((SeenLine *)parts->pdata[p])->counts[try] += line->counts[try];
-        }
+        for (guint p = 0; p < parts->len; p++)
+            seen_lines_add_counts(seen, parts->pdata[p], line, 1);
         seen_lines_remove(seen, line);
     }
 }

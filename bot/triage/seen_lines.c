@@ -43,14 +43,19 @@ SeenLine *seen_lines_get(SeenLines *seen, const char *text, const char *shown, L
     return line;
 }
 
+void seen_lines_add_counts(const SeenLines *seen, SeenLine *to, const SeenLine *from, guint times)
+{
+    for (guint i = 0; i < seen->tries[SIDE_HEAD] + seen->tries[SIDE_BASE]; i++)
+        to->counts[i] += times * from->counts[i];
+}
+
 void seen_lines_rename(SeenLines *seen, SeenLine *line, const char *text)
 {
     SeenLine *other = seen_lines_get(seen, text, line->shown, line->kind);
 
     if (other == line)
         return;
-    for (guint i = 0; i < seen->tries[SIDE_HEAD] + seen->tries[SIDE_BASE]; i++)
-        other->counts[i] += line->counts[i];
+    seen_lines_add_counts(seen, other, line, 1);
     other->is_merged = TRUE;
     seen_lines_remove(seen, line);
 }

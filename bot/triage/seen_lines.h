@@ -30,6 +30,7 @@ SeenLines *seen_lines_new(guint head_tries, guint base_tries);
 void seen_lines_free(SeenLines *seen);
 /* Borrowed; made on first use, with all counts 0. */
 SeenLine *seen_lines_get(SeenLines *seen, const char *text, const char *shown, LineKind kind);
+void seen_lines_add_counts(const SeenLines *seen, SeenLine *to, const SeenLine *from, guint times);
 /* Adds the counts of line to the line with that text, and takes line out. */
 void seen_lines_rename(SeenLines *seen, SeenLine *line, const char *text);
 void seen_lines_remove(SeenLines *seen, SeenLine *line);

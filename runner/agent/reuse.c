@@ -129,7 +129,9 @@ static bool is_named_by_script(const Manifest *base, const char *path)
 /* Nothing depends on a new header yet, though a compiler may find it ahead of an old one. */
 static bool may_hide_header(const Manifest *base, const char *path)
 {
-    for (size_t i = 0; is_header(path) && i < base->count; i++) {
+    if (!is_header(path))
+        return false;
+    for (size_t i = 0; i < base->count; i++) {
         const char *name = strrchr(base->items[i].path, '/');
 
         if (name && strcmp(name, strrchr(path, '/')) == 0)
